@@ -69,7 +69,11 @@ def check(tables, data):
     assert all(map(IDENTIFIER.fullmatch, [library.name, *names]))
     for kernel in library.kernels:
         assert tuple(kernel.sizes) == kernel.formula.indices
-        assert len(kernel.dtypes) == len(kernel.formula.inputs) == len(kernel.arithmetic.casts)
+        assert (
+            len(kernel.contraction.dtypes)
+            == len(kernel.contraction.inputs)
+            == len(kernel.contraction.arithmetic.casts)
+        )
         for size in kernel.sizes.values():
             assert 0 <= size.offset < 2**63
             assert size.follows in (None, *kernel.size_arguments)

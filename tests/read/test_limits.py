@@ -15,7 +15,7 @@ def cube(count):
 
 
 def test_operands(tables):
-    assert tables.row(",".join("i" * 16)).kernel.formula.inputs[-1].operand == "p"
+    assert tables.row(",".join("i" * 16)).kernel.contraction.inputs[-1].operand == "p"
     assert "17 input operands are over the limit of 16" in tables.row_error(",".join("i" * 17))
 
 

@@ -6,7 +6,7 @@ from einsmith.model import dtypes
 
 
 def signature(row):
-    return f"{','.join(map(str, row.kernel.dtypes))}->{row.kernel.arithmetic.result}"
+    return f"{','.join(map(str, row.kernel.contraction.dtypes))}->{row.kernel.contraction.arithmetic.result}"
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,10 @@ def test_the_rules_may_refuse_a_row(tables):
 def test_op_and_reduction(tables):
     kernel = tables.row(more='op = "Add"\nreduce = "min"').kernel
     assert str(kernel.formula) == "out[m,n] = min(k: add(a[m,k], b[k,n]))"
-    assert (kernel.arithmetic.operation, kernel.arithmetic.reduction) == ("add", "min")
+    assert (kernel.contraction.arithmetic.operation, kernel.contraction.arithmetic.reduction) == (
+        "add",
+        "min",
+    )
 
 
 def test_an_op_on_one_input_is_taken_for_a_mistake(tables):

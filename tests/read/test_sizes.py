@@ -50,7 +50,7 @@ def test_members_are_named_in_the_order_of_the_pattern_and_keep_case(tables):
 
 def test_members_share_all_but_their_sizes(tables):
     row = tables.row("i->", sizes="{ i = [1, 2] }", more="accumulate = true\nthreads = true")
-    assert [(k.threads, k.formula.accumulate) for k in row.kernels] == [(True, True)] * 3
+    assert [(k.threads, k.contraction.accumulate) for k in row.kernels] == [(True, True)] * 3
 
 
 def test_groups_as_sections(tables):

@@ -42,7 +42,7 @@ def test_defaults(tables):
     assert (library.targets, library.rules.name) == ((), "numpy")
     assert (library.dispatch, library.heap) == (None, True)
     (kernel,) = library.kernels
-    assert (kernel.threads, kernel.formula.accumulate) == (False, False)
+    assert (kernel.threads, kernel.contraction.accumulate) == (False, False)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

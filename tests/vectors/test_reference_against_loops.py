@@ -15,8 +15,9 @@ from einsmith.emit.signature import signature
 from einsmith.emit.vectors import Subject, core_units, descriptor, passes
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS, OPERATIONS, Arithmetic
-from einsmith.model.formula import Formula
-from einsmith.model.kernel import Kernel, Size
+from einsmith.model.contraction import Contraction
+from einsmith.model.kernel import Kernel
+from einsmith.model.sizes import Size
 from einsmith.plan.vectors import Case
 from einsmith.plan.vectors_timed import Timed
 
@@ -54,14 +55,15 @@ def random_kernel(number, rng):
     if operation == "div" and cast.kind == "complex":
         accumulator = cast  # the quotient's last bits are open, so it cannot be truncated
     reduction = rng.choice([r for r in REDUCTIONS if is_defined(r, accumulator)])
-    formula = Formula.of_pattern(inputs, output, accumulate=rng.random() < 0.3)
-    if not formula.value.indices and reduction.endswith("_number"):
+    accumulate = rng.random() < 0.3
+    if set("".join(inputs)) <= set(output) and reduction.endswith("_number"):
         reduction = "add"
     arithmetic = Arithmetic(casts, operation, reduction, accumulator, result)
     name = "_".join(
         map(str, [f"k{number}", operation, reduction, *stored, cast, accumulator, result])
     )
-    return Kernel(name, formula, stored, arithmetic, {x: Size(0, x) for x in formula.indices})
+    how = Contraction.of_pattern(inputs, output, stored, arithmetic, accumulate)
+    return Kernel.of(name, how, {x: Size(0, x) for x in how.indices})
 
 
 def suite_of_loops(kernels):

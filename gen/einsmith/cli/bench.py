@@ -143,7 +143,7 @@ def _cells(timing: Timing) -> list[str]:
 
 def _peak(kernel: Kernel, machine: Machine) -> float | None:
     """The peak that bounds `kernel`, if it works in floats."""
-    dtype = kernel.arithmetic.accumulator
+    dtype = kernel.contraction.arithmetic.accumulator
     if dtype.kind not in ("float", "complex"):
         return None
     peaks = machine.peaks[max(machine.peaks) if kernel.threads else 1]

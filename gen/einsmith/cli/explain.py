@@ -81,12 +81,12 @@ def _describe(
     planners: Sequence[Planner],
     sizes: Mapping[Target, Mapping[str, int]],
 ) -> list[str]:
-    formula, arithmetic = kernel.formula, kernel.arithmetic
+    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
     classes = classify([access.indices for access in formula.inputs], formula.target.indices)
     extents = (f"{x} = {'?' if size.follows == x else size}" for x, size in kernel.sizes.items())
-    types = f"{', '.join(map(str, kernel.dtypes))} -> {arithmetic.result}"
+    types = f"{', '.join(map(str, kernel.contraction.dtypes))} -> {arithmetic.result}"
     lines = [
-        f"{public_name(library.name, kernel)}: {formula}",
+        f"{public_name(library.name, kernel)}: {kernel.formula}",
         f"  class   {', '.join(classes) or 'none'}",
         f"  types   {types}, reduced in {arithmetic.accumulator}",
         f"  sizes   {', '.join(extents) or 'none'}",

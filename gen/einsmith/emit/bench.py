@@ -63,18 +63,18 @@ def native_units(library: str, kernels: Sequence[Timed]) -> list[Unit]:
 
 def _can_stream(kernel: Kernel) -> bool:
     """Whether the output can hold the sums, so that its last index can be the innermost loop."""
-    arithmetic, formula = kernel.arithmetic, kernel.formula
+    arithmetic, formula = kernel.contraction.arithmetic, kernel.contraction
     holds_sums = arithmetic.result == arithmetic.accumulator and arithmetic.reduction != "mean"
-    return holds_sums and bool(formula.target.indices) and bool(formula.value.indices)
+    return holds_sums and bool(formula.target.indices) and bool(formula.summed)
 
 
 def _summing(timed: Timed) -> Iterator[Call]:
     """One output element after another, each summed in a variable."""
     kernel = timed.kernel
-    formula, arithmetic = kernel.formula, kernel.arithmetic
-    out, accumulator = len(kernel.dtypes), arithmetic.accumulator
+    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
+    out, accumulator = len(kernel.contraction.dtypes), arithmetic.accumulator
     reduction = "add" if arithmetic.reduction == "mean" else arithmetic.reduction
-    summed = formula.value.indices
+    summed = formula.summed
     term, value, dtype = _term(kernel)
     if summed:
         join = call("JOIN", "sum", reduction, value, dtype, accumulator)
@@ -94,12 +94,12 @@ def _summing(timed: Timed) -> Iterator[Call]:
 def _streaming(timed: Timed) -> Iterator[Call]:
     """One output row after another, with the summed loops outside the loop along it."""
     kernel = timed.kernel
-    formula, arithmetic = kernel.formula, kernel.arithmetic
-    out, reduction, result = len(kernel.dtypes), arithmetic.reduction, arithmetic.result
+    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
+    out, reduction, result = len(kernel.contraction.dtypes), arithmetic.reduction, arithmetic.result
     *outer, last = formula.target.indices
     term, value, dtype = _term(kernel)
     join = call("JOIN", call("AT", out), reduction, value, dtype, result)
-    body = list(_loops(timed, [*formula.value.indices, last], [*term, join]))
+    body = list(_loops(timed, [*formula.summed, last], [*term, join]))
     if not formula.accumulate:
         body[:0] = _loops(timed, [last], [call("CLEAR", out, reduction, result)])
     yield from _declarations(kernel)
@@ -108,14 +108,14 @@ def _streaming(timed: Timed) -> Iterator[Call]:
 
 
 def _declarations(kernel: Kernel) -> Iterator[Call]:
-    formula = kernel.formula
+    formula = kernel.contraction
     for letter, index in enumerate(formula.indices):
         size = kernel.sizes[index]
         yield call("EXTENT", letter, size.offset, f"size_{size.follows}" if size.follows else "")
-    dtypes = (*kernel.dtypes, kernel.arithmetic.result)
+    dtypes = (*kernel.contraction.dtypes, kernel.contraction.arithmetic.result)
     for number, access in enumerate((*formula.inputs, formula.target)):
         letters = [formula.indices.index(x) for x in access.indices]
-        is_input = number < len(kernel.dtypes)
+        is_input = number < len(kernel.contraction.dtypes)
         yield call("ARRAY", number, f"p_{access.operand}", dtypes[number], letters, is_input)
 
 
@@ -130,8 +130,10 @@ def _loops(timed: Timed, indices: Sequence[str], body: Iterable[Call]) -> Iterat
 
 def _term(kernel: Kernel) -> tuple[list[Call], str, Dtype]:
     """The calls that work out one term, the variable that then holds it, and its type."""
-    casts, operation = kernel.arithmetic.casts, kernel.arithmetic.operation
-    calls = [call("FACTOR", i, dtype, casts[i]) for i, dtype in enumerate(kernel.dtypes)]
+    casts, operation = kernel.contraction.arithmetic.casts, kernel.contraction.arithmetic.operation
+    calls = [
+        call("FACTOR", i, dtype, casts[i]) for i, dtype in enumerate(kernel.contraction.dtypes)
+    ]
     if len(casts) == 1:
         return calls, "x0", casts[0].working
     dtype = BOOL if operation in COMPARISONS else casts[0].working

@@ -69,5 +69,5 @@ def _dense(match: Match) -> str:
 
 
 def _thunk(kind: str, kernel: Kernel) -> Call:
-    strides = [f"{side}_{role}" for side, role in kernel.strided]
+    strides = [f"{side.name}_{stride.index}" for side, stride in kernel.stride_arguments]
     return call(f"{kind}_THUNK", kernel.name, kernel.size_arguments, strides)

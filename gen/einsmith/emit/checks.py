@@ -57,12 +57,16 @@ def _row_checks(library: str, kernels: Sequence[Kernel]) -> Iterator[Call]:
 
 
 def _form(kernel: Kernel) -> _Form:
-    formula = kernel.formula
+    formula = kernel.contraction
     number = {index: place for place, index in enumerate(formula.indices)}
     accesses = (*formula.inputs, formula.target)
     operands = tuple(
         (access.operand, dtype.name, len(access.indices), tuple(number[x] for x in access.indices))
-        for access, dtype in zip(accesses, (*kernel.dtypes, kernel.arithmetic.result), strict=True)
+        for access, dtype in zip(
+            accesses,
+            (*kernel.contraction.dtypes, kernel.contraction.arithmetic.result),
+            strict=True,
+        )
     )
     indices: dict[str, _Index] = {}
     for position, access in enumerate(formula.inputs):

@@ -7,7 +7,8 @@ from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.signature import public_name
 from einsmith.errors import InputError
 from einsmith.model.formula import Access
-from einsmith.model.kernel import Kernel, Size
+from einsmith.model.kernel import Kernel
+from einsmith.model.sizes import Size
 from einsmith.read.library import Library
 
 MAX_NAME = 63
@@ -29,16 +30,18 @@ def module(library: Library) -> Unit:
 
 
 def _subroutine(name: str, kernel: Kernel) -> Iterator[Call]:
-    formula = kernel.formula
+    formula = kernel.contraction
     operands = [access.operand for access in (*formula.inputs, formula.target)]
     sizes = [_size_name(index) for index in kernel.size_arguments]
     yield call("SUBROUTINE", name, str(formula), _lines([*operands, *sizes]))
     yield from (call("SIZE", size) for size in sizes)
-    for access, dtype in zip(formula.inputs, kernel.dtypes, strict=True):
+    for access, dtype in zip(formula.inputs, kernel.contraction.dtypes, strict=True):
         yield call("OPERAND", access.operand, dtype, "in", _shape(access, kernel))
     intent = "inout" if formula.accumulate else "out"
     shape = _shape(formula.target, kernel)
-    yield call("OPERAND", formula.target.operand, kernel.arithmetic.result, intent, shape)
+    yield call(
+        "OPERAND", formula.target.operand, kernel.contraction.arithmetic.result, intent, shape
+    )
     yield call("END_SUBROUTINE", name)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from einsmith.emit import steps
 from einsmith.emit.calls import Call, call
-from einsmith.emit.signature import arguments, level_name, signature
+from einsmith.emit.signature import arguments, level_name, number_parameters, signature
 from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel
 from einsmith.plan.library import Function
@@ -50,9 +50,9 @@ class Writer:
         body = steps.body(function.body, self.routine_name)
         used = _words(body)
         sizes = [
-            call("LET", f"n_{x}", call("SIGNED", f"size_{x}"))
-            for x in kernel.size_arguments
-            if shield(f"n_{x}") in used
+            call("LET", own, call("SIGNED", name))
+            for name, own in number_parameters(kernel).items()
+            if own != name and shield(own) in used
         ]
         body = [*self._switch(kernel, members), *sizes, *body]
         name = inline or level_name(self.library, kernel, self.target)

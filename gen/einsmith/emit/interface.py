@@ -49,13 +49,8 @@ def header(library: Library, planned: Planned, hidden_stack: int) -> Unit:
 
 
 def _operands(kernel: Kernel) -> str:
-    formula = kernel.formula
-    typed = zip(
-        (*formula.inputs, formula.target), (*kernel.dtypes, kernel.arithmetic.result), strict=True
-    )
     return ", ".join(
-        f"{access.operand}: {dtype}[{','.join(str(kernel.sizes[x]) for x in access.indices)}]"
-        for access, dtype in typed
+        f"{x.name}: {x.dtype}[{','.join(map(str, kernel.shape(x)))}]" for x in kernel.parameters
     )
 
 
@@ -73,13 +68,13 @@ def _overloads(library: Library) -> list[Call]:
     """For C++, a form of each kernel on complex numbers that takes std::complex."""
     calls = []
     for kernel in library.kernels:
-        formula, dtypes = kernel.formula, (*kernel.dtypes, kernel.arithmetic.result)
-        if any(dtype.kind == "complex" for dtype in dtypes):
+        operands = kernel.parameters
+        if any(x.dtype.kind == "complex" and x.role != "scalar" for x in operands):
             calls.append(call("SIGNATURE"))
-            for access, dtype in zip((*formula.inputs, formula.target), dtypes, strict=True):
-                is_input = access is not formula.target
-                calls.append(call("OVERLOAD_OPERAND", f"p_{access.operand}", dtype, is_input))
-            calls += signature(kernel)[1 + len(dtypes) :]
+            for x, plain in zip(operands, signature(kernel)[1:], strict=False):
+                overload = call("OVERLOAD_OPERAND", f"p_{x.name}", x.dtype, x.role == "input")
+                calls.append(plain if x.role == "scalar" else overload)
+            calls += signature(kernel)[1 + len(operands) :]
             calls.append(call("OVERLOAD", public_name(library.name, kernel)))
     return [call("BEGIN_OVERLOADS"), *calls, call("END_OVERLOADS")] if calls else []
 
@@ -131,13 +126,8 @@ def private_header(library: Library, hidden: Sequence[Kernel], targets: Sequence
 
 
 def _largest_operand(kernel: Kernel) -> int:
-    formula = kernel.formula
-    typed = zip(
-        (*formula.inputs, formula.target), (*kernel.dtypes, kernel.arithmetic.result), strict=True
-    )
     return max(
-        dtype.size * math.prod(kernel.sizes[x].offset for x in access.indices)
-        for access, dtype in typed
+        x.dtype.size * math.prod(size.offset for size in kernel.shape(x)) for x in kernel.parameters
     )
 
 

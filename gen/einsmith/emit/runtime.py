@@ -48,7 +48,10 @@ def _catalogue(
     yield call("BEGIN_CATALOGUE", library.heap)
     listed = []
     for number, (kernel, name, form) in enumerate(entries, 1):
-        types, numbers = (kernel.dtypes, kernel.arithmetic.result), _numbers(kernel)
+        types, numbers = (
+            (kernel.contraction.dtypes, kernel.contraction.arithmetic.result),
+            _numbers(kernel),
+        )
         key = (call("CALLER", 0, *types), *numbers)
         if key not in callers:
             callers[key] = len(callers)
@@ -71,7 +74,10 @@ def _catalogue(
 def _numbers(kernel: Kernel) -> list[Call]:
     """Where a caller finds the kernel's sizes and strides."""
     places = kernel.formula.indices if kernel.public else tuple(ROLES)
-    strides = [len(ROLES) * (1 + SIDES.index(side)) + places.index(x) for side, x in kernel.strided]
+    strides = [
+        len(ROLES) * (1 + SIDES.index(side.name)) + places.index(stride.index)
+        for side, stride in kernel.stride_arguments
+    ]
     return [
         *(call("CALLER_SIZE", places.index(index)) for index in kernel.size_arguments),
         *(call("CALLER_STRIDE", place) for place in strides),

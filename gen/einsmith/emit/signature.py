@@ -2,6 +2,7 @@
 
 from einsmith.emit.calls import Call, call
 from einsmith.model.kernel import Kernel
+from einsmith.model.operand import Operand
 from einsmith.targets import Target
 
 
@@ -14,24 +15,31 @@ def level_name(library: str, kernel: Kernel, target: Target) -> str:
     return f"es_{library}_{target.name}_{'row' if kernel.public else 'any'}_{kernel.name}"
 
 
+def parameter(operand: Operand) -> str:
+    return f"{'value' if operand.role == 'scalar' else 'p'}_{operand.name}"
+
+
+def number_parameters(kernel: Kernel) -> dict[str, str]:
+    """The parameters that follow the operands, each with the variable that plans know it by."""
+    found = {f"size_{x}": f"n_{x}" for x in kernel.size_arguments}
+    for operand, stride in kernel.stride_arguments:
+        name = f"{stride.axis}_{operand.name}"
+        found[f"{'stride' if kernel.public else 's'}{name}"] = f"s{name}"
+    return found
+
+
 def signature(kernel: Kernel) -> list[Call]:
     """The calls that define PARAMETERS and ARGUMENTS for `kernel`."""
-    formula = kernel.formula
-    inputs = zip(formula.inputs, kernel.dtypes, strict=True)
     return [
         call("SIGNATURE"),
-        *(call("TAKES_INPUT", f"p_{access.operand}", dtype) for access, dtype in inputs),
-        call("TAKES_OUTPUT", f"p_{formula.target.operand}", kernel.arithmetic.result),
-        *(call("TAKES_SIZE", f"size_{index}") for index in kernel.size_arguments),
-        *(call("TAKES_NUMBER", f"s_{operand}_{index}") for operand, index in kernel.strided),
+        *(call(f"TAKES_{x.role.upper()}", parameter(x), x.dtype) for x in kernel.parameters),
+        *(
+            call("TAKES_NUMBER" if name == own else "TAKES_SIZE", name)
+            for name, own in number_parameters(kernel).items()
+        ),
     ]
 
 
 def arguments(kernel: Kernel) -> list[str]:
     """The names of the parameters that `signature` declares."""
-    formula = kernel.formula
-    return [
-        *(f"p_{access.operand}" for access in (*formula.inputs, formula.target)),
-        *(f"size_{index}" for index in kernel.size_arguments),
-        *(f"s_{operand}_{index}" for operand, index in kernel.strided),
-    ]
+    return [*map(parameter, kernel.parameters), *number_parameters(kernel)]

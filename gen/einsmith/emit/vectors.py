@@ -83,15 +83,15 @@ def inline_unit(library: str, subjects: Sequence[Subject], form: str) -> Unit:
 def passes(kernel: Kernel) -> Call:
     """What a thunk passes to `kernel`, from its operands and the sizes of all its indices."""
     letters = [kernel.formula.indices.index(x) for x in kernel.size_arguments]
-    return call("PASSES", len(kernel.dtypes) + 1, letters)
+    return call("PASSES", len(kernel.contraction.dtypes) + 1, letters)
 
 
 def descriptor(number: int, subject: Subject) -> Iterator[Call]:
     """What the test core knows of a kernel and its cases."""
     kernel = subject.kernel
-    formula, arithmetic = kernel.formula, kernel.arithmetic
+    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
     operands = [
-        *zip(formula.inputs, kernel.dtypes, arithmetic.casts, strict=True),
+        *zip(formula.inputs, kernel.contraction.dtypes, arithmetic.casts, strict=True),
         (formula.target, arithmetic.result, arithmetic.accumulator),
     ]
     yield call("OPERANDS", number)
@@ -111,7 +111,7 @@ def descriptor(number: int, subject: Subject) -> Iterator[Call]:
         arithmetic.reduction,
         formula.accumulate,
         kernel.threads,
-        len(kernel.dtypes),
+        len(kernel.contraction.dtypes),
         len(formula.indices),
         formula.indices,
     )

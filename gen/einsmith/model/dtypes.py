@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["bool", "int", "uint", "float", "complex"]
+Scalar = int | float | complex  # a value of any dtype
 
 
 @dataclass(frozen=True, eq=False)  # there is one of each

@@ -1,95 +1,169 @@
-"""Formulas, the one description of what a kernel computes. A pattern is shorthand for one."""
+"""Formulas, the one description of what a kernel computes. A pattern is shorthand for one.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+Every node has a dtype and an exact meaning, so nothing after the reader consults the rules.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from einsmith.model.arithmetic import Arithmetic
+from einsmith.model.dtypes import Dtype, Scalar
 
 
 @dataclass(frozen=True)
 class Access:
-    """An operand's element: `a[m,k]`."""
+    """An operand's element, with an index for each axis: `a[m,k]`. A bare scalar has none."""
 
     operand: str
     indices: tuple[str, ...]
+    dtype: Dtype
 
     def __str__(self) -> str:
         return f"{self.operand}[{','.join(self.indices)}]"
 
 
 @dataclass(frozen=True)
-class Apply:
-    """An op on its arguments, folded from the left."""
+class Subscript:
+    """`offset`, plus multiples of indices and of elements of index operands."""
 
-    op: str
-    arguments: tuple["Expression", ...]
-
-    def __str__(self) -> str:
-        if self.op == "mul":
-            return " * ".join(map(str, self.arguments))
-        return f"{self.op}({', '.join(map(str, self.arguments))})"
+    terms: tuple[tuple[str | Access, int], ...]
+    offset: int = 0
 
 
 @dataclass(frozen=True)
-class Reduce:
-    """A reduction of `body` over `indices`, of which there may be none."""
+class Lookup:
+    """An element with some subscript that is no plain index: `x[2*y + r - 1, c]`, `E[ids[t], d]`.
 
-    reduction: str
-    indices: tuple[str, ...]
-    body: "Expression"
+    Outside its shape an operand reads as its `fill`, and a write is dropped. A subscript that
+    holds an index operand must lie inside, or the kernel returns an error and writes nothing.
+    """
 
-    def __str__(self) -> str:
-        if self.reduction == "add" or not self.indices:
-            return str(self.body)
-        return f"{self.reduction}({','.join(self.indices)}: {self.body})"
+    operand: str
+    subscripts: tuple[Subscript, ...]
+    dtype: Dtype
+
+    @property
+    def index_operands(self) -> tuple[Access, ...]:
+        return tuple(x for s in self.subscripts for x, _ in s.terms if isinstance(x, Access))
+
+    @property
+    def indices(self) -> tuple[str, ...]:
+        found = (x for subscript in self.subscripts for x, _ in subscript.terms)
+        return tuple(y for x in found for y in ((x,) if isinstance(x, str) else x.indices))
 
 
-Expression = Access | Apply | Reduce
+@dataclass(frozen=True)
+class Literal:
+    """A number, which its dtype holds exactly."""
+
+    value: Scalar
+    dtype: Dtype
 
 
-def accesses(expression: Expression) -> Iterator[Access]:
-    """The elements that `expression` reads, from left to right."""
+@dataclass(frozen=True)
+class Function:
+    """A function of FUNCTIONS, taken element by element. Its first argument has its dtype."""
+
+    name: str
+    arguments: tuple[Expression, ...]
+
+    @property
+    def dtype(self) -> Dtype:
+        return self.arguments[0].dtype
+
+
+# None of them takes f16 or bf16.
+FUNCTIONS = (
+    "neg",  # integers wrap
+    "conj",  # complex numbers only
+)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """An operation on its arguments, reduced over `summed`, just as `Arithmetic` says.
+
+    So a product, a sum of terms, an op such as `max(x[i], 0)` and a conversion are each one. The
+    operations within floating-point sums of products may be done in any order.
+    """
+
+    arithmetic: Arithmetic
+    summed: tuple[str, ...]
+    arguments: tuple[Expression, ...]
+
+    @property
+    def dtype(self) -> Dtype:
+        return self.arithmetic.result
+
+
+Element = Access | Lookup
+Expression = Access | Lookup | Literal | Function | Fold
+
+
+def elements(expression: Expression) -> Iterator[Element]:
+    """The elements that `expression` reads, from left to right, index operands included."""
     match expression:
         case Access():
             yield expression
-        case Apply():
+        case Lookup():
+            yield expression
+            yield from expression.index_operands
+        case Function() | Fold():
             for argument in expression.arguments:
-                yield from accesses(argument)
-        case Reduce():
-            yield from accesses(expression.body)
+                yield from elements(argument)
+
+
+def free_indices(expression: Expression) -> tuple[str, ...]:
+    """The indices on which its value depends, in order of first appearance."""
+    match expression:
+        case Access() | Lookup():
+            return tuple(dict.fromkeys(expression.indices))
+        case Literal():
+            return ()
+    summed = expression.summed if isinstance(expression, Fold) else ()
+    found = (x for argument in expression.arguments for x in free_indices(argument))
+    return tuple(x for x in dict.fromkeys(found) if x not in summed)
+
+
+def rewritten(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """`expression` with `change` applied to every node, from the leaves up."""
+    if isinstance(expression, Function | Fold):
+        arguments = tuple(rewritten(argument, change) for argument in expression.arguments)
+        expression = replace(expression, arguments=arguments)
+    return change(expression)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`target = value`, or with `accumulate`, the old target joined by the value's reduction.
+
+    The value has the target's dtype, and is read as it was before the statement. It is the same
+    all along an index that only the target has. Where a Lookup names one element twice, the
+    values accumulate, or else the last in the order of its indices stays.
+    """
+
+    target: Element
+    value: Fold
+    accumulate: bool = False
 
 
 @dataclass(frozen=True)
 class Formula:
-    """`target = value`, or with `accumulate`, the old target joined by the value's reduction."""
+    statements: tuple[Statement, ...]
+    lines: tuple[str, ...]  # the statements as a user would write them
 
-    target: Access
-    value: Reduce
-    accumulate: bool = False
+    @cached_property
+    def reads(self) -> tuple[Element, ...]:
+        return tuple(element for s in self.statements for element in elements(s.value))
 
-    @classmethod
-    def of_pattern(
-        cls,
-        inputs: Sequence[Sequence[str]],
-        output: Sequence[str],
-        op: str = "mul",
-        reduction: str = "add",
-        accumulate: bool = False,
-    ) -> "Formula":
-        """The formula for which a pattern is shorthand, with inputs `a`, `b`, ... and `out`."""
-        factors = tuple(Access(chr(ord("a") + i), tuple(term)) for i, term in enumerate(inputs))
-        summed = dict.fromkeys(x for term in inputs for x in term if x not in output)
-        body = factors[0] if len(factors) == 1 else Apply(op, factors)
-        return cls(Access("out", tuple(output)), Reduce(reduction, tuple(summed), body), accumulate)
-
-    @property
-    def inputs(self) -> tuple[Access, ...]:
-        return tuple(accesses(self.value))
-
-    @property
+    @cached_property
     def indices(self) -> tuple[str, ...]:
-        """Every index, in order of first appearance on the right side."""
-        return tuple(dict.fromkeys(x for access in self.inputs for x in access.indices))
+        """Every index, in order of first appearance on the right sides, and then on the left."""
+        found = (*self.reads, *(statement.target for statement in self.statements))
+        return tuple(dict.fromkeys(x for element in found for x in element.indices))
 
     def __str__(self) -> str:
-        if self.accumulate and self.value.reduction not in ("add", "mean"):
-            return f"{self.target} = {self.value.reduction}({self.target}, {self.value})"
-        return f"{self.target} {'+=' if self.accumulate else '='} {self.value}"
+        return "; ".join(self.lines)

@@ -1,43 +1,99 @@
-"""A kernel: a formula with its dtypes, sizes and layout, which together fix one C function."""
+"""A kernel: a formula with its operands and sizes, which together fix one C function."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from einsmith.model.arithmetic import Arithmetic
-from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Formula
+from einsmith.model.contraction import Contraction
+from einsmith.model.formula import Access, Formula
+from einsmith.model.operand import Operand, Role, Stride
+from einsmith.model.sizes import Size
 
 
 @dataclass(frozen=True)
-class Size:
-    """`offset`, plus the run-time argument of the index `follows` if there is one.
+class Options:
+    """The keys that a row may set for itself, or take from `[library]`."""
 
-    So 15 is `Size(15)`, `n = "?"` is `Size(0, "n")`, and `x = "n+1"` is `Size(1, "n")`.
-    """
-
-    offset: int
-    follows: str | None = None
-
-    def __str__(self) -> str:
-        if self.follows is None:
-            return str(self.offset)
-        return f"{self.follows}{self.offset:+}" if self.offset else self.follows
+    small: bool = False  # optimize = "size"
+    max_stack: int | None = None
+    reproducible: bool = False
 
 
 @dataclass(frozen=True)
 class Kernel:
     name: str  # the C name, less the library's prefix
     formula: Formula
-    dtypes: tuple[Dtype, ...]  # of formula.inputs, as they are stored
-    arithmetic: Arithmetic
-    sizes: Mapping[str, Size]  # for every index
+    operands: tuple[Operand, ...]  # those that are passed come in the signature's order
+    sizes: Mapping[str, Size]  # for formula.indices, then for names that only shapes use
     threads: bool = False
-    # (operand, index) pairs whose strides are arguments, in this order. They count elements and
-    # may be negative, or zero for an input. Other strides are those of the dense operand.
-    strided: tuple[tuple[str, str], ...] = ()
-    public: bool = True  # false for the kernels that only the run-time API calls
+    # False for those that only the run-time API calls. Their strides may be negative.
+    public: bool = True
+    options: Options = Options()
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        contraction: Contraction,
+        sizes: Mapping[str, Size],
+        strided: Collection[tuple[str, str]] = (),
+        public: bool = True,
+    ) -> "Kernel":
+        """`strided` holds the operand and index of each stride that is an argument."""
+
+        def operand(access: Access, role: Role) -> Operand:
+            axes = enumerate(access.indices)
+            strides = tuple(Stride(axis, x) for axis, x in axes if (access.operand, x) in strided)
+            return Operand(access.operand, access.dtype, role, access.indices, strides)
+
+        inputs = (operand(access, "input") for access in contraction.inputs)
+        operands = (*inputs, operand(contraction.target, "output"))
+        return cls(name, contraction.formula, operands, sizes, public=public)
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Operand]:
+        return {operand.name: operand for operand in self.operands}
+
+    def shape(self, operand: Operand) -> tuple[Size, ...]:
+        return tuple(self.sizes[x] if isinstance(x, str) else Size(x) for x in operand.axes)
+
+    @property
+    def parameters(self) -> tuple[Operand, ...]:
+        """The operands that a caller passes, in order."""
+        return tuple(x for x in self.operands if x.role in ("input", "scalar", "output"))
 
     @property
     def size_arguments(self) -> tuple[str, ...]:
         """The indices whose sizes are arguments, in the signature's order."""
-        return tuple(x for x in self.formula.indices if self.sizes[x].follows == x)
+        names = dict.fromkeys((*self.formula.indices, *self.sizes))
+        return tuple(x for x in names if self.sizes[x].follows == x)
+
+    @property
+    def stride_arguments(self) -> tuple[tuple[Operand, Stride], ...]:
+        return tuple((x, s) for x in self.operands for s in x.strides if s.elements is None)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether it is a contraction of which the table says nothing but dtypes and sizes."""
+        plain = not any(x.strides or x.known or x.symmetric for x in self.operands)
+        return plain and self.as_contraction is not None
+
+    @cached_property
+    def as_contraction(self) -> Contraction | None:
+        """The formula as a pattern would say it, with one parameter for each input."""
+        statement, *others = self.formula.statements
+        target, value = statement.target, statement.value
+        inputs = tuple(x for x in value.arguments if isinstance(x, Access))
+        if others or inputs != value.arguments or not isinstance(target, Access):
+            return None
+        roles = [*((x.operand, "input") for x in inputs), (target.operand, "output")]
+        found = Contraction(inputs, target, value.arithmetic, statement.accumulate)
+        plain = roles == [(x.name, x.role) for x in self.operands]
+        broadcasts = not set(target.indices) <= set(found.indices)
+        return found if plain and not broadcasts and found.summed == value.summed else None
+
+    @property
+    def contraction(self) -> Contraction:
+        """For a kernel that is known to be one."""
+        assert self.as_contraction, f"{self.name} is no plain contraction"
+        return self.as_contraction

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import Dtype
-from einsmith.model.kernel import Kernel, Size
+from einsmith.model.kernel import Kernel
+from einsmith.model.sizes import Size
 from einsmith.plan.runtime_forms import MATMUL, ROLES, Form
 from einsmith.read.blas import PRECISIONS
 from einsmith.read.library import Library
@@ -108,16 +109,17 @@ def _precision(library: Library, letter: str, dtype: Dtype) -> Precision:
 
     rows: dict[Shape, dict[bool, Match]] = {}
     for kernel in library.kernels:
-        if kernel.dtypes == (dtype, dtype) and kernel.arithmetic == how:
+        found = kernel.contraction if kernel.is_dense else None
+        if found and (found.dtypes, found.arithmetic) == ((dtype, dtype), how):
             for shape, match in _as_product(kernel):
-                rows.setdefault(shape, {}).setdefault(kernel.formula.accumulate, match)
+                rows.setdefault(shape, {}).setdefault(found.accumulate, match)
     pairs = {form: (general(form, False), general(form, True)) for form in PRODUCTS + SCALINGS}
     return Precision(letter, dtype, pairs, rows)
 
 
 def _as_product(kernel: Kernel) -> Iterator[tuple[Shape, Match]]:
     """Nothing if no BLAS call means what `kernel` computes, or a general kernel does as well."""
-    formula, sizes = kernel.formula, kernel.sizes
+    formula, sizes = kernel.contraction, kernel.sizes
     a, b, out = (
         [x for x in access.indices if sizes[x] != Size(1)]
         for access in (*formula.inputs, formula.target)
@@ -135,11 +137,14 @@ def _as_product(kernel: Kernel) -> Iterator[tuple[Shape, Match]]:
     extents = dict.fromkeys(ROLES, 1) | {role: sizes[x].offset for x, role in roles.items()}
     a_turned, b_turned = a != m + k, bool(k) and b == n + k
     shape = Shape(extents["m"], extents["n"], extents["k"], a_turned + 2 * b_turned)
-    if not kernel.strided and (kernel.threads or any(x not in (ANY, 1) for x in shape[:3])):
+    if kernel.threads or any(x not in (ANY, 1) for x in shape[:3]):
         padded = _twin(kernel, shape, "padded")
         small = 0 < math.prod(shape[:3]) <= SCALED_TERMS and not kernel.threads
         scaled = _twin(kernel, shape, "scaled", "") if small else None
-        yield shape, Match(kernel, swapped, roles, padded if padded.strided else None, scaled)
+        yield (
+            shape,
+            Match(kernel, swapped, roles, padded if padded.stride_arguments else None, scaled),
+        )
 
 
 def _twin(row: Kernel, shape: Shape, kind: str, *scalars: str) -> Kernel:
@@ -148,12 +153,12 @@ def _twin(row: Kernel, shape: Shape, kind: str, *scalars: str) -> Kernel:
     inputs = ("km" if shape.transposes & 1 else "mk", "nk" if shape.transposes & 2 else "kn")
     leading = zip(("a", "b", "out"), (inputs[0][0], inputs[1][0], "m"), strict=True)
     strided = " ".join(f"{side}_{x}" for side, x in leading if extents[x] != 1)
-    dtypes = row.dtypes + row.dtypes[: len(scalars)]
+    dtypes = row.contraction.dtypes + row.contraction.dtypes[: len(scalars)]
     kernel = Form(kind, (*inputs, *scalars), "mn", strided).kernel(
         f"blas_{kind}_{row.name}",
         dtypes,
-        replace(row.arithmetic, casts=dtypes),
-        row.formula.accumulate,
+        replace(row.contraction.arithmetic, casts=dtypes),
+        row.contraction.accumulate,
     )
     sizes = {x: Size(0, x) if size == ANY else Size(size) for x, size in extents.items()}
     return replace(kernel, sizes=sizes, threads=row.threads)

@@ -22,7 +22,7 @@ def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
     sizes = kernel.sizes
     if any(problem.extents[x] == 0 for x in problem.free):
         return [Plan("nothing to do", 0, tuple)]
-    empty_sum = _EmptySum(problem, kernel.arithmetic.accumulator, machine)
+    empty_sum = _EmptySum(problem, kernel.contraction.arithmetic.accumulator, machine)
     if any(problem.extents[x] == 0 for x in problem.summed):
         plans = [Plan("an empty sum", 0, empty_sum.steps)]
     elif kernel.threads:
@@ -82,24 +82,27 @@ class _EmptySum:
 
 
 def _problem(kernel: Kernel) -> Problem:
-    formula, arithmetic = kernel.formula, kernel.arithmetic
+    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
     extents: dict[str, Number] = {}
     for letter in (*formula.target.indices, *formula.indices):
         size = kernel.sizes[letter]
         extents[letter] = size.offset + (variable(f"n_{size.follows}") if size.follows else 0)
 
     def view(access: Access, dtype: Dtype) -> View:
-        given = {
-            x: variable(f"s_{name}_{x}") for name, x in kernel.strided if name == access.operand
-        }
-        strides = dense_strides(access.indices, extents) | given
-        return View(f"p_{access.operand}", dtype, strides, dense=not given)
+        strides = kernel.by_name[access.operand].strides
+        given = {s.index: variable(f"s{s.axis}_{access.operand}") for s in strides}
+        return View(
+            f"p_{access.operand}",
+            dtype,
+            dense_strides(access.indices, extents) | given,
+            dense=not given,
+        )
 
     operation, reduction = arithmetic.operation, arithmetic.reduction
     work, accumulator = arithmetic.casts[0].working, arithmetic.accumulator
-    inputs = tuple(map(view, formula.inputs, kernel.dtypes))
+    inputs = tuple(map(view, formula.inputs, kernel.contraction.dtypes))
     output = view(formula.target, arithmetic.result)
-    summed = formula.value.indices
+    summed = formula.summed
     divisor = product(extents[x] for x in summed) if reduction == "mean" and summed else None
     reduction = "add" if reduction == "mean" else reduction
 

@@ -162,5 +162,6 @@ def is_small(kernel: Kernel) -> bool:
     terms = 1
     for size in kernel.sizes.values():
         terms *= size.offset
-    half = any(dtype.name == "f16" for dtype in (*kernel.dtypes, kernel.arithmetic.result))
-    return not kernel.size_arguments and terms <= INLINE_TERMS and not half
+    half = any(operand.dtype.name == "f16" for operand in kernel.operands)
+    fixed = not (kernel.size_arguments or any(operand.known for operand in kernel.operands))
+    return fixed and terms <= INLINE_TERMS and not half

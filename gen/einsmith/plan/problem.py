@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from einsmith.model.dtypes import Dtype
+from einsmith.model.operand import Known
 from einsmith.plan.numbers import Number, product, variables
 
 TYPICAL_EXTENT = 200  # what the cost model assumes of a size given at run time
 
 # Two 16-bit integers from neighbouring terms of a sum, which one instruction multiplies and adds.
 PAIR = Dtype("pair", "int", 4)
+
+
+@dataclass(frozen=True)
+class Entries:
+    """What is known of a view's elements: entry `offset + sum of index * stride` of `known`."""
+
+    known: Known
+    strides: Mapping[str, Number]  # for the same letters as the view's
+    offset: Number = 0
+
+
+def _moved(offset: Number, strides: Mapping[str, Number], position: Mapping[str, Number]) -> Number:
+    return sum((index * strides[x] for x, index in position.items() if x in strides), offset)
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,9 @@ class View:
     # The two below describe scratch, laid out for the vectors that run along one letter.
     padded: int = 0  # that letter's extent, short of one vector, is padded to this many lanes
     packed: bool = False  # the last vector overlaps the one before in the operand, but not here
+    # Of an input: its zeros and fixed entries, which memory need not hold. A constant has no
+    # memory until a strategy gives it some. Of an output: its zeros, which need not be written.
+    entries: Entries | None = None
 
     @property
     def unit(self) -> int:
@@ -42,12 +59,19 @@ class View:
 
     def at(self, position: Mapping[str, Number]) -> View:
         """The view that starts at these indices."""
-        moves = (index * self.strides[x] for x, index in position.items() if x in self.strides)
-        return replace(self, offset=sum(moves, self.offset))
+        entries = self.entries
+        if entries:
+            entries = replace(entries, offset=_moved(entries.offset, entries.strides, position))
+        return replace(self, offset=_moved(self.offset, self.strides, position), entries=entries)
 
     def without(self, letters: Iterable[str]) -> View:
         gone = set(letters)
-        return replace(self, strides={x: s for x, s in self.strides.items() if x not in gone})
+
+        def kept(strides: Mapping[str, Number]) -> dict[str, Number]:
+            return {x: stride for x, stride in strides.items() if x not in gone}
+
+        entries = self.entries and replace(self.entries, strides=kept(self.entries.strides))
+        return replace(self, strides=kept(self.strides), entries=entries)
 
 
 def dense_strides(letters: Iterable[str], extents: Mapping[str, Number]) -> dict[str, Number]:
@@ -61,8 +85,28 @@ def dense_strides(letters: Iterable[str], extents: Mapping[str, Number]) -> dict
 
 
 @dataclass(frozen=True)
+class Finish:
+    """A step between a sum and its store: `sum = word(sum, inputs...)`, in the sum's type.
+
+    The inputs move with the output's letters alone, and may be the output itself.
+    """
+
+    word: str  # of the vocabulary, in lower case
+    inputs: tuple[View, ...] = ()
+    place: int = 0  # of the sum among the word's arguments
+    dtypes: tuple[Dtype, ...] = ()  # of the inputs' lanes, if not the sum's, though as wide
+    unless_zero: bool = False  # left out, reading nothing else, if its first input, a scalar, is 0
+
+    def with_inputs(self, change: Callable[[View], View]) -> Finish:
+        return replace(self, inputs=tuple(map(change, self.inputs)))
+
+
+@dataclass(frozen=True)
 class Problem:
-    """output = reduction over the summed letters of operation(inputs). No extent is 0."""
+    """output = reduction over the summed letters of operation(inputs). No extent is 0.
+
+    A sum is divided by `divisor`, goes through `finishes`, and last joins the old output.
+    """
 
     extents: Mapping[str, Number]  # the output's letters from the outermost, then the summed
     inputs: tuple[View, ...]
@@ -75,10 +119,13 @@ class Problem:
     divisor: Number | None = None  # of a mean
     bounds: Mapping[str, int] | None = None  # the most that some run-time extents can be
     threads: bool = False
+    finishes: tuple[Finish, ...] = ()
+    # (row, column): outputs whose column is past their row may be left, or given any value.
+    triangle: tuple[str, str] | None = None
 
     @property
     def views(self) -> tuple[View, ...]:
-        return (*self.inputs, self.output)
+        return (*self.inputs, *(v for f in self.finishes for v in f.inputs), self.output)
 
     @property
     def innermost(self) -> str | None:
@@ -104,7 +151,8 @@ class Problem:
     @property
     def resumable(self) -> bool:
         """Whether a partial sum can rest in the output with nothing lost."""
-        return self.divisor is None and self.output.dtype == self.accumulator
+        plain = self.divisor is None and not self.finishes
+        return plain and self.output.dtype == self.accumulator
 
     def bound(self, letter: str) -> int | None:
         extent = self.extents[letter]
@@ -127,8 +175,17 @@ class Problem:
 
     def at(self, position: Mapping[str, Number]) -> Problem:
         """The same problem, with every operand starting at these indices."""
-        inputs = tuple(view.at(position) for view in self.inputs)
-        return replace(self, inputs=inputs, output=self.output.at(position))
+        return self.with_views(lambda view: view.at(position), position)
+
+    def with_views(self, change: Callable[[View], View], letters: Iterable[str] = ()) -> Problem:
+        """The same with every view changed, in a way that gives `letters` a new meaning."""
+        return replace(
+            self,
+            inputs=tuple(map(change, self.inputs)),
+            output=change(self.output),
+            finishes=tuple(finish.with_inputs(change) for finish in self.finishes),
+            triangle=self.triangle if set(letters).isdisjoint(self.triangle or ()) else None,
+        )
 
     def part(self, letter: str, start: Number, length: Number, bound: int | None = None) -> Problem:
         """A stretch of one letter. Past the start of a sum, it joins what is already there."""
@@ -166,18 +223,17 @@ class Problem:
         if not letters:
             return self
         return replace(
-            self,
+            self.with_views(lambda view: view.without(letters), letters),
             extents={x: extent for x, extent in self.extents.items() if x not in letters},
-            inputs=tuple(view.without(letters) for view in self.inputs),
-            output=self.output.without(letters),
         )
 
     def _follows(self, outer: str, inner: str) -> bool:
         extent = self.extents[inner]
-        return all(
-            (outer in view.strides) == (inner in view.strides)
-            and view.strides.get(outer, 0) == view.strides.get(inner, 0) * extent
+        return {outer, inner}.isdisjoint(self.triangle or ()) and all(
+            (outer in strides) == (inner in strides)
+            and strides.get(outer, 0) == strides.get(inner, 0) * extent
             for view in self.views
+            for strides in (view.strides, view.entries.strides if view.entries else {})
         )
 
     def _merged(self, outer: str, inner: str) -> Problem:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from einsmith.model.arithmetic import Arithmetic
+from einsmith.model.contraction import Contraction
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Formula
-from einsmith.model.kernel import Kernel, Size
+from einsmith.model.kernel import Kernel
+from einsmith.model.sizes import Size
 
 ROLES = "mnk"  # in the order of ES_ROLE_*
 
@@ -37,12 +38,10 @@ class Form:
     def kernel(
         self, name: str, dtypes: Sequence[Dtype], arithmetic: Arithmetic, accumulate: bool = False
     ) -> Kernel:
-        formula = Formula.of_pattern(
-            self.inputs, self.output, arithmetic.operation, accumulate=accumulate
-        )
-        sizes = {x: Size(0, x) for x in formula.indices}
-        strided = tuple((word[:-2], word[-1]) for word in self.strided.split())
-        return Kernel(name, formula, tuple(dtypes), arithmetic, sizes, False, strided, False)
+        how = Contraction.of_pattern(self.inputs, self.output, dtypes, arithmetic, accumulate)
+        sizes = {x: Size(0, x) for x in how.indices}
+        strided = [(word[:-2], word[-1]) for word in self.strided.split()]
+        return Kernel.of(name, how, sizes, strided, public=False)
 
 
 MAP = Form("map", ("n", "n"), "n", by_rows=True)

@@ -26,7 +26,7 @@ def row_tree(kernels: Iterable[Kernel], dtypes: Sequence[Dtype]) -> Node:
     """Patterns, then which sizes are fixed, then the sizes. Of equal rows, the first is kept."""
     patterns: dict[Key, dict[Key, dict[Key, Kernel]]] = {}
     for kernel in kernels:
-        if _is_reachable(kernel, dtypes):
+        if kernel.is_dense and _is_reachable(kernel, dtypes):
             indices = kernel.formula.indices
             sizes = [kernel.sizes[x] for x in indices]
             follows = tuple(indices.index(s.follows) if s.follows else -1 for s in sizes)
@@ -52,22 +52,21 @@ def breadth_first(root: Node) -> list[Node]:
 
 def _is_reachable(kernel: Kernel, dtypes: Sequence[Dtype]) -> bool:
     """Whether some expression can mean what the kernel computes."""
-    arithmetic = kernel.arithmetic
+    arithmetic = kernel.contraction.arithmetic
     return (
-        set(kernel.dtypes) <= set(dtypes)
+        set(kernel.contraction.dtypes) <= set(dtypes)
         and arithmetic.reduction == "add"
-        and (arithmetic.operation == "mul" or not kernel.formula.value.indices)
-        and not kernel.formula.accumulate
-        and not kernel.strided
+        and (arithmetic.operation == "mul" or not kernel.contraction.summed)
+        and not kernel.contraction.accumulate
         and len(kernel.formula.indices) <= MOST_LOOPS
     )
 
 
 def _pattern_key(kernel: Kernel) -> Key:
-    formula, how = kernel.formula, kernel.arithmetic
+    formula, how = kernel.contraction, kernel.contraction.arithmetic
 
-    def operand(access: Access, dtype: Dtype) -> int:
-        key = 16 + ALL.index(dtype)
+    def operand(access: Access) -> int:
+        key = 16 + ALL.index(access.dtype)
         for index in access.indices:
             key = key * 64 + formula.indices.index(index)
         return key
@@ -76,6 +75,6 @@ def _pattern_key(kernel: Kernel) -> Key:
     operation = OPERATION_CODES.index(how.operation)
     return (
         len(formula.inputs) << 24 | operation << 12 | first << 8 | last << 4 | accumulator,
-        operand(formula.target, how.result),
-        *map(operand, formula.inputs, kernel.dtypes),
+        operand(formula.target),
+        *map(operand, formula.inputs),
     )

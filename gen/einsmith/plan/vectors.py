@@ -52,7 +52,7 @@ def least_arguments(kernel: Kernel) -> dict[str, int]:
 
 def contraction_cost(kernel: Kernel, sizes: Sizes) -> int:
     """The terms it takes to compute `kernel`: a sum of products is done a letter at a time."""
-    formula, arithmetic = kernel.formula, kernel.arithmetic
+    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
     nest = prod(sizes.values())
     separable = arithmetic.operation == "mul" and arithmetic.reduction in ("add", "mean")
     if len(formula.inputs) < 2 or not separable:
@@ -62,7 +62,7 @@ def contraction_cost(kernel: Kernel, sizes: Sizes) -> int:
     def nest_of(letter: str) -> set[str]:
         return set().union(*(factor for factor in factors if letter in factor))
 
-    cost, left = 0, list(formula.value.indices)
+    cost, left = 0, list(formula.summed)
     while left:
         letter = min(left, key=lambda x: prod(sizes[y] for y in nest_of(x)))
         letters = nest_of(letter)
@@ -83,7 +83,7 @@ def work(kernel: Kernel, arguments: Sizes) -> int:
 
 def largest_operand(kernel: Kernel, arguments: Sizes) -> int:
     sizes = extents(kernel, arguments)
-    accesses = (*kernel.formula.inputs, kernel.formula.target)
+    accesses = (*kernel.contraction.inputs, kernel.contraction.target)
     return max(prod(sizes[x] for x in access.indices) for access in accesses)
 
 

@@ -27,11 +27,11 @@ class Timed:
     @property
     def operations(self) -> int:
         """One for each scalar operation, with 6 for a complex product and 2 for a complex sum."""
-        formula, arithmetic = self.kernel.formula, self.kernel.arithmetic
+        formula, arithmetic = self.kernel.contraction, self.kernel.contraction.arithmetic
         terms = contraction_cost(self.kernel, self.sizes)
         nest = prod(self.sizes.values())
         applied = terms if terms < nest else terms * (len(formula.inputs) - 1)
-        joined = terms if formula.value.indices or formula.accumulate else 0
+        joined = terms if formula.summed or formula.accumulate else 0
         if arithmetic.accumulator.kind != "complex":
             return applied + joined
         return applied * (6 if arithmetic.operation == "mul" else 2) + 2 * joined
@@ -39,8 +39,8 @@ class Timed:
     @property
     def bytes(self) -> int:
         """Those of the operands that a call touches."""
-        formula = self.kernel.formula
-        dtypes = (*self.kernel.dtypes, self.kernel.arithmetic.result)
+        formula = self.kernel.contraction
+        dtypes = (*self.kernel.contraction.dtypes, self.kernel.contraction.arithmetic.result)
         return sum(
             dtype.size * prod(self.sizes[x] for x in set(access.indices))
             for access, dtype in zip((*formula.inputs, formula.target), dtypes, strict=True)
@@ -59,7 +59,7 @@ def timed(kernel: Kernel, given: Mapping[str, int]) -> Timed:
 
     # The outermost loops are cut first, which leaves the inner ones as they would be.
     clipped, nest = {}, prod(sizes.values())
-    for x in (*kernel.formula.target.indices, *kernel.formula.value.indices):
+    for x in (*kernel.contraction.target.indices, *kernel.contraction.summed):
         if nest > _LOOP_WORK and sizes[x] > 1:
             rest = nest // sizes[x]
             clipped[x] = max(1, _LOOP_WORK // rest)

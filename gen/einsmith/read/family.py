@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from math import prod
 
-from einsmith.model.kernel import Size
+from einsmith.model.sizes import Size
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,13 @@ def oversized(kernels: Iterable[Kernel], pointer_bits: int) -> str | None:
     """Describe the first operand whose offsets would not fit in a ptrdiff_t, if there is one."""
     limit = 2 ** (pointer_bits - 1) - 1
     for kernel in kernels:
-        accesses = (*kernel.formula.inputs, kernel.formula.target)
-        for access, dtype in zip(accesses, (*kernel.dtypes, kernel.arithmetic.result), strict=True):
+        for operand in kernel.operands:
             # An empty operand still has strides, so a size of 0 counts as 1. So does "?".
-            if dtype.size * prod(kernel.sizes[x].offset or 1 for x in access.indices) > limit:
-                sizes = ", ".join(f"{x} = {kernel.sizes[x]}" for x in dict.fromkeys(access.indices))
+            if operand.dtype.size * prod(x.offset or 1 for x in kernel.shape(operand)) > limit:
+                named = (x for x in dict.fromkeys(operand.axes) if isinstance(x, str))
+                sizes = ", ".join(f"{x} = {kernel.sizes[x]}" for x in named)
+                access = f"{operand.name}[{','.join(map(str, operand.axes))}]"
+                dtype = operand.dtype
                 return (
                     f"{access} of {dtype} with {sizes} is too large: its bytes overflow the size_t "
                     f"or ptrdiff_t of a {pointer_bits}-bit target (at most {limit:,}); "

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from einsmith.model.arithmetic import COMPARISONS, OPS, REDUCTIONS
+from einsmith.model.contraction import Contraction
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Formula
 from einsmith.model.kernel import Kernel
 from einsmith.read import keys
 from einsmith.read.dtypes import find_dtype, unknown_dtype
@@ -62,15 +62,16 @@ def read_row(entry: Entry, rules: RuleSet | None) -> Draft:
     inputs, result = types
     if (op, reduction) == ("mul", "add") and not result and inputs[1:]:
         result = find_dtype(str(fields["types"].value))  # one dtype stands for a product's too
-    formula = Formula.of_pattern(pattern.inputs, pattern.output, op, reduction, accumulate)
+    contracts = any(x not in pattern.output for term in pattern.inputs for x in term)
     try:
-        arithmetic = rules.resolve(op, reduction, inputs, result, bool(formula.value.indices))
+        arithmetic = rules.resolve(op, reduction, inputs, result, contracts)
     except RuleError as error:
         fields["types"].error(f"types = {fields['types']}: {error}")
         return Draft(entry, family)
     if family is None:
         return Draft(entry)
-    kernel = Kernel(entry.key, formula, inputs, arithmetic, family.entry(), threads)
+    how = Contraction.of_pattern(pattern.inputs, pattern.output, inputs, arithmetic, accumulate)
+    kernel = replace(Kernel.of(entry.key, how, family.entry()), threads=threads)
     return Draft(entry, family, kernel, result is not None)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from einsmith.model.kernel import Size
+from einsmith.model.sizes import Size
 from einsmith.read.entry import Entry
 from einsmith.read.family import Family, Group, Listed, Spec
 from einsmith.read.limits import MAX_FAMILY, MAX_POINTER_BITS, MAX_SIZE

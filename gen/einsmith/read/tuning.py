@@ -27,8 +27,8 @@ def tuning_path(table: Path) -> Path:
 
 def description(kernel: Kernel) -> str:
     """All that decides a kernel's plans, by which an entry is known to be still about it."""
-    arithmetic = kernel.arithmetic
-    types = f"{','.join(map(str, kernel.dtypes))}->{arithmetic.result} in {arithmetic.accumulator}"
+    arithmetic = kernel.contraction.arithmetic
+    types = f"{','.join(map(str, kernel.contraction.dtypes))}->{arithmetic.result} in {arithmetic.accumulator}"
     sizes = (f"{x}={'?' if size.follows == x else size}" for x, size in kernel.sizes.items())
     return f"{kernel.formula}; {types}; {' '.join(sizes)}" + "; threads" * kernel.threads
 

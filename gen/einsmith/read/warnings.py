@@ -45,14 +45,14 @@ def _overflow(row: Row) -> str | None:
         return None
     wider = dtypes.F64 if total.size == 8 else dtypes.I64
     return (
-        f"the {total} sum of {','.join(map(str, longest.dtypes))} can overflow and wrap {where}; "
+        f"the {total} sum of {','.join(map(str, longest.contraction.dtypes))} can overflow and wrap {where}; "
         f"it is safe up to {counted(safe, 'term')}, so use ->{wider} unless the values are small"
     )
 
 
 def _where(kernel: Kernel, safe: int) -> str | None:
     """At what sizes the sum has more than `safe` terms, if at any that are likely."""
-    summed = kernel.formula.value.indices
+    summed = kernel.contraction.summed
     arguments = list(dict.fromkeys(filter(None, (kernel.sizes[x].follows for x in summed))))
     if not arguments:
         terms = _terms(kernel, 0)
@@ -68,27 +68,27 @@ def _where(kernel: Kernel, safe: int) -> str | None:
 
 def _terms(kernel: Kernel, argument: int) -> int:
     """How many terms a sum has when every run-time size is `argument`."""
-    sizes = (kernel.sizes[x] for x in kernel.formula.value.indices)
+    sizes = (kernel.sizes[x] for x in kernel.contraction.summed)
     return prod(size.offset + (argument if size.follows else 0) for size in sizes)
 
 
 def _is_widened_sum(kernel: Kernel) -> bool:
-    arithmetic = kernel.arithmetic
+    arithmetic = kernel.contraction.arithmetic
     return (
-        bool(kernel.formula.value.indices)
+        bool(kernel.contraction.summed)
         and arithmetic.reduction in ("add", "mean")
         and arithmetic.accumulator.is_integer
         and arithmetic.result.is_integer
         and all(
             dtype == dtypes.BOOL or (dtype.is_integer and dtype.size < arithmetic.result.size)
-            for dtype in kernel.dtypes
+            for dtype in kernel.contraction.dtypes
         )
     )
 
 
 def _total_type(kernel: Kernel) -> Dtype:
     """The type that must hold the whole sum. A mean is divided before it is stored."""
-    arithmetic = kernel.arithmetic
+    arithmetic = kernel.contraction.arithmetic
     return arithmetic.accumulator if arithmetic.reduction == "mean" else arithmetic.result
 
 
@@ -105,8 +105,10 @@ def _range(dtype: Dtype) -> _Range:
 
 def _term_range(kernel: Kernel) -> _Range:
     """Bounds on one term of the sum. They always include 0."""
-    arithmetic = kernel.arithmetic
-    term = reduce(lambda a, b: _combined(arithmetic.operation, a, b), map(_range, kernel.dtypes))
+    arithmetic = kernel.contraction.arithmetic
+    term = reduce(
+        lambda a, b: _combined(arithmetic.operation, a, b), map(_range, kernel.contraction.dtypes)
+    )
     cast = arithmetic.casts[0]
     wraps_before_widening = cast == dtypes.BOOL or cast.size < arithmetic.result.size
     return _range(cast) if wraps_before_widening and not _range(cast).holds(term) else term

@@ -1,0 +1,62 @@
+"""A kernel's operands: how each is passed and laid out, and what is known of it at build time."""
+
+import hashlib
+from array import array
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from einsmith.model.dtypes import Dtype, Scalar
+
+# An output may also be read. A scalar is passed by value. The last two are not passed.
+Role = Literal["input", "scalar", "output", "constant", "temporary"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Known:
+    """The entries of a constant or of a structure. Those that are not listed are 0."""
+
+    shape: tuple[int, ...]
+    positions: Sequence[int]  # ascending, in row-major order; a range for a dense array
+    values: Sequence[Scalar | None]  # exact in the operand's dtype; None is read at run time
+    source: Path | None = None
+
+    def at(self, position: int) -> Scalar | None:
+        place = bisect_left(self.positions, position)
+        listed = place < len(self.positions) and self.positions[place] == position
+        return self.values[place] if listed else 0
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for the same entries, on any machine."""
+        places = self.positions if isinstance(self.positions, range) else list(self.positions)
+        values = self.values.tolist() if isinstance(self.values, array) else list(self.values)
+        return hashlib.sha256(repr((self.shape, places, values)).encode()).hexdigest()[:16]
+
+    def __repr__(self) -> str:
+        return f"Known({self.digest})"
+
+
+@dataclass(frozen=True)
+class Stride:
+    axis: int
+    index: str  # by which the table names the axis
+    elements: int | None = None  # None makes it an argument
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    dtype: Dtype
+    role: Role
+    # For each axis, the key of Kernel.sizes that gives its extent, or else the extent.
+    axes: tuple[str | int, ...]
+    # By axis. Any other axis has the next one's stride times its extent, and the last has 1.
+    strides: tuple[Stride, ...] = ()
+    known: Known | None = None  # a constant's values, or an input's structure
+    # In its last two axes. Of an output, the lower triangle is computed, and then mirrored.
+    symmetric: bool = False
+    fill: Scalar | None = None  # what lies outside it; None if no Lookup goes there

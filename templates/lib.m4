@@ -64,7 +64,7 @@ m4_define(«IF», «m4_ifelse($1, 1, «$2», «$3»)»)
 DEFINE(«APPEND», 3, «m4_define(«$1»,
     m4_ifelse(m4_defn(«$1»), , ««$2»», «m4_defn(«$1»)«$3$2»»))»)
 
-# C_TYPE(dtype): how C stores a dtype. A pair is two 16-bit integers, as kernels pack them.
+# C_TYPE(dtype): how C stores a dtype. A group is two or four narrow numbers, as kernels pack them.
 DEFINE(«C_TYPE», 1, «m4_indir(«ctype $1»)»)
 m4_define(«ctype bool», «uint8_t»)
 EACH(«BITS», «8, 16, 32, 64», «
@@ -73,7 +73,7 @@ EACH(«BITS», «8, 16, 32, 64», «
 m4_define(«ctype f16», «es_f16») m4_define(«ctype bf16», «es_bf16»)
 m4_define(«ctype f32», «float»)  m4_define(«ctype f64», «double»)
 m4_define(«ctype c64», «es_c64») m4_define(«ctype c128», «es_c128»)
-m4_define(«ctype pair», «int32_t»)
+EACH(«_GROUP», «pair, pair_f16, pair_bf16, quad_ss, quad_su, quad_us, quad_uu», «m4_define(«ctype »_GROUP, «int32_t»)»)
 
 # UPPER(name): a dtype or target in capitals, as in ES_«»UPPER(f32).
 DEFINE(«UPPER», 1, «m4_translit(«$1», «a-z», «A-Z»)»)

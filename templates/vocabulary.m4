@@ -28,11 +28,20 @@ _WORDS(3, «STORE_FIRST, PAD, SHUFFLE»)
 
 # V_ADD(t, v, w) and its kin are the operations of einsmith.model.arithmetic. A comparison gives
 # 0 or 1: on vectors, in unsigned lanes of the same width. V_MADD(t, v, w, sum) may round once.
-# V_MEAN(t, v, n) divides by a count. On pairs, V_MUL adds the two products in each lane.
-# V_PAIR(t, v, w) makes pairs of the low halves of 32-bit lanes.
+# V_MEAN(t, v, n) divides by a count.
 _WORDS(2, «ADD, SUB, MUL, DIV, DIV_SATURATE, AND, OR, MIN, MAX, MIN_NUMBER, MAX_NUMBER»)
-_WORDS(2, «EQ, NE, LT, LE, GT, GE, MEAN, PAIR»)
+_WORDS(2, «EQ, NE, LT, LE, GT, GE, MEAN»)
 _WORDS(3, «MADD»)
+
+# A group is a 32-bit lane of neighbouring terms: a pair of i16, f16 or bf16, or a quad of bytes that
+# are signed or unsigned in the first input and the second. On groups, V_MUL and V_MADD give i32 or f32
+# lanes that add up to the sum of all the products. The empty word V_IN_LANE(t) promises more: that
+# each lane has its own group's. V_PAIR(t, v, w) makes pairs of the low halves of 32-bit lanes, and
+# V_QUAD(t, v, w, x, y) quads of the low bytes of four u8x16. V_FLIP(t, v) flips each byte's top bit.
+_WORDS(0, «IN_LANE»)
+_WORDS(1, «FLIP»)
+_WORDS(2, «PAIR»)
+_WORDS(4, «QUAD»)
 
 # A complex product of v and w is V_COMPOSE(t, V_REAL(t, v) * w, V_IMAG(t, v) * w), where V_REAL
 # copies each real part over its imaginary part and the products are those of CARRIER(t).
@@ -49,6 +58,7 @@ _WORDS(1, «KEEP, CONCEAL, UNROLL, UNROLL_CROWDED, PREFETCH»)
 
 # V_WIDEN(t, dtype, raw) converts the lowest elements of raw, a vector of bytes, to t.
 # V_NARROW(t, dtype, v) is the reverse. They are defined as the words "WIDEN dtype", "NARROW dtype".
+# A target whose loads widen may add "LOAD_WIDE dtype", which takes an element in place of raw.
 DEFINE(«V_WIDEN», 3, «m4_indir(TARGET« V_WIDEN $2 $1», «$1», «$3», «$2»)»)
 DEFINE(«V_NARROW», 3, «m4_indir(TARGET« V_NARROW $2 $1», «$1», «$3», «$2»)»)
 
@@ -93,6 +103,8 @@ m4_define(«TYPE_FACTS», «m4_define(«element $1», «$2») m4_define(«lanes 
 
 m4_define(«_SCALAR», «TYPE_FACTS($1, $1, 1, $2, $3, $4)»)
 _SCALAR(bool, 1, u8, bool)    _SCALAR(pair, 4, i32, pair)
+EACH(«_G», «pair_f16, pair_bf16», «_SCALAR(_G, 4, i32, pair)»)
+EACH(«_G», «quad_ss, quad_su, quad_us, quad_uu», «_SCALAR(_G, 4, i32, quad)»)
 _SCALAR(i8, 1, i8, int)       _SCALAR(u8, 1, u8, uint)
 _SCALAR(i16, 2, i16, int)     _SCALAR(u16, 2, u16, uint)
 _SCALAR(i32, 4, i32, int)     _SCALAR(u32, 4, u32, uint)
@@ -100,6 +112,9 @@ _SCALAR(i64, 8, i64, int)     _SCALAR(u64, 8, u64, uint)
 _SCALAR(f16, 2, u16, half)    _SCALAR(bf16, 2, u16, half)
 _SCALAR(f32, 4, f32, float)   _SCALAR(f64, 8, f64, float)
 _SCALAR(c64, 8, f32, complex) _SCALAR(c128, 16, f64, complex)
+
+# MEMBERS(t): the numbers in each of its lanes.
+DEFINE(«MEMBERS», 1, «m4_ifelse(KIND($1), quad, 4, KIND($1), pair, 2, 1)»)
 
 # UNSIGNED(bytes): the unsigned dtype of that size.
 DEFINE(«UNSIGNED», 1, «u«»m4_eval($1 * 8)»)

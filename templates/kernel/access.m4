@@ -5,12 +5,12 @@
 #   stored  the same, read in the pieces in which they are written, so that a recent store forwards
 #   stream  the same, whole and aligned, written past the caches
 #   resize  neighbouring elements, converted by V_WIDEN or V_NARROW
-#   zip     pairs, from two runs of neighbouring elements
+#   zip     groups, from two or four runs of neighbouring elements
 #   lanes   one element at a time, at any stride and with any conversion
 
 # VIEW(name, const, pointer, dtype, cast, partner, concealed): declare name as a pointer into an
-# operand. Its elements convert by way of cast. With a partner, each is the first of a pair, and
-# the second lies that far on.
+# operand. Its elements convert by way of cast. With a partner, each is the first of a group, and
+# the next lies that far on.
 DEFINE(«VIEW», 7, «
     m4_define(«view $1 dtype», «$4») m4_define(«view $1 cast», «$5»)
     m4_define(«view $1 partner», «$6»)
@@ -18,11 +18,14 @@ DEFINE(«VIEW», 7, «
     IF($7, «V_CONCEAL(i64, $1)»)»)
 m4_define(«_OF», «m4_indir(«view $1 $2»)»)
 
-# _ELEMENT(view, dtype, index): one element as a dtype, or two as a pair.
+# _ELEMENT(view, dtype, index): one element as a dtype, or several as a group.
 m4_define(«_ELEMENT», «m4_ifelse(_OF($1, partner), ,
     «CAST(_OF($1, cast), $2, CAST(_OF($1, dtype), _OF($1, cast), «$1[$3]»))»,
-    _OF($1, dtype)/_OF($1, partner), i16/1, «*(const LOOSE(i32) *)&$1[$3]»,
-    «V_PAIR(pair, «$1[$3]», «$1[$3 + _OF($1, partner)]»)»)»)
+    m4_eval(BYTES(_OF($1, dtype)) * MEMBERS($2))/_OF($1, partner), 4/1, «*(const LOOSE(i32) *)&$1[$3]»,
+    KIND($2), quad, «V_QUAD($2, _MEMBER($1, «$3», 0), _MEMBER($1, «$3», 1),
+        _MEMBER($1, «$3», 2), _MEMBER($1, «$3», 3))»,
+    «V_PAIR(pair, _MEMBER($1, «$3», 0), _MEMBER($1, «$3», 1))»)»)
+m4_define(«_MEMBER», «$1[$2«»m4_ifelse($3, 0, , $3, 1, « + _OF($1, partner)», « + $3 * _OF($1, partner)»)]»)
 
 # READ(view, form, t, index, count, stride): a value of type t from view[index] on. An empty
 # count means every lane. The stride, from lane to lane, matters to the form lanes alone.
@@ -31,11 +34,17 @@ m4_define(«read splat», «V_SPLAT($3, _ELEMENT($1, ELEMENT($3), «$4»))»)
 m4_define(«read vector», «m4_ifelse(«$5», , «V_LOAD($3, «$1[$4]»)», «V_LOAD_FIRST($3, «$1[$4]», «$5»)»)»)
 m4_define(«read stored», «m4_ifelse(«$5», , «V_LOAD($3, «$1[$4]»)», «V_RELOAD_FIRST($3, «$1[$4]», «$5»)»)»)
 m4_define(«read resize», «_WIDENED($3, _OF($1, dtype), «$1[$4]», «$5»,
-    m4_eval(BYTES(_OF($1, dtype)) * m4_ifelse(KIND($3), pair, 2, 1)))»)
-m4_define(«_WIDENED», «V_WIDEN($1, $2, m4_ifelse(«$4», , «LOAD_RAW(m4_eval(LANES($1) * $5), «$3»)»,
-    «V_LOAD_BYTES(RAW(LANES($1) * $5), $5, «$3», «$4 * $5»)»))»)
-m4_define(«read zip», «V_PAIR($3, READ($1, resize, CARRIER($3), «$4», «$5», 1),
-    READ($1, resize, CARRIER($3), «$4 + _OF($1, partner)», «$5», 1))»)
+    m4_eval(BYTES(_OF($1, dtype)) * MEMBERS($3)))»)
+m4_define(«_WIDENED», «m4_ifelse(«$4»m4_ifdef(TARGET« V_LOAD_WIDE $2 $1», 1, 0), 1,
+    «m4_indir(TARGET« V_LOAD_WIDE $2 $1», «$1», «$3», «$2»)», «V_WIDEN($1, $2, _RAW_LANES($1, «$3», «$4», $5))»)»)
+m4_define(«_RAW_LANES», «m4_ifelse(«$3», , «LOAD_RAW(m4_eval(LANES($1) * $4), «$2»)»,
+    «V_LOAD_BYTES(RAW(LANES($1) * $4), $4, «$2», «$3 * $4»)»)»)
+m4_define(«read zip», «m4_ifelse(KIND($3), quad,
+    «V_QUAD($3, _BYTE_RUN(0, $@), _BYTE_RUN(1, $@), _BYTE_RUN(2, $@), _BYTE_RUN(3, $@))»,
+    «V_PAIR($3, _WIDE_RUN(0, $@), _WIDE_RUN(1, $@))»)»)
+m4_define(«_BYTE_RUN», «_RAW_LANES($4, _MEMBER($2, «$5», $1), «$6», 1)»)
+m4_define(«_WIDE_RUN»,
+    «_WIDENED(CARRIER($4), CARRIER(_OF($2, dtype)), _MEMBER($2, «$5», $1), «$6», BYTES(_OF($2, dtype)))»)
 m4_define(«read lanes», «V_BUILD($3, «LISTED(«LANE», LANES($3),
     «_ELEMENT($1, ELEMENT($3), «$4 + _LIVE(LANE, «$5») * $6»)»)»)»)
 # Lanes past the count repeat the first.

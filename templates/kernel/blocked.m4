@@ -1,13 +1,13 @@
 # The body of a product of any size. It packs blocks of its inputs where that pays, and leaves all
 # arithmetic to the strips. Its parameters are a, b, out, m, n, k, a_m, a_k, b_k, b_n, out_m and
-# accumulate; for pairs, k counts pairs while a_k and b_k go from one element to the next.
+# accumulate; for groups, k counts groups while a_k and b_k go from one element to the next.
 
 # DRIVER(name, work, plain a, plain b, pack a, pack b, strips, lanes, rows, depth, stack, heap, parallel)
 # An input is plain if strips can read it where it lies; a has no packer if they always do.
 # stack and heap count elements of packed
 # b, and parallel counts multiply-adds; a 0 forbids the heap or threads.
 DEFINE(«DRIVER», 13, «
-    m4_define(«_NAME», «$1») m4_define(«_REAL», C_TYPE($2)) m4_define(«_SPAN», «m4_ifelse($2, pair, «2 * »)»)
+    m4_define(«_NAME», «$1») m4_define(«_REAL», C_TYPE($2)) m4_define(«_SPAN», «m4_ifelse(MEMBERS($2), 1, , «MEMBERS($2) * »)»)
     m4_define(«_PLAIN_A», $3) m4_define(«_PLAIN_B», $4) m4_define(«_PACK_A», «$5») m4_define(«_PACK_B», «$6»)
     m4_define(«_STRIPS», «$7») m4_define(«_MOST», _COUNT($7)) m4_define(«_LANES», $8)
     m4_define(«_ROWS», $9) m4_define(«_DEPTH_LIMIT», $10) m4_define(«_STACK», $11) m4_define(«_HEAP», $12)

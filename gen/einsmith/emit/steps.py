@@ -126,7 +126,11 @@ def _tile(tile: Tile, name: Name) -> Iterator[Call]:
         yield call("COLUMN", factor(column.offset), column.home, *types, factor(column.used))
     if tile.starts_neutral:
         yield call("START")
+    if tile.bias:
+        yield call("BIAS", *tile.bias)
     yield from calls(tile.body, name)
+    if tile.bias:
+        yield call("UNBIAS")
     splits = tile.splits
     while splits > 1:
         kept = (splits + 1) // 2

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from einsmith.plan.groups import Group
 from einsmith.plan.loops import branch, nest
 from einsmith.plan.machine import SCRATCH_BYTES, Machine, same_bits
 from einsmith.plan.numbers import Number, ceil_div, variable
@@ -47,6 +48,9 @@ def is_large(problem: Problem, found: Roles) -> bool:
 
 def plan(problem: Problem, machine: Machine, solve: Solve, found: Roles) -> Plan:
     """For a resumable problem whose only summed letter is `found.k`."""
+    if found.a and isinstance(problem.work, Group):  # whose word tells a from b
+        problem = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
+        found = replace(found, a=0, b=1)
     shared = Shared(problem, machine, solve)
     outer = [x for x in problem.free if x not in (found.m, found.n)]
     vectors = ceil_div(problem.typical([found.n]), shared.vector.lanes)

@@ -6,8 +6,9 @@ from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.plan.cost import Work
+from einsmith.plan.groups import Group
 from einsmith.plan.numbers import Number, is_multiple
-from einsmith.plan.problem import PAIR, Problem, View
+from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Epilogue, Form, Routine, Vector
 from einsmith.targets import Target
 
@@ -39,9 +40,20 @@ class Machine:
     def has(self, word: str, vector: Vector, dtype: Dtype | None = None) -> bool:
         return " ".join([word.upper(), *([str(dtype)] if dtype else []), str(vector)]) in self.words
 
+    def instruction(self, group: Group) -> Group | None:
+        """The group whose word multiplies `group`: itself, or one that flips an input's sign."""
+        choices = (group, group.flipped(0), group.flipped(1))
+        return next((x for x in choices if x and self.has("mul", Vector(x, 16))), None)
+
+    def keeps_lanes(self, group: Group) -> bool:
+        """Whether the products of a group are added in that group's own lane."""
+        used = self.instruction(group)
+        return used is not None and self.has("in_lane", Vector(used, 16))
+
     def vectors(self, problem: Problem) -> list[Vector]:
         """The vectors in which the problem's arithmetic can be done, widest first."""
-        if problem.work.size != problem.accumulator.size:
+        scalar = problem.work.name in self.target.unvectorised
+        if scalar or problem.work.size != problem.accumulator.size:
             return []
         complex_sum = problem.accumulator.kind == "complex"
         if not problem.sums_its_own_type and (complex_sum or problem.accumulator.kind == "bool"):
@@ -49,7 +61,10 @@ class Machine:
         found = []
         for width in self.target.widths:
             work, total = Vector(problem.work, width), Vector(problem.accumulator, width)
-            operates = len(problem.inputs) < 2 or self.has(problem.operation, work)
+            used = self.instruction(work.dtype) if isinstance(work.dtype, Group) else None
+            operates = len(problem.inputs) < 2 or self.has(
+                problem.operation, Vector(used, width) if used else work
+            )
             reduces = problem.accumulate != 0 or problem.summed
             if operates and (not reduces or self.has(problem.reduction, total)):
                 found.append(work)
@@ -59,7 +74,7 @@ class Machine:
         """What the operation gives."""
         if problem.operation.partition("_")[0] in COMPARISONS:
             return unsigned(problem.work.size) if width else dtypes.BOOL
-        return problem.accumulator if problem.work == PAIR else problem.work
+        return problem.accumulator if isinstance(problem.work, Group) else problem.work
 
     def read_form(self, view: View, letter: str | None, vector: Vector) -> Form:
         """How to fill `vector` with the elements of `view` along `letter`."""
@@ -68,7 +83,7 @@ class Machine:
         if view.cast or not view.runs_along(letter):
             return "lanes"
         if view.partner == 1:
-            return "vector" if view.dtype.size == 2 else "resize"
+            return "vector" if view.members * view.dtype.size == 4 else "resize"
         if view.partner is not None:
             return "zip"
         if same_bits(view.dtype, vector.dtype):
@@ -91,11 +106,11 @@ class Machine:
     def read_work(self, view: View, form: Form, vector: Vector, count: Number | None) -> Work:
         target = self.target
         converts = not same_bits(view.dtype, vector.dtype) and not (
-            view.partner == 1 and view.dtype.size == 2
+            view.partner == 1 and view.members * view.dtype.size == 4
         )
         scalar = Work(loads=1)
         if converts or view.cast:
-            scalar = Work(loads=1 + (view.partner is not None), overhead=1, simple=1)
+            scalar = Work(loads=1 if view.partner is None else view.members, overhead=1, simple=1)
             scalar = scalar.plus(Work(overhead=8), view.dtype == dtypes.F16)
         if form == "splat":
             moves = 2 if converts else target.splat_cost + (vector.dtype.size < 4)
@@ -110,7 +125,7 @@ class Machine:
         if form in ("vector", "stored"):
             return work
         work = work.plus(Work(shuffles=1.5))
-        return work.plus(work).plus(Work(simple=3)) if form == "zip" else work
+        return work.plus(work, view.members - 1).plus(Work(simple=3)) if form == "zip" else work
 
     def write_work(self, view: View, form: Form, vector: Vector, count: Number | None) -> Work:
         if form == "lanes":

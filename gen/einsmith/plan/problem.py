@@ -9,12 +9,10 @@ from functools import cached_property
 
 from einsmith.model.dtypes import Dtype
 from einsmith.model.operand import Known
+from einsmith.plan.groups import Group
 from einsmith.plan.numbers import Number, product, variables
 
 TYPICAL_EXTENT = 200  # what the cost model assumes of a size given at run time
-
-# Two 16-bit integers from neighbouring terms of a sum, which one instruction multiplies and adds.
-PAIR = Dtype("pair", "int", 4)
 
 
 @dataclass(frozen=True)
@@ -39,12 +37,13 @@ class View:
     strides: Mapping[str, Number]  # only for the letters with which it moves
     offset: Number = 0
     cast: Dtype | None = None  # elements convert by way of this
-    partner: Number | None = None  # an element is the first of a PAIR; the second lies this far on
+    partner: Number | None = None  # an element is the first of a Group; the next lies this far on
     dense: bool = True  # all that lies between two of its elements may be read
     scratch: bool = False
     # The two below describe scratch, laid out for the vectors that run along one letter.
     padded: int = 0  # that letter's extent, short of one vector, is padded to this many lanes
     packed: bool = False  # the last vector overlaps the one before in the operand, but not here
+    members: int = 2  # of the group, with a partner
     # Of an input: its zeros and fixed entries, which memory need not hold. A constant has no
     # memory until a strategy gives it some. Of an output: its zeros, which need not be written.
     entries: Entries | None = None
@@ -52,7 +51,7 @@ class View:
     @property
     def unit(self) -> int:
         """The stride at which elements are neighbours."""
-        return 2 if self.partner == 1 else 1
+        return self.members if self.partner == 1 else 1
 
     def runs_along(self, letter: str | None) -> bool:
         return letter is not None and self.strides.get(letter) == self.unit
@@ -146,7 +145,7 @@ class Problem:
 
     @property
     def sums_its_own_type(self) -> bool:
-        return self.work in (self.accumulator, PAIR)
+        return self.work == self.accumulator or isinstance(self.work, Group)
 
     @property
     def resumable(self) -> bool:

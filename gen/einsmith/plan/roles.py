@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from einsmith.plan.problem import PAIR, Problem
+from einsmith.plan.groups import Group
+from einsmith.plan.problem import Problem
 
 COMMUTATIVE = ("mul", "add", "and", "or", "min", "max", "min_number", "max_number")
 
@@ -29,9 +30,11 @@ def roles(problem: Problem) -> Roles | None:
     left, right = problem.inputs[a].strides, problem.inputs[b].strides
     rows = [x for x in problem.free if x in left and x not in right]
     depths = [x for x in problem.summed if x in left and x in right]
-    if problem.work == PAIR:
+    if isinstance(problem.work, Group):
         depths = [
-            x for x in depths if all(v.strides[x] == 2 * (v.partner or 0) for v in problem.inputs)
+            x
+            for x in depths
+            if all(v.strides[x] == v.members * (v.partner or 0) for v in problem.inputs)
         ]
     if not rows or not depths:
         return None

@@ -39,8 +39,8 @@ class Search:
         machine = self.machine
         if chains.is_chain(problem):
             yield chains.plan(problem, self.solve)
-        elif letter := pairs.pairing_letter(problem, machine):
-            yield pairs.paired(problem, letter, self.solve, self._tiled)
+        elif grouping := pairs.in_lanes(problem, machine):
+            yield grouping.finished(self.solve(grouping.whole), self._tiled)
         elif (found := roles(problem)) and large.is_large(problem, found):
             yield self._large(problem, found)
             if min(problem.capacity([found.m]), problem.capacity([found.n])) <= FEW:
@@ -51,6 +51,7 @@ class Search:
             plans = self._tiles(problem)
             yield from plans
             yield from self._remainder(problem)
+            yield from pairs.folded(problem, machine, self.solve, self._tiled)
             yield from spread.candidates(problem, machine, plans[0])
             yield from weave.candidates(problem, machine, self._tiled, plans[0].cycles)
 

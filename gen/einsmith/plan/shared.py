@@ -144,7 +144,7 @@ class Shared:
     def packer(self, view: View, outer: str, summed: str, side: str) -> Routine:
         """Converts a block of the input "a" to `to[outer, summed]`, or of "b" to the reverse."""
         work, pair = self.problem.work, view.partner is not None
-        step = 2 if pair else 1
+        step = view.members if pair else 1
         by_sum, by_outer = view.strides[summed] == step, view.strides[outer] == 1
         layout = "inner" if by_sum else "outer" if by_outer else "any"
         from_i, from_k, pitch = map(variable, ("from_i", "from_k", "pitch"))
@@ -155,6 +155,7 @@ class Shared:
         def copying(i: Number, k: Number) -> Callable[[], Block]:
             partner = k if pair else None
             source = View("from", view.dtype, {"i": i, "k": step * k}, 0, view.cast, partner, False)
+            source = replace(source, members=step)
             ordered = {x: extents[x] for x in (slow, fast)}
             return lambda: self.solve(
                 Problem(ordered, (source,), to, "mul", "add", work, work)

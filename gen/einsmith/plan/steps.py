@@ -184,6 +184,17 @@ class Feed:
     whole: bool
     packed: bool
 
+    def values(self, rows: int, columns: int) -> int:
+        """How many it gives a tile at each step."""
+        return (1 if self.row is None else rows) * (1 if self.column is None else columns)
+
+
+class Bias(NamedTuple):
+    """One feed's bytes have their top bit flipped, to suit `group`. See kernel/bias.m4."""
+
+    feed: int
+    group: Dtype
+
 
 class Column(NamedTuple):
     offset: Number
@@ -248,6 +259,7 @@ class Tile:
     starts_neutral: bool
     body: Block  # binds, loops and terms
     finish: Block  # a store, or the wires of a fold
+    bias: Bias | None = None
 
 
 # Wirings

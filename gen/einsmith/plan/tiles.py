@@ -6,11 +6,24 @@ from functools import cached_property
 from typing import NamedTuple
 
 from einsmith.plan.cost import Work
+from einsmith.plan.groups import PAIR, Group
 from einsmith.plan.loops import nest
 from einsmith.plan.machine import Machine
 from einsmith.plan.numbers import Number, ceil_div, variable
-from einsmith.plan.problem import PAIR, Problem
-from einsmith.plan.steps import Bind, Block, Column, Feed, Ladder, Loop, Step, Term, Tile, Vector
+from einsmith.plan.problem import Problem
+from einsmith.plan.steps import (
+    Bias,
+    Bind,
+    Block,
+    Column,
+    Feed,
+    Ladder,
+    Loop,
+    Step,
+    Term,
+    Tile,
+    Vector,
+)
 
 LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
 MOST_TRIPS = 28  # past about so many, a branch predictor misses the end of a loop
@@ -74,6 +87,29 @@ class Tiler:
         return 2 if pair and problem.work.kind == "complex" and self.vector.width else 1
 
     @cached_property
+    def _dot_instruction(self) -> bool:
+        """Whether one instruction multiplies groups and adds to a sum, as slowly as on floats."""
+        work = self.problem.work
+        return isinstance(work, Group) and work != PAIR and self.vector.width > 0
+
+    @cached_property
+    def bias(self) -> Bias | None:
+        """The flip that suits the target's instruction, of the input that leaves least to undo."""
+        work, width = self.problem.work, self.vector.width
+        if not (self._dot_instruction and isinstance(work, Group) and len(self.feeds) == 2):
+            return None
+        if self.machine.instruction(work) == work:
+            return None
+        flips = [Bias(index, flipped) for index in (0, 1) if (flipped := work.flipped(index))]
+        usable = [x for x in flips if self.machine.has("mul", Vector(x.group, width))]
+        return min(usable, key=lambda x: self.feeds[1 - x.feed].values(rows=3, columns=2))
+
+    def _biases(self, shape: Shape) -> int:
+        """The extra sums that undo a flip."""
+        other = self.bias and self.feeds[1 - self.bias.feed]
+        return other.values(shape.rows, len(shape.columns)) if other else 0
+
+    @cached_property
     def counts_at_run_time(self) -> bool:
         """Whether a partial vector may have a length that only the run knows."""
         return all(feed.form != "lanes" for feed in self.feeds)
@@ -97,13 +133,14 @@ class Tiler:
         problem = self.problem
         spare = 0 if problem.is_product and problem.work.kind in ("float", "complex") else 1
         spare += 2 * any(feed.form in ("resize", "zip", "lanes") for feed in self.feeds)
+        spare += self.bias is not None
         return self.machine.target.registers - spare - self.folded
 
     def _room(self, shape: Shape, by_column: bool) -> int:
         """How many splits the registers hold."""
         masks = shape.columns[-1].used is not None
         free = self._registers - masks - self._held(shape, by_column)
-        return free // (shape.cells * self.parts)
+        return free // (shape.cells * self.parts + self._biases(shape))
 
     def most_splits(self, shape: Shape) -> int:
         return max(self._room(shape, False), self._room(shape, True), shape.cells == 1)
@@ -148,7 +185,11 @@ class Tiler:
     @cached_property
     def _cell_work(self) -> Work:
         problem, count = self.problem, len(self.problem.inputs)
-        if problem.work == PAIR:
+        if isinstance(problem.work, Group) and not self.machine.keeps_lanes(problem.work):
+            return Work(arithmetic=problem.work.members)
+        if self._dot_instruction:
+            return Work(arithmetic=1)
+        if isinstance(problem.work, Group):
             return Work(arithmetic=self.machine.target.arithmetic_ports, simple=1)
         if problem.is_product:
             complex_cost = 4 if problem.work.kind == "complex" and self.parts == 1 else self.parts
@@ -159,6 +200,9 @@ class Tiler:
     def _step_work(self, shape: Shape) -> Work:
         work, overrun = Work().plus(self._cell_work, shape.cells), self._may_overrun(shape)
         first, last = shape.columns[0], shape.columns[-1]
+        if self.bias:
+            flips = self.feeds[self.bias.feed].values(shape.rows, len(shape.columns))
+            work = work.plus(self._cell_work, self._biases(shape)).plus(Work(simple=flips))
         for feed in self.feeds:
             times = shape.rows if feed.row is not None else 1
             if self.parts == 2 and feed is self.feeds[0]:
@@ -189,7 +233,8 @@ class Tiler:
         merges = (shape.splits * self.parts - 1) * shape.cells
         trips = 0 if self._written_out(shape) else steps / self._unroll(shape)
         work = finish.plus(step, steps).plus(Work(simple=merges, overhead=3 + 3 * trips))
-        latency = target.latency if self.problem.work.kind in ("float", "complex") else 1
+        slow = self.problem.work.kind in ("float", "complex") or self._dot_instruction
+        latency = target.latency if slow else 1
         return work.cycles(target, latency * (steps / shape.splits + shape.splits.bit_length()))
 
     def _written_out(self, shape: Shape) -> bool:
@@ -258,6 +303,7 @@ class Tiler:
             crowded=self._registers - shape.cells * shape.splits * self.parts <= 7,
             feeds=self.feeds,
             starts_neutral=neutral,
+            bias=self.bias,
             body=nest(problem, self._outer_sums, body),
             finish=(Bind("out", problem.output, writable=True), *finish),
         )

@@ -1,7 +1,7 @@
 """Targets: a vocabulary (templates/isa/NAME.m4) and a few facts (NAME.toml beside it)."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -32,6 +32,9 @@ class Target:
     unroll_limit: int  # multiply-adds up to which a tile's sum is written out whole
     masks: bool  # whether partial loads and stores are single instructions
     l1_bytes: int
+    extends: str = ""  # the level whose functions it shares, where its extra words change nothing
+    unvectorised: Sequence[str] = ()  # the dtypes that its vectors cannot compute in
+    flushes: Sequence[str] = ()  # the dtypes whose subnormals its kernels may take for zero
 
 
 @cache

@@ -10,6 +10,7 @@ m4_define(«INTRINSIC», «MM($1)_$2_«»PS($1)«»($3)»)
 
 WORD(«SPLAT», «VECTORS(float)», «INTRINSIC($1, set1, «$2»)»)
 WORD(«MUL», «VECTORS(pair)», «AS($1, MM($1)_madd_epi16(SI($1, «$2»), SI($1, «$3»)))»)
+WORD(«IN_LANE», «VECTORS(pair)», «»)
 
 WORD(«KEEP», «VECTORS(ALL_KINDS)», «NEED(«keep», «
 #if defined(ES_EMULATED) && !defined(ES_KEEP)

@@ -1,0 +1,46 @@
+"""Groups: neighbouring terms of a sum in one 32-bit lane, which a target multiplies and adds."""
+
+from dataclasses import dataclass
+
+from einsmith.model.dtypes import BF16, F16, F32, I8, I16, I32, U8, Dtype
+
+FITS_A_PAIR = (I8, U8, I16)
+
+
+@dataclass(frozen=True, eq=False)
+class Group(Dtype):
+    members: int
+    factors: tuple[tuple[Dtype, ...], ...]  # what the first input may hold, and the second
+    total: Dtype  # of the sum
+
+    def flipped(self, index: int) -> "Group | None":
+        """The group that reads the bytes of one input with the other sign."""
+        other = {(I8,): (U8,), (U8,): (I8,)}.get(self.factors[index], ())
+        return _holding((*self.factors[:index], other, *self.factors[index + 1 :]))
+
+    @property
+    def swapped(self) -> "Group":
+        """The group for the same inputs in the other order."""
+        return _holding(self.factors[::-1]) or self
+
+
+def _quad(name: str, first: Dtype, second: Dtype) -> Group:
+    return Group(name, "int", 4, 4, ((first,), (second,)), I32)
+
+
+PAIR = Group("pair", "int", 4, 2, (FITS_A_PAIR, FITS_A_PAIR), I32)
+
+# From the most terms at a time.
+GROUPS = (
+    _quad("quad_ss", I8, I8),
+    _quad("quad_su", I8, U8),
+    _quad("quad_us", U8, I8),
+    _quad("quad_uu", U8, U8),
+    PAIR,
+    Group("pair_f16", "int", 4, 2, ((F16,), (F16,)), F32),
+    Group("pair_bf16", "int", 4, 2, ((BF16,), (BF16,)), F32),
+)
+
+
+def _holding(factors: tuple[tuple[Dtype, ...], ...]) -> Group | None:
+    return next((group for group in GROUPS if group.factors == factors), None)

@@ -10,8 +10,8 @@ from einsmith.model.arithmetic import COMPARISONS, Arithmetic
 from einsmith.model.dtypes import BF16, BOOL, F16, F32, F64, I32, U8, U32, Dtype
 from einsmith.model.kernel import Kernel
 from einsmith.plan import runtime_forms as forms
-from einsmith.plan.machine import same_bits, unsigned
 from einsmith.plan.groups import FITS_A_PAIR
+from einsmith.plan.machine import same_bits, unsigned
 from einsmith.plan.runtime_forms import Form
 from einsmith.plan.runtime_needs import Need, needs
 from einsmith.read.library import Library

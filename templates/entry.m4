@@ -5,7 +5,8 @@ m4_define(«BEGIN_ENTRY», «TEXT(«
 #include "LIBRARY_NAME«»_private.h"
 
 /* With the GNU C library the loader binds each kernel once, so a call costs what a call into any
- * shared library does. It does so before a sanitizer is ready, so those builds choose on each call. */
+ * shared library does. It does so before a sanitizer is ready, so those builds, like those for
+ * other systems, choose on the first call and keep a pointer. */
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || __has_feature(memory_sanitizer)
 #define ES_NO_IFUNC 1
@@ -24,6 +25,7 @@ m4_define(«BEGIN_ENTRY», «TEXT(«
     m4_define(«_LEVELS», 0)»)
 
 # LEVEL(target, number): they go from the best down. The lowest that is built needs no detection.
+# A vocabulary sets DETECTS_ALONE to 1 if its DETECTED calls no library.
 DEFINE(«LEVEL», 2, «
     m4_define(«level »_LEVELS« target», «$1») m4_define(«level »_LEVELS« number», «$2»)
     m4_define(«_LEVELS», m4_incr(_LEVELS))
@@ -43,6 +45,9 @@ static ES_EARLY int es_runs_$1(void)
     RELEASE(«TEXT(«
 
 #if HIDDEN_MACRO(HAS_«»UPPER($1)) && HIDDEN_MACRO(TARGETS) > 1
+m4_ifelse(DETECTS_ALONE, 1, , DETECTED, 1, , «#undef ES_IFUNC /* this asks the C library, which is not ready while the loader binds */
+#define ES_IFUNC 0
+»)m4_dnl
 #ifndef ES_EMULATED
 ») PRINT_NEEDS LINE(«#endif»)»)»)
 m4_define(«_TARGET», «m4_indir(«level »L« target»)»)
@@ -102,11 +107,18 @@ static ES_EARLY __attribute__((used)) __typeof__(&$1) HIDDEN(bind)_$2(void)
 {
     return ES_BEST($2);
 }
-void $1(PARAMETERS) __attribute__((ifunc("HIDDEN(bind)_$2")));
+RETURNED $1(PARAMETERS) __attribute__((ifunc("HIDDEN(bind)_$2")));
 #else
-void $1(PARAMETERS)
+static RETURNED HIDDEN(first)_$2(PARAMETERS);
+static __typeof__(&$1) HIDDEN(chosen)_$2 = HIDDEN(first)_$2;
+static RETURNED HIDDEN(first)_$2(PARAMETERS)
 {
-    ES_BEST($2)(ARGUMENTS);
+    __atomic_store_n(&HIDDEN(chosen)_$2, ES_BEST($2), __ATOMIC_RELAXED);
+    RETURNING«»ES_BEST($2)(ARGUMENTS);
+}
+RETURNED $1(PARAMETERS)
+{
+    RETURNING«»__atomic_load_n(&HIDDEN(chosen)_$2, __ATOMIC_RELAXED)(ARGUMENTS);
 }
 #endif
 »)»)

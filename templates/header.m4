@@ -35,7 +35,7 @@ WHEN($3, «
 
 #ifndef ES_DIRECT
 /* Calls go straight through the address that the loader stored, with no jump on the way. */
-#if defined(__has_attribute) && defined(__x86_64__) && defined(__ELF__)
+#if defined(__has_attribute) && defined(__ELF__) && defined(__unix__)
 #if __has_attribute(noplt)
 #define ES_DIRECT __attribute__((noplt))
 #endif
@@ -70,17 +70,17 @@ DEFINE(«KERNEL», 5, «TEXT(«
  * $3; stack: at most $4 bytes. */
 WHEN($5, «
 #ifdef PUBLIC_MACRO(INLINE)
-static inline ES_INLINE void $1(PARAMETERS);
+static inline ES_INLINE RETURNED $1(PARAMETERS);
 #else
 »)
-ES_DIRECT void $1(PARAMETERS);
+ES_DIRECT RETURNED $1(PARAMETERS);
 WHEN($5, «
 #endif
 »)
 es_status $1_check(const es_type *inputs, es_type *result, es_report *why);
 »)»)
 
-# BEGIN_SHORTCUTS, OWN_LEVEL(target, compiler macro) from the best down, END_LEVELS, then
+# BEGIN_SHORTCUTS, OWN_LEVEL(target, condition) from the best down, END_LEVELS, then
 # SHORTCUT(name, row_kernel) after each tiny kernel's SIGNATURE, and END_SHORTCUTS.
 m4_define(«BEGIN_SHORTCUTS», «TEXT(«
 
@@ -91,7 +91,7 @@ m4_define(«BEGIN_SHORTCUTS», «TEXT(«
     !defined(PUBLIC_MACRO(INLINE)) && !defined(HIDDEN_MACRO(PRIVATE_H))
 ») m4_define(«_OWN_IF», «#if»)»)
 DEFINE(«OWN_LEVEL», 2, «SPEAK($1) m4_ifelse(IMPLIED, 1, , «TEXT(«
-_OWN_IF defined($2) && IMPLIED
+_OWN_IF m4_ifelse($2, , , «$2 && »)IMPLIED
 #define HIDDEN_MACRO(OWN)(kernel) HIDDEN($1)_##kernel
 ») m4_define(«_OWN_IF», «#elif»)»)»)
 m4_define(«END_LEVELS», «m4_ifelse(_OWN_IF, «#elif», «LINE(«#endif»)») TEXT(«
@@ -100,14 +100,14 @@ m4_define(«END_LEVELS», «m4_ifelse(_OWN_IF, «#elif», «LINE(«#endif»)») 
 »)»)
 DEFINE(«SHORTCUT», 2, «TEXT(«
 
-void HIDDEN_MACRO(OWN)($2)(PARAMETERS) __attribute__((weak, visibility("hidden")));
-ES_DIRECT void HIDDEN(usual)_$2(PARAMETERS) __asm__("$1");
-extern __inline__ __attribute__((gnu_inline, always_inline)) void $1(PARAMETERS)
+RETURNED HIDDEN_MACRO(OWN)($2)(PARAMETERS) __attribute__((weak, visibility("hidden")));
+ES_DIRECT RETURNED HIDDEN(usual)_$2(PARAMETERS) __asm__("$1");
+extern __inline__ __attribute__((gnu_inline, always_inline)) RETURNED $1(PARAMETERS)
 {
     if (__builtin_expect(HIDDEN_MACRO(OWN)($2) != 0, 1))
-        HIDDEN_MACRO(OWN)($2)(ARGUMENTS);
+        RETURNING«»HIDDEN_MACRO(OWN)($2)(ARGUMENTS);
     else
-        HIDDEN(usual)_$2(ARGUMENTS);
+        RETURNING«»HIDDEN(usual)_$2(ARGUMENTS);
 }
 »)»)
 m4_define(«END_SHORTCUTS», «BLANK LINE(«#endif»)»)
@@ -137,9 +137,10 @@ DEFINE(«OVERLOAD_OPERAND», 3, «m4_ifelse(KIND($2), complex, «
 m4_define(«_FENCES», «EACH(«_VIEW», m4_defn(«_VIEWS»), «LINE(«    ES_SAME_MEMORY(_VIEW);»)»)»)
 DEFINE(«OVERLOAD», 1, «TEXT(«
 
-template <int = 0> static inline void $1(PARAMETERS)
+template <int = 0> static inline RETURNED $1(PARAMETERS)
 {
-») _FENCES LINE(«    $1(ARGUMENTS);») _FENCES LINE(«}») m4_define(«_VIEWS», «»)»)
+») _FENCES LINE(«    IF(HAS_STATUS, «const es_status status = »)$1(ARGUMENTS);») _FENCES
+    IF(HAS_STATUS, «LINE(«    return status;»)») LINE(«}») m4_define(«_VIEWS», «»)»)
 m4_define(«END_OVERLOADS», «TEXT(«
 }
 #endif
@@ -155,7 +156,7 @@ m4_define(«END_DECLARATIONS», «TEXT(«
 #endif
 »)»)
 
-# BEGIN_INLINE(target, compiler macro), its functions, END_INLINE: from the best target down.
+# BEGIN_INLINE(target, condition), its functions, END_INLINE: from the best target down.
 m4_define(«_INLINE_IF», «#ifdef PUBLIC_MACRO(INLINE)
 #if defined(__cplusplus) && defined(__GNUC__) && __GNUC__ == 12
 #pragma GCC diagnostic push /* its own intrinsics read values that are left undefined */
@@ -168,9 +169,9 @@ DEFINE(«BEGIN_INLINE», 2, «
     m4_define(«HELPER_ATTRIBUTES», «ES_INLINE »)
     TEXT(«
 
-m4_ifelse($2, , «m4_ifelse(_INLINE_IF, «#elif», «#else», «_INLINE_IF 1»)»,
-    «_INLINE_IF defined($2) && defined(__GNUC__)m4_ifelse(IMPLIED, 1, , « && IMPLIED»)
-#include INCLUDES»)
+m4_ifelse($1, portable, «m4_ifelse(_INLINE_IF, «#elif», «#else», «_INLINE_IF 1»)»,
+    «_INLINE_IF m4_ifelse($2, , 1, $2)«»m4_ifelse(IMPLIED, 1, , « && IMPLIED»)«»m4_ifelse(INCLUDES, , , «
+#include INCLUDES»)»)
 »)
     m4_define(«_INLINE_IF», «#elif») HOLD»)
 m4_define(«END_INLINE», «RELEASE(«PRINT_NEEDS»)»)

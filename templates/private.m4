@@ -30,12 +30,12 @@ m4_define(«BEGIN_PRIVATE», «TEXT(«
  * imply a better one. */
 »)»)
 
-# BUILT(target, compiler macro): decide whether a target is built. They go from the best down, and
+# BUILT(target, condition): decide whether a target is built. They go from the best down, and
 # _BETTER is the condition that an earlier one is certain to run.
 m4_define(«_BETTER», «»)
 m4_define(«_BUILT», «»)
 DEFINE(«BUILT», 2, «SPEAK($1) TEXT(«
-#if m4_ifelse($2, , 1, «defined($2)»)«»m4_ifelse(_BETTER, , , « && !(_BETTER)»)
+#if m4_ifelse($2, , 1, «$2»)«»m4_ifelse(_BETTER, , , « && !(_BETTER)»)
 #define HIDDEN_MACRO(HAS_«»UPPER($1)) 1
 #else
 #define HIDDEN_MACRO(HAS_«»UPPER($1)) 0
@@ -44,6 +44,17 @@ DEFINE(«BUILT», 2, «SPEAK($1) TEXT(«
     APPEND(«_BETTER», m4_ifelse(IMPLIED, 1, «HIDDEN_MACRO(HAS_«»UPPER($1))»,
         «(HIDDEN_MACRO(HAS_«»UPPER($1)) && IMPLIED)»), « || »)
     APPEND(«_BUILT», HIDDEN_MACRO(HAS_«»UPPER($1)), « + »)»)
+
+# REQUIRED(label, compiles for, needs, conditions that excuse it, flags): one that was asked for by name.
+DEFINE(«REQUIRED», 5, «TEXT(«
+#if m4_ifelse($2, , , «$2 && »)!($3)EACH(«_EXCUSE», «$4», « && !(m4_ifelse(_EXCUSE, , 1, _EXCUSE))»)
+#error "The library LIBRARY_NAME was generated for $1, which needs m4_ifelse($5, , «another compiler», «$5»)."
+#endif
+»)»)
+
+# HOLDS(target, levels that extend it): its functions are compiled if it or one of those is built.
+DEFINE(«HOLDS», 2, «LINE(«#define HIDDEN_MACRO(HOLDS_«»UPPER($1)) (HIDDEN_MACRO(HAS_«»UPPER($1))«»EACH(
+    «_ABOVE», «$2», « || HIDDEN_MACRO(HOLDS_«»UPPER(_ABOVE))»))»)»)
 
 # COUNT_TARGETS(largest): after every BUILT. largest is the most bytes in any fixed-size operand.
 DEFINE(«COUNT_TARGETS», 1, «TEXT(«
@@ -71,10 +82,12 @@ DEFINE(«ALONE», 1, «TEXT(«
 #if HIDDEN_MACRO(HAS_«»UPPER($1)) && HIDDEN_MACRO(TARGETS) == 1
 »)»)
 DEFINE(«RENAME», 2, «LINE(«#define $1 $2»)»)
-DEFINE(«AMONG», 1, «LINE(«#elif HIDDEN_MACRO(HAS_«»UPPER($1))»)»)
-DEFINE(«WITH», 1, «LINE(«#if HIDDEN_MACRO(HAS_«»UPPER($1))»)»)
-DEFINE(«DECLARE», 1, «LINE(«ES_HIDDEN void $1(PARAMETERS);»)»)
+DEFINE(«AMONG», 1, «LINE(«#elif HIDDEN_MACRO(HOLDS_«»UPPER($1))»)»)
+DEFINE(«WITH», 1, «LINE(«#if HIDDEN_MACRO(HOLDS_«»UPPER($1))»)»)
+DEFINE(«DECLARE», 1, «LINE(«ES_HIDDEN RETURNED $1(PARAMETERS);»)»)
 m4_define(«END_IF», «LINE(«#endif»)»)
+m4_define(«BEGIN_SHARED», «BLANK
+    LINE(«/* Where a level's extra instructions are of no use, it shares the function of a lower one. */»)»)
 m4_define(«END_PRIVATE», «TEXT(«
 
 #ifdef __cplusplus

@@ -31,7 +31,9 @@ _WORDS(3, «STORE_FIRST, PAD, SHUFFLE»)
 # V_MEAN(t, v, n) divides by a count.
 _WORDS(2, «ADD, SUB, MUL, DIV, DIV_SATURATE, AND, OR, MIN, MAX, MIN_NUMBER, MAX_NUMBER»)
 _WORDS(2, «EQ, NE, LT, LE, GT, GE, MEAN»)
-_WORDS(3, «MADD»)
+# V_MSUB(t, v, w, sum) takes the product away instead. V_NEG and V_CONJ take one value.
+_WORDS(3, «MADD, MSUB»)
+_WORDS(1, «NEG, CONJ»)
 
 # A group is a 32-bit lane of neighbouring terms: a pair of i16, f16 or bf16, or a quad of bytes that
 # are signed or unsigned in the first input and the second. On groups, V_MUL and V_MADD give i32 or f32
@@ -85,8 +87,10 @@ static inline HELPER_ATTRIBUTES«»$2 HELPER_PREFIX«»_$1($3)
 # BINARY(name, t, lines): a helper from x and y of type t to a third.
 DEFINE(«BINARY», 3, «HELPER(«$1_$2», «V_TYPE($2)», «V_TYPE($2) x, V_TYPE($2) y», «$3»)»)
 
-# SPEAK(target): read a target's vocabulary.
-DEFINE(«SPEAK», 1, «m4_define(«TARGET», «$1»)m4_define(«_NEEDS», 0)m4_include(«isa/$1.m4»)»)
+# SPEAK(target): read a target's vocabulary. That of one from outside the tree is in a macro.
+DEFINE(«SPEAK», 1, «m4_define(«TARGET», «$1»)m4_define(«_NEEDS», 0)m4_define(«DETECTS_ALONE», 0)
+    m4_ifdef(«vocabulary of $1», «_READ(m4_defn(«vocabulary of $1»))», «m4_include(«isa/$1.m4»)»)»)
+m4_define(«_READ», «$1»)
 
 # PRINT_NEEDS: print what the words used since SPEAK rely on.
 m4_define(«PRINT_NEEDS», «REPEAT(«_N», _NEEDS, «TEXT(«

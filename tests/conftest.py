@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from einsmith.build import anywhere
+
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -33,3 +35,16 @@ def shared():
     if not folder.is_dir():
         pytest.skip("there is no folder of reference data, ../shared, beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def site_at():
+    """Gives the site of a target or a platform, or skips the test if it cannot run here."""
+
+    def find(place):
+        site = anywhere.site_at(place)
+        if site.obstacle:
+            pytest.skip(site.obstacle)
+        return site
+
+    return find

@@ -38,12 +38,12 @@ m4_define(«TIMED_TABLE», «BLANK«»LINE(«const esv_timed esv_timed_kernels[]
 DEFINE(«TIMED», 3, «LINE(«    {&kernel$1, repeat$1, m4_incr($2), $3},»)»)
 m4_define(«END_TIMED», «LINE(«    {NULL, NULL, 0, 0},»)END_TABLE»)
 
-# LEVEL_PROGRAM: a program whose exit status is the level that this CPU runs.
-m4_define(«LEVEL_PROGRAM», «TEXT(«
-#include "LIBRARY_NAME«»_private.h"
+# LEVEL_PROGRAM(levels): a program whose exit status is the first of them that this CPU runs, or 0.
+DEFINE(«LEVEL_PROGRAM», 1, «TEXT(«
+int esv_cpu_runs(int level);
 
 int main(void)
 {
-    return HIDDEN(level)();
+    return EACH(«L», «$1», «esv_cpu_runs(L) ? L : »)0;
 }
 »)»)

@@ -174,7 +174,7 @@ static void settle(size_t kernel)
             record->verdicts[level].outcome = ESV_ABSENT;
         } else if (!way->built) {
             record->verdicts[level] = (esv_verdict){ESV_SKIP, "this build leaves it out"};
-        } else if (way->needs > suite->cpu_level()) {
+        } else if (!suite->cpu_runs(way->needs)) {
             record->verdicts[level] = (esv_verdict){ESV_SKIP, "this CPU lacks it"};
         }
     }

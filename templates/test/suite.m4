@@ -55,17 +55,17 @@ DEFINE(«LEVELS», 1, «BLANK
 DEFINE(«TARGET_LEVEL», 3, «LINE(«    {"$1", HIDDEN_MACRO(HAS_«»UPPER($1)), $2, esv_thunks_library, $3, false},»)»)
 DEFINE(«NAMED_LEVEL», 4, «LINE(«    {"$1", true, $3, esv_thunks_$2, $4, true},»)»)
 
-# SUITE(heap, the library that knows the CPU's level)
-DEFINE(«SUITE», 2, «TEXT(«
+# SUITE(heap)
+DEFINE(«SUITE», 1, «TEXT(«
 
-int es_$2_level(void);
+int esv_cpu_runs(int level);
 
 const esv_suite esv_generated = {
     .kernel_count = sizeof kernels / sizeof *kernels,
     .kernels = kernels,
     .level_count = sizeof levels / sizeof *levels,
     .levels = levels,
-    .cpu_level = es_$2_level,
+    .cpu_runs = esv_cpu_runs,
     .heap = $1,
 };
 »)»)

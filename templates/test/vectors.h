@@ -94,7 +94,7 @@ typedef struct {
     const esv_kernel *const *kernels;
     int level_count;
     const esv_level *levels;
-    int (*cpu_level)(void);
+    int (*cpu_runs)(int level);
     bool heap; /* whether kernels may call malloc */
 } esv_suite;
 

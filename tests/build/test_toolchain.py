@@ -14,13 +14,15 @@ from einsmith.errors import InputError
 def compiler_for(script):
     def make(macro, pointer_bytes=8):
         text = f"echo '#define {macro} 1'; echo '#define __SIZEOF_SIZE_T__ {pointer_bytes}'"
+        text += "".join(f"; echo '#define {x} 1'" for x in ("__GNUC__", "__SSE2__", "__ARM_NEON"))
         return Toolchain((str(script(f"cc{macro}", text)),), (), ("ar",))
 
     return make
 
 
 def chosen(toolchain, table=(), override=()):
-    return [t.name for t in choose_targets(SimpleNamespace(targets=table), override, toolchain)]
+    library = SimpleNamespace(targets=table, outside=())
+    return [t.name for t in choose_targets(library, override, toolchain)]
 
 
 def test_the_default_is_every_level_of_the_compilers_architecture(compiler_for, capsys):

@@ -133,9 +133,9 @@ static const esv_kernel kernel = {
     .cases = cases,
 };
 
-static int cpu_level(void)
+static int cpu_runs(int level)
 {
-    return 0;
+    return level == 0;
 }
 
 static const esv_thunk thunks[] = {product};
@@ -144,4 +144,4 @@ static const esv_thunk thunks[] = {product};
 static const esv_level levels[] = {FAULTS(LEVEL)};
 
 const esv_suite esv_generated = {
-    1, (const esv_kernel *const[]){&kernel}, FAULT_COUNT, levels, cpu_level, true};
+    1, (const esv_kernel *const[]){&kernel}, FAULT_COUNT, levels, cpu_runs, true};

@@ -79,7 +79,7 @@ def suite_of_loops(kernels):
     calls += [call("THUNKS", "loops"), *(call("ENTRY", n) for n in numbers), call("END_TABLE")]
     calls += [call("KERNELS"), *(call("KERNEL_ENTRY", n) for n in numbers), call("END_TABLE")]
     calls += [call("LEVELS", []), call("NAMED_LEVEL", "loop", "loops", 0, 0), call("END_TABLE")]
-    calls += [call("LINE", "int es_x_level(void) { return 0; }"), call("SUITE", True, "x")]
+    calls += [call("LINE", "int esv_cpu_runs(int level) { return !level; }"), call("SUITE", True)]
     return unit("suite.c", "x", ["test/suite.m4"], calls)
 
 

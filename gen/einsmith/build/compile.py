@@ -31,7 +31,6 @@ from einsmith.paths import INCLUDE, TEMPLATES
 # CFLAGS comes after these, and so overrides them.
 BASE_FLAGS = (
     "-O2",
-    "-fPIC",
     "-ffunction-sections",
     "-fdata-sections",
     "-Werror=implicit-function-declaration",  # how a misspelt macro of a template shows
@@ -48,7 +47,7 @@ rule expand
   restat = 1
 
 rule compile
-  command = sh compile.sh -MMD -MF $out.d -c $in -o $out
+  command = sh compile.sh -MF $out.d -c $in -o $out
   description = compiled $in
   depfile = $out.d
   deps = gcc
@@ -86,13 +85,14 @@ def compile_units(
     """
     check_tools(toolchain)
     objects = [_object(unit) for unit in units if unit.name.endswith(".c")]
-    compiler = [*toolchain.cc, *BASE_FLAGS, *toolchain.cflags, *flags]
+    compiler = [*toolchain.cc, *base_flags(toolchain), *toolchain.cflags, *flags]
     identity = repr(sorted(toolchain.macros.items())).encode()  # notices an upgrade
     elf = "__ELF__" in toolchain.macros
     with locked(work):
         ninja.await_new_time(work)
         _lay_out(units, work)
-        _script(work / "compile.sh", compiler, identity)
+        dependencies = "-MD" if "__TINYC__" in toolchain.macros else "-MMD"
+        _script(work / "compile.sh", [*compiler, dependencies], identity)
         edges = list(_edges(units))
         if archive:
             _check_archiver(toolchain)
@@ -105,6 +105,11 @@ def compile_units(
         write_if_changed(work / "build.ninja", "\n".join([_RULES, *edges, ""]).encode())
         ninja.run(work)
     return [work / name for name in objects]
+
+
+def base_flags(toolchain: Toolchain) -> tuple[str, ...]:
+    """Position-independent code would cost a program with no loader a writable table."""
+    return BASE_FLAGS if toolchain.is_bare else (*BASE_FLAGS, "-fPIC")
 
 
 def check_tools(toolchain: Toolchain) -> None:

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from einsmith import targets as known_targets
 from einsmith.build.compile import check_tools, compile_units
 from einsmith.build.library import thread_flags
 from einsmith.build.lock import locked
@@ -17,6 +16,7 @@ from einsmith.build.testing_sites import Site, sites
 from einsmith.build.testing_tools import can_compile, can_link, link, native_flags
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
+from einsmith.emit.detection import detector_unit
 from einsmith.emit.library import units as library_units
 from einsmith.emit.vectors import Subject, core_units, inline_unit, suite_unit
 from einsmith.errors import InputError
@@ -53,7 +53,7 @@ def run_tests(request: Request) -> Iterator[list[Result]]:
     with locked(work):
         for site in sites(request.targets, request.toolchain, request.runner):
             if site.obstacle:
-                levels = [target.name for target in site.targets]
+                levels = [target.label for target in site.targets]
                 yield [
                     Result("SKIP", k.name, level, site.obstacle)
                     for level in levels
@@ -73,8 +73,8 @@ class _Programs:
         check_address_space(request.library, site.toolchain.pointer_bits)
         self.library, self.subjects, self.site = request.library, subjects, site
         self.toolchain = site.toolchain
-        self.local = not request.runner or tuple(request.runner) != site.runner
-        self.work = work / (site.toolchain.architecture + "-sanitized" * request.sanitize)
+        self.local = not site.given
+        self.work = work / (site.name + "-sanitized" * request.sanitize)
         self.threads = thread_flags(self.library, self.toolchain)
         self.sanitizers = self._sanitizers() if request.sanitize else ()
         self.cmocka = not site.runner and self._has_cmocka()
@@ -106,6 +106,7 @@ class _Programs:
         def objects() -> list[Path]:
             units = library_units(self.library, [target])
             units.append(suite_unit(self.library, self.subjects, [target]))
+            units.append(detector_unit(self.library.name, []))
             return self._compile(units, target.name, flags)
 
         return self._run(f"vectors-{target.name}", objects)
@@ -117,11 +118,13 @@ class _Programs:
             compiling = pool.submit(compile_units, core, self.toolchain, self.work / "core", flags)
             objects = make_objects() + compiling.result()
         libraries = ["-lcmocka"] if self.cmocka else []
-        if self.site.runner and can_link(self.toolchain, "-static", *self.threads):
-            libraries.append("-static")
-        program = self.work / name
+        libraries += self.site.link_flags
+        if self.threads and not can_link(self.toolchain, *self.threads, *libraries):
+            libraries = [flag for flag in libraries if flag != "-static"]
+        program = self.work / (name + self.site.suffix)
         link(self.toolchain, objects, program, [*self.threads, *self.sanitizers, *libraries])
-        return run_program(program, self.site.runner, len(self.subjects), self.local)
+        shares = 1 if self.site.given or self.toolchain.is_bare else len(self.subjects)
+        return run_program(program, self.site.runner, len(self.subjects), self.local, shares)
 
     def _objects(self) -> list[Path]:
         name, targets = self.library.name, self.site.targets
@@ -130,25 +133,14 @@ class _Programs:
         headers = [unit for unit in units if not unit.name.endswith(".c")]
         native = () if self.site.runner else native_flags(self.toolchain)
         forms = ["inline", "inline_native"] if native else ["inline"]
-        detector, objects = self._detector()
-        units.append(suite_unit(self.library, self.subjects, targets, forms, detector))
+        units.append(suite_unit(self.library, self.subjects, targets, forms, detect=True))
+        units.append(detector_unit(name, targets))
         units.append(inline_unit(name, self.subjects, "inline"))
-        objects += self._compile(units, "library")
+        objects = self._compile(units, "library")
         if native:
             units = [*headers, inline_unit(name, self.subjects, "inline_native")]
             objects += self._compile(units, "native", native)
         return objects
-
-    def _detector(self) -> tuple[str, list[Path]]:
-        """A library that tells the CPU's level, and its objects if it is not the one under test.
-
-        A library takes its lowest target for granted, so that must be one that every CPU has.
-        """
-        levels = known_targets.expand([self.toolchain.architecture])
-        if not levels or self.site.targets[0].level <= levels[0].level:
-            return self.library.name, []
-        empty = dataclasses.replace(self.library, name=f"{self.library.name}_cpu", rows=())
-        return empty.name, self._compile(library_units(empty, levels), "cpu")
 
     def _compile(self, units: Sequence[Unit], part: str, flags: Sequence[str] = ()) -> list[Path]:
         flags = (*self.threads, *self.sanitizers, *_OWN_HEAP, *flags)
@@ -163,6 +155,13 @@ def _test_site(programs: _Programs) -> list[Result]:
         if skipped:
             others = [result for result in results if result.level != target.name]
             results = others + _retry(programs, target, skipped)
+    for target in programs.site.targets:
+        results = [
+            dataclasses.replace(r, level=r.level.replace(target.name, target.label))
+            if r.level.partition(" ")[0] == target.name
+            else r
+            for r in results
+        ]
     runner = programs.site.runner
     return _labelled(results, Path(runner[0]).name) if runner else results
 

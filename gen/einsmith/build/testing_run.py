@@ -17,10 +17,12 @@ from einsmith.errors import InputError
 
 _VERDICT = re.compile(r"esv (PASS|FAIL|SKIP) (\S+) (\S+) ?(.*)")
 _MOST_LINES = 40  # of what a sanitizer or a runner says
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "OMP_WAIT_POLICY": "passive",  # the tests use more threads than there may be cores
     "ASAN_OPTIONS": "detect_leaks=0",  # the core counts the kernels' blocks itself
     "UBSAN_OPTIONS": "print_stacktrace=1",
+    "WINEDEBUG": "-all",
+    "WINEDLLOVERRIDES": "winedbg.exe=d;mscoree=d;mshtml=d",  # a crash must not wait for a click
 }
 
 
@@ -40,12 +42,14 @@ class _Share:
     lines: list[str] = field(default_factory=list)
 
 
-def run_program(program: Path, runner: Sequence[str], kernels: int, local: bool) -> list[Result]:
+def run_program(
+    program: Path, runner: Sequence[str], kernels: int, local: bool, most: int | None = None
+) -> list[Result]:
     """Every verdict, and a failure if the program did not finish. Its output goes to a log.
 
-    A `local` program runs once on each core; any other gets no arguments.
+    A `local` program runs once on each core, or `most` times. One that runs once has no arguments.
     """
-    count = min(usable_cores(), kernels) if local else 1
+    count = min(usable_cores(), most or kernels) if local else 1
     shares: list[_Share] = []
     begun: list[str] = []
 
@@ -77,7 +81,7 @@ def _start(command: Sequence[str], local: bool) -> subprocess.Popen[str]:
     try:
         return subprocess.Popen(
             command,
-            env=_ENVIRONMENT | dict(os.environ),
+            env=ENVIRONMENT | dict(os.environ),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

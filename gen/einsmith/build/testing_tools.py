@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import platform
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -15,12 +14,6 @@ from einsmith.errors import EinsmithError, InputError
 from einsmith.model.kernel import Kernel
 from einsmith.paths import TEMPLATES
 from einsmith.read.library import Library
-
-_MACHINES = {"x86_64": "x86-64", "amd64": "x86-64", "aarch64": "aarch64", "arm64": "aarch64"}
-
-
-def host_architecture() -> str:
-    return _MACHINES.get(platform.machine().lower(), "other")
 
 
 def select(
@@ -39,12 +32,19 @@ def select(
     return dataclasses.replace(library, rows=rows, dispatch=None, blas=()), kernels
 
 
-@cache
 def can_link(toolchain: Toolchain, *flags: str) -> bool:
     """Whether an empty program compiles and links with `flags`."""
+    return not link_complaint(toolchain, *flags)
+
+
+@cache
+def link_complaint(toolchain: Toolchain, *flags: str) -> str:
+    """If it does not, the first that the compiler says about it."""
     with tempfile.TemporaryDirectory() as folder:
         source, program = TEMPLATES / "test" / "probe.c", Path(folder) / "probe"
-        return _run(toolchain, [str(source), "-o", str(program), *flags]).returncode == 0
+        done = _run(toolchain, [str(source), "-o", str(program), *flags])
+    said = [line for line in done.stderr.splitlines() if not line.endswith(":")]
+    return next(iter(said), "it failed") if done.returncode else ""
 
 
 @cache
@@ -55,14 +55,14 @@ def can_compile(toolchain: Toolchain, *flags: str) -> bool:
 
 def native_flags(toolchain: Toolchain) -> tuple[str, ...]:
     """The flag that compiles for this very CPU, if the compiler has one."""
-    flags = ("-march=native", "-mcpu=native")
+    flags = ("-march=native", "-mcpu=native") if "__GNUC__" in toolchain.macros else ()
     return next(((flag,) for flag in flags if can_compile(toolchain, flag)), ())
 
 
 def link(
     toolchain: Toolchain, objects: Sequence[Path], program: Path, flags: Sequence[str]
 ) -> None:
-    partial = program.with_name(f"{program.name}.partial")
+    partial = program.with_name(f"partial-{program.name}")
     done = _run(toolchain, [*map(str, objects), "-o", str(partial), *flags])
     if done.returncode:
         raise EinsmithError(f"cannot link {program}:\n{done.stderr.rstrip()}")

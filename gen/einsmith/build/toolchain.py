@@ -1,28 +1,25 @@
 """The C compiler and archiver, and the targets that they can build."""
 
 import difflib
-import os
-import platform
 import shlex
 import shutil
 import struct
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from einsmith import targets
 from einsmith.advice import install_command
+from einsmith.build.environment import anchored, command_of, words_of
 from einsmith.build.progress import note
 from einsmith.errors import InputError
 from einsmith.read.library import Library
-from einsmith.targets import Target
+from einsmith.targets import Target, conditions, platforms
 
-_PATH_IS_NEXT = ("-I", "-L", "-B", "-include", "-imacros", "-isystem", "-iquote", "--sysroot")
-_PATH_IS_JOINED = ("-I", "-L", "-B", "@", "--sysroot=", "--specs=", "-specs=", "-fprofile-use=")
-_MACHINES = {"x86_64": "x86-64", "amd64": "x86-64", "aarch64": "aarch64", "arm64": "aarch64"}
+_CPU_OPTIONS = {"-mcpu", "-march"}
 
 
 @dataclass(frozen=True)
@@ -34,9 +31,14 @@ class Toolchain:
     @classmethod
     def from_environment(cls) -> "Toolchain":
         """CC, CFLAGS and AR, split as a shell would, in a form that runs in any folder."""
-        cc = _command("CC") or (next(filter(shutil.which, ("cc", "gcc", "clang")), "cc"),)
-        cflags = tuple(_anchored(_words("CFLAGS")))
-        return cls(cc, cflags, _command("AR") or _archiver((*cc, *cflags)))
+        cc = command_of("CC") or (next(filter(shutil.which, ("cc", "gcc", "clang")), "cc"),)
+        cflags = tuple(anchored(words_of("CFLAGS")))
+        return cls(cc, cflags, command_of("AR") or _archiver((*cc, *cflags)))
+
+    @classmethod
+    def of(cls, command: str, flags: Sequence[str] = ()) -> "Toolchain":
+        cc = tuple(shlex.split(command))
+        return cls(cc, tuple(flags), _archiver((*cc, *flags)))
 
     @property
     def macros(self) -> Mapping[str, str]:
@@ -45,9 +47,45 @@ class Toolchain:
 
     @property
     def architecture(self) -> str:
-        """That of the code it makes: "x86-64", "aarch64" or "other"."""
-        own = (t.architecture for t in targets.known().values() if t.compiler_macro in self.macros)
+        """That of the code it makes, such as "x86-64", or "other" if no target is for it."""
+        own = (t.architecture for t in targets.known().values() if t.level and self.is_for(t))
         return next(own, "other")
+
+    @property
+    def platform(self) -> platforms.Platform | None:
+        return platforms.of_compiler(self.macros)
+
+    @property
+    def is_native(self) -> bool:
+        """Whether its programs run on this machine. Two unknown CPUs are taken to be the same."""
+        return self.platform.is_host if self.platform else platforms.host_architecture() == "other"
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether its programs have no operating system, and so no loader."""
+        return not {"__unix__", "__APPLE__", "_WIN32", "__HAIKU__"} & self.macros.keys()
+
+    def is_for(self, target: Target) -> bool:
+        return conditions.holds(target.compiles_for, self.macros)
+
+    def builds(self, target: Target) -> bool:
+        return conditions.holds(target.condition, self.macros)
+
+    def reaching(self, target: Target) -> "Toolchain":
+        """With the target's flags, if it takes those to build it and they override no user's."""
+        if self.builds(target):
+            return self
+        given = {flag.partition("=")[0] for flag in (*self.cc, *self.cflags)}
+        given |= _CPU_OPTIONS if given & _CPU_OPTIONS else set()
+        added = [flag for flag in target.flags if flag.partition("=")[0] not in given]
+        names_cpu = any(flag.partition("=")[0] in _CPU_OPTIONS for flag in target.flags)
+        if not added or (names_cpu and given & _CPU_OPTIONS):
+            return self
+        wider = replace(self, cflags=(*added, *self.cflags))
+        try:
+            return wider if wider.builds(target) else self
+        except InputError:
+            return self
 
     @property
     def pointer_bits(self) -> int:
@@ -65,94 +103,144 @@ class Toolchain:
         return "_OPENMP" in macros and (_links((*compiler, "-fopenmp")) or not _links(compiler))
 
 
+def choose(library: Library, override: Sequence[str]) -> tuple[Toolchain, tuple[Target, ...]]:
+    """The environment's toolchain, with any flags that a named target needs, and its targets."""
+    given = toolchain = Toolchain.from_environment()
+    for target in reversed(by_name(library, override, given)):
+        toolchain = toolchain.reaching(target)
+    if added := toolchain.cflags[: len(toolchain.cflags) - len(given.cflags)]:
+        note(f"compiling with {shlex.join(added)}, which the target needs")
+    return toolchain, choose_targets(library, override, toolchain)
+
+
 def choose_targets(
     library: Library, override: Sequence[str], toolchain: Toolchain
 ) -> tuple[Target, ...]:
     """The targets to compile: of those asked for, the ones that this compiler can build."""
-    wanted = named_targets(library, override)
+    wanted = named_targets(library, override, toolchain)
     if not wanted:
-        return default_targets(toolchain.architecture)
-    own = tuple(t for t in wanted if t.architecture in ("any", toolchain.architecture))
-    if foreign := [target for target in wanted if target not in own]:
-        names = ", ".join(target.name for target in foreign)
-        built = "another architecture" if toolchain.architecture == "other" else None
-        cause = (
-            f"{shlex.join(toolchain.cc)} compiles for {built or toolchain.architecture}; "
-            f"use a compiler for {foreign[0].architecture}, as in CC={foreign[0].cross_compiler}"
-        )
-        if not own:
-            raise InputError(f"cannot build {names}: {cause}")
-        note(f"leaving out {names}: {cause}")
-    return own
+        return default_targets(toolchain)
+    named = by_name(library, override, toolchain)
+    if not any(map(toolchain.is_for, (t for t in wanted if t.level or t in named))):
+        raise InputError(f"cannot build {_labels(wanted, named)}: {why_not(toolchain, wanted[-1])}")
+    own = [target for target in wanted if toolchain.builds(target)]
+    for target in required(named, own):
+        if toolchain.is_for(target) and target not in own:
+            raise InputError(f"cannot build {target.label}: {why_not(toolchain, target)}")
+    vector = [target for target in wanted if target.level and toolchain.is_for(target)]
+    if vector and not any(target.level or target in named for target in own):
+        raise InputError(f"cannot build {_labels(vector, named)}: {why_not(toolchain, vector[0])}")
+    if foreign := [target for target in wanted if not toolchain.is_for(target)]:
+        note(f"leaving out {_labels(foreign, named)}: {why_not(toolchain, foreign[0])}")
+    return _unsurpassed(own)
 
 
-def named_targets(library: Library, override: Sequence[str]) -> tuple[Target, ...]:
+def required(named: Sequence[Target], built: Sequence[Target]) -> list[Target]:
+    """The named targets, less those that flags choose where they have chosen another of them."""
+    settled = {target.architecture for target in named if target.by_flags and target in built}
+    return [t for t in named if not (t.by_flags and t.architecture in settled)]
+
+
+def why_not(toolchain: Toolchain, target: Target) -> str:
+    """Why the toolchain does not build the target, and what would."""
+    flags = f"CFLAGS={shlex.quote(shlex.join(target.flags))}" if target.flags else ""
+    compiler = f"CC={shlex.quote(target.compilers[0])}" if target.compilers else ""
+    example = f", as in {' '.join(filter(None, [compiler, flags]))}" if compiler or flags else ""
+    if toolchain.is_for(target):
+        given = shlex.join((*toolchain.cc, *toolchain.cflags))
+        return f"{given} does not meet `{target.needs}`; use another compiler or flags{example}"
+    own = toolchain.architecture.replace("other", "another architecture")
+    return (
+        f"{shlex.join(toolchain.cc)} compiles for {own}; "
+        f"use a compiler for {target.architecture}{example}"
+    )
+
+
+def named_targets(
+    library: Library, override: Sequence[str], toolchain: Toolchain | None = None
+) -> tuple[Target, ...]:
     """Those of the command line, or else of the table, whatever their architecture."""
-    known = targets.names()
-    for name in override:
-        if name not in known:
-            near = difflib.get_close_matches(name.lower(), known, n=1)
+    return targets.expand(*_names(library, override, toolchain))
+
+
+def by_name(
+    library: Library, override: Sequence[str], toolchain: Toolchain | None = None
+) -> tuple[Target, ...]:
+    """Those of `named_targets` that are not just there with their architecture."""
+    names, own = _names(library, override, toolchain)
+    return tuple(target for target in targets.expand(names, own) if target.name in names)
+
+
+def _names(
+    library: Library, override: Sequence[str], toolchain: Toolchain | None
+) -> tuple[list[str], Sequence[Target]]:
+    names = []
+    for text in override or library.targets:
+        if not (name := targets.spelt(text, library.outside)):
+            known = [*targets.names(), *(target.label for target in library.outside)]
+            near = difflib.get_close_matches(text.lower(), known, n=1)
             hint = f"did you mean {near[0]}? " if near else ""
-            raise InputError(f"unknown target {name!r}: {hint}the targets are {', '.join(known)}")
-    return targets.expand(override or library.targets)
+            raise InputError(f"unknown target {text!r}: {hint}the targets are {', '.join(known)}")
+        # One target's name may be another's alias, as "neon" is with a compiler for 32-bit Arm.
+        namesakes = (t for t in targets.known().values() if name in t.aliases)
+        names.append(next((t.name for t in namesakes if toolchain and toolchain.is_for(t)), name))
+    return names, library.outside
 
 
-def default_targets(architecture: str) -> tuple[Target, ...]:
-    if levels := targets.expand([architecture]):
-        return levels
-    note("there is no vector target for this architecture, so the kernels are portable C")
+def default_targets(toolchain: Toolchain, quiet: bool = False) -> tuple[Target, ...]:
+    """The levels of the compiler's architecture that it builds, or else portable C."""
+    levels = targets.levels(toolchain.architecture)
+    own = _unsurpassed([target for target in levels if toolchain.builds(target)])
+    if any(target.level for target in own):
+        return own
+    lowest = next((target for target in levels if target.flags and not target.baseline), None)
+    advice = f"; {lowest.label} needs {shlex.join(lowest.flags)}" if lowest else ""
+    if not quiet:
+        what = "compiler" if levels else "architecture"
+        note(f"there is no vector target for this {what}, so the kernels are portable C{advice}")
     return targets.expand(["portable"])
 
 
-def probe_machine() -> tuple[str, int]:
-    """The compiler's architecture and pointer width, or with no compiler, this machine's."""
+def default_sources() -> tuple[tuple[Target, ...], int]:
+    """The targets to write for CC, or with no compiler for this machine, and its pointer width.
+
+    Levels that other flags would reach are among them, since those may come with the build.
+    """
     toolchain = Toolchain.from_environment()
-    if _words("CC") or shutil.which(toolchain.cc[0]):
-        return toolchain.architecture, toolchain.pointer_bits
-    return _MACHINES.get(platform.machine().lower(), "other"), 8 * struct.calcsize("P")
+    if not words_of("CC") and not shutil.which(toolchain.cc[0]):
+        levels = targets.levels(platforms.host_architecture()) or targets.expand(["portable"])
+        return levels, 8 * struct.calcsize("P")
+    levels = targets.levels(toolchain.architecture)
+    if not any(map(toolchain.builds, levels)):
+        levels = default_targets(toolchain)
+    return levels, toolchain.pointer_bits
 
 
-def _words(variable: str) -> list[str]:
-    text = os.environ.get(variable, "")
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise InputError(f"cannot read {variable}={text}: {str(error).lower()}") from error
+def _unsurpassed(built: Sequence[Target]) -> tuple[Target, ...]:
+    """Without the levels below one that flags have chosen, unless that shares their functions."""
+    floor = max((target.level for target in built if target.by_flags), default=0)
+    kept: list[Target] = []
+    for target in reversed(built):
+        if target.level >= floor or any(above.extends == target.name for above in kept):
+            kept.append(target)
+    return tuple(reversed(kept))
 
 
-def _command(variable: str) -> tuple[str, ...]:
-    whole = os.environ.get(variable, "")
-    words = [whole] if os.sep in whole and shutil.which(whole) else _words(variable)
-    if not words:
-        return ()
-    found = shutil.which(words[0])
-    program = _absolute(found) if found and not Path(found).is_absolute() else words[0]
-    return (program, *_anchored(words[1:]))
-
-
-def _anchored(flags: Sequence[str]) -> Iterator[str]:
-    """`flags` with relative paths made absolute, as the compiler runs in the work folder."""
-    for before, flag in zip(["", *flags], flags, strict=False):
-        if before in _PATH_IS_NEXT or flag.startswith(("./", "../")):
-            yield _absolute(flag)
-        elif prefix := next(filter(flag.startswith, _PATH_IS_JOINED), None):
-            yield prefix + _absolute(flag.removeprefix(prefix))
-        else:
-            yield flag
-
-
-def _absolute(path: str) -> str:
-    relative = path and not path.startswith(os.sep) and os.path.lexists(path)
-    return f"{Path.cwd()}{os.sep}{path}" if relative else path
+def _labels(found: Iterable[Target], named: Sequence[Target]) -> str:
+    return ", ".join(target.label for target in found if target.level or target in named)
 
 
 def _archiver(compiler: Sequence[str]) -> tuple[str, ...]:
     """The compiler's own ar, since the host's may not know a cross compiler's objects."""
-    try:
-        name = _ask([*compiler, "-print-prog-name=ar"]).stdout.strip()
-    except OSError:
-        name = ""
-    return (name if shutil.which(name) else "ar",)
+    retargeted = any(word.startswith(("--target", "-target")) for word in compiler)
+    for program in ("llvm-ar", "ar") if retargeted or "wasm" in compiler[0] else ("ar",):
+        try:
+            name = _ask([*compiler, f"-print-prog-name={program}"]).stdout.strip()
+        except OSError:
+            break
+        if shutil.which(name):
+            return (name,)
+    return ("ar",)
 
 
 @cache

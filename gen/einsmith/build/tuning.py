@@ -14,12 +14,13 @@ from einsmith.build.publish import work_folder
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.bench import level_unit, peak_unit, table_unit, timer_unit
+from einsmith.emit.detection import detector_unit
 from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError, InputError
 from einsmith.plan.library import Planner
 from einsmith.plan.vectors_timed import Timed
 from einsmith.read.library import Library, Row
-from einsmith.targets import Target, known
+from einsmith.targets import Target
 
 MOST_PLANS = 12  # ESV_MAX_FORMS
 
@@ -35,15 +36,14 @@ def running_target(
 ) -> Target:
     """The best of `wanted` that this CPU runs, by the library's own detection."""
     name, work = library.name, work_folder(out, f"{library.name}-level")
-    levels = [t for t in known().values() if t.architecture in ("any", toolchain.architecture)]
-    units = library_units(replace(library, rows=(), dispatch=None, blas=()), levels)
     with locked(work):
-        objects = compile_units([*units, level_unit(name)], toolchain, work / name)
+        units = [detector_unit(name, wanted), level_unit(name, [t.level for t in wanted])]
+        objects = compile_units(units, toolchain, work / name)
         link(toolchain, objects, work / "level", ())
         level = subprocess.run([work.absolute() / "level"], check=False).returncode
-    runnable = [target for target in wanted if target.level <= level]
+    runnable = [target for target in wanted if target.level == level]
     if not runnable:
-        raise InputError(f"this CPU does not run {', '.join(t.name for t in wanted)}")
+        raise InputError(f"this CPU does not run {', '.join(t.label for t in wanted)}")
     return runnable[-1]
 
 

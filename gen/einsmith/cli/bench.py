@@ -22,7 +22,7 @@ from einsmith.build.benchmark import (
     loop_flags,
     run_program,
 )
-from einsmith.build.testing_tools import host_architecture, select
+from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain, choose_targets
 from einsmith.cli.test import add_common_arguments, output_folder
 from einsmith.errors import InputError
@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
 
 def native_toolchain() -> Toolchain:
     toolchain = Toolchain.from_environment()
-    if toolchain.architecture != host_architecture():
+    if not toolchain.is_native:
         raise InputError(f"{shlex.join(toolchain.cc)} compiles for another machine than this one")
     return toolchain
 
@@ -116,7 +116,7 @@ def _sizes(settings: Sequence[str], kernels: Sequence[Kernel]) -> Mapping[str, i
 def _print_machine(machine: Machine, targets: Sequence[Target], toolchain: Toolchain) -> None:
     running = [target for target in targets if target.level <= machine.level] or targets
     compiler = shlex.join([Path(toolchain.cc[0]).name, *toolchain.cflags, *loop_flags(toolchain)])
-    print(f"{cpu_name()}; kernels: {running[-1].name}; plain loops: {compiler}")
+    print(f"{cpu_name()}; kernels: {running[-1].label}; plain loops: {compiler}")
     for threads, peak in machine.peaks.items():
         where = "one thread" if threads == 1 else f"{threads} threads"
         print(f"peak on {where}: {peak[4] / 1e9:.1f} GFLOP/s in f32, {peak[8] / 1e9:.1f} in f64")

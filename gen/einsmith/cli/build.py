@@ -9,7 +9,7 @@ The environment variables CC, CFLAGS and AR choose the tools.
 import argparse
 
 from einsmith.build.library import archive_name, build
-from einsmith.build.toolchain import Toolchain, choose_targets
+from einsmith.build.toolchain import choose
 from einsmith.cli.options import add_table_and_output, summary, vet
 from einsmith.cli.vendoring import add_bindings, with_bindings
 from einsmith.read.table import read_table
@@ -23,8 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     library = with_bindings(read_table(options.table), options)
-    toolchain = Toolchain.from_environment()
-    targets = choose_targets(library, options.target, toolchain)
+    toolchain, targets = choose(library, options.target)
     vet(library, toolchain.pointer_bits)
     build(library, targets, toolchain, options.output, options.shared)
     print(f"{options.output / archive_name(library)}: {summary(library, targets)}")

@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from einsmith import targets as all_targets
 from einsmith.build.code_size import code_bytes
+from einsmith.build.testing_sites import toolchain_for
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain, default_targets, named_targets
-from einsmith.cli.options import vet
+from einsmith.cli.options import add_target, vet
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel
@@ -37,13 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KERNEL",
         help="just this kernel, named without the library's prefix; may hold * and ?",
     )
-    parser.add_argument(
-        "--target",
-        action="append",
-        default=[],
-        metavar="T",
-        help=f"use this in place of the table's targets ({', '.join(all_targets.names())})",
-    )
+    add_target(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -54,8 +48,8 @@ def run(options: argparse.Namespace) -> int:
     library, kernels = select(whole, [name] if name else [], "KERNEL")
     toolchain = Toolchain.from_environment()
     vet(whole, toolchain.pointer_bits)
-    targets = named_targets(library, options.target) or default_targets(toolchain.architecture)
-    native = [t for t in targets if t.architecture in ("any", toolchain.architecture)]
+    targets = named_targets(library, options.target, toolchain) or default_targets(toolchain)
+    builders = {t: own for t in targets if (own := toolchain_for(t, toolchain))}
     shown = {kernel.name for kernel in kernels}
     rows = tuple(
         row
@@ -63,7 +57,11 @@ def run(options: argparse.Namespace) -> int:
         else replace(row, members=tuple(m for m in row.members if m.name in shown))
         for row in library.rows
     )
-    sizes = {t: code_bytes(replace(library, rows=rows), t, toolchain) for t in native if kernels}
+    sizes = {
+        target: code_bytes(replace(library, rows=rows), target, own)
+        for target, own in builders.items()
+        if kernels
+    }
     planners = [Planner.of(target, library) for target in reversed(targets)]
     for kernel in kernels:
         print("\n".join(_describe(library, kernel, planners, sizes)), end="\n\n")
@@ -107,7 +105,7 @@ def _describe(
             )
         )
         first, *then = chosen.label.split("; ")
-        lines += [f"  {target.name:8}{first}", *(f"{'':10}{part}" for part in then)]
+        lines += [f"  {target.label:7} {first}", *(f"{'':10}{part}" for part in then)]
         lines.append(f"{'':10}why: {reason}, at about {chosen.cycles:,.0f} cycles")
         lines += [f"{'':12}not {p.label}: {p.cycles:,.0f}" for p in others[:RUNNERS_UP]]
         code = _code(library.name, kernel, target, body, sizes)

@@ -7,8 +7,9 @@ Only m4 is needed. If no target is named, CC says which architecture is meant.
 """
 
 import argparse
+from dataclasses import replace
 
-from einsmith.build.toolchain import default_targets, named_targets, probe_machine
+from einsmith.build.toolchain import by_name, default_sources, named_targets
 from einsmith.cli import hosted, vendoring
 from einsmith.cli.options import add_table_and_output, summary, vet
 from einsmith.read.table import read_table
@@ -29,8 +30,8 @@ def run(options: argparse.Namespace) -> int:
     if not targets and options.all_targets:
         targets = tuple(known().values())
     if not targets:
-        architecture, pointer_bits = probe_machine()
-        targets = default_targets(architecture)
+        targets, pointer_bits = default_sources()
+    library = replace(library, targets=tuple(t.name for t in by_name(library, options.target)))
     if hosted.describe(options, library, targets):
         return 0
     vet(library, pointer_bits)

@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 
 from einsmith.build.install import Layout, built_files, install
-from einsmith.build.toolchain import Toolchain, choose_targets
+from einsmith.build.toolchain import choose
 from einsmith.cli.options import summary, vet
 from einsmith.cli.test import output_folder
 from einsmith.errors import InputError
@@ -32,8 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     layout = _layout(options)
     library = read_table(options.table)
-    toolchain = Toolchain.from_environment()
-    targets = choose_targets(library, options.target, toolchain)
+    toolchain, targets = choose(library, options.target)
     vet(library, toolchain.pointer_bits)
     with output_folder(options) as out:
         files = built_files(library, targets, toolchain, layout, Path(out))

@@ -24,6 +24,10 @@ def add_table_and_output(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="the folder to write to, created if need be",
     )
+    add_target(parser)
+
+
+def add_target(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target",
         action="append",
@@ -49,7 +53,7 @@ def summary(library: Library, chosen: Sequence[Target]) -> str:
         parts.append("the run-time API")
     if library.blas:
         parts.append(f"BLAS ({', '.join(library.blas)})")
-    return f"{' and '.join(parts) or 'no kernels'} for {', '.join(t.name for t in chosen)}"
+    return f"{' and '.join(parts) or 'no kernels'} for {', '.join(t.label for t in chosen)}"
 
 
 def _path(text: str) -> Path:

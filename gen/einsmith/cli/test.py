@@ -17,11 +17,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from einsmith import targets
 from einsmith.build.testing import Request, run_tests
 from einsmith.build.testing_run import Result
+from einsmith.build.testing_sites import refuse_stand_ins
 from einsmith.build.testing_tools import select
-from einsmith.build.toolchain import Toolchain, default_targets, named_targets
+from einsmith.build.toolchain import Toolchain, by_name, default_targets, named_targets
+from einsmith.cli.options import add_target
 from einsmith.errors import InputError
 from einsmith.read.table import read_table
 
@@ -35,13 +36,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="keep the programs under DIR/.einsmith, so that a later run rebuilds only changes",
     )
-    parser.add_argument(
-        "--target",
-        action="append",
-        default=[],
-        metavar="T",
-        help=f"use this in place of the table's targets; repeatable ({', '.join(targets.names())})",
-    )
+    add_target(parser)
     parser.add_argument(
         "--only",
         action="append",
@@ -72,7 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     library, kernels = select(read_table(options.table), options.only)
     toolchain = Toolchain.from_environment()
-    chosen = named_targets(library, options.target) or default_targets(toolchain.architecture)
+    chosen = named_targets(library, options.target, toolchain) or default_targets(toolchain)
+    refuse_stand_ins(by_name(library, options.target, toolchain), toolchain)
     runner = _runner(options.runner)
     total: Counter[str] = Counter()
     if kernels:

@@ -79,5 +79,5 @@ def run(options: argparse.Namespace) -> int:
         with contextlib.suppress(PermissionError):
             options.table.touch()
     write_if_changed(path, tuning.text(entries).encode())
-    print(f"{path}: faster plans for {improved} of {len(kernels)} kernels on {target.name}")
+    print(f"{path}: faster plans for {improved} of {len(kernels)} kernels on {target.label}")
     return 0

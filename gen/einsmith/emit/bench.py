@@ -40,8 +40,9 @@ def table_unit(
     return unit("bench-table.c", library, ["bench/timed.m4"], calls)
 
 
-def level_unit(library: str) -> Unit:
-    return unit("bench-level.c", library, ["bench/timed.m4"], [call("LEVEL_PROGRAM")])
+def level_unit(library: str, levels: Sequence[int]) -> Unit:
+    program = call("LEVEL_PROGRAM", sorted(levels, reverse=True))
+    return unit("bench-level.c", library, ["bench/timed.m4"], [program])
 
 
 def peak_unit(library: str) -> Unit:

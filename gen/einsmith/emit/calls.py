@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from einsmith import __version__
 from einsmith.m4 import shield
 from einsmith.model.dtypes import Dtype
+from einsmith.targets import Target
 
 
 class Call(str):
@@ -55,3 +56,8 @@ def unit(name: str, library: str, templates: Sequence[str], calls: Iterable[Call
         *calls,
     ]
     return Unit(name, "\n".join(lines) + "\n")
+
+
+def speaking(targets: Iterable[Target], made: Unit) -> Unit:
+    """The unit, with the vocabularies of any targets that come from outside the tree."""
+    return Unit(made.name, "".join(target.preamble for target in targets) + made.source)

@@ -1,7 +1,8 @@
 """The public header, the private one, and the entry points that choose among targets."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from einsmith import targets as all_targets
@@ -11,10 +12,12 @@ from einsmith.emit.functions import Writer
 from einsmith.emit.runtime import OWN_STACK_BYTES
 from einsmith.emit.signature import level_name, public_name, signature
 from einsmith.model.kernel import Kernel
+from einsmith.plan.extensions import extension
 from einsmith.plan.library import Function, Planner, is_small, routines
 from einsmith.plan.steps import Driver
 from einsmith.read.library import Library
 from einsmith.targets import Target
+from einsmith.targets.conditions import both
 
 Planned = Mapping[Target, Mapping[str, Function]]  # the public kernels on each target, by name
 
@@ -39,11 +42,12 @@ def header(library: Library, planned: Planned, hidden_stack: int) -> Unit:
     if library.dispatch:
         calls.append(call("DECLARE_API", OWN_STACK_BYTES + max([hidden_stack, *stacks.values()])))
     calls += blas.declaration(library, max([hidden_stack, *stacks.values()]))
+    bases = {target: made for target, made in planned.items() if not extension(target, planned)}
     if small and len(planned) > 1:
-        calls += _shortcuts(library, small, list(planned))
+        calls += _shortcuts(library, small, list(bases))
     calls += [call("END_DECLARATIONS"), *_overloads(library)]
     if small:
-        calls += _inline_forms(library, small, planned)
+        calls += _inline_forms(library, small, bases)
     templates = ["api.m4", "header.m4"] if library.dispatch else ["header.m4"]
     return unit(f"{library.name}.h", library.name, templates, [*calls, call("END_HEADER")])
 
@@ -56,7 +60,7 @@ def _operands(kernel: Kernel) -> str:
 
 def _shortcuts(library: Library, small: Sequence[Kernel], targets: Sequence[Target]) -> list[Call]:
     calls = [call("BEGIN_SHORTCUTS")]
-    calls += [call("OWN_LEVEL", target.name, target.compiler_macro) for target in reversed(targets)]
+    calls += [call("OWN_LEVEL", target.name, target.condition) for target in reversed(targets)]
     calls.append(call("END_LEVELS"))
     for kernel in small:
         name = public_name(library.name, kernel)
@@ -85,7 +89,7 @@ def _inline_forms(library: Library, small: Sequence[Kernel], planned: Planned) -
     portable = all_targets.known()["portable"]
     for target in dict.fromkeys([*reversed(list(planned)), portable]):
         writer, planner = Writer(library.name, target), Planner.of(target, library)
-        calls.append(call("BEGIN_INLINE", target.name, target.compiler_macro))
+        calls.append(call("BEGIN_INLINE", target.name, target.condition))
         for kernel in small:
             function = (
                 planned[target][kernel.name] if target in planned else planner.function(kernel)
@@ -97,12 +101,19 @@ def _inline_forms(library: Library, small: Sequence[Kernel], planned: Planned) -
     return calls
 
 
-def private_header(library: Library, hidden: Sequence[Kernel], targets: Sequence[Target]) -> Unit:
+def private_header(
+    library: Library, hidden: Sequence[Kernel], targets: Sequence[Target], shared: Mapping[str, str]
+) -> Unit:
+    """`shared` gives the function that stands for each one that its level does not have."""
     calls = [call("BEGIN_PRIVATE")]
-    calls += [call("BUILT", target.name, target.compiler_macro) for target in reversed(targets)]
+    calls += [call("BUILT", target.name, target.condition) for target in reversed(targets)]
+    calls += _requirements([target for target in targets if target.name in library.targets])
+    bases = {t.name: found.base for t in targets if (found := extension(t, targets))}
+    calls += [call("HOLDS", t.name, [x for x in bases if bases[x] == t]) for t in targets]
     calls.append(call("COUNT_TARGETS", max(map(_largest_operand, library.kernels), default=0)))
 
     def declarations(kernels: Sequence[Kernel], target: Target) -> list[Call]:
+        kernels = [k for k in kernels if level_name(library.name, k, target) not in shared]
         names = (call("DECLARE", level_name(library.name, k, target)) for k in kernels)
         return [
             line for k, name in zip(kernels, names, strict=True) for line in (*signature(k), name)
@@ -111,8 +122,8 @@ def private_header(library: Library, hidden: Sequence[Kernel], targets: Sequence
     for target in targets:
         calls.append(call("ALONE", target.name))
         for kernel in library.kernels:
-            names = level_name(library.name, kernel, target), public_name(library.name, kernel)
-            calls.append(call("RENAME", *names))
+            name = level_name(library.name, kernel, target)
+            calls.append(call("RENAME", shared.get(name, name), public_name(library.name, kernel)))
         calls += [
             call("AMONG", target.name),
             *declarations(library.kernels, target),
@@ -120,6 +131,8 @@ def private_header(library: Library, hidden: Sequence[Kernel], targets: Sequence
         ]
         if hidden:
             calls += [call("WITH", target.name), *declarations(hidden, target), call("END_IF")]
+    if shared:
+        calls += [call("BEGIN_SHARED"), *(call("RENAME", *names) for names in shared.items())]
     return unit(
         f"{library.name}_private.h", library.name, ["private.m4"], [*calls, call("END_PRIVATE")]
     )
@@ -129,6 +142,17 @@ def _largest_operand(kernel: Kernel) -> int:
     return max(
         x.dtype.size * math.prod(size.offset for size in kernel.shape(x)) for x in kernel.parameters
     )
+
+
+def _requirements(named: Sequence[Target]) -> Iterator[Call]:
+    """Of the levels that flags choose, a build holds one, and that excuses the others."""
+    for target in (t for t in named if t.needs):
+        rivals = [t for t in named if t.by_flags and t.architecture == target.architecture]
+        excuses = [t.condition for t in rivals if target.by_flags and t is not target]
+        flags = " ".join(flag for flag in target.flags if re.fullmatch(r"[\w=+.,-]+", flag))
+        yield call(
+            "REQUIRED", target.label, both(target.compiles_for), target.needs, excuses, flags
+        )
 
 
 def entry(library: Library, targets: Sequence[Target]) -> Unit:

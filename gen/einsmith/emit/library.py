@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from einsmith.emit import bindings, blas, checks, interface, runtime
-from einsmith.emit.calls import Unit
-from einsmith.emit.levels import level
+from einsmith.emit.calls import Unit, speaking
+from einsmith.emit.levels import levels as all_levels
 from einsmith.plan.blas import precisions
-from einsmith.plan.library import Planner
 from einsmith.plan.runtime import catalogue
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -19,11 +18,12 @@ def units(library: Library, targets: Sequence[Target], most_files: int | None = 
     hidden = [kernel for kernel, _ in general.kernels.values()]
     exported = precisions(library)
     hidden += [kernel for precision in exported for kernel in precision.hidden]
-    levels = {t: level(library, hidden, Planner.of(t, library), most_files) for t in targets}
+    levels = all_levels(library, hidden, targets, most_files)
+    shared = {name: to for made in levels.values() for name, to in made.shared.items()}
     planned = {target: made.functions for target, made in levels.items()}
-    return [
+    files = [
         interface.header(library, planned, max(made.hidden_stack for made in levels.values())),
-        interface.private_header(library, hidden, targets),
+        interface.private_header(library, hidden, targets, shared),
         interface.entry(library, targets),
         *(unit for made in reversed(levels.values()) for unit in made.units),
         *extra,
@@ -31,3 +31,4 @@ def units(library: Library, targets: Sequence[Target], most_files: int | None = 
         *runtime.units(library, general, targets),
         *blas.units(library, exported, targets),
     ]
+    return [speaking(targets, file) if file.name.endswith((".c", ".h")) else file for file in files]

@@ -36,12 +36,12 @@ def suite_unit(
     subjects: Sequence[Subject],
     targets: Sequence[Target],
     inline_forms: Sequence[str] = (),
-    detector: str | None = None,
+    detect: bool = False,
 ) -> Unit:
     """Descriptors and thunks.
 
-    `detector` names the library that tells the CPU's level. Without one, the targets are taken
-    to run, and only they are called.
+    Unless it is to `detect` which of them the CPU runs, the targets are taken to run, and only
+    they are called.
     """
     calls = [call("SUITE_FILE"), *(call("TARGET", target.name) for target in targets)]
     for number, subject in enumerate(subjects):
@@ -57,12 +57,12 @@ def suite_unit(
     calls += [call("KERNELS"), *(call("KERNEL_ENTRY", n) for n in numbers), call("END_TABLE")]
     calls.append(call("LEVELS", inline_forms))
     for form, target in enumerate(targets):
-        calls.append(call("TARGET_LEVEL", target.name, target.level if detector else 0, form))
+        calls.append(call("TARGET_LEVEL", target.name, target.level if detect else 0, form))
     lowest = min(target.level for target in targets)
-    if detector:
+    if detect:
         calls.append(call("NAMED_LEVEL", "public", "library", lowest, len(targets)))
     calls += [call("NAMED_LEVEL", name, name, lowest, 0) for name in inline_forms]
-    calls += [call("END_TABLE"), call("SUITE", library.heap, detector or library.name)]
+    calls += [call("END_TABLE"), call("SUITE", library.heap)]
     return unit("test-suite.c", library.name, ["test/suite.m4"], calls)
 
 

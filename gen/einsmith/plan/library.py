@@ -86,7 +86,7 @@ class Planner:
 
 def stale_choices(library: Library) -> Iterator[str]:
     """A note for each tuned plan that the planner no longer offers."""
-    for target in targets.expand(library.tuned):
+    for target in targets.expand(library.tuned, library.outside):
         planner = Planner.of(target, library)
         for kernel in library.kernels:
             choice = planner.choices.get(kernel.name)

@@ -7,6 +7,7 @@ from einsmith.read.tuning import tuning_path
 
 
 def input_files(table: Path, library: Library) -> list[Path]:
-    """The table, its rule files, and its tuning file if it has one."""
+    """The table, its rule files, its targets' files, and its tuning file if it has one."""
     tuning = tuning_path(table)
-    return [table, *library.rules.sources, *([tuning] if tuning.exists() else [])]
+    targets = [path for target in library.outside for path in target.files]
+    return [table, *library.rules.sources, *targets, *([tuning] if tuning.exists() else [])]

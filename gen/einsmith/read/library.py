@@ -7,6 +7,7 @@ from functools import cached_property
 from einsmith.model.dtypes import Dtype
 from einsmith.model.kernel import Kernel
 from einsmith.rules import RuleSet
+from einsmith.targets import Target
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Bindings:
 @dataclass(frozen=True)
 class Library:
     name: str
-    targets: tuple[str, ...]  # as the table names them; empty for the compiler's own
+    targets: tuple[str, ...]  # those that the table names; empty for the compiler's own
     rules: RuleSet
     rows: tuple[Row, ...]
     dispatch: Dispatch | None = None
@@ -52,6 +53,7 @@ class Library:
     tuned: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # on what was ignored in the tuning file
     bindings: Bindings = field(default_factory=Bindings)
+    outside: tuple[Target, ...] = ()  # the targets that it names by their paths
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

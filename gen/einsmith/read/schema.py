@@ -36,8 +36,8 @@ def _library() -> Schema:
     fields: dict[str, tuple[str, Schema]] = {
         "name": ("The prefix of every C name, and the name of the header and the archive.", name),
         "targets": (
-            "The instruction sets. Default: every level of the compiler's architecture.",
-            _one_or_list(_choice(targets.names())),
+            "Instruction sets, or paths of targets. Default: the compiler's architecture.",
+            _one_or_list({"anyOf": [{"enum": targets.names()}, {"type": "string"}]}),
         ),
         "rules": (
             "Which dtypes combine and what comes out: a stock rule set, or the path of a file.",

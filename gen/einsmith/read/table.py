@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from einsmith import rules as rule_sets
-from einsmith import targets
 from einsmith.errors import InputError
 from einsmith.read import document, keys
 from einsmith.read.blas import read_blas
@@ -13,6 +12,7 @@ from einsmith.read.library import Library
 from einsmith.read.limits import MAX_KERNELS
 from einsmith.read.names import check_kernel_names, library_name
 from einsmith.read.row import Draft, read_row
+from einsmith.read.targets import read_targets
 from einsmith.read.tuning import tuning_path, with_tuning
 from einsmith.rules import RuleSet
 
@@ -23,7 +23,7 @@ def read_table(path: Path) -> Library:
     sections = root.fields(keys.TOP, keys.REFUSED_AT_TOP)
     settings = _settings(root, sections.get("library"))
     name = library_name(settings["name"]) if "name" in settings else None
-    chosen = _targets(settings["targets"]) if "targets" in settings else ()
+    chosen, outside = read_targets(settings.get("targets"), path.parent)
     heap = "heap" not in settings or settings["heap"].flag()
     blas = read_blas(settings.get("blas"))
     rules = _rules(settings.get("rules"), path.parent)
@@ -36,7 +36,8 @@ def read_table(path: Path) -> Library:
         root.error("the table has nothing to build; add a [kernel.NAME] or a [dispatch] section")
     root.problems.raise_any()
     assert name and rules, "whatever leaves these unset reports a problem"
-    return with_tuning(Library(name, chosen, rules, rows, dispatch, heap, blas), tuning_path(path))
+    library = Library(name, chosen, rules, rows, dispatch, heap, blas, outside=outside)
+    return with_tuning(library, tuning_path(path))
 
 
 def _settings(root: Entry, section: Entry | None) -> dict[str, Entry]:
@@ -48,13 +49,6 @@ def _settings(root: Entry, section: Entry | None) -> dict[str, Entry]:
     settings = section.fields(keys.LIBRARY, keys.REFUSED_IN_LIBRARY)
     section.require("name", "nav")
     return settings
-
-
-def _targets(entry: Entry) -> tuple[str, ...]:
-    if entry.value == []:
-        entry.error("targets is empty; name one, or remove the key for the compiler's own")
-    known = targets.names()
-    return tuple(dict.fromkeys(x for item in entry.items() if (x := item.choice("target", known))))
 
 
 def _rules(entry: Entry | None, folder: Path) -> RuleSet | None:

@@ -53,7 +53,7 @@ def load(path: Path) -> Entries:
 def objection(library: Library, target: str, name: str, entry: Mapping[str, object]) -> str | None:
     """Why an entry does not apply to the library."""
     kernel = library.by_name.get(name)
-    if target not in targets.known():
+    if target not in (*targets.known(), *(own.name for own in library.outside)):
         return "there is no such target"
     if kernel is None:
         return "the table has no such kernel"

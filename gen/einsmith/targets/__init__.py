@@ -1,60 +1,79 @@
 """Targets: a vocabulary (templates/isa/NAME.m4) and a few facts (NAME.toml beside it)."""
 
-import tomllib
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 from einsmith.paths import TEMPLATES
+from einsmith.targets.facts import read_facts
+from einsmith.targets.target import Target
 
+__all__ = ["Target", "expand", "known", "levels", "names", "spelt"]
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    """The facts of one instruction-set level."""
-
-    name: str
-    architecture: str  # "any" for plain C
-    level: int  # within an architecture, dispatch prefers the highest that the CPU has
-    compiler_macro: str  # predefined by a compiler for this architecture; "" for any compiler
-    cross_compiler: str  # builds it from another architecture
-    emulator: str  # runs it there
-    widths: tuple[int, ...]  # bytes in each size of vector, widest first
-    registers: int
-    latency: int  # cycles from one multiply-add to the next on the same sum
-    arithmetic_ports: float  # instructions of each kind a cycle
-    load_ports: float
-    shuffle_ports: float
-    vector_ports: float  # arithmetic and shuffles together
-    issue_width: float  # everything together
-    crossing_cost: float  # of a shuffle between 16-byte blocks, in shuffles within them
-    splat_cost: float  # shuffles that it takes to broadcast from memory
-    wide_cost: float  # cycles that a function pays, once, for using vectors of over 16 bytes
-    unroll_limit: int  # multiply-adds up to which a tile's sum is written out whole
-    masks: bool  # whether partial loads and stores are single instructions
-    l1_bytes: int
-    extends: str = ""  # the level whose functions it shares, where its extra words change nothing
-    unvectorised: Sequence[str] = ()  # the dtypes that its vectors cannot compute in
-    flushes: Sequence[str] = ()  # the dtypes whose subnormals its kernels may take for zero
+_ARCHITECTURES = {
+    "amd64": "x86-64",
+    "x64": "x86-64",
+    "arm64": "aarch64",
+    "arm32": "arm",
+    "armv7": "arm",
+    "armhf": "arm",
+    "riscv": "riscv64",
+    "rv64": "riscv64",
+}
 
 
 @cache
 def known() -> dict[str, Target]:
-    """Every target by name, each architecture's levels from the lowest up."""
-    found = []
-    for path in (TEMPLATES / "isa").glob("*.toml"):
-        facts = tomllib.loads(path.read_text(encoding="utf-8"))
-        found.append(Target(name=path.stem, widths=tuple(facts.pop("widths")), **facts))
-    found.sort(key=lambda target: (target.level > 0, target.architecture, target.level))
-    return {target.name: target for target in found}
+    """Every target of the tree by name, each architecture's levels from the lowest up."""
+    found = (_read(path.stem) for path in (TEMPLATES / "isa").glob("*.toml"))
+    return {target.name: target for target in _in_order(filter(None, found))}
 
 
 def names() -> list[str]:
     """What a table may list: the targets, and the architectures that stand for their levels."""
     architectures = {target.architecture for target in known().values()} - {"any"}
-    return [*known(), *sorted(architectures)]
+    return list(dict.fromkeys([*(t.label for t in known().values()), *sorted(architectures)]))
 
 
-def expand(wanted: Iterable[str]) -> tuple[Target, ...]:
-    """The targets that these of `names()` stand for, in the order of `known()`."""
-    chosen = set(wanted)
-    return tuple(t for t in known().values() if {t.name, t.architecture} & chosen)
+def spelt(text: str, outside: Sequence[Target] = ()) -> str | None:
+    """The name of the target or architecture that `text` means, however it is punctuated."""
+    every = [*known().values(), *outside]
+    own = {t.architecture: t.architecture for t in every if t.architecture != "any"}
+    meanings = {alias: name for alias, name in _ARCHITECTURES.items() if name in own} | own
+    meanings |= {alias: t.name for t in every for alias in t.aliases}
+    meanings |= {t.name: t.name for t in every}
+    return {_bare(key): name for key, name in meanings.items()}.get(_bare(text))
+
+
+def levels(architecture: str, outside: Sequence[Target] = ()) -> tuple[Target, ...]:
+    """An architecture's targets, and portable C if it has CPUs that run none of them."""
+    own = [t for t in (*known().values(), *outside) if t.architecture == architecture]
+    if own and not any(target.baseline for target in own):
+        own.append(known()["portable"])
+    return _in_order(own)
+
+
+def expand(wanted: Iterable[str], outside: Sequence[Target] = ()) -> tuple[Target, ...]:
+    """The targets that these names stand for, in the order of `known()`."""
+    every = known() | {target.name: target for target in outside}
+    chosen: list[Target] = []
+    for name in filter(None, (spelt(text, outside) for text in wanted)):
+        chosen += [every[name]] if name in every else levels(name, outside)
+    return _in_order(chosen)
+
+
+def _in_order(found: Iterable[Target]) -> tuple[Target, ...]:
+    def place(target: Target) -> tuple[bool, str, int, str]:
+        return target.architecture != "any", target.architecture, target.level, target.name
+
+    return tuple(sorted(set(found), key=place))
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[-_ ]", "", text.lower())
+
+
+@cache
+def _read(name: str) -> Target | None:
+    path = TEMPLATES / "isa" / f"{name.replace('-', '_')}.toml"
+    return read_facts(path, lambda base: _read(base.replace("-", "_"))) if path.exists() else None

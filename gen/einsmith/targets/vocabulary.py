@@ -9,5 +9,5 @@ from einsmith.targets import Target
 @cache
 def words(target: Target) -> frozenset[str]:
     """Each defined word with its type, as "MADD f32x8" or "WIDEN bf16 f32x8"."""
-    text, _ = expand(f"USE(«vocabulary.m4») LIST_WORDS SPEAK({target.name})\n")
+    text, _ = expand(f"{target.preamble}USE(«vocabulary.m4») LIST_WORDS SPEAK({target.name})\n")
     return frozenset(text.splitlines())

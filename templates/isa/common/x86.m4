@@ -39,6 +39,7 @@ EACH(«_FROM», «bool, i8, u8, i16, u16», «WORD(«WIDEN »_FROM, «_WIDTHS(f6
 # X86_HAS(leaf 1 ecx, leaf 7 ebx, xcr0): whether the CPU has all these feature bits, and the
 # operating system saves these registers. Intel's manual, volume 1, 14.3 and 15.2, gives the order:
 # xgetbv may run only once OSXSAVE, bit 27, is known to be set.
+m4_define(«DETECTS_ALONE», 1)
 DEFINE(«X86_HAS», 3, «HELPER(«x86_has», «int», «uint32_t leaf1, uint32_t leaf7, uint32_t state», «
     uint32_t a, b, c, d;
     __asm__ volatile("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(0), "c"(0));

@@ -1,0 +1,14 @@
+"""A file that tells test and benchmark programs which levels their CPU runs."""
+
+from collections.abc import Sequence
+
+from einsmith.emit.calls import Unit, call, speaking, unit
+from einsmith.targets import Target
+
+
+def detector_unit(library: str, targets: Sequence[Target]) -> Unit:
+    """A library takes its lowest level for granted, and tells only the best. This asks each."""
+    calls = [call("BEGIN_DETECTOR")]
+    calls += [call("DETECT", t.name, t.level, t.condition) for t in targets if t.level]
+    calls.append(call("END_DETECTOR"))
+    return speaking(targets, unit("test-cpu.c", library, ["test/detector.m4"], calls))

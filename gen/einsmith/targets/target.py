@@ -1,0 +1,58 @@
+"""The facts of a target. docs/targets.md describes the file that gives them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from einsmith.targets.conditions import both
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One instruction-set level. Each field up to `files` is a key of its facts file."""
+
+    name: str  # of its files, and a part of C names
+    architecture: str  # "any" for plain C
+    level: int  # within an architecture, dispatch prefers the highest that the CPU has
+
+    widths: tuple[int, ...]  # bytes in each size of vector, widest first
+    registers: int
+    latency: int  # cycles from one multiply-add to the next on the same sum
+    arithmetic_ports: float  # instructions of each kind a cycle
+    load_ports: float
+    shuffle_ports: float
+    vector_ports: float  # arithmetic and shuffles together
+    issue_width: float  # everything together
+    crossing_cost: float  # of a shuffle between 16-byte blocks, in shuffles within them
+    splat_cost: float  # shuffles that it takes to broadcast from memory
+    wide_cost: float  # cycles that a function pays, once, for using vectors of over 16 bytes
+    unroll_limit: int  # multiply-adds up to which a tile's sum is written out whole
+    masks: bool  # whether partial loads and stores are single instructions
+    l1_bytes: int
+
+    summary: str = ""
+    aliases: tuple[str, ...] = ()
+    extends: str = ""  # the level whose functions it shares, where its extra words change nothing
+    unvectorised: tuple[str, ...] = ()  # the dtypes that its vectors cannot compute in
+    flushes: tuple[str, ...] = ()  # the dtypes whose subnormals its kernels may take for zero
+    baseline: bool = False  # whether every CPU of the architecture has it
+    by_flags: bool = False  # whether flags alone choose it, with no detection at run time
+    compiles_for: str = ""  # the condition that a compiler is for its architecture
+    needs: str = ""  # the condition that such a compiler, with its flags, builds this level
+    flags: tuple[str, ...] = ()  # those that make `needs` hold
+    compilers: tuple[str, ...] = ()  # commands that build it from another machine, best first
+    packages: tuple[str, ...] = ()  # Debian's, for the first of those
+    emulator: tuple[str, ...] = ()  # runs its programs, if that of its platform will not do
+    link_flags: tuple[str, ...] = ()  # for those programs
+
+    files: tuple[Path, ...] = ()  # of a target from outside the tree: its facts and vocabulary
+    preamble: str = ""  # m4 that lets SPEAK find that vocabulary
+
+    @property
+    def label(self) -> str:
+        """The name as people write it."""
+        return self.name if self.files else self.name.replace("_", "-")
+
+    @property
+    def condition(self) -> str:
+        """That under which a compiler builds it; empty if any does."""
+        return both(self.compiles_for, self.needs)

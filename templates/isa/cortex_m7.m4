@@ -1,0 +1,4 @@
+# Cortex-M with a double-precision FPU.
+m4_include(«isa/cortex_m4f.m4»)
+
+WORD(«MADD», «f64», «__builtin_fma($2, $3, $4)»)

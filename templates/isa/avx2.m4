@@ -49,3 +49,18 @@ WORD(«WIDEN bf16», «f32x8», «HELPER(«from_bf16_$1», «V_TYPE($1)», «V_T
     const V_TYPE(i8x32) bytes = {LISTED(«_L», 8, «-1, -1, m4_eval(2 * _L), m4_eval(2 * _L + 1)»)};
     return AS($1, _mm256_shuffle_epi8(_mm256_broadcastsi128_si256((__m128i)x), (__m256i)bytes));
 »)($2)»)
+
+# _HIGHS(t, even, odd): the high halves of two vectors of 64-bit lanes, in turn.
+m4_define(«_HIGHS», «m4_ifelse(BYTES($1), 64, «_PERMUTE($1, AS($1, «$2»), AS($1, «$3»), «(_L | 1) + _L % 2 * 16»)»,
+    «AS($1, MM($1)_blend_epi32(SI($1, «($2 >> 32)»), SI($1, «$3»), m4_ifelse(BYTES($1), 16, 0x0a, 0xaa)))»)»)
+WORD(«MUL_HIGH», «_WIDTHS(i32)», «BINARY(mul_high, $1, «
+    const V_TYPE(ALIKE($1, u64)) even = _NUDGED($1, epi32, x, y) << 1;
+    const V_TYPE(ALIKE($1, u64)) odd = _NUDGED($1, epi32, _ODD($1, x), _ODD($1, y)) << 1;
+    return _HIGHS($1, even, odd);
+»)($2, $3)»)
+# The product's bit 31 cannot change the result, so its high half will do.
+WORD(«RESCALE_UP», «_WIDTHS(i32)», «HELPER(«rescale_up_$1», «V_TYPE($1)», «V_TYPE($1) x, V_TYPE($1) q, V_TYPE($1) n», «
+    const V_TYPE(ALIKE($1, u64)) even = _NUDGED($1, epi32, x, q);
+    const V_TYPE(ALIKE($1, u64)) odd = _NUDGED($1, epi32, _ODD($1, x), _ODD($1, q));
+    return (_HIGHS($1, even, odd) + (1 << (n - 2))) >> (n - 1);
+»)($2, $3, $4)»)

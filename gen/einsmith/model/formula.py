@@ -79,6 +79,20 @@ class Function:
 FUNCTIONS = (
     "neg",  # integers wrap
     "conj",  # complex numbers only
+    "exp",  # real floats only, within 2 units in the last place
+    # The rest give i32, and take i32 but for `r` and `s`, which are f32. `q` is never negative,
+    # `n` is from 0 to 31, and floats round to integers within 2**30 of zero, with NaN as 0.
+    "rescale",  # (x, q, n): x q / 2**31 with ties up, then that / 2**n with ties away from zero
+    "rescale_up",  # (x, q, n): the same with both ties up, for n of at least 2
+    "rescale_float",  # (x, s): f32(x) * s in f32, rounded with ties to even
+    "quantise_away",  # (x, r, s): x + (r / s in f32, rounded with ties away from zero)
+    "quantise_even",  # (x, r, s): the same with ties to even
+    "div_round",  # (x, y): div(x + y div 2, y) if x > 0, else div(x - y div 2, y)
+    "headroom",  # (x): how many bits after the sign are equal to it
+    "shift_left",  # (x, n): wraps
+    # gemmlowp's exp_on_negative_values and one_over_one_plus_x_for_x_in_0_1, bit for bit.
+    "fixed_exp",  # (x): about 2**31 exp(x / 2**26), and 2**31 - 1 unless x is negative
+    "fixed_reciprocal",  # (x): about 2**61 / (x << headroom(x)), for positive x
 )
 
 
@@ -158,6 +172,12 @@ class Formula:
     @cached_property
     def reads(self) -> tuple[Element, ...]:
         return tuple(element for s in self.statements for element in elements(s.value))
+
+    @cached_property
+    def lookups(self) -> tuple[Lookup, ...]:
+        """The distinct ones, read or written."""
+        found = (*self.reads, *(statement.target for statement in self.statements))
+        return tuple(dict.fromkeys(x for x in found if isinstance(x, Lookup)))
 
     @cached_property
     def indices(self) -> tuple[str, ...]:

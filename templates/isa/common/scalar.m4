@@ -105,6 +105,12 @@ WORD(«DIV», «c64, c128», «BINARY(div, $1, «
     return COMPLEX($1, (x.re * ratio + x.im) / scale, (x.im * ratio - x.re) / scale);
 »)($2, $3)»)
 
+WORD(«NEG», «_INTEGERS», «V_SUB($1, 0, «$2»)»)
+WORD(«NEG», «f32, f64», «(-$2)»)
+WORD(«NEG», «c64, c128», «COMPLEX($1, -$2.re, -$2.im)»)
+WORD(«CONJ», «c64, c128», «COMPLEX($1, $2.re, -$2.im)»)
+WORD(«MSUB», «_INTEGERS, f32, f64, c64, c128», «V_SUB($1, «$4», V_MUL($1, «$2», «$3»))»)
+
 # Complex numbers order by real part, then imaginary. With a NaN anywhere they have no order.
 m4_define(«_PRECEDES», «HELPER(«$2_$1», «uint8_t», «V_TYPE($1) x, V_TYPE($1) y», «
     return x.re == y.re ? x.im $3 y.im : x.re < y.re && x.im == x.im && y.im == y.im;
@@ -129,3 +135,6 @@ m4_define(«_MIXED», «
     m4_define(«V_$1_SU», «(uint8_t)(ORDER((int64_t)$»«2, $»«3) $2 0)»)
     m4_define(«V_$1_US», «(uint8_t)(0 $2 ORDER((int64_t)$»«3, $»«2))»)»)
 _MIXED(EQ, ==) _MIXED(NE, !=) _MIXED(LT, <) _MIXED(LE, <=) _MIXED(GT, >) _MIXED(GE, >=)
+
+m4_include(«isa/common/rounding.m4»)
+m4_include(«isa/common/exp.m4»)

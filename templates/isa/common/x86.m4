@@ -27,6 +27,18 @@ m4_define(«_EXTREME», «BINARY($1, $2, «
 WORD(«MIN», «VECTORS(float)», «_EXTREME(min, $@)»)
 WORD(«MAX», «VECTORS(float)», «_EXTREME(max, $@)»)
 
+# The conversion rounds as the CPU is set to, which is to even.
+WORD(«ROUND_EVEN», «i32x4, i32x8», «AS($1, MM($1)_cvtps_epi32(_LIMITED(ALIKE($1, f32), «$2»)))»)
+# SSE2 multiplies unsigned lanes, and a negative factor leaves 2^32 times the other too much.
+WORD(«MUL_HIGH», «i32x4», «BINARY(mul_high, $1, «
+    const V_TYPE(u64x2) even = _NUDGED($1, epu32, x, y), odd = _NUDGED($1, epu32, _ODD($1, x), _ODD($1, y));
+    const V_TYPE(u32x4) excess = AS(u32x4, «(x >> 31 & y)») + AS(u32x4, «(y >> 31 & x)»);
+    return AS($1, «(AS(u32x4, «(even << 1 >> 32 | odd >> 31 << 32)») - 2 * excess)»);
+»)($2, $3)»)
+# _NUDGED(t, suffix, v, w): the 64-bit products of the even lanes, plus 2^30. _ODD moves the others there.
+m4_define(«_NUDGED», «(AS(ALIKE($1, u64), MM($1)_mul_$2(SI($1, «$3»), SI($1, «$4»))) + 0x40000000u)»)
+m4_define(«_ODD», «_PERMUTE($1, «$2», «$2», «_L | 1»)»)
+
 # _SOURCE(t, dtype): the vector that converts to t, of a dtype half as wide.
 m4_define(«_SOURCE», «VECTOR($2, BYTES(RAW(BYTES($1) / 2)))»)
 WORD(«WIDEN f32», «_WIDTHS(f64)», «MM($1)_cvtps_pd(AS(_SOURCE($1, f32), «$2»))»)

@@ -42,7 +42,8 @@ enum {
     ES_ERROR_SHAPE,    /* ranks or extents that disagree, or a size that overflows */
     ES_ERROR_ARGUMENT, /* a null pointer where one is needed, or a plan that was not made */
     ES_ERROR_LIMIT,    /* more than ES_MAX_INPUTS inputs or ES_MAX_CONSTRAINTS constraints */
-    ES_ERROR_OVERLAP   /* the output overlaps an input or itself */
+    ES_ERROR_OVERLAP,  /* the output overlaps an input or itself */
+    ES_ERROR_INDEX     /* a value of an index operand leads outside the operand that it indexes */
 };
 
 /* Bit patterns. A bool is one byte, 0 or 1. */

@@ -4,6 +4,7 @@
 m4_define(«PLUS», «$1 + $2») m4_define(«MINUS», «$1 - $2»)
 m4_define(«TIMES», «$1 * $2») m4_define(«GROUP», «($1)»)
 m4_define(«SMALLER», «$1 < $2 ? $1 : $2») m4_define(«QUOTIENT», «$1 / ($2)»)
+m4_define(«LARGER», «$1 > $2 ? $1 : $2»)
 m4_define(«AT_LEAST», «$1 >= $2») m4_define(«EQUAL», «$1 == $2») m4_define(«BOTH», «$1 && $2»)
 m4_define(«AT_MOST», «$1 <= $2») m4_define(«BELOW», «$1 < $2»)
 m4_define(«NOT_ZERO», «$1 != 0») m4_define(«SIGNED», «(ptrdiff_t)$1»)
@@ -14,8 +15,12 @@ DEFINE(«LET», 2, «LINE(«const ptrdiff_t $1 = $2;»)»)
 DEFINE(«COUNTER», 2, «LINE(«ptrdiff_t $1 = $2;»)»)
 DEFINE(«UNUSED», 1, «LINE(«(void)$1;»)»)
 DEFINE(«SCRATCH», 3, «LINE(«ES_ALIGNED C_TYPE($2) $1[$3];»)»)
+DEFINE(«ALIAS», 3, «LINE(«C_TYPE($2) *const $1 = $3;»)»)
+DEFINE(«HOLD_ONE», 3, «LINE(«const C_TYPE($2) $1[1] = {$3};»)»)
 DEFINE(«CALL», 2, «LINE(«$1($2);»)»)
-m4_define(«RETURN», «LINE(«return;»)»)
+m4_define(«RETURN», «LINE(«return«»IF(HAS_STATUS, « ES_OK»);»)»)
+# FORWARD(function, arguments): leave the rest to a function with the same result.
+DEFINE(«FORWARD», 2, «LINE(«RETURNING«»$1($2);»)»)
 
 # Each of these opens a block, which CLOSE ends.
 m4_define(«SCOPE», «OPEN()»)
@@ -46,5 +51,5 @@ m4_define(«BREAK», «LINE(«break;»)»)
 
 # NOTE(text): a comment. FUNCTION(linkage, name): begin one with the last SIGNATURE.
 DEFINE(«NOTE», 1, «LINE(«/* $1 */»)»)
-DEFINE(«FUNCTION», 2, «LINE(«m4_ifelse($1, inline, «static inline », «ES_KERNEL »)ATTRIBUTES«»void $2(PARAMETERS)»)
+DEFINE(«FUNCTION», 2, «LINE(«m4_ifelse($1, inline, «static inline », «ES_KERNEL »)ATTRIBUTES«»RETURNED $2(PARAMETERS)»)
     OPEN()»)

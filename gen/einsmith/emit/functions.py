@@ -48,13 +48,14 @@ class Writer:
         """It first looks for its sizes among `members`. `inline` names an inline form."""
         kernel, formula = function.kernel, function.kernel.formula
         body = steps.body(function.body, self.routine_name)
-        used = _words(body)
+        used = steps.words(body)
         sizes = [
             call("LET", own, call("SIGNED", name))
             for name, own in number_parameters(kernel).items()
             if own != name and shield(own) in used
         ]
         body = [*self._switch(kernel, members), *sizes, *body]
+        body += [call("RETURN")] * kernel.returns_status
         name = inline or level_name(self.library, kernel, self.target)
         return [
             call("BLANK"),
@@ -73,14 +74,16 @@ class Writer:
         return [*head, self._forward(original), steps.CLOSE]
 
     def _forward(self, kernel: Kernel) -> Call:
-        return call("CALL", level_name(self.library, kernel, self.target), arguments(kernel))
+        return call("FORWARD", level_name(self.library, kernel, self.target), arguments(kernel))
 
     def _switch(self, entry: Kernel, members: Sequence[Kernel], depth: int = 0) -> Iterator[Call]:
         if not members:
             return
         listed = [x for x in entry.size_arguments if x not in members[0].size_arguments]
         if depth == len(listed):
-            yield from (self._forward(members[0]), call("RETURN"))
+            yield self._forward(members[0])
+            if not entry.returns_status:
+                yield call("RETURN")
             return
         groups: dict[int, list[Kernel]] = {}
         for member in members:
@@ -96,16 +99,15 @@ class Writer:
 def _routine_signature(routine: Routine) -> list[Call]:
     return [
         call("SIGNATURE"),
-        *(call("TAKES_INPUT", *pointer) for pointer in routine.inputs),
+        *(
+            call("TAKES_OUTPUT" if name in routine.written else "TAKES_INPUT", name, dtype)
+            for name, dtype in routine.inputs
+        ),
         call("TAKES_OUTPUT", *routine.output),
         *(call("TAKES_NUMBER", name) for name in routine.numbers),
     ]
 
 
-def _words(body: Sequence[Call]) -> set[str]:
-    return set(re.findall(r"[@\w]+", "\n".join(body)))
-
-
 def _unused(parameters: Sequence[str], body: Sequence[Call]) -> list[Call]:
-    used = _words(body)
+    used = steps.words(body)
     return [call("UNUSED", name) for name in parameters if shield(name) not in used]

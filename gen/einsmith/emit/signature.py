@@ -37,6 +37,7 @@ def signature(kernel: Kernel) -> list[Call]:
             call("TAKES_NUMBER" if name == own else "TAKES_SIZE", name)
             for name, own in number_parameters(kernel).items()
         ),
+        *[call("RETURNS_STATUS")] * kernel.returns_status,
     ]
 
 

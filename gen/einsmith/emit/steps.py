@@ -1,15 +1,24 @@
 """A plan's steps as calls of the macros in templates/kernel."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
+from einsmith.emit import indices
 from einsmith.emit.calls import Call, call
 from einsmith.emit.leaves import leaf
 from einsmith.emit.numbers import bare, condition, factor, number, pointer
+from einsmith.emit.numbers import literal
+from einsmith.m4 import shield
 from einsmith.plan.steps import (
+    Alias,
     Block,
+    Hold,
+    WhenZero,
     Branch,
+    CheckIndex,
     Driver,
+    Index,
     Invoke,
     Ladder,
     Let,
@@ -32,14 +41,27 @@ Name = Callable[[Routine], str]
 
 def calls(block: Block, name: Name) -> Iterator[Call]:
     """`name` gives a routine's C name."""
-    for step in block:
+    for place, step in enumerate(block):
+        if isinstance(step, Hold):
+            rest = list(calls(block[place + 1 :], name))
+            if shield(step.name) in words(rest):
+                value = step.value
+                held = value if isinstance(value, str) else literal(value, step.dtype)
+                yield call("HOLD_ONE", step.name, step.dtype, held)
+            yield from rest
+            return
         yield from _step(step, name)
+
+
+def words(source: Sequence[Call]) -> set[str]:
+    """The names that these calls mention, as shielded."""
+    return set(re.findall(r"[@\w]+", "\n".join(source)))
 
 
 def body(block: Block, name: Name) -> list[Call]:
     """The calls for a block within braces, where a lone step needs no braces of its own."""
     inner = list(calls(block, name))
-    return inner[1:-1] if len(block) == 1 and inner[0] == SCOPE else inner
+    return inner[1:-1] if len(block) == 1 and inner[:1] == [SCOPE] else inner
 
 
 def _step(step: Step, name: Name) -> Iterator[Call]:
@@ -78,6 +100,11 @@ def _step(step: Step, name: Name) -> Iterator[Call]:
             if step.otherwise:
                 yield from (call("OTHERWISE"), *body(step.otherwise, name))
             yield CLOSE
+        case WhenZero(view=view):
+            yield from (call("WHEN_ZERO", view.pointer, view.dtype), *body(step.body, name))
+            yield from (call("OTHERWISE"), *body(step.otherwise, name), CLOSE)
+        case Alias():
+            yield call("ALIAS", step.name, step.scratch.dtype, step.scratch.name)
         case Streaming():
             yield call("IF_ALIGNED", step.pointer, step.vector.width)
             yield from calls(step.body, name)
@@ -88,6 +115,10 @@ def _step(step: Step, name: Name) -> Iterator[Call]:
                 step.name,
                 bare(step.function.upper(), factor(step.left), factor(step.right)),
             )
+        case Index():
+            yield indices.index(step)
+        case CheckIndex():
+            yield from indices.check(step)
         case Scratch():
             yield call("SCRATCH", step.name, step.dtype, step.count)
         case Prefetch():

@@ -73,6 +73,11 @@ class Kernel:
         return tuple((x, s) for x in self.operands for s in x.strides if s.elements is None)
 
     @property
+    def returns_status(self) -> bool:
+        """Whether it has an index operand, whose values may lead outside."""
+        return any(lookup.index_operands for lookup in self.formula.lookups)
+
+    @property
     def is_dense(self) -> bool:
         """Whether it is a contraction of which the table says nothing but dtypes and sizes."""
         plain = not any(x.strides or x.known or x.symmetric for x in self.operands)

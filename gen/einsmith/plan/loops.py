@@ -5,7 +5,7 @@ from typing import Literal
 
 from einsmith.plan.numbers import Number, ceil_div, variable
 from einsmith.plan.problem import Problem
-from einsmith.plan.steps import Block, Branch, Ladder, Loop, Test
+from einsmith.plan.steps import Block, Branch, Ladder, Loop, Plan, Solve, Test
 
 Rungs = Literal["all", "halves", "ends"]
 Runs = tuple[tuple[int, int], ...]  # (size, how many of that size), in order
@@ -27,6 +27,18 @@ def nest(problem: Problem, letters: Sequence[str], body: Callable[[Problem], Blo
     counter = problem.fresh(f"i_{letters[0]}")
     inner = nest(problem.at({letters[0]: variable(counter)}), letters[1:], body)
     return (Loop(counter, 0, problem.extents[letters[0]], 1, inner),)
+
+
+def each(problem: Problem, letter: str, solve: Solve) -> Plan:
+    """One index of a letter at a time, in order. A summed one needs a resumable problem."""
+    counter = problem.fresh(f"i_{letter}")
+    inner = solve(problem.part(letter, variable(counter), 1))
+    return Plan(
+        f"each {letter} in turn; {inner.label}",
+        inner.cycles * problem.typical([letter]),
+        lambda: (Loop(counter, 0, problem.extents[letter], 1, inner.steps()),),
+        inner.narrow,
+    )
 
 
 def even_runs(total: int, most: int) -> Runs:

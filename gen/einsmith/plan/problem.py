@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
-from einsmith.model.dtypes import Dtype
+from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.model.operand import Known
 from einsmith.plan.groups import Group
 from einsmith.plan.numbers import Number, product, variables
@@ -26,6 +27,79 @@ class Entries:
 
 def _moved(offset: Number, strides: Mapping[str, Number], position: Mapping[str, Number]) -> Number:
     return sum((index * strides[x] for x, index in position.items() if x in strides), offset)
+
+
+class Axis(NamedTuple):
+    """How far one step along an operand's axis goes, in memory and among its known entries."""
+
+    stride: Number
+    entry_stride: Number = 0
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A subscript, `offset + sum of index * step`, that may leave its axis."""
+
+    steps: Mapping[str, int]
+    offset: Number
+    extent: Number
+    axis: Axis
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The part of a subscript that is a sum of multiples of elements of index operands."""
+
+    terms: tuple[tuple[View, int], ...]
+    axis: Axis
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What strides cannot say of a view. The strategies of plan/lookups take it away first."""
+
+    limits: tuple[Limit, ...] = ()  # past one, a read gives `fill` and a write is dropped
+    fill: Scalar = 0
+    picks: tuple[Pick, ...] = ()  # each adds to the view's offset
+    # Of an output that may name an element twice: the letters to go through in order.
+    serial: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.limits or self.picks or self.serial)
+
+    @property
+    def indices(self) -> tuple[View, ...]:
+        return tuple(view for pick in self.picks for view, _ in pick.terms)
+
+    def with_indices(self, change: Callable[[View], View]) -> Reach:
+        picks = (Pick(tuple((change(v), n) for v, n in p.terms), p.axis) for p in self.picks)
+        return replace(self, picks=tuple(picks))
+
+    def at(self, position: Mapping[str, Number]) -> Reach:
+        if not self:
+            return self
+        limits = (replace(x, offset=_moved(x.offset, x.steps, position)) for x in self.limits)
+        return replace(self.with_indices(lambda view: view.at(position)), limits=tuple(limits))
+
+    def without(self, gone: set[str]) -> Reach:
+        if not self:
+            return self
+        limits = tuple(
+            replace(limit, steps={x: n for x, n in limit.steps.items() if x not in gone})
+            for limit in self.limits
+        )
+        serial = tuple(x for x in self.serial if x not in gone)
+        return replace(self.with_indices(lambda v: v.without(gone)), limits=limits, serial=serial)
+
+    def numbers(self) -> list[Number]:
+        found = [n for x in self.limits for n in (x.offset, x.extent, x.axis.stride)]
+        found += [n for view in self.indices for n in (view.offset, *view.strides.values())]
+        return found + [pick.axis.stride for pick in self.picks]
+
+    def motions(self) -> list[Mapping[str, Number]]:
+        """All the ways in which it depends on letters."""
+        steps = [limit.steps for limit in self.limits]
+        return [*steps, *(view.strides for view in self.indices), *({x: 1} for x in self.serial)]
 
 
 @dataclass(frozen=True)
@@ -47,6 +121,7 @@ class View:
     # Of an input: its zeros and fixed entries, which memory need not hold. A constant has no
     # memory until a strategy gives it some. Of an output: its zeros, which need not be written.
     entries: Entries | None = None
+    reach: Reach = Reach()  # its letters are all among the strides', if only with 0
 
     @property
     def unit(self) -> int:
@@ -61,7 +136,15 @@ class View:
         entries = self.entries
         if entries:
             entries = replace(entries, offset=_moved(entries.offset, entries.strides, position))
-        return replace(self, offset=_moved(self.offset, self.strides, position), entries=entries)
+        offset = _moved(self.offset, self.strides, position)
+        return replace(self, offset=offset, entries=entries, reach=self.reach.at(position))
+
+    def along(self, axis: Axis, index: Number) -> View:
+        """The view that starts so far along one of its operand's axes."""
+        entries = self.entries
+        if entries:
+            entries = replace(entries, offset=entries.offset + index * axis.entry_stride)
+        return replace(self, offset=self.offset + index * axis.stride, entries=entries)
 
     def without(self, letters: Iterable[str]) -> View:
         gone = set(letters)
@@ -70,7 +153,8 @@ class View:
             return {x: stride for x, stride in strides.items() if x not in gone}
 
         entries = self.entries and replace(self.entries, strides=kept(self.entries.strides))
-        return replace(self, strides=kept(self.strides), entries=entries)
+        reach = self.reach.without(gone)
+        return replace(self, strides=kept(self.strides), entries=entries, reach=reach)
 
 
 def dense_strides(letters: Iterable[str], extents: Mapping[str, Number]) -> dict[str, Number]:
@@ -105,6 +189,7 @@ class Problem:
     """output = reduction over the summed letters of operation(inputs). No extent is 0.
 
     A sum is divided by `divisor`, goes through `finishes`, and last joins the old output.
+    Inputs lie apart from the output, unless nothing is summed and they are its very elements.
     """
 
     extents: Mapping[str, Number]  # the output's letters from the outermost, then the summed
@@ -124,7 +209,11 @@ class Problem:
 
     @property
     def views(self) -> tuple[View, ...]:
-        return (*self.inputs, *(v for f in self.finishes for v in f.inputs), self.output)
+        return (*self.inputs, *self.taps, self.output)
+
+    @property
+    def taps(self) -> tuple[View, ...]:
+        return tuple(view for finish in self.finishes for view in finish.inputs)
 
     @property
     def innermost(self) -> str | None:
@@ -202,6 +291,7 @@ class Problem:
         numbers = [*self.extents.values(), self.accumulate, self.divisor or 0]
         for view in self.views:
             numbers += [view.offset, view.partner or 0, *view.strides.values()]
+            numbers += view.reach.numbers()
         return {name for number in numbers for name in variables(number)}
 
     def fresh(self, name: str) -> str:
@@ -232,7 +322,8 @@ class Problem:
             (outer in strides) == (inner in strides)
             and strides.get(outer, 0) == strides.get(inner, 0) * extent
             for view in self.views
-            for strides in (view.strides, view.entries.strides if view.entries else {})
+            for known in [view.entries.strides if view.entries else {}]
+            for strides in (view.strides, known, *view.reach.motions())
         )
 
     def _merged(self, outer: str, inner: str) -> Problem:

@@ -15,6 +15,7 @@ from einsmith.plan import (
     transposes,
     weave,
 )
+from einsmith.plan.lookups import strategies as lookups
 from einsmith.plan.machine import Machine
 from einsmith.plan.problem import Problem
 from einsmith.plan.roles import Roles, roles
@@ -37,7 +38,9 @@ class Search:
 
     def _strategies(self, problem: Problem) -> Iterator[Plan]:
         machine = self.machine
-        if chains.is_chain(problem):
+        if lookups.applies(problem):
+            yield from lookups.candidates(problem, self.solve)
+        elif chains.is_chain(problem):
             yield chains.plan(problem, self.solve)
         elif grouping := pairs.in_lanes(problem, machine):
             yield grouping.finished(self.solve(grouping.whole), self._tiled)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from einsmith.model.dtypes import Dtype
+from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.plan.numbers import Number
-from einsmith.plan.problem import Problem, View
+from einsmith.plan.problem import Finish, Problem, View
 
 # How a value reaches memory; templates/kernel/access.m4 describes each.
 Form = Literal["splat", "vector", "stored", "stream", "resize", "zip", "lanes"]
@@ -88,6 +88,15 @@ class Branch:
 
 
 @dataclass(frozen=True)
+class WhenZero:
+    """`body` if the element at which a view starts is 0, else `otherwise`."""
+
+    view: View
+    body: Block
+    otherwise: Block
+
+
+@dataclass(frozen=True)
 class Streaming:
     """If `pointer` is aligned for the vector, run `body`, fence its stores and return."""
 
@@ -99,9 +108,26 @@ class Streaming:
 @dataclass(frozen=True)
 class Let:
     name: str
-    function: Literal["smaller", "quotient"]
+    function: Literal["smaller", "larger", "quotient"]
     left: Number
     right: Number
+
+
+@dataclass(frozen=True)
+class Index:
+    """Declare `name` as a sum of multiples of the elements at which these views start."""
+
+    name: str
+    terms: tuple[tuple[View, int], ...]
+
+
+@dataclass(frozen=True)
+class CheckIndex:
+    """Return an error unless such a sum is at least `least` and at most `most`."""
+
+    terms: tuple[tuple[View, int], ...]
+    least: Number
+    most: Number
 
 
 @dataclass(frozen=True)
@@ -109,6 +135,23 @@ class Scratch:
     name: str
     dtype: Dtype
     count: int
+
+
+@dataclass(frozen=True)
+class Alias:
+    """Declare `name` as another name for scratch whose contents are no longer needed."""
+
+    name: str
+    scratch: Scratch
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Declare `name` as an array of one number, or of one parameter, so that a view can read it."""
+
+    name: str
+    dtype: Dtype
+    value: Scalar | str
 
 
 @dataclass(frozen=True)
@@ -149,6 +192,7 @@ class Routine:
     numbers: tuple[str, ...]
     body: Block
     note: str
+    written: frozenset[str] = frozenset()  # those of `inputs` that it also writes
 
 
 @dataclass(frozen=True)
@@ -218,6 +262,17 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Tap:
+    """One input of a Finish, and its strides; None where it does not move."""
+
+    name: str
+    form: Form
+    dtype: Dtype  # of its lanes
+    row: Number | None
+    lane: Number | None
+
+
+@dataclass(frozen=True)
 class Epilogue:
     """What happens to a finished sum on its way to the output."""
 
@@ -226,6 +281,11 @@ class Epilogue:
     accumulate: Number
     read: Form
     write: Form
+    finishes: tuple[tuple[Finish, tuple[Tap, ...]], ...] = ()
+
+    @property
+    def taps(self) -> list[Tap]:
+        return [tap for _, taps in self.finishes for tap in taps]
 
 
 @dataclass(frozen=True)
@@ -308,10 +368,13 @@ class Put:
     index: Number
     count: int | None
     stride: Number = 1
+    cell: tuple[int, int] = (0, 0)  # its row and first lane, by which taps are read
 
 
 Step = (
     Scope | Loop | Ladder | Branch | Streaming | Let | Scratch | Prefetch | Return | Driver | Invoke
+    | Index | CheckIndex
+    | WhenZero | Alias | Hold
     | Bind | Term | Store | Tile | Read | Repeat | Wire | Put
 )  # fmt: skip
 Block = tuple[Step, ...]
@@ -330,13 +393,19 @@ class Plan:
 Solve = Callable[[Problem], Plan]
 
 
+def output_binds(problem: Problem) -> Block:
+    """What an epilogue names: the output, and the inputs of the finishes."""
+    taps = (Bind(f"tap{n}", view) for n, view in enumerate(problem.taps))
+    return (Bind("out", problem.output, writable=True), *taps)
+
+
 def blocks_of(step: Step) -> tuple[Block, ...]:
     match step:
         case Scope() | Loop() | Streaming():
             return (step.body,)
         case Ladder():
             return (*(body for _, body in step.rungs), step.rest)
-        case Branch():
+        case Branch() | WhenZero():
             return (step.body, step.otherwise)
         case Tile():
             return (step.body, step.finish)

@@ -1,0 +1,176 @@
+"""Copy what some views reach into bounded scratch, padding and all, and work from there."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from einsmith.plan.blocks import blocked, staged
+from einsmith.plan.lookups.ranges import span
+from einsmith.plan.machine import SCRATCH_BYTES
+from einsmith.plan.numbers import Number, ceil_div
+from einsmith.plan.problem import Limit, Problem, View, dense_strides
+from einsmith.plan.steps import Plan, Scope, Scratch, Solve
+
+UNBOUNDED = 1 << 30
+# The extents below which a block wastes much: on its halo, on short vectors or sums, on low tiles.
+FEW_ROWS, FEW_CHANNELS, FEW_PIXELS = 4, 32, 24
+
+
+@dataclass(frozen=True)
+class Band:
+    """The scratch for one view. A window's letters share one axis of it, so nothing is doubled."""
+
+    view: View
+    sizes: Mapping[str, int]  # the most that each letter's extent can be
+
+    @cached_property
+    def windows(self) -> dict[str, Limit]:
+        """The limits that get an axis, by its letter: those whose indices leave no gaps."""
+        found = {}
+        for number, limit in enumerate(self.view.reach.limits):
+            count = math.prod(self.sizes[x] for x in limit.steps)
+            if limit.steps and self._length(limit) <= count:
+                found[f"{next(iter(limit.steps))}_{number}axis"] = limit
+        return found
+
+    @cached_property
+    def source(self) -> View:
+        """The view as it moves with the band's letters, from where all the windows' indices are 0."""
+        view, windows = self.view, self.windows
+        loose = tuple(limit for limit in view.reach.limits if limit not in windows.values())
+        needed = {x for moves in replace(view.reach, limits=loose).motions() for x in moves}
+        strides: dict[str, Number] = {}
+        entry_strides: dict[str, Number] = {}
+        for letter, stride in view.strides.items():
+            entry_stride = view.entries.strides[letter] if view.entries else 0
+            for name, limit in windows.items():
+                if step := limit.steps.get(letter):
+                    strides[name], entry_strides[name] = limit.axis
+                    stride -= step * limit.axis.stride
+                    entry_stride -= step * limit.axis.entry_stride
+            if stride != 0 or letter in needed:
+                strides[letter], entry_strides[letter] = stride, entry_stride
+        own = tuple(replace(limit, steps={name: 1}) for name, limit in windows.items())
+        return replace(
+            view,
+            strides=strides,
+            cast=None,
+            entries=view.entries and replace(view.entries, strides=entry_strides),
+            reach=replace(view.reach, limits=own + loose),
+        )
+
+    @cached_property
+    def room(self) -> dict[str, int]:
+        return {
+            x: self._length(self.windows[x]) if x in self.windows else self.sizes[x]
+            for x in self.source.strides
+        }
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.room.values())
+
+    def _length(self, limit: Limit) -> int:
+        return 1 + sum(abs(step) * (self.sizes[x] - 1) for x, step in limit.steps.items())
+
+    def filled(self, problem: Problem, name: str) -> tuple[Problem, View]:
+        """The copy that fills the band, and the view that then stands for the original."""
+        dtype = self.view.dtype
+        band = View(name, dtype, dense_strides(self.room, self.room), scratch=True)
+        extents = {x: problem.extents.get(x, 0) for x in self.room}
+        lows: dict[str, Number] = {}
+        for letter, limit in self.windows.items():
+            lows[letter], high = span(limit.steps, problem.extents)
+            extents[letter] = high - lows[letter] + 1
+        source, work = self.source.at(lows), dtype.working
+        copy = Problem(extents, (source,), band, "mul", "add", work, work, bounds=self.room)
+        strides = {
+            x: sum(
+                (w.steps.get(x, 0) * band.strides[axis] for axis, w in self.windows.items()),
+                band.strides.get(x, 0),
+            )
+            for x in self.view.strides
+        }
+        forwards = all(low == 0 for low in lows.values())
+        start = band.at({letter: 0 - low for letter, low in lows.items()})
+        return copy, replace(start, strides=strides, cast=self.view.cast, dense=forwards)
+
+
+def banded(problem: Problem, solve: Solve) -> Plan:
+    """Copy every input that pads or gathers, in blocks if need be."""
+    sizes = _block(problem)
+    cut = [x for x in problem.extents if sizes[x] < problem.capacity([x])]
+    if not cut:
+        return _copied(problem, solve)
+    if not problem.resumable and any(x in problem.summed for x in cut):
+        return staged(problem, lambda part: banded(part, solve) if _reaching(part) else solve(part))
+    size, extent = sizes[cut[0]], problem.extents[cut[0]]
+    if isinstance(extent, int):
+        even = ceil_div(extent, ceil_div(extent, size))
+        size = next((n for n in range(size, size // 2, -1) if extent % n == 0), even)
+    return blocked(problem, cut[0], size, lambda part: banded(part.simplified(), solve))
+
+
+def _reaching(problem: Problem) -> list[View]:
+    found: list[View] = []
+    for view in problem.views[:-1]:
+        if view.reach and view not in found:
+            found.append(view)
+    return found
+
+
+def _copied(problem: Problem, solve: Solve) -> Plan:
+    sizes = {x: problem.typical([x]) for x in problem.extents}
+    scratches, copies, rest = [], [], problem
+    for view in _reaching(problem):
+        band, name = Band(view, sizes), rest.fresh("band")
+        copy, plain = band.filled(problem, name)
+        scratches.append(Scratch(name, plain.dtype, band.count))
+        copies.append(solve(copy))
+        rest = rest.with_views(lambda v, view=view, plain=plain: plain if v == view else v)  # type: ignore[misc]
+    plans = (*copies, solve(rest))
+    return Plan(
+        f"from a copied band; {plans[-1].label}",
+        sum(plan.cycles for plan in plans),
+        lambda: (Scope((*scratches, *(step for plan in plans for step in plan.steps()))),),
+    )
+
+
+def _block(problem: Problem) -> dict[str, int]:
+    """Extents for the letters at which the bands fit their scratch."""
+    views = _reaching(problem)
+    sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents}
+
+    def fits() -> bool:
+        return sum(Band(view, sizes).count * view.dtype.size for view in views) <= SCRATCH_BYTES
+
+    for letter, least in _reductions(problem, views):
+        if fits():
+            break
+        low, high = min(least, sizes[letter]), sizes[letter]
+        while low < high:
+            sizes[letter] = (low + high + 1) // 2
+            low, high = (sizes[letter], high) if fits() else (low, sizes[letter] - 1)
+        sizes[letter] = low
+    return {x: size if size < UNBOUNDED else math.inf for x, size in sizes.items()}  # type: ignore[misc]
+
+
+def _reductions(problem: Problem, views: Sequence[View]) -> Iterator[tuple[str, int]]:
+    """The letters to shorten, and how far, from the least harmful step."""
+    letters = [x for x in problem.extents if any(x in view.strides for view in views)]
+    sliding = {x for view in views for limit in view.reach.limits for x in limit.steps}
+    pixels = [x for x in letters if x in problem.free and x in sliding]
+    channels = [x for x in letters if x not in sliding and any(v.runs_along(x) for v in views)]
+    items = [x for x in letters if x in problem.free and x not in pixels + channels]
+    sums = [x for x in letters if x in problem.summed]
+    cheap_sums = [x for x in sums if problem.resumable or problem.bound(x) is None]
+    yield from ((x, 1 if pixels or x != items[-1] else FEW_PIXELS) for x in items)
+    yield from ((x, FEW_ROWS) for x in pixels[:-1])
+    yield from (
+        (x, FEW_CHANNELS) for x in letters if x in cheap_sums or x in set(channels) - set(sums)
+    )
+    yield from ((x, FEW_PIXELS) for x in pixels[-1:])
+    yield from ((x, 1) for x in letters if x in problem.free and x not in pixels[-1:] + channels)
+    yield from ((x, FEW_ROWS) for x in letters if x in problem.free)
+    yield from ((x, 1) for x in (*sums, *letters))

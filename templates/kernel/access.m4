@@ -63,5 +63,12 @@ m4_define(«_NARROWED», «m4_ifelse(«$4», , «STORE_RAW(m4_eval(LANES($1) * $
 m4_define(«write lanes», «REPEAT(«LANE», m4_ifelse(«$5», , «LANES($3)», «$5»),
     «LINE(«$1[$4 + LANE * $6] = CAST(ELEMENT($3), _OF($1, dtype), V_LANE($3, $7, LANE));»)»)»)
 
+# LIKE(t, dtype): the type with as many bytes as t, in lanes of dtype; for a scalar t, just dtype.
+DEFINE(«LIKE», 2, «m4_ifelse($1, ELEMENT($1), $2, «VECTOR($2, BYTES($1))»)»)
+
+# UNLESS_ZERO(view, dtype) and WHEN_ZERO(pointer, dtype) open a block, by the first element there.
+DEFINE(«UNLESS_ZERO», 2, «ONLY_IF(«CAST($2, bool, _ELEMENT($1, $2, 0))»)»)
+DEFINE(«WHEN_ZERO», 2, «ONLY_IF(«!CAST($2, bool, «$1[0]»)»)»)
+
 # APPLY(operation, t, x, y): the word for one of the arithmetic's operations.
 DEFINE(«APPLY», 4, «m4_indir(«V_»UPPER($1), $2, «$3», «$4»)»)

@@ -125,9 +125,14 @@ DEFINE(«OUTPUT», 4, «
     m4_define(«_OUT_COUNT», «m4_ifelse($3, 1, , $4/m4_incr(I), 1/ROWS, «_COLUMN(count)», $4, 1, ,
         «_COLUMN(count)»)»)»)
 
-# The epilogue: DIVIDE(count), ACCUMULATE(form), WRITE_OUT(form). All of the old output is read before
-# any is written, since columns and rows may overlap.
+# The epilogue: DIVIDE(count), FINISH(word, arguments), ACCUMULATE(form), WRITE_OUT(form). All of the
+# old output is read before any is written, since columns and rows may overlap.
+# A finish's arguments are THE_SUM and TAP(view, form, dtype, row, lane), where the last two are strides.
 DEFINE(«DIVIDE», 1, «FOR_CELLS(«LINE(«ACC(0, 0) = V_MEAN(_COLUMN(sum), ACC(0, 0), «$1»);»)»)»)
+DEFINE(«FINISH», 2, «m4_define(«THE_SUM», «ACC(0, 0)»)
+    FOR_CELLS(«LINE(«THE_SUM = m4_indir(«V_»UPPER($1), _COLUMN(sum), $2);»)»)»)
+DEFINE(«TAP», 5, «READ($1, $2, LIKE(_COLUMN(sum), $3),
+    INDEX(TERM(I, «$4»)«»TERM(_COLUMN(offset), «$5»)), _COLUMN(count), «$5»)»)
 DEFINE(«ACCUMULATE», 1, «FOR_CELLS(«LINE(«ACC(0, 0) = APPLY(REDUCTION, _COLUMN(sum), ACC(0, 0),
     READ(out, $1, _COLUMN(sum), _OUT_INDEX, _OUT_COUNT, _OUT_STRIDE));»)»)»)
 DEFINE(«WRITE_OUT», 1,

@@ -13,8 +13,12 @@ DEFINE(«WIRE_REPEAT», 5, «_LET($1, $2, «m4_indir(«V_REPEAT$4», $2, «$3[$5
 m4_define(«WIRE», «_LET($1, $2, «m4_indir(«V_»UPPER($3), m4_shift(m4_shift(m4_shift($@))))»)»)
 
 # WIRE_RESULT(name, t, value): start an output's epilogue, which goes as the tile's does.
-DEFINE(«WIRE_RESULT», 3, «LINE(«V_TYPE($2) $1 = $3;»)»)
+DEFINE(«WIRE_RESULT», 3, «LINE(«V_TYPE($2) $1 = $3;»)
+    m4_define(«THE_SUM», «$1») m4_define(«_RESULT_TYPE», «$2»)»)
 DEFINE(«WIRE_DIVIDE», 3, «LINE(«$1 = V_MEAN($2, $1, «$3»);»)»)
+# WIRE_FINISH(word, arguments), which are THE_SUM and WIRE_TAP(view, form, dtype, index, count, stride)
+DEFINE(«WIRE_FINISH», 2, «LINE(«THE_SUM = m4_indir(«V_»UPPER($1), _RESULT_TYPE, $2);»)»)
+DEFINE(«WIRE_TAP», 6, «READ($1, $2, LIKE(_RESULT_TYPE, $3), «$4», «$5», «$6»)»)
 # WIRE_ACCUMULATE(name, t, reduction, form, index, count, stride)
 DEFINE(«WIRE_ACCUMULATE», 7, «LINE(«$1 = APPLY($3, $2, $1, READ(out, $4, $2, «$5», «$6», «$7»));»)»)
 # WIRE_STORE(name, t, form, index, count, stride)

@@ -1,6 +1,5 @@
 """Whole C functions: a kernel, a family's entry, or a shared routine."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

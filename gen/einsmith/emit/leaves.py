@@ -1,6 +1,7 @@
 """The steps that hold no others: a tile's binds, terms and stores, and wirings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from einsmith.emit.calls import Call, call
 from einsmith.emit.numbers import bare, factor, number, pointer
@@ -13,6 +14,7 @@ from einsmith.plan.steps import (
     Repeat,
     Step,
     Store,
+    Tap,
     Term,
     Wire,
 )
@@ -26,6 +28,27 @@ def _accumulating(epilogue: Epilogue, accumulation: Call) -> list[Call]:
         accumulation,
         call("CLOSE"),
     ]
+
+
+def _finishes(epilogue: Epilogue, macro: str, tap: Callable[[Tap], Call]) -> Iterator[Call]:
+    for finish, taps in epilogue.finishes:
+        arguments = list(map(tap, taps))
+        arguments.insert(finish.place, call("THE_SUM"))
+        step = call(macro, finish.word, arguments)
+        if finish.unless_zero:
+            yield from (call("UNLESS_ZERO", taps[0].name, taps[0].dtype), step, call("CLOSE"))
+        else:
+            yield step
+
+
+def _tile_tap(tap: Tap) -> Call:
+    return call("TAP", tap.name, tap.form, tap.dtype, factor(tap.row), factor(tap.lane))
+
+
+def _wire_tap(put: Put, tap: Tap) -> Call:
+    index = put.cell[0] * (tap.row or 0) + put.cell[1] * (tap.lane or 0)
+    where = (number(index), number(put.count), factor(tap.lane))
+    return call("WIRE_TAP", tap.name, tap.form, tap.dtype, *where)
 
 
 def leaf(step: Step) -> Iterator[Call]:
@@ -63,6 +86,7 @@ def leaf(step: Step) -> Iterator[Call]:
             yield call("OUTPUT", row, factor(step.column), step.whole, step.overrun)
             if epilogue.divisor is not None:
                 yield call("DIVIDE", number(epilogue.divisor))
+            yield from _finishes(epilogue, "FINISH", _tile_tap)
             yield from _accumulating(epilogue, call("ACCUMULATE", epilogue.read))
             yield call("WRITE_OUT", epilogue.write)
         case Read(value=value):
@@ -91,13 +115,14 @@ def leaf(step: Step) -> Iterator[Call]:
                 *([indices] if indices else []),
             )
         case Put(epilogue=epilogue):
-            changes = epilogue.divisor is not None or epilogue.accumulate != 0
+            changes = epilogue.divisor is not None or epilogue.accumulate != 0 or epilogue.finishes
             result = (step.name if changes else step.value.name, str(step.value.type))
             where = (number(step.index), number(step.count), factor(step.stride))
             if changes:
                 yield call("WIRE_RESULT", *result, step.value.name)
             if epilogue.divisor is not None:
                 yield call("WIRE_DIVIDE", *result, number(epilogue.divisor))
+            yield from _finishes(epilogue, "WIRE_FINISH", partial(_wire_tap, step))
             joining = call("WIRE_ACCUMULATE", *result, epilogue.reduction, epilogue.read, *where)
             yield from _accumulating(epilogue, joining)
             yield call("WIRE_STORE", *result, epilogue.write, *where)

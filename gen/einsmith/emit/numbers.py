@@ -1,9 +1,11 @@
 """Sizes, offsets and conditions, spelt with the macros of templates/kernel/control.m4."""
 
+import math
 from functools import reduce
 
 from einsmith.emit.calls import Call, call
 from einsmith.m4 import shield
+from einsmith.model.dtypes import F32, F64, Dtype, Scalar
 from einsmith.plan.numbers import Number, terms
 from einsmith.plan.problem import View
 from einsmith.plan.steps import (
@@ -37,6 +39,27 @@ def number(value: Number | None) -> Call:
 def factor(value: Number | None) -> Call:
     """`value`, fit to be multiplied."""
     return bare("GROUP", number(value)) if value and len(terms(value)) > 1 else number(value)
+
+
+def literal(value: Scalar, dtype: Dtype) -> Call:
+    """A value that `dtype` holds exactly, as an expression of that type."""
+    if dtype.kind == "complex":
+        part = F32 if dtype.size == 8 else F64
+        return bare("COMPLEX", str(dtype), literal(value.real, part), literal(value.imag, part))
+    real = value.real
+    if dtype.kind != "float":
+        whole = int(real)
+        if whole == -(1 << 8 * dtype.size - 1):
+            return bare("LEAST", str(dtype))
+        return bare("WHOLE", str(dtype), whole) if dtype.size >= 4 else Call(whole)
+    working = str(dtype.working)
+    if math.isfinite(real):
+        found = bare("FRACTION", working, Call(repr(float(real))))
+    else:
+        found = bare(
+            "IDENTITY", working, "min" if real > 0 else "max" if real < 0 else "min_number"
+        )
+    return bare("CAST", working, str(dtype), found) if dtype != dtype.working else found
 
 
 def condition(test: Test) -> Call:

@@ -7,17 +7,15 @@ from functools import reduce
 from einsmith.emit import indices
 from einsmith.emit.calls import Call, call
 from einsmith.emit.leaves import leaf
-from einsmith.emit.numbers import bare, condition, factor, number, pointer
-from einsmith.emit.numbers import literal
+from einsmith.emit.numbers import bare, condition, factor, literal, number, pointer
 from einsmith.m4 import shield
 from einsmith.plan.steps import (
     Alias,
     Block,
-    Hold,
-    WhenZero,
     Branch,
     CheckIndex,
     Driver,
+    Hold,
     Index,
     Invoke,
     Ladder,
@@ -32,6 +30,7 @@ from einsmith.plan.steps import (
     Streaming,
     Tile,
     Vector,
+    WhenZero,
 )
 
 SCOPE, CLOSE = call("SCOPE"), call("CLOSE")

@@ -61,12 +61,17 @@ def temporary(problem: Problem, name: str, letters: Sequence[str]) -> tuple[Scra
 
 
 def staged(problem: Problem, solve: Solve) -> Plan:
-    """Sum into scratch and finish from there, for a problem that is not resumable."""
+    """Sum first and finish afterwards, for a problem that is not resumable."""
     most = SCRATCH_BYTES // 2 // problem.accumulator.size
-    if problem.capacity(problem.free) > most:
-        return shrunk(problem, problem.free, most, lambda part: staged(part, solve))
-    scratch, view = temporary(problem, "sums", problem.free)
-    summing = solve(replace(problem, output=view, accumulate=0, divisor=None))
+    view, scratch = problem.output, []
+    fits = problem.capacity(problem.free) <= most
+    unread = problem.accumulate == 0 and all(v.pointer != view.pointer for v in problem.taps)
+    if fits or not (unread and view.dtype == problem.accumulator):
+        if not fits:
+            return shrunk(problem, problem.free, most, lambda part: staged(part, solve))
+        declared, view = temporary(problem, "sums", problem.free)
+        scratch.append(declared)
+    summing = solve(replace(problem, output=view, accumulate=0, divisor=None, finishes=()))
     finishing = solve(
         replace(
             copy(view, problem.output, problem),
@@ -75,10 +80,11 @@ def staged(problem: Problem, solve: Solve) -> Plan:
             reduction=problem.reduction,
             accumulate=problem.accumulate,
             divisor=problem.divisor,
+            finishes=problem.finishes,
         )
     )
     return Plan(
-        f"summed in scratch; {summing.label}",
+        f"summed in {'scratch' if scratch else 'the output'}; {summing.label}",
         summing.cycles + finishing.cycles,
-        lambda: (Scope((scratch, *summing.steps(), *finishing.steps())),),
+        lambda: (Scope((*scratch, *summing.steps(), *finishing.steps())),),
     )

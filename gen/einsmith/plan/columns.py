@@ -90,12 +90,13 @@ class Strips:
     @cached_property
     def _epilogue(self) -> Epilogue:
         tiler = self.tiler
-        return tiler.machine.epilogue(tiler.problem, tiler.column, tiler.vector.width)
+        return tiler.machine.epilogue(tiler.problem, tiler.column, tiler.vector.width, tiler.row)
 
     @cached_property
     def counts_at_run_time(self) -> bool:
         epilogue = self._epilogue
         reads = epilogue.accumulate == 0 or epilogue.read != "lanes"
+        reads = reads and all(tap.form != "lanes" for tap in epilogue.taps)
         return self.tiler.counts_at_run_time and epilogue.write != "lanes" and reads
 
     def overruns(self, columns: Columns) -> bool:
@@ -117,6 +118,9 @@ class Strips:
         exact = 0 if output.padded else 1 if self.overruns(columns) else rows
         for column, alike in ((columns[0], len(columns) - 1), (columns[-1], 1)):
             vector = Vector(problem.accumulator, column.width)
+            if epilogue.finishes:
+                finishing = machine.finish_work(epilogue, column.width, column.used)
+                work = work.plus(finishing, rows * alike)
             for count, times in ((column.used, exact * alike), (None, (rows - exact) * alike)):
                 if not times:
                     continue
@@ -155,7 +159,7 @@ class Strips:
         """Tiles of `most` rows, each after `before`, and lower ones by `rungs`."""
         tiler, output = self.tiler, problem.output
         store = Store(
-            tiler.machine.epilogue(problem, tiler.column, tiler.vector.width),
+            tiler.machine.epilogue(problem, tiler.column, tiler.vector.width, tiler.row),
             output.strides.get(tiler.row or ""),
             output.strides.get(tiler.column or ""),
             whole=bool(output.padded),

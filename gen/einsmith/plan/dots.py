@@ -73,12 +73,12 @@ class Dots:
         column_stride = output.strides.get(tiler.column or "", 0)
         runs: list[tuple[Number, list[Value]]] = []
         for j in range(columns):
-            if not runs or column_stride != rows * row_stride:
+            if not runs or problem.finishes or column_stride != rows * row_stride:
                 runs.append((j * column_stride, []))
             runs[-1][1].extend(Value(f"acc{i}_{j}", vector) for i in range(rows))
         wiring = Wiring(tiler.machine)
-        epilogue = tiler.machine.epilogue(problem, tiler.row, vector.width)
-        for index, cells in runs:
+        epilogue = tiler.machine.epilogue(problem, tiler.row, vector.width, tiler.column)
+        for run, (index, cells) in enumerate(runs):
             for start in range(0, len(cells), vector.lanes):
                 group = cells[start : start + vector.lanes]
                 sums: list[tuple[Value, Labels]] = [
@@ -86,7 +86,7 @@ class Dots:
                 ]
                 value = wiring.fold(problem.reduction, sums, vector.lanes)
                 place = index + start * row_stride
-                wiring.put(value, output, epilogue, place, len(group), row_stride)
+                wiring.put(value, output, epilogue, place, len(group), row_stride, (run, start))
         return wiring
 
     def tile(self, rows: int, columns: int) -> tuple[float, Shape]:

@@ -9,7 +9,7 @@ from einsmith.plan.cost import Work
 from einsmith.plan.groups import Group
 from einsmith.plan.numbers import Number, is_multiple
 from einsmith.plan.problem import Problem, View
-from einsmith.plan.steps import Epilogue, Form, Routine, Vector
+from einsmith.plan.steps import Epilogue, Form, Routine, Tap, Vector
 from einsmith.targets import Target
 
 SCRATCH_BYTES = 32768  # the most stack that one packed operand or temporary takes
@@ -66,6 +66,11 @@ class Machine:
                 problem.operation, Vector(used, width) if used else work
             )
             reduces = problem.accumulate != 0 or problem.summed
+            operates = operates and all(
+                self.has(finish.word, total)
+                and all(dtype.size == total.dtype.size for dtype in finish.dtypes)
+                for finish in problem.finishes
+            )
             if operates and (not reduces or self.has(problem.reduction, total)):
                 found.append(work)
         return found
@@ -90,8 +95,10 @@ class Machine:
             return "vector"
         return "resize" if self.has("widen", vector, view.dtype) else "lanes"
 
-    def epilogue(self, problem: Problem, letter: str | None, width: int) -> Epilogue:
-        """How sums in lanes along `letter` reach the output."""
+    def epilogue(
+        self, problem: Problem, letter: str | None, width: int, row: str | None = None
+    ) -> Epilogue:
+        """How sums in lanes along `letter`, and in rows along `row`, reach the output."""
         view, vector = problem.output, Vector(problem.accumulator, width)
         read: Form = self.read_form(view, letter, vector) if letter or not width else "lanes"
         read = "stored" if read == "vector" else read
@@ -101,7 +108,31 @@ class Machine:
                 write = "vector"
             elif self.has("narrow", vector, view.dtype):
                 write = "resize"
-        return Epilogue(problem.reduction, problem.divisor, problem.accumulate, read, write)
+        numbers = iter(range(len(problem.taps)))
+
+        def tap(source: View, dtype: Dtype) -> Tap:
+            form = self.read_form(source, letter, Vector(dtype, width))
+            form = "stored" if form == "vector" and source.pointer == view.pointer else form
+            strides = (source.strides.get(x or "") for x in (row, letter))
+            return Tap(f"tap{next(numbers)}", form, dtype, *strides)
+
+        finishes = tuple(
+            (f, tuple(map(tap, f.inputs, f.dtypes or [vector.dtype] * len(f.inputs))))
+            for f in problem.finishes
+        )
+        how = (problem.reduction, problem.divisor, problem.accumulate)
+        return Epilogue(*how, read, write, finishes)
+
+    def finish_work(self, epilogue: Epilogue, width: int, count: Number | None) -> Work:
+        """What the finishes of one vector take."""
+        work = Work(arithmetic=len(epilogue.finishes))
+        for finish, taps in epilogue.finishes:
+            for view, tap in zip(finish.inputs, taps, strict=True):
+                if tap.row is not None or tap.lane is not None:
+                    work = work.plus(
+                        self.read_work(view, tap.form, Vector(tap.dtype, width), count)
+                    )
+        return work
 
     def read_work(self, view: View, form: Form, vector: Vector, count: Number | None) -> Work:
         target = self.target

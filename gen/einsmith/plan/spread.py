@@ -48,12 +48,7 @@ def candidates(problem: Problem, machine: Machine, ordinary: Plan) -> Iterator[P
         far = {FAR: view.strides[row] * apart} if row in view.strides else {}
         return replace(view, strides={**far, **view.strides})
 
-    main = replace(
-        problem,
-        extents={FAR: STREAMS, row: apart, step: depth},
-        inputs=tuple(map(spread, problem.inputs)),
-        output=spread(problem.output),
-    )
+    main = replace(problem.with_views(spread), extents={FAR: STREAMS, row: apart, step: depth})
     tiler = Tiler(main, machine, vectors[0], FAR, None, step, folded=True)
     if not tiler.counts_at_run_time:
         return

@@ -23,6 +23,7 @@ from einsmith.plan.steps import (
     Term,
     Tile,
     Vector,
+    output_binds,
 )
 
 LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
@@ -305,7 +306,7 @@ class Tiler:
             starts_neutral=neutral,
             bias=self.bias,
             body=nest(problem, self._outer_sums, body),
-            finish=(Bind("out", problem.output, writable=True), *finish),
+            finish=(*output_binds(problem), *finish),
         )
 
     def _terms(self, problem: Problem, shape: Shape, neutral: bool) -> Iterator[Step]:

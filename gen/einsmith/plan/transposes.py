@@ -14,7 +14,7 @@ WRITTEN_OUT = 4  # patches up to which there is no loop, so that scratch can sta
 
 def candidates(problem: Problem, machine: Machine, fallback: Solve) -> Iterator[Plan]:
     """`fallback` solves the problem when a run-time extent is less than one patch."""
-    if len(problem.inputs) != 1 or problem.summed or problem.accumulate != 0:
+    if len(problem.inputs) != 1 or problem.summed or problem.finishes or problem.accumulate != 0:
         return
     source, output = problem.inputs[0], problem.output
     across = next((x for x in problem.free if source.runs_along(x)), None)

@@ -25,6 +25,7 @@ from einsmith.plan.steps import (
     Value,
     Vector,
     Wire,
+    output_binds,
 )
 from einsmith.plan.tiles import feed_name
 from einsmith.plan.wiring import Labels, Wiring
@@ -83,7 +84,9 @@ def _item(problem: Problem) -> Item | None:
         return None
     letters = free[max(0, split - 1) :]
     strides = (v.strides.get(x, 0) for v in problem.views for x in letters + problem.summed)
-    dense = dense_strides(letters, problem.extents).items() <= problem.output.strides.items()
+    flat = dense_strides(letters, problem.extents).items()
+    moving = (view for view in problem.taps if not view.strides.keys().isdisjoint(letters))
+    dense = all(flat <= view.strides.items() for view in (problem.output, *moving))
     if dense and all(isinstance(stride, int) for stride in strides):
         return Item(free[split:], free[split - 1] if split else None)
     return None
@@ -121,8 +124,7 @@ def _plan(
         return tuple(Bind(name, view) for name, view in named if (name in still) == hoisted)
 
     def one(here: Problem) -> Block:
-        output = Bind("out", here.output, writable=True)
-        return (Scope((*binds(here, False), output, *(step for step, _ in body))),)
+        return (Scope((*binds(here, False), *output_binds(here), *(step for step, _ in body))),)
 
     def run(here: Problem) -> Block:
         if batch is None:
@@ -209,7 +211,7 @@ def _wire(
             problem.reduction, [(total(type, part), part) for part in parts], copies
         )
         epilogue = machine.epilogue(problem, letters[-1], type.width)
-        wiring.put(value, problem.output, epilogue, first, count)
+        wiring.put(value, problem.output, epilogue, first, count, cell=(0, first))
     return wiring
 
 

@@ -93,6 +93,7 @@ class Wiring:
         index: Number,
         count: int,
         stride: Number = 1,
+        cell: tuple[int, int] = (0, 0),
     ) -> None:
         """Write the first `count` lanes."""
         while value.type.width > 16 and 2 * count <= value.type.lanes:
@@ -102,8 +103,10 @@ class Wiring:
         if epilogue.accumulate != 0:
             work = work.plus(self.machine.read_work(output, epilogue.read, value.type, partial))
             work = work.plus(Work(simple=1))
+        if epilogue.finishes:
+            work = work.plus(self.machine.finish_work(epilogue, value.type.width, partial))
         name = f"result{len(self.steps)}"
-        self.steps.append((Put(name, value, epilogue, index, partial, stride), work))
+        self.steps.append((Put(name, value, epilogue, index, partial, stride, cell), work))
 
     def fold(self, reduction: str, sums: Sequence[tuple[Value, Labels]], copies: int) -> Value:
         """Reduce each run of `copies` lanes that share a label, giving the labels in order."""

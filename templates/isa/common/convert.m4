@@ -6,6 +6,10 @@ DEFINE(«COMPLEX», 3, «HELPER(«$1», «C_TYPE($1)», «C_TYPE(CARRIER($1)) re
     return z;
 »)($2, $3)»)
 
+# WHOLE(dtype, digits) and FRACTION(dtype, digits): a number of that dtype.
+DEFINE(«WHOLE», 2, «m4_ifelse($1, u32, «$2u», $1, i64, «INT64_C($2)», $1, u64, «UINT64_C($2)», «$2»)»)
+DEFINE(«FRACTION», 2, «$2«»m4_ifelse($1, f32, f)»)
+
 # _PUN(from, to, x): the same bits as another dtype.
 m4_define(«_PUN», «HELPER(«$1_as_$2», «C_TYPE($2)», «C_TYPE($1) x», «
     const union {

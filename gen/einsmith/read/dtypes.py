@@ -1,7 +1,10 @@
-"""The ways in which people spell dtypes."""
+"""The ways in which people spell dtypes, and the forms of a row's `types`."""
+
+from collections.abc import Collection
 
 from einsmith.model import dtypes
 from einsmith.model.dtypes import Dtype
+from einsmith.read.entry import Entry
 from einsmith.read.wording import nearest, shown
 
 _INTEGERS = {
@@ -51,3 +54,36 @@ def unknown_dtype(spelling: str) -> str:
     guess = nearest(word, SPELLINGS)
     asked = f'did you mean "{SPELLINGS[guess]}"? The' if guess else "the"
     return f"unknown dtype {shown(word)}; {asked} dtypes are {' '.join(dtypes.BY_NAME)}"
+
+
+def ordered_dtypes(
+    entry: Entry, several_results: bool = False
+) -> tuple[list[Dtype | None], list[Dtype | None]] | None:
+    """The two sides of "f32,f32->f32". A word that is no dtype is reported, and gives None."""
+    text = entry.text("f32,f32->f32")
+    if text is None:
+        return None
+    left, arrow, right = text.partition("->")
+    inputs, results = left.split(","), right.split(",") if arrow else []
+    words = inputs + results
+    if not all(map(str.strip, words)) or (results[1:] and not several_results) or "->" in right:
+        entry.error(
+            f"types = {entry} is malformed; write a dtype for each input, then -> and one for "
+            'the result, as in "f32,f32->f32", or just "f32"'
+        )
+        return None
+    for word in dict.fromkeys(words):
+        if not find_dtype(word):
+            entry.error(unknown_dtype(word))
+    return list(map(find_dtype, inputs)), list(map(find_dtype, results))
+
+
+def named_dtypes(entry: Entry, operands: Collection[str]) -> dict[str, Dtype] | None:
+    found = {}
+    for name, child in entry.by_operand(operands, 'x = "f32"').items():
+        if (word := child.text("f32")) is not None:
+            if dtype := find_dtype(word):
+                found[name] = dtype
+            else:
+                child.error(unknown_dtype(word))
+    return found if len(found) == len(entry.children()) else None

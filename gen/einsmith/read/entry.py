@@ -1,6 +1,6 @@
 """A table's values, each able to report a problem at its own line."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from einsmith.errors import InputError
@@ -29,8 +29,8 @@ class Problems:
     def __len__(self) -> int:
         return len(self._found)
 
-    def add(self, path: KeyPath, cause: str) -> None:
-        line = self.locations.line(path)
+    def add(self, path: KeyPath, cause: str, line: int | None = None) -> None:
+        line = line or self.locations.line(path)
         self._found.append((line, message(self.file, line, path, cause)))
 
     def raise_any(self) -> None:
@@ -90,11 +90,27 @@ class Entry:
                 )
         return {key: child for key, child in children.items() if key in known}
 
+    def by_operand(self, operands: Collection[str], example: str) -> dict[str, "Entry"]:
+        """The entries of a table whose keys name operands."""
+        if not isinstance(self.value, dict):
+            self.expected(f"a table by operand name, such as {{ {example} }}")
+        return {x: child for x, child in self.children().items() if child.names(x, operands)}
+
+    def names(self, name: str, operands: Collection[str]) -> bool:
+        """Whether `name`, which is this entry's key or value, is one of `operands`."""
+        if name not in operands:
+            alike = [x for x in operands if x.lower() == name.lower()]
+            advice = f'did you mean "{alike[0]}"?' if alike else suggestion(name, operands)
+            self.error(f"the row has no operand {shown(name)}; {advice}")
+        return name in operands
+
     def require(self, key: str, example: str) -> None:
         """Report that a table lacks `key`, unless `fields` has reported its misspelling."""
-        present = self.children()
-        if key not in present and not any(nearest(other, [key]) for other in present):
+        if key not in self.children() and not self.has_misspelt(key):
             self.error(f'the key "{key}" is missing; add one such as {key} = "{example}"')
+
+    def has_misspelt(self, key: str) -> bool:
+        return any(nearest(other, [key]) for other in self.children())
 
     def is_section(self) -> bool:
         if not isinstance(self.value, dict):

@@ -51,6 +51,10 @@ class Family:
         """The sizes of the row's own kernel."""
         return self._sizes({letter: Size(0, letter) for letter in self.listed})
 
+    def extended(self, sizes: Mapping[str, Size]) -> "Family":
+        """With more names, whose sizes are given as in `entry`."""
+        return Family(tuple({**group, **sizes} for group in self.groups))
+
     def suffixes(self) -> Iterator[str]:
         """What each member adds to the row's name, such as "_m5_n13", in the order written."""
         for values in self._distinct:

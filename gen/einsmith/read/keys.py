@@ -3,8 +3,21 @@
 from collections.abc import Iterable
 
 TOP = ("library", "kernel", "dispatch")
-LIBRARY = ("name", "targets", "rules", "heap", "blas")
-ROW = ("pattern", "types", "sizes", "accumulate", "threads", "op", "reduce")
+OPTIONS = ("optimize", "max_stack", "reproducible")
+BY_OPERAND = ("constants", "structure", "symmetric", "strides", "shapes", "fill")
+LIBRARY = ("name", "targets", "rules", "heap", "blas", *OPTIONS)
+ROW = (
+    "pattern",
+    "types",
+    "sizes",
+    "accumulate",
+    "threads",
+    "op",
+    "reduce",
+    "formula",
+    *BY_OPERAND,
+    *OPTIONS,
+)
 DISPATCH = ("types", "ops")
 
 
@@ -16,16 +29,10 @@ def _misplaced(keys: Iterable[str], section: str) -> dict[str, str]:
     return {key: f'unknown key "{key}" here; it belongs under [{section}]' for key in keys}
 
 
-_OPTIONS = _unsupported(("optimize", "max_stack", "reproducible"))
 _OF_LIBRARY = _misplaced(LIBRARY, "library")
 _OF_ROW = _misplaced(ROW, "kernel.NAME")
 
-REFUSED_AT_TOP = _OF_LIBRARY | _OF_ROW | _unsupported(["program"], "call the kernels from C")
-REFUSED_IN_LIBRARY = _OF_ROW | _OPTIONS
+REFUSED_AT_TOP = _OF_ROW | _OF_LIBRARY | _unsupported(["program"], "call the kernels from C")
+REFUSED_IN_LIBRARY = _OF_ROW
 REFUSED_IN_DISPATCH = _OF_LIBRARY
-REFUSED_IN_ROW = (
-    _OF_LIBRARY
-    | _OPTIONS
-    | _unsupported(["formula"], "write a row with a pattern for each term")
-    | _unsupported(("constants", "strides", "structure", "symmetric"))
-)
+REFUSED_IN_ROW = _OF_LIBRARY

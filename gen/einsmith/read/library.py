@@ -18,6 +18,7 @@ class Row:
     members: tuple[Kernel, ...]  # empty unless the row is a family
     place: str  # "table.toml:7", for messages
     explicit_result: bool = False  # whether `types` names the result, or the rules gave it
+    warnings: tuple[str, ...] = ()  # on the formula, each with its place
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

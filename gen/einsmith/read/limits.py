@@ -5,6 +5,7 @@ from math import prod
 
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
+from einsmith.model.operand import Operand
 from einsmith.read.library import Library
 
 MAX_FILE_BYTES = 4 << 20
@@ -13,6 +14,15 @@ MAX_ROWS = 10_000
 MAX_FAMILY = 20_000  # combinations in one row, before equal ones merge
 MAX_KERNELS = 50_000  # rows and their combinations together
 MAX_OPERANDS = 16  # inputs
+MAX_FORMULA_LENGTH = 65_536  # characters
+MAX_STATEMENTS = 256
+MAX_NAMES = 256  # of a formula's operands, temporaries included
+MAX_INDICES = 128
+MAX_TERMS = 256  # of one sum
+MAX_FACTORS = 64  # of one term, or arguments of one op
+MAX_NESTING = 32
+MAX_NAME = 64  # characters of an operand's name, an index or a number
+MAX_SUBSCRIPT = 2**31 - 1  # any number in one
 MAX_RANK = 8  # ES_MAX_RANK
 MAX_LIBRARY_NAME = 64  # characters
 MAX_KERNEL_NAME = 128
@@ -31,13 +41,30 @@ def check_address_space(library: Library, pointer_bits: int) -> None:
         raise InputError("\n".join(found))
 
 
+def least_strides(kernel: Kernel, operand: Operand) -> list[int | None]:
+    """By axis, with each run-time size at its least. None is what an argument decides."""
+    given = {stride.axis: stride.elements for stride in operand.strides}
+    strides: list[int | None] = []
+    dense: int | None = 1
+    for axis, size in reversed(list(enumerate(kernel.shape(operand)))):
+        stride = given.get(axis, dense)
+        strides.insert(0, stride)
+        dense = None if stride is None else stride * (size.offset or 1)
+    return strides
+
+
 def oversized(kernels: Iterable[Kernel], pointer_bits: int) -> str | None:
     """Describe the first operand whose offsets would not fit in a ptrdiff_t, if there is one."""
     limit = 2 ** (pointer_bits - 1) - 1
     for kernel in kernels:
         for operand in kernel.operands:
             # An empty operand still has strides, so a size of 0 counts as 1. So does "?".
-            if operand.dtype.size * prod(x.offset or 1 for x in kernel.shape(operand)) > limit:
+            extents = [x.offset or 1 for x in kernel.shape(operand)]
+            count = prod(extents)
+            if operand.strides:
+                pairs = zip(least_strides(kernel, operand), extents, strict=True)
+                count = max(count, *((stride or 0) * extent for stride, extent in pairs))
+            if operand.dtype.size * count > limit:
                 named = (x for x in dict.fromkeys(operand.axes) if isinstance(x, str))
                 sizes = ", ".join(f"{x} = {kernel.sizes[x]}" for x in named)
                 access = f"{operand.name}[{','.join(map(str, operand.axes))}]"
@@ -45,6 +72,6 @@ def oversized(kernels: Iterable[Kernel], pointer_bits: int) -> str | None:
                 return (
                     f"{access} of {dtype} with {sizes} is too large: its bytes overflow the size_t "
                     f"or ptrdiff_t of a {pointer_bits}-bit target (at most {limit:,}); "
-                    "use smaller sizes"
+                    f"use smaller sizes{' or strides' * bool(operand.strides)}"
                 )
     return None

@@ -41,11 +41,12 @@ class Locations:
 
     def __init__(self, text: str) -> None:
         self._lines: dict[KeyPath, int] = {}
+        self._spellings: dict[KeyPath, tuple[int, int, str]] = {}
         self._headers: list[tuple[int, KeyPath]] = []
         self._table_counts: dict[KeyPath, int] = {}  # of each [[array]] so far
         self._rows = 0
         self._tokens = _tokens(text)
-        self._token, self._line = next(self._tokens)
+        self._token, self._line, self._column = next(self._tokens)
         self._document()
 
     def line(self, path: KeyPath) -> int:
@@ -54,13 +55,17 @@ class Locations:
             path = path[:-1]
         return self._lines.get(path, 1)
 
+    def spelling(self, path: KeyPath) -> tuple[int, int, str]:
+        """The line and column of a key's string, and the string with its quotes and escapes."""
+        return self._spellings.get(path, (self.line(path), 1, ""))
+
     def header_above(self, line: int) -> KeyPath:
         """The last `[header]` up to this line."""
         return next((path for start, path in reversed(self._headers) if start <= line), ())
 
     def _advance(self) -> str:
         token = self._token
-        self._token, self._line = next(self._tokens, (_END, self._line))
+        self._token, self._line, self._column = next(self._tokens, (_END, self._line, 1))
         return token
 
     def _enter(self, parent: KeyPath, step: str | int) -> KeyPath:
@@ -121,6 +126,8 @@ class Locations:
             path = self._enter(path, key)
         if self._token == "=" and path != table:
             self._advance()
+            if self._token.startswith(('"', "'")):
+                self._spellings[path] = self._line, self._column, self._token
             self._value(path)
 
     def _value(self, path: KeyPath) -> None:
@@ -150,14 +157,16 @@ class Locations:
             self._advance()
 
 
-def _tokens(text: str) -> Iterator[tuple[str, int]]:
-    line = 1
+def _tokens(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each with its line and column."""
+    line, last_break = 1, -1
     for match in _TOKEN.finditer(text):
         token = match.group()
         if not token.startswith("#"):
-            yield token, line
-            line += token.count("\n")
-    yield _END, line
+            yield token, line, match.start() - last_break
+            if "\n" in token:
+                line, last_break = line + token.count("\n"), match.start() + token.rindex("\n")
+    yield _END, line, 1
 
 
 def _unquoted(key: str) -> str:

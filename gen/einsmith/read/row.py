@@ -1,21 +1,24 @@
 """Read one `[kernel.NAME]`."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from einsmith.model.arithmetic import COMPARISONS, OPS, REDUCTIONS
-from einsmith.model.contraction import Contraction
-from einsmith.model.dtypes import Dtype
-from einsmith.model.kernel import Kernel
-from einsmith.read import keys
-from einsmith.read.dtypes import find_dtype, unknown_dtype
+from einsmith.model.formula import Element
+from einsmith.model.kernel import Kernel, Options
+from einsmith.read import keys, shapes
+from einsmith.read.data.files import DataFiles
 from einsmith.read.entry import Entry
 from einsmith.read.family import Family
+from einsmith.read.formulas.reader import read_formula
 from einsmith.read.library import Row
-from einsmith.read.limits import MAX_OPERANDS, MAX_POINTER_BITS, MAX_RANK, oversized
+from einsmith.read.limits import MAX_POINTER_BITS, oversized
+from einsmith.read.meaning import Meaning
+from einsmith.read.operands import described, read_symmetric
+from einsmith.read.options import read_options
+from einsmith.read.patterns import pattern_meaning, read_pattern
 from einsmith.read.sizes import read_sizes
-from einsmith.read.wording import counted
-from einsmith.rules import RuleError, RuleSet
-from einsmith.rules.pattern import Pattern, parse
+from einsmith.read.strides import overlapping
+from einsmith.rules import RuleSet
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Draft:
     family: Family | None = None
     kernel: Kernel | None = None
     explicit_result: bool = False
+    warnings: tuple[str, ...] = ()
 
     def expand(self) -> Row | None:
         if self.kernel is None or self.family is None:
@@ -34,131 +38,92 @@ class Draft:
             replace(self.kernel, name=self.kernel.name + suffix, sizes=sizes)
             for suffix, sizes in self.family.members()
         )
-        row = Row(self.kernel, members, self.entry.place, self.explicit_result)
+        row = Row(self.kernel, members, self.entry.place, self.explicit_result, self.warnings)
+        fields = self.entry.children()
         if cause := oversized(row.kernels, MAX_POINTER_BITS):
-            self.entry.children()["sizes"].error(cause)
+            fields.get("sizes", self.entry).error(cause)
+        elif "strides" in fields and (cause := overlapping(row.kernels)):
+            fields["strides"].error(cause)
         return row
 
 
-def read_row(entry: Entry, rules: RuleSet | None) -> Draft:
+def read_row(entry: Entry, rules: RuleSet | None, options: Options, files: DataFiles) -> Draft:
     """Check every key that can be checked, whichever others are wrong."""
     if not entry.is_section():
         return Draft(entry)
     fields = entry.fields(keys.ROW, keys.REFUSED_IN_ROW)
-    if "formula" not in entry.children():
+    options = read_options(fields, options)
+    threads = "threads" in fields and fields["threads"].flag()
+    meaning, letters = _meaning(entry, fields, rules)
+    if meaning is None:
+        return Draft(entry, read_sizes(fields.get("sizes"), letters))
+    family, kernel = _sized(entry, fields, meaning, files)
+    kernel = kernel and replace(kernel, threads=threads, options=options)
+    return Draft(entry, family, kernel, meaning.explicit_result, meaning.warnings)
+
+
+def _meaning(
+    entry: Entry, fields: Mapping[str, Entry], rules: RuleSet | None
+) -> tuple[Meaning | None, Sequence[str] | None]:
+    """Also a pattern's letters, which may be known though its types are wrong."""
+    if "formula" not in fields and not entry.has_misspelt("formula"):
         entry.require("pattern", "mk,kn->mn")
     entry.require("types", "f32")
-    pattern = _pattern(fields["pattern"]) if "pattern" in fields else None
+    if "formula" in fields:
+        if "pattern" in fields:
+            fields["formula"].error("a row has a pattern or a formula, not both; remove one")
+            return None, None
+        groups = fields["sizes"].items() if "sizes" in fields else ()
+        return read_formula(fields, rules, {x for group in groups for x in group.children()}), None
+    pattern = read_pattern(fields["pattern"]) if "pattern" in fields else None
     letters = tuple(dict.fromkeys("".join(pattern.inputs))) if pattern else None
-    family = read_sizes(fields.get("sizes"), letters)
-    types = _types(fields["types"], pattern) if "types" in fields else None
-    op = _op(fields["op"], pattern) if "op" in fields else "mul"
-    reduction = fields["reduce"].choice("reduction", REDUCTIONS) if "reduce" in fields else "add"
-    accumulate = "accumulate" in fields and fields["accumulate"].flag()
-    threads = "threads" in fields and fields["threads"].flag()
-    if not (rules and pattern and types and op and reduction):
-        return Draft(entry, family)
-
-    inputs, result = types
-    if (op, reduction) == ("mul", "add") and not result and inputs[1:]:
-        result = find_dtype(str(fields["types"].value))  # one dtype stands for a product's too
-    contracts = any(x not in pattern.output for term in pattern.inputs for x in term)
-    try:
-        arithmetic = rules.resolve(op, reduction, inputs, result, contracts)
-    except RuleError as error:
-        fields["types"].error(f"types = {fields['types']}: {error}")
-        return Draft(entry, family)
-    if family is None:
-        return Draft(entry)
-    how = Contraction.of_pattern(pattern.inputs, pattern.output, inputs, arithmetic, accumulate)
-    kernel = replace(Kernel.of(entry.key, how, family.entry()), threads=threads)
-    return Draft(entry, family, kernel, result is not None)
+    return pattern_meaning(pattern, fields, rules), letters
 
 
-def _pattern(entry: Entry) -> Pattern | None:
-    text = entry.text("mk,kn->mn")
-    if text is None:
-        return None
-    try:
-        return _parse(text)
-    except RuleError as error:
-        entry.error(f"pattern = {entry}: {error}")
-        return None
-
-
-def _parse(text: str) -> Pattern:
-    if not text.strip():
-        raise RuleError('it is empty; write one such as "mk,kn->mn"')
-    if "..." in text or "\N{HORIZONTAL ELLIPSIS}" in text:
-        raise RuleError(
-            'a row has a fixed rank, so "..." has no meaning; give each axis a letter, '
-            'as in "bmk,bkn->bmn", or use [dispatch]'
-        )
-    if (count := text.partition("->")[0].count(",") + 1) > MAX_OPERANDS:
-        raise RuleError(
-            f"{count:,} input operands are over the limit of {MAX_OPERANDS}; split the row in two"
-        )
-    pattern = parse(text)
-    if (rank := max(map(len, (*pattern.inputs, pattern.output)))) > MAX_RANK:
-        raise RuleError(
-            f"an operand has rank {rank:,}, over the limit of {MAX_RANK}; "
-            "use one letter for axes that always go together"
-        )
-    return pattern
-
-
-def _types(entry: Entry, pattern: Pattern | None) -> tuple[tuple[Dtype, ...], Dtype | None] | None:
-    """The dtype of each input, and that of the result if it is given."""
-    if isinstance(entry.value, dict):
-        entry.error(
-            "types by operand name are not supported by this version of einsmith; "
-            'list them in order, as in "i8,i8->i32"'
-        )
-        return None
-    text = entry.text("f32,f32->f32")
-    if text is None:
-        return None
-    left, arrow, right = text.partition("->")
-    inputs, results = left.split(","), [right] if arrow else []
-    words = inputs + results
-    if not all(map(str.strip, words)) or "," in right or "->" in right:
-        entry.error(
-            f"types = {entry} is malformed; write a dtype for each input, then -> and one for "
-            'the result, as in "f32,f32->f32", or just "f32"'
-        )
-        return None
-    found = [dtype for word in words if (dtype := find_dtype(word))]
-    for word in dict.fromkeys(words):
-        if not find_dtype(word):
-            entry.error(unknown_dtype(word))
-    if pattern is None:
-        return None
-    count = len(pattern.inputs)
-    if len(words) > 1 and len(inputs) != count:
-        first, last = find_dtype(words[0]) or "f32", find_dtype(words[-1]) or "f32"
-        example = ",".join([str(first)] * count) + (f"->{last}" if arrow else "")
-        entry.error(
-            f"types = {entry} has {counted(len(inputs), 'input')}, but the pattern has "
-            f'{counted(count, "input operand")}; give a dtype for each, as in "{example}"'
-        )
-        return None
-    if len(found) < len(words):
-        return None
-    if len(words) == 1:
-        return tuple(found * count), None
-    return tuple(found[:count]), found[-1] if arrow else None
-
-
-def _op(entry: Entry, pattern: Pattern | None) -> str | None:
-    op = entry.choice("op", OPS)
-    if pattern is None or op is None:
-        return op
-    count = len(pattern.inputs)
-    if count == 1 and op != "mul":
-        advice = f'did you mean reduce = "{op}"?' if op in REDUCTIONS else "remove it"
-    elif count > 2 and op in COMPARISONS:
-        advice = "use a row for each comparison"
+def _sized(
+    entry: Entry, fields: Mapping[str, Entry], meaning: Meaning, files: DataFiles
+) -> tuple[Family | None, Kernel | None]:
+    before = len(entry.problems)
+    formula, renamed = meaning.formula, meaning.renamed
+    uses = shapes.uses_by_operand(formula)
+    given = shapes.read_shapes(fields.get("shapes"), uses)
+    named = (x for axes in given.values() for x in axes if isinstance(x, str))
+    names = list(dict.fromkeys((*(renamed.get(x, x) for x in formula.indices), *named)))
+    owner = "formula" if "formula" in fields else "pattern"
+    if len(entry.problems) > before:
+        return None, None
+    if "sizes" in fields:
+        family = read_sizes(fields["sizes"], names, owner)
     else:
-        return op
-    entry.error(f"op = {entry} takes 2 inputs, but the pattern has {count}; {advice}")
-    return None
+        equal = _equal_sizes(uses, given, fields.get("symmetric"))
+        family = Family((shapes.linked(names, ([renamed.get(x, x) for x in xs] for xs in equal)),))
+    if family is None:
+        return None, None
+    own = family.entry()
+    family = family.extended({new: own[old] for new, old in renamed.items()})
+    shaper = shapes.Shaper(fields.get("sizes", fields[owner]), family.entry())
+    axes = {x: given[x] if x in given else shaper.axes(x, uses[x]) for x in uses}
+    if len(entry.problems) > before:
+        return family, None
+    formula = shaper.sliced(formula, axes) if given else formula
+    operands = [replace(x, axes=axes[x.name]) for x in meaning.operands]
+    complete = described(operands, formula, fields, shaper, files)
+    if len(entry.problems) > before:
+        return family, None
+    family = family.extended(shaper.derived)
+    return family, Kernel(entry.key, formula, complete, family.entry())
+
+
+def _equal_sizes(
+    uses: Mapping[str, Sequence[Element]], given: Mapping[str, shapes.Axes], symmetric: Entry | None
+) -> Iterator[list[str]]:
+    """The groups of indices that share an axis, or the two axes of a symmetric operand."""
+    square = read_symmetric(symmetric, uses)
+    for name, elements in uses.items():
+        if name in given:
+            by_axis = [[x] if isinstance(x, str) else [] for x in given[name]]
+        else:
+            by_axis = list(map(shapes.plain_indices, shapes.subscripts_by_axis(elements)))
+        yield from by_axis
+        if name in square:
+            yield [x for indices in by_axis[-2:] for x in indices]

@@ -9,7 +9,8 @@ from einsmith.read.family import Family, Group, Listed, Spec
 from einsmith.read.limits import MAX_FAMILY, MAX_POINTER_BITS, MAX_SIZE
 from einsmith.read.wording import shown, shown_key
 
-_LINK = re.compile(r"([A-Za-z])(?:([+-])([0-9]{1,20}))?")
+_LINK = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(?:([+-])([0-9]{1,20}))?")
+_NOUNS = {"pattern": "letters", "formula": "indices"}
 _FORMS = 'a whole number, a list of them, "?", or another letter as in "i" or "i+1"'
 _TOO_LARGE = (
     f"is too large: it overflows the size_t or ptrdiff_t of a {MAX_POINTER_BITS}-bit target "
@@ -17,8 +18,10 @@ _TOO_LARGE = (
 )
 
 
-def read_sizes(entry: Entry | None, letters: Sequence[str] | None) -> Family | None:
-    """The sizes of the pattern's `letters`. If those are unknown, only check the values."""
+def read_sizes(
+    entry: Entry | None, letters: Sequence[str] | None, owner: str = "pattern"
+) -> Family | None:
+    """The sizes of the `owner`'s `letters`. If those are unknown, only check the values."""
     if entry is None:
         return None if letters is None else Family(({x: Size(0, x) for x in letters},))
     items = entry.items()
@@ -26,7 +29,7 @@ def read_sizes(entry: Entry | None, letters: Sequence[str] | None) -> Family | N
         entry.error("sizes is an empty list; give at least one group, as in [{ m = 4 }]")
         return None
     before = len(entry.problems)
-    groups = tuple(_group(item, letters) for item in items)
+    groups = tuple(_group(item, letters, owner) for item in items)
     if letters is None or len(entry.problems) > before:
         return None
     _check_agreement(items, groups)
@@ -39,7 +42,7 @@ def read_sizes(entry: Entry | None, letters: Sequence[str] | None) -> Family | N
     return None if len(entry.problems) > before else family
 
 
-def _group(entry: Entry, letters: Sequence[str] | None) -> Group:
+def _group(entry: Entry, letters: Sequence[str] | None, owner: str) -> Group:
     if not isinstance(entry.value, dict):
         entry.expected('a table by letter, such as { m = 4, n = "?" }, or a list of such tables')
         return {}
@@ -57,10 +60,10 @@ def _group(entry: Entry, letters: Sequence[str] | None) -> Group:
         if key not in letters:
             advice = f'did you mean "{missing[0]}"?' if len(missing) == 1 else "remove it"
             child.error(
-                f"the size {shown(key)} is unused, as the pattern's letters are "
+                f"the size {shown(key)} is unused, as the {owner}'s {_NOUNS[owner]} are "
                 f"{', '.join(letters) or 'none'}; {advice}"
             )
-    resolved = {x: _resolve(x, specs, given, letters) for x in letters if x in specs}
+    resolved = {x: _resolve(x, specs, given, letters, owner) for x in letters if x in specs}
     return {x: spec for x, spec in resolved.items() if spec is not None}
 
 
@@ -108,7 +111,11 @@ def _number(entry: Entry, forms: str) -> int | None:
 
 
 def _resolve(
-    letter: str, specs: Mapping[str, Spec], given: Mapping[str, Entry], letters: Sequence[str]
+    letter: str,
+    specs: Mapping[str, Spec],
+    given: Mapping[str, Entry],
+    letters: Sequence[str],
+    owner: str,
 ) -> Spec | None:
     """The letter's size, with a chain of links made one link to the letter at its end."""
     entry = given[letter]
@@ -124,7 +131,7 @@ def _resolve(
             return None
         if leader not in letters and len(chain) == 1:
             entry.error(
-                f"size {letter} = {entry} follows {leader}, which the pattern lacks; "
+                f"size {letter} = {entry} follows {leader}, which the {owner} lacks; "
                 f'follow one of {", ".join(letters)}, or write "?" for a size given at run time'
             )
         if leader not in letters or leader not in specs:

@@ -4,13 +4,16 @@ from pathlib import Path
 
 from einsmith import rules as rule_sets
 from einsmith.errors import InputError
+from einsmith.model.kernel import Options
 from einsmith.read import document, keys
 from einsmith.read.blas import read_blas
+from einsmith.read.data.files import DataFiles
 from einsmith.read.dispatch import read_dispatch
 from einsmith.read.entry import Entry
 from einsmith.read.library import Library
 from einsmith.read.limits import MAX_KERNELS
 from einsmith.read.names import check_kernel_names, library_name
+from einsmith.read.options import read_options
 from einsmith.read.row import Draft, read_row
 from einsmith.read.targets import read_targets
 from einsmith.read.tuning import tuning_path, with_tuning
@@ -29,7 +32,8 @@ def read_table(path: Path) -> Library:
     rules = _rules(settings.get("rules"), path.parent)
     dispatch = read_dispatch(sections["dispatch"], rules) if "dispatch" in sections else None
 
-    drafts = _drafts(sections["kernel"], rules) if "kernel" in sections else []
+    options, files = read_options(settings, Options()), DataFiles(path.parent)
+    drafts = _drafts(sections["kernel"], rules, options, files) if "kernel" in sections else []
     check_kernel_names(name, drafts, "dispatch" in sections)
     rows = tuple(row for draft in drafts if (row := draft.expand()))
     if not (rows or dispatch or blas or root.problems):
@@ -69,14 +73,16 @@ def _rules(entry: Entry | None, folder: Path) -> RuleSet | None:
         return None
 
 
-def _drafts(section: Entry, rules: RuleSet | None) -> list[Draft]:
+def _drafts(
+    section: Entry, rules: RuleSet | None, options: Options, files: DataFiles
+) -> list[Draft]:
     """The rows, or none if they make too many kernels."""
     entries = section.children()
     is_one_row = any(isinstance(entries[key].value, str) for key in keys.ROW if key in entries)
     if is_one_row or not isinstance(section.value, dict):
         section.error("a row needs a name; head it [kernel.NAME], as in [kernel.predict]")
         return []
-    drafts = [read_row(entry, rules) for entry in entries.values()]
+    drafts = [read_row(entry, rules, options, files) for entry in entries.values()]
     total = 0
     for draft in drafts:
         total += 1 + (draft.family.combinations if draft.family else 0)

@@ -1,0 +1,1 @@
+"""Data files: Matrix Market and .npy."""

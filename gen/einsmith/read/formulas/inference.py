@@ -1,0 +1,112 @@
+"""Give a dtype to each name that `types` leaves out."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from einsmith.model.arithmetic import COMPARISONS
+from einsmith.model.dtypes import BOOL, I32, Dtype
+from einsmith.read.formulas import syntax
+from einsmith.read.formulas.roles import Names
+from einsmith.read.formulas.syntax import Apply, Assignment, FormulaError, Node, Reduce, Use
+from einsmith.rules import RuleError, RuleSet
+
+
+def all_of(dtype: Dtype, names: Names) -> dict[str, Dtype]:
+    """What one dtype stands for."""
+    return {
+        name: dtype.working if role in ("scalar", "temporary") else dtype
+        for name, role in names.roles.items()
+        if name in names.values
+    }
+
+
+def completed(
+    given: Mapping[str, Dtype], statements: Sequence[Assignment], names: Names, rules: RuleSet
+) -> dict[str, Dtype]:
+    """A dtype for every name, or else a FormulaError."""
+    known = dict.fromkeys(names.indexing - names.values, I32) | dict(given)
+    for name in names.having("input"):
+        if name not in known:
+            raise _unknown(names.first[name], "only results can be inferred")
+        if name in names.indexing and not known[name].is_integer:
+            cause = f"the index operand {name} is {known[name]}; give it an integer dtype"
+            raise FormulaError(names.first[name].at, cause)
+    # What the rules make of each right side. A temporary would rather suit its readers.
+    natural = dict(known)
+    for statement in statements:
+        name = statement.target.name
+        if name not in natural and (found := _value(statement, natural, rules)):
+            natural[name] = found
+    for name in names.having("output"):
+        if name not in natural:
+            raise _unknown(names.first[name], f"the {rules.name} rules give it none")
+        known[name] = natural[name]
+    temporaries = [s.target.name for s in reversed(statements) if s.declares]
+    for name in (*temporaries, *names.having("scalar")):
+        if name not in known:
+            wanted = {x for s in statements for x in _wanted(name, s, natural | known, rules)}
+            if not wanted and name in natural:
+                wanted = {natural[name].working}
+            if len(wanted) != 1:
+                choices = " and as ".join(sorted(map(str, wanted)))
+                reason = f"it is read as {choices}" if wanted else "nothing implies one"
+                raise _unknown(names.first[name], reason)
+            known[name] = wanted.pop()
+    return known
+
+
+def promoted(dtypes: Iterable[Dtype], rules: RuleSet, op: str = "add") -> Dtype | None:
+    """Where the rules have them meet, if anywhere."""
+    distinct = list(dict.fromkeys(dtypes))
+    if len(distinct) == 1 and op != "div":
+        return distinct[0]
+    try:
+        return rules.resolve(op, "add", distinct * 2).result
+    except RuleError:
+        return None
+
+
+def _unknown(use: Use, reason: str) -> FormulaError:
+    advice = f'add it to types, as in {use.name} = "f32"'
+    return FormulaError(use.at, f"{use.name} has no dtype, and {reason}; {advice}")
+
+
+def _value(statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet) -> Dtype | None:
+    left = set(syntax.free(statement.target))
+
+    def of(node: Node, reduction: str = "add", contracts: bool = False) -> list[Dtype]:
+        """Its dtype, or none if it takes that of its neighbours."""
+        if isinstance(node, Reduce):
+            return of(node.body, node.reduction, True)
+        if isinstance(node, Use):
+            inputs = [known[node.name]] if node.name in known else []
+        else:
+            inputs = [x for child in syntax.children(node) for x in of(child)]
+        op = node.op if isinstance(node, Apply) and node.op not in ("neg", "conj") else "mul"
+        if op != "mul" and len(inputs) == 1:
+            inputs *= 2
+        op = "add" if op == "+" else op
+        return [rules.resolve(op, reduction, inputs, None, contracts).result] if inputs else []
+
+    try:
+        terms = [of(x, contracts=not left.issuperset(syntax.free(x))) for x in statement.terms]
+    except RuleError as error:
+        raise _unknown(statement.target, str(error)) from None
+    return promoted((x for term in terms for x in term), rules)
+
+
+def _wanted(
+    name: str, statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet
+) -> Iterator[Dtype]:
+    """The types in which the statement reads `name`."""
+
+    def within(node: Node, working: Dtype | None) -> Iterator[Dtype]:
+        if isinstance(node, Use) and node.name == name and working:
+            yield working.working
+        if isinstance(node, Apply) and node.op in COMPARISONS and working in (BOOL, None):
+            working = promoted((known[x.name] for x in syntax.uses(node) if x.name in known), rules)
+        for child in syntax.children(node):
+            yield from within(child, working)
+
+    if statement.target.name != name:
+        for term in statement.terms:
+            yield from within(term, known.get(statement.target.name))

@@ -1,0 +1,269 @@
+"""From a formula's text to its syntax.
+
+statement  = ["let"] use ("=" | "+=" | "-=") terms
+terms      = term {("+" | "-") term}
+term       = factor {("*" | "/") factor}
+factor     = ("-" | "+") factor | number | use | "(" terms ")"
+           | name "(" terms {"," terms} ")" | name "(" name {"," name} ":" terms ")"
+use        = name ["[" [subscript {"," subscript}] "]"]
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import TypeVar
+
+from einsmith.model.arithmetic import COMPARISONS, OPS, REDUCTIONS
+from einsmith.read import limits
+from einsmith.read.formulas import syntax
+from einsmith.read.formulas.syntax import (
+    Affine,
+    Apply,
+    Assignment,
+    FormulaError,
+    Node,
+    Number,
+    Reduce,
+    Use,
+)
+from einsmith.read.formulas.tokens import Token, statements
+from einsmith.read.wording import counted, suggestion
+
+T = TypeVar("T")
+
+# How many arguments each takes. None is two or more.
+ARITIES = dict.fromkeys(OPS) | dict.fromkeys(COMPARISONS, 2) | {"conj": 1, "clamp": 3}
+_REDUCTIONS = {name: name for name in REDUCTIONS} | {"sum": "add"}
+
+
+def parse(text: str) -> tuple[Assignment, ...]:
+    """The statements, or else a FormulaError."""
+    lines = statements(text)
+    if not lines:
+        raise FormulaError(0, 'the formula is empty; write one such as "y[i] = A[i,j] * x[j]"')
+    if len(lines) > limits.MAX_STATEMENTS:
+        raise _over(lines[limits.MAX_STATEMENTS][0].at, limits.MAX_STATEMENTS, "statements")
+    return tuple(_Parser(line).statement() for line in lines)
+
+
+def _over(at: int, limit: int, what: str) -> FormulaError:
+    return FormulaError(at, f"the formula goes over the limit of {limit:,} {what} here")
+
+
+class _Parser:
+    def __init__(self, tokens: Sequence[Token]) -> None:
+        self._tokens = tokens
+        self._place = 0
+        self._depth = 0
+
+    def statement(self) -> Assignment:
+        declares = self._peek().text == "let" and self._peek(1).kind == "name"
+        self._place += declares
+        target = self._use(self._expect("name", "the name of an operand to write"))
+        sign = self._take("+=", "-=") or self._expect("=", "=, += or -=")
+        if declares and sign.kind != "=":
+            raise FormulaError(sign.at, "a new temporary has no old value; write =")
+        terms = self._terms()
+        self._expect("end", "an operator or the end of the statement")
+        if sign.kind == "-=":
+            terms = tuple(map(syntax.negated, terms))
+        return Assignment(target, terms, sign.kind != "=", declares, self._text())
+
+    def _text(self) -> str:
+        """On one line, without comments."""
+        pairs = pairwise(self._tokens)
+        return "".join(a.text + " " * (a.at + len(a.text) < b.at) for a, b in pairs)
+
+    def _peek(self, ahead: int = 0) -> Token:
+        return self._tokens[min(self._place + ahead, len(self._tokens) - 1)]
+
+    def _take(self, *kinds: str) -> Token | None:
+        token = self._peek()
+        if token.kind not in kinds:
+            return None
+        self._place += 1
+        return token
+
+    def _expect(self, kind: str, what: str) -> Token:
+        if token := self._take(kind):
+            return token
+        raise FormulaError(self._peek().at, f"expected {what}, but found {self._peek()}")
+
+    def _close(self, opening: Token) -> None:
+        closing = {"(": ")", "[": "]"}[opening.kind]
+        if self._peek().kind == "end":
+            raise FormulaError(opening.at, f'this {opening} is never closed; add "{closing}"')
+        self._expect(closing, f'an operator or "{closing}"')
+
+    def _list(self, item: Callable[[], T]) -> tuple[T, ...]:
+        items = [item()]
+        while self._take(","):
+            items.append(item())
+        return tuple(items)
+
+    def _nest(self, levels: int) -> None:
+        self._depth += levels
+        if self._depth > limits.MAX_NESTING:
+            raise _over(self._peek().at, limits.MAX_NESTING, "levels of nesting")
+
+    def _terms(self) -> tuple[Node, ...]:
+        terms = [self._term()]
+        while sign := self._take("+", "-"):
+            if len(terms) == limits.MAX_TERMS:
+                raise _over(sign.at, limits.MAX_TERMS, "terms in a sum")
+            term = self._term()
+            terms.append(term if sign.kind == "+" else syntax.negated(term))
+        return tuple(terms)
+
+    def _sum(self) -> Node:
+        terms = self._terms()
+        return Apply(terms[0].at, "+", terms) if terms[1:] else terms[0]
+
+    def _term(self) -> Node:
+        depth = self._depth
+        factors = [self._factor()]
+        while sign := self._take("*", "/"):
+            if sign.kind == "*":
+                factors.append(self._factor())
+            else:
+                self._nest(1)
+                factors = [Apply(sign.at, "div", (_product(factors), self._factor()))]
+        self._depth = depth
+        return _product(factors)
+
+    def _factor(self) -> Node:
+        self._nest(1)
+        node: Node
+        if sign := self._take("-", "+"):
+            node = self._factor()
+            if sign.kind == "-":  # part of a number, so that an i8 takes -128
+                node = (
+                    Number(sign.at, -node.value)
+                    if isinstance(node, Number)
+                    else syntax.negated(node)
+                )
+        elif number := self._take("number"):
+            node = Number(number.at, number.value)
+        elif opening := self._take("("):
+            node = self._sum()
+            self._close(opening)
+        else:
+            name = self._expect("name", "an operand, a number or an op")
+            if opening := self._take("("):
+                node = self._reduction(name) if self._has_indices() else self._call(name)
+                self._close(opening)
+            else:
+                node = self._use(name)
+        self._nest(-1)
+        return node
+
+    def _has_indices(self) -> bool:
+        ahead = 0
+        while self._peek(ahead).kind in ("name", ","):
+            ahead += 1
+        return self._peek(ahead).kind == ":"
+
+    def _reduction(self, name: Token) -> Node:
+        if name.text not in _REDUCTIONS:
+            advice = suggestion(name.text, _REDUCTIONS)
+            raise FormulaError(name.at, f"unknown reduction {name}; {advice}")
+        indices = self._list(lambda: self._expect("name", "an index"))
+        self._expect(":", '"," or ":"')
+        body = self._sum()
+        unused = set(syntax.free(body))
+        for index in indices:
+            if index.text not in unused:
+                cause = "is listed twice, or is no index of what follows"
+                raise FormulaError(index.at, f"{index} {cause}; remove it")
+            unused.remove(index.text)
+        return Reduce(name.at, _REDUCTIONS[name.text], tuple(x.text for x in indices), body)
+
+    def _call(self, name: Token) -> Node:
+        op = name.text
+        reduces = f"to reduce, name the indices, as in {op}(k: x[k])"
+        if op not in ARITIES:
+            if op in _REDUCTIONS:
+                raise FormulaError(name.at, reduces)
+            advice = f"{suggestion(op, ARITIES)} (an operand takes square brackets)"
+            raise FormulaError(name.at, f"unknown op {name}; {advice}")
+        arguments = self._list(self._sum)
+        if len(arguments) != (ARITIES[op] or max(2, len(arguments))):
+            wanted = counted(ARITIES[op] or 2, "argument") + " or more" * (not ARITIES[op])
+            advice = f"; {reduces}" * (op in _REDUCTIONS)
+            raise FormulaError(name.at, f"{op} takes {wanted}, not {len(arguments)}{advice}")
+        if op == "clamp":
+            return Apply(name.at, "min", (Apply(name.at, "max", arguments[:2]), arguments[2]))
+        if len(arguments) > limits.MAX_FACTORS:
+            raise _over(name.at, limits.MAX_FACTORS, "arguments")
+        return _product(arguments) if op == "mul" else Apply(name.at, op, arguments)
+
+    def _use(self, name: Token) -> Use:
+        opening = self._take("[")
+        if not opening:
+            return Use(name.at, name.text, (), bare=True)
+        subscripts = () if self._peek().kind == "]" else self._list(self._subscript)
+        self._close(opening)
+        if len(subscripts) > limits.MAX_RANK:
+            raise _over(name.at, limits.MAX_RANK, "axes of an operand")
+        return Use(name.at, name.text, subscripts)
+
+    def _subscript(self) -> Affine:
+        at = self._peek().at
+        total = _scaled(self._affine_term(), 1, at)
+        while sign := self._take("+", "-"):
+            term = _scaled(self._affine_term(), 1 if sign.kind == "+" else -1, at)
+            terms = dict(total.terms)
+            for x, times in term.terms:
+                terms[x] = terms.get(x, 0) + times
+            total = _scaled(Affine(tuple(terms.items()), total.offset + term.offset), 1, at)
+        return total
+
+    def _affine_term(self) -> Affine:
+        total = self._affine_factor()
+        while sign := self._take("*", "/"):
+            other = self._affine_factor()
+            if sign.kind == "/" or (total.terms and other.terms):
+                raise FormulaError(sign.at, "a subscript only adds whole multiples, as in 2*y + r")
+            fixed, varying = (other, total) if total.terms else (total, other)
+            total = _scaled(varying, fixed.offset, sign.at)
+        return total
+
+    def _affine_factor(self) -> Affine:
+        self._nest(1)
+        if sign := self._take("-", "+"):
+            found = _scaled(self._affine_factor(), 1 if sign.kind == "+" else -1, sign.at)
+        elif number := self._take("number"):
+            if not isinstance(number.value, int):
+                raise FormulaError(number.at, f"a subscript takes whole numbers, not {number}")
+            found = Affine((), number.value)
+        elif opening := self._take("("):
+            found = self._subscript()
+            self._close(opening)
+        else:
+            use = self._use(self._expect("name", "an index"))
+            found = Affine(((use.name if use.bare else use, 1),))
+        self._nest(-1)
+        return found
+
+
+def _scaled(subscript: Affine, factor: int, at: int) -> Affine:
+    terms = tuple((x, times * factor) for x, times in subscript.terms if times * factor)
+    offset = subscript.offset * factor
+    if any(abs(x) > limits.MAX_SUBSCRIPT for x in (offset, *(times for _, times in terms))):
+        raise _over(at, limits.MAX_SUBSCRIPT, "for a number in a subscript")
+    if len(terms) > limits.MAX_FACTORS:
+        raise _over(at, limits.MAX_FACTORS, "terms in a subscript")
+    return Affine(terms, offset)
+
+
+def _product(parts: Sequence[Node]) -> Node:
+    """One node for all the factors, even those in parentheses, with the sign outside."""
+    factors: list[Node] = []
+    negative = False
+    for part in parts:
+        node, minus = syntax.unsigned(part)
+        negative ^= minus
+        factors += node.arguments if isinstance(node, Apply) and node.op == "mul" else [node]
+    if len(factors) > limits.MAX_FACTORS:
+        raise _over(factors[limits.MAX_FACTORS].at, limits.MAX_FACTORS, "factors in a term")
+    whole = Apply(factors[0].at, "mul", tuple(factors)) if factors[1:] else factors[0]
+    return syntax.negated(whole) if negative else whole

@@ -1,0 +1,93 @@
+"""Read a row's `formula` with its `types`."""
+
+from collections.abc import Collection, Mapping
+
+from einsmith.model.dtypes import Dtype
+from einsmith.model.formula import Formula
+from einsmith.model.operand import Operand
+from einsmith.read.dtypes import find_dtype, named_dtypes, ordered_dtypes
+from einsmith.read.entry import Entry, message
+from einsmith.read.formulas import inference, syntax
+from einsmith.read.formulas.cautions import cautions
+from einsmith.read.formulas.parser import parse
+from einsmith.read.formulas.roles import Names, find_names
+from einsmith.read.formulas.source import pointed
+from einsmith.read.formulas.syntax import FormulaError
+from einsmith.read.formulas.typed import Typer
+from einsmith.read.meaning import Meaning
+from einsmith.read.wording import counted
+from einsmith.rules import RuleSet
+
+_OF_PATTERNS = {
+    "accumulate": "write += in the formula",
+    "op": "write it in the formula, as in max(a[i], b[i])",
+    "reduce": "write it in the formula, as in max(k: a[k])",
+}
+
+
+def read_formula(
+    fields: Mapping[str, Entry], rules: RuleSet | None, size_names: Collection[str]
+) -> Meaning | None:
+    entry = fields["formula"]
+    for key, advice in _OF_PATTERNS.items():
+        if key in fields:
+            fields[key].error(f'"{key}" goes with a pattern; {advice}')
+    text = entry.text("y[i] = A[i,j] * x[j]")
+    if text is None:
+        return None
+    try:
+        return _meaning(text, fields, rules, size_names)
+    except FormulaError as error:
+        line, cause = pointed(entry, error.at, str(error))
+        entry.problems.add(entry.path, cause, line)
+        return None
+
+
+def _meaning(
+    text: str, fields: Mapping[str, Entry], rules: RuleSet | None, size_names: Collection[str]
+) -> Meaning | None:
+    entry = fields["formula"]
+    written = parse(text)
+    names = find_names(written)
+    constants = fields["constants"].children() if "constants" in fields else {}
+    given = _given(fields["types"], names, constants) if "types" in fields else None
+    if given is None or rules is None:
+        return None
+    dtypes = inference.completed(given, written, names, rules)
+    uses = (use for s in written for use in syntax.uses(s.target, *s.terms))
+    typer = Typer(rules, names, dtypes, {*size_names, *(x for u in uses for x in syntax.free(u))})
+    formula = Formula(tuple(map(typer.statement, written)), tuple(s.text for s in written))
+    warnings = []
+    for at, caution in cautions(written, names):
+        line, cause = pointed(entry, at, caution)
+        warnings.append(message(entry.problems.file, line, entry.path, f"warning: {cause}"))
+    return Meaning(
+        formula,
+        tuple(Operand(name, dtypes[name], role, ()) for name, role in names.roles.items()),
+        explicit_result=all(name in given for name in names.having("output")),
+        renamed=typer.renamed,
+        warnings=tuple(warnings),
+    )
+
+
+def _given(entry: Entry, names: Names, constants: Collection[str]) -> dict[str, Dtype] | None:
+    """The dtypes that `types` states."""
+    if isinstance(entry.value, dict):
+        return named_dtypes(entry, names.roles)
+    found = ordered_dtypes(entry, several_results=True)
+    if found is None or None in (*found[0], *found[1]):
+        return None
+    if dtype := find_dtype(str(entry.value)):
+        return inference.all_of(dtype, names)
+    inputs, results = ([x for x in side if x] for side in found)
+    read, written = names.having("input", "scalar"), names.having("output")
+    if len(inputs) == len(read) and len(results) in (0, 1, len(written)):
+        results *= len(written) if len(results) == 1 else 1
+        return dict(zip((*read, *written), (*inputs, *results), strict=False))
+    also = ", constants included" * bool(constants)
+    entry.error(
+        f"types = {entry} has {counted(len(inputs), 'input')} and "
+        f"{counted(len(results), 'result')}, but the formula reads {', '.join(read) or 'nothing'} "
+        f"and writes {', '.join(written)}; give a dtype for each{also}, or give them by name"
+    )
+    return None

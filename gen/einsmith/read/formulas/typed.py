@@ -1,0 +1,190 @@
+"""Turn syntax into the model's statements, in which every node has a dtype and one meaning."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from einsmith.model.arithmetic import COMPARISONS
+from einsmith.model.dtypes import BOOL, Dtype
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Fold,
+    Function,
+    Literal,
+    Lookup,
+    Statement,
+    Subscript,
+    free_indices,
+)
+from einsmith.read.data.values import exact
+from einsmith.read.formulas import syntax
+from einsmith.read.formulas.inference import promoted
+from einsmith.read.formulas.roles import Names
+from einsmith.read.formulas.syntax import Apply, Assignment, FormulaError, Node, Number, Reduce, Use
+from einsmith.rules import RuleError, RuleSet
+
+
+@dataclass(frozen=True)
+class _Scope:
+    working: Dtype
+    indices: Mapping[str, str]  # the model's name for each index that is bound here
+
+
+@dataclass
+class Typer:
+    rules: RuleSet
+    names: Names
+    dtypes: Mapping[str, Dtype]
+    taken: set[str]  # every name of an index or a size
+    # A reduction's index gets a new name where it hides another. By that name, the written one.
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def statement(self, source: Assignment) -> Statement:
+        result = self.dtypes[source.target.name]
+        left = _Scope(result.working, {x: x for x in syntax.free(source.target)})
+        terms = [self._term(term, left) for term in source.terms]
+        at = source.terms[0].at
+        if terms[1:]:
+            value = self._fold(at, "add", terms, result.working)
+        elif isinstance(terms[0], Fold) and (
+            terms[0].arithmetic.reduction in ("add", "mean") or not source.accumulate
+        ):
+            value = terms[0]
+        else:
+            value = self._fold(at, "mul", terms, result.working)
+        how = value.arithmetic
+        is_pattern = not terms[1:] and all(map(self._is_operand, value.arguments))
+        if is_pattern or how.operation in COMPARISONS:
+            op, reduction = (x.partition("_")[0] for x in (how.operation, how.reduction))
+            value = self._fold(at, op, value.arguments, result, reduction, value.summed, True)
+        else:
+            value = replace(value, arithmetic=replace(how, result=result))
+        target = self._element(source.target, left)
+        if len(set(target.indices)) < len(target.indices):
+            target = as_lookup(target)
+        return Statement(target, value, source.accumulate)
+
+    def _is_operand(self, x: Expression) -> bool:
+        return isinstance(x, Element) and self.names.roles[x.operand] in ("input", "output")
+
+    def _term(self, node: Node, left: _Scope) -> Expression:
+        """A term of the right side, summed over the indices that the left side lacks."""
+        summed = tuple(x for x in syntax.free(node) if x not in left.indices)
+        scope = replace(left, indices={x: x for x in (*left.indices, *summed)})
+        if not summed:
+            return self._expression(node, scope)
+        body, negative = syntax.unsigned(node)
+        total = self._reduced(body, scope, "add", summed)
+        return self._function(node.at, "neg", total, scope) if negative else total
+
+    def _expression(self, node: Node, scope: _Scope) -> Expression:
+        match node:
+            case Use():
+                return self._element(node, scope)
+            case Number():
+                return self._literal(node, scope.working)
+            case Reduce():
+                inner = {x: self._fresh(x) if x in scope.indices else x for x in node.indices}
+                scope = replace(scope, indices={**scope.indices, **inner})
+                return self._reduced(node.body, scope, node.reduction, tuple(inner.values()))
+            case Apply(op="neg" | "conj"):
+                argument = self._expression(node.arguments[0], scope)
+                return self._function(node.at, node.op, argument, scope)
+        return self._reduced(node, scope, "add", ())
+
+    def _reduced(self, node: Node, scope: _Scope, reduction: str, over: Sequence[str]) -> Fold:
+        """One Fold for the reduction and for the operation at the top of `node`."""
+        result = scope.working
+        if not isinstance(node, Apply) or node.op in ("neg", "conj"):
+            op, arguments = "mul", [self._expression(node, scope)]
+        elif node.op in COMPARISONS:
+            op, arguments = node.op, self._compared(node, scope)
+            result = result if over else BOOL
+        else:
+            op = "add" if node.op == "+" else node.op
+            arguments = [self._expression(x, scope) for x in node.arguments]
+        found = dict.fromkeys(x for argument in arguments for x in free_indices(argument))
+        summed = tuple(x for x in found if x in over)
+        as_stored = op in COMPARISONS or (reduction == "mean" and result.is_integer)
+        return self._fold(node.at, op, arguments, result, reduction, summed, as_stored)
+
+    def _compared(self, node: Apply, scope: _Scope) -> list[Expression]:
+        """The sides of a comparison, which never narrow to the type of the statement."""
+        stored = [self.dtypes[use.name].working for use in syntax.uses(node)]
+        own = promoted(stored, self.rules) or scope.working
+        wide = own if scope.working == BOOL else promoted([own, scope.working], self.rules) or own
+        if all(isinstance(side, Use | Number) for side in node.arguments):
+            try:
+                return [self._expression(x, replace(scope, working=own)) for x in node.arguments]
+            except FormulaError:
+                pass  # the number may still suit the wider type
+        return [self._expression(x, replace(scope, working=wide)) for x in node.arguments]
+
+    def _function(self, at: int, name: str, argument: Expression, scope: _Scope) -> Expression:
+        if name == "conj" and not argument.dtype.kind == scope.working.kind == "complex":
+            return argument
+        if scope.working == BOOL:
+            raise FormulaError(at, "a minus sign has no meaning in bool; ne is its exclusive or")
+        if argument.dtype != scope.working:
+            argument = self._fold(at, "mul", [argument], scope.working)
+        return Function(name, (argument,))
+
+    def _fold(
+        self,
+        at: int,
+        op: str,
+        arguments: Sequence[Expression],
+        result: Dtype,
+        reduction: str = "add",
+        summed: tuple[str, ...] = (),
+        as_stored: bool = False,
+    ) -> Fold:
+        """With `as_stored`, the rules choose the casts, as for a pattern. Else all are `result`."""
+        inputs = [x.dtype if as_stored else result for x in arguments]
+        try:
+            arithmetic = self.rules.resolve(op, reduction, inputs, result, bool(summed))
+        except RuleError as error:
+            raise FormulaError(at, str(error)) from None
+        return Fold(arithmetic, summed, tuple(arguments))
+
+    def _literal(self, number: Number, dtype: Dtype) -> Literal:
+        try:
+            if abs(number.value.real) + abs(number.value.imag) == float("inf"):
+                raise ValueError("this number is too large for any dtype")
+            return Literal(exact(number.value, dtype), dtype)
+        except ValueError as error:
+            raise FormulaError(number.at, f"{error}, which this statement computes in") from None
+
+    def _element(self, use: Use, scope: _Scope) -> Element:
+        if all(subscript.plain for subscript in use.subscripts):
+            return self._access(use, scope)
+        subscripts = []
+        for subscript in use.subscripts:
+            terms = tuple(
+                (scope.indices[x] if isinstance(x, str) else self._access(x, scope), times)
+                for x, times in subscript.terms
+            )
+            subscripts.append(Subscript(terms, subscript.offset))
+        return Lookup(use.name, tuple(subscripts), self.dtypes[use.name])
+
+    def _access(self, use: Use, scope: _Scope) -> Access:
+        indices = tuple(scope.indices[str(subscript.plain)] for subscript in use.subscripts)
+        return Access(use.name, indices, self.dtypes[use.name])
+
+    def _fresh(self, index: str) -> str:
+        name = unused_name(index, self.taken)
+        self.taken.add(name)
+        self.renamed[name] = index
+        return name
+
+
+def unused_name(stem: str, taken: set[str]) -> str:
+    return next(x for n in range(2, len(taken) + 3) if (x := f"{stem}_{n}") not in taken)
+
+
+def as_lookup(element: Element) -> Lookup:
+    if isinstance(element, Lookup):
+        return element
+    subscripts = tuple(Subscript(((x, 1),)) for x in element.indices)
+    return Lookup(element.operand, subscripts, element.dtype)

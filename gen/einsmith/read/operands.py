@@ -1,0 +1,126 @@
+"""Read the keys that go by operand name, and give a row's operands all that those say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from einsmith.errors import InputError
+from einsmith.model.formula import Element, Formula, Lookup
+from einsmith.model.operand import Known, Operand
+from einsmith.read.data.files import DataFiles
+from einsmith.read.data.values import exact
+from einsmith.read.entry import Entry
+from einsmith.read.shapes import Shaper, uses_by_operand
+from einsmith.read.strides import read_strides
+
+_EXAMPLES = {
+    "constants": 'a = "a.mtx"',
+    "structure": 'a = "a.mtx"',
+    "strides": "a = { i = 32 }",
+    "fill": "x = 0",
+}
+
+
+def read_symmetric(entry: Entry | None, names: Mapping[str, object]) -> dict[str, Entry]:
+    """The operands that `symmetric` lists."""
+    items = ((item.text("P"), item) for item in (entry.items() if entry else ()))
+    return {name: item for name, item in items if name is not None and item.names(name, names)}
+
+
+def described(
+    operands: Sequence[Operand],
+    formula: Formula,
+    fields: Mapping[str, Entry],
+    shaper: Shaper,
+    files: DataFiles,
+) -> tuple[Operand, ...]:
+    """The operands, which have their axes, with their values, strides, symmetry and fill."""
+    uses = uses_by_operand(formula)
+    given = {x: fields[x].by_operand(uses, y) if x in fields else {} for x, y in _EXAMPLES.items()}
+    symmetric = read_symmetric(fields.get("symmetric"), uses)
+    found = []
+    for operand in operands:
+        name = operand.name
+        if entry := given["constants"].get(name):
+            operand = replace(operand, role="constant", known=_known(entry, operand, shaper, files))
+        if entry := given["structure"].get(name):
+            operand = replace(operand, known=_known(entry, operand, shaper, files))
+        if entry := given["strides"].get(name):
+            operand = replace(operand, strides=read_strides(entry, operand, uses[name]))
+        if entry := symmetric.get(name):
+            _check_symmetric(entry, operand, formula, shaper)
+            operand = replace(operand, symmetric=True)
+        found.append(_filled(given["fill"].get(name), operand, uses[name], formula, shaper))
+    return tuple(found)
+
+
+def _known(entry: Entry, operand: Operand, shaper: Shaper, files: DataFiles) -> Known | None:
+    name, key = operand.name, entry.path[-2]
+    path = entry.text(f"{name}.mtx")
+    varying = [x for x in operand.axes if shaper.extent(x).follows]
+    if operand.role in ("output", "temporary"):
+        entry.error(f"{name} is written, so it cannot be under {key}; remove it")
+    elif key == "structure" and operand.role != "input":
+        entry.error(f"{name} is a {operand.role}, so it cannot be under {key}; remove it")
+    elif varying:
+        entry.error(
+            f"{name} is under {key}, so its shape is fixed; give {varying[0]} one number in sizes"
+        )
+    elif path is not None and not (path.strip() and path.isprintable()):
+        entry.expected("the path of a Matrix Market or .npy file")
+    elif path is not None:
+        shape = tuple(shaper.extent(x).offset for x in operand.axes)
+        try:
+            return files.known(path, shape, operand.dtype, key == "structure")
+        except InputError as error:
+            entry.error(f"{key}.{name}: {error}")
+    return None
+
+
+def _check_symmetric(entry: Entry, operand: Operand, formula: Formula, shaper: Shaper) -> None:
+    name, known = operand.name, operand.known
+    targets = [s.target for s in formula.statements if s.target.operand == name]
+    if len(operand.axes) < 2:
+        entry.error(f"{name} has rank {len(operand.axes)}, so it cannot be symmetric; remove it")
+    elif any(isinstance(target, Lookup) for target in targets):
+        entry.error(f"{name} is symmetric, so it must be written whole, with plain indices")
+    elif known and known.shape[-1] == known.shape[-2]:
+        n = known.shape[-1]
+        for position, value in zip(known.positions, known.values, strict=True):
+            i, j = divmod(position % (n * n), n)
+            other = known.at(position + (j - i) * (n - 1))
+            if other != value and str(other) != str(value):  # NaN mirrors NaN
+                entry.error(
+                    f"{name} is not symmetric in {known.source}: see row {i + 1}, column {j + 1}"
+                )
+                break
+    else:
+        reason = f"{name} is symmetric, so its last two axes are equal"
+        shaper.require_equal(operand.axes[-2], operand.axes[-1], reason)
+
+
+def _filled(
+    entry: Entry | None, operand: Operand, uses: Sequence[Element], formula: Formula, shaper: Shaper
+) -> Operand:
+    name, fill = operand.name, None
+    if entry:
+        value = entry.value
+        if isinstance(value, str) and value.strip().lower() in ("inf", "+inf", "-inf", "nan"):
+            value = float(value)
+        try:
+            if isinstance(value, int | float):
+                fill = exact(value, operand.dtype)
+            else:
+                entry.error(f'the fill of {name} must be a number, "inf" or "-inf", not {entry}')
+        except ValueError as error:
+            entry.error(f"the fill of {name}: {error}")
+    if not any(isinstance(x, Lookup) for x in uses) or not list(shaper.leaving(uses, operand.axes)):
+        return operand
+    reads = [x for x in formula.reads if x.operand == name]
+    if not entry and (axes := list(shaper.leaving(reads, operand.axes))):
+        shaper.entry.error(
+            f"a subscript can leave axis {axes[0]} of {name}, whose extent is "
+            f"{shaper.extent(operand.axes[axes[0]])}; say what lies outside, as in "
+            f"fill = {{ {name} = 0 }}, or give a larger shape, as in shapes = {{ {name} = [...] }}"
+        )
+    # What is only written outside is dropped, so there any fill serves.
+    return replace(operand, fill=exact(0, operand.dtype) if fill is None else fill)

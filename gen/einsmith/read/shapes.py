@@ -1,0 +1,153 @@
+"""Give each operand its axes, from the indices that it is used with and the row's `shapes`."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Fold,
+    Formula,
+    Lookup,
+    Statement,
+    Subscript,
+    elements,
+    rewritten,
+)
+from einsmith.model.sizes import Size
+from einsmith.read import reach
+from einsmith.read.entry import Entry
+from einsmith.read.formulas.typed import as_lookup, unused_name
+from einsmith.read.limits import MAX_NAME, MAX_SIZE
+from einsmith.read.wording import counted
+
+Axes = tuple[str | int, ...]
+
+_NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_]{{0,{MAX_NAME - 1}}}")
+
+
+def uses_by_operand(formula: Formula) -> dict[str, list[Element]]:
+    """In the order in which they are written."""
+    found: dict[str, list[Element]] = {}
+    for statement in formula.statements:
+        for element in (*elements(statement.target), *elements(statement.value)):
+            found.setdefault(element.operand, []).append(element)
+    return found
+
+
+def subscripts_by_axis(uses: Iterable[Element]) -> list[tuple[Subscript, ...]]:
+    return list(zip(*(as_lookup(use).subscripts for use in uses), strict=True))
+
+
+def plain_indices(subscripts: Iterable[Subscript]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(reach.plain_index, subscripts))))
+
+
+def read_shapes(entry: Entry | None, uses: Mapping[str, Sequence[Element]]) -> dict[str, Axes]:
+    shapes: dict[str, Axes] = {}
+    for name, child in entry.by_operand(uses, 'x = [32, "w"]').items() if entry else ():
+        axes = tuple(x for item in child.items() if (x := _axis(item)) is not None)
+        rank = len(as_lookup(uses[name][0]).subscripts)
+        if len(child.items()) != rank:
+            child.error(f"the shape {name} = {child} should have {counted(rank, 'extent')}")
+        elif len(axes) == rank:
+            shapes[name] = axes
+    return shapes
+
+
+def _axis(entry: Entry) -> str | int | None:
+    value = entry.value
+    if type(value) is int and 0 <= value <= MAX_SIZE:
+        return value
+    if isinstance(value, str) and _NAME.fullmatch(value.strip()):
+        return value.strip()
+    entry.error(
+        f"the shape of {entry.key} has {entry} for an extent; write a whole number, or a name "
+        'to which sizes gives a number, "?" or a link'
+    )
+    return None
+
+
+def linked(names: Sequence[str], equal: Iterable[Collection[str]]) -> dict[str, Size]:
+    """Run-time sizes for `names`. Of those that must be `equal`, the first is the argument."""
+    leaders = {x: x for x in names}
+    for group in equal:
+        merged = {leaders[x] for x in group}
+        first = min(merged, key=names.index, default="")
+        leaders = {x: first if leader in merged else leader for x, leader in leaders.items()}
+    return {x: Size(0, leader) for x, leader in leaders.items()}
+
+
+@dataclass
+class Shaper:
+    entry: Entry  # at which to report
+    sizes: dict[str, Size]  # those of the row's own kernel
+    derived: dict[str, Size] = field(default_factory=dict)  # names that the table lacks
+
+    def axes(self, name: str, uses: Sequence[Element]) -> Axes:
+        """For an operand that `shapes` leaves out."""
+        return tuple(self._axis(name, *pair) for pair in enumerate(subscripts_by_axis(uses)))
+
+    def extent(self, axis: str | int) -> Size:
+        return self.sizes[axis] if isinstance(axis, str) else Size(axis)
+
+    def require_equal(self, first: str | int, other: str | int, reason: str) -> None:
+        a, b = self.extent(first), self.extent(other)
+        if a == b:
+            return
+        if not (a.follows or b.follows):
+            self.entry.error(f"{reason}, but {first} = {a} and {other} = {b}; make them equal")
+        else:
+            self.entry.error(f'{reason}; link their sizes, as in {other} = "{first}"')
+
+    def sliced(self, formula: Formula, axes: Mapping[str, Axes]) -> Formula:
+        """With a Lookup for each element whose indices do not span its operand's shape."""
+
+        def spans(x: Access) -> bool:
+            return list(map(self.extent, x.indices)) == list(map(self.extent, axes[x.operand]))
+
+        def element(x: Element) -> Element:
+            for index in x.index_operands if isinstance(x, Lookup) else ():
+                if not spans(index):
+                    self.entry.error(f"the index operand {index} must have its indices' shape")
+            return x if isinstance(x, Lookup) or spans(x) else as_lookup(x)
+
+        def change(x: Expression) -> Expression:
+            return element(x) if isinstance(x, Element) else x
+
+        def statement(old: Statement) -> Statement:
+            value = rewritten(old.value, change)
+            assert isinstance(value, Fold)
+            return Statement(element(old.target), value, old.accumulate)
+
+        return replace(formula, statements=tuple(map(statement, formula.statements)))
+
+    def leaving(self, uses: Iterable[Element], axes: Axes) -> Iterator[int]:
+        """The axes that an affine subscript can leave."""
+        for axis, subscripts in enumerate(subscripts_by_axis(uses)):
+            affine = filter(reach.is_affine, subscripts)
+            if not all(reach.stays_inside(x, self.extent(axes[axis]), self.sizes) for x in affine):
+                yield axis
+
+    def _axis(self, name: str, axis: int, subscripts: Sequence[Subscript]) -> str | int:
+        if plain := plain_indices(subscripts):
+            for other in plain[1:]:
+                reason = f"{name} has both {plain[0]} and {other} on its axis {axis}"
+                self.require_equal(plain[0], other, reason)
+            return plain[0]
+        least = [reach.is_affine(x) and reach.least_extent(x, self.sizes) for x in subscripts]
+        extents = [x for x in least if x]
+        if len(extents) < len(least) or len({x.follows for x in extents}) > 1:
+            self.entry.error(
+                f"the extent of axis {axis} of {name} does not follow from its subscript; "
+                f"give its axes, as in shapes = {{ {name} = [...] }}"
+            )
+            return 0
+        extent = max(extents, key=lambda x: x.offset)
+        if not extent.follows:
+            return extent.offset
+        key = unused_name(name, set(self.sizes))
+        self.sizes[key] = self.derived[key] = extent
+        return key

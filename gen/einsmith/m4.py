@@ -16,6 +16,8 @@ from einsmith.paths import TEMPLATES
 
 _INERT = re.compile(r"(?!.*m4(?:_|$))(?:[a-z][a-z0-9_]*)?")
 _SHIELDED = re.compile(r"@([0-9a-f]+)@")
+_LONG = re.compile(r"@([0-9a-f]{4096,})@")  # such as a constant's numbers, which m4 need not see
+_SET_ASIDE = re.compile(r"@_(\d+)@")
 _LEFTOVER = re.compile(r"\bV_[A-Z]\w*|m4_[a-z]\w*|[«»]")
 _INPUT_READ = re.compile(r"^m4debug:.* input read from (.*)$", re.MULTILINE)
 
@@ -28,10 +30,13 @@ def shield(text: str) -> str:
 def expand(source: str, templates: Path = TEMPLATES) -> tuple[str, list[Path]]:
     """The output of `source`, read after lib.m4, and the template files that it read."""
     program = os.environ.get("M4") or shutil.which("gm4") or "m4"
+    pieces = _LONG.split(source)
+    long = pieces[1::2]
+    pieces[1::2] = (f"@_{number}@" for number in range(len(long)))
     try:
         done = subprocess.run(
             [program, "-P", "-E", "-E", "-di", "lib.m4", "-"],
-            input=source,
+            input="".join(pieces),
             cwd=templates,
             capture_output=True,
             encoding="utf-8",
@@ -52,8 +57,14 @@ def expand(source: str, templates: Path = TEMPLATES) -> tuple[str, list[Path]]:
     if leftover := _LEFTOVER.search(done.stdout):
         raise EinsmithError(f"a template uses {leftover[0]}, which nothing defines")
     read = {templates / name for name in _INPUT_READ.findall(done.stderr) if name != "stdin"}
-    text = _SHIELDED.sub(lambda match: bytes.fromhex(match[1]).decode(), done.stdout)
-    return text, sorted(read)
+    pieces = _SET_ASIDE.split(done.stdout)
+    pieces[::2] = (_SHIELDED.sub(lambda match: _restored(match[1]), x) for x in pieces[::2])
+    pieces[1::2] = (_restored(long[int(number)]) for number in pieces[1::2])
+    return "".join(pieces), sorted(read)
+
+
+def _restored(shielded: str) -> str:
+    return bytes.fromhex(shielded).decode()
 
 
 def _is_gnu(program: str) -> bool:

@@ -23,3 +23,7 @@ DEFINE(«WIRE_TAP», 6, «READ($1, $2, LIKE(_RESULT_TYPE, $3), «$4», «$5», �
 DEFINE(«WIRE_ACCUMULATE», 7, «LINE(«$1 = APPLY($3, $2, $1, READ(out, $4, $2, «$5», «$6», «$7»));»)»)
 # WIRE_STORE(name, t, form, index, count, stride)
 DEFINE(«WIRE_STORE», 6, «WRITE(out, $3, $2, «$4», «$5», «$6», $1)»)
+
+# WIRE_CLEAR(name, t): start a sum that a loop adds to, by WIRE_UPDATE(name, word, t, arguments...).
+DEFINE(«WIRE_CLEAR», 2, «LINE(«V_TYPE($2) $1 = V_SPLAT($2, IDENTITY(ELEMENT($2), add));»)»)
+m4_define(«WIRE_UPDATE», «LINE(«$1 = m4_indir(«V_»UPPER($2), m4_shift(m4_shift($@)));»)»)

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from einsmith.emit import data
 from einsmith.emit.calls import Call, call
 from einsmith.emit.numbers import bare, factor, number, pointer
 from einsmith.plan.numbers import Poly
 from einsmith.plan.steps import (
     Bind,
+    Clear,
+    Constant,
     Epilogue,
+    Fetch,
     Put,
     Read,
     Repeat,
@@ -16,6 +20,7 @@ from einsmith.plan.steps import (
     Store,
     Tap,
     Term,
+    Update,
     Wire,
 )
 
@@ -47,7 +52,7 @@ def _tile_tap(tap: Tap) -> Call:
 
 def _wire_tap(put: Put, tap: Tap) -> Call:
     index = put.cell[0] * (tap.row or 0) + put.cell[1] * (tap.lane or 0)
-    where = (number(index), number(put.count), factor(tap.lane))
+    where = (number(index), factor(put.count), factor(tap.lane))
     return call("WIRE_TAP", tap.name, tap.form, tap.dtype, *where)
 
 
@@ -89,8 +94,17 @@ def leaf(step: Step) -> Iterator[Call]:
             yield from _finishes(epilogue, "FINISH", _tile_tap)
             yield from _accumulating(epilogue, call("ACCUMULATE", epilogue.read))
             yield call("WRITE_OUT", epilogue.write)
+        case Constant():
+            yield data.pointer(step)
+        case Fetch():
+            yield call("FETCH", step.name, step.table, number(step.index))
+        case Clear(value=value):
+            yield call("WIRE_CLEAR", value.name, str(value.type))
+        case Update(value=value):
+            names = [operand.name for operand in step.operands]
+            yield call("WIRE_UPDATE", value.name, step.word, str(value.type), *names)
         case Read(value=value):
-            place = (number(step.index), number(step.count))
+            place = (number(step.index), factor(step.count))
             yield call("WIRE_READ", value.name, str(value.type), step.source, step.form, *place)
         case Repeat(value=value):
             yield call(
@@ -117,7 +131,7 @@ def leaf(step: Step) -> Iterator[Call]:
         case Put(epilogue=epilogue):
             changes = epilogue.divisor is not None or epilogue.accumulate != 0 or epilogue.finishes
             result = (step.name if changes else step.value.name, str(step.value.type))
-            where = (number(step.index), number(step.count), factor(step.stride))
+            where = (number(step.index), factor(step.count), factor(step.stride))
             if changes:
                 yield call("WIRE_RESULT", *result, step.value.name)
             if epilogue.divisor is not None:

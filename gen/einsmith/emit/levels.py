@@ -1,14 +1,18 @@
 """The files of kernels for one target, each large enough to repay its compiler's start-up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from einsmith.emit import data
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.functions import Writer
+from einsmith.emit.signature import level_name
 from einsmith.model.kernel import Kernel
+from einsmith.plan.extensions import extension
 from einsmith.plan.library import Function, Planner, routines, weight
-from einsmith.plan.steps import Block, Driver, Routine, routines_of, walk
+from einsmith.plan.steps import Block, Data, Driver, Routine, routines_of, walk
 from einsmith.read.library import Library
+from einsmith.targets import Target
 
 FILE_WEIGHT = 12000  # statements
 
@@ -20,6 +24,8 @@ class Level:
     functions: dict[str, Function]  # by name, for the public kernels
     units: list[Unit]
     hidden_stack: int  # the most bytes that a hidden kernel takes
+    arrays: Sequence[Data] = ()  # that the library must define for it
+    shared: Mapping[str, str] = field(default_factory=dict)  # C names that are a lower level's
 
 
 @dataclass(frozen=True)
@@ -28,17 +34,37 @@ class _Piece:
     body: Block
 
 
-def level(
-    library: Library, hidden: Sequence[Kernel], planner: Planner, most_files: int | None = None
-) -> Level:
+def levels(
+    library: Library, hidden: Sequence[Kernel], targets: Sequence[Target], most_files: int | None
+) -> dict[Target, Level]:
     """`hidden` are the kernels that only the run-time API calls."""
+    kernels = (*library.kernels, *hidden)
+    made: dict[Target, Level] = {}
+    for target in targets:
+        planner, extends = Planner.of(target, library), extension(target, made)
+        own = extends.own(library, kernels, planner) if extends else kernels
+        made[target] = level(library, own, planner, most_files)
+        if extends:
+            base, names = made[extends.base], {level_name(library.name, k, target) for k in own}
+            pairs = (
+                [level_name(library.name, k, t) for t in (target, extends.base)] for k in kernels
+            )
+            shared = {name: base.shared.get(to, to) for name, to in pairs if name not in names}
+            functions = base.functions | made[target].functions
+            made[target] = replace(made[target], functions=functions, shared=shared)
+    return made
+
+
+def level(
+    library: Library, kernels: Sequence[Kernel], planner: Planner, most_files: int | None = None
+) -> Level:
     writer = Writer(library.name, planner.machine.target)
     families = {row.kernel.name: row.members for row in library.rows}
     functions: dict[str, Function] = {}
     planned: dict[str, Function] = {}
     pieces = []
     hidden_stack = 0
-    for kernel in (*library.kernels, *hidden):
+    for kernel in kernels:
         members = families.get(kernel.name, ()) if kernel.public else ()
         key = repr((replace(kernel, name="", public=True), planner.choices.get(kernel.name)))
         if key in planned and not members:
@@ -65,7 +91,7 @@ def level(
         files[-1].append(piece)
         load += weight(piece.body)
     units = [_file(writer, n, file) for n, file in enumerate(files) if file]
-    return Level(functions, units, hidden_stack)
+    return Level(functions, units, hidden_stack, data.shared(piece.body for piece in pieces))
 
 
 def _file(writer: Writer, index: int, pieces: list[_Piece]) -> Unit:
@@ -73,9 +99,11 @@ def _file(writer: Writer, index: int, pieces: list[_Piece]) -> Unit:
     called: dict[str, Routine] = {r.name: r for step in steps for r in routines_of(step)}
     drivers = [step for step in steps if isinstance(step, Driver)]
     heap, threads = any(d.heap_elements for d in drivers), any(d.parallel_work for d in drivers)
+    arrays = data.shared(piece.body for piece in pieces)
     calls = [
         call("BEGIN_LEVEL", writer.target.name, heap, threads),
-        *([call("BLANK")] if called else []),
+        *([call("BLANK")] if called or arrays else []),
+        *map(data.declaration, arrays),
         *(line for routine in called.values() for line in writer.prototype(routine)),
         *(line for piece in pieces for line in piece.calls),
         call("END_LEVEL"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from einsmith.emit import bindings, blas, checks, interface, runtime
+from einsmith.emit import bindings, blas, checks, data, interface, runtime
 from einsmith.emit.calls import Unit, speaking
 from einsmith.emit.levels import levels as all_levels
 from einsmith.plan.blas import precisions
@@ -25,6 +25,7 @@ def units(library: Library, targets: Sequence[Target], most_files: int | None = 
         interface.header(library, planned, max(made.hidden_stack for made in levels.values())),
         interface.private_header(library, hidden, targets, shared),
         interface.entry(library, targets),
+        *data.units(library.name, {t: made.arrays for t, made in levels.items()}, most_files),
         *(unit for made in reversed(levels.values()) for unit in made.units),
         *extra,
         *checks.units(library, most_files),

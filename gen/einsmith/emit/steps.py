@@ -14,6 +14,7 @@ from einsmith.plan.steps import (
     Block,
     Branch,
     CheckIndex,
+    Constant,
     Driver,
     Hold,
     Index,
@@ -47,6 +48,11 @@ def calls(block: Block, name: Name) -> Iterator[Call]:
                 value = step.value
                 held = value if isinstance(value, str) else literal(value, step.dtype)
                 yield call("HOLD_ONE", step.name, step.dtype, held)
+            yield from rest
+            return
+        if isinstance(step, Constant):
+            rest = list(calls(block[place + 1 :], name))
+            yield from leaf(step) if shield(step.name) in words(rest) else ()
             yield from rest
             return
         yield from _step(step, name)

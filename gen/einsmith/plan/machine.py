@@ -36,6 +36,7 @@ class Machine:
     words: frozenset[str]
     heap: bool = True
     routines: dict[str, Routine] = field(default_factory=dict)  # those planned so far, by name
+    small: bool = False  # whether little code and data matter more than speed
 
     def has(self, word: str, vector: Vector, dtype: Dtype | None = None) -> bool:
         return " ".join([word.upper(), *([str(dtype)] if dtype else []), str(vector)]) in self.words

@@ -15,6 +15,7 @@ from einsmith.plan import (
     transposes,
     weave,
 )
+from einsmith.plan.known import choose as known
 from einsmith.plan.lookups import strategies as lookups
 from einsmith.plan.machine import Machine
 from einsmith.plan.problem import Problem
@@ -40,6 +41,8 @@ class Search:
         machine = self.machine
         if lookups.applies(problem):
             yield from lookups.candidates(problem, self.solve)
+        elif known.applies(problem):
+            yield from known.candidates(problem, machine, self.solve, self._tiled)
         elif chains.is_chain(problem):
             yield chains.plan(problem, self.solve)
         elif grouping := pairs.in_lanes(problem, machine):

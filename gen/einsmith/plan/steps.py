@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
+import sys
+from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from einsmith.model.dtypes import Dtype, Scalar
@@ -152,6 +156,43 @@ class Hold:
     name: str
     dtype: Dtype
     value: Scalar | str
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A read-only array of the library."""
+
+    dtype: Dtype
+    bits: array[int]  # of each element, or of each part of a complex one
+
+    @property
+    def bytes(self) -> int:
+        return len(self.bits) * self.bits.itemsize
+
+    @cached_property
+    def name(self) -> str:
+        """The same for the same contents, on any machine."""
+        bits = self.bits[:]
+        if sys.byteorder == "big":
+            bits.byteswap()
+        return f"data_{self.dtype}_{hashlib.sha256(bits).hexdigest()[:16]}"
+
+
+@dataclass(frozen=True)
+class Constant:
+    """Declare `name` as a pointer to data."""
+
+    name: str
+    data: Data
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """Declare `name` as an element of a Constant that holds indices."""
+
+    name: str
+    table: str
+    index: Number
 
 
 @dataclass(frozen=True)
@@ -336,7 +377,7 @@ class Read:
     source: str
     form: Form
     index: Number
-    count: int | None = None
+    count: Number | None = None
 
 
 @dataclass(frozen=True)
@@ -359,6 +400,20 @@ class Wire:
 
 
 @dataclass(frozen=True)
+class Clear:
+    """Declare a value that is 0 until an Update changes it."""
+
+    value: Value
+
+
+@dataclass(frozen=True)
+class Update:
+    value: Value
+    word: str
+    operands: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
 class Put:
     """Write a value to the output."""
 
@@ -366,7 +421,7 @@ class Put:
     value: Value
     epilogue: Epilogue
     index: Number
-    count: int | None
+    count: Number | None
     stride: Number = 1
     cell: tuple[int, int] = (0, 0)  # its row and first lane, by which taps are read
 
@@ -374,6 +429,7 @@ class Put:
 Step = (
     Scope | Loop | Ladder | Branch | Streaming | Let | Scratch | Prefetch | Return | Driver | Invoke
     | Index | CheckIndex
+    | Constant | Fetch | Clear | Update
     | WhenZero | Alias | Hold
     | Bind | Term | Store | Tile | Read | Repeat | Wire | Put
 )  # fmt: skip

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from einsmith.plan import large
+from einsmith.plan.known.window import has_memory
 from einsmith.plan.loops import branch
 from einsmith.plan.numbers import Number, product, variable
 from einsmith.plan.problem import Problem
@@ -48,7 +49,7 @@ def plan(problem: Problem, name: str, solve: Solve) -> Plan:
 
     def steps() -> Block:
         names = sorted(part.variables())
-        views = [replace(view, offset=0) for view in problem.views]
+        views = [replace(view, offset=0) for view in problem.views if has_memory(view)]
         *inputs, output = ((view.pointer, view.dtype) for view in views)
         note = f"One thread's chunk along {letter}."
         routine = Routine(name, tuple(inputs), output, tuple(names), inner.steps(), note)

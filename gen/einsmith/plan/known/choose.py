@@ -1,0 +1,55 @@
+"""Take the entries out of a problem, one view at a time, by the strategies that suit each."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from einsmith.plan.known import sparse, unfold
+from einsmith.plan.known.dense import Packer
+from einsmith.plan.known.layouts import as_it_is, swapped
+from einsmith.plan.known.product import is_sparse
+from einsmith.plan.known.window import is_constant
+from einsmith.plan.machine import Machine
+from einsmith.plan.problem import Problem, View
+from einsmith.plan.steps import Plan, Solve
+
+
+def applies(problem: Problem) -> bool:
+    return any(view.entries for view in problem.views)
+
+
+def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -> Iterator[Plan]:
+    """`tiled` lays tiles over a problem as it is. An update in place may have no plan."""
+
+    def in_full(view: View) -> Plan:
+        assert view.entries
+        if is_constant(view.entries.known):
+            return as_it_is(problem, view, solve)
+        return unfold.plan(problem, view, solve)
+
+    known = [view for view in problem.inputs if view.entries]
+    in_place = sparse.is_in_place(problem)
+    if plain := [v for v in problem.views[:-1] if v.entries and unfold.is_all_read(v)]:
+        if not in_place:
+            yield solve(swapped(problem, plain[0], replace(plain[0], entries=None)))
+            return
+    if taps := [view for view in problem.taps if view.entries]:
+        yield in_full(taps[0])
+    elif not known:
+        yield solve(replace(problem, output=replace(problem.output, entries=None)))
+    else:
+        drops = sparse.can_drop(problem)
+        # With two, the fuller one goes first, so that the other can keep its vectors.
+        view = next((view for view in known if not is_sparse(view)), known[0])
+        if drops and (len(known) == 1 or all(map(is_sparse, known))):
+            plans = list(sparse.candidates(problem, machine, solve))
+            yield from plans
+            if in_place or (plans and sparse.must_drop(problem)):
+                return
+        assert view.entries
+        if in_place:
+            return
+        if is_constant(view.entries.known):
+            index = next(n for n, other in enumerate(problem.inputs) if other is view)
+            yield from Packer(machine, solve, tiled).candidates(problem, index)
+        else:
+            yield in_full(view)

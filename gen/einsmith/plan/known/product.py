@@ -1,0 +1,164 @@
+"""A sparse product as rows of terms: which outputs there are, and what each one sums."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product as choices
+from typing import NamedTuple
+
+from einsmith.model.dtypes import Scalar
+from einsmith.plan.known.window import Axis, Indices, Window, fullness, window
+from einsmith.plan.numbers import Number
+from einsmith.plan.problem import Problem, View
+
+SPARSE = 2 / 3  # the most that an operand may be filled for its zeros to be dropped for certain
+
+
+class Kind(NamedTuple):
+    """What a term takes."""
+
+    reads: tuple[int, ...]  # these inputs, from memory
+    sign: int  # 1 or -1 if that is its weight, else 0
+
+
+class Term(NamedTuple):
+    index: Indices  # along the summed axes
+    weight: Scalar
+    reads: tuple[int, ...]
+
+    @property
+    def kind(self) -> Kind:
+        unit = self.reads and self.weight in (1, -1)
+        return Kind(self.reads, int(self.weight.real) if unit else 0)
+
+
+Rows = Mapping[Indices, Sequence[Term]]
+
+
+def is_sparse(view: View) -> bool:
+    return view.entries is not None and fullness(view.entries.known) <= SPARSE
+
+
+@dataclass(frozen=True)
+class Product:
+    """The axes are the letters of the inputs that have entries. The other letters are dense."""
+
+    problem: Problem
+    axes: tuple[Axis, ...]  # those that pick a row
+    summed: tuple[Axis, ...]
+    rows: Rows  # those that have terms
+    fixed: bool  # as for a Window
+
+    @cached_property
+    def letters(self) -> set[str]:
+        return {axis.letter for axis in (*self.axes, *self.summed)}
+
+    @cached_property
+    def others(self) -> list[str]:
+        """The output's letters along which all rows are alike."""
+        return [x for x in self.problem.free if x not in self.letters]
+
+    @cached_property
+    def loose(self) -> list[str]:
+        """The summed letters along which they are."""
+        return [x for x in self.problem.summed if x not in self.letters]
+
+    @cached_property
+    def count(self) -> int:
+        return sum(map(len, self.rows.values()))
+
+    @property
+    def height(self) -> int:
+        return math.prod(axis.extent for axis in self.axes)
+
+    def all_rows(self) -> Iterator[Indices]:
+        return choices(*(range(axis.extent) for axis in self.axes))
+
+    def written(self) -> list[Indices]:
+        """The rows of a fixed product that must be stored."""
+        problem = self.problem
+        if problem.accumulate == 1 and problem.divisor is None and not problem.finishes:
+            return sorted(self.rows)
+        rows = [row for row in self.all_rows() if self.is_wanted(row)]
+        if problem.output.entries and (found := window(problem, problem.output)).fixed:
+            places = [found.letters.index(axis.letter) for axis in self.axes]
+            live = {tuple(index[n] for n in places) for index, _ in found.entries()}
+            return [row for row in rows if row in live]
+        return rows
+
+    def is_wanted(self, row: Indices) -> bool:
+        return _is_wanted(self.problem.triangle if self.fixed else None, self.axes, row)
+
+    def position(self, axes: Sequence[Axis], indices: Sequence[Number]) -> dict[str, Number]:
+        """The problem's own indices for these, along some of the axes."""
+        pairs = zip(axes, indices, strict=True)
+        return {x.letter: i - x.shift for x, i in pairs if x.letter in self.problem.extents}
+
+
+def _is_wanted(triangle: tuple[str, str] | None, axes: Sequence[Axis], row: Indices) -> bool:
+    index = {axis.letter: i for axis, i in zip(axes, row, strict=True)}
+    return not triangle or index.get(triangle[1], 0) <= index.get(triangle[0], math.inf)
+
+
+def product(problem: Problem) -> Product | None:
+    """For one or two inputs, of which some have entries; None if two windows do not line up."""
+    windows = tuple(window(problem, view) if view.entries else None for view in problem.inputs)
+    axes: dict[str, Axis] = {}
+    for axis in (axis for found in windows if found for axis in found.axes):
+        other = axes.setdefault(axis.letter, axis)
+        if (other.extent, other.shift) != (axis.extent, axis.shift):
+            return None
+    order = {x: n for n, x in enumerate(problem.extents)}
+    ordered = sorted(axes.values(), key=lambda axis: order.get(axis.letter, -1))
+    free = tuple(axis for axis in ordered if axis.letter not in problem.summed)
+    summed = tuple(axis for axis in ordered if axis.letter in problem.summed)
+    fixed = all(found.fixed for found in windows if found)
+    rows = _rows(windows, free, summed, problem.triangle if fixed else None)
+    return Product(problem, free, summed, rows, fixed)
+
+
+@lru_cache(maxsize=64)
+def _rows(
+    windows: tuple[Window | None, ...],
+    free: tuple[Axis, ...],
+    summed: tuple[Axis, ...],
+    triangle: tuple[str, str] | None,
+) -> Rows:
+    letters: list[str] = []
+    dense = tuple(n for n, found in enumerate(windows) if not found)
+    terms = [Term((), 1, dense)]
+    for number, found in enumerate(windows):
+        if found:
+            terms = list(_joined(terms, letters, found, number))
+            letters += [x for x in found.letters if x not in letters]
+    by_row, by_sum = ([letters.index(x.letter) for x in axes] for axes in (free, summed))
+    rows: dict[Indices, list[Term]] = {}
+    for index, weight, reads in terms:
+        term = Term(tuple([index[n] for n in by_sum]), weight, reads)
+        rows.setdefault(tuple([index[n] for n in by_row]), []).append(term)
+    return {
+        row: sorted(rows[row], key=lambda term: term.index)
+        for row in sorted(rows)
+        if not triangle or _is_wanted(triangle, free, row)
+    }
+
+
+def _joined(terms: list[Term], letters: list[str], found: Window, number: int) -> Iterator[Term]:
+    """Each term over `letters`, times each entry that it meets of the input `number`."""
+    shared = [n for n, x in enumerate(found.letters) if x in letters]
+    own = [n for n in range(len(found.letters)) if n not in shared]
+    places = [letters.index(found.letters[n]) for n in shared]
+    meeting: dict[Indices, list[tuple[Indices, Scalar | None]]] = {}
+    for index, value in found.entries():
+        rest = tuple([index[n] for n in own]) if shared else index
+        meeting.setdefault(tuple([index[n] for n in shared]), []).append((rest, value))
+    for index, weight, reads in terms:
+        more = tuple(sorted((*reads, number)))
+        for rest, value in meeting.get(tuple([index[n] for n in places]), ()):
+            if value is None:
+                yield Term(index + rest, weight, more)
+            else:
+                yield Term(index + rest, value if weight == 1 else weight * value, reads)

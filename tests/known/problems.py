@@ -1,0 +1,185 @@
+"""States problems with known entries directly, builds every plan for them, and asks NumPy."""
+
+import ctypes
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from einsmith import targets
+from einsmith.build.library import build
+from einsmith.build.toolchain import Toolchain
+from einsmith.model import dtypes
+from einsmith.model.operand import Known
+from einsmith.plan import blocks
+from einsmith.plan.library import Function, Planner
+from einsmith.plan.loops import each
+from einsmith.plan.numbers import variable
+from einsmith.plan.problem import Entries, Finish, Problem, View, dense_strides
+from einsmith.plan.search import Search
+from einsmith.read.table import read_table
+
+STRICT = ("-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", "-O1")
+NUMPY = {"f16": "f2", "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
+NUMPY |= {f"{sign}{8 * size}": f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)}
+UNTOUCHED, MARGIN = 77, 64
+
+
+@dataclass(frozen=True)
+class Case:
+    pattern: str
+    sizes: dict
+    # For each input: None, or the share of entries that are not 0 and of those that are read.
+    known: tuple = ((0.3, 0), None)
+    types: str = "f32 f32 f32"
+    run_time: str = ""  # a letter whose size is an argument
+    blocked: tuple = ()  # a letter and a size, for a loop around the problem
+    accumulate: int = 0
+    operation: str = "mul"
+    tap: bool = False
+    triangle: tuple | None = None
+    in_place: bool = False  # the output is the second input
+    small: bool = False
+    shape: object = field(default=None, repr=False)  # picks the entries, given their indices
+
+    @property
+    def letters(self):
+        inputs, output = self.pattern.split("->")
+        return [*inputs.split(","), output]
+
+    @property
+    def dtypes(self):
+        return [dtypes.BY_NAME[name] for name in self.types.split()]
+
+
+class Instance:
+    """A case with its numbers: small integers, so that every order of summing is exact."""
+
+    def __init__(self, case, seed):
+        self.case, random = case, np.random.default_rng(seed)
+        self.values, self.memory, self.known = [], [], []
+        for letters, dtype, known in zip(
+            case.letters, case.dtypes, (*case.known, None), strict=True
+        ):
+            shape = tuple(case.sizes[x] for x in letters)
+            values = random.choice([1, 2, 3] if dtype.kind == "uint" else [-3, -1, 1, 1, 2], shape)
+            if dtype.kind == "complex":
+                values = values + 1j * random.integers(-1, 2, shape)
+            values = np.array(values, NUMPY[dtype.name])
+            memory, listing = values, None
+            if known:
+                kept = random.random(shape) < known[0]
+                if case.shape and not self.values:
+                    kept &= case.shape(*np.indices(shape))
+                values, read = values * kept, kept & (random.random(shape) < known[1])
+                places = np.flatnonzero(kept).tolist()
+                listed = [None if read.flat[p] else values.flat[p].item() for p in places]
+                listing = Known(shape, places, listed)
+                memory = np.where(read, values, 99).astype(values.dtype)
+            self.values.append(values)
+            self.memory.append(memory)
+            self.known.append(listing)
+        self.tap = random.integers(0, 9, self.values[-1].shape).astype(self.values[-1].dtype)
+        self._hide_infinities()
+
+    def _hide_infinities(self):
+        """Where the second input meets only zeros of a sparse first one."""
+        case, first = self.case, self.values[0]
+        sparse = case.known[0] and np.count_nonzero(first) <= 2 / 3 * first.size
+        if len(case.known) == 2 and sparse and not case.known[1] and case.operation == "mul":
+            a, b = case.letters[:2]
+            met = np.einsum(f"{a},{b}->{b}", 1 * (first != 0), np.ones(self.values[1].shape)) > 0
+            if case.dtypes[1].kind in ("float", "complex"):
+                self.memory[1] = np.where(met, self.memory[1], np.inf).astype(self.memory[1].dtype)
+
+    def problem(self):
+        case = self.case
+        extents = {x: case.sizes[x] for x in case.letters[-1] + "".join(case.letters)}
+        if case.run_time:
+            extents[case.run_time] = variable("n_n")
+        names = ["p_a", "p_out" if case.in_place else "p_b"][: len(case.known)] + ["p_out"]
+        views = []
+        for name, letters, dtype, known in zip(
+            names, case.letters, case.dtypes, self.known, strict=True
+        ):
+            strides = dense_strides(letters, extents)
+            views.append(View(name, dtype, strides, entries=known and Entries(known, strides)))
+        work = case.dtypes[-1].working
+        finishes = (Finish("sub", (replace(views[-1], pointer="p_c"),)),) * case.tap
+        return Problem(
+            extents, tuple(views[:-1]), views[-1], case.operation, "add", work, work,
+            case.accumulate, finishes=finishes, triangle=case.triangle,
+        )  # fmt: skip
+
+    def plans(self, machine, most):
+        search, problem = Search(replace(machine, small=self.case.small)), self.problem()
+        if not self.case.blocked:
+            return search.candidates(problem)[:most]
+        letter, size = self.case.blocked
+        if size == 1:
+            return [each(problem, letter, search.solve)]
+        return [blocks.blocked(problem, letter, size, search.solve)]
+
+    def check(self, function, label):
+        case, inputs, old = self.case, self.values[:-1], self.values[-1]
+        wide = [x.astype(np.result_type(old.dtype, np.int64)) for x in inputs]
+        if case.operation == "mul":
+            wanted = np.einsum(case.pattern, *wide)
+        else:
+            ones = [np.ones_like(x) for x in wide]
+            wanted = sum(
+                np.einsum(case.pattern, *x) for x in ((wide[0], ones[1]), (ones[0], wide[1]))
+            )
+        old = self.memory[1] if case.in_place else old
+        wanted = wanted - self.tap * case.tap + (old if case.accumulate else 0)
+        room = np.full(old.size + 2 * MARGIN, UNTOUCHED, old.dtype)
+        out = room[MARGIN:-MARGIN].reshape(old.shape)
+        out[...] = old
+        arrays = (self.memory[0], self.memory[-2], self.tap, out)
+        size = ctypes.c_size_t(case.sizes.get(case.run_time, 0))
+        function(*(ctypes.c_void_p(x.ctypes.data) for x in arrays), size)
+        matters = np.ones(old.shape, bool)
+        if case.triangle:
+            row, column = (np.indices(old.shape)[case.letters[-1].index(x)] for x in case.triangle)
+            matters = column <= row
+        assert (out == wanted.astype(old.dtype))[matters].all(), (case, label)
+        assert np.count_nonzero(room != UNTOUCHED) <= math.prod(old.shape), (case, label)
+        assert (room[:MARGIN] == UNTOUCHED).all() and (room[-MARGIN:] == UNTOUCHED).all(), label
+
+
+def check_all(cases, target, folder, monkeypatch, most=4):
+    """Builds the `most` cheapest plans of each case into one library. Returns their labels."""
+    level = targets.known()[target]
+    (folder / "t.toml").write_text('[library]\nname = "t"\n' + _row(0, cases[0]))
+    machine = Planner.of(level, read_table(folder / "t.toml")).machine
+    planned = []
+    for seed, case in enumerate(cases):
+        instance = Instance(case, seed)
+        plans = instance.plans(machine, most)
+        assert plans, case
+        planned += [(instance, plan) for plan in plans]
+    rows = "".join(_row(n, instance.case) for n, (instance, _) in enumerate(planned))
+    (folder / "t.toml").write_text('[library]\nname = "t"\n' + rows)
+
+    def function(_, kernel):
+        plan = planned[int(kernel.name[1:])][1]
+        return Function(kernel, plan.label, plan.steps())
+
+    monkeypatch.setattr(Planner, "function", function)
+    library = read_table(folder / "t.toml")
+    build(library, [level], Toolchain.of("cc", STRICT), folder / "out", shared=True)
+    loaded = ctypes.CDLL(str(folder / "out" / "libt.so"))
+    for n, (instance, plan) in enumerate(planned):
+        instance.check(getattr(loaded, f"t_k{n}"), plan.label)
+    return [plan.label for _, plan in planned]
+
+
+def _row(number, case):
+    """A row with the signature that the plans expect, and unlike every other row."""
+    a, b, out = case.dtypes[0], case.dtypes[-2], case.dtypes[-1]
+    return f"""
+[kernel.k{number}]
+formula = "out[n] = a[n] * b[n] * c[n,z]"
+types = {{ a = "{a}", b = "{b}", c = "{out}", out = "{out}" }}
+sizes = {{ n = "?", z = {number + 1} }}
+"""

@@ -1,0 +1,46 @@
+"""Every strategy for constants and structures, on problems that tables reach only by chance."""
+
+import pytest
+
+from einsmith.targets.platforms import host_architecture
+from known.problems import Case, check_all
+
+DENSE, STRUCTURE, EMPTY = (1, 0), (0.3, 0.5), (0, 0)
+MATMUL, SMALL = "mk,kn->mn", {"m": 9, "k": 11, "n": 21}
+
+PACKED = [
+    Case(MATMUL, SMALL, (DENSE, None)),
+    Case("mk,nk->mn", SMALL, (None, DENSE), "f32 f16 f32", tap=True),
+    Case("mk,nk->mn", {"m": 7, "k": 90, "n": 110}, (None, DENSE), run_time="m", tap=True),
+    Case("k,nk->n", {"k": 601, "n": 70}, (None, DENSE), "i8 i8 i32"),
+    Case("mk,nk->mn", {"m": 13, "k": 18, "n": 20}, (None, DENSE), "i8 i8 i32", tap=True),
+    Case(MATMUL, SMALL, (DENSE, None), "c64 c64 c64", blocked=("m", 4)),
+    Case("mk,nk->mn", SMALL, (None, DENSE), "f64 f32 f64", blocked=("k", 1)),
+    Case(MATMUL, SMALL, (DENSE, DENSE), "u16 u16 u16"),
+    Case(MATMUL, SMALL, (STRUCTURE, None), operation="add", blocked=("m", 2)),
+    Case(MATMUL, SMALL, ((0.9, 0.5), (0.9, 0.5))),
+]
+SPARSE = [
+    Case(MATMUL, SMALL, run_time="n", accumulate=1),
+    Case(MATMUL, SMALL, (STRUCTURE, None), "f64 f64 f64", tap=True),
+    Case(MATMUL, SMALL, (EMPTY, None)),
+    Case(MATMUL, SMALL, (STRUCTURE, STRUCTURE), "c128 c128 c128"),
+    Case(MATMUL, SMALL, blocked=("m", 4), small=True),
+    Case(MATMUL, SMALL, (STRUCTURE, None), blocked=("k", 4)),
+    Case("mk,nk->nm", SMALL, (STRUCTURE, None), tap=True, accumulate=1),
+    Case("mk,k->m", SMALL, ((0.2, 0), None), tap=True),
+    Case("mk,kn->mn", {"m": 13, "k": 9, "n": 13}, triangle=("m", "n"), small=True),
+    Case("mk,nk->nm", {"m": 13, "k": 9, "n": 13}, triangle=("n", "m")),
+    Case("mk->m", SMALL, (STRUCTURE,), "i16 i32"),
+    Case("mk,mk->mk", SMALL, (STRUCTURE, None), "i8 i8 i8"),
+    Case("mk,kjn->mn", {**SMALL, "j": 2}, types="f16 f16 f32", run_time="n"),
+]
+
+
+def vector_target():
+    return {"x86-64": "sse2", "aarch64": "neon"}.get(host_architecture(), "portable")
+
+
+@pytest.mark.parametrize("cases", [PACKED, SPARSE], ids=["packed", "sparse"])
+def test_the_cheapest_plans_agree_with_numpy(cases, tmp_path, monkeypatch):
+    check_all(cases, vector_target(), tmp_path, monkeypatch, most=2)

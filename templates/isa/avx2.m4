@@ -7,6 +7,17 @@ m4_define(«IMPLIED», «(defined(__AVX2__) && defined(__FMA__))»)
 m4_define(«AVX_BITS», «1u << 12 | 1u << 28 | 1u << 29»)
 m4_define(«DETECTED», «X86_HAS(AVX_BITS, 1u << 5, 0x06u)»)
 
+NEED(«unaligned spills», «
+#if defined(_WIN64) && !defined(__clang__) && !defined(ES_UNALIGNED_SPILLS)
+#define ES_UNALIGNED_SPILLS 1
+/* On Windows gcc aligns the stack to 16 bytes, yet spills wider vectors as if it were more. */
+__asm__(".ifndef .Les_unaligned\n.set .Les_unaligned, 1\n"
+        ".macro vmovaps x:vararg\nvmovups \\x\n.endm\n.macro vmovapd x:vararg\nvmovupd \\x\n.endm\n"
+        ".macro vmovdqa x:vararg\nvmovdqu \\x\n.endm\n.macro vmovdqa32 x:vararg\nvmovdqu32 \\x\n.endm\n"
+        ".macro vmovdqa64 x:vararg\nvmovdqu64 \\x\n.endm\n.endif");
+#endif
+»)
+
 WORD(«MADD», «VECTORS(float)», «INTRINSIC($1, fmadd, «$2, $3, $4»)»)
 WORD(«STREAM», «VECTORS(float)», «INTRINSIC($1, stream, «&$2, $3»)»)
 WORD(«FENCE», «VECTORS(float)», «_mm_sfence()»)

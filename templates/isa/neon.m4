@@ -1,5 +1,5 @@
 # Advanced SIMD on 64-bit Arm, where it is always present.
-m4_include(«isa/common/vector.m4»)
+m4_include(«isa/common/arm.m4»)
 m4_define(«INCLUDES», «<arm_neon.h>»)
 m4_define(«FEATURES», «»)
 m4_define(«IMPLIED», «1»)

@@ -1,5 +1,6 @@
 """Build a library's test programs and run them."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +12,10 @@ from einsmith.build.library import thread_flags
 from einsmith.build.lock import locked
 from einsmith.build.progress import Progress, note
 from einsmith.build.publish import work_folder
+from einsmith.build.testing_cases import BOARD, EMULATED, slowed
 from einsmith.build.testing_run import Result, run_program
 from einsmith.build.testing_sites import Site, sites
-from einsmith.build.testing_tools import can_compile, can_link, link, native_flags
+from einsmith.build.testing_tools import can_link, emulation_flags, emulation_header, link, native_flags
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
 from einsmith.emit.detection import detector_unit
@@ -21,7 +23,7 @@ from einsmith.emit.library import units as library_units
 from einsmith.emit.vectors import Subject, core_units, inline_unit, suite_unit
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
-from einsmith.paths import TEMPLATES
+from einsmith.plan.extensions import extension
 from einsmith.plan.vectors import cases
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
@@ -43,6 +45,7 @@ class Request:
     out: Path
     runner: Sequence[str] = ()
     sanitize: bool = False
+    thorough: bool = False  # whether emulators and boards get all the cases that the host does
 
 
 def run_tests(request: Request) -> Iterator[list[Result]]:
@@ -71,6 +74,8 @@ class _Programs:
     ) -> None:
         check_tools(site.toolchain)
         check_address_space(request.library, site.toolchain.pointer_bits)
+        if site.runner and not request.thorough:
+            subjects = slowed(subjects, BOARD if site.is_board else EMULATED)
         self.library, self.subjects, self.site = request.library, subjects, site
         self.toolchain = site.toolchain
         self.local = not site.given
@@ -96,12 +101,24 @@ class _Programs:
         note("cmocka is missing (apt-get install libcmocka-dev), so the plain runner is used")
         return False
 
+    def own_part(self, target: Target) -> "_Programs":
+        """The programs for just the kernels that a level might not share with a lower one."""
+        if not (found := extension(target, self.site.targets)):
+            return self
+        part = copy.copy(self)
+        part.subjects = [subject for subject in self.subjects if found.may_improve(subject.kernel)]
+        rows = (row for row in self.library.rows if found.may_improve(row.kernel))
+        part.library = dataclasses.replace(self.library, rows=tuple(rows))
+        return part
+
     def run_all(self) -> list[Result]:
         """Test the library as `build` makes it."""
         return self._run("vectors", self._objects)
 
     def run_alone(self, target: Target, flags: Sequence[str] = ()) -> list[Result]:
         """Test a library of just `target`, whatever the CPU."""
+        if not self.subjects:
+            return []
 
         def objects() -> list[Path]:
             units = library_units(self.library, [target])
@@ -123,7 +140,7 @@ class _Programs:
             libraries = [flag for flag in libraries if flag != "-static"]
         program = self.work / (name + self.site.suffix)
         link(self.toolchain, objects, program, [*self.threads, *self.sanitizers, *libraries])
-        shares = 1 if self.site.given or self.toolchain.is_bare else len(self.subjects)
+        shares = 1 if self.site.given or self.site.is_board else len(self.subjects)
         return run_program(program, self.site.runner, len(self.subjects), self.local, shares)
 
     def _objects(self) -> list[Path]:
@@ -152,7 +169,7 @@ def _test_site(programs: _Programs) -> list[Result]:
     results = programs.run_all()
     for target in programs.site.targets:
         skipped = [r for r in results if r.level == target.name and r.outcome == "SKIP"]
-        if skipped:
+        if skipped and not programs.site.is_board:
             others = [result for result in results if result.level != target.name]
             results = others + _retry(programs, target, skipped)
     for target in programs.site.targets:
@@ -170,11 +187,9 @@ def _retry(programs: _Programs, target: Target, skipped: list[Result]) -> list[R
     """Test a target that the whole library could not, if there is a way."""
     if target.architecture == "any":  # it is left out beside a vector target that every CPU has
         return programs.run_alone(target)
-    header = TEMPLATES / "isa" / f"{target.name}.emulated.h"
-    if programs.site.runner or not header.exists():
+    if programs.site.runner or not emulation_header(target):
         return skipped
-    flags = ("-DES_EMULATED", "-include", str(header), "-Wno-psabi")
-    if can_compile(programs.toolchain, *flags):
+    if flags := emulation_flags(target, programs.toolchain):
         return _labelled(programs.run_alone(target, flags), "emulated")
     advice = ", and emulating it needs SIMDe (apt-get install libsimde-dev)"
     return [dataclasses.replace(result, why=result.why + advice) for result in skipped]

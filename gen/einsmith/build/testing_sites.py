@@ -44,6 +44,10 @@ class Site:
         return best.architecture if best.level else self.toolchain.architecture
 
     @property
+    def is_board(self) -> bool:
+        return self.toolchain.is_bare and "__wasi__" not in self.toolchain.macros
+
+    @property
     def suffix(self) -> str:
         """That of a program's file."""
         return ".exe" if "_WIN32" in self.toolchain.macros else ""
@@ -80,7 +84,7 @@ def toolchain_for(target: Target, toolchain: Toolchain) -> Toolchain | None:
     for command in target.compilers:
         try:
             if shutil.which(shlex.split(command)[0]):
-                cross = Toolchain.of(command, target.flags)  # CFLAGS is for the other compiler
+                cross = Toolchain.of(command).reaching(target)  # CFLAGS is for the other compiler
                 if cross.builds(target):
                     return cross
         except InputError:

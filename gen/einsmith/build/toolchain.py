@@ -16,6 +16,7 @@ from einsmith.advice import install_command
 from einsmith.build.environment import anchored, command_of, words_of
 from einsmith.build.progress import note
 from einsmith.errors import InputError
+from einsmith.plan.extensions import worthwhile
 from einsmith.read.library import Library
 from einsmith.targets import Target, conditions, platforms
 
@@ -119,7 +120,7 @@ def choose_targets(
     """The targets to compile: of those asked for, the ones that this compiler can build."""
     wanted = named_targets(library, override, toolchain)
     if not wanted:
-        return default_targets(toolchain)
+        return worthwhile(library, default_targets(toolchain))
     named = by_name(library, override, toolchain)
     if not any(map(toolchain.is_for, (t for t in wanted if t.level or t in named))):
         raise InputError(f"cannot build {_labels(wanted, named)}: {why_not(toolchain, wanted[-1])}")
@@ -132,7 +133,7 @@ def choose_targets(
         raise InputError(f"cannot build {_labels(vector, named)}: {why_not(toolchain, vector[0])}")
     if foreign := [target for target in wanted if not toolchain.is_for(target)]:
         note(f"leaving out {_labels(foreign, named)}: {why_not(toolchain, foreign[0])}")
-    return _unsurpassed(own)
+    return worthwhile(library, _unsurpassed(own), named)
 
 
 def required(named: Sequence[Target], built: Sequence[Target]) -> list[Target]:

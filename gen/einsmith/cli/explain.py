@@ -12,11 +12,12 @@ from pathlib import Path
 from einsmith.build.code_size import code_bytes
 from einsmith.build.testing_sites import toolchain_for
 from einsmith.build.testing_tools import select
-from einsmith.build.toolchain import Toolchain, default_targets, named_targets
+from einsmith.build.toolchain import Toolchain, by_name, default_targets, named_targets
 from einsmith.cli.options import add_target, vet
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel
+from einsmith.plan.extensions import worthwhile
 from einsmith.plan.library import Planner, routines, stack_bytes
 from einsmith.plan.problem import TYPICAL_EXTENT
 from einsmith.plan.steps import Block
@@ -49,6 +50,7 @@ def run(options: argparse.Namespace) -> int:
     toolchain = Toolchain.from_environment()
     vet(whole, toolchain.pointer_bits)
     targets = named_targets(library, options.target, toolchain) or default_targets(toolchain)
+    targets = worthwhile(library, targets, by_name(library, options.target, toolchain))
     builders = {t: own for t in targets if (own := toolchain_for(t, toolchain))}
     shown = {kernel.name for kernel in kernels}
     rows = tuple(

@@ -12,6 +12,7 @@ from dataclasses import replace
 from einsmith.build.toolchain import by_name, default_sources, named_targets
 from einsmith.cli import hosted, vendoring
 from einsmith.cli.options import add_table_and_output, summary, vet
+from einsmith.plan.extensions import worthwhile
 from einsmith.read.table import read_table
 from einsmith.targets import known
 
@@ -31,6 +32,7 @@ def run(options: argparse.Namespace) -> int:
         targets = tuple(known().values())
     if not targets:
         targets, pointer_bits = default_sources()
+    targets = worthwhile(library, targets, by_name(library, options.target))
     library = replace(library, targets=tuple(t.name for t in by_name(library, options.target)))
     if hosted.describe(options, library, targets):
         return 0

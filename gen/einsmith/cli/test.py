@@ -2,9 +2,9 @@
 
 Each kernel is compared with a plain-loop reference: on each instruction-set level, through its
 public name, and in its inline form. A target of another architecture is cross-compiled and run
-under QEMU where those are installed. What cannot run is reported as skipped.
+under an emulator where those are installed. What cannot run is reported as skipped.
 
-The environment variables CC and CFLAGS choose the compiler.
+The environment variables CC, CFLAGS and LDFLAGS choose the compiler.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain, by_name, default_targets, named_targets
 from einsmith.cli.options import add_target
 from einsmith.errors import InputError
+from einsmith.plan.extensions import worthwhile
 from einsmith.read.table import read_table
 
 
@@ -54,27 +55,36 @@ def output_folder(options: argparse.Namespace) -> contextlib.AbstractContextMana
     return tempfile.TemporaryDirectory(prefix="einsmith-")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_common_arguments(parser)
+def add_runner(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--runner",
         metavar="CMD",
         help="run the tests as `CMD PROGRAM`, for an emulator or a board; they need only libc",
     )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_common_arguments(parser)
+    add_runner(parser)
     parser.add_argument("--sanitize", action="store_true", help="compile with ASan and UBSan")
+    parser.add_argument(
+        "--thorough", action="store_true", help="give emulators and boards the largest cases too"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     library, kernels = select(read_table(options.table), options.only)
     toolchain = Toolchain.from_environment()
     chosen = named_targets(library, options.target, toolchain) or default_targets(toolchain)
-    refuse_stand_ins(by_name(library, options.target, toolchain), toolchain)
-    runner = _runner(options.runner)
+    named = by_name(library, options.target, toolchain)
+    chosen = worthwhile(library, chosen, named)
+    refuse_stand_ins(named, toolchain)
+    runner = runner_of(options.runner)
     total: Counter[str] = Counter()
     if kernels:
         with output_folder(options) as out:
             request = Request(
-                library, kernels, chosen, toolchain, Path(out), runner, options.sanitize
+                library, kernels, chosen, toolchain, Path(out), runner, options.sanitize, options.thorough
             )
             for results in run_tests(request):
                 _print(results)
@@ -86,7 +96,7 @@ def run(options: argparse.Namespace) -> int:
     return 0 if total["PASS"] and not total["FAIL"] else 1
 
 
-def _runner(text: str | None) -> list[str]:
+def runner_of(text: str | None) -> list[str]:
     if text is None:
         return []
     try:
@@ -109,5 +119,5 @@ def _print(results: Sequence[Result]) -> None:
         counts = Counter(result.outcome for result in own)
         words = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
         parts = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
-        why = next((f": {result.why}" for result in own if result.outcome == "SKIP"), "")
+        why = next((f": {result.why}" for result in own if result.outcome != "FAIL" and result.why), "")
         print(f"  {level:<24} {parts}{why}", flush=True)

@@ -22,7 +22,9 @@ _FIELDS = {f.name: f.type for f in dataclasses.fields(Target)}
 _KEYS = {"format": int, "based_on": str} | {
     key: kind for key, kind in _FIELDS.items() if key not in ("name", "files", "preamble")
 }
-_NOT_INHERITED = ("name", "summary", "aliases", "extends", "baseline", "files", "preamble")
+_NOT_INHERITED = (
+    *("name", "summary", "aliases", "extends", "improves", "baseline", "files", "preamble"),
+)
 _NOUNS = {int: "a whole number", float: "a number", bool: "true or false", str: "a string"}
 _RANGES = {
     "level": (0, MOST_LEVEL),

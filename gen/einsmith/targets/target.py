@@ -32,6 +32,7 @@ class Target:
     summary: str = ""
     aliases: tuple[str, ...] = ()
     extends: str = ""  # the level whose functions it shares, where its extra words change nothing
+    improves: tuple[str, ...] = ()  # the dtypes whose sums of products those words are for
     unvectorised: tuple[str, ...] = ()  # the dtypes that its vectors cannot compute in
     flushes: tuple[str, ...] = ()  # the dtypes whose subnormals its kernels may take for zero
     baseline: bool = False  # whether every CPU of the architecture has it

@@ -3,6 +3,8 @@
 # EXTENSIONS(text): text for each integer _FROM and each wider integer _TO.
 DEFINE(«EXTENSIONS», 1, «EACH(«_FROM», «bool, i8, u8, i16, u16, i32, u32», «
     EACH(«_TO», «i16, u16, i32, u32, i64, u64», «IF(m4_eval(BYTES(_FROM) < BYTES(_TO)), «$1»)»)»)»)
+# TWICE(dtype): the integer of twice its width.
+m4_define(«TWICE», «m4_ifelse(KIND($1), int, i, u)«»m4_eval(BYTES($1) * 16)»)
 m4_define(«_WIDTHS», «VECTOR($1, 16), VECTOR($1, 32), VECTOR($1, 64)»)
 
 # Each element fills its new lane with copies of itself, and a shift brings the top one down.

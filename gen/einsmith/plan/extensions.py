@@ -1,0 +1,63 @@
+"""A level that extends another has its own function only where its extra words are used."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from einsmith import targets
+from einsmith.model.kernel import Kernel
+from einsmith.plan.groups import Group
+from einsmith.plan.library import Planner, routines
+from einsmith.plan.steps import Block, Tile, walk
+from einsmith.read.library import Library
+from einsmith.targets import Target
+
+
+@dataclass(frozen=True)
+class Extension:
+    base: Target
+    improves: frozenset[str]  # the dtypes whose sums of products it does better
+
+    def may_improve(self, kernel: Kernel) -> bool:
+        contraction = kernel.as_contraction
+        if contraction and not (contraction.summed and len(contraction.inputs) > 1):
+            return False
+        return any(operand.dtype.name in self.improves for operand in kernel.operands)
+
+    def own(self, library: Library, kernels: Sequence[Kernel], planner: Planner) -> list[Kernel]:
+        """Those of `kernels` that cannot share the base's function."""
+        hopeful = list(filter(self.may_improve, kernels))
+        used = {(k.name, k.public) for k in hopeful if self._shows(planner.function(k).body)}
+        for row in library.rows:  # a family's entry jumps to the members of its own level
+            if any((member.name, True) in used for member in row.members):
+                used.add((row.kernel.name, True))
+        return [kernel for kernel in hopeful if (kernel.name, kernel.public) in used]
+
+    def _shows(self, body: Block) -> bool:
+        blocks = (body, *(routine.body for routine in routines([body])))
+        works = {step.work for block in blocks for step in walk(block) if isinstance(step, Tile)}
+        held = (dtype for work in works if isinstance(work, Group) for dtype in work.factors[0])
+        return any(dtype.name in self.improves for dtype in held)
+
+
+def extension(target: Target, among: Collection[Target]) -> Extension | None:
+    """How `target` extends the nearest of its ancestors that a library holds too."""
+    improves: frozenset[str] = frozenset()
+    while target.extends:
+        improves, target = improves.union(target.improves), targets.known()[target.extends]
+        if target.name in (other.name for other in among):
+            return Extension(next(x for x in among if x.name == target.name), improves)
+    return None
+
+
+def worthwhile(
+    library: Library, levels: Sequence[Target], named: Collection[Target] = ()
+) -> tuple[Target, ...]:
+    """`levels` less the extensions that have nothing for this library, unless they were named."""
+
+    def adds(target: Target) -> bool:
+        found = extension(target, levels)
+        if not found or library.dispatch or target in named:
+            return True
+        return any(map(found.may_improve, library.kernels))
+
+    return tuple(filter(adds, levels))

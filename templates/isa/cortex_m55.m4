@@ -1,0 +1,23 @@
+# Cortex-M with Helium. It has no vectors of 64-bit lanes, and takes subnormal f32 for zero.
+m4_include(«isa/common/vector.m4»)
+m4_include(«isa/common/acle.m4»)
+m4_include(«isa/common/aligned.m4»)
+m4_define(«INCLUDES», «<arm_mve.h>»)
+m4_define(«FEATURES», «»)
+m4_define(«IMPLIED», «1»)
+m4_define(«DETECTED», «1»)
+
+WORD(«MADD», «f32», «__builtin_fmaf($2, $3, $4)»)
+WORD(«MADD», «f32x4», «vfmaq_f32($4, $2, $3)»)
+WORD(«SPLAT», «f32x4», «vdupq_n_f32($2)»)
+
+# A lane that the predicate leaves out is not touched, and cannot fault.
+WORD(«LOAD_BYTES», «u8x16», «vldrbq_z_u8((const uint8_t *)&$3, vctp8q((uint32_t)($4)))»)
+WORD(«STORE_BYTES», «u8x16», «vstrbq_p_u8((uint8_t *)&$3, $4, vctp8q((uint32_t)($5)))»)
+
+m4_define(«_LOAD_WIDE», «AS($1, vldr«»m4_ifelse(BYTES($3), 1, b, h)q_«»m4_substr(ACLE($3), 0, 1)«»m4_eval(
+    BYTES(ELEMENT($1)) * 8)(&$2))»)
+EACH(«_FROM», «bool, i8, u8», «WORD(«LOAD_WIDE »_FROM, «i16x8, u16x8», «_LOAD_WIDE($@)»)»)
+EACH(«_FROM», «bool, i8, u8, i16, u16», «WORD(«LOAD_WIDE »_FROM, «i32x4, u32x4», «_LOAD_WIDE($@)»)»)
+WORD(«LOAD_WIDE bf16», «f32x4», «AS($1, «(vldrhq_u32(&$2) << 16)»)»)
+WORD(«LOAD_WIDE f16», «f32x4», «vcvtbq_f32_f16((float16x8_t)vldrhq_u32(&$2))»)

@@ -7,9 +7,11 @@ DEFINE(«BEGIN_HEADER», 3, «TEXT(«
 #define PUBLIC_MACRO(H)
 
 /* Every kernel below:
- * Layout    Operands are dense and row-major, and need only their element's alignment.
- * Memory    Touches nothing outside its operands, and reads the output only to accumulate.
- *           No input may overlap the output.
+ * Layout    Operands are row-major, and dense unless its comment gives strides. They need only
+ *           their element's alignment.
+ * Order     The operands as its comment lists them, then any sizes, then any strides.
+ * Memory    Touches nothing outside its operands, and reads an output only where its formula
+ *           does. An output must not overlap any other operand.
 WHEN($2, «
  *           A large product borrows scratch from malloc, and gives the same result without it.
 », «
@@ -63,21 +65,34 @@ extern "C" {
 #endif
 »)»)
 
-# KERNEL(name, formula, operands, stack bytes, inline): declare one with the last SIGNATURE.
-DEFINE(«KERNEL», 5, «TEXT(«
+# KERNEL_COMMENT(line, first, last): one line of the comment above a kernel.
+DEFINE(«KERNEL_COMMENT», 3, «IF($2, «BLANK») TEXT(«
+IF($2, «/*», « *») $1«»IF($3, « */»)
+»)»)
 
-/* $2
- * $3; stack: at most $4 bytes. */
-WHEN($5, «
+# KERNEL(name, inline): declare one with the last SIGNATURE.
+DEFINE(«KERNEL», 2, «TEXT(«
+WHEN($2, «
 #ifdef PUBLIC_MACRO(INLINE)
 static inline ES_INLINE RETURNED $1(PARAMETERS);
 #else
 »)
 ES_DIRECT RETURNED $1(PARAMETERS);
-WHEN($5, «
+WHEN($2, «
 #endif
 »)
 es_status $1_check(const es_type *inputs, es_type *result, es_report *why);
+»)»)
+
+# DECLARE_PROGRAM(name, second name, macro, operands, arena bytes, stack bytes): with the last SIGNATURE.
+DEFINE(«DECLARE_PROGRAM», 6, «TEXT(«
+
+/* A program. It returns ES_OK, or the status of the first kernel that fails.
+ * $4; stack: at most $6 bytes, and the arena.
+ * The second form takes the caller's arena, which may have any alignment and any contents. */
+#define $3 $5
+es_status $1(PARAMETERS);
+es_status $2(PARAMETERS, void *arena);
 »)»)
 
 # BEGIN_SHORTCUTS, OWN_LEVEL(target, condition) from the best down, END_LEVELS, then
@@ -113,7 +128,7 @@ extern __inline__ __attribute__((gnu_inline, always_inline)) RETURNED $1(PARAMET
 m4_define(«END_SHORTCUTS», «BLANK LINE(«#endif»)»)
 
 # BEGIN_OVERLOADS, then for each kernel on complex numbers its SIGNATURE, by OVERLOAD_OPERAND(name,
-# dtype, const) and TAKES_SIZE, and OVERLOAD(name); then END_OVERLOADS.
+# dtype, const), OVERLOAD_SCALAR(name, dtype) and TAKES_SIZE, and OVERLOAD(name); then END_OVERLOADS.
 m4_define(«BEGIN_OVERLOADS», «TEXT(«
 
 /* In C++, these take std::complex, which is laid out as es_c64 or es_c128 is. They are templates
@@ -134,6 +149,9 @@ DEFINE(«OVERLOAD_OPERAND», 3, «m4_ifelse(KIND($2), complex, «
     APPEND(«PARAMETERS», IF($3, «const »)std::complex<C_TYPE(CARRIER($2))> *$1, «, »)
     APPEND(«ARGUMENTS», reinterpret_cast<IF($3, «const »)C_TYPE($2) *>($1), «, »)
     APPEND(«_VIEWS», «$1», «, »)», «TAKES(«$1», IF($3, «const »)C_TYPE($2) *)»)»)
+DEFINE(«OVERLOAD_SCALAR», 2, «m4_ifelse(KIND($2), complex, «
+    APPEND(«PARAMETERS», std::complex<C_TYPE(CARRIER($2))> $1, «, »)
+    APPEND(«ARGUMENTS», (C_TYPE($2){$1.real(), $1.imag()}), «, »)», «TAKES_SCALAR(«$1», $2)»)»)
 m4_define(«_FENCES», «EACH(«_VIEW», m4_defn(«_VIEWS»), «LINE(«    ES_SAME_MEMORY(_VIEW);»)»)»)
 DEFINE(«OVERLOAD», 1, «TEXT(«
 

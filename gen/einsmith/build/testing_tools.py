@@ -14,6 +14,7 @@ from einsmith.errors import EinsmithError, InputError
 from einsmith.model.kernel import Kernel
 from einsmith.paths import TEMPLATES
 from einsmith.read.library import Library
+from einsmith.targets import Target
 
 
 def select(
@@ -29,7 +30,7 @@ def select(
     wanted = {name for name in names if any(fnmatchcase(name, glob) for glob in globs or ["*"])}
     rows = tuple(row for row in library.rows if any(k.name in wanted for k in row.kernels))
     kernels = [kernel for kernel in library.kernels if kernel.name in wanted]
-    return dataclasses.replace(library, rows=rows, dispatch=None, blas=()), kernels
+    return dataclasses.replace(library, rows=rows, dispatch=None, blas=(), programs=()), kernels
 
 
 def can_link(toolchain: Toolchain, *flags: str) -> bool:
@@ -57,6 +58,19 @@ def native_flags(toolchain: Toolchain) -> tuple[str, ...]:
     """The flag that compiles for this very CPU, if the compiler has one."""
     flags = ("-march=native", "-mcpu=native") if "__GNUC__" in toolchain.macros else ()
     return next(((flag,) for flag in flags if can_compile(toolchain, flag)), ())
+
+
+def emulation_header(target: Target) -> Path | None:
+    """It stands in for the intrinsics of a target, on a CPU that lacks them."""
+    header = TEMPLATES / "isa" / f"{target.name}.emulated.h"
+    return header if header.exists() else None
+
+
+def emulation_flags(target: Target, toolchain: Toolchain) -> tuple[str, ...]:
+    """Those that compile the target with that header, if this compiler can."""
+    header = emulation_header(target)
+    flags = ("-DES_EMULATED", "-include", str(header), "-Wno-psabi")
+    return flags if header and can_compile(toolchain, *flags) else ()
 
 
 def link(

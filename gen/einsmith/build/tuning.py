@@ -1,10 +1,10 @@
 """Build a kernel's candidate plans side by side, and time them against each other."""
 
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from einsmith.build.anywhere import on_this_cpu
 from einsmith.build.benchmark import run_program
 from einsmith.build.compile import check_tools, compile_units
 from einsmith.build.library import thread_flags
@@ -13,8 +13,7 @@ from einsmith.build.progress import Progress
 from einsmith.build.publish import work_folder
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.bench import level_unit, peak_unit, table_unit, timer_unit
-from einsmith.emit.detection import detector_unit
+from einsmith.emit.bench import peak_unit, table_unit, timer_unit
 from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError, InputError
 from einsmith.plan.library import Planner
@@ -31,17 +30,9 @@ class Trial:
     seconds: dict[str, float]  # by label, the cost model's choice first
 
 
-def running_target(
-    wanted: Sequence[Target], toolchain: Toolchain, library: Library, out: Path
-) -> Target:
-    """The best of `wanted` that this CPU runs, by the library's own detection."""
-    name, work = library.name, work_folder(out, f"{library.name}-level")
-    with locked(work):
-        units = [detector_unit(name, wanted), level_unit(name, [t.level for t in wanted])]
-        objects = compile_units(units, toolchain, work / name)
-        link(toolchain, objects, work / "level", ())
-        level = subprocess.run([work.absolute() / "level"], check=False).returncode
-    runnable = [target for target in wanted if target.level == level]
+def running_target(wanted: Sequence[Target], toolchain: Toolchain) -> Target:
+    """The best of `wanted` that this CPU runs."""
+    runnable = on_this_cpu(wanted, toolchain)
     if not runnable:
         raise InputError(f"this CPU does not run {', '.join(t.label for t in wanted)}")
     return runnable[-1]
@@ -73,7 +64,9 @@ def trials(
             rivals.append([replace(one.kernel, name=f"k{number}_{n}") for n in range(len(plans))])
             choices |= {kernel.name: plan for kernel, plan in zip(rivals[-1], plans, strict=True)}
         rows = tuple(Row(kernel, (), "") for group in rivals for kernel in group)
-        arena = replace(library, rows=rows, dispatch=None, blas=(), tuned={target.name: choices})
+        arena = replace(
+            library, rows=rows, dispatch=None, blas=(), programs=(), tuned={target.name: choices}
+        )
         units = library_units(arena, [target])
         units += [timer_unit(name), peak_unit(name), table_unit(name, timed, rivals)]
     work, threads = work_folder(out, f"{name}-tune"), thread_flags(arena, toolchain)

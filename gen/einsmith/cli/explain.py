@@ -7,12 +7,14 @@ bound that the header states. The code size is measured, by compiling with CC an
 import argparse
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from einsmith.build.code_size import code_bytes
 from einsmith.build.testing_sites import toolchain_for
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain, by_name, default_targets, named_targets
+from einsmith.cli import explain_programs
 from einsmith.cli.options import add_target, vet
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name
@@ -36,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "kernel",
         nargs="?",
         metavar="KERNEL",
-        help="just this kernel, named without the library's prefix; may hold * and ?",
+        help="just this kernel or program, named without the library's prefix; may hold * and ?",
     )
     add_target(parser)
 
@@ -46,6 +48,11 @@ def run(options: argparse.Namespace) -> int:
     name = options.kernel
     if name and name not in whole.by_name:
         name = name.removeprefix(f"{whole.name}_")
+    programs = [p for p in whole.programs if fnmatchcase(p.name, name or "*")]
+    described = ["\n".join(explain_programs.describe(whole.name, p)) + "\n\n" for p in programs]
+    if name and programs and not any(fnmatchcase(kernel, name) for kernel in whole.by_name):
+        print("".join(described), end="")
+        return 0
     library, kernels = select(whole, [name] if name else [], "KERNEL")
     toolchain = Toolchain.from_environment()
     vet(whole, toolchain.pointer_bits)
@@ -67,6 +74,7 @@ def run(options: argparse.Namespace) -> int:
     planners = [Planner.of(target, library) for target in reversed(targets)]
     for kernel in kernels:
         print("\n".join(_describe(library, kernel, planners, sizes)), end="\n\n")
+    print("".join(described), end="")
     if whole.dispatch and not name:
         dtypes = " ".join(map(str, whole.dispatch.dtypes))
         print(f"[dispatch] {', '.join(whole.dispatch.ops)} on {dtypes}")

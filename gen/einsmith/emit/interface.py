@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from einsmith import targets as all_targets
-from einsmith.emit import blas
+from einsmith.emit import blas, programs
 from einsmith.emit.calls import Call, Unit, call, unit
+from einsmith.emit.descriptions import description
 from einsmith.emit.functions import Writer
 from einsmith.emit.runtime import OWN_STACK_BYTES
-from einsmith.emit.signature import level_name, public_name, signature
+from einsmith.emit.signature import level_name, parameter, public_name, signature
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import extension
 from einsmith.plan.library import Function, Planner, is_small, routines
@@ -36,9 +37,11 @@ def header(library: Library, planned: Planned, hidden_stack: int) -> Unit:
 
     calls = [call("BEGIN_HEADER", max(stacks.values(), default=0), heap, threads)]
     for kernel in library.kernels:
-        described = (str(kernel.formula), _operands(kernel), stacks[kernel.name])
+        lines = description(kernel, stacks[kernel.name])
+        calls += [call("KERNEL_COMMENT", x, n == 1, n == len(lines)) for n, x in enumerate(lines, 1)]
         name = public_name(library.name, kernel)
-        calls += [*signature(kernel), call("KERNEL", name, *described, kernel.name in inlined)]
+        calls += [*signature(kernel), call("KERNEL", name, kernel.name in inlined)]
+    calls += programs.declarations(library, stacks)
     if library.dispatch:
         calls.append(call("DECLARE_API", OWN_STACK_BYTES + max([hidden_stack, *stacks.values()])))
     calls += blas.declaration(library, max([hidden_stack, *stacks.values()]))
@@ -50,12 +53,6 @@ def header(library: Library, planned: Planned, hidden_stack: int) -> Unit:
         calls += _inline_forms(library, small, bases)
     templates = ["api.m4", "header.m4"] if library.dispatch else ["header.m4"]
     return unit(f"{library.name}.h", library.name, templates, [*calls, call("END_HEADER")])
-
-
-def _operands(kernel: Kernel) -> str:
-    return ", ".join(
-        f"{x.name}: {x.dtype}[{','.join(map(str, kernel.shape(x)))}]" for x in kernel.parameters
-    )
 
 
 def _shortcuts(library: Library, small: Sequence[Kernel], targets: Sequence[Target]) -> list[Call]:
@@ -73,11 +70,14 @@ def _overloads(library: Library) -> list[Call]:
     calls = []
     for kernel in library.kernels:
         operands = kernel.parameters
-        if any(x.dtype.kind == "complex" and x.role != "scalar" for x in operands):
+        if any(x.dtype.kind == "complex" for x in operands):
             calls.append(call("SIGNATURE"))
-            for x, plain in zip(operands, signature(kernel)[1:], strict=False):
-                overload = call("OVERLOAD_OPERAND", f"p_{x.name}", x.dtype, x.role == "input")
-                calls.append(plain if x.role == "scalar" else overload)
+            calls += [
+                call("OVERLOAD_SCALAR", parameter(x), x.dtype)
+                if x.role == "scalar"
+                else call("OVERLOAD_OPERAND", parameter(x), x.dtype, x.role == "input")
+                for x in operands
+            ]
             calls += signature(kernel)[1 + len(operands) :]
             calls.append(call("OVERLOAD", public_name(library.name, kernel)))
     return [call("BEGIN_OVERLOADS"), *calls, call("END_OVERLOADS")] if calls else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from einsmith.emit import bindings, blas, checks, data, interface, runtime
+from einsmith.emit import bindings, blas, checks, data, interface, programs, runtime
 from einsmith.emit.calls import Unit, speaking
 from einsmith.emit.levels import levels as all_levels
 from einsmith.plan.blas import precisions
@@ -21,12 +21,15 @@ def units(library: Library, targets: Sequence[Target], most_files: int | None = 
     levels = all_levels(library, hidden, targets, most_files)
     shared = {name: to for made in levels.values() for name, to in made.shared.items()}
     planned = {target: made.functions for target, made in levels.items()}
+    constants = programs.arrays(library)
+    arrays = {target: [*made.arrays, *constants] for target, made in levels.items()}
     files = [
         interface.header(library, planned, max(made.hidden_stack for made in levels.values())),
         interface.private_header(library, hidden, targets, shared),
         interface.entry(library, targets),
-        *data.units(library.name, {t: made.arrays for t, made in levels.items()}, most_files),
+        *data.units(library.name, arrays, most_files),
         *(unit for made in reversed(levels.values()) for unit in made.units),
+        *programs.units(library),
         *extra,
         *checks.units(library, most_files),
         *runtime.units(library, general, targets),

@@ -2,7 +2,8 @@
 
 from einsmith.emit.calls import Call, call
 from einsmith.model.kernel import Kernel
-from einsmith.model.operand import Operand
+from einsmith.model.operand import Operand, Stride
+from einsmith.model.program import Buffer
 from einsmith.targets import Target
 
 
@@ -15,16 +16,20 @@ def level_name(library: str, kernel: Kernel, target: Target) -> str:
     return f"es_{library}_{target.name}_{'row' if kernel.public else 'any'}_{kernel.name}"
 
 
-def parameter(operand: Operand) -> str:
+def parameter(operand: Operand | Buffer) -> str:
     return f"{'value' if operand.role == 'scalar' else 'p'}_{operand.name}"
+
+
+def stride_parameter(operand: Operand, stride: Stride) -> str:
+    return f"stride{stride.axis}_{operand.name}"
 
 
 def number_parameters(kernel: Kernel) -> dict[str, str]:
     """The parameters that follow the operands, each with the variable that plans know it by."""
     found = {f"size_{x}": f"n_{x}" for x in kernel.size_arguments}
     for operand, stride in kernel.stride_arguments:
-        name = f"{stride.axis}_{operand.name}"
-        found[f"{'stride' if kernel.public else 's'}{name}"] = f"s{name}"
+        own = f"s{stride.axis}_{operand.name}"
+        found[stride_parameter(operand, stride) if kernel.public else own] = own
     return found
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-TOP = ("library", "kernel", "dispatch")
+TOP = ("library", "kernel", "program", "dispatch")
 OPTIONS = ("optimize", "max_stack", "reproducible")
 BY_OPERAND = ("constants", "structure", "symmetric", "strides", "shapes", "fill")
 LIBRARY = ("name", "targets", "rules", "heap", "blas", *OPTIONS)
@@ -18,11 +18,8 @@ ROW = (
     *BY_OPERAND,
     *OPTIONS,
 )
+PROGRAM = ("inputs", "outputs", "calls", "buffers", "constants")
 DISPATCH = ("types", "ops")
-
-
-def _unsupported(keys: Iterable[str], advice: str = "remove it") -> dict[str, str]:
-    return {key: f'"{key}" is not supported by this version of einsmith; {advice}' for key in keys}
 
 
 def _misplaced(keys: Iterable[str], section: str) -> dict[str, str]:
@@ -32,7 +29,8 @@ def _misplaced(keys: Iterable[str], section: str) -> dict[str, str]:
 _OF_LIBRARY = _misplaced(LIBRARY, "library")
 _OF_ROW = _misplaced(ROW, "kernel.NAME")
 
-REFUSED_AT_TOP = _OF_ROW | _OF_LIBRARY | _unsupported(["program"], "call the kernels from C")
+REFUSED_AT_TOP = _OF_ROW | _OF_LIBRARY
 REFUSED_IN_LIBRARY = _OF_ROW
 REFUSED_IN_DISPATCH = _OF_LIBRARY
+REFUSED_IN_PROGRAM = _OF_ROW | _OF_LIBRARY
 REFUSED_IN_ROW = _OF_LIBRARY

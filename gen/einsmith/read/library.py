@@ -6,6 +6,7 @@ from functools import cached_property
 
 from einsmith.model.dtypes import Dtype
 from einsmith.model.kernel import Kernel
+from einsmith.model.program import Program
 from einsmith.rules import RuleSet
 from einsmith.targets import Target
 
@@ -55,6 +56,7 @@ class Library:
     notes: tuple[str, ...] = ()  # on what was ignored in the tuning file
     bindings: Bindings = field(default_factory=Bindings)
     outside: tuple[Target, ...] = ()  # the targets that it names by their paths
+    programs: tuple[Program, ...] = ()
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

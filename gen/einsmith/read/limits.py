@@ -1,6 +1,6 @@
 """How large a table and its operands may be. docs/table.md states the same figures."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import prod
 
 from einsmith.errors import InputError
@@ -23,6 +23,7 @@ MAX_FACTORS = 64  # of one term, or arguments of one op
 MAX_NESTING = 32
 MAX_NAME = 64  # characters of an operand's name, an index or a number
 MAX_SUBSCRIPT = 2**31 - 1  # any number in one
+MAX_CALLS = 2_000  # in one program
 MAX_RANK = 8  # ES_MAX_RANK
 MAX_LIBRARY_NAME = 64  # characters
 MAX_KERNEL_NAME = 128
@@ -37,19 +38,26 @@ def check_address_space(library: Library, pointer_bits: int) -> None:
         for row in library.rows
         if (cause := oversized(row.kernels, pointer_bits))
     ]
+    limit = 2 ** (pointer_bits - 1) - 1
+    for program in library.programs:
+        if sum(x.bytes for x in program.buffers("arena")) > limit:
+            found.append(
+                f"{program.place}: program.{program.name}: its buffers take more than the "
+                f"{limit:,} bytes that a {pointer_bits}-bit target can address; use smaller sizes"
+            )
     if found:
         raise InputError("\n".join(found))
 
 
-def least_strides(kernel: Kernel, operand: Operand) -> list[int | None]:
-    """By axis, with each run-time size at its least. None is what an argument decides."""
+def strides_at(operand: Operand, extents: Sequence[int]) -> list[int | None]:
+    """By axis. None is what an argument decides."""
     given = {stride.axis: stride.elements for stride in operand.strides}
     strides: list[int | None] = []
     dense: int | None = 1
-    for axis, size in reversed(list(enumerate(kernel.shape(operand)))):
+    for axis, extent in reversed(list(enumerate(extents))):
         stride = given.get(axis, dense)
         strides.insert(0, stride)
-        dense = None if stride is None else stride * (size.offset or 1)
+        dense = None if stride is None else stride * extent
     return strides
 
 
@@ -62,7 +70,7 @@ def oversized(kernels: Iterable[Kernel], pointer_bits: int) -> str | None:
             extents = [x.offset or 1 for x in kernel.shape(operand)]
             count = prod(extents)
             if operand.strides:
-                pairs = zip(least_strides(kernel, operand), extents, strict=True)
+                pairs = zip(strides_at(operand, extents), extents, strict=True)
                 count = max(count, *((stride or 0) * extent for stride, extent in pairs))
             if operand.dtype.size * count > limit:
                 named = (x for x in dict.fromkeys(operand.axes) if isinstance(x, str))

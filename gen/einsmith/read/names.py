@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
+from einsmith.model.program import entries
 from einsmith.read.entry import Entry, section_of
 from einsmith.read.limits import MAX_KERNEL_NAME, MAX_LIBRARY_NAME
 from einsmith.read.reserved import is_standard_name, is_system_header
@@ -11,6 +12,7 @@ from einsmith.read.row import Draft
 from einsmith.read.wording import shown
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_MACRO = "program's macro"
 _API = re.compile(r"check|eval|run|(plan|classify)(_.*)?")
 
 
@@ -34,17 +36,20 @@ def library_name(entry: Entry) -> str | None:
     return None
 
 
-def check_kernel_names(library: str | None, drafts: Iterable[Draft], has_dispatch: bool) -> None:
-    """Report each row's first bad name. `library` is None if its own name is wrong."""
+def check_names(
+    library: str | None, drafts: Iterable[Draft], programs: Iterable[Entry], has_dispatch: bool
+) -> None:
+    """Report each row's and program's first bad name. `library` is None if its own is wrong."""
     prefix = library or "NAME"
     owners: dict[str, tuple[str, Entry]] = {}
-    for draft in drafts:
-        entry = draft.entry
-        if not _is_identifier(entry, entry.key, "kernel", MAX_KERNEL_NAME):
+    sections = [(draft.entry, "row", _functions(draft)) for draft in drafts]
+    sections += [(entry, "program", _program_names(entry.key)) for entry in programs]
+    for entry, noun, names in sections:
+        if not _is_identifier(entry, entry.key, str(entry.path[0]), MAX_KERNEL_NAME):
             continue
         causes = []
-        for name, role in _functions(draft):
-            c_name = f"{prefix}_{name}"
+        for name, role in names:
+            c_name = f"{prefix.upper() if role == _MACRO else prefix}_{name}"
             if name in owners:
                 other_role, other = owners[name]
                 causes.append(
@@ -55,14 +60,14 @@ def check_kernel_names(library: str | None, drafts: Iterable[Draft], has_dispatc
                 causes.append(f"the C name {c_name} is reserved for the [dispatch] API")
             elif library and is_standard_name(c_name):
                 causes.append(f"the C name {c_name} is reserved by C, C++ or a system header")
-            elif library and c_name.isupper():
+            elif library and c_name.isupper() and role != _MACRO:
                 causes.append(
                     f"the C name {c_name} is all capitals, which are reserved for macros "
                     f"such as {library}_H and {library}_INLINE"
                 )
             owners.setdefault(name, (role, entry))
         if causes:
-            entry.error(f"{causes[0]}; rename the row")
+            entry.error(f"{causes[0]}; rename the {noun}")
 
 
 def _functions(draft: Draft) -> Iterator[tuple[str, str]]:
@@ -73,6 +78,11 @@ def _functions(draft: Draft) -> Iterator[tuple[str, str]]:
     for suffix in draft.family.suffixes() if draft.family else ():
         yield f"{name}{suffix}", "family member"
         yield f"{name}{suffix}_check", "family member's check function"
+
+
+def _program_names(name: str) -> Iterator[tuple[str, str]]:
+    yield from zip(entries(name), ("program", "program's second entry"), strict=True)
+    yield f"{name.upper()}_ARENA_BYTES", _MACRO
 
 
 def _is_identifier(entry: Entry, name: str, noun: str, limit: int) -> bool:

@@ -25,6 +25,10 @@ def schema_text() -> str:
     sections: dict[str, tuple[str, Mapping[str, object]]] = {
         "library": ("The library's name and settings.", _library()),
         "kernel": ("The rows. Each [kernel.NAME] gives a C function and its check.", rows),
+        "program": (
+            "Each [program.NAME] gives a C function that calls kernels over named buffers.",
+            rows | {"additionalProperties": _program()},
+        ),
         "dispatch": ("Adds the run-time API, for any shape.", _dispatch()),
     }
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "einsmith table"}
@@ -90,6 +94,20 @@ def _row() -> Schema:
         ),
     }
     return _section(keys.ROW, fields, ["pattern", "types"])
+
+
+def _program() -> Schema:
+    text: Schema = {"type": "string"}
+    names = _one_or_list(text | {"pattern": _IDENTIFIER})
+    by_name: Schema = {"type": "object", "additionalProperties": text}
+    fields: dict[str, tuple[str, Schema]] = {
+        "inputs": ("The buffers that the caller gives.", {"anyOf": [names, {"const": []}]}),
+        "outputs": ("The buffers that the caller gets.", names),
+        "calls": ('The calls in order, as in "dense(w, x, y, n = 10)".', _one_or_list(text)),
+        "buffers": ('Types by name, as in x = "f32[4,4]". Default: from the calls.', by_name),
+        "constants": ("Buffers that are read from .npy or .mtx files at build time.", by_name),
+    }
+    return _section(keys.PROGRAM, fields, ["outputs", "calls"])
 
 
 def _dispatch() -> Schema:

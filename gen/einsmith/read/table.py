@@ -12,8 +12,9 @@ from einsmith.read.dispatch import read_dispatch
 from einsmith.read.entry import Entry
 from einsmith.read.library import Library
 from einsmith.read.limits import MAX_KERNELS
-from einsmith.read.names import check_kernel_names, library_name
+from einsmith.read.names import check_names, library_name
 from einsmith.read.options import read_options
+from einsmith.read.programs.sections import program_entries, read_program
 from einsmith.read.row import Draft, read_row
 from einsmith.read.targets import read_targets
 from einsmith.read.tuning import tuning_path, with_tuning
@@ -27,20 +28,26 @@ def read_table(path: Path) -> Library:
     settings = _settings(root, sections.get("library"))
     name = library_name(settings["name"]) if "name" in settings else None
     chosen, outside = read_targets(settings.get("targets"), path.parent)
-    heap = "heap" not in settings or settings["heap"].flag()
+    listed = program_entries(sections.get("program"))
+    heap = settings["heap"].flag() if "heap" in settings else not listed
     blas = read_blas(settings.get("blas"))
     rules = _rules(settings.get("rules"), path.parent)
     dispatch = read_dispatch(sections["dispatch"], rules) if "dispatch" in sections else None
 
     options, files = read_options(settings, Options()), DataFiles(path.parent)
     drafts = _drafts(sections["kernel"], rules, options, files) if "kernel" in sections else []
-    check_kernel_names(name, drafts, "dispatch" in sections)
+    check_names(name, drafts, listed, "dispatch" in sections)
     rows = tuple(row for draft in drafts if (row := draft.expand()))
+    kernels = {kernel.name: kernel for row in rows for kernel in row.kernels}
+    sound = not root.problems
+    programs = tuple(read_program(entry, kernels if sound else None, files) for entry in listed)
     if not (rows or dispatch or blas or root.problems):
         root.error("the table has nothing to build; add a [kernel.NAME] or a [dispatch] section")
     root.problems.raise_any()
     assert name and rules, "whatever leaves these unset reports a problem"
-    library = Library(name, chosen, rules, rows, dispatch, heap, blas, outside=outside)
+    library = Library(
+        name, chosen, rules, rows, dispatch, heap, blas, outside=outside, programs=programs
+    )
     return with_tuning(library, tuning_path(path))
 
 

@@ -36,7 +36,7 @@ class Band:
 
     @cached_property
     def source(self) -> View:
-        """The view as it moves with the band's letters, from where all the windows' indices are 0."""
+        """The view as it moves with the band's letters, from where the windows' indices are 0."""
         view, windows = self.view, self.windows
         loose = tuple(limit for limit in view.reach.limits if limit not in windows.values())
         needed = {x for moves in replace(view.reach, limits=loose).motions() for x in moves}

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from einsmith.model.formula import Access, Lookup
+from einsmith.plan.known.layouts import everything
 from einsmith.plan.lookups.ranges import is_never_negative, span
 from einsmith.plan.lookups.views import index_terms, steps_of
 from einsmith.plan.loops import branch
 from einsmith.plan.numbers import Number, variable
 from einsmith.plan.problem import Pick, Problem, View
-from einsmith.plan.steps import Block, CheckIndex, Index, Loop, Plan, Scope, Solve, Test
+from einsmith.plan.steps import Block, CheckIndex, Constant, Index, Loop, Plan, Scope, Solve, Test
 
 READING = 1  # cycles for an index and its multiplication
 
@@ -39,12 +40,27 @@ def _check(
     others = {x: step for x, step in steps.items() if x not in counters}
     start = sum((step * counters[x] for x, step in steps.items() if x in counters), 0 * extent)
     low, high = (offset + start + end for end in span(others, extents))
-    here = tuple((view.at(counters), factor) for view, factor in terms)
+    here, constants = _in_memory([(view.at(counters), factor) for view, factor in terms])
     body: Block = (CheckIndex(here, 0 - low, extent - 1 - high),)
     for letter in reversed(counters):
         body = (Loop(f"i_{letter}", 0, extents[letter], 1, body),)
+    body = (Scope(constants + body),) if constants else body
     some = (extents[x] for x in others if not is_never_negative(extents[x] - 1))
     return branch((Test("at_least", count, 1) for count in some), lambda: body)
+
+
+def _in_memory(terms: Sequence[tuple[View, int]]) -> tuple[tuple[tuple[View, int], ...], Block]:
+    """The same terms with memory for any constant among them, and its declarations."""
+    constants: dict[str, Constant] = {}
+
+    def stored(view: View) -> View:
+        if not view.entries:
+            return view
+        name = f"indices_{view.pointer.removeprefix('p_')}"
+        constants[name] = Constant(name, everything(view).data())
+        return View(name, view.dtype, view.entries.strides, view.entries.offset)
+
+    return tuple((stored(view), factor) for view, factor in terms), tuple(constants.values())
 
 
 def letters(view: View) -> list[str]:
@@ -72,7 +88,8 @@ def read(problem: Problem, pick: Pick, solve: Solve) -> Plan:
 
     rest = problem.with_views(moved)
     inner = solve(rest)
-    index = (Index(name, pick.terms),) * (name in rest.variables())
+    terms, constants = _in_memory(pick.terms)
+    index = (*constants, Index(name, terms)) if name in rest.variables() else ()
     return replace(
         inner, cycles=inner.cycles + READING, steps=lambda: (Scope(index + inner.steps()),)
     )

@@ -47,8 +47,8 @@ class DataFiles:
     _stored: dict[Path, Stored] = field(default_factory=dict)
     _known: dict[tuple[Path, tuple[int, ...], Dtype, bool], Known] = field(default_factory=dict)
 
-    def known(self, name: str, shape: tuple[int, ...], dtype: Dtype, is_structure: bool) -> Known:
-        """The file as an operand of this shape and dtype, or else an InputError."""
+    def stored(self, name: str) -> Stored:
+        """What the file holds, or else an InputError."""
         path = self.folder / name
         try:
             real = path.resolve()
@@ -56,9 +56,14 @@ class DataFiles:
                 self._stored[real] = read_array(path)
         except (OSError, RuntimeError) as error:  # a name that is too long, or a loop of links
             raise InputError(f"{path}: cannot read the data file: {error}") from None
-        key = real, shape, dtype, is_structure
+        return self._stored[real]
+
+    def known(self, name: str, shape: tuple[int, ...], dtype: Dtype, is_structure: bool) -> Known:
+        """The file as an operand of this shape and dtype, or else an InputError."""
+        stored, path = self.stored(name), self.folder / name
+        key = path.resolve(), shape, dtype, is_structure
         if key not in self._known:
-            self._known[key] = _known(self._stored[real], path, shape, dtype, is_structure)
+            self._known[key] = _known(stored, path, shape, dtype, is_structure)
         return self._known[key]
 
 

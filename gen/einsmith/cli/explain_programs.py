@@ -1,0 +1,24 @@
+"""What `einsmith explain` says of a program: its calls, and where its buffers lie."""
+
+from einsmith.model.program import Buffer, KernelCall, Program
+from einsmith.plan.arena import arena
+
+
+def describe(library: str, program: Program) -> list[str]:
+    places = arena(program)
+    lines = [f"{library}_{program.name}: a program of {', '.join(map(str, program.parameters))}"]
+    for number, call in enumerate(program.calls, 1):
+        lines.append(f"  {'calls' if number == 1 else '':7} {number}. {_written(call)}")
+    lines.append(f"  arena   {places.bytes:,} bytes, for a peak of {places.peak:,} live bytes")
+    for buffer in program.buffers("arena"):
+        life = places.lives[buffer.name]
+        lines.append(
+            f"{'':10}{buffer}, {life.size:,} bytes at {places.offsets[buffer.name]:,}, "
+            f"from call {life.first + 1} to {life.last + 1}"
+        )
+    return lines
+
+
+def _written(call: KernelCall) -> str:
+    passed = (x.name if isinstance(x, Buffer) else str(x) for x in (*call.operands, *call.numbers))
+    return f"{call.kernel.name}({', '.join(passed)})"

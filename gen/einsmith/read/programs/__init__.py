@@ -1,0 +1,1 @@
+"""Read the `[program.NAME]` sections."""

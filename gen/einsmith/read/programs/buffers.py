@@ -1,0 +1,153 @@
+"""A program's buffers: what its keys say of them, and what each call then does with them."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from einsmith.errors import InputError
+from einsmith.model.dtypes import Dtype, Scalar
+from einsmith.model.operand import Known, Operand
+from einsmith.model.program import Buffer, KernelCall, Role
+from einsmith.read.data.files import DataFiles
+from einsmith.read.data.values import exact
+from einsmith.read.dtypes import SPELLINGS
+from einsmith.read.entry import Entry
+from einsmith.read.limits import MAX_NAME, MAX_RANK, MAX_SIZE
+from einsmith.read.programs.calls import CallError, Matched, reads_first
+from einsmith.read.wording import counted, nearest, shown
+
+NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_]{{0,{MAX_NAME - 1}}}")
+NAME_ADVICE = f"use at most {MAX_NAME} ASCII letters, digits and _, starting with a letter"
+_TYPE = re.compile(r"\s*(\w+)\s*(?:\[((?:\s*[0-9]{1,19}\s*(?:,|(?=\])))*)\s*\])?\s*", re.ASCII)
+_WORDS = ("inf", "nan", "true", "false")
+
+
+@dataclass
+class Buffers:
+    inputs: list[str]
+    outputs: list[str]
+    constants: dict[str, Entry]
+    files: DataFiles
+    found: dict[str, Buffer] = field(default_factory=dict)
+    written: set[str] = field(default_factory=set)
+    used: set[str] = field(default_factory=set)
+    _origins: dict[str, str] = field(default_factory=dict)  # where each got its type
+
+    def declare(self, entry: Entry) -> None:
+        """One key of `buffers`."""
+        if (text := entry.text("f32[4,4]")) is None:
+            return
+        name, parts = entry.key, _TYPE.fullmatch(text)
+        dtype = parts and SPELLINGS.get(parts[1].lower())
+        if not (parts and dtype):
+            entry.expected('a dtype and a shape of whole numbers, such as "f32[4,4]"')
+            return
+        shape = tuple(map(int, re.findall("[0-9]+", parts[2] or "")))
+        try:
+            self._add(name, dtype, shape, math.prod(shape), parts[2] is None, "buffers")
+        except CallError as error:
+            entry.error(str(error))
+
+    def call(self, matched: Matched, number: int) -> KernelCall:
+        """`number` counts the calls from 1."""
+        pairs = list(zip(matched.kernel.parameters, matched.operands, strict=True))
+        outputs = [text for operand, text in pairs if operand.role == "output"]
+        earlier = self.written | {*self.inputs, *self.constants}
+        # Even of a call that is wrong, so that later ones are judged on their own.
+        self.written.update(outputs)
+        self.used.update(matched.operands)
+        for operand, text in pairs:
+            is_read = operand.role != "output" or reads_first(matched.kernel, operand)
+            if is_read and NAME.fullmatch(text) and text not in {*earlier, *_WORDS}:
+                guess = nearest(text, earlier)
+                raise CallError(
+                    f"its {operand.name} reads {text}, which no earlier call writes; "
+                    + (f'did you mean "{guess}"?' if guess else "list it in inputs")
+                )
+        for name in outputs:
+            if sharing := [x.name for x, text in pairs if text == name and x.role != "scalar"][1:]:
+                first = next(x.name for x, text in pairs if text == name)
+                raise CallError(
+                    f"it passes {name} as both {first} and {sharing[0]}, and an output may "
+                    "overlap no other operand; write to another buffer"
+                )
+        operands = (self._passed(matched, operand, text, number) for operand, text in pairs)
+        return KernelCall(matched.kernel, tuple(operands), matched.numbers)
+
+    def _passed(
+        self, matched: Matched, operand: Operand, text: str, number: int
+    ) -> Buffer | Scalar:
+        by_value = operand.role == "scalar"
+        known = text in self.found or text in {*self.inputs, *self.constants, *self.written}
+        if by_value and not known:
+            return _number(text, operand)
+        if not NAME.fullmatch(text):
+            raise CallError(f"its {operand.name} needs a buffer, not {shown(text)}; {NAME_ADVICE}")
+        shape, count = matched.shape(operand), matched.count(operand)
+        if text not in self.found:
+            whole = shape if math.prod(shape) == count else (count,)
+            self._add(text, operand.dtype, whole, count, by_value, f"call {number}")
+        buffer = self.found[text]
+        if buffer.role == "scalar" and not by_value:
+            raise CallError(
+                f"its {operand.name} needs a buffer, but {text} is passed by value; "
+                f'add buffers = {{ {text} = "{buffer.dtype}[1]" }}'
+            )
+        if operand.role == "output" and buffer.role in ("input", "constant"):
+            advice = "; list it in outputs as well" * (buffer.role == "input")
+            raise CallError(f"it writes the {buffer.role} {text}{advice}")
+        fits = buffer.count >= count if operand.strides else buffer.count == count
+        if buffer.dtype != operand.dtype or not fits:
+            raise CallError(
+                f"its {operand.name} takes {counted(count, 'element')} of {operand.dtype}, but "
+                f"{text} has {buffer.count:,} of {buffer.dtype}, from {self._origins[text]}"
+            )
+        return buffer
+
+    def _add(
+        self, name: str, dtype: Dtype, shape: tuple[int, ...], count: int, bare: bool, origin: str
+    ) -> None:
+        if not NAME.fullmatch(name):
+            raise CallError(f"{shown(name)} cannot name a buffer; {NAME_ADVICE}")
+        if len(shape) > MAX_RANK or count * dtype.size > MAX_SIZE:
+            raise CallError(f"{name} may have at most {MAX_RANK} axes and {MAX_SIZE:,} bytes")
+        role: Role = "constant" if name in self.constants else "arena"
+        if name in self.outputs:
+            role = "output"
+        elif name in self.inputs:
+            role = "scalar" if bare else "input"
+        known = self._known(name, dtype, count) if role == "constant" else None
+        self.found[name] = Buffer(name, dtype, role, count, shape, known)
+        self._origins[name] = origin
+
+    def _known(self, name: str, dtype: Dtype, count: int) -> Known | None:
+        entry = self.constants[name]
+        if (file := entry.text("w.npy")) is None:
+            return None
+        try:
+            shape = self.files.stored(file).shape
+            if math.prod(shape) == count:
+                return self.files.known(file, shape, dtype, is_structure=False)
+            entry.error(
+                f"{shown(file)} has the shape {list(shape)}, "
+                f"but {name} has {counted(count, 'element')}"
+            )
+        except InputError as error:
+            entry.error(str(error))
+        return None
+
+
+def _number(text: str, operand: Operand) -> Scalar:
+    plain = {"true": "1", "false": "0"}.get(
+        text, re.sub(r"(?<=[0-9.])i$", "j", "".join(text.split()))
+    )
+    for kind in (int, float, complex):
+        try:
+            value: Scalar = kind(plain)
+        except ValueError:
+            continue
+        try:
+            return exact(value, operand.dtype)
+        except ValueError as error:
+            raise CallError(f"for its {operand.name}, {error}") from None
+    raise CallError(f"its {operand.name} needs a number or a buffer, not {shown(text)}")

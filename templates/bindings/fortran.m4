@@ -15,11 +15,12 @@ m4_define(«ftype f16», «integer(c_int16_t)»)       m4_define(«ftype bf16»,
 m4_define(«ftype f32», «real(c_float)»)            m4_define(«ftype f64», «real(c_double)»)
 m4_define(«ftype c64», «complex(c_float_complex)») m4_define(«ftype c128», «complex(c_double_complex)»)
 
-# BEGIN_MODULE, EXPORT(name) for each kernel, INTERFACES, the subroutines, END_MODULE.
+# BEGIN_MODULE, EXPORT(name) for each kernel, INTERFACES, the procedures, END_MODULE.
 m4_define(«BEGIN_MODULE», «TEXT(«
 !
 ! Shapes are in Fortran's order, the reverse of the table's: the table's a[m,k] is a(k, m) here,
 ! in the same memory. No input may overlap the output. Sizes go by value, as integer(c_size_t).
+! So do strides, which count elements. An operand with strides is a flat array.
 module LIBRARY_NAME
     use, intrinsic :: iso_c_binding, only: c_bool, c_int8_t, c_int16_t, c_int32_t, c_int64_t, &
         c_float, c_double, c_float_complex, c_double_complex, c_size_t
@@ -44,20 +45,22 @@ m4_define(«_CONTINUED», «$1«»m4_ifelse($#, 1, , «, &
 DEFINE(«NUMBER», 2, «$1«»IF($2, _c_size_t)»)
 DEFINE(«FOLLOWS», 3, «$1«»m4_ifelse($2, 0, , m4_substr($2, 0, 1), -, « - $3», « + $3»)»)
 
-# SUBROUTINE(name, formula, arguments), SIZE(name) for each, OPERAND for each, END_SUBROUTINE(name).
-DEFINE(«SUBROUTINE», 3, «TEXT(«
+m4_define(«ANY_EXTENT», «*»)
 
-        ! $2
-        pure subroutine $1( &
+# REMARK(line) for each of the formula, PROCEDURE(name, status, arguments), SIZE(name) for each,
+# OPERAND for each, END_PROCEDURE(name, status). With a status, it is a function.
+DEFINE(«REMARK», 1, «LINE(«        ! $1»)»)
+DEFINE(«PROCEDURE», 3, «TEXT(«
+        IF($2, «integer(c_int32_t) function», «pure subroutine») $1( &
                 _CONTINUED($3)) &
                 bind(c, name="$1")
             import
             implicit none
 »)»)
 DEFINE(«SIZE», 1, «LINE(«            integer(c_size_t), value, intent(in) :: $1»)»)
-# OPERAND(name, dtype, intent, extents)
+# OPERAND(name, dtype, intent or "value", extents)
 DEFINE(«OPERAND», 4, «TEXT(«
-            FORTRAN_TYPE($2), intent($3) :: $1«»m4_ifelse(«$4», , , «(_CONTINUED($4))»)«»_BITS_OF($2)
+            FORTRAN_TYPE($2), m4_ifelse($3, value, «value, intent(in)», «intent($3)») :: $1«»m4_ifelse(«$4», , , «(_CONTINUED($4))»)«»_BITS_OF($2)
 »)»)
 m4_define(«_BITS_OF», «m4_ifelse(m4_regexp($1, «^u\|f16$»), -1, , « ! the bits of $1»)»)
-DEFINE(«END_SUBROUTINE», 1, «LINE(«        end subroutine $1»)»)
+DEFINE(«END_PROCEDURE», 2, «LINE(«        end IF($2, function, subroutine) $1»)»)

@@ -22,23 +22,27 @@ typedef struct {
     int64_t offset;
 } es_extent;
 
+/* In place of a stride: the next axis's times its extent, or one that the caller passes. */
+enum { ES_STRIDE_DENSE = -1, ES_STRIDE_PASSED = -2 };
+
 typedef struct {
     const char *name;
     es_dtype dtype;
     int rank;
-    uint8_t indices[ES_MAX_RANK];
+    uint16_t indices[ES_MAX_RANK];
+    const int64_t *strides; /* by axis, for an output with a fixed one; otherwise null */
 } es_row_operand;
 
 typedef struct {
     const char *name;
-    int input, axis; /* where it first appears */
+    int input, axis; /* where it first appears; input is -1 if only outputs have it */
     int follows;     /* the index whose size its own is counted from; -1 if it is fixed */
 } es_row_index;
 
 /* A kernel but for its name and its numbers, which is all that a family's members differ in. */
 typedef struct {
-    int input_count, index_count;
-    const es_row_operand *operands; /* the inputs, then the result */
+    int input_count, operand_count, index_count;
+    const es_row_operand *operands; /* the inputs, then the outputs */
     const es_row_index *indices;
 } es_row_form;
 
@@ -78,7 +82,8 @@ int64_t es_shape_entry(const es_checker *checker, int input, int axis);
  * For ES_ERROR_SHAPE, which means that they cannot be, the message is left to the caller. */
 es_status es_equate(es_checker *checker, es_extent x, es_extent y);
 
-/* The check of the kernel `name`. `offsets` has each index's size, less that which it follows. */
+/* The check of the kernel `name`. `offsets` has each index's size, less that which it follows;
+ * for an index that follows itself, its least size. */
 es_status es_check_row(const char *name, const es_row_form *form, const int64_t *offsets,
                        const es_type *inputs, es_type *result, es_report *why);
 

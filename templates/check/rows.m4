@@ -6,16 +6,22 @@ m4_define(«ROWS_START», «TEXT(«
 #include CHECK_HEADER
 »)»)
 
-# A form is FORM_START(form), FORM_OPERAND for each input and the result, FORM_INDICES(form),
-# FORM_INDEX for each index, and FORM_END(form, inputs, indices).
-DEFINE(«FORM_START», 1, «TEXT(«
+# A form is FORM_START, any FORM_STRIDES, FORM_OPERANDS(form), FORM_OPERAND for each input and output,
+# FORM_INDICES(form), FORM_INDEX for each index, and FORM_END(form, inputs, operands, indices).
+m4_define(«FORM_START», «BLANK»)
 
+# FORM_STRIDES(layout, strides)
+DEFINE(«FORM_STRIDES», 2, «TEXT(«
+static const int64_t HIDDEN(strides_$1)[] = {$2};
+»)»)
+
+DEFINE(«FORM_OPERANDS», 1, «TEXT(«
 static const es_row_operand HIDDEN(operands_$1)[] = {
 »)»)
 
-# FORM_OPERAND(name, dtype, rank, indices)
-DEFINE(«FORM_OPERAND», 4, «TEXT(«
-    {"$1", DTYPE_CODE($2), $3, {$4}},
+# FORM_OPERAND(name, dtype, rank, indices, layout if any)
+DEFINE(«FORM_OPERAND», 5, «TEXT(«
+    {"$1", DTYPE_CODE($2), $3, {$4}, m4_ifelse($5, , NULL, HIDDEN(strides_$5))},
 »)»)
 
 DEFINE(«FORM_INDICES», 1, «TEXT(«
@@ -28,12 +34,12 @@ DEFINE(«FORM_INDEX», 4, «TEXT(«
     {"$1", $2, $3, $4},
 »)»)
 
-DEFINE(«FORM_END», 3, «TEXT(«
-WHEN(m4_eval($3 == 0), «
+DEFINE(«FORM_END», 4, «TEXT(«
+WHEN(m4_eval($4 == 0), «
     {NULL, 0, 0, 0}, /* C has no empty array */
 »)
 };
-static const es_row_form HIDDEN(form_$1) = {$2, $3, HIDDEN(operands_$1), HIDDEN(indices_$1)};
+static const es_row_form HIDDEN(form_$1) = {$2, $3, $4, HIDDEN(operands_$1), HIDDEN(indices_$1)};
 »)»)
 
 # ROW_CHECK(function, kernel, form, offsets)

@@ -3,16 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from einsmith.emit.calls import Call, Unit, call, unit
+from einsmith.emit.check_forms import Form, form_of
 from einsmith.emit.check_tables import class_calls, rule_calls
 from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel
 from einsmith.read.library import Library
 
 CHECKS_PER_FILE = 500
-
-_Operand = tuple[str, str, int, tuple[int, ...]]  # name, dtype, rank, indices
-_Index = tuple[str, int, int, int]  # name, input, axis, follows
-_Form = tuple[tuple[_Operand, ...], tuple[_Index, ...]]
 
 
 def units(library: Library, most_files: int | None = None) -> list[Unit]:
@@ -45,43 +42,26 @@ def plain_unit(name: str, library: str, files: Sequence[str]) -> Unit:
 
 def _row_checks(library: str, kernels: Sequence[Kernel]) -> Iterator[Call]:
     yield call("ROWS_START")
-    numbers: dict[_Form, int] = {}
+    numbers: dict[Form, int] = {}
     for kernel in kernels:
-        form = _form(kernel)
+        form, offsets = form_of(kernel)
         if form not in numbers:
             numbers[form] = len(numbers)
             yield from _form_calls(form, numbers[form])
-        offsets = [kernel.sizes[index].offset for index in kernel.formula.indices]
         function = f"{public_name(library, kernel)}_check"
         yield call("ROW_CHECK", function, kernel.name, numbers[form], offsets or [0])
 
 
-def _form(kernel: Kernel) -> _Form:
-    formula = kernel.contraction
-    number = {index: place for place, index in enumerate(formula.indices)}
-    accesses = (*formula.inputs, formula.target)
-    operands = tuple(
-        (access.operand, dtype.name, len(access.indices), tuple(number[x] for x in access.indices))
-        for access, dtype in zip(
-            accesses,
-            (*kernel.contraction.dtypes, kernel.contraction.arithmetic.result),
-            strict=True,
-        )
-    )
-    indices: dict[str, _Index] = {}
-    for position, access in enumerate(formula.inputs):
-        for axis, index in enumerate(access.indices):
-            leader = kernel.sizes[index].follows
-            indices.setdefault(index, (index, position, axis, number[leader] if leader else -1))
-    return operands, tuple(indices.values())
-
-
-def _form_calls(form: _Form, number: int) -> Iterator[Call]:
-    operands, indices = form
-    yield call("FORM_START", number)
-    for name, dtype, rank, axes in operands:
-        yield call("FORM_OPERAND", name, dtype, rank, axes or [0])
+def _form_calls(form: Form, number: int) -> Iterator[Call]:
+    yield call("FORM_START")
+    for n, operand in enumerate(form.operands):
+        if operand.strides:
+            yield call("FORM_STRIDES", f"{number}_{n}", operand.strides)
+    yield call("FORM_OPERANDS", number)
+    for n, (name, dtype, axes, strides) in enumerate(form.operands):
+        layout = f"{number}_{n}" if strides else ""
+        yield call("FORM_OPERAND", name, dtype, len(axes), axes or [0], layout)
     yield call("FORM_INDICES", number)
-    for index in indices:
+    for index in form.indices:
         yield call("FORM_INDEX", *index)
-    yield call("FORM_END", number, len(operands) - 1, len(indices))
+    yield call("FORM_END", number, form.inputs, len(form.operands), len(form.indices))

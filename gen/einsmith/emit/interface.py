@@ -38,7 +38,9 @@ def header(library: Library, planned: Planned, hidden_stack: int) -> Unit:
     calls = [call("BEGIN_HEADER", max(stacks.values(), default=0), heap, threads)]
     for kernel in library.kernels:
         lines = description(kernel, stacks[kernel.name])
-        calls += [call("KERNEL_COMMENT", x, n == 1, n == len(lines)) for n, x in enumerate(lines, 1)]
+        calls += [
+            call("KERNEL_COMMENT", x, n == 1, n == len(lines)) for n, x in enumerate(lines, 1)
+        ]
         name = public_name(library.name, kernel)
         calls += [*signature(kernel), call("KERNEL", name, kernel.name in inlined)]
     calls += programs.declarations(library, stacks)

@@ -10,6 +10,7 @@ from einsmith.read.entry import Entry, Problems, message
 from einsmith.read.limits import MAX_FILE_BYTES
 from einsmith.read.locate import LimitError, Locations
 from einsmith.read.wording import printable
+from einsmith.rules.files import read_bounded
 
 # What to try when the faulty line matches. The first match wins.
 _HINTS = (
@@ -43,16 +44,8 @@ def load(path: Path) -> Entry:
 
 
 def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the table: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(
-            f"{path}: the table is larger than the limit of {MAX_FILE_BYTES >> 20} MiB; "
-            "use families, or split it into several libraries"
-        )
+    advice = "; use families, or split it into several libraries"
+    data = read_bounded(path, MAX_FILE_BYTES, "table", advice)
     # TOML starts with ASCII as JSON does, so JSON's test for UTF-8, -16 and -32 serves.
     # A byte of some other encoding does no harm in a comment, and is an error anywhere else.
     text = data.decode(json.detect_encoding(data), errors="replace")

@@ -7,7 +7,7 @@ from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand, Stride
 from einsmith.read.entry import Entry
 from einsmith.read.formulas.typed import as_lookup
-from einsmith.read.limits import MAX_SIZE, least_strides
+from einsmith.read.limits import MAX_SIZE, strides_at
 from einsmith.read.wording import shown
 
 
@@ -61,15 +61,15 @@ def overlapping(kernels: Iterable[Kernel]) -> str | None:
         for operand in kernel.operands:
             if operand.role != "output" or not operand.strides:
                 continue
-            shape, span = kernel.shape(operand), 1
-            if any(not (x.offset or x.follows) for x in shape):
-                continue
-            strides = zip(least_strides(kernel, operand), shape, strict=True)
-            for stride, extent in sorted((s, x.offset) for s, x in strides if s is not None):
+            # A size that is given at run time may well be 2.
+            extents = [max(x.offset, 2) if x.follows else x.offset for x in kernel.shape(operand)]
+            pairs = zip(strides_at(operand, extents), extents, strict=True) if all(extents) else ()
+            span = 1
+            for stride, extent in sorted((s, n) for s, n in pairs if s is not None):
                 if extent > 1 and stride < span:
                     return (
                         f"the elements of {operand.name} would overlap: a stride of {stride} "
                         f"is less than the {span} that its inner axes span; strides count elements"
                     )
-                span += stride * max(extent - 1, 0)
+                span += stride * (extent - 1)
     return None

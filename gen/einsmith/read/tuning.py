@@ -12,6 +12,7 @@ from pathlib import Path
 from einsmith import targets
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
+from einsmith.model.operand import Operand
 from einsmith.read.document import read_text
 from einsmith.read.library import Library
 from einsmith.read.wording import printable
@@ -27,10 +28,30 @@ def tuning_path(table: Path) -> Path:
 
 def description(kernel: Kernel) -> str:
     """All that decides a kernel's plans, by which an entry is known to be still about it."""
-    arithmetic = kernel.contraction.arithmetic
-    types = f"{','.join(map(str, kernel.contraction.dtypes))}->{arithmetic.result} in {arithmetic.accumulator}"
+    if kernel.is_dense:
+        how = kernel.contraction.arithmetic
+        types = (
+            f"{','.join(map(str, kernel.contraction.dtypes))}->{how.result} in {how.accumulator}"
+        )
+    else:
+        types = ", ".join(map(_operand, kernel.operands))
     sizes = (f"{x}={'?' if size.follows == x else size}" for x, size in kernel.sizes.items())
-    return f"{kernel.formula}; {types}; {' '.join(sizes)}" + "; threads" * kernel.threads
+    options = kernel.options
+    settings = (
+        "; threads" * kernel.threads
+        + "; for size" * options.small
+        + f"; stack {options.max_stack}" * (options.max_stack is not None)
+        + "; reproducible" * options.reproducible
+    )
+    return f"{kernel.formula}; {types}; {' '.join(sizes)}{settings}"
+
+
+def _operand(operand: Operand) -> str:
+    words = [f"{operand.role} {operand.name} {operand.dtype}[{','.join(map(str, operand.axes))}]"]
+    words += [f"{x.axis}:{'?' if x.elements is None else x.elements}" for x in operand.strides]
+    words += [operand.known.digest] if operand.known else []
+    words += ["symmetric"] * operand.symmetric + ["filled"] * (operand.fill is not None)
+    return " ".join(words)
 
 
 def load(path: Path) -> Entries:

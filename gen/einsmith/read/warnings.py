@@ -1,6 +1,7 @@
 """Find the rows that are valid but may not do what their author hopes."""
 
 from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from math import prod
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
+from einsmith.model.formula import Element, Expression, Fold, Function
 from einsmith.model.kernel import Kernel
 from einsmith.read.library import Library, Row
 from einsmith.read.wording import counted
@@ -25,70 +27,80 @@ class _Range(NamedTuple):
 
 
 def warnings(library: Library) -> list[str]:
-    """A line for each row whose explicitly widened integer sum can overflow."""
-    return [
-        f"{row.place}: kernel.{row.kernel.name}: warning: {cause}"
-        for row in library.rows
-        if (cause := _overflow(row))
-    ]
+    """Those on each row's formula, and one if an explicitly widened integer sum can overflow."""
+    found = []
+    for row in library.rows:
+        found += row.warnings
+        folds = (x for s in row.kernel.formula.statements for x in _folds(s.value))
+        if cause := next(filter(None, (_overflow(row, fold) for fold in folds)), None):
+            found.append(f"{row.place}: kernel.{row.kernel.name}: warning: {cause}")
+    return found
 
 
-def _overflow(row: Row) -> str | None:
-    if not (row.explicit_result and _is_widened_sum(row.kernel)):
+def _folds(expression: Expression) -> Iterator[Fold]:
+    if isinstance(expression, Fold):
+        yield expression
+    for argument in expression.arguments if isinstance(expression, Fold | Function) else ():
+        yield from _folds(argument)
+
+
+def _overflow(row: Row, fold: Fold) -> str | None:
+    if not (row.explicit_result and _is_widened_sum(fold)):
         return None
-    total = _total_type(row.kernel)
-    safe = _safe_terms(_term_range(row.kernel), _range(total))
+    total = _total_type(fold)
+    safe = _safe_terms(_term_range(fold), _range(total))
     # A family is judged by its members: they are the sizes that its author means to use.
-    longest = max(row.members or (row.kernel,), key=lambda kernel: _terms(kernel, 1))
-    where = _where(longest, safe)
+    longest = max(row.members or (row.kernel,), key=lambda x: _terms(x, fold.summed, 1))
+    where = _where(longest, fold.summed, safe)
     if where is None:
         return None
+    inputs = ",".join(str(x.dtype) for x in fold.arguments)
     wider = dtypes.F64 if total.size == 8 else dtypes.I64
     return (
-        f"the {total} sum of {','.join(map(str, longest.contraction.dtypes))} can overflow and wrap {where}; "
+        f"the {total} sum of {inputs} can overflow and wrap {where}; "
         f"it is safe up to {counted(safe, 'term')}, so use ->{wider} unless the values are small"
     )
 
 
-def _where(kernel: Kernel, safe: int) -> str | None:
+def _where(kernel: Kernel, summed: Sequence[str], safe: int) -> str | None:
     """At what sizes the sum has more than `safe` terms, if at any that are likely."""
-    summed = kernel.contraction.summed
     arguments = list(dict.fromkeys(filter(None, (kernel.sizes[x].follows for x in summed))))
     if not arguments:
-        terms = _terms(kernel, 0)
+        terms = _terms(kernel, summed, 0)
         sizes = ", ".join(f"{x} = {kernel.sizes[x]}" for x in summed)
         return f"with {counted(terms, 'term')} ({sizes})" if terms > safe else None
-    if safe >= PLAUSIBLE_TERMS or _terms(kernel, 1) == 0:
+    if safe >= PLAUSIBLE_TERMS or _terms(kernel, summed, 1) == 0:
         return None
     if len(arguments) > 1:
         return f"once {' * '.join(summed)} reaches {safe + 1}"
-    first = bisect_right(range(safe + 1), safe, key=lambda size: _terms(kernel, size))
+    first = bisect_right(range(safe + 1), safe, key=lambda size: _terms(kernel, summed, size))
     return f"from {arguments[0]} = {first}"
 
 
-def _terms(kernel: Kernel, argument: int) -> int:
+def _terms(kernel: Kernel, summed: Sequence[str], argument: int) -> int:
     """How many terms a sum has when every run-time size is `argument`."""
-    sizes = (kernel.sizes[x] for x in kernel.contraction.summed)
+    sizes = (kernel.sizes[x] for x in summed)
     return prod(size.offset + (argument if size.follows else 0) for size in sizes)
 
 
-def _is_widened_sum(kernel: Kernel) -> bool:
-    arithmetic = kernel.contraction.arithmetic
+def _is_widened_sum(fold: Fold) -> bool:
+    arithmetic = fold.arithmetic
     return (
-        bool(kernel.contraction.summed)
+        bool(fold.summed)
+        and all(isinstance(x, Element) for x in fold.arguments)
         and arithmetic.reduction in ("add", "mean")
         and arithmetic.accumulator.is_integer
         and arithmetic.result.is_integer
         and all(
             dtype == dtypes.BOOL or (dtype.is_integer and dtype.size < arithmetic.result.size)
-            for dtype in kernel.contraction.dtypes
+            for dtype in (x.dtype for x in fold.arguments)
         )
     )
 
 
-def _total_type(kernel: Kernel) -> Dtype:
+def _total_type(fold: Fold) -> Dtype:
     """The type that must hold the whole sum. A mean is divided before it is stored."""
-    arithmetic = kernel.contraction.arithmetic
+    arithmetic = fold.arithmetic
     return arithmetic.accumulator if arithmetic.reduction == "mean" else arithmetic.result
 
 
@@ -103,11 +115,12 @@ def _range(dtype: Dtype) -> _Range:
     return _Range(low, low + 2**bits - 1)
 
 
-def _term_range(kernel: Kernel) -> _Range:
+def _term_range(fold: Fold) -> _Range:
     """Bounds on one term of the sum. They always include 0."""
-    arithmetic = kernel.contraction.arithmetic
+    arithmetic = fold.arithmetic
     term = reduce(
-        lambda a, b: _combined(arithmetic.operation, a, b), map(_range, kernel.contraction.dtypes)
+        lambda a, b: _combined(arithmetic.operation, a, b),
+        (_range(x.dtype) for x in fold.arguments),
     )
     cast = arithmetic.casts[0]
     wraps_before_widening = cast == dtypes.BOOL or cast.size < arithmetic.result.size

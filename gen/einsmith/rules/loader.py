@@ -13,6 +13,7 @@ from einsmith.errors import InputError
 from einsmith.model import dtypes
 from einsmith.rules import sections
 from einsmith.rules.clauses import Shapes, Values
+from einsmith.rules.files import read_bounded
 from einsmith.rules.ruleset import EXPRESSIONS, RuleSet
 from einsmith.rules.sections import Section
 
@@ -111,13 +112,7 @@ def _settings(section: Section, choices: Mapping[str, tuple[str, ...]]) -> dict[
 
 
 def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: a rule file may hold at most {MAX_BYTES} bytes")
+    data = read_bounded(path, MAX_BYTES, "rule file")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")

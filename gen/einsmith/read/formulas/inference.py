@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from einsmith.model.arithmetic import COMPARISONS
-from einsmith.model.dtypes import BOOL, I32, Dtype
+from einsmith.model.arithmetic import COMPARISONS, OPS
+from einsmith.model.dtypes import BOOL, BY_NAME, I32, Dtype
 from einsmith.read.formulas import syntax
 from einsmith.read.formulas.roles import Names
 from einsmith.read.formulas.syntax import Apply, Assignment, FormulaError, Node, Reduce, Use
@@ -54,13 +54,24 @@ def completed(
     return known
 
 
-def promoted(dtypes: Iterable[Dtype], rules: RuleSet, op: str = "add") -> Dtype | None:
+def stored_dtypes(nodes: Iterable[Node], known: Mapping[str, Dtype]) -> Iterator[Dtype]:
+    """Those of the operands and conversions in `nodes`."""
+    for node in nodes:
+        if isinstance(node, Use) and node.name in known:
+            yield known[node.name]
+        elif isinstance(node, Apply) and node.op in BY_NAME:
+            yield BY_NAME[node.op]
+        else:
+            yield from stored_dtypes(syntax.children(node), known)
+
+
+def promoted(dtypes: Iterable[Dtype], rules: RuleSet) -> Dtype | None:
     """Where the rules have them meet, if anywhere."""
     distinct = list(dict.fromkeys(dtypes))
-    if len(distinct) == 1 and op != "div":
-        return distinct[0]
+    if len(distinct) < 2:
+        return distinct[0] if distinct else None
     try:
-        return rules.resolve(op, "add", distinct * 2).result
+        return rules.resolve("add", "add", distinct).result
     except RuleError:
         return None
 
@@ -76,12 +87,16 @@ def _value(statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet) ->
     def of(node: Node, reduction: str = "add", contracts: bool = False) -> list[Dtype]:
         """Its dtype, or none if it takes that of its neighbours."""
         if isinstance(node, Reduce):
-            return of(node.body, node.reduction, True)
-        if isinstance(node, Use):
-            inputs = [known[node.name]] if node.name in known else []
+            return (
+                of(node.body)
+                if node.reduction == "softmax"
+                else of(node.body, node.reduction, True)
+            )
+        if isinstance(node, Use) or syntax.is_conversion(node):
+            inputs = list(stored_dtypes([node], known))
         else:
             inputs = [x for child in syntax.children(node) for x in of(child)]
-        op = node.op if isinstance(node, Apply) and node.op not in ("neg", "conj") else "mul"
+        op = node.op if isinstance(node, Apply) and node.op in ("+", *OPS) else "mul"
         if op != "mul" and len(inputs) == 1:
             inputs *= 2
         op = "add" if op == "+" else op
@@ -102,8 +117,9 @@ def _wanted(
     def within(node: Node, working: Dtype | None) -> Iterator[Dtype]:
         if isinstance(node, Use) and node.name == name and working:
             yield working.working
-        if isinstance(node, Apply) and node.op in COMPARISONS and working in (BOOL, None):
-            working = promoted((known[x.name] for x in syntax.uses(node) if x.name in known), rules)
+        compares = isinstance(node, Apply) and node.op in COMPARISONS and working in (BOOL, None)
+        if compares or syntax.is_conversion(node):
+            working = promoted(stored_dtypes(syntax.children(node), known), rules)
         for child in syntax.children(node):
             yield from within(child, working)
 

@@ -13,6 +13,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from einsmith.model.arithmetic import COMPARISONS, OPS, REDUCTIONS
+from einsmith.model.dtypes import BY_NAME
 from einsmith.read import limits
 from einsmith.read.formulas import syntax
 from einsmith.read.formulas.syntax import (
@@ -31,8 +32,10 @@ from einsmith.read.wording import counted, suggestion
 T = TypeVar("T")
 
 # How many arguments each takes. None is two or more.
-ARITIES = dict.fromkeys(OPS) | dict.fromkeys(COMPARISONS, 2) | {"conj": 1, "clamp": 3}
-_REDUCTIONS = {name: name for name in REDUCTIONS} | {"sum": "add"}
+_ARITIES: dict[str, int | None] = dict.fromkeys(OPS)
+_ARITIES |= dict.fromkeys(COMPARISONS, 2) | {"conj": 1, "exp": 1, "clamp": 3}
+_ARITIES |= dict.fromkeys(BY_NAME, 1)
+_REDUCTIONS = {name: name for name in REDUCTIONS} | {"sum": "add", "softmax": "softmax"}
 
 
 def parse(text: str) -> tuple[Assignment, ...]:
@@ -169,6 +172,9 @@ class _Parser:
         indices = self._list(lambda: self._expect("name", "an index"))
         self._expect(":", '"," or ":"')
         body = self._sum()
+        inner = (x.reduction for x in syntax.walk(body) if isinstance(x, Reduce))
+        if name.text == "softmax" and "softmax" in inner:
+            raise FormulaError(name.at, "this softmax holds another; give that a let of its own")
         unused = set(syntax.free(body))
         for index in indices:
             if index.text not in unused:
@@ -180,14 +186,14 @@ class _Parser:
     def _call(self, name: Token) -> Node:
         op = name.text
         reduces = f"to reduce, name the indices, as in {op}(k: x[k])"
-        if op not in ARITIES:
+        if op not in _ARITIES:
             if op in _REDUCTIONS:
                 raise FormulaError(name.at, reduces)
-            advice = f"{suggestion(op, ARITIES)} (an operand takes square brackets)"
+            advice = f"{suggestion(op, _ARITIES)} (an operand takes square brackets)"
             raise FormulaError(name.at, f"unknown op {name}; {advice}")
         arguments = self._list(self._sum)
-        if len(arguments) != (ARITIES[op] or max(2, len(arguments))):
-            wanted = counted(ARITIES[op] or 2, "argument") + " or more" * (not ARITIES[op])
+        if len(arguments) != (_ARITIES[op] or max(2, len(arguments))):
+            wanted = counted(_ARITIES[op] or 2, "argument") + " or more" * (not _ARITIES[op])
             advice = f"; {reduces}" * (op in _REDUCTIONS)
             raise FormulaError(name.at, f"{op} takes {wanted}, not {len(arguments)}{advice}")
         if op == "clamp":

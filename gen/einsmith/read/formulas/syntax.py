@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from einsmith.model.dtypes import Scalar
+from einsmith.model.dtypes import BY_NAME, Scalar
+
+UNARY = ("neg", "conj", "exp")
 
 
 class FormulaError(Exception):
@@ -52,7 +54,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Apply:
-    """An op of OPS, "neg" or "conj". A product is "mul", and a sum of terms is "+"."""
+    """An op of OPS or UNARY, or a dtype's name. A product is "mul", and a sum of terms is "+"."""
 
     at: int
     op: str
@@ -61,6 +63,8 @@ class Apply:
 
 @dataclass(frozen=True)
 class Reduce:
+    """A reduction of REDUCTIONS, or "softmax", whose value keeps its indices."""
+
     at: int
     reduction: str
     indices: tuple[str, ...]
@@ -102,9 +106,20 @@ def free(node: Node) -> tuple[str, ...]:
         parts = (x for subscript in node.subscripts for x, _ in subscript.terms)
         found = (y for x in parts for y in ((x,) if isinstance(x, str) else free(x)))
     else:
-        bound = node.indices if isinstance(node, Reduce) else ()
+        bound = node.indices if isinstance(node, Reduce) and node.reduction != "softmax" else ()
         found = (x for child in children(node) for x in free(child) if x not in bound)
     return tuple(dict.fromkeys(found))
+
+
+def is_conversion(node: Node) -> bool:
+    return isinstance(node, Apply) and node.op in BY_NAME
+
+
+def softmax_expanded(node: Reduce) -> Node:
+    """With the greatest value taken off first, so that nothing overflows."""
+    at, indices, body = node.at, node.indices, node.body
+    power = Apply(at, "exp", (Apply(at, "sub", (body, Reduce(at, "max", indices, body))),))
+    return Apply(at, "div", (power, Reduce(at, "add", indices, power)))
 
 
 def negated(node: Node) -> Node:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from einsmith.model.arithmetic import COMPARISONS
-from einsmith.model.dtypes import BOOL, Dtype
+from einsmith.model.dtypes import BOOL, BY_NAME, Dtype
 from einsmith.model.formula import (
     Access,
     Element,
@@ -19,7 +19,7 @@ from einsmith.model.formula import (
 )
 from einsmith.read.data.values import exact
 from einsmith.read.formulas import syntax
-from einsmith.read.formulas.inference import promoted
+from einsmith.read.formulas.inference import promoted, stored_dtypes
 from einsmith.read.formulas.roles import Names
 from einsmith.read.formulas.syntax import Apply, Assignment, FormulaError, Node, Number, Reduce, Use
 from einsmith.rules import RuleError, RuleSet
@@ -47,9 +47,7 @@ class Typer:
         at = source.terms[0].at
         if terms[1:]:
             value = self._fold(at, "add", terms, result.working)
-        elif isinstance(terms[0], Fold) and (
-            terms[0].arithmetic.reduction in ("add", "mean") or not source.accumulate
-        ):
+        elif isinstance(terms[0], Fold) and _can_store(terms[0], left.working, source.accumulate):
             value = terms[0]
         else:
             value = self._fold(at, "mul", terms, result.working)
@@ -84,11 +82,19 @@ class Typer:
                 return self._element(node, scope)
             case Number():
                 return self._literal(node, scope.working)
+            case Reduce(reduction="softmax"):
+                return self._expression(syntax.softmax_expanded(node), scope)
             case Reduce():
                 inner = {x: self._fresh(x) if x in scope.indices else x for x in node.indices}
                 scope = replace(scope, indices={**scope.indices, **inner})
                 return self._reduced(node.body, scope, node.reduction, tuple(inner.values()))
-            case Apply(op="neg" | "conj"):
+            case Apply() if syntax.is_conversion(node):
+                own = self._own_type(node.arguments) or BY_NAME[node.op].working
+                argument = self._expression(node.arguments[0], replace(scope, working=own))
+                if argument.dtype == BY_NAME[node.op]:
+                    return argument
+                return self._fold(node.at, "mul", [argument], BY_NAME[node.op])
+            case Apply() if node.op in syntax.UNARY:
                 argument = self._expression(node.arguments[0], scope)
                 return self._function(node.at, node.op, argument, scope)
         return self._reduced(node, scope, "add", ())
@@ -96,7 +102,7 @@ class Typer:
     def _reduced(self, node: Node, scope: _Scope, reduction: str, over: Sequence[str]) -> Fold:
         """One Fold for the reduction and for the operation at the top of `node`."""
         result = scope.working
-        if not isinstance(node, Apply) or node.op in ("neg", "conj"):
+        if not isinstance(node, Apply) or node.op in syntax.UNARY or syntax.is_conversion(node):
             op, arguments = "mul", [self._expression(node, scope)]
         elif node.op in COMPARISONS:
             op, arguments = node.op, self._compared(node, scope)
@@ -111,8 +117,7 @@ class Typer:
 
     def _compared(self, node: Apply, scope: _Scope) -> list[Expression]:
         """The sides of a comparison, which never narrow to the type of the statement."""
-        stored = [self.dtypes[use.name].working for use in syntax.uses(node)]
-        own = promoted(stored, self.rules) or scope.working
+        own = self._own_type(node.arguments) or scope.working
         wide = own if scope.working == BOOL else promoted([own, scope.working], self.rules) or own
         if all(isinstance(side, Use | Number) for side in node.arguments):
             try:
@@ -121,9 +126,16 @@ class Typer:
                 pass  # the number may still suit the wider type
         return [self._expression(x, replace(scope, working=wide)) for x in node.arguments]
 
+    def _own_type(self, nodes: Sequence[Node]) -> Dtype | None:
+        """Where the operands in `nodes` meet, whatever the statement's type."""
+        found = promoted(stored_dtypes(nodes, self.dtypes), self.rules)
+        return found and found.working
+
     def _function(self, at: int, name: str, argument: Expression, scope: _Scope) -> Expression:
         if name == "conj" and not argument.dtype.kind == scope.working.kind == "complex":
             return argument
+        if name == "exp" and scope.working.kind != "float":
+            raise FormulaError(at, f"exp and softmax take real floats, not {scope.working}")
         if scope.working == BOOL:
             raise FormulaError(at, "a minus sign has no meaning in bool; ne is its exclusive or")
         if argument.dtype != scope.working:
@@ -177,6 +189,13 @@ class Typer:
         self.taken.add(name)
         self.renamed[name] = index
         return name
+
+
+def _can_store(fold: Fold, working: Dtype, accumulate: bool) -> bool:
+    """Whether the statement needs no Fold around this one."""
+    how = fold.arithmetic
+    converts = how.result != working and how.operation not in COMPARISONS
+    return not converts and (how.reduction in ("add", "mean") or not accumulate)
 
 
 def unused_name(stem: str, taken: set[str]) -> str:

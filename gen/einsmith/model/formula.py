@@ -90,6 +90,7 @@ FUNCTIONS = (
     "div_round",  # (x, y): div(x + y div 2, y) if x > 0, else div(x - y div 2, y)
     "headroom",  # (x): how many bits after the sign are equal to it
     "shift_left",  # (x, n): wraps
+    "shift_round",  # (x, n): x / 2**n with ties away from zero
     # gemmlowp's exp_on_negative_values and one_over_one_plus_x_for_x_in_0_1, bit for bit.
     "fixed_exp",  # (x): about 2**31 exp(x / 2**26), and 2**31 - 1 unless x is negative
     "fixed_reciprocal",  # (x): about 2**61 / (x << headroom(x)), for positive x
@@ -168,6 +169,7 @@ class Statement:
 class Formula:
     statements: tuple[Statement, ...]
     lines: tuple[str, ...]  # the statements as a user would write them
+    lettering: tuple[str, ...] = ()  # the indices in the order of `lines`, if since rewritten
 
     @cached_property
     def reads(self) -> tuple[Element, ...]:
@@ -183,7 +185,8 @@ class Formula:
     def indices(self) -> tuple[str, ...]:
         """Every index, in order of first appearance on the right sides, and then on the left."""
         found = (*self.reads, *(statement.target for statement in self.statements))
-        return tuple(dict.fromkeys(x for element in found for x in element.indices))
+        indices = (x for element in found for x in element.indices)
+        return tuple(dict.fromkeys((*self.lettering, *indices)))
 
     def __str__(self) -> str:
         return "; ".join(self.lines)

@@ -16,6 +16,9 @@ ROW = (
     "reduce",
     "formula",
     *BY_OPERAND,
+    "scales",
+    "zero_points",
+    "rounding",
     *OPTIONS,
 )
 PROGRAM = ("inputs", "outputs", "calls", "buffers", "constants")

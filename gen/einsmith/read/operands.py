@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from einsmith.errors import InputError
+from einsmith.model.dtypes import F32
 from einsmith.model.formula import Element, Formula, Lookup
 from einsmith.model.operand import Known, Operand
 from einsmith.read.data.files import DataFiles
 from einsmith.read.data.values import exact
 from einsmith.read.entry import Entry
+from einsmith.read.quantised.keys import is_quantised
 from einsmith.read.shapes import Shaper, uses_by_operand
 from einsmith.read.strides import read_strides
 
@@ -49,7 +51,13 @@ def described(
         if entry := symmetric.get(name):
             _check_symmetric(entry, operand, formula, shaper)
             operand = replace(operand, symmetric=True)
-        found.append(_filled(given["fill"].get(name), operand, uses[name], formula, shaper))
+        meant = (
+            replace(operand, dtype=F32)
+            if is_quantised(fields) and operand.dtype.is_integer
+            else operand
+        )
+        fill = _filled(given["fill"].get(name), meant, uses[name], formula, shaper).fill
+        found.append(replace(operand, fill=fill))
     return tuple(found)
 
 

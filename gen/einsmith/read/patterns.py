@@ -1,15 +1,17 @@
 """Read a row's `pattern` with its `types`, `op`, `reduce` and `accumulate`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from einsmith.model.arithmetic import COMPARISONS, OPS, REDUCTIONS
 from einsmith.model.contraction import Contraction
-from einsmith.model.dtypes import Dtype
+from einsmith.model.dtypes import F32, Dtype
 from einsmith.model.kernel import Kernel
 from einsmith.read.dtypes import find_dtype, named_dtypes, ordered_dtypes
 from einsmith.read.entry import Entry
 from einsmith.read.limits import MAX_OPERANDS, MAX_RANK
 from einsmith.read.meaning import Meaning
+from einsmith.read.quantised.keys import is_quantised
 from einsmith.read.wording import counted
 from einsmith.rules import RuleError, RuleSet
 from einsmith.rules.pattern import Pattern, parse
@@ -34,11 +36,14 @@ def pattern_meaning(
     contracts = any(x not in pattern.output for term in pattern.inputs for x in term)
     try:
         arithmetic = rules.resolve(op, reduction, inputs, result, contracts)
+        real = (F32,) * len(inputs) if is_quantised(fields) else None
+        meant = rules.resolve(op, reduction, real, F32, contracts) if real else arithmetic
     except RuleError as error:
         fields["types"].error(f"types = {fields['types']}: {error}")
         return None
     how = Contraction.of_pattern(pattern.inputs, pattern.output, inputs, arithmetic, accumulate)
-    return Meaning(how.formula, Kernel.of("", how, {}).operands, result is not None)
+    formula = replace(how, arithmetic=meant).formula if real else how.formula
+    return Meaning(formula, Kernel.of("", how, {}).operands, result is not None)
 
 
 def read_pattern(entry: Entry) -> Pattern | None:

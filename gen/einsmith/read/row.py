@@ -16,6 +16,9 @@ from einsmith.read.meaning import Meaning
 from einsmith.read.operands import described, read_symmetric
 from einsmith.read.options import read_options
 from einsmith.read.patterns import pattern_meaning, read_pattern
+from einsmith.read.quantised.keys import read_quantisation
+from einsmith.read.quantised.operands import Quantisation, UnfitError
+from einsmith.read.quantised.rewrite import exact_kernel
 from einsmith.read.sizes import read_sizes
 from einsmith.read.strides import overlapping
 from einsmith.rules import RuleSet
@@ -30,6 +33,7 @@ class Draft:
     kernel: Kernel | None = None
     explicit_result: bool = False
     warnings: tuple[str, ...] = ()
+    quantisation: Quantisation | None = None
 
     def expand(self) -> Row | None:
         if self.kernel is None or self.family is None:
@@ -38,7 +42,12 @@ class Draft:
             replace(self.kernel, name=self.kernel.name + suffix, sizes=sizes)
             for suffix, sizes in self.family.members()
         )
-        row = Row(self.kernel, members, self.entry.place, self.explicit_result, self.warnings)
+        try:
+            kernel, *rest = (exact_kernel(x, self.quantisation) for x in (self.kernel, *members))
+        except UnfitError as error:
+            self.entry.error(str(error))
+            return None
+        row = Row(kernel, tuple(rest), self.entry.place, self.explicit_result, self.warnings)
         fields = self.entry.children()
         if cause := oversized(row.kernels, MAX_POINTER_BITS):
             fields.get("sizes", self.entry).error(cause)
@@ -57,9 +66,12 @@ def read_row(entry: Entry, rules: RuleSet | None, options: Options, files: DataF
     meaning, letters = _meaning(entry, fields, rules)
     if meaning is None:
         return Draft(entry, read_sizes(fields.get("sizes"), letters))
+    before = len(entry.problems)
+    quantisation = read_quantisation(fields, meaning, files)
+    sound = len(entry.problems) == before
     family, kernel = _sized(entry, fields, meaning, files)
-    kernel = kernel and replace(kernel, threads=threads, options=options)
-    return Draft(entry, family, kernel, meaning.explicit_result, meaning.warnings)
+    kernel = replace(kernel, threads=threads, options=options) if kernel and sound else None
+    return Draft(entry, family, kernel, meaning.explicit_result, meaning.warnings, quantisation)
 
 
 def _meaning(

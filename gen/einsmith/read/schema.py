@@ -11,6 +11,8 @@ from einsmith.read import keys
 from einsmith.read.blas import PRECISIONS
 from einsmith.read.dtypes import SPELLINGS
 from einsmith.read.limits import MAX_KERNEL_NAME, MAX_LIBRARY_NAME
+from einsmith.read.options import GOALS
+from einsmith.read.quantised.keys import ROUNDINGS
 from einsmith.rules.ruleset import EXPRESSIONS
 
 Schema = dict[str, object]
@@ -53,17 +55,17 @@ def _library() -> Schema:
             {"anyOf": [_flag(False), _one_or_list(_choice(PRECISIONS))]},
         ),
     }
-    return _section(keys.LIBRARY, fields, ["name"])
+    return _section(keys.LIBRARY, fields | _options(), ["name"])
 
 
 def _row() -> Schema:
     dtype = rf"\s*{_any_case(SPELLINGS)}\s*"
     number = {"type": "integer", "minimum": 0}
-    link = {"type": "string", "pattern": r"^\s*(\?|[A-Za-z]\s*([+-][\s0-9]+)?)\s*$"}
+    link = {"type": "string", "pattern": r"^\s*(\?|[A-Za-z]\w*\s*([+-][\s0-9]+)?)\s*$"}
     listed = {"type": "array", "items": number, "minItems": 1}
     group: Schema = {
         "type": "object",
-        "propertyNames": {"pattern": "^[A-Za-z]$"},
+        "propertyNames": {"pattern": _IDENTIFIER},
         "additionalProperties": {"anyOf": [number, {"enum": ["?"]}, link, listed]},
     }
     fields: dict[str, tuple[str, Schema]] = {
@@ -71,12 +73,18 @@ def _row() -> Schema:
             "The letters of each operand, as for NumPy's einsum.",
             {"type": "string", "examples": ["mk,kn->mn", "mk,k->m", "ij,ij->ij", "ij->ji"]},
         ),
+        "formula": (
+            "In place of a pattern: statements, one to a line.",
+            {"type": "string", "examples": ["y[i] = alpha * A[i,j] * x[j] + beta * y[i]"]},
+        ),
         "types": (
-            'One dtype for all, or one for each input and optionally the result: "u8,i8->i32".',
+            'One dtype for all, one for each input and optionally the result ("u8,i8->i32"), '
+            "or a table by operand name.",
             {
                 "anyOf": [
                     {"enum": list(BY_NAME)},
                     {"type": "string", "pattern": f"^({dtype}(,|->|$))+$"},
+                    _by_name(_choice(BY_NAME, SPELLINGS)),
                 ]
             },
         ),
@@ -86,6 +94,15 @@ def _row() -> Schema:
             _one_or_list(group),
         ),
         "accumulate": ("Whether the result joins the old output: out += ...", _flag(False)),
+        "scales": (
+            'By operand: a number, "?" for an argument, or by index, as in W = { n = "s.npy" }.',
+            {"type": "object"},
+        ),
+        "zero_points": ("By operand, as for scales.", {"type": "object"}),
+        "rounding": (
+            "Whose integers a quantised row gives.",
+            _choice(ROUNDINGS) | {"default": "tflite"},
+        ),
         "threads": ("Whether the kernel may use OpenMP.", _flag(False)),
         "op": ("How the inputs combine.", _choice(OPS) | {"default": "mul"}),
         "reduce": (
@@ -93,7 +110,51 @@ def _row() -> Schema:
             _choice(REDUCTIONS) | {"default": "add"},
         ),
     }
-    return _section(keys.ROW, fields, ["pattern", "types"])
+    section = _section(keys.ROW, fields | _by_operand() | _options(), ["types"])
+    return section | {"oneOf": [{"required": ["pattern"]}, {"required": ["formula"]}]}
+
+
+def _by_operand() -> dict[str, tuple[str, Schema]]:
+    text: Schema = {"type": "string"}
+    number = {"type": "integer", "minimum": 0}
+    argument = {"type": "string", "pattern": r"^\s*\?\s*$"}
+    extent: Schema = {"anyOf": [number, text]}
+    return {
+        "constants": ("By operand: a .mtx or .npy file of values to build in.", _by_name(text)),
+        "structure": (
+            "By operand: a .mtx or .npy file. Absent entries are 0, numbers are fixed, and nan or "
+            "pattern entries are read at run time.",
+            _by_name(text),
+        ),
+        "symmetric": (
+            "The operands that are symmetric in their last two axes.",
+            {"anyOf": [{"type": "array", "items": text}, text]},
+        ),
+        "strides": (
+            'By operand and then by index: a number of elements, or "?" for an argument.',
+            _by_name(_by_name({"anyOf": [number, argument]})),
+        ),
+        "shapes": (
+            "By operand: its extents, as numbers or names in sizes.",
+            _by_name({"anyOf": [{"type": "array", "items": extent}, extent]}),
+        ),
+        "fill": (
+            'By operand: what it reads as outside its shape. A number, "inf" or "-inf".',
+            _by_name({"type": ["number", "boolean", "string"]}),
+        ),
+    }
+
+
+def _options() -> dict[str, tuple[str, Schema]]:
+    return {
+        "optimize": ("What to favour.", _choice(GOALS) | {"default": "speed"}),
+        "max_stack": ("The most bytes of stack for a call.", {"type": "integer", "minimum": 0}),
+        "reproducible": ("Whether every target gives the same bits.", _flag(False)),
+    }
+
+
+def _by_name(value: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": value}
 
 
 def _program() -> Schema:

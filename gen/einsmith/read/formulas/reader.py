@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from einsmith.model.dtypes import Dtype
+from einsmith.model.dtypes import F32, Dtype
 from einsmith.model.formula import Formula
 from einsmith.model.operand import Operand
 from einsmith.read.dtypes import find_dtype, named_dtypes, ordered_dtypes
@@ -15,6 +15,7 @@ from einsmith.read.formulas.source import pointed
 from einsmith.read.formulas.syntax import FormulaError
 from einsmith.read.formulas.typed import Typer
 from einsmith.read.meaning import Meaning
+from einsmith.read.quantised.keys import is_quantised
 from einsmith.read.wording import counted
 from einsmith.rules import RuleSet
 
@@ -53,9 +54,12 @@ def _meaning(
     given = _given(fields["types"], names, constants) if "types" in fields else None
     if given is None or rules is None:
         return None
+    real = names.values - names.indexing if is_quantised(fields) else set()
+    given = {x: F32 for x in names.having("scalar", "temporary") if x in real} | given
     dtypes = inference.completed(given, written, names, rules)
     uses = (use for s in written for use in syntax.uses(s.target, *s.terms))
-    typer = Typer(rules, names, dtypes, {*size_names, *(x for u in uses for x in syntax.free(u))})
+    taken = {*size_names, *(x for use in uses for x in syntax.free(use))}
+    typer = Typer(rules, names, dtypes | dict.fromkeys(real, F32), taken)
     formula = Formula(tuple(map(typer.statement, written)), tuple(s.text for s in written))
     warnings = []
     for at, caution in cautions(written, names):

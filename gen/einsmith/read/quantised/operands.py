@@ -1,0 +1,217 @@
+"""A kernel's operands as a rewriting sees them: their scales and zero points, and new constants."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from einsmith.model.dtypes import F32, I16, I32, Dtype
+from einsmith.model.formula import Access, Element, Expression, Literal, Lookup, Subscript
+from einsmith.model.kernel import Kernel
+from einsmith.model.operand import Known, Operand
+from einsmith.model.sizes import Size
+from einsmith.read.quantised.grids import Grid, f32, single
+from einsmith.read.quantised.trees import fold, shifted
+
+
+class UnfitError(Exception):
+    """The row cannot be computed as it is written. The message says why."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A scale or a zero point, for each index of some of its operand's axes."""
+
+    axes: tuple[int, ...] = ()
+    values: tuple[float, ...] | None = None  # row-major, or one for all; None at run time
+
+
+@dataclass(frozen=True)
+class Quantisation:
+    scales: Mapping[str, Parameter] = field(default_factory=dict)
+    zero_points: Mapping[str, Parameter] = field(default_factory=dict)
+    rounding: str = "tflite"
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.scales or name in self.zero_points
+
+
+Value = Grid[float] | Access  # of a parameter: known now, or read at run time
+
+
+def limits(dtype: Dtype) -> tuple[int, int]:
+    span = 1 << 8 * dtype.size
+    return (-span // 2, span // 2 - 1) if dtype.kind == "int" else (0, span - 1)
+
+
+def quantise(real: float, scale: float, zero: float, dtype: Dtype, rounding: str) -> int:
+    ratio = max(-(2.0**40), min(2.0**40, f32(f32(real) / scale)))
+    away = int(math.copysign(math.floor(abs(ratio) + 0.5), ratio))
+    least, most = limits(dtype)
+    return max(least, min(most, int(zero) + (away if rounding == "tflite" else round(ratio))))
+
+
+class Operands:
+    """In `kernel`, the operands have their stored dtypes, but fills and the formula are real."""
+
+    def __init__(self, kernel: Kernel, quantisation: Quantisation) -> None:
+        self.kernel, self.quantisation = kernel, quantisation
+        self.by_name = dict(kernel.by_name)
+        self.sizes = dict(kernel.sizes)
+        self.run_time: list[Operand] = []
+        self._fills: dict[str, int] = {}
+        self._arguments: dict[tuple[str, str], str] = {}
+        for operand in kernel.operands:
+            self._add_argument(operand, "scale", quantisation.scales, F32)
+            self._add_argument(operand, "zero_point", quantisation.zero_points, operand.dtype)
+
+    def _add_argument(
+        self, operand: Operand, noun: str, parameters: Mapping[str, Parameter], dtype: Dtype
+    ) -> None:
+        if (parameter := parameters.get(operand.name)) and parameter.values is None:
+            name = f"{operand.name}_{noun}"
+            if name in self.by_name:
+                raise UnfitError(f'"{name}" is the name of a run-time argument; rename the operand')
+            axes = tuple(operand.axes[axis] for axis in parameter.axes)
+            self.run_time.append(Operand(name, dtype, "input", axes))
+            self._arguments[operand.name, noun] = name
+
+    def dtype(self, element: Element) -> Dtype:
+        return self.by_name[element.operand].dtype
+
+    def is_whole(self, element: Element) -> bool:
+        """Whether it is quantised, or an integer that might as well be."""
+        dtype = self.dtype(element)
+        return dtype.is_integer and (dtype.size < 4 or dtype == I32)
+
+    def extent(self, index: str, purpose: str) -> int:
+        if (size := self.sizes[index]).follows:
+            raise UnfitError(f'{purpose} needs one fixed size for "{index}"')
+        return size.offset
+
+    def scale(self, element: Element) -> Value:
+        return self._value(element, "scale", self.quantisation.scales, F32, 1.0)
+
+    def zero(self, element: Element) -> Value:
+        points = self.quantisation.zero_points
+        return self._value(element, "zero_point", points, self.dtype(element), 0)
+
+    def _value(
+        self,
+        element: Element,
+        noun: str,
+        parameters: Mapping[str, Parameter],
+        dtype: Dtype,
+        default: float,
+    ) -> Value:
+        parameter = parameters.get(element.operand, Parameter((), (default,)))
+        indices = tuple(plain_index(element, axis) or "" for axis in parameter.axes)
+        if "" in indices or len(set(indices)) < len(indices):
+            raise UnfitError(f'a quantised axis of "{element.operand}" needs an index of its own')
+        if parameter.values is None:
+            return Access(self._arguments[element.operand, noun], indices, dtype)
+        if len(parameter.values) == 1:
+            return single(parameter.values[0])
+        what = f'the {noun.replace("_", " ")}s of "{element.operand}"'
+        shape = tuple(self.extent(x, f"a list of {what}") for x in indices)
+        if (count := len(parameter.values)) != math.prod(shape):
+            needed = f"{' times '.join(indices)} is {math.prod(shape):,}"
+            raise UnfitError(f"{what} are {count:,} numbers, but {needed}")
+        return Grid(indices, shape, parameter.values)
+
+    def expression(self, value: Value | Grid[int], name: str, dtype: Dtype) -> Expression:
+        """A literal, or an element of a new constant or of a run-time argument."""
+        if isinstance(value, Access):
+            return value
+        if (uniform := value.uniform) is not None:
+            return Literal(uniform, dtype)
+        return self.constant(value, name, dtype)
+
+    def constant(self, grid: Grid[float] | Grid[int], name: str, dtype: Dtype) -> Access:
+        known = Known(grid.shape, range(len(grid.values)), grid.values)
+        while (other := self.by_name.get(name)) and (
+            other.dtype != dtype or not other.known or other.known.digest != known.digest
+        ):
+            name += "x"
+        self.by_name[name] = Operand(name, dtype, "constant", grid.shape, known=known)
+        return Access(name, grid.indices, dtype)
+
+    def scale_of(self, element: Element) -> Expression:
+        return self.expression(self.scale(element), f"{element.operand}_scales", F32)
+
+    def zero_of(self, element: Element, dtype: Dtype = I32) -> Expression:
+        return self.expression(self.zero(element), f"{element.operand}_zero_points", dtype)
+
+    def like(self, index: str) -> str:
+        """A new index with the same size."""
+        name = next(x for n in range(2, 1 << 20) if (x := f"{index}{n}") not in self.sizes)
+        self.sizes[name] = self.sizes[index]
+        return name
+
+    def real_fill(self, element: Element) -> float | None:
+        fill = self.kernel.by_name[element.operand].fill
+        return fill.real if isinstance(element, Lookup) and fill is not None else None
+
+    def stored_fill(self, element: Element) -> int | None:
+        """The integer that stands for its fill, if it has one and that is known now."""
+        if (fill := self.real_fill(element)) is None:
+            return None
+        if math.isnan(fill):
+            raise UnfitError(f'no integer of "{element.operand}" stands for a fill of nan')
+        scale, zero = (uniform(x) for x in (self.scale(element), self.zero(element)))
+        if not math.isinf(fill) and (zero is None or (fill != 0 and scale is None)):
+            return None
+        rounding = self.quantisation.rounding
+        return quantise(fill, scale or 1, zero or 0, self.dtype(element), rounding)
+
+    def pads_exactly(self, element: Element) -> bool:
+        return self.real_fill(element) is None or self.stored_fill(element) is not None
+
+    def raw(self, element: Element, fill: int | None = None) -> Element:
+        """The stored integer. Outside the operand it is `fill`, or else stands for the row's."""
+        name = element.operand
+        if self.real_fill(element) is not None:
+            fill = (self.stored_fill(element) or 0) if fill is None else fill
+            if self._fills.setdefault(name, fill) != fill:
+                raise UnfitError(
+                    f'"{name}" is padded for an average and otherwise too; use two rows'
+                )
+            self.by_name[name] = replace(self.by_name[name], fill=fill)
+        return replace(element, dtype=self.dtype(element))
+
+    def centred(self, element: Element, dtype: Dtype | None = None) -> Expression:
+        """The stored integer less its zero point, in `dtype` or in the least that holds it."""
+        dtype = dtype or (I16 if self.dtype(element).size == 1 else I32)
+        value = shifted("sub", self.raw(element), self.zero_of(element, dtype), dtype)
+        if isinstance(element, Access) or self.pads_exactly(element):
+            return value
+        if self.real_fill(element) != 0:
+            raise UnfitError(
+                f'the scale or zero point of "{element.operand}" varies, so fill it with 0'
+            )
+        for axis, size in enumerate(self.kernel.shape(self.by_name[element.operand])):
+            if plain_index(element, axis) is None:
+                value = fold(
+                    "mul", value, self._inside(element.subscripts[axis], size), dtype=dtype
+                )
+        return value
+
+    def _inside(self, subscript: Subscript, size: Size) -> Lookup:
+        """1 where the subscript lies within its axis, and 0 elsewhere."""
+        if size.follows:
+            raise UnfitError("padding with a zero point that varies needs fixed shapes")
+        ones = self.constant(Grid(("",), (size.offset,), [1] * size.offset), "inside", I16)
+        self.by_name[ones.operand] = replace(self.by_name[ones.operand], fill=0)
+        return Lookup(ones.operand, (subscript,), I16)
+
+
+def uniform(value: Value) -> float | None:
+    return None if isinstance(value, Access) else value.uniform
+
+
+def plain_index(element: Element, axis: int) -> str | None:
+    if isinstance(element, Access):
+        return element.indices[axis]
+    match element.subscripts[axis]:
+        case Subscript(terms=((str(index), 1),), offset=0):
+            return index
+    return None

@@ -37,13 +37,3 @@ static void repeat$1(int form, void *const *data, const size_t *sizes, size_t co
 m4_define(«TIMED_TABLE», «BLANK«»LINE(«const esv_timed esv_timed_kernels[] = {»)»)
 DEFINE(«TIMED», 3, «LINE(«    {&kernel$1, repeat$1, m4_incr($2), $3},»)»)
 m4_define(«END_TIMED», «LINE(«    {NULL, NULL, 0, 0},»)END_TABLE»)
-
-# LEVEL_PROGRAM(levels): a program whose exit status is the first of them that this CPU runs, or 0.
-DEFINE(«LEVEL_PROGRAM», 1, «TEXT(«
-int esv_cpu_runs(int level);
-
-int main(void)
-{
-    return EACH(«L», «$1», «esv_cpu_runs(L) ? L : »)0;
-}
-»)»)

@@ -167,7 +167,7 @@ static double moderate(uint64_t *state)
 /* Of any size, most often near a limit of some dtype, and often a tie when it is narrowed. */
 static double wild(uint64_t *state)
 {
-    static const double specials[] = {0.0, -0.0, 1.0, -1.0, INFINITY, -INFINITY, NAN, 65520.0};
+    const double specials[] = {0.0, -0.0, 1.0, -1.0, INFINITY, -INFINITY, NAN, 65520.0};
     static const int exponents[] = {-1024, -149, -133, -126, -24, -14, 0, 0, 0, 7, 15, 31, 63, 127};
     static const int digits[] = {0, 8, 11, 24, 52, 52, 52, 52};
     if (below(8, state) == 0) {

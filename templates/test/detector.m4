@@ -34,3 +34,18 @@ m4_indir(«case »C)
     return level == 0;
 }
 »)»)
+
+# DETECTOR_MAIN(highest level)
+DEFINE(«DETECTOR_MAIN», 1, «TEXT(«
+
+#include <stdio.h>
+
+int main(void)
+{
+    for (int level = 0; level <= $1; level++) {
+        if (esv_cpu_runs(level))
+            printf("%d\n", level);
+    }
+    return 0;
+}
+»)»)

@@ -27,10 +27,56 @@ static void *checked(void *block, size_t bytes)
     return block;
 }
 
+#if ESV_BOARD
+
+typedef struct loan {
+    void *block;
+    struct loan *earlier;
+} loan;
+
+jmp_buf *esv_exhausted;
+static loan *latest;
+
+void esv_release(void *block)
+{
+    for (loan **link = &latest; *link; link = &(*link)->earlier) {
+        loan *own = *link;
+        if (own->block == block) {
+            *link = own->earlier;
+            (free)(own);
+            break;
+        }
+    }
+    (free)(block);
+}
+
+void *esv_allocate(size_t count, size_t size)
+{
+    void *block = calloc(count ? count : 1, size);
+    if (!esv_exhausted) {
+        return checked(block, count * size);
+    }
+    loan *own = block ? malloc(sizeof *own) : NULL;
+    if (!own) {
+        (free)(block);
+        while (latest) {
+            esv_release(latest->block);
+        }
+        longjmp(*esv_exhausted, 1);
+    }
+    *own = (loan){block, latest};
+    latest = own;
+    return block;
+}
+
+#else
+
 void *esv_allocate(size_t count, size_t size)
 {
     return checked(calloc(count ? count : 1, size), count * size);
 }
+
+#endif
 
 #if ESV_POSIX
 
@@ -110,7 +156,7 @@ static unsigned char canary(size_t offset)
 static void paint(esv_region *region)
 {
     const size_t before = (size_t)(region->data - region->start);
-    static unsigned char pattern[1024 + 1];
+    static unsigned char pattern[(ESV_BOARD ? 64 : 1024) + 1];
     for (size_t i = 0; !pattern[sizeof pattern - 1]; i++) {
         pattern[i] = canary(i);
     }

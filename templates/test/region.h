@@ -11,6 +11,23 @@
 #define ESV_POSIX 0
 #endif
 
+#if defined(__unix__) || defined(__APPLE__) || defined(_WIN32) || defined(__wasi__)
+#define ESV_BOARD 0
+#else
+#define ESV_BOARD 1
+#endif
+
+#if ESV_BOARD
+#include <setjmp.h>
+#include <stdlib.h>
+
+/* A board may well run out of memory. If this is set, esv_allocate then frees every block that it
+ * has given out since, and jumps there. So it must hear of those that are freed before. */
+extern jmp_buf *esv_exhausted;
+void esv_release(void *block);
+#define free(block) esv_release(block)
+#endif
+
 /* Zeroed memory. These end the process if there is none. */
 void *esv_allocate(size_t count, size_t size);
 void *esv_allocate_shared(size_t bytes); /* also seen by child processes; never freed */

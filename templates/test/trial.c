@@ -355,6 +355,7 @@ void esv_try_kernel(const esv_suite *suite, size_t kernel, esv_record *record)
 {
     for (size_t i = 0; i < suite->kernels[kernel]->case_count; i++) {
         try_case(suite, kernel, &suite->kernels[kernel]->cases[i], record);
+        record->cases_done = i + 1;
     }
     for (int level = 0; level < suite->level_count; level++) {
         if (record->verdicts[level].outcome == ESV_OPEN) {

@@ -2,23 +2,25 @@
 #ifndef ESV_TRIAL_H
 #define ESV_TRIAL_H
 
+#include "region.h"
 #include "vectors.h"
 
 typedef enum { ESV_OPEN, ESV_PASS, ESV_FAIL, ESV_SKIP, ESV_ABSENT } esv_outcome;
 
 typedef struct {
     esv_outcome outcome;
-    char why[1024];
+    char why[ESV_BOARD ? 256 : 1024];
 } esv_verdict;
 
 /* This outlives a crash, to say what was running. */
 typedef struct {
-    esv_verdict verdicts[ESV_MAX_LEVELS];
     int running; /* a level, or -1 outside the kernel */
-    char situation[512];
+    char situation[ESV_BOARD ? 128 : 512];
     const void *operands[ESV_MAX_OPERANDS];
     size_t bytes[ESV_MAX_OPERANDS];
     const void *fault; /* the address that a crash touched, if it is known */
+    size_t cases_done;
+    esv_verdict verdicts[]; /* by level */
 } esv_record;
 
 /* Settle every verdict that is open. */

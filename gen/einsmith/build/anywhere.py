@@ -4,15 +4,17 @@ import os
 import shlex
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from einsmith import targets
+from einsmith import m4, targets
 from einsmith.build.testing_run import ENVIRONMENT
 from einsmith.build.testing_sites import Site, site_of, sites
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain, default_targets
-from einsmith.targets import platforms
+from einsmith.emit.detection import detector_program
+from einsmith.targets import Target, platforms
 
 
 def places() -> list[str]:
@@ -58,3 +60,13 @@ def run_at(site: Site, program: Path, timeout: float | None = None) -> tuple[int
         check=False,
     )
     return done.returncode, done.stdout
+
+
+def on_this_cpu(wanted: Sequence[Target], toolchain: Toolchain) -> list[Target]:
+    """Those of a native compiler's targets that this CPU runs, by their own detection."""
+    with tempfile.TemporaryDirectory(prefix="einsmith-") as folder:
+        source = Path(folder) / "cpu.c"
+        source.write_text(m4.expand(detector_program(wanted).source)[0], encoding="utf-8")
+        site = Site(tuple(wanted), toolchain)
+        _, output = run_at(site, make_program(site, [source], Path(folder) / "cpu"))
+    return [target for target in wanted if str(target.level) in output.split()]

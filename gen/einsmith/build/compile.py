@@ -99,8 +99,7 @@ def compile_units(
             _script(work / "archive.sh", [*toolchain.ar, "rcsD" if elf else "rcs"])
             edges.append(f"build {archive}: archive {' '.join(objects)} | archive.sh")
         if shared:
-            soname = [f"-Wl,-soname,{shared}"] if elf else []
-            _script(work / "link.sh", [*compiler, "-shared", *soname])
+            _script(work / "link.sh", [*compiler, "-shared", *_naming(shared, toolchain, work)])
             edges.append(f"build {shared}: link {' '.join(objects)} | link.sh")
         write_if_changed(work / "build.ninja", "\n".join([_RULES, *edges, ""]).encode())
         ninja.run(work)
@@ -110,6 +109,17 @@ def compile_units(
 def base_flags(toolchain: Toolchain) -> tuple[str, ...]:
     """Position-independent code would cost a program with no loader a writable table."""
     return BASE_FLAGS if toolchain.is_bare else (*BASE_FLAGS, "-fPIC")
+
+
+def _naming(shared: str, toolchain: Toolchain, work: Path) -> list[str]:
+    """The flags that give a shared library its name, and keep the es_ names inside it."""
+    if "_WIN32" not in toolchain.macros:
+        return [f"-Wl,-soname,{shared}"] if "__ELF__" in toolchain.macros else []
+    flags = [f"-Wl,--out-implib,{shared}.a,--no-insert-timestamp", "-static-libgcc"]
+    if "__clang__" in toolchain.macros:
+        return flags
+    write_if_changed(work / "exports.map", b"{ local: es_*; };\n")
+    return [*flags, "-Wl,--version-script,exports.map"]
 
 
 def check_tools(toolchain: Toolchain) -> None:

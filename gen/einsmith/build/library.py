@@ -14,6 +14,7 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
 from einsmith.emit.library import units as library_units
 from einsmith.emit.parts import into_parts
+from einsmith.errors import InputError
 from einsmith.paths import INCLUDE
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -35,15 +36,24 @@ def build(
     if toolchain.macros.get("__FINITE_MATH_ONLY__") == "1":
         note("with -ffast-math or -ffinite-math-only, kernels may not pass on NaN and infinity")
     flags = thread_flags(library, toolchain)
-    archive, shared_name = archive_name(library), f"lib{library.name}.so" if shared else None
+    archive, loadable = archive_name(library), _shared_names(library, toolchain) if shared else []
+    shared_name = next(iter(loadable), None)
     work = work_folder(out, library.name)
     units = _plan(library, targets)
-    names = [COMMON_HEADER, *(unit.name for unit in units), archive, *filter(None, [shared_name])]
+    names = [COMMON_HEADER, *(unit.name for unit in units), archive, *loadable]
     with locked(work):
         check_room(out, library.name, names)
         prune(units, work)
         compile_units(units, toolchain, work, flags, archive=archive, shared=shared_name)
         publish(out, library.name, {name: (work / name).read_bytes() for name in names})
+
+
+def _shared_names(library: Library, toolchain: Toolchain) -> list[str]:
+    """The shared library, and on Windows the import library that is made with it."""
+    if toolchain.is_bare:
+        raise InputError(f"--shared: the programs of {toolchain.cc[0]} load no shared libraries")
+    suffixes = (".dll", ".dll.a") if "_WIN32" in toolchain.macros else (".so",)
+    return [f"lib{library.name}{suffix}" for suffix in suffixes]
 
 
 def generate(

@@ -16,7 +16,7 @@ from einsmith.errors import InputError
 
 COMMON_HEADER = "einsmith.h"  # shared by all the libraries of a folder
 
-_BINARIES = (".a", ".so")
+_BINARIES = (".a", ".so", ".dll")
 _BANNER = re.compile(rb"(?:/\*|!) (\S+): written by einsmith .*\s+[*!] .* the library (\w+) ")
 
 
@@ -85,7 +85,7 @@ def _stage(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     for name, content in files.items():
-        (folder / name).touch(0o777 if name.endswith(".so") else 0o666)
+        (folder / name).touch(0o777 if name.endswith((".so", ".dll")) else 0o666)
         (folder / name).write_bytes(content)
     return [folder / name for name in files]
 

@@ -15,7 +15,13 @@ from einsmith.build.publish import work_folder
 from einsmith.build.testing_cases import BOARD, EMULATED, slowed
 from einsmith.build.testing_run import Result, run_program
 from einsmith.build.testing_sites import Site, sites
-from einsmith.build.testing_tools import can_link, emulation_flags, emulation_header, link, native_flags
+from einsmith.build.testing_tools import (
+    can_link,
+    emulation_flags,
+    emulation_header,
+    link,
+    native_flags,
+)
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
 from einsmith.emit.detection import detector_unit

@@ -17,7 +17,7 @@ from einsmith.read.table import read_table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_and_output(parser)
-    parser.add_argument("--shared", action="store_true", help="also write DIR/libNAME.so")
+    parser.add_argument("--shared", action="store_true", help="also write DIR/libNAME.so or .dll")
     add_bindings(parser)
 
 

@@ -9,7 +9,7 @@ from einsmith.build.depfile import depfile_text, generator_files
 from einsmith.build.files import write_if_changed
 from einsmith.build.library import generate
 from einsmith.build.publish import COMMON_HEADER, publish
-from einsmith.build.testing_sources import vector_files, vector_names
+from einsmith.build.testing_sources import board_files, vector_files, vector_names
 from einsmith.build.testing_tools import select
 from einsmith.build.vendor import amalgamation, amalgamation_names, publish_alone
 from einsmith.emit import bindings
@@ -23,6 +23,7 @@ from einsmith.read.tuning import tuning_path
 from einsmith.targets import Target
 
 MOST_PARTS = 256
+VECTORS = "vectors"  # a folder of their own, so that DIR/*.c is still just the library
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--list-outputs", action="store_true", help="only print the files that would be written")
     add("--depfile", type=_file, metavar="FILE", help="also write what the outputs depend on")
     add("--touch", action="store_true", help="give unchanged outputs a new time too, for Make")
+    add(
+        "--vectors",
+        action="store_true",
+        help="also write test vectors for a board, DIR/vectors/*.c",
+    )
     # These two serve cmake/einsmithLibrary.cmake.
     add("--facts", type=_file, help=argparse.SUPPRESS)
     add("--tests", action="store_true", help=argparse.SUPPRESS)
@@ -57,10 +63,10 @@ def describe(options: argparse.Namespace, library: Library, targets: Sequence[Ta
 
 
 def write(options: argparse.Namespace, library: Library, targets: Sequence[Target]) -> None:
+    if (options.tests or options.vectors) and not library.kernels:
+        raise InputError(f"{options.table} has no [kernel] rows, and so no test vectors")
     if options.tests:
-        library, kernels = select(library, [])
-        if not kernels:
-            raise InputError(f"{options.table} has no [kernel] rows, and so no test vectors")
+        library, _ = select(library, [])
     if options.amalgamate:
         files = amalgamation(library, targets)
         publish_alone(options.output, library.name, files)
@@ -68,11 +74,15 @@ def write(options: argparse.Namespace, library: Library, targets: Sequence[Targe
         files = generate(library, targets, options.output, options.parts)
         if options.tests:
             files = vector_files(library, targets) | files
+        if options.vectors:
+            vectors = board_files(library, targets)
+            publish_alone(options.output / VECTORS, library.name, vectors)
         publish(options.output, library.name, files)
     if options.parts:
         outputs = _outputs(options, library, targets)
     else:
         outputs = [options.output / name for name in files if name != COMMON_HEADER]
+        outputs += _vector_outputs(options, library)
     _write_depfile(options, library, outputs)
     for path in outputs if options.touch else ():
         path.touch()
@@ -90,7 +100,11 @@ def _outputs(
     else:
         names = [unit.name for unit in units(library, targets)]
     names += vector_names(library) if options.tests else []
-    return [options.output / name for name in names]
+    return [*(options.output / name for name in names), *_vector_outputs(options, library)]
+
+
+def _vector_outputs(options: argparse.Namespace, library: Library) -> list[Path]:
+    return [options.output / VECTORS / name for name in vector_names(library) if options.vectors]
 
 
 def _write_depfile(options: argparse.Namespace, library: Library, outputs: Sequence[Path]) -> None:

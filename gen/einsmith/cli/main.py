@@ -19,6 +19,7 @@ from einsmith.paths import cmake_folder
 # Each is a module beside this one, with `add_arguments`, `run`, and its help as its docstring.
 COMMANDS = {
     "init": "write a commented starter table",
+    "import": "turn a TFLite or ONNX model, or MLIR's linalg, into a table",
     "build": "generate a table's kernels and compile them into a library",
     "generate": "write a table's C sources, for another build system to compile",
     "install": "build a table's library and install it, for pkg-config and CMake to find",
@@ -28,6 +29,7 @@ COMMANDS = {
     "tune": "time candidate plans on this machine and store the winners",
     "check": "say what an expression gives for some operand types, or why it is refused",
     "classify": "name the classes of patterns, such as row_major_matmul",
+    "targets": "list the targets and which can run here, or check a vocabulary",
     "schema": "print the JSON Schema of a table, for editors",
 }
 

@@ -84,7 +84,14 @@ def run(options: argparse.Namespace) -> int:
     if kernels:
         with output_folder(options) as out:
             request = Request(
-                library, kernels, chosen, toolchain, Path(out), runner, options.sanitize, options.thorough
+                library,
+                kernels,
+                chosen,
+                toolchain,
+                Path(out),
+                runner,
+                options.sanitize,
+                options.thorough,
             )
             for results in run_tests(request):
                 _print(results)
@@ -119,5 +126,7 @@ def _print(results: Sequence[Result]) -> None:
         counts = Counter(result.outcome for result in own)
         words = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
         parts = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
-        why = next((f": {result.why}" for result in own if result.outcome != "FAIL" and result.why), "")
+        why = next(
+            (f": {result.why}" for result in own if result.outcome != "FAIL" and result.why), ""
+        )
         print(f"  {level:<24} {parts}{why}", flush=True)

@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
 
     improved = 0
     with output_folder(options) as out:
-        target = running_target(wanted, toolchain, library, Path(out))
+        target = running_target(wanted, toolchain)
         section = entries.setdefault(target.name, {})
         for kernel in kernels:
             section.pop(kernel.name, None)

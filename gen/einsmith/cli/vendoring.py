@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def refuse_conflicts(options: argparse.Namespace) -> None:
     excluded = {
-        "amalgamate": ("parts", "tests"),
-        "check": ("depfile", "touch", "list_outputs", "facts", "tests"),
+        "amalgamate": ("parts", "tests", "vectors"),
+        "check": ("depfile", "touch", "list_outputs", "facts", "tests", "vectors"),
     }
     for option, others in excluded.items():
         for other in others:

@@ -40,11 +40,6 @@ def table_unit(
     return unit("bench-table.c", library, ["bench/timed.m4"], calls)
 
 
-def level_unit(library: str, levels: Sequence[int]) -> Unit:
-    program = call("LEVEL_PROGRAM", sorted(levels, reverse=True))
-    return unit("bench-level.c", library, ["bench/timed.m4"], [program])
-
-
 def peak_unit(library: str) -> Unit:
     return unit("bench-peak.c", library, ["test/core.m4"], [call("PART", "bench/peak")])
 

@@ -7,6 +7,7 @@ from einsmith.errors import InputError
 from einsmith.read.entry import Entry
 from einsmith.read.wording import printable
 from einsmith.targets import Target, outside
+from einsmith.targets.completeness import gaps
 
 
 def read_targets(entry: Entry | None, folder: Path) -> tuple[tuple[str, ...], tuple[Target, ...]]:
@@ -21,7 +22,7 @@ def read_targets(entry: Entry | None, folder: Path) -> tuple[tuple[str, ...], tu
         text = item.value.strip() if isinstance(item.value, str) else ""
         if outside.is_path(text) and text.isprintable():
             try:
-                loaded.append(outside.load(text, folder, loaded))
+                loaded.append(_complete(outside.load(text, folder, loaded)))
                 names.append(loaded[-1].name)
             except InputError as error:
                 for line in str(error).split("\n"):
@@ -29,3 +30,10 @@ def read_targets(entry: Entry | None, folder: Path) -> tuple[tuple[str, ...], tu
         else:
             names.append(targets.spelt(text, loaded) or item.choice("target", targets.names()))
     return tuple(dict.fromkeys(filter(None, names))), tuple(dict.fromkeys(loaded))
+
+
+def _complete(target: Target) -> Target:
+    if found := gaps(target):
+        more = f", and {len(found) - 1} more; see einsmith targets --check" if found[1:] else ""
+        raise InputError(f"in {target.files[-1]}, {found[0]}{more}")
+    return target

@@ -15,7 +15,7 @@ m4_define(«ftype f16», «integer(c_int16_t)»)       m4_define(«ftype bf16»,
 m4_define(«ftype f32», «real(c_float)»)            m4_define(«ftype f64», «real(c_double)»)
 m4_define(«ftype c64», «complex(c_float_complex)») m4_define(«ftype c128», «complex(c_double_complex)»)
 
-# BEGIN_MODULE, EXPORT(name) for each kernel, INTERFACES, the procedures, END_MODULE.
+# BEGIN_MODULE, EXPORT(name) for each, ARENA_SIZE(name, bytes) for a program, INTERFACES, the procedures, END_MODULE.
 m4_define(«BEGIN_MODULE», «TEXT(«
 !
 ! Shapes are in Fortran's order, the reverse of the table's: the table's a[m,k] is a(k, m) here,
@@ -29,6 +29,7 @@ module LIBRARY_NAME
 
 »)»)
 DEFINE(«EXPORT», 1, «LINE(«    public :: $1»)»)
+DEFINE(«ARENA_SIZE», 2, «LINE(«    integer(c_size_t), parameter, public :: $1 = $2_c_size_t»)»)
 m4_define(«INTERFACES», «BLANK LINE(«    interface»)»)
 m4_define(«END_MODULE», «TEXT(«
 

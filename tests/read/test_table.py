@@ -152,7 +152,7 @@ def test_library_section_errors(tables, text, message):
         ('[kernel]\npattern = "i->"', "3: kernel: a row needs a name"),
         ("[[kernel]]", "3: kernel: a row needs a name"),
         ("[[kernel.f]]", "headed [kernel.f] in single brackets"),
-        ("[program.p]", '"program" is not supported by this version'),
+        ("[program.p]", 'the key "calls" is missing'),
         ('optimize = "size"', '"optimize" is not supported by this version'),
         ("[dispatch]\ntypes = []", "4: dispatch: types is empty"),
         ('[dispatch]\ntypes = [\n"f32",\n"f33"]', '6: dispatch: unknown dtype "f33"'),

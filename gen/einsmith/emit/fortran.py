@@ -7,10 +7,13 @@ from einsmith.emit.descriptions import wrapped
 from einsmith.emit.fortran_names import IMPORTED, Arguments, size_name
 from einsmith.emit.signature import public_name
 from einsmith.errors import InputError
+from einsmith.model.dtypes import I8
 from einsmith.model.formula import Lookup
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
+from einsmith.model.program import Program
 from einsmith.model.sizes import Size
+from einsmith.plan.arena import arena
 from einsmith.read.library import Library
 
 MAX_NAME = 63
@@ -21,9 +24,17 @@ LIST_WIDTH = 64  # of the items on one line, which may have 132 characters in al
 def module(library: Library) -> Unit:
     _check_names(library)
     names = [public_name(library.name, kernel) for kernel in library.kernels]
-    calls = [call("BEGIN_MODULE"), *(call("EXPORT", name) for name in names), call("INTERFACES")]
+    calls = [call("BEGIN_MODULE"), *(call("EXPORT", name) for name in names)]
+    for program in library.programs:
+        *entries, size = _program_names(library, program)
+        calls += [call("EXPORT", entry) for entry in entries]
+        calls.append(call("ARENA_SIZE", size, arena(program).bytes))
+    calls.append(call("INTERFACES"))
     for name, kernel in zip(names, library.kernels, strict=True):
         calls += _procedure(name, kernel)
+    for program in library.programs:
+        own, given, _ = _program_names(library, program)
+        calls += [*_program(own, program, False), *_program(given, program, True)]
     calls.append(call("END_MODULE"))
     return unit(f"{library.name}.f90", library.name, ["bindings/fortran.m4"], calls)
 
@@ -39,6 +50,24 @@ def _procedure(name: str, kernel: Kernel) -> Iterator[Call]:
         shape = _shape(operand, kernel, arguments)
         yield call("OPERAND", own, operand.dtype, _intent(operand, kernel), shape)
     yield call("END_PROCEDURE", name, kernel.returns_status)
+
+
+def _program_names(library: Library, program: Program) -> list[str]:
+    return [f"{library.name}_{x}" for x in (*program.entries, f"{program.name}_arena_bytes")]
+
+
+def _program(name: str, program: Program, takes_arena: bool) -> Iterator[Call]:
+    arguments = Arguments(name, program)
+    extra = [arguments.unique("arena")] * takes_arena
+    yield from (call("BLANK"), call("PROCEDURE", name, True, _lines(arguments.in_order() + extra)))
+    for buffer in program.parameters:
+        own = arguments.operands[buffer.name]
+        extents = [_extent(Size(extent), "") for extent in reversed(buffer.shape)]
+        widths = [len(f"{extent}_c_size_t") for extent in reversed(buffer.shape)]
+        intent = {"scalar": "value", "input": "in", "output": "inout"}[buffer.role]
+        yield call("OPERAND", own, buffer.dtype, intent, _lines(extents, widths, len(own)))
+    yield from (call("OPERAND", x, I8, "inout", _lines([call("ANY_EXTENT")])) for x in extra)
+    yield call("END_PROCEDURE", name, True)
 
 
 def _intent(operand: Operand, kernel: Kernel) -> str:
@@ -89,10 +118,21 @@ def _check_names(library: Library) -> None:
         )
     problems = []
     owners: dict[str, str] = {}
-    for row in library.rows:
+    sections = [
+        (
+            f"{row.place}: kernel.{row.kernel.name}",
+            "row",
+            {public_name(library.name, k): k.size_arguments for k in row.kernels},
+        )
+        for row in library.rows
+    ]
+    sections += [
+        (f"{x.place}: program.{x.name}", "program", dict.fromkeys(_program_names(library, x), ()))
+        for x in library.programs
+    ]
+    for place, noun, names in sections:
         causes = []
-        for kernel in row.kernels:
-            name = public_name(library.name, kernel)
+        for name, sizes in names.items():
             folded = name.lower()
             if len(name) > MAX_NAME:
                 causes.append(f"{name} has {len(name)} characters, over the limit of {MAX_NAME}")
@@ -100,12 +140,10 @@ def _check_names(library: Library) -> None:
                 causes.append(f"{name} and {owners[folded]} differ only in case")
             elif IMPORTED.fullmatch(folded):
                 causes.append(f"{name} is a name of iso_c_binding")
-            elif folded in map(size_name, kernel.size_arguments):
+            elif folded in map(size_name, sizes):
                 causes.append(f"{name} is also the name of one of its arguments")
             owners.setdefault(folded, name)
         if causes:
-            problems.append(
-                f"{row.place}: kernel.{row.kernel.name}: in Fortran, {causes[0]}; rename the row"
-            )
+            problems.append(f"{place}: in Fortran, {causes[0]}; rename the {noun}")
     if problems:
         raise InputError("\n".join(problems))

@@ -1,9 +1,10 @@
-"""The names of a kernel's arguments in Fortran, which ignores case."""
+"""The names of a kernel's or a program's arguments in Fortran, which ignores case."""
 
 import re
 from itertools import count
 
 from einsmith.model.kernel import Kernel
+from einsmith.model.program import Program
 
 MAX_ARGUMENT = 28  # characters, so that a declaration fits on a line
 
@@ -18,15 +19,19 @@ def size_name(index: str) -> str:
 class Arguments:
     """Each keeps the table's name where it can. Of `P` and `p`, the first becomes `cap_p`."""
 
-    def __init__(self, procedure: str, kernel: Kernel) -> None:
+    def __init__(self, procedure: str, owner: Kernel | Program) -> None:
         self._taken = {procedure.lower()}
-        self.sizes = {x: self._unique(size_name(x)) for x in kernel.size_arguments}
-        names = [x.name for x in kernel.parameters]
+        sizes, strides = (
+            (owner.size_arguments, owner.stride_arguments)
+            if isinstance(owner, Kernel)
+            else ((), ())
+        )
+        self.sizes = {x: self.unique(size_name(x)) for x in sizes}
+        names = [x.name for x in owner.parameters]
         found = {x: self._operand(x) for x in sorted(names, key=lambda x: not x.islower())}
         self.operands = {x: found[x] for x in names}
         self.strides = [
-            self._unique(f"stride_{found[x.name]}_{stride.index}")
-            for x, stride in kernel.stride_arguments
+            self.unique(f"stride_{found[x.name]}_{stride.index}") for x, stride in strides
         ]
 
     def in_order(self) -> list[str]:
@@ -34,9 +39,9 @@ class Arguments:
 
     def _operand(self, name: str) -> str:
         clashes = name.lower() in self._taken and not name.islower()
-        return self._unique(f"cap_{name.lower()}" if clashes else name)
+        return self.unique(f"cap_{name.lower()}" if clashes else name)
 
-    def _unique(self, wish: str) -> str:
+    def unique(self, wish: str) -> str:
         suffixes = (f"_{n}" * (n > 1) for n in count(1))
         names = (wish[: MAX_ARGUMENT - len(suffix)] + suffix for suffix in suffixes)
         name = next(x for x in names if self._is_free(x.lower()))

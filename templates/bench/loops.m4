@@ -1,53 +1,82 @@
 # The plain loops that kernels are timed against: what one would write by hand, with constant
-# bounds where the row has them. Letters and operands go by number.
+# bounds where the row has them. Sizes and operands go by number.
 USE(«signature.m4»)
 USE(«bench/scalar.m4»)
+USE(«test/descriptor.m4»)
 
 m4_define(«LOOPS_FILE», «TEXT(«
 #include "einsmith.h"
 #include "templates/bench/scalar.h"
 »)»)
 
-# PLAIN(number, form): after SIGNATURE, start a function. CLOSE ends it, or a LOOP.
-DEFINE(«PLAIN», 2, «BLANK«»LINE(«void esv_plain$1_$2(PARAMETERS)»)OPEN()»)
+# PLAIN(number, form): after SIGNATURE, start a function, which END_PLAIN ends.
+DEFINE(«PLAIN», 2, «BLANK«»LINE(«RETURNED esv_plain$1_$2(PARAMETERS)»)OPEN()»)
+m4_define(«END_PLAIN», «IF(HAS_STATUS, «LINE(«return ES_OK;»)») CLOSE»)
 
 # EXTENT(letter, offset, index): the letter's size, which follows that argument unless it is empty.
 DEFINE(«EXTENT», 3, «LINE(«const size_t n$1 = m4_ifelse($3, , $2, $2, 0, $3, $3 + $2);»)»)
+DEFINE(«SIZE», 1, «n$1»)
+DEFINE(«INDEX», 1, «i$1»)
+# STRIDE(operand, axis, value). STEP_OVER(operand, axis, extent) is the stride of the axis before.
+DEFINE(«STRIDE», 3, «LINE(«const size_t s$1_$2 = $3;»)»)
+DEFINE(«STEP_OVER», 3, «s$1_$2 * $3»)
 
-# ARRAY(operand, parameter, dtype, letters, is input): after this, AT(operand) is its element.
-DEFINE(«ARRAY», 5, «
-    LINE(«IF($5, «const »)ARRAY_TYPE($3) *restrict v$1 = (IF($5, «const »)ARRAY_TYPE($3) *)$2;»)
-    m4_define(«_INDEX», «0»)
-    EACH(«L», «$4», «m4_define(«_INDEX», m4_ifelse(_INDEX, 0, i«»L, (_INDEX) * n«»L + i«»L))»)
-    m4_define(«element $1», v$1[_INDEX])»)
-DEFINE(«AT», 1, «m4_indir(«element $1»)»)
+# Each of these declares an operand, after which AT(operand, OFFSETs) is an element of it.
+DEFINE(«_DECLARE», 4, «LINE(«$3ARRAY_TYPE($2) *restrict v$1 = ($3ARRAY_TYPE($2) *)$4;»)
+    m4_define(«entry $1», «$»«1»)»)
+DEFINE(«INPUT_ARRAY», 3, «_DECLARE($1, $2, «const «»», $3)»)
+DEFINE(«SCALAR_ARRAY», 3, «_DECLARE($1, $2, «const «»», &$3)»)
+DEFINE(«OUTPUT_ARRAY», 3, «_DECLARE($1, $2, , $3)»)
+DEFINE(«TEMPORARY», 3, «LINE(«static room room$1;»)
+    _DECLARE($1, $2, , «room_for(&room$1, _BYTES($2, «$3»))»)»)
+DEFINE(«EXPANDED», 4, «LINE(«static room room$1;»)
+    _DECLARE($1, $2, «const «»», «expanded(&room$1, &$3, $4, _BYTES($2, ), _PART($2))»)»)
+DEFINE(«SEARCHED», 4, «EXPANDED($1, $2, $3, 0) m4_define(«entry $1», «entry_of(&$3, $»«1)»)»)
+DEFINE(«_BYTES», 2, «EACH(«_EXTENT», «$2», «_EXTENT * »)sizeof(ARRAY_TYPE($1))»)
+DEFINE(«_PART», 1, «_BYTES($1, )m4_ifelse(KIND($1), complex, « / 2»)»)
+DEFINE(«OFFSET», 3, «$3 * s$1_$2»)
+DEFINE(«AT», 2, «v$1[m4_indir(«entry $1», EACH(«_OFFSET», «$2», «_OFFSET + »)0)]»)
 
-# LOOP(letter) runs over all of a letter, and SHORT_LOOP(letter, count) over its start.
+# SUBSCRIPT(variable, offset, SCALEDs): one that is negative wraps round, and so is not INSIDE.
+DEFINE(«SUBSCRIPT», 3, «LINE(«const size_t $1 = EACH(«_TERM», «$3», «_TERM + »)(size_t)$2;»)»)
+DEFINE(«SCALED», 2, «(size_t)$1 * (size_t)$2»)
+DEFINE(«INSIDE», 2, «$1 < $2»)
+DEFINE(«_ALL», 1, «EACH(«_TEST», «$1», «_TEST && »)1»)
+DEFINE(«OR_ELSE», 3, «_ALL(«$1») ? $2 : $3»)
+DEFINE(«ONLY_IF», 1, «OPEN(«if (_ALL(«$1»))»)»)
+
+# LOOP(letter) runs over all of a letter, SHORT_LOOP(letter, count) over its start, and
+# LOWER_LOOP(letter, other) as far as another. CLOSE ends them.
 DEFINE(«LOOP», 1, «OPEN(«for (size_t i$1 = 0; i$1 < n$1; i$1++)»)»)
 DEFINE(«SHORT_LOOP», 2, «OPEN(«for (size_t i$1 = 0; i$1 < $2; i$1++)»)»)
+DEFINE(«LOWER_LOOP», 2, «OPEN(«for (size_t i$1 = 0; i$1 <= i$2; i$1++)»)»)
 
-# FACTOR(operand, dtype, cast) defines x<operand>. TERM(operand, operation, type, the first cast,
-# this cast) defines t<operand>, the operation on the factors up to this one.
-DEFINE(«FACTOR», 3, «LINE(«const VALUE_TYPE($3) x$1 = CONVERT(LOADED(AT($1), $2), $2, $3);»)»)
-DEFINE(«TERM», 5, «
-    m4_define(«_LEFT», m4_ifelse($1, 1, x0, t«»m4_decr($1)))
-    LINE(«const VALUE_TYPE($3) t$1 = APPLY($2, _LEFT, x$1, $4, $5);»)»)
+# LET(variable, dtype, value), FUNCTION(variable, dtype, name, variables), NUMBER_OF(dtype, words)
+DEFINE(«LET», 3, «LINE(«const VALUE_TYPE($2) $1 = $3;»)»)
+DEFINE(«FUNCTION», 4, «LET($1, $2, «CALLED($3, $2, «$4»)»)»)
+DEFINE(«NUMBER_OF», 2, «LOADED(«*(ARRAY_TYPE($1) *)unpacked(&(ARRAY_TYPE($1)){0},
+    _ARRAY(uint64_t, «$2»), 0, _BYTES($1, ), _PART($1))», $1)»)
 
-# START(reduction, accumulator) declares the sum. JOIN(sum, reduction, value, its type,
-# accumulator) adds a value to it, or to an output element that stands for it.
-DEFINE(«START», 2, «LINE(«VALUE_TYPE($2) sum = IDENTITY($1, $2);»)»)
-DEFINE(«JOIN», 5, «
-    LINE(«const VALUE_TYPE($5) next = CAST($3, $4, $5);»)
-    LINE(«$1 = APPLY($2, $1, next, $5, $5);»)»)
-DEFINE(«ONLY_TERM», 3, «LINE(«VALUE_TYPE($3) sum = CAST($1, $2, $3);»)»)
+# START(variable, reduction, accumulator) declares a sum, and CLEAR starts one in an element.
+# JOIN(sum, reduction, value, accumulator) adds to either.
+DEFINE(«START», 3, «LINE(«VALUE_TYPE($3) $1 = IDENTITY($2, $3);»)»)
+DEFINE(«CLEAR», 3, «LINE(«$1 = IDENTITY($2, $3);»)»)
+DEFINE(«JOIN», 4, «LINE(«$1 = APPLY($2, «$1», $3, $4, $4);»)»)
 
-# MEAN(letters, accumulator): divide the sum by the number of its terms.
-DEFINE(«MEAN», 2, «
-    LINE(«const size_t terms = EACH(«L», «$1», «n«»L * »)1;»)
-    LINE(«sum = IF(IS_INEXACT($2), «sum / terms»,
-        «terms ? sum / (m4_ifelse(KIND($2), int, int64_t, uint64_t))terms : 0»);»)»)
+# MEAN(sum, letters, accumulator): divide the sum by the number of its terms.
+DEFINE(«MEAN», 3, «
+    LINE(«const size_t terms_$1 = EACH(«L», «$2», «n«»L * »)1;»)
+    LINE(«$1 = IF(IS_INEXACT($3), «$1 / terms_$1»,
+        «terms_$1 ? $1 / (m4_ifelse(KIND($3), int, int64_t, uint64_t))terms_$1 : 0»);»)»)
 
-# JOIN_OLD(operand, reduction, result, accumulator) and FINISH(operand, result, accumulator).
-DEFINE(«JOIN_OLD», 4, «OPEN() JOIN(sum, $2, LOADED(AT($1), $3), $3, $4) CLOSE»)
-DEFINE(«FINISH», 3, «LINE(«AT($1) = STORED(CAST(sum, $3, $2), $2);»)»)
-DEFINE(«CLEAR», 3, «LINE(«AT($1) = IDENTITY($2, $3);»)»)
+# For an update in place: WAITING(dtype, extents), a WAIT(value) for each element, then REWIND,
+# and a RESUME(variable, dtype) for each.
+DEFINE(«WAITING», 2, «LINE(«static room waiting;»)
+    LINE(«VALUE_TYPE($1) *next = room_for(&waiting, _BYTES($1, «$2»));»)»)
+DEFINE(«WAIT», 1, «LINE(«*next++ = $1;»)»)
+m4_define(«REWIND», «LINE(«next = waiting.block;»)»)
+DEFINE(«RESUME», 2, «LET($1, $2, *next++)»)
+
+# FINISH(element, value, its dtype, the element's dtype) and MIRROR(element, its image)
+DEFINE(«FINISH», 4, «LINE(«$1 = STORED(CAST($2, $3, $4), $4);»)»)
+DEFINE(«MIRROR», 2, «LINE(«$1 = $2;»)»)

@@ -117,45 +117,68 @@ static bool alike(const void *a, const void *b, size_t count, esv_dtype type)
     return gap <= largest / 64;
 }
 
+/* Small integers, with a structure's own entries where it has them, as the loops need. */
+static void fill(const esv_problem *problem, void *const *data)
+{
+    uint64_t state = 1;
+    for (int i = 0; i < problem->kernel->operand_count; i++) {
+        const esv_layout *layout = &problem->layouts[i];
+        const esv_dtype type = layout->operand->dtype;
+        if (layout->bytes) {
+            void *dense = esv_allocate(layout->elements, esv_size(type));
+            esv_fill(dense, problem, i, ESV_SMALL, &state);
+            for (size_t e = 0; layout->operand->known && e < layout->elements; e++) {
+                esv_number x;
+                if (esv_is_known(layout, e, &x)) {
+                    esv_store(dense, e, type, x);
+                }
+            }
+            esv_scatter(layout, data[i], dense);
+            free(dense);
+        }
+    }
+}
+
 /* Whether the loops do the kernel's job: a rough check that like is timed against like. */
 static bool agrees(const esv_timed *timed, const esv_problem *problem, void *const *data)
 {
-    const int out = timed->kernel->inputs;
-    const esv_dtype type = problem->output->dtype;
-    void *first = esv_allocate(problem->elements[out], esv_size(type));
+    void *first[ESV_MAX_OPERANDS] = {0};
     bool same = true;
     for (int form = 0; form < timed->forms; form++) {
-        uint64_t state = 0;
-        esv_fill(data[out], problem, out, ESV_SMALL, &state);
+        fill(problem, data);
         timed->repeat(form, data, problem->sizes, 1);
-        if (form == 0) {
-            memcpy(first, data[out], problem->elements[out] * esv_size(type));
-        } else {
-            same &= alike(first, data[out], problem->elements[out], type);
+        for (int i = 0; i < timed->kernel->operand_count; i++) {
+            const esv_operand *operand = &timed->kernel->operands[i];
+            const size_t bytes = problem->layouts[i].bytes;
+            if (operand->role == ESV_OUTPUT && form == 0) {
+                first[i] = memcpy(esv_allocate(bytes, 1), data[i], bytes);
+            } else if (operand->role == ESV_OUTPUT) {
+                same &= alike(first[i], data[i], bytes / esv_size(operand->dtype), operand->dtype);
+            }
         }
     }
-    free(first);
+    for (int i = 0; i < timed->kernel->operand_count; i++) {
+        free(first[i]);
+    }
     return same;
 }
 
 static void print_time(const esv_timed *timed)
 {
     const esv_kernel *kernel = timed->kernel;
-    const esv_problem problem = esv_problem_of(kernel, kernel->cases->sizes);
+    esv_problem problem = esv_problem_new(kernel, kernel->cases->sizes);
     /* One block, so that the operands' places in the cache do not vary from run to run. */
     size_t offsets[ESV_MAX_OPERANDS + 1] = {0};
-    for (int i = 0; i <= kernel->inputs; i++) {
-        const size_t bytes = problem.elements[i] * esv_size(kernel->operands[i].dtype);
-        offsets[i + 1] = offsets[i] + (bytes / CACHE_LINE + 1) * CACHE_LINE;
+    for (int i = 0; i < kernel->operand_count; i++) {
+        offsets[i + 1] = offsets[i] + (problem.layouts[i].bytes / CACHE_LINE + 1) * CACHE_LINE;
     }
-    char *block = esv_allocate(offsets[kernel->inputs + 1] + 4096, 1);
+    char *block = esv_allocate(offsets[kernel->operand_count] + 4096, 1);
     void *data[ESV_MAX_OPERANDS] = {0};
-    uint64_t state = 1;
-    for (int i = 0; i <= kernel->inputs; i++) {
+    for (int i = 0; i < kernel->operand_count; i++) {
         data[i] = block + (0 - (uintptr_t)block) % 4096 + offsets[i];
-        esv_fill(data[i], &problem, i, ESV_SMALL, &state);
     }
     const bool same = !timed->whole || agrees(timed, &problem, data);
+    fill(&problem, data);
     double seconds[ESV_MAX_FORMS] = {0};
     measure(timed, data, seconds);
     printf("time %s %d", kernel->name, same);
@@ -165,6 +188,7 @@ static void print_time(const esv_timed *timed)
     printf("\n");
     (void)fflush(stdout);
     free(block);
+    esv_problem_free(&problem);
 }
 
 int main(void)

@@ -3,10 +3,14 @@
 #define ESV_SCALAR_H
 
 #include <complex.h>
-#include <math.h> /* for its macros only */
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "../test/functions.h"
+#include "../test/vectors.h"
 
 static inline float float_of_bits(uint32_t bits)
 {
@@ -74,6 +78,57 @@ static inline double complex_order(double complex x, double complex y)
 static inline int mixed_order(int64_t x, uint64_t y)
 {
     return x < 0 || (uint64_t)x < y ? -1 : (uint64_t)x > y;
+}
+
+/* Zeroed memory that a function keeps from call to call, as a user's would be given it. */
+typedef struct {
+    void *block;
+    size_t bytes;
+} room;
+
+static inline void *room_for(room *kept, size_t bytes)
+{
+    if (!kept->block || kept->bytes < bytes) {
+        free(kept->block);
+        *kept = (room){calloc(bytes + 1, 1), bytes};
+    }
+    if (!kept->block) {
+        abort();
+    }
+    return kept->block;
+}
+
+/* Copy `size` bytes of packed numbers, which are made of parts of `part` bytes. */
+static inline void *unpacked(void *to, esv_packed words, size_t first, size_t size, size_t part)
+{
+    const size_t flip = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : part - 1;
+    for (size_t byte = first; byte < first + size; byte++) {
+        ((uint8_t *)to)[(byte - first) ^ flip] = (uint8_t)(words[byte / 8] >> byte % 8 * 8);
+    }
+    return to;
+}
+
+/* A constant as a dense array of `count` elements; or if that is 0, its entries and then a 0. */
+static inline const void *expanded(room *kept, const esv_known *known, size_t count, size_t size,
+                                   size_t part)
+{
+    if (!kept->block) {
+        char *array = room_for(kept, (count ? count : known->count + 1) * size);
+        for (size_t i = 0; i < known->count; i++) {
+            const size_t element = count && known->positions ? known->positions[i] : i;
+            unpacked(array + element * size, known->values, i * size, size, part);
+        }
+    }
+    return kept->block;
+}
+
+static inline size_t entry_of(const esv_known *known, size_t element)
+{
+    size_t low = 0;
+    for (size_t left = known->count; left > 1; left -= left / 2) {
+        low += known->positions[low + left / 2] <= element ? left / 2 : 0;
+    }
+    return known->positions[low] == element ? low : known->count;
 }
 
 #endif

@@ -60,3 +60,9 @@ m4_define(«ge of any», «_ORDER(>=, $@)»)
 m4_define(«_ORDER», «m4_ifelse(KIND($4), complex, «complex_order($2, $3) $1 0»,
     $4 $5, i64 u64, «mixed_order($2, $3) $1 0», $4 $5, u64 i64, «0 $1 mixed_order($3, $2)»,
     «$2 $1 $3»)»)
+
+# CALLED(function, dtype, variables). Any not defined here is in templates/test/functions.h.
+DEFINE(«CALLED», 3, «m4_ifdef(«function $1», «m4_indir(«function $1», $2, $3)», «esv_$1($3)»)»)
+m4_define(«function neg», «-$2»)
+m4_define(«function conj», «m4_ifelse($1, c64, conjf, conj)($2)»)
+m4_define(«function exp», «m4_ifelse($1, f32, expf, exp)($2)»)

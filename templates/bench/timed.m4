@@ -15,7 +15,7 @@ int esv_timed_level(void)
 # REPEATER(number, function, loops): after SIGNATURE and PASSES, call a kernel or one of its loops.
 DEFINE(«REPEATER», 3, «TEXT(«
 FOR(«F», $3, «
-void esv_plain$1_«»F«»(PARAMETERS);
+RETURNED esv_plain$1_«»F«»(PARAMETERS);
 »)
 ») RIVALS($1, «$2«»REPEAT(«F», $3, «, esv_plain$1_«»F»)»)»)
 
@@ -24,8 +24,8 @@ DEFINE(«RIVALS», 2, «TEXT(«
 
 static void repeat$1(int form, void *const *data, const size_t *sizes, size_t count)
 {
-    static void (*const forms[])(PARAMETERS) = {$2};
-    void (*const function)(PARAMETERS) = forms[form];
+    static RETURNED (*const forms[])(PARAMETERS) = {$2};
+    RETURNED (*const function)(PARAMETERS) = forms[form];
     (void)sizes;
     while (count--) {
         function(PASSED);

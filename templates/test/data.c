@@ -1,7 +1,11 @@
 #include "data.h"
 
 #include <math.h> /* for its macros only */
+#include <stdlib.h>
 #include <string.h>
+
+#include "indices.h"
+#include "region.h"
 
 /* A large operand repeats after this many elements: a prime, so no block or row lines up. */
 enum { PERIOD = 65521 };
@@ -35,7 +39,9 @@ const char *esv_data_name(esv_data data)
                                         "planted NaN in last place",
                                         "floats of any size",
                                         "sparse data",
-                                        "very sparse data"};
+                                        "very sparse data",
+                                        "scalars of 0 and 1",
+                                        "an index out of range"};
     return names[data];
 }
 
@@ -46,32 +52,64 @@ bool esv_data_is_planted(esv_data data)
 
 bool esv_data_is_whole(esv_data data)
 {
-    return data == ESV_SMALL || esv_data_is_planted(data);
+    return data == ESV_SMALL || esv_data_is_planted(data) || data >= ESV_ZEROS;
+}
+
+/* What a formula does, as far as that bears on its data. */
+typedef struct {
+    bool floats, scalars, indices;
+    bool complex_quotient, complex_product;
+    bool saturates, wants_ones, wants_one_sign;
+} traits;
+
+static traits traits_of(const esv_problem *problem)
+{
+    const esv_kernel *kernel = problem->kernel;
+    traits found = {0};
+    for (int i = 0; i < kernel->operand_count; i++) {
+        const esv_operand *operand = &kernel->operands[i];
+        found.floats |=
+            esv_is_inexact(operand->dtype) && (operand->role <= ESV_SCALAR || operand->updated);
+        found.scalars |= operand->role == ESV_SCALAR;
+        found.indices |= esv_is_index(problem, i);
+    }
+    for (const esv_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++) {
+        if (node->kind == ESV_FOLD) {
+            const bool complex_op = problem->complex && node->count > 1;
+            found.complex_quotient |= complex_op && node->operation == ESV_DIV;
+            found.complex_product |= complex_op && node->operation == ESV_MUL;
+            found.saturates |=
+                node->summed && (node->reduction == ESV_OR || node->dtype == ESV_BOOL);
+            found.wants_ones |= node->summed && node->reduction == ESV_MIN;
+            /* Under min or max, infinities of both signs in one chain would make its order matter.
+             */
+            found.wants_one_sign |= node->unsettles && node->reduction != ESV_ADD;
+        }
+    }
+    return found;
 }
 
 bool esv_data_suits(esv_data data, const esv_problem *problem)
 {
-    const esv_kernel *kernel = problem->kernel;
-    bool floats = false;
-    for (int i = 0; i < kernel->inputs + kernel->accumulate; i++) {
-        floats |= esv_is_inexact(kernel->operands[i].dtype);
-    }
-    const bool complex_op = problem->complex && kernel->inputs > 1;
-    const bool complex_quotient = complex_op && kernel->operation == ESV_DIV;
-    const bool complex_product = complex_op && kernel->operation == ESV_MUL;
+    const traits has = traits_of(problem);
+    /* An empty sum may or may not be multiplied by a NaN beside it. */
+    const bool plants = has.floats && (problem->kernel->plain || !problem->empty);
     switch (data) {
     case ESV_NANS:
     case ESV_FIRST_NAN:
     case ESV_LAST_NAN:
-        return floats;
+        return plants;
     case ESV_INFINITIES: /* the usual formulas for a complex quotient differ on x / infinity */
-        return floats && !complex_quotient;
+        return plants && !has.complex_quotient;
     case ESV_WILD:
-        return floats && !problem->approximate && !complex_quotient && !complex_product;
+        return plants && !problem->approximate && !has.complex_quotient && !has.complex_product;
     case ESV_SPARSE:
     case ESV_SPARSER:
-        return problem->terms > 2 &&
-               (kernel->reduction == ESV_OR || problem->output->cast == ESV_BOOL);
+        return problem->terms > 2 && has.saturates;
+    case ESV_ZEROS:
+        return has.scalars;
+    case ESV_BAD_INDEX:
+        return has.indices;
     default:
         return true;
     }
@@ -95,7 +133,7 @@ static double power(double x, int n)
 /* The largest size of small integer at which sums of products are still exact in f32. */
 static uint32_t amplitude(const esv_problem *problem)
 {
-    const int factors = problem->kernel->operation == ESV_MUL ? problem->kernel->inputs : 1;
+    const int factors = problem->degree;
     uint32_t most = 7;
     while (most > 1 &&
            problem->terms * power(problem->complex ? most + 1 : (most + 1) / 2.0, factors) >
@@ -108,7 +146,7 @@ static uint32_t amplitude(const esv_problem *problem)
 /* The share of elements to set, for about one term in each reduction to stand out. */
 static double density(const esv_problem *problem, esv_data data)
 {
-    const int inputs = problem->kernel->inputs;
+    const int inputs = problem->degree > problem->width ? problem->degree : problem->width;
     if (data == ESV_SPARSER) {
         return 0.7 / (problem->terms * inputs);
     }
@@ -183,23 +221,32 @@ static double wild(uint64_t *state)
     return x;
 }
 
-static esv_number any_number(const esv_problem *problem, const esv_operand *operand, esv_data data,
-                             uint64_t *state)
+/* Whether the formula converts an operand's elements to a float, and to nothing else first. */
+static bool is_read_as_float(const esv_kernel *kernel, int operand)
 {
-    const esv_kernel *kernel = problem->kernel;
-    const esv_dtype type = operand->dtype;
+    bool found =
+        kernel->operands[operand].updated && esv_is_inexact(kernel->operands[operand].dtype);
+    for (const esv_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++) {
+        found |=
+            node->kind == ESV_ELEMENT && node->operand == operand && esv_is_inexact(node->dtype);
+    }
+    return found;
+}
+
+static esv_number any_number(const esv_problem *problem, esv_dtype type, bool as_float,
+                             esv_data data, uint64_t *state)
+{
     if (!esv_is_inexact(type)) {
         esv_number x = any_integer(type, state);
-        const int width = 96 / kernel->inputs;
-        if (problem->approximate && esv_is_inexact(operand->cast) && width < 64 &&
-            width < (int)(8 * esv_size(type))) {
+        const int width = 96 / problem->degree;
+        if (problem->approximate && as_float && width < 64 && width < (int)(8 * esv_size(type))) {
             x.bits &= (UINT64_C(1) << width) - 1; /* or products would overflow f32 */
         }
         return x;
     }
-    const bool any_size = data == ESV_WILD || !esv_is_inexact(operand->cast);
+    const bool any_size = data == ESV_WILD || !as_float;
     double re = any_size ? wild(state) : moderate(state);
-    if (type == ESV_F16 && !any_size && kernel->inputs <= 2 && below(8, state) == 0) {
+    if (type == ESV_F16 && !any_size && problem->degree <= 2 && below(8, state) == 0) {
         re *= 0x1p-14; /* subnormal */
     }
     if (!esv_is_complex(type)) {
@@ -208,56 +255,101 @@ static esv_number any_number(const esv_problem *problem, const esv_operand *oper
     return esv_complex(re, any_size ? wild(state) : moderate(state));
 }
 
-static void plant(void *array, const esv_problem *problem, const esv_operand *operand,
-                  esv_data data, uint64_t *state)
+static void plant(void *array, const esv_layout *layout, bool one_sign, esv_data data,
+                  uint64_t *state)
 {
-    size_t at[ESV_MAX_LETTERS];
+    const esv_operand *operand = layout->operand;
+    size_t place[ESV_MAX_RANK];
     for (int axis = 0; axis < operand->rank; axis++) {
-        const int letter = operand->letters[axis];
-        at[letter] = esv_landmark(problem->sizes[letter], state);
+        place[axis] = esv_landmark(layout->extents[axis], state);
         if (data == ESV_FIRST_NAN || data == ESV_LAST_NAN) {
-            at[letter] = data == ESV_LAST_NAN ? problem->sizes[letter] - 1 : 0;
+            place[axis] = data == ESV_LAST_NAN ? layout->extents[axis] - 1 : 0;
+        }
+        for (int other = 0; other < axis; other++) { /* so that a diagonal has it */
+            place[axis] =
+                operand->extents[other] == operand->extents[axis] ? place[other] : place[axis];
         }
     }
-    /* Under min or max, infinities of both signs in one chain would make its order matter. */
-    const esv_op reduction = problem->kernel->reduction;
-    const bool one_sign = problem->chain && reduction != ESV_ADD && reduction != ESV_MEAN;
     const double infinity = !one_sign && below(2, state) ? -INFINITY : INFINITY;
     const double special = data == ESV_INFINITIES ? infinity : NAN;
     const bool imaginary = esv_is_complex(operand->dtype) && below(2, state);
-    esv_store(array, esv_element_at(problem, operand, at), operand->dtype,
+    esv_store(array, esv_element_at(layout, place), operand->dtype,
               imaginary ? esv_complex(1, special) : esv_complex(special, 1));
+}
+
+/* A scalar of 0 would hide the rest of its term, so only ESV_ZEROS has them. */
+static esv_number small_scalar(esv_dtype type, uint32_t most, esv_data data, uint64_t *state)
+{
+    const uint32_t choice = data == ESV_ZEROS ? below(5, state) : 4;
+    esv_number x = {choice == 3, choice == 3, 0, 0};
+    while (choice == 4 && x.bits == 0) {
+        x = small(type, most, state);
+    }
+    return x;
 }
 
 void esv_fill(void *array, const esv_problem *problem, int operand, esv_data data, uint64_t *state)
 {
-    const esv_operand *described = &problem->kernel->operands[operand];
-    const esv_dtype type = described->dtype;
-    const size_t count = problem->elements[operand];
+    if (esv_is_index(problem, operand)) {
+        esv_fill_index(array, problem, operand, data == ESV_BAD_INDEX, state);
+        return;
+    }
+    const esv_layout *layout = &problem->layouts[operand];
+    const esv_role role = layout->operand->role;
+    const esv_dtype type = layout->operand->dtype;
+    const size_t size = esv_size(type);
+    const size_t count = layout->elements;
+    const traits has = traits_of(problem);
     const bool sparse = data == ESV_SPARSE || data == ESV_SPARSER;
-    const double share = sparse && described != problem->output ? density(problem, data) : 0.25;
-    const bool ones = problem->kernel->reduction == ESV_MIN;
+    const double share = sparse && role != ESV_OUTPUT ? density(problem, data) : 0.25;
+    const bool as_float = is_read_as_float(problem->kernel, operand);
     const uint32_t most = amplitude(problem);
     for (size_t i = 0; i < count && (i < PERIOD || sparse); i++) {
         esv_number x;
         if (esv_data_is_whole(data)) {
-            x = small(type, most, state);
-        } else if (sparse && (uniform(state) < share) == ones) {
+            x = role == ESV_SCALAR ? small_scalar(type, most, data, state)
+                                   : small(type, most, state);
+        } else if (sparse && (uniform(state) < share) == has.wants_ones) {
             x = (esv_number){0};
-        } else if (sparse && (ones || type == ESV_BOOL)) {
+        } else if (sparse && (has.wants_ones || type == ESV_BOOL)) {
             x = (esv_number){1, 1, 0, 0};
         } else {
-            x = any_number(problem, described, data, state);
+            x = any_number(problem, type, as_float, data, state);
         }
         esv_store(array, i, type, x);
     }
     for (size_t i = PERIOD; i < count && !sparse; i += PERIOD) {
         const size_t run = count - i < PERIOD ? count - i : PERIOD;
-        memcpy((char *)array + i * esv_size(type), array, run * esv_size(type));
+        memcpy((char *)array + i * size, array, run * size);
     }
     /* An operand without axes would spoil every output, so it is spared more often. */
     const bool special = esv_data_is_planted(data);
     if (special && count && esv_is_inexact(type) && (count > 1 || below(4, state) == 0)) {
-        plant(array, problem, described, data, state);
+        plant(array, layout, has.wants_one_sign, data, state);
+    }
+    for (size_t i = 0; layout->operand->symmetric && i < count; i++) {
+        if (esv_mirror(layout, i) > i) {
+            memcpy((char *)array + i * size, (char *)array + esv_mirror(layout, i) * size, size);
+        }
+    }
+}
+
+void esv_fill_passed(void *passed, const esv_problem *problem, int operand, esv_data data,
+                     uint64_t *state)
+{
+    const esv_layout *layout = &problem->layouts[operand];
+    const size_t size = esv_size(layout->operand->dtype);
+    char *dense = layout->dense ? passed : esv_allocate(layout->elements, size);
+    esv_fill(dense, problem, operand, data, state);
+    for (size_t i = 0; layout->operand->known && i < layout->elements; i++) {
+        esv_number x;
+        if (esv_is_known(layout, i, &x)) {
+            memset(dense + i * size, 0xff, size);
+        }
+    }
+    if (!layout->dense) {
+        memset(passed, 0xff, layout->bytes);
+        esv_scatter(layout, passed, dense);
+        free(dense);
     }
 }

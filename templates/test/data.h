@@ -14,6 +14,8 @@ typedef enum {
     ESV_WILD,       /* floats of any size, where the contract fixes the result's bits */
     ESV_SPARSE,     /* mostly one value, so that an `or` over products does not saturate */
     ESV_SPARSER,    /* the same for an `or` over sums */
+    ESV_ZEROS,      /* small whole numbers, with scalars of 0 and 1 */
+    ESV_BAD_INDEX,  /* the same with one element of an index operand out of range */
     ESV_DATA_KINDS
 } esv_data;
 
@@ -25,8 +27,12 @@ bool esv_data_is_planted(esv_data data);
 /* Whether `data` can show anything about this problem. */
 bool esv_data_suits(esv_data data, const esv_problem *problem);
 
-/* Fill an operand. The output's number is that of the inputs. */
+/* Fill a dense array of an operand's elements. */
 void esv_fill(void *array, const esv_problem *problem, int operand, esv_data data, uint64_t *state);
+
+/* Fill an operand as it is passed. What a kernel must not use is all ones, and so NaN. */
+void esv_fill_passed(void *passed, const esv_problem *problem, int operand, esv_data data,
+                     uint64_t *state);
 
 /* A first, last or middle index: where NaNs are planted, and where samples look for them. */
 size_t esv_landmark(size_t size, uint64_t *state);

@@ -11,9 +11,7 @@ typedef struct {
     enum { ESV_BETWEEN, ESV_NOT_FINITE, ESV_ANYTHING } demand;
 } esv_expected;
 
-/* `old` is the output before the call; `whole` says that all data are whole numbers. */
-esv_expected esv_expect(const esv_problem *problem, esv_reference *reference, const void *old,
-                        bool whole, size_t element);
+esv_expected esv_expect(esv_reference *reference, int operand, esv_dtype result, size_t element);
 bool esv_allows(const esv_expected *expected, esv_number got, esv_dtype type);
 void esv_format_expected(char *text, size_t capacity, const esv_expected *expected, esv_dtype type);
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "problem.h"
 #include "region.h"
 
 #if ESV_POSIX
@@ -83,11 +84,11 @@ static int nearest_operand(const esv_kernel *kernel, long long *offset)
 {
     int nearest = -1;
     long long least = 1 << 18;
-    for (int i = 0; i <= kernel->inputs; i++) {
+    for (int i = 0; i < kernel->operand_count; i++) {
         const long long from =
             (intptr_t)((uintptr_t)record->fault - (uintptr_t)record->operands[i]);
         const long long distance = from < 0 ? -from : from - (long long)record->bytes[i];
-        if (distance < least) {
+        if (esv_is_passed(&kernel->operands[i]) && distance < least) {
             nearest = i;
             least = distance;
             *offset = from;
@@ -103,9 +104,8 @@ static void fail_crashed(const esv_kernel *kernel, int level, int status)
     const int operand = record->fault ? nearest_operand(kernel, &offset) : -1;
     const char *who = record->running < 0 ? "the test itself " : "";
     if (operand >= 0) {
-        const char input[] = {(char)('a' + operand), '\0'};
         esv_fail(record, level, "%scrashed at byte %lld of %s, which has %lu bytes", who, offset,
-                 operand < kernel->inputs ? input : "out", (unsigned long)record->bytes[operand]);
+                 kernel->operands[operand].name, (unsigned long)record->bytes[operand]);
     } else if (number == SIGALRM) {
         esv_fail(record, level, "%sdid not return", who);
     } else if (number) {

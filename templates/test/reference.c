@@ -1,296 +1,316 @@
-/* An element is one loop nest over the summed letters. Where that nest is huge and the operation
- * distributes over the reduction, as in a long chain of products, the letters are summed one at
- * a time instead, each into a temporary factor. */
-#include "reference.h"
+/* Nothing is worked out until an output element needs it, so a sample of a huge output is cheap.
+ * What may be needed again is kept, so a whole output costs no more than its loops would. */
+#include "interpreter.h"
 
-#include <math.h> /* for its macros only */
 #include <stdlib.h>
+#include <string.h>
 
 #include "region.h"
 
-enum { SMALL_NEST = 256, MOST_DECODED = 1 << 18, MAX_STEPS = ESV_MAX_LETTERS + 1 };
+enum { MOST_SLOTS = 65521, MOST_CALLED_WITH = 8 };
 
-typedef struct {
-    esv_operand operand;
-    const void *stored; /* an input; NULL for a temporary */
-    esv_number *values; /* after the cast; NULL for an input too large to keep twice */
-} factor;
-
-/* For every value of the letters of `result`, reduce the operation on `factors` over `summed`. */
-typedef struct {
-    int count;
-    const factor *factors[ESV_MAX_OPERANDS];
-    int depth;
-    uint8_t summed[ESV_MAX_LETTERS];
-    factor result;
-} step;
-
-struct esv_reference {
-    const esv_problem *problem;
-    esv_dtype working, accumulator;
-    factor inputs[ESV_MAX_OPERANDS];
-    int step_count;
-    step steps[MAX_STEPS];
-    double cost;
-    size_t at[ESV_MAX_LETTERS];
-};
-
-static int list_letters(esv_letters letters, uint8_t *list)
+static esv_memory memory_for(double values)
 {
-    int count = 0;
-    for (int letter = 0; letter < ESV_MAX_LETTERS; letter++) {
-        if (letters >> letter & 1) {
-            list[count++] = (uint8_t)letter;
-        }
-    }
-    return count;
+    return (esv_memory){values < MOST_SLOTS ? (size_t)values : MOST_SLOTS, NULL};
 }
 
-static bool distributes(const esv_problem *problem)
+static struct esv_slot *slot_of(esv_memory *memory, uint64_t key)
 {
-    const esv_op op = problem->kernel->operation;
-    const esv_op reduction = problem->kernel->reduction;
-    const esv_dtype type = problem->output->cast;
-    if (esv_working(problem->kernel->operands[0].cast) != type) {
-        return false;
+    if (!memory->slots) {
+        memory->slots = esv_allocate(memory->capacity, sizeof *memory->slots);
     }
-    if (op == ESV_MUL && (reduction == ESV_ADD || reduction == ESV_MEAN)) {
-        return true;
-    }
-    if (reduction == ESV_OR) {
-        return op == ESV_AND || (op == ESV_MUL && type == ESV_BOOL);
-    }
-    return op == ESV_ADD && (reduction == ESV_MIN || reduction == ESV_MAX) &&
-           (type == ESV_F32 || type == ESV_F64);
-}
-
-/* The letters of `left` that share one of the step's factors with `letter`, and itself. */
-static esv_letters neighbours(const step *s, esv_letters left, int letter)
-{
-    esv_letters found = 0;
-    for (int i = 0; i < s->count; i++) {
-        const esv_letters own = esv_letters_of(&s->factors[i]->operand);
-        found |= own >> letter & 1 ? own & left : 0;
-    }
-    return found;
-}
-
-/* Sum the cheapest letter of `left` ahead of `last`. Returns it as a set, or 0 if none pays. */
-static esv_letters split_off(esv_reference *r, step *last, esv_letters left)
-{
-    int best = -1;
-    double least = esv_volume(r->problem, left);
-    for (int letter = 0; letter < r->problem->kernel->letters; letter++) {
-        const double cost = esv_volume(r->problem, neighbours(last, left, letter));
-        if (left >> letter & 1 && cost < least) {
-            best = letter;
-            least = cost;
-        }
-    }
-    if (best < 0) {
-        return 0;
-    }
-    const esv_letters chosen = (esv_letters)1 << best;
-    const esv_letters kept = neighbours(last, left, best) & ~chosen;
-    uint8_t letters[ESV_MAX_LETTERS];
-    if (list_letters(kept, letters) > ESV_MAX_RANK) {
-        return 0;
-    }
-    step *s = &r->steps[r->step_count++];
-    s->depth = list_letters(chosen, s->summed);
-    s->result.operand.rank = list_letters(kept, s->result.operand.letters);
-    s->result.values = esv_allocate((size_t)esv_volume(r->problem, kept), sizeof(esv_number));
-    int others = 0;
-    for (int i = 0; i < last->count; i++) {
-        if (esv_letters_of(&last->factors[i]->operand) & chosen) {
-            s->factors[s->count++] = last->factors[i];
-        } else {
-            last->factors[others++] = last->factors[i];
-        }
-    }
-    last->factors[others] = &s->result;
-    last->count = others + 1;
-    r->cost += least;
-    return chosen;
-}
-
-static esv_dtype widened(const esv_problem *problem, esv_dtype type)
-{
-    if (!problem->approximate || !esv_is_inexact(type)) {
-        return type;
-    }
-    return esv_is_complex(type) ? ESV_C128 : ESV_F64;
+    return &memory->slots[key < memory->capacity ? key : key % memory->capacity];
 }
 
 esv_reference *esv_reference_new(const esv_problem *problem)
 {
+    const esv_kernel *kernel = problem->kernel;
     esv_reference *r = esv_allocate(1, sizeof *r);
     r->problem = problem;
-    r->working = widened(problem, esv_working(problem->kernel->operands[0].cast));
-    r->accumulator = widened(problem, problem->output->cast);
-    step last = {.count = problem->kernel->inputs};
-    for (int i = 0; i < last.count; i++) {
-        r->inputs[i].operand = problem->kernel->operands[i];
-        if (problem->elements[i] <= MOST_DECODED) {
-            r->inputs[i].values = esv_allocate(problem->elements[i], sizeof(esv_number));
-        }
-        last.factors[i] = &r->inputs[i];
+    r->nodes = kernel->nodes;
+    r->memories = esv_allocate((size_t)kernel->node_count, sizeof *r->memories);
+    r->frames = esv_allocate((size_t)kernel->statement_count, sizeof *r->frames);
+    for (int i = 0; i < kernel->node_count; i++) {
+        r->memories[i] = memory_for(esv_volume(problem, r->nodes[i].letters));
     }
-    esv_letters left = problem->summed;
-    esv_letters done = problem->terms > SMALL_NEST && distributes(problem);
-    while (done) {
-        done = split_off(r, &last, left);
-        left &= ~done;
+    for (int i = 0; i < kernel->statement_count; i++) {
+        const int operand = r->nodes[kernel->statements[i].target].operand;
+        r->frames[i].memory = memory_for((double)problem->layouts[operand].elements);
+        r->frames[i].at = esv_allocate((size_t)kernel->letters, sizeof(size_t));
     }
-    last.depth = list_letters(left, last.summed);
-    last.result.values = esv_allocate(1, sizeof(esv_number));
-    r->steps[r->step_count++] = last;
-    r->cost += esv_volume(problem, left);
     return r;
+}
+
+static void forget_writers(esv_reference *r)
+{
+    for (int i = 0; i < r->problem->kernel->statement_count; i++) {
+        free(r->frames[i].first);
+        free(r->frames[i].next);
+        r->frames[i].first = r->frames[i].next = NULL;
+    }
 }
 
 void esv_reference_free(esv_reference *reference)
 {
-    for (int i = 0; i < reference->problem->kernel->inputs; i++) {
-        free(reference->inputs[i].values);
+    forget_writers(reference);
+    for (int i = 0; i < reference->problem->kernel->node_count; i++) {
+        free(reference->memories[i].slots);
     }
-    for (int i = 0; i < reference->step_count; i++) {
-        free(reference->steps[i].result.values);
+    for (int i = 0; i < reference->problem->kernel->statement_count; i++) {
+        free(reference->frames[i].memory.slots);
+        free(reference->frames[i].at);
     }
+    free(reference->memories);
+    free(reference->frames);
     free(reference);
 }
 
-double esv_reference_cost(const esv_reference *reference)
+void esv_reference_bind(esv_reference *reference, void *const *data, bool whole, bool finite)
 {
-    return reference->cost;
+    memcpy(reference->data, data, (size_t)reference->problem->kernel->operand_count * sizeof *data);
+    reference->whole = whole;
+    reference->finite = finite;
+    reference->binding++;
+    forget_writers(reference);
 }
 
-esv_dtype esv_reference_type(const esv_reference *reference)
+uint64_t esv_reference_spent(const esv_reference *reference)
 {
-    return reference->accumulator;
+    return reference->spent;
 }
 
-static esv_number decode(const factor *f, size_t element)
+bool esv_advance(const esv_problem *problem, esv_letters letters, size_t *at)
 {
-    const esv_number x = esv_load(f->stored, element, f->operand.dtype);
-    return f->operand.dtype == f->operand.cast ? x
-                                               : esv_convert(x, f->operand.dtype, f->operand.cast);
-}
-
-void esv_reference_bind(esv_reference *reference, void *const *inputs, bool changed)
-{
-    for (int i = 0; i < reference->problem->kernel->inputs; i++) {
-        factor *f = &reference->inputs[i];
-        f->stored = inputs[i];
-        for (size_t e = 0; changed && f->values && e < reference->problem->elements[i]; e++) {
-            f->values[e] = decode(f, e);
+    for (int letter = 0; letters; letter++, letters >>= 1) {
+        if (letters & 1) {
+            if (++at[letter] < problem->sizes[letter]) {
+                return true;
+            }
+            at[letter] = 0;
         }
-    }
-}
-
-static inline esv_number fetch(const factor *f, size_t element)
-{
-    return f->values ? f->values[element] : decode(f, element);
-}
-
-static esv_number term(const esv_reference *r, const step *s, const size_t *elements)
-{
-    const esv_op op = r->problem->kernel->operation;
-    esv_number x = fetch(s->factors[0], elements[0]);
-    esv_dtype type = r->working;
-    for (int i = 1; i < s->count; i++) {
-        const esv_number y = fetch(s->factors[i], elements[i]);
-        if (op < ESV_EQ) {
-            x = esv_apply(op, type, x, y);
-        } else {
-            x = i > 1 ? esv_convert(x, type, r->working) : x;
-            const bool holds = esv_compare(op, x, r->working, y, s->factors[i]->operand.cast);
-            type = ESV_BOOL;
-            x = esv_integer(holds, type);
-        }
-    }
-    return type == r->accumulator ? x : esv_convert(x, type, r->accumulator);
-}
-
-esv_number esv_reference_join(const esv_reference *reference, esv_number a, esv_number b)
-{
-    const esv_op reduction = reference->problem->kernel->reduction;
-    if (reduction == ESV_ADD || reduction == ESV_MEAN) {
-        return esv_apply(ESV_ADD, reference->accumulator, a, b);
-    }
-    /* Rounding may let another term win, so the error is that of the worst finite one. */
-    esv_number x = esv_apply(reduction, reference->accumulator, a, b);
-    x.mass = isfinite(a.mass) && !(isfinite(b.mass) && b.mass > a.mass) ? a.mass : b.mass;
-    return x;
-}
-
-/* The innermost loop: the reduction along `letter`, or the one term if it is -1. */
-static esv_number along(esv_reference *r, const step *s, int letter)
-{
-    const esv_kernel *kernel = r->problem->kernel;
-    const size_t count = letter < 0 ? 1 : r->problem->sizes[letter];
-    size_t elements[ESV_MAX_OPERANDS];
-    size_t strides[ESV_MAX_OPERANDS];
-    elements[0] = 0;
-    for (int i = 0; i < s->count; i++) {
-        const esv_operand *operand = &s->factors[i]->operand;
-        elements[i] = esv_element_at(r->problem, operand, r->at);
-        strides[i] = 0;
-        if (letter >= 0) {
-            r->at[letter] = 1;
-            strides[i] = esv_element_at(r->problem, operand, r->at) - elements[i];
-            r->at[letter] = 0;
-        }
-    }
-    if (s->count == 2 && kernel->operation == ESV_MUL && kernel->reduction == ESV_ADD &&
-        r->working == ESV_F64 && r->accumulator == ESV_F64) {
-        /* The same as the loop below, for the case that takes most of the time. */
-        esv_number sum = {0};
-        for (size_t n = 0; n < count; n++) {
-            const esv_number a = fetch(s->factors[0], elements[0] + n * strides[0]);
-            const esv_number b = fetch(s->factors[1], elements[1] + n * strides[1]);
-            sum.re += a.re * b.re;
-            sum.mass += a.mass * b.mass;
-        }
-        return sum;
-    }
-    esv_number total = term(r, s, elements);
-    for (size_t n = 1; n < count; n++) {
-        for (int i = 0; i < s->count; i++) {
-            elements[i] += strides[i];
-        }
-        total = esv_reference_join(r, total, term(r, s, elements));
-    }
-    return total;
-}
-
-/* Step `letters` on like an odometer. False once they are all back at 0. */
-static bool advance(esv_reference *r, const uint8_t *letters, int count)
-{
-    for (int i = count - 1; i >= 0; i--) {
-        if (++r->at[letters[i]] < r->problem->sizes[letters[i]]) {
-            return true;
-        }
-        r->at[letters[i]] = 0;
     }
     return false;
 }
 
-esv_number esv_reference_reduce(esv_reference *reference, size_t element)
+/* In floating point, where a wild index operand cannot wrap round into range. */
+static double subscript(esv_reference *r, const esv_node *node, int axis, esv_frame *frame)
 {
-    esv_number total = {0};
-    esv_locate(reference->problem, element, reference->at);
-    for (int i = 0; i < reference->step_count; i++) {
-        const step *s = &reference->steps[i];
-        const int innermost = s->depth ? s->summed[s->depth - 1] : -1;
-        esv_number *next = s->result.values;
-        do {
-            total = along(reference, s, innermost);
-            while (advance(reference, s->summed, s->depth - 1)) {
-                total = esv_reference_join(reference, total, along(reference, s, innermost));
-            }
-            *next++ = total;
-        } while (advance(reference, s->result.operand.letters, s->result.operand.rank));
+    double sum = 0;
+    for (const esv_term *term = node->terms; term < node->terms + node->term_count; term++) {
+        double x = term->letter == ESV_NONE ? 1 : (double)frame->at[term->letter];
+        if (term->axis == axis && term->node != ESV_NONE) {
+            const esv_number index = esv_evaluate(r, term->node, frame).x;
+            x = esv_convert(index, r->nodes[term->node].dtype, ESV_F64).re;
+        }
+        sum += term->axis == axis ? (double)term->times * x : 0;
     }
-    return total;
+    return sum;
+}
+
+/* Find the element that `node` names. False if that is outside its operand. */
+static bool find(esv_reference *r, const esv_node *node, esv_frame *frame, size_t *place)
+{
+    const esv_layout *layout = &r->problem->layouts[node->operand];
+    for (int axis = 0; axis < layout->operand->rank; axis++) {
+        if (node->direct) {
+            place[axis] = frame->at[node->terms[axis].letter];
+            continue;
+        }
+        const double x = subscript(r, node, axis, frame);
+        if (x < 0 || x >= (double)layout->extents[axis]) {
+            return false;
+        }
+        place[axis] = (size_t)x;
+    }
+    return true;
+}
+
+static bool stays_inside(esv_reference *r, const esv_node *node, int axis, esv_frame *frame)
+{
+    esv_letters letters = 0;
+    for (const esv_term *term = node->terms; term < node->terms + node->term_count; term++) {
+        if (term->axis == axis && term->letter != ESV_NONE) {
+            letters |= (esv_letters)1 << term->letter;
+        } else if (term->axis == axis && term->node != ESV_NONE) {
+            letters |= r->nodes[term->node].letters;
+        }
+    }
+    const double extent = (double)r->problem->layouts[node->operand].extents[axis];
+    memset(frame->at, 0, (size_t)r->problem->kernel->letters * sizeof *frame->at);
+    for (bool more = esv_volume(r->problem, letters) > 0; more;) {
+        const double x = subscript(r, node, axis, frame);
+        if (x < 0 || x >= extent) {
+            return false;
+        }
+        more = esv_advance(r->problem, letters, frame->at);
+    }
+    return true;
+}
+
+bool esv_reference_accepts(esv_reference *reference)
+{
+    size_t at[ESV_MAX_LETTERS];
+    esv_frame frame = {.at = at};
+    for (int i = 0; i < reference->problem->kernel->node_count; i++) {
+        const esv_node *node = &reference->nodes[i];
+        for (int t = 0; t < node->term_count; t++) {
+            const esv_term *term = &node->terms[t];
+            if (term->node != ESV_NONE && !stays_inside(reference, node, term->axis, &frame)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static void go_to(esv_reference *r, const esv_statement *statement, size_t point, esv_frame *frame)
+{
+    for (int i = statement->depth - 1; i >= 0; i--) {
+        const int letter = statement->loops[i];
+        frame->at[letter] = point % r->problem->sizes[letter];
+        point /= r->problem->sizes[letter];
+    }
+}
+
+static void list_writers(esv_reference *r, const esv_statement *statement, esv_frame *frame)
+{
+    const esv_node *target = &r->nodes[statement->target];
+    const esv_layout *layout = &r->problem->layouts[target->operand];
+    const size_t points = (size_t)esv_volume(r->problem, target->letters);
+    frame->first = esv_allocate(layout->elements, sizeof(size_t));
+    frame->next = esv_allocate(points + 1, sizeof(size_t));
+    for (size_t point = points; point > 0; point--) {
+        size_t place[ESV_MAX_RANK];
+        go_to(r, statement, point - 1, frame);
+        if (find(r, target, frame, place)) {
+            const size_t element = esv_element_at(layout, place);
+            frame->next[point] = frame->first[element];
+            frame->first[element] = point;
+        }
+    }
+}
+
+static esv_value version_of(esv_reference *r, int operand, int version, const size_t *place);
+
+/* An element after a statement, and its type before it is stored. */
+static esv_value written(esv_reference *r, int version, size_t element, esv_dtype *type)
+{
+    const esv_statement *statement = &r->problem->kernel->statements[version];
+    const esv_node *target = &r->nodes[statement->target];
+    const esv_layout *layout = &r->problem->layouts[target->operand];
+    esv_frame *frame = &r->frames[version];
+    if (layout->operand->symmetric && esv_mirror(layout, element) > element) {
+        element = esv_mirror(layout, element);
+    }
+    const bool once = target->direct && statement->depth == layout->operand->rank;
+    if (!once && !frame->first) {
+        list_writers(r, statement, frame);
+    }
+    size_t point = once ? element + 1 : frame->first[element];
+    esv_value v = {0};
+    *type = layout->operand->dtype;
+    if (statement->accumulate || !point) {
+        size_t place[ESV_MAX_RANK];
+        esv_locate(layout, element, place);
+        v = version_of(r, target->operand, target->version, place);
+    }
+    double writes = 0;
+    for (; point; point = once ? 0 : frame->next[point], writes++) {
+        frame->old = esv_converted(v, *type, layout->operand->dtype);
+        go_to(r, statement, point - 1, frame);
+        v = esv_evaluate(r, statement->value, frame);
+        *type = r->nodes[statement->value].dtype;
+    }
+    const bool any_order = writes > 1 && statement->accumulate && r->nodes[statement->value].loose;
+    return any_order ? esv_rounded(v, writes, *type) : v;
+}
+
+static esv_value version_of(esv_reference *r, int operand, int version, const size_t *place)
+{
+    const esv_layout *layout = &r->problem->layouts[operand];
+    const esv_dtype dtype = layout->operand->dtype;
+    const size_t element = esv_element_at(layout, place);
+    if (version == ESV_NONE) {
+        esv_number x = {0};
+        if (!esv_is_known(layout, element, &x) && r->data[operand]) {
+            const bool dense = layout->operand->role == ESV_OUTPUT;
+            x = esv_load(r->data[operand], dense ? element : esv_offset_at(layout, place), dtype);
+        }
+        return esv_exactly(x);
+    }
+    struct esv_slot *slot = slot_of(&r->frames[version].memory, element);
+    if (slot->key != element || slot->binding != r->binding) {
+        esv_dtype type;
+        const esv_value v = written(r, version, element, &type);
+        *slot = (struct esv_slot){element, r->binding, esv_converted(v, type, dtype)};
+    }
+    return slot->value;
+}
+
+esv_value esv_reference_element(esv_reference *reference, int operand, size_t element,
+                                esv_dtype *type)
+{
+    return written(reference, reference->problem->kernel->operands[operand].version, element, type);
+}
+
+static esv_value element_of(esv_reference *r, const esv_node *node, esv_frame *frame)
+{
+    const esv_operand *operand = &r->problem->kernel->operands[node->operand];
+    size_t place[ESV_MAX_RANK];
+    esv_value v = {0};
+    if (find(r, node, frame, place)) {
+        v = version_of(r, node->operand, node->version, place);
+    } else if (operand->fill) {
+        v = esv_exactly(esv_unpack(operand->fill, operand->dtype));
+    }
+    return esv_converted(v, operand->dtype, node->dtype);
+}
+
+static esv_value called(esv_reference *r, const esv_node *node, esv_frame *frame)
+{
+    esv_value arguments[MOST_CALLED_WITH];
+    esv_dtype types[MOST_CALLED_WITH];
+    for (int i = 0; i < node->count; i++) {
+        arguments[i] = esv_evaluate(r, node->arguments[i], frame);
+        types[i] = r->nodes[node->arguments[i]].dtype;
+    }
+    return esv_call(node->function, node->count, arguments, types);
+}
+
+static esv_value computed(esv_reference *r, const esv_node *node, esv_frame *frame)
+{
+    switch (node->kind) {
+    case ESV_ELEMENT:
+        return element_of(r, node, frame);
+    case ESV_LITERAL:
+        return esv_exactly(esv_unpack(node->literal, node->dtype));
+    case ESV_OLD:
+        return frame->old;
+    case ESV_CONVERSION:
+        return esv_converted(esv_evaluate(r, node->arguments[0], frame),
+                             r->nodes[node->arguments[0]].dtype, node->dtype);
+    case ESV_CALL:
+        return called(r, node, frame);
+    case ESV_AVERAGE:
+        return esv_average(r, node, frame);
+    default:
+        return esv_fold(r, node, frame);
+    }
+}
+
+esv_value esv_evaluate(esv_reference *r, int node, esv_frame *frame)
+{
+    if (!r->nodes[node].reused) {
+        return computed(r, &r->nodes[node], frame);
+    }
+    uint64_t key = 0;
+    esv_letters letters = r->nodes[node].letters;
+    for (int letter = 0; letters; letter++, letters >>= 1) {
+        key = letters & 1 ? key * r->problem->sizes[letter] + frame->at[letter] : key;
+    }
+    struct esv_slot *slot = slot_of(&r->memories[node], key);
+    if (slot->key != key || slot->binding != r->binding) {
+        *slot = (struct esv_slot){key, r->binding, computed(r, &r->nodes[node], frame)};
+    }
+    return slot->value;
 }

@@ -14,60 +14,71 @@ enum {
     BLOCK = 1024 /* elements that are compared at once in the search for suspects */
 };
 
-static size_t outputs(const esv_problem *problem)
+static const esv_layout *output_of(const esv_sample *sample)
 {
-    return problem->elements[problem->kernel->inputs];
+    return &sample->problem->layouts[sample->operand];
 }
 
-/* The corners come first. After them, samples on an edge take turns with samples anywhere. */
-static size_t choose(const esv_problem *problem, size_t number, uint64_t *state)
+/* The corners come first. After them, samples on an edge take turns with samples anywhere.
+ * Those that are `dear` keep to the ends of the first axis, where earlier work may serve again. */
+static size_t choose(const esv_layout *output, size_t number, bool dear, uint64_t *state)
 {
-    const esv_operand *output = problem->output;
-    const int corner_axes = output->rank < CORNER_AXES ? output->rank : CORNER_AXES;
-    size_t at[ESV_MAX_LETTERS];
-    for (int axis = 0; axis < output->rank; axis++) {
-        const size_t size = problem->sizes[output->letters[axis]];
+    const int rank = output->operand->rank;
+    const int corner_axes = rank < CORNER_AXES ? rank : CORNER_AXES;
+    size_t place[ESV_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++) {
+        const size_t size = output->extents[axis];
         size_t index = (size_t)(esv_random(state) % size);
-        if (number >> corner_axes == 0) {
+        if (number >> corner_axes == 0 || (dear && axis == 0 && rank > 2)) {
             index = number >> axis % CORNER_AXES & 1 ? size - 1 : 0;
         } else if (number % 2 && esv_random(state) % 2) {
             index = esv_landmark(size, state);
         } else if (number % 4 == 1) {
             index = size - 1 - index % 64; /* in the last tile */
         }
-        at[output->letters[axis]] = index;
+        place[axis] = index;
     }
-    return esv_element_at(problem, output, at);
+    return esv_element_at(output, place);
 }
 
 static esv_expected expect(const esv_sample *sample, size_t element)
 {
-    return esv_expect(sample->problem, sample->reference, sample->old,
-                      esv_data_is_whole(sample->data), element);
+    return esv_expect(sample->reference, sample->operand, output_of(sample)->operand->dtype,
+                      element);
 }
 
-void esv_sample_take(esv_sample *sample, uint64_t effort, uint64_t *state)
+void esv_sample_take(esv_sample *sample, const esv_case *chosen, uint64_t *state)
 {
-    const size_t all = outputs(sample->problem);
-    const double affordable = (double)effort / (esv_reference_cost(sample->reference) + OVERHEAD);
-    size_t count = affordable > MOST ? MOST : (size_t)affordable;
-    count = count < FEWEST ? FEWEST : count;
-    sample->count = all <= 2 * count ? all : count;
-    sample->expected = esv_allocate(sample->count, sizeof *sample->expected);
-    for (size_t i = 0; i < sample->count; i++) {
-        const size_t element = sample->count == all ? i : choose(sample->problem, i, state);
-        sample->expected[i] = expect(sample, element);
+    const size_t all = output_of(sample)->elements;
+    const uint64_t affordable = chosen->effort / OVERHEAD;
+    const size_t most = affordable > MOST     ? MOST
+                        : affordable < FEWEST ? FEWEST
+                                              : (size_t)affordable;
+    const uint64_t start = esv_reference_spent(sample->reference);
+    sample->expected = esv_allocate(all <= 2 * most ? all : most, sizeof *sample->expected);
+    size_t count = 0;
+    bool whole = all <= 2 * FEWEST || (all <= 2 * most && chosen->work <= chosen->effort);
+    for (bool dear = false; !whole && count < most && (count < FEWEST || !dear);) {
+        sample->expected[count] = expect(sample, choose(output_of(sample), count, dear, state));
+        count++;
+        dear = esv_reference_spent(sample->reference) - start + count * OVERHEAD > chosen->effort;
+        whole = all <= 2 * count;
+    }
+    sample->count = whole ? all : count;
+    for (size_t i = 0; whole && i < all; i++) {
+        sample->expected[i] = expect(sample, i);
     }
 }
 
 void esv_sample_free(esv_sample *sample)
 {
     free(sample->expected);
+    sample->expected = NULL;
 }
 
 static bool allows(const esv_sample *sample, const esv_expected *expected, const void *got)
 {
-    const esv_dtype type = sample->problem->output->dtype;
+    const esv_dtype type = output_of(sample)->operand->dtype;
     return esv_allows(expected, esv_load(got, expected->element, type), type);
 }
 
@@ -75,9 +86,9 @@ static bool allows(const esv_sample *sample, const esv_expected *expected, const
 static bool suspects_refute(const esv_sample *sample, const char *got, const char *other, bool same,
                             esv_expected *wrong)
 {
-    const esv_dtype type = sample->problem->output->dtype;
+    const esv_dtype type = output_of(sample)->operand->dtype;
     const size_t size = esv_size(type);
-    const size_t all = outputs(sample->problem);
+    const size_t all = output_of(sample)->elements;
     const size_t part = all / MOST_SUSPECTS + 1;
     size_t element = 0;
     while (element < all) {
@@ -109,7 +120,7 @@ bool esv_sample_refutes(const esv_sample *sample, const void *got, const void *p
             return true;
         }
     }
-    if (sample->count == outputs(sample->problem)) {
+    if (sample->count == output_of(sample)->elements) {
         return false;
     }
     /* Beyond the sample, suspect what accumulating left unchanged, and where levels disagree

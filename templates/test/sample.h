@@ -8,17 +8,19 @@
 typedef struct {
     const esv_problem *problem;
     esv_reference *reference;
-    const void *old; /* the output before the call, if the kernel accumulates */
+    int operand;
+    const void *old; /* the output before the call, if the kernel updates it */
     esv_data data;
     size_t count;
     esv_expected *expected;
 } esv_sample;
 
-/* Choose elements worth about `effort` terms and work out their values, once for every level. */
-void esv_sample_take(esv_sample *sample, uint64_t effort, uint64_t *state);
+/* Choose elements worth the case's effort and work out their values, once for every level. */
+void esv_sample_take(esv_sample *sample, const esv_case *chosen, uint64_t *state);
 void esv_sample_free(esv_sample *sample);
 
-/* Whether `got` has a wrong element, and if so which. `peer` is another level's output, or NULL. */
+/* Outputs are dense arrays here.
+ * Whether `got` has a wrong element, and if so which. `peer` is another level's output, or NULL. */
 bool esv_sample_refutes(const esv_sample *sample, const void *got, const void *peer,
                         esv_expected *wrong);
 

@@ -18,31 +18,6 @@ DEFINE(«TARGET», 1, «TEXT(«
 »)»)
 DEFINE(«ON», 2, «ESV_ON_«»UPPER($1)($2)»)
 
-# OPERANDS(number), then OPERAND(dtype, cast, rank, letters) for each, then END_TABLE.
-DEFINE(«OPERANDS», 1, «BLANK«»LINE(«static const esv_operand operands$1[] = {»)»)
-DEFINE(«OPERAND», 4, «LINE(«    {ESV_«»UPPER($1), ESV_«»UPPER($2), $3, {m4_ifelse($3, 0, 0, «$4»)}},»)»)
-
-# CASES(number), then CASE(work, effort, sizes) for each, then END_TABLE.
-DEFINE(«CASES», 1, «LINE(«static const esv_case cases$1[] = {»)»)
-DEFINE(«CASE», 3, «LINE(«    {$1u, $2u, (const size_t[]){m4_ifelse(«$3», , 0, «$3»)}},»)»)
-
-# KERNEL(number, name, operation, reduction, accumulate, threads, inputs, letter count, letters)
-DEFINE(«KERNEL», 9, «TEXT(«
-static const esv_kernel kernel$1 = {
-    .name = "$2",
-    .operation = ESV_«»UPPER($3),
-    .reduction = ESV_«»UPPER($4),
-    .accumulate = $5,
-    .threads = $6,
-    .inputs = $7,
-    .operands = operands$1,
-    .letters = $8,
-    .letter_names = (const char *const[]){EACH(«X», «$9», «"X", »)NULL},
-    .case_count = sizeof cases$1 / sizeof *cases$1,
-    .cases = cases$1,
-};
-»)»)
-
 # KERNELS, then KERNEL_ENTRY(number) for each, then END_TABLE.
 m4_define(«KERNELS», «BLANK«»LINE(«static const esv_kernel *const kernels[] = {»)»)
 DEFINE(«KERNEL_ENTRY», 1, «LINE(«    &kernel$1,»)»)

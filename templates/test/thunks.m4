@@ -1,33 +1,39 @@
 # Thunks, which call kernels of any signature from arrays of operands and sizes.
 USE(«signature.m4»)
+USE(«test/descriptor.m4»)
 
-# PASSES(operands, letters): what a thunk passes on: so many operands, then these letters' sizes.
+# PASSES(arguments, has status): what a thunk passes on. Each is one of the three below.
 DEFINE(«PASSES», 2, «
     m4_define(«PASSED», «»)
-    REPEAT(«I», $1, «APPEND(«PASSED», data[I], «, »)»)
-    EACH(«I», «$2», «APPEND(«PASSED», sizes[I], «, »)»)»)
+    EACH(«_ARGUMENT», «$1», «APPEND(«PASSED», _ARGUMENT, «, »)»)
+    m4_define(«_HAS_RESULT», $2)»)
+DEFINE(«POINTER_AT», 1, «data[$1]»)
+DEFINE(«SCALAR_AT», 2, «*(const C_TYPE($2) *)data[$1]»)
+DEFINE(«SIZE_AT», 1, «sizes[$1]»)
+DEFINE(«_FINISH», 1, «m4_ifelse(_HAS_RESULT, 1, «return $1(PASSED);», «$1(PASSED);
+    return 0;»)»)
 
 # THUNK(number, forms): after SIGNATURE and PASSES, a thunk that calls one of these functions.
 DEFINE(«THUNK», 2, «TEXT(«
 
-static void thunk$1(int form, void *const *data, const size_t *sizes)
+static int thunk$1(int form, void *const *data, const size_t *sizes)
 {
-    static void (*const forms[])(PARAMETERS) = {EACH(«F», «$2», «
+    static RETURNED (*const forms[])(PARAMETERS) = {EACH(«F», «$2», «
         F,»)
     };
     (void)sizes;
-    forms[form](PASSED);
+    _FINISH(forms[form])
 }
 »)»)
 
 # INLINE_THUNK(number, function): after PASSES, a thunk that calls by name, as a user's code does.
 DEFINE(«INLINE_THUNK», 2, «TEXT(«
 
-static void thunk$1(int form, void *const *data, const size_t *sizes)
+static int thunk$1(int form, void *const *data, const size_t *sizes)
 {
     (void)form;
     (void)sizes;
-    $2«»(PASSED);
+    _FINISH(«$2»)
 }
 »)»)
 
@@ -36,7 +42,6 @@ static void thunk$1(int form, void *const *data, const size_t *sizes)
 DEFINE(«THUNKS», 1, «BLANK«»LINE(«const esv_thunk esv_thunks_$1[] = {»)»)
 DEFINE(«ENTRY», 1, «LINE(«    thunk$1,»)»)
 m4_define(«NO_ENTRY», «LINE(«    NULL,»)»)
-m4_define(«END_TABLE», «LINE(«};»)»)
 
 # INLINE_FILE: the start of a file that uses the inline forms.
 m4_define(«INLINE_FILE», «TEXT(«

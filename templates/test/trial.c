@@ -14,8 +14,8 @@
 #endif
 
 #include "isolate.h"
+#include "output.h"
 #include "region.h"
-#include "sample.h"
 
 typedef enum { AT_END, AT_START, ODD, IN_PARALLEL, NO_HEAP, SETTINGS } setting;
 
@@ -33,12 +33,14 @@ typedef struct {
     esv_record *record;
     const esv_case *chosen;
     esv_problem problem;
-    esv_region regions[ESV_MAX_OPERANDS];
+    esv_reference *reference;
+    esv_data kind;
+    bool accepted;       /* whether the index operands are all in range */
+    esv_region *regions; /* by operand */
+    esv_output *outputs;
+    int output_count;
     void *data[ESV_MAX_OPERANDS];
-    void *old;
-    void *first[ESV_MAX_LEVELS];    /* each level's output in the first setting */
-    bool allocates[ESV_MAX_LEVELS]; /* whether it has called malloc at these sizes */
-    esv_sample sample;
+    bool allocates[ESV_MAX_LEVELS]; /* whether a level has called malloc at these sizes */
 } trial;
 
 static void append_list(char *text, size_t capacity, const char *format, va_list arguments)
@@ -66,21 +68,6 @@ void esv_fail(esv_record *record, int level, const char *format, ...)
     va_end(arguments);
 }
 
-static void fail_element(trial *t, int level, size_t element, const void *got, const char *expected)
-{
-    const esv_operand *output = t->problem.output;
-    size_t at[ESV_MAX_LETTERS];
-    char place[256] = "";
-    char value[64];
-    esv_locate(&t->problem, element, at);
-    for (int axis = 0; axis < output->rank; axis++) {
-        append(place, sizeof place, axis ? ",%lu" : "%lu",
-               (unsigned long)at[output->letters[axis]]);
-    }
-    esv_format(value, sizeof value, esv_load(got, element, output->dtype), output->dtype);
-    esv_fail(t->record, level, "out[%s]: expected %s, got %s", place, expected, value);
-}
-
 static int threads_in(setting s)
 {
     return s == AT_END ? 1 : s == AT_START ? 3 : 2;
@@ -102,11 +89,14 @@ static void describe(trial *t, setting s)
     char *text = t->record->situation;
     const size_t capacity = sizeof t->record->situation;
     text[0] = '\0';
-    for (int letter = 0; letter < kernel->letters; letter++) {
-        append(text, capacity, "%s=%lu%s", kernel->letter_names[letter],
-               (unsigned long)t->problem.sizes[letter], letter + 1 < kernel->letters ? " " : ", ");
+    for (int i = 0; kernel->size_names[i]; i++) {
+        if (kernel->size_names[i][0]) {
+            append(text, capacity, "%s%s=%lu", text[0] ? " " : "", kernel->size_names[i],
+                   (unsigned long)t->problem.sizes[i]);
+        }
     }
-    append(text, capacity, "%s, %s", esv_data_name(t->sample.data), setting_names[s]);
+    append(text, capacity, "%s%s, %s", text[0] ? ", " : "", esv_data_name(t->kind),
+           setting_names[s]);
     if (is_threaded(kernel)) {
         append(text, capacity, ", threads=%d", threads_in(s));
     }
@@ -116,14 +106,17 @@ static void describe(trial *t, setting s)
 static void arrange(trial *t, setting s)
 {
     const esv_kernel *kernel = t->problem.kernel;
-    for (int i = 0; i <= kernel->inputs; i++) {
+    for (int i = 0; i < kernel->operand_count; i++) {
+        if (!esv_is_passed(&kernel->operands[i])) {
+            continue;
+        }
         esv_region *region = &t->regions[i];
         const size_t odd = (size_t)(2 * (i % 4) + 1) * esv_alignment(kernel->operands[i].dtype);
         if (s == AT_START || s == ODD) {
             esv_region_protect(region, true);
             esv_region_place(region, s == ODD ? odd : 0);
         }
-        if (i < kernel->inputs) {
+        if (kernel->operands[i].role != ESV_OUTPUT) {
             esv_region_protect(region, false);
         }
         t->data[i] = region->bytes || s == AT_END ? region->data : NULL;
@@ -133,71 +126,32 @@ static void arrange(trial *t, setting s)
     describe(t, s);
 }
 
-static void prepare_output(const trial *t, void *output, setting s)
-{
-    /* 0xff makes NaN of every float. No two of these are the same, or a valid bool. */
-    static const unsigned char poisons[] = {0xff, 0x5a, 0xc3, 0x66, 0x99};
-    const size_t bytes = t->regions[t->problem.kernel->inputs].bytes;
-    if (t->old) {
-        memcpy(output, t->old, bytes);
-    } else {
-        memset(output, poisons[s], bytes);
-    }
-}
+/* 0xff makes NaN of every float. No two of these are the same, or a valid bool. */
+static const unsigned char poisons[] = {0xff, 0x5a, 0xc3, 0x66, 0x99};
 
-/* Call the kernel. In a parallel region, a second thread calls it too, to write `twin`. */
-static void call(trial *t, int level, setting s, void *twin)
+/* Call the kernel. In a parallel region, a second thread calls it too, on `twin`. */
+static int call(trial *t, int level, setting s, void *const *twin)
 {
     const esv_level *way = &t->suite->levels[level];
     const esv_thunk thunk = way->thunks[t->kernel];
+    int status[2] = {0, 0};
     esv_kernel_heap = (esv_heap){.refuse = s == NO_HEAP};
     t->record->running = level;
 #ifdef _OPENMP
     omp_set_num_threads(threads_in(s));
 #endif
-    if (twin) {
+    if (s == IN_PARALLEL) {
 #ifdef _OPENMP
 #pragma omp parallel for num_threads(2) schedule(static, 1)
 #endif
         for (int caller = 0; caller < 2; caller++) {
-            void *data[ESV_MAX_OPERANDS];
-            memcpy(data, t->data, sizeof data);
-            if (caller) {
-                data[t->problem.kernel->inputs] = twin;
-            }
-            thunk(way->form, data, t->problem.sizes);
+            status[caller] = thunk(way->form, caller ? twin : t->data, t->problem.sizes);
         }
     } else {
-        thunk(way->form, t->data, t->problem.sizes);
+        status[0] = thunk(way->form, t->data, t->problem.sizes);
     }
     t->record->running = -1;
-}
-
-static void check_values(trial *t, int level, const void *got, const void *peer)
-{
-    esv_expected wrong;
-    if (esv_sample_refutes(&t->sample, got, peer, &wrong)) {
-        char expected[256];
-        esv_format_expected(expected, sizeof expected, &wrong, t->problem.output->dtype);
-        fail_element(t, level, wrong.element, got, expected);
-    }
-}
-
-static void check_same_bits(trial *t, int level, const unsigned char *got)
-{
-    const esv_dtype type = t->problem.output->dtype;
-    const unsigned char *first = t->first[level];
-    if (memcmp(got, first, t->regions[t->problem.kernel->inputs].bytes) != 0) {
-        size_t byte = 0;
-        while (got[byte] == first[byte]) {
-            byte++;
-        }
-        const size_t element = byte / esv_size(type);
-        char expected[256];
-        esv_format(expected, sizeof expected, esv_load(first, element, type), type);
-        append(expected, sizeof expected, " (the bits of an earlier call on the same data)");
-        fail_element(t, level, element, got, expected);
-    }
+    return status[0] ? status[0] : status[1];
 }
 
 static bool is_open(const trial *t, int level)
@@ -205,46 +159,74 @@ static bool is_open(const trial *t, int level)
     return t->record->verdicts[level].outcome == ESV_OPEN;
 }
 
-/* The output of the nearest level before this one that has not failed, if there is one. */
-static const void *peer_of(const trial *t, int level)
+/* The nearest level before this one that has not failed, or ESV_NONE. */
+static int peer_of(const trial *t, int level)
 {
     while (--level >= 0) {
         if (is_open(t, level)) {
-            return t->first[level];
+            return level;
         }
     }
-    return NULL;
+    return ESV_NONE;
+}
+
+static void check_conduct(trial *t, int level, int status)
+{
+    t->allocates[level] |= esv_kernel_heap.requests > 0;
+    for (int i = 0; i < t->output_count; i++) {
+        const int operand = t->outputs[i].sample.operand;
+        ptrdiff_t where;
+        if (esv_region_damaged(&t->regions[operand], &where)) {
+            esv_fail(t->record, level, "wrote to byte %ld of %s, which has %lu bytes", (long)where,
+                     t->problem.kernel->operands[operand].name,
+                     (unsigned long)t->regions[operand].bytes);
+        }
+    }
+    if (t->allocates[level] && !t->suite->heap) {
+        esv_fail(t->record, level, "called malloc, although the table has heap = false");
+    } else if (esv_kernel_heap.held) {
+        esv_fail(t->record, level, "did not free what it allocated");
+    } else if (t->accepted && status != 0) {
+        esv_fail(t->record, level, "returned the error %d, although all is in range", status);
+    } else if (!t->accepted && status == 0 && !t->problem.empty) {
+        esv_fail(t->record, level, "returned no error, although an index is out of range");
+    }
 }
 
 static void try_level(trial *t, int level, setting s)
 {
-    esv_region *output = &t->regions[t->problem.kernel->inputs];
-    void *twin = s == IN_PARALLEL ? esv_allocate(output->bytes, 1) : NULL;
-    if (twin) {
-        prepare_output(t, twin, s);
-    }
-    prepare_output(t, output->data, s);
-    call(t, level, s, twin);
-    t->allocates[level] |= esv_kernel_heap.requests > 0;
-
-    ptrdiff_t where;
-    if (esv_region_damaged(output, &where)) {
-        esv_fail(t->record, level, "wrote to byte %ld of out, which has %lu bytes", (long)where,
-                 (unsigned long)output->bytes);
-    } else if (t->allocates[level] && !t->suite->heap) {
-        esv_fail(t->record, level, "called malloc, although the table has heap = false");
-    } else if (esv_kernel_heap.held) {
-        esv_fail(t->record, level, "did not free what it allocated");
-    } else if (s == AT_END) {
-        memcpy(t->first[level], output->data, output->bytes);
-        check_values(t, level, output->data, peer_of(t, level));
-    } else {
-        check_same_bits(t, level, output->data);
-        if (twin && is_open(t, level)) {
-            check_same_bits(t, level, twin);
+    void *twin[ESV_MAX_OPERANDS];
+    memcpy(twin, t->data, sizeof twin);
+    for (int i = 0; i < t->output_count; i++) {
+        const int operand = t->outputs[i].sample.operand;
+        esv_output_prepare(&t->outputs[i], t->regions[operand].data, poisons[s]);
+        if (s == IN_PARALLEL) {
+            twin[operand] = esv_allocate(t->regions[operand].bytes, 1);
+            esv_output_prepare(&t->outputs[i], twin[operand], poisons[s]);
         }
     }
-    free(twin);
+    const int status = call(t, level, s, twin);
+    check_conduct(t, level, status);
+    for (int i = 0; i < t->output_count; i++) {
+        esv_output *output = &t->outputs[i];
+        void *got = t->regions[output->sample.operand].data;
+        const esv_call_made made = {t->record, level, poisons[s]};
+        if (!is_open(t, level)) {
+            /* One reason is enough. */
+        } else if (status != 0) {
+            esv_output_check_untouched(output, &made, got);
+        } else if (t->accepted && s == AT_END) {
+            esv_output_check_values(output, &made, got, peer_of(t, level));
+        } else if (t->accepted) {
+            esv_output_check_same_bits(output, &made, got);
+        }
+        if (s == IN_PARALLEL) {
+            if (is_open(t, level) && t->accepted) {
+                esv_output_check_same_bits(output, &made, twin[output->sample.operand]);
+            }
+            free(twin[output->sample.operand]);
+        }
+    }
 }
 
 /* Random data shows a change of order, so it gets every setting. */
@@ -259,26 +241,45 @@ static bool is_wanted(const trial *t, esv_data data, setting s)
     return s == NO_HEAP ? data == ESV_SMALL : s == AT_START && t->chosen->work < HEAVY;
 }
 
+/* New data, where the first setting has them, and what the reference makes of them. */
+static void draw(trial *t, esv_data data, uint64_t *state)
+{
+    const esv_kernel *kernel = t->problem.kernel;
+    void *before[ESV_MAX_OPERANDS] = {0};
+    t->kind = data;
+    for (int i = 0; i < kernel->operand_count; i++) {
+        if (esv_is_passed(&kernel->operands[i])) {
+            esv_region_protect(&t->regions[i], true);
+            esv_region_place(&t->regions[i], SIZE_MAX);
+        }
+        if (kernel->operands[i].role <= ESV_SCALAR) {
+            before[i] = t->regions[i].data;
+            esv_fill_passed(before[i], &t->problem, i, data, state);
+        }
+    }
+    for (int i = 0; i < t->output_count; i++) {
+        esv_output_draw(&t->outputs[i], before, data, state);
+        before[t->outputs[i].sample.operand] = t->outputs[i].old;
+    }
+    describe(t, AT_END);
+    esv_set_deadline(t->chosen->work);
+    esv_reference_bind(t->reference, before, esv_data_is_whole(data),
+                       !esv_data_is_planted(data) && data != ESV_WILD);
+    t->accepted = esv_reference_accepts(t->reference);
+    for (int i = 0; i < t->output_count && t->accepted; i++) {
+        esv_sample_take(&t->outputs[i].sample, t->chosen, state);
+    }
+}
+
 static void try_data(trial *t, esv_data data, uint64_t *state)
 {
     const esv_kernel *kernel = t->problem.kernel;
-    for (int i = 0; i <= kernel->inputs; i++) {
-        esv_region_protect(&t->regions[i], true);
-        esv_region_place(&t->regions[i], SIZE_MAX);
-        if (i < kernel->inputs || t->old) {
-            esv_fill(i < kernel->inputs ? t->regions[i].data : t->old, &t->problem, i, data, state);
-        }
-    }
-    t->sample.data = data;
+    draw(t, data, state);
     for (setting s = AT_END; s < SETTINGS; s++) {
         if (!is_wanted(t, data, s)) {
             continue;
         }
         arrange(t, s);
-        esv_reference_bind(t->sample.reference, t->data, s == AT_END);
-        if (s == AT_END) {
-            esv_sample_take(&t->sample, t->chosen->effort, state);
-        }
         esv_set_deadline(t->chosen->work);
         const bool once = t->chosen->work >= HEAVY && kernel->cases[0].work < HEAVY;
         for (int level = 0; level < t->suite->level_count; level++) {
@@ -288,7 +289,9 @@ static void try_data(trial *t, esv_data data, uint64_t *state)
             }
         }
     }
-    esv_sample_free(&t->sample);
+    for (int i = 0; i < t->output_count; i++) {
+        esv_sample_free(&t->outputs[i].sample);
+    }
 }
 
 /* The same for a kernel and case whatever else the table holds, so that --only repeats a failure.
@@ -315,6 +318,9 @@ static int rounds_of(const trial *t, esv_data data)
     if (data == ESV_FIRST_NAN || data == ESV_LAST_NAN) {
         return thorough ? 1 : 0;
     }
+    if (data >= ESV_ZEROS) {
+        return thorough ? 6 : 1;
+    }
     return thorough && esv_data_is_planted(data) ? 3 : 1;
 }
 
@@ -323,16 +329,18 @@ static void try_case(const esv_suite *suite, size_t number, const esv_case *chos
 {
     const esv_kernel *kernel = suite->kernels[number];
     trial t = {.suite = suite, .kernel = number, .record = record, .chosen = chosen};
-    t.problem = esv_problem_of(kernel, chosen->sizes);
-    for (int i = 0; i <= kernel->inputs; i++) {
-        t.regions[i] = esv_region_new(t.problem.elements[i] * esv_size(kernel->operands[i].dtype));
+    t.problem = esv_problem_new(kernel, chosen->sizes);
+    t.reference = esv_reference_new(&t.problem);
+    t.regions = esv_allocate((size_t)kernel->operand_count, sizeof *t.regions);
+    t.outputs = esv_allocate((size_t)kernel->statement_count, sizeof *t.outputs);
+    for (int i = 0; i < kernel->operand_count; i++) {
+        if (esv_is_passed(&kernel->operands[i])) {
+            t.regions[i] = esv_region_new(t.problem.layouts[i].bytes);
+        }
+        if (kernel->operands[i].role == ESV_OUTPUT) {
+            t.outputs[t.output_count++] = esv_output_new(&t.problem, t.reference, i);
+        }
     }
-    const size_t bytes = t.regions[kernel->inputs].bytes;
-    for (int level = 0; level < suite->level_count; level++) {
-        t.first[level] = is_open(&t, level) ? esv_allocate(bytes, 1) : NULL;
-    }
-    t.old = kernel->accumulate ? esv_allocate(bytes, 1) : NULL;
-    t.sample = (esv_sample){&t.problem, esv_reference_new(&t.problem), t.old, ESV_SMALL, 0, NULL};
 
     uint64_t state = seed_of(&t.problem);
     for (esv_data data = ESV_SMALL; data < ESV_DATA_KINDS; data++) {
@@ -341,14 +349,18 @@ static void try_case(const esv_suite *suite, size_t number, const esv_case *chos
         }
     }
 
-    esv_reference_free(t.sample.reference);
-    free(t.old);
-    for (int level = 0; level < suite->level_count; level++) {
-        free(t.first[level]);
+    for (int i = 0; i < t.output_count; i++) {
+        esv_output_free(&t.outputs[i]);
     }
-    for (int i = 0; i <= kernel->inputs; i++) {
-        esv_region_free(&t.regions[i]);
+    for (int i = 0; i < kernel->operand_count; i++) {
+        if (esv_is_passed(&kernel->operands[i])) {
+            esv_region_free(&t.regions[i]);
+        }
     }
+    free(t.outputs);
+    free(t.regions);
+    esv_reference_free(t.reference);
+    esv_problem_free(&t.problem);
 }
 
 void esv_try_kernel(const esv_suite *suite, size_t kernel, esv_record *record)

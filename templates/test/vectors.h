@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { ESV_MAX_LETTERS = 64, ESV_MAX_RANK = 16, ESV_MAX_OPERANDS = 33, ESV_MAX_LEVELS = 32 };
+enum { ESV_MAX_LETTERS = 64, ESV_MAX_RANK = 16, ESV_MAX_OPERANDS = 256, ESV_MAX_LEVELS = 32 };
 
 typedef enum {
     ESV_BOOL,
@@ -49,35 +49,119 @@ typedef enum {
     ESV_GE
 } esv_op;
 
-/* A dense, row-major operand. */
+/* See function.c. */
+typedef enum { ESV_NEG, ESV_CONJ } esv_function;
+
+typedef uint64_t esv_letters; /* a set, with one bit for each letter */
+
+/* Numbers of one dtype, packed into words from the low bits up, whatever the byte order. */
+typedef const uint64_t *esv_packed;
+
+/* The entries of a constant or of a structure. Those that are not listed are 0. */
 typedef struct {
-    esv_dtype dtype; /* as stored */
-    esv_dtype cast;  /* what it is converted to; for the output, the accumulator */
+    size_t count;
+    const uint64_t *positions; /* ascending, in row-major order; NULL if all are listed */
+    esv_packed values;
+    const uint64_t *read; /* a bit for each entry: whether it is read at run time; or NULL */
+    bool whole;           /* whether the values are all whole numbers */
+} esv_known;
+
+typedef enum { ESV_INPUT, ESV_SCALAR, ESV_OUTPUT, ESV_CONSTANT, ESV_TEMPORARY } esv_role;
+
+enum { ESV_NONE = -1 };
+
+typedef struct {
+    const char *name;
+    esv_dtype dtype;
+    esv_role role;
     int rank;
-    uint8_t letters[ESV_MAX_RANK]; /* the letter of each axis, by number */
+    /* Places in a case's sizes. A stride of ESV_NONE is the next axis's times its extent. */
+    const int *extents, *strides;
+    bool symmetric;
+    const esv_known *known;
+    esv_packed fill; /* what lies outside it, or NULL */
+    int version;     /* the last statement that writes it, or ESV_NONE */
+    bool updated;    /* whether the result depends on what an output held before */
+    /* The scalars, any of which forbids reading that if it is 0; then ESV_NONE. */
+    const int *guards;
 } esv_operand;
+
+/* Part of a subscript: `times` a letter, or the value of a node, or else 1. */
+typedef struct {
+    int axis, letter, node;
+    int64_t times;
+} esv_term;
+
+typedef enum {
+    ESV_ELEMENT,
+    ESV_LITERAL,
+    ESV_OLD, /* the element that the statement is about to replace */
+    ESV_CONVERSION,
+    ESV_CALL,
+    ESV_FOLD,   /* an operation on the arguments, reduced over some letters */
+    ESV_AVERAGE /* its argument over the volume of `span` */
+} esv_kind;
+
+/* Part of a formula. Its arguments come before it in the kernel's list. */
+typedef struct {
+    esv_kind kind;
+    esv_dtype dtype;     /* of its value; an element is converted to this */
+    esv_letters letters; /* on which that depends */
+    bool reused;         /* whether its values are worth keeping */
+    int count;
+    const int *arguments;
+
+    int operand;
+    int version; /* the statement whose result an element shows, or ESV_NONE */
+    bool direct; /* each subscript is just a letter */
+    int term_count;
+    const esv_term *terms;
+
+    esv_packed literal;
+    esv_function function;
+
+    /* A long product is written as several folds. The last one has the `span` of all their
+     * summed letters, and answers for all their rounding. */
+    esv_op operation, reduction;
+    esv_letters summed, span;
+    bool loose;     /* the contract bounds the error, where otherwise it fixes the bits */
+    bool unsettles; /* it also leaves open which NaN or infinity comes out */
+    /* A term meets so many roundings, and one for each point of each of the `lengths`. */
+    int roundings, length_count;
+    const esv_letters *lengths;
+} esv_node;
+
+typedef struct {
+    int target, value; /* nodes; the target's version is the one that this replaces */
+    bool accumulate;   /* whether the value has an ESV_OLD in it */
+    int depth;
+    const int *loops; /* the target's letters, in the order of its writes */
+} esv_statement;
 
 /* One choice of sizes. */
 typedef struct {
     uint64_t work;       /* roughly, the operations of one call */
     uint64_t effort;     /* terms that the reference may evaluate for one set of data */
-    const size_t *sizes; /* by letter */
+    const size_t *sizes; /* by letter, and then any other extents and strides */
 } esv_case;
 
 typedef struct {
     const char *name;
-    esv_op operation, reduction;
-    bool accumulate, threads;
-    int inputs;
-    const esv_operand *operands; /* the inputs, then the output */
+    bool threads;
+    bool plain; /* it is what a pattern can say */
+    bool drops; /* it may leave out a product with 0, even of an infinity */
+    int operand_count, node_count, statement_count;
+    const esv_operand *operands;
+    const esv_node *nodes;
+    const esv_statement *statements;
     int letters;
-    const char *const *letter_names;
+    const char *const *size_names; /* then NULL; "" for one that is not worth showing */
     size_t case_count;
     const esv_case *cases;
 } esv_kernel;
 
-/* Call one form of a kernel on its operands. */
-typedef void (*esv_thunk)(int form, void *const *data, const size_t *sizes);
+/* Call one form of a kernel on its operands, and return its status, or 0 if it has none. */
+typedef int (*esv_thunk)(int form, void *const *data, const size_t *sizes);
 
 /* A way to reach the kernels: an instruction-set level, the public names or the inline forms. */
 typedef struct {

@@ -84,7 +84,7 @@ static void misbehave(int fault, float *a, const float *b, float *out, size_t m,
     }
 }
 
-static void product(int fault, void *const *data, const size_t *sizes)
+static int product(int fault, void *const *data, const size_t *sizes)
 {
     const size_t m = sizes[0];
     const size_t k = sizes[1];
@@ -108,10 +108,41 @@ static void product(int fault, void *const *data, const size_t *sizes)
     if (m && k && n) {
         misbehave(fault, a, b, out, m, k, n);
     }
+    return 0;
 }
 
-static const esv_operand operands[] = {
-    {ESV_F32, ESV_F32, 2, {0, 1}}, {ESV_F32, ESV_F32, 2, {1, 2}}, {ESV_F32, ESV_F32, 2, {0, 2}}};
+static const int dense[] = {ESV_NONE, ESV_NONE};
+
+#define OPERAND(text, its_role, row, column, statement)                                            \
+    {                                                                                              \
+        .name = (text), .dtype = ESV_F32, .role = (its_role), .rank = 2,                           \
+        .extents = (const int[]){row, column}, .strides = dense, .version = (statement)            \
+    }
+static const esv_operand operands[] = {OPERAND("a", ESV_INPUT, 0, 1, ESV_NONE),
+                                       OPERAND("b", ESV_INPUT, 1, 2, ESV_NONE),
+                                       OPERAND("out", ESV_OUTPUT, 0, 2, 0)};
+
+#define ELEMENT(number, row, column)                                                               \
+    {                                                                                              \
+        .kind = ESV_ELEMENT, .dtype = ESV_F32, .letters = 1 << (row) | 1 << (column),              \
+        .operand = (number), .version = ESV_NONE, .direct = true, .term_count = 2,                 \
+        .terms = (const esv_term[]){{0, row, ESV_NONE, 1}, {1, column, ESV_NONE, 1}},              \
+    }
+static const esv_node nodes[] = {ELEMENT(0, 0, 1),
+                                 ELEMENT(1, 1, 2),
+                                 ELEMENT(2, 0, 2),
+                                 {.kind = ESV_FOLD,
+                                  .dtype = ESV_F32,
+                                  .letters = 5,
+                                  .count = 2,
+                                  .arguments = (const int[]){0, 1},
+                                  .operation = ESV_MUL,
+                                  .reduction = ESV_ADD,
+                                  .summed = 2,
+                                  .span = 2,
+                                  .loose = true,
+                                  .length_count = 1,
+                                  .lengths = (const esv_letters[]){2}}};
 
 static const esv_case cases[] = {
     {0, 1000, (const size_t[]){2, 0, 3}},
@@ -122,13 +153,16 @@ static const esv_case cases[] = {
 
 static const esv_kernel kernel = {
     .name = "product",
-    .operation = ESV_MUL,
-    .reduction = ESV_ADD,
     .threads = true,
-    .inputs = 2,
+    .plain = true,
+    .operand_count = 3,
+    .node_count = 4,
+    .statement_count = 1,
     .operands = operands,
+    .nodes = nodes,
+    .statements = &(const esv_statement){2, 3, false, 2, (const int[]){0, 2}},
     .letters = 3,
-    .letter_names = (const char *const[]){"m", "k", "n"},
+    .size_names = (const char *const[]){"m", "k", "n", NULL},
     .case_count = sizeof cases / sizeof *cases,
     .cases = cases,
 };

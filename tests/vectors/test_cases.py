@@ -63,7 +63,7 @@ def test_linked_sizes_follow_and_are_never_negative(row):
 def test_timing_counts_flops_and_bounds_the_loop(row):
     huge = timed(row("mk,kn->mn").kernel, {"m": 4096, "k": 4096, "n": 4096})
     assert huge.operations == 2 * 4096**3
-    assert (huge.clipped, huge.loop_share) == ({"m": 1}, 1 / 4096)
+    assert (huge.clipped, huge.loop_share) == ({0: {"m": 1}}, 1 / 4096)
     chain = timed(row("ij,jk,lk->il", "sizes = { i = 8, j = 8, k = 8, l = 8 }").kernel, {})
     assert (chain.operations, chain.clipped) == (4 * 8**3, {})
     assert timed(row("ij->ji").kernel, {}).operations == 0

@@ -12,14 +12,15 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.emit.bench import native_units
 from einsmith.emit.calls import call, unit
 from einsmith.emit.signature import signature
-from einsmith.emit.vectors import Subject, core_units, descriptor, passes
+from einsmith.emit.vectors import core_units, passes
+from einsmith.emit.vectors_descriptor import Descriptors
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS, OPERATIONS, Arithmetic
 from einsmith.model.contraction import Contraction
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
 from einsmith.plan.vectors import Case
-from einsmith.plan.vectors_timed import Timed
+from einsmith.plan.vectors_timed import timed
 
 PAIRS = ["ij,ij->ij", "ij,->ji", "ik,kj->ij", "iik,k->i", "ij,k->i"]
 OTHERS = ["ij->ji", "ij->i", "ii->", "ij,jk,lk->il", "ij,i,j->ij"]
@@ -72,7 +73,7 @@ def suite_of_loops(kernels):
         count = len(kernel.formula.indices)
         shapes = [(0, 0, 0, 0), (3, 0, 2, 2), (1, 1, 1, 1), (2, 3, 1, 2), (13, 19, 17, 3)]
         cases = [Case(shape[:count], 1, 1 << 20) for shape in shapes]
-        calls += [*descriptor(number, Subject(kernel, cases)), *signature(kernel), passes(kernel)]
+        calls += [*Descriptors().of(number, kernel, cases), *signature(kernel), passes(kernel)]
         calls.append(f"LINE(«void esv_plain{number}_0(PARAMETERS);»)")
         calls.append(call("THUNK", number, [f"esv_plain{number}_0"]))
     numbers = range(len(kernels))
@@ -95,9 +96,11 @@ def core(tmp_path_factory):
 def test_every_operation_and_dtype(seed, core, tmp_path):
     rng = random.Random(seed)
     kernels = [random_kernel(n, rng) for n in range(len(OPERATIONS) * len(dtypes.ALL))]
-    timed = [Timed(kernel, {}, {}) for kernel in kernels]
     toolchain = Toolchain.from_environment()
-    units = [*native_units("x", timed), suite_of_loops(kernels)]
+    units = [
+        *native_units("x", [timed(k, dict.fromkeys(k.sizes, 3)) for k in kernels]),
+        suite_of_loops(kernels),
+    ]
     objects = compile_units(units, toolchain, tmp_path, ["-O0", "-fwrapv", "-ffp-contract=off"])
     link(toolchain, [*core, *objects], tmp_path / "program", [])
     lines = subprocess.run(

@@ -66,7 +66,7 @@ def build_program(
     with locked(work):
         objects = compile_units(units, toolchain, work / f"{name}-library", threads)
         objects += compile_units(native_units(name, kernels), toolchain, work / "loops", plain)
-        link(toolchain, objects, work / "bench", threads)
+        link(toolchain, objects, work / "bench", [*threads, "-lm"])
     return work.absolute() / "bench"
 
 

@@ -27,7 +27,7 @@ from einsmith.build.toolchain import Toolchain, choose_targets
 from einsmith.cli.test import add_common_arguments, output_folder
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
-from einsmith.plan.vectors import largest_operand, least_arguments
+from einsmith.plan.vectors_layout import largest_operand, least_arguments
 from einsmith.plan.vectors_timed import Timed, timed
 from einsmith.read.limits import check_address_space
 from einsmith.read.table import read_table
@@ -130,7 +130,7 @@ def _label(one: Timed) -> str:
 def _cells(timing: Timing) -> list[str]:
     one = timing.timed
     rate, about = one.operations / timing.seconds, "~" if one.clipped else ""
-    peak = _peak(one.kernel, timing.machine)
+    peak = _peak(one, timing.machine)
     return [
         _nanoseconds(timing.seconds),
         f"{rate / 1e9:.1f}" if rate else "-",
@@ -141,12 +141,12 @@ def _cells(timing: Timing) -> list[str]:
     ]
 
 
-def _peak(kernel: Kernel, machine: Machine) -> float | None:
-    """The peak that bounds `kernel`, if it works in floats."""
-    dtype = kernel.contraction.arithmetic.accumulator
+def _peak(one: Timed, machine: Machine) -> float | None:
+    """The peak that bounds the kernel, if it works in floats."""
+    dtype = one.accumulator
     if dtype.kind not in ("float", "complex"):
         return None
-    peaks = machine.peaks[max(machine.peaks) if kernel.threads else 1]
+    peaks = machine.peaks[max(machine.peaks) if one.kernel.threads else 1]
     return peaks[dtype.size // 2 if dtype.kind == "complex" else dtype.size]
 
 

@@ -1,12 +1,14 @@
 """The files of a test program, for templates/test."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.signature import level_name, public_name, signature
+from einsmith.emit.vectors_descriptor import Descriptors
 from einsmith.model.kernel import Kernel
 from einsmith.plan.vectors import Case
+from einsmith.plan.vectors_layout import size_slots
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
@@ -22,8 +24,9 @@ class Subject:
 def core_units(library: str, runner: str) -> list[Unit]:
     """The handwritten core, with the runner "cmocka" or "plain"."""
     files = {
-        "test-reference.c": ("number", "operation", "problem", "reference", "expect"),
-        "test-trial.c": ("region", "isolate", "data", "sample", "trial", f"main_{runner}"),
+        "test-reference.c": ("number", "operation", "value", "function", "reference", "fold"),
+        "test-data.c": ("problem", "data", "indices", "expect", "sample", "output"),
+        "test-trial.c": ("region", "isolate", "trial", f"main_{runner}"),
     }
     return [
         unit(name, library, ["test/core.m4"], [call("PART", f"test/{part}") for part in parts])
@@ -44,13 +47,15 @@ def suite_unit(
     they are called.
     """
     calls = [call("SUITE_FILE"), *(call("TARGET", target.name) for target in targets)]
+    descriptors = Descriptors()
     for number, subject in enumerate(subjects):
         kernel = subject.kernel
         forms: list[str] = [
             *(call("ON", t.name, level_name(library.name, kernel, t)) for t in targets),
             public_name(library.name, kernel),
         ]
-        calls += [*descriptor(number, subject), *signature(kernel), passes(kernel)]
+        calls += descriptors.of(number, kernel, subject.cases)
+        calls += [*signature(kernel), passes(kernel)]
         calls.append(call("THUNK", number, forms))
     numbers = range(len(subjects))
     calls += [call("THUNKS", "library"), *(call("ENTRY", n) for n in numbers), call("END_TABLE")]
@@ -81,37 +86,13 @@ def inline_unit(library: str, subjects: Sequence[Subject], form: str) -> Unit:
 
 
 def passes(kernel: Kernel) -> Call:
-    """What a thunk passes to `kernel`, from its operands and the sizes of all its indices."""
-    letters = [kernel.formula.indices.index(x) for x in kernel.size_arguments]
-    return call("PASSES", len(kernel.contraction.dtypes) + 1, letters)
-
-
-def descriptor(number: int, subject: Subject) -> Iterator[Call]:
-    """What the test core knows of a kernel and its cases."""
-    kernel = subject.kernel
-    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
+    """What a thunk passes to `kernel`, from its operands and a case's sizes."""
     operands = [
-        *zip(formula.inputs, kernel.contraction.dtypes, arithmetic.casts, strict=True),
-        (formula.target, arithmetic.result, arithmetic.accumulator),
+        call("SCALAR_AT", number, x.dtype) if x.role == "scalar" else call("POINTER_AT", number)
+        for number, x in enumerate(kernel.operands)
+        if x in kernel.parameters
     ]
-    yield call("OPERANDS", number)
-    for access, dtype, cast in operands:
-        letters = [formula.indices.index(x) for x in access.indices]
-        yield call("OPERAND", dtype, cast, len(letters), letters)
-    yield call("END_TABLE")
-    yield call("CASES", number)
-    for case in subject.cases:
-        yield call("CASE", case.work, case.effort, case.sizes)
-    yield call("END_TABLE")
-    yield call(
-        "KERNEL",
-        number,
-        kernel.name,
-        arithmetic.operation,
-        arithmetic.reduction,
-        formula.accumulate,
-        kernel.threads,
-        len(kernel.contraction.dtypes),
-        len(formula.indices),
-        formula.indices,
-    )
+    strides = ((operand.name, stride.axis) for operand, stride in kernel.stride_arguments)
+    slots = size_slots(kernel)
+    sizes = [call("SIZE_AT", slots.index(x)) for x in (*kernel.size_arguments, *strides)]
+    return call("PASSES", [*operands, *sizes], kernel.returns_status)

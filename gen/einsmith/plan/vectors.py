@@ -1,12 +1,20 @@
 """Choose the sizes at which a kernel is tested. This knows nothing of how kernels are planned."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from math import prod
+from itertools import combinations, count
 from zlib import crc32
 
 from einsmith.model.kernel import Kernel
+from einsmith.plan.vectors_cost import work
+from einsmith.plan.vectors_layout import (
+    Sizes,
+    case_sizes,
+    extents,
+    fitted,
+    largest_operand,
+    least_arguments,
+)
 
 # Every remainder of a tile's rows, then each side of the widths of 1 to 4 vectors, and primes.
 EDGES = (
@@ -18,6 +26,7 @@ _BESIDE_AN_EDGE = (1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 15, 16, 17, 19, 24, 31, 32
 _PAST_A_BLOCK = (1031, 1061, 1033, 1049)  # blocks are at most 1024 along any letter
 _PAST_TWO_BLOCKS = 2083
 _ALL_LARGE = (211, 157, 263, 173, 199, 151)
+_PADDINGS = (0, 1, 3, 5, 16, 23)  # beyond the least that a run-time stride can be
 
 # In operations. A kernel's cases together stay within the first.
 _KERNEL_WORK = 1 << 28
@@ -26,65 +35,12 @@ _LARGE_WORK = 1 << 24
 _MOST_ELEMENTS = 1 << 22  # in one operand, where there is a choice
 _KERNEL_EFFORT = 1 << 22  # terms of the reference, for each kind of data
 
-Sizes = Mapping[str, int]
-
 
 @dataclass(frozen=True)
 class Case:
-    sizes: tuple[int, ...]  # of formula.indices
+    sizes: tuple[int, ...]  # by size_slots
     work: int  # roughly, the operations of one call
     effort: int  # terms that the reference may evaluate for one set of data
-
-
-def extents(kernel: Kernel, arguments: Sizes) -> dict[str, int]:
-    """The size of every index, given those that are arguments."""
-    sizes = ((x, kernel.sizes[x]) for x in kernel.formula.indices)
-    return {x: size.offset + (arguments[size.follows] if size.follows else 0) for x, size in sizes}
-
-
-def least_arguments(kernel: Kernel) -> dict[str, int]:
-    """The smallest arguments at which no size is negative."""
-    return {
-        x: max(-size.offset for size in kernel.sizes.values() if size.follows == x)
-        for x in kernel.size_arguments
-    }
-
-
-def contraction_cost(kernel: Kernel, sizes: Sizes) -> int:
-    """The terms it takes to compute `kernel`: a sum of products is done a letter at a time."""
-    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
-    nest = prod(sizes.values())
-    separable = arithmetic.operation == "mul" and arithmetic.reduction in ("add", "mean")
-    if len(formula.inputs) < 2 or not separable:
-        return nest
-    factors = [set(access.indices) for access in formula.inputs]
-
-    def nest_of(letter: str) -> set[str]:
-        return set().union(*(factor for factor in factors if letter in factor))
-
-    cost, left = 0, list(formula.summed)
-    while left:
-        letter = min(left, key=lambda x: prod(sizes[y] for y in nest_of(x)))
-        letters = nest_of(letter)
-        cost += prod(sizes[x] for x in letters)
-        factors = [*(factor for factor in factors if letter not in factor), letters - {letter}]
-        left.remove(letter)
-    if len(factors) > 1:
-        cost += prod(sizes[x] for x in formula.target.indices)
-    return min(cost, nest)
-
-
-def work(kernel: Kernel, arguments: Sizes) -> int:
-    """An estimate that holds even if run-time sizes leave the kernel no good order of summing."""
-    sizes = {x: max(size, 1) for x, size in extents(kernel, arguments).items()}
-    fixed = {x: 1 if kernel.sizes[x].follows else size for x, size in sizes.items()}
-    return contraction_cost(kernel, fixed) * (prod(sizes.values()) // prod(fixed.values()))
-
-
-def largest_operand(kernel: Kernel, arguments: Sizes) -> int:
-    sizes = extents(kernel, arguments)
-    accesses = (*kernel.contraction.inputs, kernel.contraction.target)
-    return max(prod(sizes[x] for x in access.indices) for access in accesses)
 
 
 def cases(kernel: Kernel, members: Sequence[Kernel] = ()) -> list[Case]:
@@ -93,8 +49,9 @@ def cases(kernel: Kernel, members: Sequence[Kernel] = ()) -> list[Case]:
     chosen: dict[tuple[int, ...], int] = {}
 
     def choose(wanted: Sizes, budget: int | None = None) -> int:
-        arguments = {x: max(wanted[x], least[x]) for x in least}
-        sizes, cost = tuple(extents(kernel, arguments).values()), work(kernel, arguments)
+        arguments = fitted(kernel, {x: max(wanted[x], least[x]) for x in least})
+        paddings = (_pick(_PADDINGS, *arguments.values(), len(chosen), n) for n in count())
+        sizes, cost = case_sizes(kernel, arguments, paddings), work(kernel, arguments)
         too_large = largest_operand(kernel, arguments) > 4 * _MOST_ELEMENTS
         if sizes in chosen or (budget is not None and (cost > budget or too_large)):
             return 0
@@ -122,6 +79,8 @@ def _essential(kernel: Kernel, members: Sequence[Kernel]) -> Iterator[Sizes]:
     letters = kernel.size_arguments
     for size in (0, 1, 2):
         yield dict.fromkeys(letters, size)
+    if kernel.stride_arguments and not letters:
+        yield from [{}] * 3  # each gets other strides
     for number, member in enumerate(members):
         free = {x: _pick(_BESIDE_AN_EDGE[:12], x, number) for x in member.size_arguments}
         yield extents(member, free)

@@ -53,7 +53,7 @@ def parse_npy(data: bytes) -> Stored:
 
 def npy_bytes(shape: Sequence[int], dtype: Dtype, values: Sequence[Scalar] | bytes) -> bytes:
     """A file of `values` in row-major order: numbers of `dtype`, or their little-endian bytes."""
-    body = values if isinstance(values, bytes) else _encoded(values, dtype)
+    body = values if isinstance(values, bytes) else encoded(values, dtype)
     assert len(body) == prod(shape) * dtype.size, "the values fill the shape"
     descr = ("|" if dtype.size == 1 else "<") + _DESCRS[dtype]
     header = f"{{'descr': {descr!r}, 'fortran_order': False, 'shape': {tuple(shape)!r}, }}"
@@ -95,10 +95,10 @@ def row_major(values: Sequence[Scalar], shape: Sequence[int]) -> Sequence[Scalar
     return ordered
 
 
-def _encoded(values: Sequence[Scalar], dtype: Dtype) -> bytes:
+def encoded(values: Sequence[Scalar], dtype: Dtype) -> bytes:
     if dtype.kind == "complex":
         parts = [part for value in values for part in (value.real, value.imag)]
-        return _encoded(parts, dtypes.F32 if dtype == dtypes.C64 else dtypes.F64)
+        return encoded(parts, dtypes.F32 if dtype == dtypes.C64 else dtypes.F64)
     body = struct.pack(f"<{len(values)}{'e' if dtype == dtypes.F16 else typecode(dtype)}", *values)
     return memoryview(body).cast("H")[1::2].tobytes() if dtype == dtypes.BF16 else body
 

@@ -1,0 +1,63 @@
+# What the test core knows of a kernel. See vectors.h. A table's rows are followed by END_TABLE.
+
+m4_define(«END_TABLE», «LINE(«};»)»)
+DEFINE(«_ARRAY», 2, «m4_ifelse(«$2», , NULL, «(const $1[]){$2}»)»)
+DEFINE(«_CODE», 1, «ESV_«»UPPER($1)»)
+
+# WORDS(name), then SOME_WORDS(numbers) as often as it takes.
+DEFINE(«WORDS», 1, «BLANK«»LINE(«static const uint64_t $1[] = {»)»)
+DEFINE(«SOME_WORDS», 1, «LINE(«    $1,»)»)
+
+# KNOWN(name, count, whole, positions, values, read): the last three name WORDS, or are empty.
+DEFINE(«KNOWN», 6, «LINE(«static const esv_known $1 = {$2, _OR_NULL($4), _OR_NULL($5), _OR_NULL($6), $3};»)»)
+DEFINE(«_OR_NULL», 1, «m4_ifelse($1, , NULL, $1)»)
+
+# OPERANDS(number), then for each
+# OPERAND(name, dtype, role, rank, extents, strides, symmetric, known, fill, version, updated, guards)
+DEFINE(«OPERANDS», 1, «BLANK«»LINE(«static const esv_operand operands$1[] = {»)»)
+DEFINE(«OPERAND», 12, «LINE(«    {"$1", _CODE($2), _CODE($3), $4, _ARRAY(int, «$5»), _ARRAY(int, «$6»), $7,
+     m4_ifelse($8, , NULL, &$8), _ARRAY(uint64_t, «$9»), $10, $11, m4_ifelse(«$12», , NULL, «(const int[]){$12, ESV_NONE}»)},»)»)
+
+# NODES(number), then NODE(kind, dtype, letters, reused, count, arguments, details) for each.
+DEFINE(«NODES», 1, «BLANK«»LINE(«static const esv_node nodes$1[] = {»)»)
+DEFINE(«NODE», 7, «LINE(«    {.kind = _CODE($1), .dtype = _CODE($2), .letters = $3, .reused = $4, .count = $5,
+     .arguments = _ARRAY(int, «$6»), $7},»)»)
+# The details: OF_ELEMENT(operand, version, direct, count, terms), OF_LITERAL(words), OF_CALL(function),
+# OF_AVERAGE(span), or OF_FOLD(operation, reduction, summed, span, loose, unsettles, roundings, count, lengths).
+DEFINE(«OF_ELEMENT», 5, «.operand = $1, .version = $2, .direct = $3, .term_count = $4,
+     .terms = _ARRAY(esv_term, «$5»)»)
+DEFINE(«SUBSCRIPT_TERM», 4, «{$1, $2, $3, $4}»)
+DEFINE(«OF_LITERAL», 1, «.literal = _ARRAY(uint64_t, «$1»)»)
+DEFINE(«OF_CALL», 1, «.function = _CODE($1)»)
+DEFINE(«OF_AVERAGE», 1, «.span = $1»)
+DEFINE(«OF_FOLD», 9, «.operation = _CODE($1), .reduction = _CODE($2), .summed = $3,
+     .span = $4, .loose = $5, .unsettles = $6, .roundings = $7, .length_count = $8,
+     .lengths = _ARRAY(esv_letters, «$9»)»)
+
+# STATEMENTS(number), then STATEMENT(target, value, accumulate, depth, loops) for each.
+DEFINE(«STATEMENTS», 1, «BLANK«»LINE(«static const esv_statement statements$1[] = {»)»)
+DEFINE(«STATEMENT», 5, «LINE(«    {$1, $2, $3, $4, _ARRAY(int, «$5»)},»)»)
+
+# CASES(number), then CASE(work, effort, sizes) for each.
+DEFINE(«CASES», 1, «LINE(«static const esv_case cases$1[] = {»)»)
+DEFINE(«CASE», 3, «LINE(«    {$1u, $2u, (const size_t[]){m4_ifelse(«$3», , 0, «$3»)}},»)»)
+
+# KERNEL(number, name, threads, plain, drops, letter count, names of sizes)
+DEFINE(«KERNEL», 7, «TEXT(«
+static const esv_kernel kernel$1 = {
+    .name = "$2",
+    .threads = $3,
+    .plain = $4,
+    .drops = $5,
+    .operand_count = sizeof operands$1 / sizeof *operands$1,
+    .node_count = sizeof nodes$1 / sizeof *nodes$1,
+    .statement_count = sizeof statements$1 / sizeof *statements$1,
+    .operands = operands$1,
+    .nodes = nodes$1,
+    .statements = statements$1,
+    .letters = $6,
+    .size_names = (const char *const[]){EACH(«X», «$7», «"X", »)NULL},
+    .case_count = sizeof cases$1 / sizeof *cases$1,
+    .cases = cases$1,
+};
+»)»)

@@ -1,0 +1,44 @@
+/* What the two halves of the reference share: reference.c, and fold.c for its loops. */
+#ifndef ESV_INTERPRETER_H
+#define ESV_INTERPRETER_H
+
+#include "reference.h"
+
+/* Values that are kept, each in the slot of its key. A later key may take the slot. */
+typedef struct {
+    size_t capacity;
+    struct esv_slot {
+        uint64_t key, binding;
+        esv_value value;
+    } * slots;
+} esv_memory;
+
+/* A statement's variables. No statement needs itself, so one set for each will do. */
+typedef struct {
+    size_t *at; /* by letter */
+    esv_value old;
+    esv_memory memory;
+    /* Unless each element is written once: the first point of the target's letters that writes an
+     * element, and the next after a point. Both count from 1, and end with 0. */
+    size_t *first, *next;
+} esv_frame;
+
+struct esv_reference {
+    const esv_problem *problem;
+    const esv_node *nodes;
+    void *data[ESV_MAX_OPERANDS];
+    bool whole, finite;
+    uint64_t binding; /* counts the sets of data */
+    uint64_t spent;
+    esv_memory *memories; /* by node */
+    esv_frame *frames;    /* by statement */
+};
+
+esv_value esv_evaluate(esv_reference *r, int node, esv_frame *frame);
+esv_value esv_fold(esv_reference *r, const esv_node *node, esv_frame *frame);
+esv_value esv_average(esv_reference *r, const esv_node *node, esv_frame *frame);
+
+/* Step `letters` on like an odometer. False once they are all back at 0. */
+bool esv_advance(const esv_problem *problem, esv_letters letters, size_t *at);
+
+#endif

@@ -1,0 +1,173 @@
+#include "output.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "region.h"
+
+static void *dense_array(const esv_layout *layout)
+{
+    return esv_allocate(layout->elements, esv_size(layout->operand->dtype));
+}
+
+static size_t dense_bytes(const esv_layout *layout)
+{
+    return layout->elements * esv_size(layout->operand->dtype);
+}
+
+esv_output esv_output_new(const esv_problem *problem, esv_reference *reference, int operand)
+{
+    esv_output output = {.layout = &problem->layouts[operand]};
+    output.old = output.layout->operand->updated ? dense_array(output.layout) : NULL;
+    output.sample = (esv_sample){problem, reference, operand, output.old, ESV_SMALL, 0, NULL};
+    return output;
+}
+
+void esv_output_free(esv_output *output)
+{
+    free(output->old);
+    for (int level = 0; level < ESV_MAX_LEVELS; level++) {
+        free(output->first[level]);
+    }
+}
+
+void esv_output_draw(esv_output *output, void *const *inputs, esv_data data, uint64_t *state)
+{
+    const esv_problem *problem = output->sample.problem;
+    output->sample.data = data;
+    output->unread = false;
+    for (const int *guard = output->layout->operand->guards; guard && *guard != ESV_NONE; guard++) {
+        const esv_dtype type = problem->kernel->operands[*guard].dtype;
+        output->unread |= !esv_convert(esv_load(inputs[*guard], 0, type), type, ESV_BOOL).bits;
+    }
+    if (output->unread) {
+        memset(output->old, 0, dense_bytes(output->layout));
+    } else if (output->old) {
+        esv_fill(output->old, problem, output->sample.operand, data, state);
+    }
+}
+
+void esv_output_prepare(const esv_output *output, void *passed, unsigned char poison)
+{
+    const bool holds_data = output->old && !output->unread;
+    if (!holds_data || !output->layout->dense) {
+        memset(passed, poison, output->layout->bytes);
+    }
+    if (holds_data) {
+        esv_scatter(output->layout, passed, output->old);
+    }
+}
+
+static void fail_element(const esv_output *output, const esv_call_made *call, size_t element,
+                         const void *got, const char *expected, const char *remark)
+{
+    const esv_operand *operand = output->layout->operand;
+    size_t place[ESV_MAX_RANK];
+    char text[24 * ESV_MAX_RANK] = "";
+    char value[64];
+    esv_locate(output->layout, element, place);
+    for (int axis = 0; axis < operand->rank; axis++) {
+        (void)snprintf(text + strlen(text), 24, axis ? ",%lu" : "%lu", (unsigned long)place[axis]);
+    }
+    esv_format(value, sizeof value, esv_load(got, element, operand->dtype), operand->dtype);
+    esv_fail(call->record, call->level, "%s[%s]: expected %s%s, got %s", operand->name, text,
+             expected, remark, value);
+}
+
+static void fail_unlike(const esv_output *output, const esv_call_made *call, size_t element,
+                        const void *got, esv_number expected, const char *remark)
+{
+    char text[64];
+    esv_format(text, sizeof text, expected, output->layout->operand->dtype);
+    fail_element(output, call, element, got, text, remark);
+}
+
+static size_t first_difference(const unsigned char *a, const unsigned char *b)
+{
+    size_t byte = 0;
+    while (a[byte] == b[byte]) {
+        byte++;
+    }
+    return byte;
+}
+
+/* Copy the elements to `dense`. False, after failing the level, if the padding has changed. */
+static bool collect(const esv_output *output, const esv_call_made *call, void *dense,
+                    unsigned char *passed)
+{
+    const esv_layout *layout = output->layout;
+    if (layout->dense) {
+        esv_gather(layout, dense, passed);
+        return true;
+    }
+    void *poison = memset(dense_array(layout), call->poison, dense_bytes(layout));
+    esv_gather(layout, dense, passed);
+    esv_scatter(layout, passed, poison);
+    free(poison);
+    for (size_t byte = 0; byte < layout->bytes; byte++) {
+        if (passed[byte] != call->poison) {
+            esv_fail(call->record, call->level, "wrote to byte %lu of %s, which is padding",
+                     (unsigned long)byte, layout->operand->name);
+            return false;
+        }
+    }
+    return true;
+}
+
+void esv_output_check_values(esv_output *output, const esv_call_made *call, void *passed, int peer)
+{
+    const esv_layout *layout = output->layout;
+    const esv_dtype type = layout->operand->dtype;
+    const size_t size = esv_size(type);
+    if (!output->first[call->level]) {
+        output->first[call->level] = dense_array(layout);
+    }
+    char *got = output->first[call->level];
+    if (!collect(output, call, got, passed)) {
+        return;
+    }
+    esv_expected wrong;
+    if (esv_sample_refutes(&output->sample, got, peer < 0 ? NULL : output->first[peer], &wrong)) {
+        char expected[256];
+        esv_format_expected(expected, sizeof expected, &wrong, type);
+        fail_element(output, call, wrong.element, got, expected, "");
+        return;
+    }
+    for (size_t i = 0; layout->operand->symmetric && i < layout->elements; i++) {
+        const size_t mirror = esv_mirror(layout, i);
+        if (mirror > i && memcmp(got + i * size, got + mirror * size, size) != 0) {
+            fail_unlike(output, call, i, got, esv_load(got, mirror, type),
+                        " (the bits of its mirror image)");
+            return;
+        }
+    }
+}
+
+void esv_output_check_same_bits(esv_output *output, const esv_call_made *call, void *passed)
+{
+    const esv_layout *layout = output->layout;
+    const esv_dtype type = layout->operand->dtype;
+    const void *first = output->first[call->level];
+    void *got = layout->dense ? passed : dense_array(layout);
+    if ((layout->dense || collect(output, call, got, passed)) &&
+        memcmp(got, first, dense_bytes(layout)) != 0) {
+        const size_t element = first_difference(got, first) / esv_size(type);
+        fail_unlike(output, call, element, got, esv_load(first, element, type),
+                    " (the bits of an earlier call on the same data)");
+    }
+    if (!layout->dense) {
+        free(got);
+    }
+}
+
+void esv_output_check_untouched(esv_output *output, const esv_call_made *call, const void *passed)
+{
+    void *before = esv_allocate(output->layout->bytes, 1);
+    esv_output_prepare(output, before, call->poison);
+    if (memcmp(passed, before, output->layout->bytes) != 0) {
+        esv_fail(call->record, call->level, "wrote to byte %lu of %s, and then returned an error",
+                 (unsigned long)first_difference(passed, before), output->layout->operand->name);
+    }
+    free(before);
+}

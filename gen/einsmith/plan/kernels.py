@@ -1,161 +1,158 @@
-"""Plan a whole kernel: state its formula as a problem, and guard the sizes that may be 0."""
+"""Plan a whole kernel: check its indices, guard the sizes that may be 0, and lower its formula."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
 
-from einsmith.model import dtypes
-from einsmith.model.arithmetic import COMPARISONS
-from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Access
+from einsmith.model.formula import Access, Statement
 from einsmith.model.kernel import Kernel
 from einsmith.plan import threads
-from einsmith.plan.machine import Machine, unsigned
-from einsmith.plan.numbers import Number, product, variable
-from einsmith.plan.problem import Problem, View, dense_strides
+from einsmith.plan.formulas import in_place, rewriting, trees
+from einsmith.plan.formulas.algebra import Algebra
+from einsmith.plan.formulas.assignment import Assigner
+from einsmith.plan.formulas.facts import Facts
+from einsmith.plan.formulas.frame import Frame, Span, extent_of
+from einsmith.plan.formulas.pieces import sealed
+from einsmith.plan.formulas.problems import problem_of
+from einsmith.plan.formulas.sequence import Refusal, Sequencer
+from einsmith.plan.formulas.spine import spine_of
+from einsmith.plan.lookups import indices
+from einsmith.plan.machine import SCRATCH_BYTES, Machine
 from einsmith.plan.search import Search
-from einsmith.plan.steps import Block, Branch, Plan, Return, Test
+from einsmith.plan.steps import Block, Branch, Hold, Plan, Return, Test, WhenZero
 from einsmith.plan.streaming import streamed
+
+MOST_ORDERS = 3  # of contraction, that are planned in full
+MOST_SWITCHES = 4  # scalars, for which there is code with each 0 and with each not
 
 
 def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
     """The plans for a kernel's whole body, from the cheapest."""
-    problem = _problem(kernel)
-    sizes = kernel.sizes
-    if any(problem.extents[x] == 0 for x in problem.free):
-        return [Plan("nothing to do", 0, tuple)]
-    empty_sum = _EmptySum(problem, kernel.contraction.arithmetic.accumulator, machine)
-    if any(problem.extents[x] == 0 for x in problem.summed):
-        plans = [Plan("an empty sum", 0, empty_sum.steps)]
-    elif kernel.threads:
-        name = f"chunk_{'row' if kernel.public else 'any'}_{kernel.name}"
-        plans = [threads.plan(problem.simplified(), name, Search(machine).solve)]
-    else:
-        wide = machine.target.wide_cost
-        found = Search(machine).candidates(problem)
-        plans = [
-            plan if plan.narrow else replace(plan, cycles=plan.cycles + wide) for plan in found
-        ]
-        plans.sort(key=lambda plan: plan.cycles)
-
-    def guards() -> Block:
-        steps: Block = ()
-        for letter, extent in problem.extents.items():
-            if sizes[letter].follows and sizes[letter].offset <= 0:
-                body = () if letter in problem.free else empty_sum.steps()
-                steps += (Branch((Test("at_least", 0, extent),), (*body, Return())),)
-        return steps
-
-    def finished(body: Block) -> Block:
-        return streamed(problem, machine, body) if kernel.public and not kernel.threads else body
-
-    def guarded(plan: Plan) -> Plan:
-        return replace(plan, steps=lambda: guards() + finished(plan.steps()))
-
-    return list(map(guarded, plans))
+    plans: dict[str, Plan] = {}
+    choice, choices = 0, 1
+    while choice < min(choices, MOST_ORDERS):
+        algebra = Algebra(Facts.of(kernel), choice)
+        statements = rewriting.simplified(kernel.formula.statements, algebra)
+        frame = Frame.of(algebra.facts)
+        for plan in _Body(kernel, machine, frame).plans(statements):
+            extra = 0 if plan.narrow else machine.target.wide_cost
+            plans.setdefault(plan.label, replace(plan, cycles=plan.cycles + extra))
+        choice, choices = choice + 1, algebra.choices
+    return sorted(plans.values(), key=lambda plan: plan.cycles)
 
 
 @dataclass(frozen=True)
-class _EmptySum:
-    """Writes the reduction's identity."""
-
-    problem: Problem
-    accumulator: Dtype  # the arithmetic's own: the problem may hold truth values in wider lanes
+class _Body:
+    kernel: Kernel
     machine: Machine
+    frame: Frame
+    _numbers: Iterator[int] = field(default_factory=count)
 
-    def steps(self) -> Block:
-        problem = self.problem
-        undefined = problem.divisor is not None and problem.accumulator.kind in ("float", "complex")
-        if problem.accumulate and not undefined:
-            return ()
-        fill = replace(
-            problem,
-            extents={x: problem.extents[x] for x in problem.free},
-            inputs=(),
-            work=self.accumulator,
-            accumulator=self.accumulator,
-            operation="mul",
-            reduction=problem.reduction.removesuffix("_number"),
-            divisor=0 if undefined else None,
-            threads=False,
+    def plans(self, statements: Sequence[Statement]) -> list[Plan]:
+        guarded = self._guarded_letters()
+        frame = self.frame.filled(guarded)
+        found = self._alone(statements, frame) or [self._switched(statements, frame)]
+
+        def whole(plan: Plan) -> Plan:
+            def steps() -> Block:
+                body = self._checks() + self._guards(guarded) + plan.steps()
+                return self._holds() + body
+
+            return replace(plan, steps=steps)
+
+        return list(map(whole, found))
+
+    def _holds(self) -> Block:
+        scalars = (x for x in self.kernel.operands if x.role == "scalar")
+        held = (Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars)
+        return (*held, *self.frame.holds())
+
+    def _checks(self) -> Block:
+        frame, steps = self.frame, []
+        for lookup in self.kernel.formula.lookups:
+            if lookup.index_operands:
+                shape = self.kernel.shape(self.kernel.by_name[lookup.operand])
+                extents = frame.whole_extents(lookup)
+                steps += indices.checks(
+                    lookup, list(map(extent_of, shape)), extents, frame.whole_view
+                )
+        return tuple(steps)
+
+    def _guarded_letters(self) -> list[str]:
+        """Those for which a size of 0 is seen to before all else: the letters that every output
+        has, and those of a lone sum."""
+        first, *others = statements = self.kernel.formula.statements
+        outputs = [
+            s.target.indices
+            for s in statements
+            if not self.frame.facts.is_temporary(s.target.operand)
+        ]
+        letters = [x for x in dict.fromkeys(outputs[0]) if all(x in target for target in outputs)]
+        plain = (
+            isinstance(first.target, Access)
+            and not self.kernel.by_name[first.target.operand].symmetric
         )
-        scalar = replace(self.machine, target=replace(self.machine.target, widths=()))
-        return Search(scalar).solve(fill).steps()
+        letters += first.value.summed if plain and not others else ()
+        return [x for x in letters if self.frame.may_be_empty(x) and self.frame.bound(x) is None]
 
+    def _guards(self, letters: Sequence[str]) -> Block:
+        steps: Block = ()
+        for place, letter in enumerate(letters):
+            first = self.kernel.formula.statements[0]
+            body: Block = ()
+            if letter in first.value.summed and len(self.kernel.formula.statements) == 1:
+                empty = self.frame.filled(letters[:place]).within(letter, Span(0, 0))
+                body = sealed(Assigner(self.machine, SCRATCH_BYTES).assign(first, empty)).steps()
+            test = Test("at_least", 0, self.frame.span(letter).length)
+            steps += (Branch((test,), (*body, Return())),)
+        return steps
 
-def _problem(kernel: Kernel) -> Problem:
-    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
-    extents: dict[str, Number] = {}
-    for letter in (*formula.target.indices, *formula.indices):
-        size = kernel.sizes[letter]
-        extents[letter] = size.offset + (variable(f"n_{size.follows}") if size.follows else 0)
+    def _chunk_names(self) -> Iterator[str]:
+        stem = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
+        return (f"chunk{n or ''}_{stem}" for n in self._numbers)
 
-    def view(access: Access, dtype: Dtype) -> View:
-        strides = kernel.by_name[access.operand].strides
-        given = {s.index: variable(f"s{s.axis}_{access.operand}") for s in strides}
-        return View(
-            f"p_{access.operand}",
-            dtype,
-            dense_strides(access.indices, extents) | given,
-            dense=not given,
-        )
+    def _alone(self, statements: Sequence[Statement], frame: Frame) -> list[Plan]:
+        """Every plan for a formula that is just one problem."""
+        statement, kernel = statements[0], self.kernel
+        spine = spine_of(statement)
+        letters = (*statement.target.indices, *spine.core.summed)
+        symmetric = any(operand.symmetric for operand in kernel.operands)
+        if statements[1:] or spine.virtuals or symmetric or any(map(frame.may_be_empty, letters)):
+            return []
+        if in_place.hazard(statement) or in_place.switches(statements, frame.facts):
+            return []
+        problem, search = problem_of(statement, spine, frame), Search(self.machine)
+        if kernel.threads:
+            shared = replace(problem, threads=True).simplified()
+            return [threads.plan(shared, next(self._chunk_names()), search.solve)]
 
-    operation, reduction = arithmetic.operation, arithmetic.reduction
-    work, accumulator = arithmetic.casts[0].working, arithmetic.accumulator
-    inputs = tuple(map(view, formula.inputs, kernel.contraction.dtypes))
-    output = view(formula.target, arithmetic.result)
-    summed = formula.summed
-    divisor = product(extents[x] for x in summed) if reduction == "mean" and summed else None
-    reduction = "add" if reduction == "mean" else reduction
+        def streaming(plan: Plan) -> Plan:
+            return replace(plan, steps=lambda: streamed(problem, self.machine, plan.steps()))
 
-    if len(inputs) == 1:
-        operation, work = "mul", accumulator
-        if not summed and not formula.accumulate:
-            inputs, output, work = _as_copy(inputs[0], arithmetic.casts[0], accumulator, output)
-            return Problem(
-                extents, inputs, output, "mul", "add", work, work, threads=kernel.threads
+        plans = search.candidates(problem)
+        return list(map(streaming, plans)) if kernel.public and kernel.is_dense else plans
+
+    def _switched(
+        self, statements: Sequence[Statement], frame: Frame, settled: Sequence[Access] = ()
+    ) -> Plan:
+        """With other code for when a scalar that multiplies an old output is 0."""
+        facts = frame.facts
+        scalar = next((x for x in in_place.switches(statements, facts) if x not in settled), None)
+        if scalar is None:
+            return self._fused(statements, frame)
+        if len(settled) == MOST_SWITCHES:
+            raise Refusal(
+                f"more than {MOST_SWITCHES} scalars multiply products that hold an old output; "
+                "split the row"
             )
-    elif operation in COMPARISONS:
-        if len(set(arithmetic.casts)) > 1:
-            operation += "_su" if work == dtypes.I64 else "_us"
-            work = dtypes.U64
-        if accumulator == dtypes.BOOL and work.kind != "complex":
-            # Truth values stay in lanes as wide as the inputs' until they are stored.
-            accumulator, reduction = unsigned(work.size), "min" if reduction == "min" else "or"
-            if output.dtype == dtypes.BOOL:
-                output = replace(output, dtype=dtypes.U8)
-            elif formula.accumulate:
-                accumulator, reduction = dtypes.BOOL, arithmetic.reduction
-    elif work == accumulator == dtypes.BOOL:
-        operation = {"and": "mul", "min": "mul"}.get(operation, operation)
-        reduction = {"or": "add", "max": "add"}.get(reduction, reduction)
+        without = [in_place.switched_off(statement, scalar, facts) for statement in statements]
+        off, on = (self._switched(x, frame, [*settled, scalar]) for x in (without, statements))
+        return replace(on, steps=lambda: (WhenZero(frame.view(scalar), off.steps(), on.steps()),))
 
-    inputs = tuple(_cast(v, cast, work) for v, cast in zip(inputs, arithmetic.casts, strict=True))
-    return Problem(
-        extents,
-        inputs,
-        output,
-        operation,
-        reduction,
-        work,
-        accumulator,
-        int(formula.accumulate),
-        divisor,
-        threads=kernel.threads,
-    )
-
-
-def _cast(view: View, cast: Dtype, work: Dtype) -> View:
-    """The view with its cast, unless going straight to `work` gives the same value."""
-    exact = view.dtype.size == 1 and cast in (dtypes.F16, dtypes.BF16)
-    return view if exact or cast in (view.dtype, work) else replace(view, cast=cast)
-
-
-def _as_copy(
-    source: View, cast: Dtype, accumulator: Dtype, output: View
-) -> tuple[tuple[View, ...], View, Dtype]:
-    """A lone input with no sum is converted as it is loaded, or if it narrows, as stored."""
-    result = output.dtype
-    if cast.working != accumulator or cast not in (source.dtype, result):
-        return (_cast(source, cast, accumulator),), output, accumulator
-    if cast == result and result.size < source.dtype.size:
-        return (source,), output, source.dtype.working
-    return (_cast(source, cast, accumulator),), output, accumulator
+    def _fused(self, statements: Sequence[Statement], frame: Frame) -> Plan:
+        frame = replace(frame, facts=frame.facts.copy())
+        statements = rewriting.completed(statements, frame.facts)
+        parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
+        limit = SCRATCH_BYTES // (1 if parts + len(statements) <= 3 else 2)
+        names = self._chunk_names() if self.kernel.threads else None
+        return sealed(Sequencer(Assigner(self.machine, limit, names)).whole(statements, frame))

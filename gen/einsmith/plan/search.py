@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from einsmith.plan import (
     blocks,
     caches,
-    chains,
     columns,
     dots,
     large,
     pairs,
     spread,
     transposes,
+    triangles,
     weave,
 )
 from einsmith.plan.known import choose as known
@@ -43,8 +43,8 @@ class Search:
             yield from lookups.candidates(problem, self.solve)
         elif known.applies(problem):
             yield from known.candidates(problem, machine, self.solve, self._tiled)
-        elif chains.is_chain(problem):
-            yield chains.plan(problem, self.solve)
+        elif problem.triangle:
+            yield from triangles.candidates(problem, self.solve)
         elif grouping := pairs.in_lanes(problem, machine):
             yield grouping.finished(self.solve(grouping.whole), self._tiled)
         elif (found := roles(problem)) and large.is_large(problem, found):

@@ -1,12 +1,13 @@
 """Share a problem among threads, in chunks that its sizes alone decide."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from einsmith.plan import large
 from einsmith.plan.known.window import has_memory
 from einsmith.plan.loops import branch
 from einsmith.plan.numbers import Number, product, variable
-from einsmith.plan.problem import Problem
+from einsmith.plan.problem import Problem, View
 from einsmith.plan.roles import roles
 from einsmith.plan.steps import Block, Invoke, Let, Loop, Plan, Routine, Scope, Solve, Test
 
@@ -26,7 +27,11 @@ def plan(problem: Problem, name: str, solve: Solve) -> Plan:
             return solve(problem)
         letters = letters or [found.m]
     total = product(problem.extents.values())
-    if not letters or (isinstance(total, int) and total < PARALLEL_WORK):
+    if (
+        not letters
+        or problem.output.reach.serial
+        or (isinstance(total, int) and total < PARALLEL_WORK)
+    ):
         return solve(problem)
     letter = max(letters, key=lambda x: min(problem.typical([x]), 4 * ROW_GRAIN))
     if problem.output.runs_along(letter) and not any(
@@ -38,32 +43,64 @@ def plan(problem: Problem, name: str, solve: Solve) -> Plan:
         grain = LANE_GRAIN
     elif problem.typical(x for x in problem.free if x != letter) >= 4 * LANE_GRAIN:
         grain = 1
-    extent = problem.extents[letter]
-    each = grain * product(e for x, e in problem.extents.items() if x != letter)
-
-    start, length, grains, share = (
-        problem.fresh(f"chunk{suffix}") for suffix in ("", "_length", "_grains", "_share")
-    )
-    part = problem.part(letter, variable(start), variable(length))
+    each = product(e for x, e in problem.extents.items() if x != letter)
+    chunks = Chunks(name, letter, problem.extents[letter], grain, each, problem.fresh("chunk"))
+    part = problem.part(letter, variable(chunks.start), variable(chunks.length))
     inner = solve(part)
 
     def steps() -> Block:
-        names = sorted(part.variables())
-        views = [replace(view, offset=0) for view in problem.views if has_memory(view)]
-        *inputs, output = ((view.pointer, view.dtype) for view in views)
-        note = f"One thread's chunk along {letter}."
-        routine = Routine(name, tuple(inputs), output, tuple(names), inner.steps(), note)
+        views = (x for view in problem.views for x in (*view.reach.indices, view) if has_memory(x))
+        return chunks.steps(inner.steps(), views, {problem.output.pointer}, part.variables())
+
+    return Plan(f"threads along {letter}; {inner.label}", inner.cycles, steps)
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """A letter cut into chunks, each a multiple of `grain`, for a routine called `name`."""
+
+    name: str
+    letter: str
+    extent: Number
+    grain: int
+    each: Number  # terms for one index of the letter; never 0
+    start: str  # the routine's parameter for where its chunk starts
+
+    @property
+    def length(self) -> str:
+        return f"{self.start}_length"
+
+    @property
+    def is_trifling(self) -> bool:
+        total = self.extent * self.each
+        return isinstance(total, int) and total < PARALLEL_WORK
+
+    def steps(
+        self, body: Block, views: Iterable[View], written: set[str], numbers: set[str]
+    ) -> Block:
+        """Run `body` for each chunk. It may use the pointers of `views`, and `numbers`."""
+        start, length, extent, grain = self.start, self.length, self.extent, self.grain
+        names = sorted(numbers | {start, length})
+        pointers = sorted(
+            {v.pointer: v.dtype for v in views}.items(), key=lambda p: p[0] in written
+        )
+        note = f"One thread's chunk along {self.letter}."
+        *inputs, output = pointers
+        routine = Routine(
+            self.name, tuple(inputs), output, tuple(names), body, note, frozenset(written)
+        )
+        passed = tuple(View(pointer, dtype, {}) for pointer, dtype in pointers)
 
         def run(first: Number, count: Number) -> Block:
             given = {start: first, length: count}
-            return (Invoke(routine, tuple(views), tuple(given.get(x, variable(x)) for x in names)),)
+            return (Invoke(routine, passed, tuple(given.get(x, variable(x)) for x in names)),)
 
         # Enough work to be worth a call, and no more chunks than keep every thread busy.
         setup: Block = ()
         size: Number = grain
         for let in (
-            Let(grains, "quotient", CHUNK_WORK, each),
-            Let(share, "quotient", extent, MOST_CHUNKS * grain),
+            Let(f"{start}_grains", "quotient", CHUNK_WORK, grain * self.each),
+            Let(f"{start}_share", "quotient", extent, MOST_CHUNKS * grain),
         ):
             if isinstance(let.left, int) and isinstance(let.right, int):
                 size += grain * (let.left // let.right)
@@ -72,9 +109,7 @@ def plan(problem: Problem, name: str, solve: Solve) -> Plan:
         clamp = Let(length, "smaller", extent - variable(start), size)
         loop = Loop(start, 0, extent, size, (clamp, *run(variable(start), variable(length))), True)
         worthwhile = [
-            Test("product_reaches", total, PARALLEL_WORK),
+            Test("product_reaches", extent * self.each, PARALLEL_WORK),
             Test("at_least", extent, size + 1),
         ]
         return (Scope(setup + branch(worthwhile, lambda: (loop,), lambda: run(0, extent))),)
-
-    return Plan(f"threads along {letter}; {inner.label}", inner.cycles, steps)

@@ -1,0 +1,241 @@
+"""Plan one statement. What its tile cannot read from memory is first computed into scratch, in
+blocks if it would not fit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product as choices
+
+from einsmith.model.formula import Access, Expression, Fold, Literal, Statement, free_indices
+from einsmith.plan import threads
+from einsmith.plan.formulas import cuts, layouts, sparsity, trees
+from einsmith.plan.formulas.frame import Frame, Span
+from einsmith.plan.formulas.parallel import in_chunks
+from einsmith.plan.formulas.passes import passes
+from einsmith.plan.formulas.pieces import Piece, blocked, cycles, sealed, touched, unless_empty
+from einsmith.plan.formulas.problems import guarded, problem_of, readings
+from einsmith.plan.formulas.sparsity import Triangle
+from einsmith.plan.formulas.spine import Spine, spine_of, through_scratch
+from einsmith.plan.machine import Machine
+from einsmith.plan.numbers import Number, product
+from einsmith.plan.search import Search
+from einsmith.plan.steps import Plan
+
+MOST_WRITTEN_OUT = 4  # blocks of a triangle, up to which each has code for its own width
+
+
+@dataclass(frozen=True)
+class Assigner:
+    machine: Machine
+    limit: int  # bytes of one temporary
+    chunks: Iterator[str] | None = None  # names for the routines of threads, if it may use them
+    _names: dict[Expression, Access] = field(default_factory=dict)
+    _done: dict[str, list[Piece]] = field(default_factory=dict)
+
+    def assign(self, statement: Statement, frame: Frame, triangle: Triangle = None) -> list[Piece]:
+        """With `triangle`, the target's other elements may be given any value."""
+        found = trees.elements_of(statement)
+        letters = dict.fromkeys(x for element in found for x in element.indices)
+        stored = [frame.storage[element.operand] for element in found]
+        key = repr((statement, triangle, stored, list(map(frame.span, letters)), frame.depth))
+        if key not in self._done:
+            self._done[key] = self._assign(statement, _narrowed(frame, triangle), triangle)
+        return self._done[key]
+
+    def _assign(self, statement: Statement, frame: Frame, triangle: Triangle) -> list[Piece]:
+        if frame.capacity(statement.target.indices) == 0:
+            return []
+        statement, *others = passes(statement, frame, self.limit)
+        if others:
+            return [x for part in (statement, *others) for x in self.assign(part, frame, triangle)]
+        spine = spine_of(statement)
+        if frame.capacity(spine.core.summed) == 0 and (blank := _blank(spine.core)) != spine.core:
+            changed = trees.substituted(statement.value, spine.core, blank)
+            return self._assign(trees.revalued(statement, changed), frame, triangle)
+        frame = _trimmed(spine.core, frame)
+        if not spine.virtuals:
+            return [self._solved(statement, spine, frame, triangle)]
+        if small := [x for x in spine.virtuals if self.fits(x, frame)]:
+            return self._materialised(statement, small[0], frame, triangle)
+        return self._in_blocks(statement, spine, frame, triangle)
+
+    def fits(self, expression: Expression, frame: Frame) -> bool:
+        return frame.capacity(free_indices(expression)) * expression.dtype.size <= self.limit
+
+    def over(
+        self,
+        statements: Sequence[Statement],
+        frame: Frame,
+        cut: cuts.Cut,
+        body: Callable[[Frame], list[Piece]],
+    ) -> list[Piece]:
+        """`body` for each block of a letter that all the statements' targets have."""
+        letter, size = cut
+        edge = any(letter in (sparsity.triangle_of(s) or ()) for s in statements)
+        written_out = edge and frame.capacity([letter]) <= MOST_WRITTEN_OUT * size
+
+        def blocks(outer: Frame) -> Plan:
+            return blocked(outer, letter, size, lambda inner: sealed(body(inner)), written_out)
+
+        serial = any(
+            frame.view(s.target, True).reach.serial
+            for s in statements
+            if s.target.operand in frame.storage
+        )
+        if self.chunks and not (frame.depth or serial):
+            plan = in_chunks(next(self.chunks), statements, frame, letter, size, blocks)
+        else:
+            plan = blocks(frame)
+        return [Piece(plan, touched(statements))]
+
+    def _solved(
+        self,
+        statement: Statement,
+        spine: Spine,
+        frame: Frame,
+        triangle: Triangle,
+        divisor: Number | None = None,
+    ) -> Piece:
+        solve = Search(self.machine).solve
+        aligned = triangle and frame.span(triangle[0]).start == frame.span(triangle[1]).start
+
+        def plan(reading: Spine) -> Plan:
+            problem = problem_of(statement, reading, frame, divisor)
+            problem = replace(problem, triangle=triangle if aligned else None)
+            if self.chunks and not frame.depth:
+                name, problem = next(self.chunks), replace(problem, threads=True)
+                return guarded(
+                    problem,
+                    spine,
+                    frame,
+                    self.machine,
+                    lambda: threads.plan(problem.simplified(), name, solve),
+                )
+            return guarded(problem, spine, frame, self.machine, lambda: solve(problem))
+
+        best = min(map(plan, readings(statement, spine, frame)), key=lambda found: found.cycles)
+        label = f"{statement.target.operand} by {best.label}"
+        return Piece(replace(best, label=label), touched([statement]))
+
+    def _materialised(
+        self, statement: Statement, virtual: Expression, frame: Frame, triangle: Triangle
+    ) -> list[Piece]:
+        """Compute a part into scratch, laid out as suits it and the rest best, then the rest."""
+        facts, access = frame.facts, self._name(virtual, frame)
+        still = all(isinstance(frame.span(x).start, int) for x in access.indices)
+        known = sparsity.structure(virtual, access.indices, facts) if still else None
+        rest = trees.revalued(statement, trees.substituted(statement.value, virtual, access))
+        first = Statement(access, trees.as_fold(virtual))
+        own = triangle if triangle and set(triangle) <= set(access.indices) else None
+
+        def laid_out(order: Sequence[int]) -> list[Piece]:
+            inner, scratch = frame.holding(access, order, known)
+            return [
+                Piece(opens=(access.operand, scratch)),
+                *self.assign(first, inner, own),
+                *self.assign(rest, inner, triangle),
+            ]
+
+        return min(map(laid_out, layouts.orders(access, virtual, statement, frame)), key=cycles)
+
+    def _name(self, virtual: Expression, frame: Frame) -> Access:
+        if virtual not in self._names:
+            access = frame.facts.let("part", virtual).target
+            assert isinstance(access, Access)
+            frame.facts.patterns[access] = sparsity.pattern(virtual, frame.facts)
+            self._names[virtual] = access
+        return self._names[virtual]
+
+    def _in_blocks(
+        self, statement: Statement, spine: Spine, frame: Frame, triangle: Triangle
+    ) -> list[Piece]:
+        virtual = max(spine.virtuals, key=lambda x: frame.capacity(free_indices(x)))
+        cut = cuts.cut(virtual, statement, self.limit, frame)
+        for node in (node for part in spine.virtuals for node in trees.nodes(part)):
+            invariant = cut.letter not in free_indices(node) and trees.contracts(node)
+            if invariant and self.fits(node, frame):
+                return self._materialised(statement, node, frame, triangle)
+        if cut.letter in statement.target.indices:
+            return self._free_blocks(statement, frame, triangle, cut)
+        if letter := next(filter(frame.may_be_empty, spine.core.summed), None):
+
+            def whole(inner: Frame) -> Plan:
+                return sealed(self.assign(statement, inner, triangle))
+
+            return [Piece(unless_empty(frame, letter, whole, whole), touched([statement]))]
+        if not _resumes(statement, spine):
+            return self._staged(statement, spine.core, frame, triangle)
+        plan = blocked(frame, *cut, lambda inner: sealed(self.assign(statement, inner, triangle)))
+        return [Piece(plan, touched([statement]))]
+
+    def _free_blocks(
+        self, statement: Statement, frame: Frame, triangle: Triangle, cut: cuts.Cut
+    ) -> list[Piece]:
+        serial = frame.view(statement.target, True).reach.serial
+        if letter := next((x for x in serial if frame.bound(x) != 1), None):
+            cut = cuts.Cut(letter, 1)
+        return self.over([statement], frame, cut, lambda f: self.assign(statement, f, triangle))
+
+    def _staged(
+        self, statement: Statement, core: Fold, frame: Frame, triangle: Triangle
+    ) -> list[Piece]:
+        """The sum goes to scratch, where it can rest between blocks, and is finished from there."""
+        how = core.arithmetic
+        plain = replace(how, reduction=trees.joining(core), result=how.accumulator)
+        total = replace(core, arithmetic=plain)
+        if not self.fits(total, frame):
+            cut = cuts.cut(total, statement, self.limit, frame)
+            return self._free_blocks(statement, frame, triangle, cut)
+        if total == core:
+            return self._materialised(statement, total, frame, triangle)
+        access = self._name(total, frame)
+        inner, scratch = frame.holding(access)
+        last = replace(statement, value=replace(through_scratch(core), arguments=(access,)))
+        count = product(frame.span(x).length for x in core.summed)
+        return [
+            Piece(opens=(access.operand, scratch)),
+            *self.assign(Statement(access, total), inner),
+            self._solved(
+                last, Spine(last.value), inner, None, count if how.reduction == "mean" else None
+            ),
+        ]
+
+
+def _resumes(statement: Statement, spine: Spine) -> bool:
+    """Whether a partial sum can rest in the target."""
+    how, target = spine.core.arithmetic, statement.target
+    plain = spine.core is statement.value and isinstance(target, Access)
+    unread = target.operand not in trees.names_in(statement.value)
+    return plain and unread and how.reduction != "mean" and how.accumulator == target.dtype
+
+
+def _blank(core: Fold) -> Fold:
+    """An empty sum with nothing to compute first."""
+    arguments = (
+        Literal(0, x.dtype) if isinstance(x, trees.Compound) else x for x in core.arguments
+    )
+    return replace(core, arguments=tuple(arguments))
+
+
+def _narrowed(frame: Frame, triangle: Triangle) -> Frame:
+    """Without the rows and columns that lie wholly above the diagonal."""
+    if not triangle:
+        return frame
+    rows, columns = map(frame.span, triangle)
+    match (*rows[:2], *columns[:2]):
+        case (int(top), int(height), int(left), int(width)):
+            first, end = max(top, left), min(left + width, top + height)
+            frame = frame.within(triangle[0], Span(first, max(0, top + height - first)))
+            return frame.within(triangle[1], Span(left, max(0, end - left)))
+    return frame
+
+
+def _trimmed(core: Fold, frame: Frame) -> Frame:
+    """Without the ends of a sum where one factor is 0, so that the others are not computed there."""
+    if not (trees.is_product(core) and core.arithmetic.reduction == "add"):
+        return frame
+    if any(isinstance(factor, trees.Compound) for factor in core.arguments):
+        for letter, factor in choices(core.summed, core.arguments):
+            hull = sparsity.hull(factor, letter, frame.facts)
+            if hull and letter not in frame.spans:
+                frame = frame.within(letter, Span(hull.start, len(hull)))
+    return frame

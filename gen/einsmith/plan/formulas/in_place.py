@@ -1,0 +1,121 @@
+"""Statements that read what they write."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from einsmith.model.formula import (
+    Access,
+    Expression,
+    Fold,
+    Literal,
+    Lookup,
+    Statement,
+    free_indices,
+)
+from einsmith.plan.formulas import trees
+from einsmith.plan.formulas.facts import Facts
+
+
+def hazard(statement: Statement) -> list[Expression] | None:
+    """The path to a read of the target that an earlier write might spoil, from the value down."""
+    target = statement.target
+
+    def paths(node: Expression) -> Iterator[list[Expression]]:
+        if isinstance(node, trees.Compound):
+            for argument in node.arguments:
+                yield from ([node, *path] for path in paths(argument))
+        elif target.operand in trees.names_in(node) and (
+            node != target or isinstance(node, Lookup)
+        ):
+            yield [node]
+
+    return next(paths(statement.value), None)
+
+
+def made_safe(statement: Statement, facts: Facts) -> list[Statement]:
+    """The statement, after temporaries for the smallest parts that hold its hazards."""
+
+    def size(node: Expression) -> tuple[int, int]:
+        return facts.growth(free_indices(node)), facts.typical(free_indices(node))
+
+    lets = []
+    while path := hazard(statement):
+        # The whole value is the last resort, as it then has to be copied.
+        part = min([*path[1:], *path[: trees.stands_alone(statement)]], key=size)
+        lets.append(facts.let("old", part))
+        changed = trees.substituted(statement.value, part, lets[-1].target)
+        statement = trees.revalued(statement, changed)
+    return [*lets, statement]
+
+
+def by_way_of_target(statements: Sequence[Statement], facts: Facts) -> list[Statement] | None:
+    """A temporary and the statement that reads it as two updates in place, if that is the same.
+
+    Each of those may then go a strip at a time, so that `P = F P F'` needs no copy of P.
+    """
+    let, last = statements
+    target = last.target
+    if not isinstance(target, Access) or last.accumulate or let.target.dtype != target.dtype:
+        return None
+    reads = [
+        x for x in trees.elements_of(last)[1:] if x.operand in (target.operand, let.target.operand)
+    ]
+    if reads != [let.target] or len(set(target.indices)) != len(target.indices):
+        return None
+    # The letter that the last contraction sums stands where the one that it makes will.
+    spare = [x for x in let.target.indices if x not in target.indices]
+    made = [x for x in target.indices if x not in let.target.indices]
+    if len(spare) != 1 or len(made) != 1 or facts.sizes[spare[0]] != facts.sizes[made[0]]:
+        return None
+    home = replace(target, indices=tuple(spare[0] if x in made else x for x in target.indices))
+    value = trees.as_fold(trees.substituted(last.value, let.target, home))
+    facts.operands[target.operand] = replace(facts.operands[target.operand], symmetric=False)
+    return [Statement(home, let.value), replace(last, value=value)]
+
+
+def scaled_target(statement: Statement, term: Expression) -> Access | None:
+    """The run-time scalar of a term that is just that times the old target."""
+    if not (isinstance(term, Fold) and trees.is_product(term)) or term.summed:
+        return None
+    others = [x for x in term.arguments if x != statement.target and trees.is_uniform(term)]
+    scalar = others[0] if len(others) == 1 and len(term.arguments) == 2 else None
+    return scalar if isinstance(scalar, Access) and not scalar.indices else None
+
+
+def _switches(statement: Statement, node: Expression, facts: Facts) -> list[Access]:
+    """The run-time scalars among the factors of a product that reads the old target."""
+    name = statement.target.operand
+    if not (isinstance(node, Fold) and trees.is_product(node)) or facts.is_temporary(name):
+        return []
+    scalars = (trees.signed(factor)[1] for factor in node.arguments)
+    return [
+        x
+        for x in scalars
+        if isinstance(x, Access) and not x.indices and name in trees.names_in(node)
+        if facts.operands[x.operand].role in ("scalar", "input")
+    ]
+
+
+def switches(statements: Sequence[Statement], facts: Facts) -> list[Access]:
+    """The scalars that multiply an old output in a way that a finish cannot skip."""
+    found = []
+    for statement in statements:
+        value = statement.value
+        terms = map(trees.signed, value.arguments) if trees.is_sum(value) else ()
+        simple = [x for _, x in terms if scaled_target(statement, x)]
+        for node in trees.nodes(value):
+            found += [] if any(node is x for x in simple) else _switches(statement, node, facts)
+    return list(dict.fromkeys(found))
+
+
+def switched_off(statement: Statement, scalar: Access, facts: Facts) -> Statement:
+    """The statement for when a scalar is 0, which does not read the output that it multiplies."""
+
+    def change(node: Expression) -> Expression:
+        if scalar in _switches(statement, node, facts):
+            return Literal(0, node.dtype)
+        if isinstance(node, trees.Compound):
+            return replace(node, arguments=tuple(map(change, node.arguments)))
+        return node
+
+    return trees.revalued(statement, change(statement.value))

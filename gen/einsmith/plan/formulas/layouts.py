@@ -1,0 +1,37 @@
+"""How a temporary may be laid out."""
+
+from collections.abc import Iterator, Sequence
+
+from einsmith.model.formula import Access, Expression, Statement, elements
+from einsmith.plan.formulas import trees
+from einsmith.plan.formulas.frame import Frame
+from einsmith.plan.formulas.sparsity import pattern
+
+
+def orders(
+    access: Access, value: Expression, reader: Statement, frame: Frame
+) -> Iterator[Sequence[int]]:
+    """Its axes from the outermost: as its largest input has them, with a letter innermost along
+    which the vectors of its reader, or else its own, can run."""
+    facts, letters = frame.facts, access.indices
+    inputs = sorted(elements(value), key=lambda element: -frame.typical(element.indices))
+    dense = [x for x in inputs if not facts.operands[x.operand].known] or inputs
+    natural = [
+        x for x in dict.fromkeys(x for e in dense + inputs for x in e.indices) if x in letters
+    ]
+    batch = [x for x in reader.target.indices[:1] if x in frame.spans]
+
+    def innermost(element: Access | Expression) -> list[str]:
+        strides = frame.view(element).strides
+        return [x for x in letters if strides.get(x) == 1 and frame.bound(x) != 1]
+
+    lanes = innermost(reader.target) + [x for element in dense[:1] for x in innermost(element)]
+    lanes = lanes or [x for element in inputs for x in innermost(element)][:1]
+    for owner in (value, reader.value):
+        # Vectors cannot run along a letter of a sparse factor.
+        factors = owner.arguments if isinstance(owner, trees.Compound) else ()
+        taken = {x for factor in factors if (found := pattern(factor, facts)) for x in found[0]}
+        lanes += [x for x in natural if x not in taken and frame.bound(x) != 1][-1:] * bool(taken)
+    for lane in dict.fromkeys(lanes or natural[-1:] or [""]):
+        order = sorted(natural, key=lambda x: (x == lane, x not in batch))
+        yield [letters.index(x) for x in order]

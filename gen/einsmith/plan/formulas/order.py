@@ -1,0 +1,130 @@
+"""The order in which the factors of a product are contracted, two at a time."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import NamedTuple
+
+from einsmith.model.arithmetic import Arithmetic
+from einsmith.model.dtypes import I8, I32, U8, Dtype
+from einsmith.model.formula import Expression, Fold, free_indices
+from einsmith.plan.formulas.facts import Facts
+from einsmith.plan.formulas.sparsity import Triangle, own_count, pattern, points
+from einsmith.plan.formulas.trees import canonical, names_in
+
+EXHAUSTIVE = 10  # factors up to which every order is weighed
+ALONE_SAVING = 4  # how much less work summing a factor on its own must leave
+TRAFFIC = 2  # multiply-adds that it costs to store an element of a temporary and load it again
+GROWTH = 1.01  # of two orders that cost the same, the one whose temporaries are bounded wins
+EXACT_TERMS = 1 << 15  # products of two bytes whose sum an i32 holds
+NEAR = 1.35  # how much more an order may cost and still be worth planning
+
+
+class Tree(NamedTuple):
+    cost: float
+    node: Expression
+    cast: Dtype  # by way of which it is read
+
+
+@dataclass(frozen=True)
+class Product:
+    factors: Sequence[tuple[Expression, Dtype]]  # each with its cast
+    summed: Sequence[str]
+    dtype: Dtype
+    facts: Facts
+    triangle: Triangle = None
+    known: Collection[Hashable] = ()  # the keys of what an earlier product computes
+    overwritten: str = ""  # an operand that the statement writes
+
+    def orders(self) -> list[Tree]:
+        """The cheapest, and those near it that differ in their last contraction."""
+        everything = frozenset(range(len(self.factors)))
+        letters = [set(free_indices(node)) for node, _ in self.factors]
+
+        def inner(group: frozenset[int]) -> set[str]:
+            """The letters that are summed by the time that these factors are one."""
+            others = (letters[index] for index in everything - group)
+            own = set().union(*(letters[index] for index in group)).difference(*others)
+            return set(self.summed) if group == everything else own.intersection(self.summed)
+
+        best = {frozenset([i]): self._leaf(i, inner(frozenset([i]))) for i in sorted(everything)}
+        pending = {group: inner(group) & set(free_indices(t.node)) for group, t in best.items()}
+
+        def joined(left: frozenset[int], right: frozenset[int]) -> Tree:
+            done = (inner(side) - pending.get(side, set()) for side in (left, right))
+            return self._joined(best[left], best[right], inner(left | right).difference(*done))
+
+        if len(everything) == 1:
+            return [best[everything]]
+        groups = list(best)
+        while len(groups) > (EXHAUSTIVE if len(everything) <= EXHAUSTIVE else EXHAUSTIVE - 3):
+            pairs = {(a, b): joined(a, b) for a, b in combinations(groups, 2)}
+            a, b = min(pairs, key=lambda pair: self._greed(pairs[pair], *map(best.get, pair)))
+            best[a | b] = pairs[a, b]
+            groups = [group for group in groups if group not in (a, b)] + [a | b]
+        options: list[Tree] = []
+        for size in range(2, len(groups) + 1):
+            for chosen in combinations(groups, size):
+                options = sorted((joined(*split) for split in _splits(chosen)), key=lambda t: t[0])
+                best[frozenset().union(*chosen)] = options[0]
+        return [tree for tree in options if tree.cost <= NEAR * options[0].cost]
+
+    def _greed(self, tree: Tree, *parts: Tree | None) -> tuple[bool, float, float]:
+        """Factors that share a letter go first, and of those, the two that shrink most."""
+        left, right = (set(free_indices(part.node)) for part in parts if part)
+        size = self.facts.typical
+        return (
+            left.isdisjoint(right),
+            size(free_indices(tree.node)) - size(left) - size(right),
+            tree[0],
+        )
+
+    def _leaf(self, index: int, own: set[str]) -> Tree:
+        """A factor, summed over the letters that only it has if that saves much."""
+        (node, cast), size = self.factors[index], self.facts.typical
+        others = {x for other, _ in self.factors for x in free_indices(other)}
+        saving = min(size(own), size(others - set(free_indices(node))))
+        alone = (
+            len(self.factors) != 2 or saving >= ALONE_SAVING or self.overwritten in names_in(node)
+        )
+        if not (own and alone):
+            return Tree(0, node, cast)
+        how = Arithmetic((cast,), "mul", "add", self.dtype, self.dtype)
+        summed = Fold(how, tuple(x for x in self.summed if x in own), (node,))
+        return Tree(size(free_indices(node)), summed, self.dtype)
+
+    def _joined(self, left: Tree, right: Tree, summed: set[str]) -> Tree:
+        facts, sides = self.facts, (left, right)
+        how = Arithmetic((left.cast, right.cast), "mul", "add", self.dtype, self.dtype)
+        node = Fold(how, tuple(x for x in self.summed if x in summed), (left.node, right.node))
+        if self._is_exact_in_integers(node):
+            node = replace(node, arithmetic=Arithmetic((I32, I32), "mul", "add", I32, I32))
+        if self.known and canonical(node, facts.sizes)[0] in self.known:
+            return Tree(0, node, self.dtype)
+        free, counted = free_indices(node), own_count(node, facts, self.triangle)
+        cost = left.cost + right.cost + max(counted)
+        for side in (tree.node for tree in sides if isinstance(tree.node, Fold)):
+            letters = free_indices(side)
+            if summed or len(letters) < len(free):  # else it stays in registers
+                stored = points(pattern(side, facts), letters, None, facts)
+                cost += TRAFFIC * stored * GROWTH ** facts.growth(letters)
+        return Tree(cost, node, self.dtype)
+
+    def _is_exact_in_integers(self, node: Fold) -> bool:
+        """Whether it sums bytes, beside other factors that make the whole product a float."""
+        floating = self.dtype.kind == "float" and len(self.factors) > 2
+        short = (
+            not self.facts.growth(node.summed) and self.facts.typical(node.summed) <= EXACT_TERMS
+        )
+        narrow = all(argument.dtype in (I8, U8) for argument in node.arguments)
+        return floating and narrow and short and bool(node.summed)
+
+
+def _splits(groups: Sequence[frozenset[int]]) -> Iterator[tuple[frozenset[int], frozenset[int]]]:
+    """Every way to make two sides of them."""
+    first, *rest = groups
+    whole = first.union(*rest)
+    for size in reversed(range(len(rest))):
+        for companions in combinations(rest, size):
+            left = first.union(*companions)
+            yield left, whole - left

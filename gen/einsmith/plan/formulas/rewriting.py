@@ -1,0 +1,76 @@
+"""From a kernel's formula to the statements that are planned."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from einsmith.model.formula import Access, Expression, Fold, Lookup, Statement, rewritten
+from einsmith.plan.formulas import in_place, trees
+from einsmith.plan.formulas.algebra import Algebra
+from einsmith.plan.formulas.facts import Facts
+from einsmith.plan.formulas.pieces import touched
+from einsmith.plan.formulas.sharing import shared
+
+
+def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statement]:
+    """With products in order, and without the temporaries that nothing reads."""
+    facts, live = algebra.facts, []
+    for statement in reversed(_written_once(statements, facts)):
+        name = statement.target.operand
+        if not facts.is_temporary(name) or name in touched(live):
+            live.insert(0, statement)
+    return [algebra.statement(_marked(statement, facts)) for statement in live]
+
+
+def completed(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
+    """With temporaries for what is repeated or overwritten, and each triangle's mirror image."""
+    done = []
+    for statement in shared(statements, facts):
+        done += in_place.made_safe(statement, facts)
+        if isinstance(statement, trees.Lower):
+            *batch, row, column = statement.target.indices
+            turned = Access(statement.target.operand, (*batch, column, row), statement.target.dtype)
+            done.append(trees.Mirror(statement.target, trees.as_fold(turned)))
+    return done
+
+
+def _marked(statement: Statement, facts: Facts) -> Statement:
+    target = statement.target
+    symmetric = isinstance(target, Access) and facts.operands[target.operand].symmetric
+    statement = facts.with_value(statement, statement.value)
+    return trees.Lower(target, statement.value, statement.accumulate) if symmetric else statement
+
+
+def _written_once(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
+    """With a new temporary for each that is written again, so that each can be moved or copied."""
+    found = (x for statement in statements for x in trees.elements_of(statement))
+    fixed = {element.operand for element in found if isinstance(element, Lookup)}
+    current: dict[str, str] = {}
+
+    def latest(node: Expression) -> Expression:
+        known = isinstance(node, Access) and node.operand in current
+        return (
+            replace(node, operand=current[node.operand])
+            if isinstance(node, Access) and known
+            else node
+        )
+
+    done = []
+    for statement in statements:
+        target, value = statement.target, rewritten(statement.value, latest)
+        assert isinstance(value, Fold)
+        name = target.operand
+        if name not in current or name in fixed:
+            current |= {name: name} if facts.is_temporary(name) else {}
+            done.append(replace(statement, value=value))
+            continue
+        if statement.accumulate:
+            how = value.arithmetic
+            total = replace(value, arithmetic=replace(how, result=how.accumulator))
+            joined = replace(
+                how, casts=(how.accumulator,) * 2, operation=trees.joining(value), reduction="add"
+            )
+            value = Fold(joined, (), (latest(target), total))
+        done.append(facts.let(f"{name}_", value, target.indices))
+        current[name] = done[-1].target.operand
+        facts.operands[current[name]] = replace(facts.operands[name], name=current[name])
+    return done

@@ -1,0 +1,187 @@
+"""Plan statements in turn. Those around a large temporary share one loop, in which it is small."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from einsmith.errors import InputError
+from einsmith.model.formula import Access, Element, Expression, Lookup, Statement, rewritten
+from einsmith.plan import triangles
+from einsmith.plan.formulas import cuts, in_place, sparsity, trees
+from einsmith.plan.formulas.assignment import Assigner
+from einsmith.plan.formulas.facts import Facts
+from einsmith.plan.formulas.frame import Frame
+from einsmith.plan.formulas.pieces import Piece, touched
+from einsmith.plan.search import Search
+
+MOST_SCRATCH = 2 << 20  # bytes of a temporary that can be neither cut nor avoided
+MOST_NODES = 2000  # of a statement into which temporaries have been copied
+L1_SHARE = (
+    16384  # bytes of a batch's outputs and temporaries that go through the statements together
+)
+
+
+class Refusal(InputError):
+    """A formula that cannot be planned. The message lacks its place."""
+
+
+@dataclass(frozen=True)
+class Sequencer:
+    assigner: Assigner
+
+    def whole(self, statements: Sequence[Statement], frame: Frame) -> list[Piece]:
+        """In one loop, if they all go over a long batch."""
+        targets = [statement.target for statement in statements]
+        for letter in _shared_letters(statements)[:1] if statements[1:] else ():
+            sizes = [frame.capacity(x.indices) * x.dtype.size for x in targets]
+            items = [frame.capacity(set(x.indices) - {letter}) * x.dtype.size for x in targets]
+            if sum(sizes) > 2 * L1_SHARE and max(items) <= self.assigner.limit:
+                return self._fused(statements, frame, letter, targets, L1_SHARE)
+        return self.run(statements, frame)
+
+    def run(self, statements: Sequence[Statement], frame: Frame) -> list[Piece]:
+        pieces: list[Piece] = []
+        for place, statement in enumerate(statements):
+            target = statement.target
+            if target.operand not in frame.storage:
+                if not self.assigner.fits(target, frame):
+                    return pieces + self._around(statements[place:], frame)
+                frame = _opened(target, frame, pieces)
+            pieces += self._single(statement, frame)
+        return pieces
+
+    def _single(self, statement: Statement, frame: Frame) -> list[Piece]:
+        if not isinstance(statement, trees.Mirror):
+            return self.assigner.assign(statement, frame, sparsity.triangle_of(statement))
+        indices = statement.target.indices
+        if frame.capacity(indices) == 0:
+            return []
+        extents = {x: frame.span(x).length for x in indices}
+        plan = triangles.mirror(
+            frame.view(statement.target), extents, Search(self.assigner.machine).solve
+        )
+        return [Piece(plan, touched([statement]))]
+
+    def _around(self, statements: Sequence[Statement], frame: Frame) -> list[Piece]:
+        """For statements of which the first makes a temporary that is too large."""
+        limit, large, end = self.assigner.limit, [], 0
+        for place, statement in enumerate(statements):
+            target = statement.target
+            if (
+                place <= end
+                and target.operand not in frame.storage
+                and not self.assigner.fits(target, frame)
+            ):
+                large.append(target)
+                end = max(
+                    [end, *(n for n, s in enumerate(statements) if target.operand in touched([s]))]
+                )
+        group, rest = list(statements[: end + 1]), statements[end + 1 :]
+
+        for place, statement in enumerate(group[1:], 1):
+            if statement.target not in large and not _conflicts(statement, group[:place]):
+                return self.run([group.pop(place), *group, *rest], frame)
+        for letter in _shared_letters(group):
+            if frame.bound(letter) != 1 and letter in large[0].indices:
+                pieces: list[Piece] = []
+                for target in (s.target for s in group):
+                    if target.operand not in frame.storage and target.operand in touched(rest):
+                        frame = _opened(target, frame, pieces)
+                return (
+                    pieces + self._fused(group, frame, letter, large, limit) + self.run(rest, frame)
+                )
+        if (inlined := _inlined(group, frame.facts)) is not None:
+            return self.run([*inlined, *rest], frame)
+        if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):
+            safe = [part for s in split for part in in_place.made_safe(s, frame.facts)]
+            if all(_shared_letters(pair) for pair in (safe[:2], safe[2:])) and len(safe) == 4:
+                return self.run([*safe, *rest], frame)
+
+        first = group[0].target
+        if frame.capacity(first.indices) * first.dtype.size > MOST_SCRATCH:
+            raise Refusal(_too_large(group, frame))
+        pieces = []
+        frame = _opened(first, frame, pieces)
+        return pieces + self.run(statements, frame)
+
+    def _fused(
+        self,
+        statements: Sequence[Statement],
+        frame: Frame,
+        letter: str,
+        held: Sequence[Element],
+        limit: int,
+    ) -> list[Piece]:
+        """In blocks along a letter, in which each of `held` fits."""
+        size = min(
+            cuts.along(letter, x.indices, x.dtype.size, min(limit, self.assigner.limit), frame).size
+            for x in held
+        )
+        cut = cuts.Cut(letter, size)
+        return self.assigner.over(statements, frame, cut, lambda inner: self.run(statements, inner))
+
+
+def _opened(target: Element, frame: Frame, pieces: list[Piece]) -> Frame:
+    assert isinstance(target, Access)
+    frame, scratch = frame.holding(target)
+    pieces.append(Piece(opens=(target.operand, scratch)))
+    return frame
+
+
+def _shared_letters(statements: Sequence[Statement]) -> list[str]:
+    """The letters along which the statements can go a block at a time, from the outermost."""
+    written = {statement.target.operand for statement in statements}
+    found = [x for s in statements for x in trees.elements_of(s) if x.operand in written]
+    if any(isinstance(element, Lookup) for element in found):
+        return []
+
+    def keeps_its_place(letter: str) -> bool:
+        places = {(x.operand, tuple(y == letter for y in x.indices)) for x in found}
+        return len(places) == len(written) and all(any(axes) for _, axes in places)
+
+    return list(filter(keeps_its_place, dict.fromkeys(statements[-1].target.indices)))
+
+
+def _conflicts(statement: Statement, earlier: Sequence[Statement]) -> bool:
+    """Whether it cannot go before them."""
+    written = {other.target.operand for other in earlier}
+    return statement.target.operand in touched(earlier) or not written.isdisjoint(
+        touched([statement])
+    )
+
+
+def _inlined(group: Sequence[Statement], facts: Facts) -> list[Statement] | None:
+    """Without the first statement, whose value is instead computed wherever it is read."""
+    let, *others = group
+    name, sources = let.target.operand, trees.names_in(let.value)
+    done: list[Statement] = []
+
+    def expanded(node: Expression) -> Expression:
+        if not (isinstance(node, Access) and node.operand == name):
+            return node
+        own = facts.apart(let.value, set(facts.sizes))
+        return trees.renamed(own, dict(zip(let.target.indices, node.indices, strict=True)))
+
+    for statement in others:
+        if name in touched([statement]):
+            spoiled = any(earlier.target.operand in sources for earlier in done)
+            statement = trees.revalued(statement, rewritten(statement.value, expanded))
+            long = sum(1 for _ in trees.nodes(statement.value)) > MOST_NODES
+            if spoiled or long or name in touched([statement]) or in_place.hazard(statement):
+                return None
+        done.append(statement)
+    return done
+
+
+def _too_large(group: Sequence[Statement], frame: Frame) -> str:
+    first, sources = group[0].target, trees.names_in(group[0].value)
+    growing = [x for x in first.indices if frame.bound(x) is None]
+    need = f"over {MOST_SCRATCH:,} bytes of scratch"
+    if growing:
+        need = f"scratch that grows with the run-time size of {growing[0]}"
+    for statement in group[1:]:
+        if (name := statement.target.operand) in sources:
+            return (
+                f"updating {name} in place would need {need}, since its old elements are read "
+                "after others are written; write the result to another operand"
+            )
+    return f"the temporary {first.operand} would need {need}; make it an output that the caller provides"

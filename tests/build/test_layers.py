@@ -1,4 +1,4 @@
-"""The generator's subpackages import only leftwards, and nothing but the standard library."""
+"""The generator's subpackages import only leftwards, and only the importers need other packages."""
 
 import ast
 import sys
@@ -8,7 +8,13 @@ import pytest
 from einsmith.paths import ROOT
 
 PACKAGE = ROOT / "gen" / "einsmith"
-LAYERS = ["model", "rules", "targets", "read", "plan", "emit", "build", "cli"]
+LAYERS = ["model", "rules", "targets", "read", "importers", "plan", "emit", "build", "cli"]
+# What the optional extras bring.
+EXTRAS = {
+    "importers.graph": {"numpy"},
+    "importers.tflite": {"numpy", "ai_edge_litert"},
+    "importers.onnx": {"numpy", "onnx", "google"},
+}
 
 
 def imports(source, package):
@@ -30,12 +36,13 @@ def forbidden(source, package):
     return [
         ".".join(name)
         for name in imports(source, package)
-        if (rank(name) > rank(package) if name[0] == "einsmith" else is_third_party(name))
+        if (rank(name) > rank(package) if name[0] == "einsmith" else is_foreign(name, package))
     ]
 
 
-def is_third_party(name):
-    return name[0] not in sys.stdlib_module_names
+def is_foreign(name, package):
+    extras = EXTRAS.get(".".join(package[1:]), ())
+    return name[0] not in sys.stdlib_module_names and name[0] not in extras
 
 
 def test_every_subpackage_has_its_place():

@@ -15,16 +15,22 @@ from einsmith.targets import Target
 
 
 def add_table_and_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("table", type=_path, metavar="TABLE", help="the table of kernels, in TOML")
+    parser.add_argument(
+        "table", type=nonempty_path, metavar="TABLE", help="the table of kernels, in TOML"
+    )
+    add_output(parser)
+    add_target(parser)
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
-        type=_path,
+        type=nonempty_path,
         required=True,
         metavar="DIR",
         help="the folder to write to, created if need be",
     )
-    add_target(parser)
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +62,7 @@ def summary(library: Library, chosen: Sequence[Target]) -> str:
     return f"{' and '.join(parts) or 'no kernels'} for {', '.join(t.label for t in chosen)}"
 
 
-def _path(text: str) -> Path:
+def nonempty_path(text: str) -> Path:
     if not text:  # usually an unset shell variable, which Path would read as "."
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(text)

@@ -18,21 +18,26 @@ _API = re.compile(r"check|eval|run|(plan|classify)(_.*)?")
 
 def library_name(entry: Entry) -> str | None:
     name = entry.text("nav")
-    if name is None or not _is_identifier(entry, name, "library", MAX_LIBRARY_NAME):
+    if name is not None and (fault := library_name_fault(name)):
+        entry.error(fault)
         return None
+    return name
+
+
+def library_name_fault(name: str) -> str | None:
+    if fault := _identifier_fault(name, "library", MAX_LIBRARY_NAME):
+        return fault
     # In any case, as macros are in capitals.
     if name.lower() in ("es", "einsmith") or name.lower().startswith("es_"):
-        entry.error(
+        return (
             f'the library name "{name}" is reserved, as einsmith uses es, es_* and einsmith; '
             f'choose another, such as "my_{name}"'
         )
-    elif is_system_header(name):
-        entry.error(
+    if is_system_header(name):
+        return (
             f'the library name "{name}" is reserved, as {name}.h would hide the system header '
             f'<{name.lower()}.h>; choose another, such as "{name}_kernels"'
         )
-    else:
-        return name
     return None
 
 
@@ -45,7 +50,8 @@ def check_names(
     sections = [(draft.entry, "row", _functions(draft)) for draft in drafts]
     sections += [(entry, "program", _program_names(entry.key)) for entry in programs]
     for entry, noun, names in sections:
-        if not _is_identifier(entry, entry.key, str(entry.path[0]), MAX_KERNEL_NAME):
+        if fault := _identifier_fault(entry.key, str(entry.path[0]), MAX_KERNEL_NAME):
+            entry.error(fault)
             continue
         causes = []
         for name, role in names:
@@ -85,23 +91,21 @@ def _program_names(name: str) -> Iterator[tuple[str, str]]:
     yield f"{name.upper()}_ARENA_BYTES", _MACRO
 
 
-def _is_identifier(entry: Entry, name: str, noun: str, limit: int) -> bool:
+def _identifier_fault(name: str, noun: str, limit: int) -> str | None:
     if len(name) > limit:
-        entry.error(
+        return (
             f"the {noun} name {shown(name)} has {len(name):,} characters, "
             f"over the limit of {limit}; shorten it"
         )
-    elif not _IDENTIFIER.fullmatch(name):
-        entry.error(
+    if not _IDENTIFIER.fullmatch(name):
+        return (
             f"the {noun} name {shown(name)} is not an identifier; use ASCII letters, digits "
-            f'and _, starting with a letter, as in "{_repaired(name) or f"my_{noun}"}"'
+            f'and _, starting with a letter, as in "{repaired(name) or f"my_{noun}"}"'
         )
-    else:
-        return True
-    return False
+    return None
 
 
-def _repaired(name: str) -> str:
+def repaired(name: str) -> str:
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     joined = "_".join(re.findall(r"[A-Za-z0-9]+", plain))
     return f"k{joined}" if joined[:1].isdigit() else joined

@@ -1,0 +1,1 @@
+"""Turn a model, or a compiler's IR, into an ordinary table and the files of its constants."""

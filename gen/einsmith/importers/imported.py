@@ -1,0 +1,40 @@
+"""A table that an importer is writing, with the files of its constants."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from einsmith.importers import toml
+
+BANNER = "# Written by einsmith import, which replaces this file when it runs again.\n"
+
+
+class Imported:
+    def __init__(self, library: str) -> None:
+        self.library = library
+        self._sections = [toml.section("library", {"name": library})]
+        self._constants: dict[bytes, str] = {}
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.library}.toml"
+
+    def add(self, header: str, entries: Mapping[str, toml.Value], remarks: Iterable[str]) -> None:
+        self._sections.append(toml.section(header, entries, remarks))
+
+    def add_constant(self, row: str, operand: str, content: bytes) -> str:
+        """The name of the file that holds it. Equal constants share one."""
+        return self._constants.setdefault(content, f"{self.library}.{row}.{operand}.npy")
+
+    def files(self) -> dict[str, bytes]:
+        """By name, with the table last."""
+        table = "\n".join([BANNER, *self._sections]).encode()
+        return {name: content for content, name in self._constants.items()} | {
+            self.file_name: table
+        }
+
+    def constants_of(self, earlier: bytes) -> set[str] | None:
+        """The constants that an earlier table of this name has, or None if no import wrote it."""
+        text = earlier.decode(errors="replace")
+        if BANNER.strip() not in text:
+            return None
+        return set(re.findall(rf'"({self.library}\.\w+\.\w+\.npy)"', text, re.ASCII))

@@ -1,0 +1,1 @@
+"""Read .tflite files, through the schema that comes with LiteRT."""

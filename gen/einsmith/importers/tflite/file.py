@@ -1,0 +1,148 @@
+"""The main subgraph of a .tflite file, checked so far that every number in it names something."""
+
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from einsmith.importers.graph.tensors import (
+    Buffer,
+    Quantisation,
+    Shape,
+    Stored,
+    Tensor,
+    checked_shape,
+    numpy_dtype,
+)
+from einsmith.importers.refusal import Refusal, require
+from einsmith.model import dtypes
+from einsmith.model.dtypes import BF16, F32
+from einsmith.read.wording import printable, shown
+
+_DTYPES = {
+    "BOOL": dtypes.BOOL,
+    **{f"INT{8 * x.size}": x for x in dtypes.ALL if x.kind == "int"},
+    **{f"UINT{8 * x.size}": x for x in dtypes.ALL if x.kind == "uint"},
+    **{f"FLOAT{8 * x.size}": x for x in (dtypes.F16, F32, dtypes.F64)},
+    "BFLOAT16": BF16,
+    "COMPLEX64": dtypes.C64,
+    "COMPLEX128": dtypes.C128,
+}
+_DAMAGE = (struct.error, IndexError, TypeError, ValueError, OverflowError, AttributeError)
+
+
+def enum_name(enum: type, value: int) -> str:
+    names = (name for name, x in vars(enum).items() if name[0] != "_" and x == value)
+    return next(names, f"number {value}")
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    inputs: list[int]  # -1 for one that is left out
+    outputs: list[int]
+    options: Any
+
+
+class ModelFile:
+    def __init__(self, content: bytes) -> None:
+        require(content[4:8] == b"TFL3", "this is no TFLite model, as it lacks the mark TFL3")
+        try:
+            model = schema.ModelT.InitFromPackedBuf(content, 0)
+        except _DAMAGE as error:
+            raise Refusal("this TFLite model is truncated or damaged") from error
+        require(model.version == 3, f"its schema has version {model.version}, not 3")
+        require(model.subgraphs, "this TFLite model has no subgraph")
+        main = model.subgraphs[0]
+        self._content, self._buffers, self._tensors = (
+            content,
+            model.buffers or [],
+            main.tensors or [],
+        )
+        self.inputs, self.outputs = self._numbers(main.inputs), self._numbers(main.outputs)
+        self.operators = [
+            self._operator(x, model.operatorCodes or []) for x in main.operators or []
+        ]
+        for buffer in self._buffers:
+            require(buffer.offset + buffer.size <= len(content), "this TFLite model is truncated")
+
+    def name(self, number: int) -> str:
+        return bytes(self._tensors[number].name or b"").decode(errors="replace")
+
+    def label(self, number: int) -> str:
+        return f"tensor {number} ({shown(self.name(number))})"
+
+    def shape(self, number: int, batch: int | None = None) -> Shape:
+        """`batch` stands for a first extent that the model leaves open."""
+        tensor = self._tensors[number]
+        shape = _listed(tensor.shape)
+        if batch is not None and _listed(tensor.shapeSignature)[:1] == [-1]:
+            shape[:1] = [batch]
+        return checked_shape(shape)
+
+    def has_open_batch(self, number: int) -> bool:
+        return _listed(self._tensors[number].shapeSignature)[:1] == [-1]
+
+    def stored(self, number: int) -> Stored:
+        tensor, label = self._tensors[number], self.label(number)
+        kind = enum_name(schema.TensorType, tensor.type)
+        require(kind in _DTYPES, f"{label} has the unsupported type {kind}")
+        require(tensor.sparsity is None, f"{label} is sparse, which is not supported")
+        require(not tensor.isVariable, f"{label} is a variable, which is not supported")
+        dtype, found = _DTYPES[kind], tensor.quantization
+        require(not (found and found.details), f"{label} has an unsupported kind of quantisation")
+        if not dtype.is_integer or not found or found.scale is None or not len(found.scale):
+            return Stored(dtype)
+        scales, zero_points = np.asarray(found.scale), _listed(found.zeroPoint) or [0]
+        limits = np.iinfo(numpy_dtype(dtype))
+        sound = len(zero_points) in (1, len(scales)) and limits.min <= min(zero_points)
+        require(sound and max(zero_points) <= limits.max, f"{label} has unsound zero points")
+        axis = int(found.quantizedDimension) if len(scales) > 1 else None
+        pair = Tensor.constant(F32, scales), Tensor.constant(dtype, zero_points)
+        return Stored(dtype, Quantisation(*pair, axis))
+
+    def blank(self, number: int, batch: int | None = None) -> Tensor:
+        """The tensor as declared, on a new buffer."""
+        stored = self.stored(number)
+        return Tensor(Buffer(stored.dtype), self.shape(number, batch), stored.quantisation)
+
+    def constant(self, number: int) -> Tensor:
+        tensor, place = self.blank(number), self._tensors[number].buffer
+        require(place < len(self._buffers), f"{self.label(number)} has no buffer")
+        buffer, dtype = self._buffers[place], tensor.dtype
+        content = b"" if buffer.data is None else bytes(buffer.data)
+        if buffer.offset > 1:
+            content = self._content[buffer.offset : buffer.offset + buffer.size]
+        wanted = prod(tensor.shape) * dtype.size
+        require(content or not wanted, f"nothing gives {self.label(number)} a value")
+        require(
+            len(content) == wanted,
+            f"{self.label(number)} is {tensor}, but has {len(content):,} bytes",
+        )
+        return replace(tensor, buffer=Buffer.holding(dtype, content))
+
+    def _operator(self, operator: Any, codes: list[Any]) -> Operator:
+        require(
+            operator.opcodeIndex < len(codes), "this TFLite model names an operator that it lacks"
+        )
+        code = codes[operator.opcodeIndex]
+        # Older files fill only the deprecated field.
+        name = enum_name(schema.BuiltinOperator, max(code.builtinCode, code.deprecatedBuiltinCode))
+        if name == "CUSTOM":
+            name += f" {printable(bytes(code.customCode or b'').decode(errors='replace'))}"
+        inputs, outputs = self._numbers(operator.inputs, least=-1), self._numbers(operator.outputs)
+        return Operator(name, inputs, outputs, operator.builtinOptions)
+
+    def _numbers(self, vector: Iterable[int] | None, least: int = 0) -> list[int]:
+        numbers = _listed(vector)
+        sound = all(least <= number < len(self._tensors) for number in numbers)
+        require(sound, "this TFLite model names a tensor that it lacks")
+        return numbers
+
+
+def _listed(vector: Iterable[int] | None) -> list[int]:
+    return [] if vector is None else [int(number) for number in vector]

@@ -1,0 +1,135 @@
+"""TFLite's operators that move elements, and those that converters use to work out shapes."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from einsmith.importers.graph import moves
+from einsmith.importers.graph.layers import Layer
+from einsmith.importers.graph.maps import number
+from einsmith.importers.graph.tensors import Tensor
+from einsmith.importers.refusal import Refusal, require
+from einsmith.importers.tflite.node import Node
+
+
+def _reshape(node: Node) -> Tensor:
+    shape = node.optional(1)
+    if shape is not None and shape.rank == 1:
+        return moves.reshape(node.moved(), shape.integers("shape"))
+    listed = node.options("Reshape").newShape
+    extents = [] if listed is None else [int(n) for n in listed]
+    return moves.reshape(node.moved(), [] if extents == [0] else extents)  # old files' scalar
+
+
+def _squeeze(node: Node) -> Tensor:
+    axes = node.options("Squeeze").squeezeDims
+    return moves.squeeze(node.moved(), [] if axes is None else [int(axis) for axis in axes])
+
+
+def _expand_dims(node: Node) -> Tensor:
+    axes = node.input(1).integers("axis")
+    require(len(axes) == 1, f"it needs one axis, not {len(axes)}")
+    return moves.unsqueeze(node.moved(), axes)
+
+
+def _transpose(node: Node) -> Layer:
+    return moves.transpose(node.moved(), node.input(1).integers("permutation"))
+
+
+def _pad(node: Node) -> Layer:
+    margins, value = _pairs(node.input(1), "paddings"), node.optional(2)
+    require(all(min(pair) >= 0 for pair in margins), f"the paddings {margins} are negative")
+    require(not value or value.dtype is node.result.dtype, f"its value, {value}, has another type")
+    return moves.pad(node.moved(), margins, number(value, "value") if value else _zero(node))
+
+
+def _gather(node: Node) -> Layer:
+    options = node.options("Gather")
+    return moves.gather(node.moved(), node.input(1).raw, options.axis, options.batchDims)
+
+
+def _space_to_batch(node: Node) -> Layer:
+    blocks, margins = node.input(1).integers("blocks"), _pairs(node.input(2), "paddings")
+    return moves.space_to_batch(node.moved(), blocks, margins, _zero(node))
+
+
+def _batch_to_space(node: Node) -> Layer:
+    blocks, crops = node.input(1).integers("blocks"), _pairs(node.input(2), "crops")
+    return moves.batch_to_space(node.moved(), blocks, crops)
+
+
+def _between_space_and_depth(node: Node) -> Layer:
+    if node.name == "SPACE_TO_DEPTH":
+        return moves.space_to_depth(node.moved(), node.options("SpaceToDepth").blockSize, True)
+    return moves.depth_to_space(node.moved(), node.options("DepthToSpace").blockSize, True)
+
+
+def _pairs(tensor: Tensor, role: str) -> list[tuple[int, int]]:
+    require(tensor.shape[1:] == (2,), f"its {role} must be pairs, not {tensor}")
+    numbers = tensor.integers(role)
+    return list(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _zero(node: Node) -> int:
+    """What the result stores for 0."""
+    found = node.result.quantisation
+    zero_points = set(
+        found.zero_point.integers("zero point") if found and found.zero_point else [0]
+    )
+    require(len(zero_points) == 1, "cannot pad a tensor with several zero points")
+    return zero_points.pop()
+
+
+def _shape(node: Node) -> Tensor:
+    require(node.result.dtype.is_integer, f"the type {node.result.dtype} is not supported")
+    return Tensor.constant(node.result.dtype, node.input(0).shape)
+
+
+def _join(node: Node) -> Tensor:
+    parts = [node.input(place) for place in range(len(node.inputs) or 1)]
+    _require_shapes(node, parts)
+    stacks = node.name == "PACK"
+    axis = node.options("Pack" if stacks else "Concatenation").axis
+    try:
+        joined = (np.stack if stacks else np.concatenate)([x.values("input") for x in parts], axis)
+    except ValueError as error:
+        raise Refusal(f"its inputs do not join along axis {axis}") from error
+    return Tensor.constant(node.result.dtype, joined)
+
+
+def _strided_slice(node: Node) -> Tensor:
+    x, options = node.input(0), node.options("StridedSlice")
+    _require_shapes(node, [x])
+    bounds = [node.input(place).integers("bounds") for place in (1, 2, 3)]
+    plain = not (options.ellipsisMask or options.newAxisMask or options.offset)
+    require(plain and x.rank == 1 and all(len(b) == 1 for b in bounds), "it must slice a vector")
+    (begin,), (end,), (step,) = bounds
+    if options.shrinkAxisMask & 1:
+        require(-x.size <= begin < x.size, f"{x} has no element {begin}")
+        return Tensor.constant(x.dtype, x.values("input")[begin])
+    require(step, "its stride is 0")
+    part = slice(
+        None if options.beginMask & 1 else begin, None if options.endMask & 1 else end, step
+    )
+    return Tensor.constant(x.dtype, x.values("input")[part])
+
+
+def _require_shapes(node: Node, tensors: list[Tensor]) -> None:
+    sound = all(x.buffer.data is not None and x.stored == node.result for x in tensors)
+    require(sound, "this operator is not supported, except on constants such as shapes")
+
+
+OPERATORS: Mapping[str, Callable[[Node], Layer | Tensor]] = {
+    "RESHAPE": _reshape,
+    "SQUEEZE": _squeeze,
+    "EXPAND_DIMS": _expand_dims,
+    "TRANSPOSE": _transpose,
+    **dict.fromkeys(("PAD", "PADV2"), _pad),
+    "GATHER": _gather,
+    "SPACE_TO_BATCH_ND": _space_to_batch,
+    "BATCH_TO_SPACE_ND": _batch_to_space,
+    **dict.fromkeys(("SPACE_TO_DEPTH", "DEPTH_TO_SPACE"), _between_space_and_depth),
+    "SHAPE": _shape,
+    **dict.fromkeys(("PACK", "CONCATENATION"), _join),
+    "STRIDED_SLICE": _strided_slice,
+}

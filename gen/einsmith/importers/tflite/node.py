@@ -1,0 +1,91 @@
+"""One operator of a model, with its tensors, as the functions that translate it see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from einsmith.importers.graph.layers import Layer
+from einsmith.importers.graph.maps import clamped
+from einsmith.importers.graph.tensors import Stored, Tensor
+from einsmith.importers.refusal import Refusal, require
+from einsmith.importers.tflite.file import enum_name
+from einsmith.model.dtypes import I8, U8
+
+ACTIVATIONS = {
+    "NONE": (-inf, inf),
+    "RELU": (0, inf),
+    "RELU6": (0, 6),
+    "RELU_N1_TO_1": (-1, 1),
+    "RELU_0_TO_1": (0, 1),
+}
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    inputs: Sequence[Tensor | None]
+    result: Stored
+    given_options: Any
+
+    def optional(self, place: int) -> Tensor | None:
+        return self.inputs[place] if place < len(self.inputs) else None
+
+    def input(self, place: int) -> Tensor:
+        tensor = self.optional(place)
+        if tensor is None:
+            raise Refusal(f"it lacks input {place}")
+        return tensor
+
+    def options(self, kind: str) -> Any:
+        """The schema's table `kind`Options."""
+        wanted = getattr(schema, f"{kind}OptionsT")
+        sound = self.given_options is None or isinstance(self.given_options, wanted)
+        require(sound, "it has the options of another operator")
+        return self.given_options or wanted()
+
+    def moved(self) -> Tensor:
+        """The first input of an operator that copies bytes, whatever they stand for."""
+        x = self.input(0)
+        require(x.dtype is self.result.dtype, f"it turns {x.dtype} into {self.result.dtype}")
+        return x.raw
+
+    def operands(self, count: int, per_axis: int | None = None) -> list[Tensor]:
+        """The first inputs of arithmetic, which are of the result's kind.
+
+        The second may be quantised along the axis `per_axis`.
+        """
+        found = [self.input(place) for place in range(count)]
+        stored = [*(x.stored for x in found), self.result]
+        listed = f"{', '.join(map(_kind, stored[:-1]))} -> {_kind(self.result)}"
+        quantised = self.result.dtype in (I8, U8)
+        alike = len({_kind(x) for x in stored}) == 1
+        sound = self.result.dtype.kind != "bool" and (quantised or not self.result.quantisation)
+        require(alike and sound, f"the types {listed} are not supported")
+        for place, x in enumerate(stored):
+            check_scales(x, (None, per_axis) if place == 1 < count else (None,))
+        return found
+
+    def activated(self, layer: Layer, options: Any) -> Layer:
+        name = enum_name(schema.ActivationFunctionType, options.fusedActivationFunction)
+        require(name in ACTIVATIONS, f"the fused activation {name} is not supported")
+        require(name == "NONE" or self.result.dtype.kind != "complex", "it clamps complex numbers")
+        return clamped(layer, *ACTIVATIONS[name])
+
+
+def check_scales(stored: Stored, axes: Sequence[int | None] | None = None) -> None:
+    """`axes` are those along which it may be quantised."""
+    found = stored.quantisation
+    if found and found.scale:
+        scales = found.scale.values("scale")
+        require(np.isfinite(scales).all() and scales.min() > 0, "a scale is not a positive number")
+        require(
+            axes is None or found.axis in axes, f"scales along axis {found.axis} are not supported"
+        )
+
+
+def _kind(stored: Stored) -> str:
+    return f"quantised {stored.dtype}" if stored.quantisation else stored.dtype.name

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
-    """An operand's element. Each is one place in one formula."""
+    """An operand's element. Each is equal only to itself."""
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ def _may_join(producer: Layer, layer: Layer, read: Read, is_only_use: bool) -> b
     # The layer must want each of the producer's elements once, and keep its arithmetic.
     once = Counter(read.plain_indices(layer.sizes)) == Counter[str | None](list(layer.sizes))
     plain = None not in layer.target.plain_indices(layer.sizes)
+    once = once and sum(node is read for node in nodes(layer.value)) == 1
     if not (is_only_use and once and plain) or layer.reductions:
         return False
     dtypes = {x.buffer.dtype for x in (*layer.operands, *producer.operands)}

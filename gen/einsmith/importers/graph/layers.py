@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain, count
 from math import prod
 
@@ -94,7 +95,7 @@ class Layer:
     @property
     def reads(self) -> list[Read]:
         found = (node for node in nodes(self.value) if isinstance(node, Read))
-        return [x for read in found for x in (read, *read.index_operands)]
+        return list(dict.fromkeys(x for read in found for x in (read, *read.index_operands)))
 
     @property
     def operands(self) -> list[Read]:
@@ -106,7 +107,7 @@ class Layer:
 
     @property
     def sources(self) -> list[Buffer]:
-        """The buffers that it reads, each as often as it does."""
+        """The buffers that it reads, each once for each operand."""
         parameters = (tensor for operand in self.operands for tensor in operand.parameters)
         return [x.buffer for x in chain[Read | Tensor](self.reads, parameters)]
 
@@ -132,6 +133,7 @@ class Layer:
         def renamed(indices: Sequence[str]) -> tuple[str, ...]:
             return tuple(y for x in indices for y in names.get(x, (x,)))
 
+        @cache
         def operand(read: Read) -> Read:
             inner = (replace(s, through=s.through and operand(s.through)) for s in read.subscripts)
             scaling = read.scaling and replace(read.scaling, indices=renamed(read.scaling.indices))

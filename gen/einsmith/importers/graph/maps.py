@@ -6,7 +6,7 @@ from math import inf, isfinite, prod
 
 import numpy as np
 
-from einsmith.importers.graph.layers import Draft, Layer
+from einsmith.importers.graph.layers import Draft, Layer, Read
 from einsmith.importers.graph.tensors import Stored, Tensor, broadcast
 from einsmith.importers.refusal import require
 from einsmith.importers.syntax import Reduce, Tree, apply
@@ -56,18 +56,32 @@ def convert(kind: str, x: Tensor, stored: Stored) -> Layer:
     return draft.layer(kind, stored, axes, draft.read("x", x, axes))
 
 
-def clamped(layer: Layer, least: int | float = -inf, most: int | float = inf) -> Layer:
+def clamped(layer: Layer, least: Tree = -inf, most: Tree = inf) -> Layer:
+    """Where the bounds cross, `most` wins."""
     if least == -inf:
         value = layer.value if most == inf else apply("min", layer.value, most)
-    elif most == inf:
-        value = apply("max", layer.value, least)
     else:
         value = (
-            apply("clamp", layer.value, least, most)
-            if least < most
-            else apply("min", apply("max", layer.value, least), most)
+            apply("max", layer.value, least)
+            if most == inf
+            else apply("clamp", layer.value, least, most)
         )
     return replace(layer, value=value)
+
+
+def clip(x: Tensor, least: Tensor | int | float, most: Tensor | int | float) -> Layer:
+    """A bound that is a tensor has no axes."""
+    bounds = {"least": least, "most": most}.items()
+    reads = (Draft().read(role, b, []) if isinstance(b, Tensor) else b for role, b in bounds)
+    return clamped(convert("clip", x, x.stored), *reads)
+
+
+def from_the_end(ids: Tensor, extent: int) -> Layer:
+    """Turn indices that count from the end of an axis, being negative, into ordinary ones."""
+    layer = convert("indices", ids, ids.stored)
+    assert isinstance(layer.value, Read)
+    shift = apply("*", extent, apply("lt", layer.value, 0))
+    return replace(layer, value=apply("+", layer.value, shift))
 
 
 def mean(x: Tensor, axes: Sequence[int], keep: bool, stored: Stored) -> Layer:

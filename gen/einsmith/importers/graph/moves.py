@@ -60,6 +60,26 @@ def pad(x: Tensor, margins: Margins, fill: int | float) -> Layer:
     return draft.layer("pad", x.stored, axes, draft.read("x", x, shifted, fill))
 
 
+def sliced(x: Tensor, ranges: Sequence[range]) -> Layer:
+    draft = Draft()
+    axes = draft.indices([len(places) for places in ranges])
+    picked = [
+        Subscript({i: r.step if len(r) > 1 else 1}, max(r.start, 0))
+        for i, r in zip(axes, ranges, strict=True)
+    ]
+    return draft.layer("slice", x.stored, axes, draft.read("x", x, picked))
+
+
+def joined(parts: Sequence[Tensor], axis: int) -> Tensor:
+    """Constants, end to end."""
+    known = all(x.buffer.data is not None and not x.quantisation for x in parts)
+    require(known, "this operator is not supported, except on constants such as shapes")
+    axis = parts[0].axis(axis)
+    others = {(x.dtype, x.rank, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}
+    require(len(others) == 1, f"its inputs do not join along axis {axis}")
+    return Tensor.constant(parts[0].dtype, np.concatenate([x.values("input") for x in parts], axis))
+
+
 def gather(x: Tensor, ids: Tensor, axis: int, batch_axes: int = 0) -> Layer:
     """The first `batch_axes` axes of `x` and `ids` go together."""
     require(ids.dtype.is_integer, f"its indices must be integers, not {ids.dtype}")

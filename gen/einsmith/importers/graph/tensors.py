@@ -77,6 +77,11 @@ class Stored:
     dtype: Dtype
     quantisation: Quantisation | None = None
 
+    def check_scales(self) -> None:
+        scale = self.quantisation.scale if self.quantisation else None
+        if scale and (scales := scale.buffer.data) is not None:
+            require((np.isfinite(scales) & (scales > 0)).all(), "a scale is not a positive number")
+
 
 @dataclass(frozen=True)
 class Tensor:

@@ -12,7 +12,7 @@ from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.tensors import Stored, Tensor
 from einsmith.importers.refusal import require
 from einsmith.importers.tflite.file import enum_name
-from einsmith.importers.tflite.node import ACTIVATIONS, Node, check_scales
+from einsmith.importers.tflite.node import ACTIVATIONS, Node
 from einsmith.model.dtypes import BF16, F16, F32, I8, I16, I32, U8
 
 
@@ -135,8 +135,8 @@ def _conversion(node: Node) -> Layer:
     require(
         sound, f"the types {x.dtype} -> {result.dtype} are not supported, or a scale is missing"
     )
-    check_scales(x.stored)
-    check_scales(result)
+    x.stored.check_scales()
+    result.check_scales()
     return maps.convert(node.name.lower().replace("z", "s"), x, result)
 
 

@@ -1,14 +1,13 @@
 """TFLite's operators that move elements, and those that converters use to work out shapes."""
 
 from collections.abc import Callable, Mapping
-
-import numpy as np
+from dataclasses import replace
 
 from einsmith.importers.graph import moves
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.maps import number
 from einsmith.importers.graph.tensors import Tensor
-from einsmith.importers.refusal import Refusal, require
+from einsmith.importers.refusal import require
 from einsmith.importers.tflite.node import Node
 
 
@@ -87,36 +86,37 @@ def _shape(node: Node) -> Tensor:
 
 def _join(node: Node) -> Tensor:
     parts = [node.input(place) for place in range(len(node.inputs) or 1)]
-    _require_shapes(node, parts)
-    stacks = node.name == "PACK"
-    axis = node.options("Pack" if stacks else "Concatenation").axis
-    try:
-        joined = (np.stack if stacks else np.concatenate)([x.values("input") for x in parts], axis)
-    except ValueError as error:
-        raise Refusal(f"its inputs do not join along axis {axis}") from error
-    return Tensor.constant(node.result.dtype, joined)
+    node.moved()
+    if node.name == "PACK":
+        axis = node.options("Pack").axis
+        return moves.joined([moves.unsqueeze(x, [axis]) for x in parts], axis)
+    options = node.options("Concatenation")
+    require(not options.fusedActivationFunction, "its fused activation is not supported")
+    return moves.joined(parts, options.axis)
 
 
-def _strided_slice(node: Node) -> Tensor:
-    x, options = node.input(0), node.options("StridedSlice")
-    _require_shapes(node, [x])
-    bounds = [node.input(place).integers("bounds") for place in (1, 2, 3)]
+def _strided_slice(node: Node) -> Layer:
+    x, options = node.moved(), node.options("StridedSlice")
     plain = not (options.ellipsisMask or options.newAxisMask or options.offset)
-    require(plain and x.rank == 1 and all(len(b) == 1 for b in bounds), "it must slice a vector")
-    (begin,), (end,), (step,) = bounds
-    if options.shrinkAxisMask & 1:
-        require(-x.size <= begin < x.size, f"{x} has no element {begin}")
-        return Tensor.constant(x.dtype, x.values("input")[begin])
-    require(step, "its stride is 0")
-    part = slice(
-        None if options.beginMask & 1 else begin, None if options.endMask & 1 else end, step
-    )
-    return Tensor.constant(x.dtype, x.values("input")[part])
-
-
-def _require_shapes(node: Node, tensors: list[Tensor]) -> None:
-    sound = all(x.buffer.data is not None and x.stored == node.result for x in tensors)
-    require(sound, "this operator is not supported, except on constants such as shapes")
+    require(plain, "an ellipsis, a new axis or an offset is not supported")
+    begins, ends, steps = (node.input(place).integers("bounds") for place in (1, 2, 3))
+    sound = len(begins) == len(ends) == len(steps) <= x.rank and all(steps)
+    require(sound, f"its bounds and strides do not fit {x}")
+    ranges = list(map(range, x.shape))
+    for axis, (begin, end, step) in enumerate(zip(begins, ends, steps, strict=True)):
+        whole, bit = ranges[axis], 1 << axis
+        if options.shrinkAxisMask & bit:
+            require(-len(whole) <= begin < len(whole), f"axis {axis} of {x} has no place {begin}")
+            ranges[axis] = whole[begin:][:1]
+        else:
+            first, last = (
+                None if options.beginMask & bit else begin,
+                None if options.endMask & bit else end,
+            )
+            ranges[axis] = whole[first:last:step]
+    shrunk = options.shrinkAxisMask & ((1 << len(begins)) - 1)
+    shape = tuple(len(r) for axis, r in enumerate(ranges) if not shrunk >> axis & 1)
+    return replace(moves.sliced(x, ranges), shape=shape)
 
 
 OPERATORS: Mapping[str, Callable[[Node], Layer | Tensor]] = {

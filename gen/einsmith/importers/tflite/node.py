@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from einsmith.importers.graph.layers import Layer
@@ -66,7 +65,10 @@ class Node:
         sound = self.result.dtype.kind != "bool" and (quantised or not self.result.quantisation)
         require(alike and sound, f"the types {listed} are not supported")
         for place, x in enumerate(stored):
-            check_scales(x, (None, per_axis) if place == 1 < count else (None,))
+            x.check_scales()
+            axis = x.quantisation.axis if x.quantisation else None
+            allowed = axis is None or (axis == per_axis and place == 1)
+            require(allowed, f"scales along axis {axis} are not supported")
         return found
 
     def activated(self, layer: Layer, options: Any) -> Layer:
@@ -74,17 +76,6 @@ class Node:
         require(name in ACTIVATIONS, f"the fused activation {name} is not supported")
         require(name == "NONE" or self.result.dtype.kind != "complex", "it clamps complex numbers")
         return clamped(layer, *ACTIVATIONS[name])
-
-
-def check_scales(stored: Stored, axes: Sequence[int | None] | None = None) -> None:
-    """`axes` are those along which it may be quantised."""
-    found = stored.quantisation
-    if found and found.scale:
-        scales = found.scale.values("scale")
-        require(np.isfinite(scales).all() and scales.min() > 0, "a scale is not a positive number")
-        require(
-            axes is None or found.axis in axes, f"scales along axis {found.axis} are not supported"
-        )
 
 
 def _kind(stored: Stored) -> str:

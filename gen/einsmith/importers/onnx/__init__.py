@@ -1,0 +1,1 @@
+"""Read .onnx files, through the onnx package."""

@@ -1,0 +1,131 @@
+"""Turn an .onnx file into a table."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, NodeProto, TypeProto, ValueInfoProto
+
+from einsmith.importers.graph.layers import Layer
+from einsmith.importers.graph.model import Graph, Port
+from einsmith.importers.graph.table import write_graph
+from einsmith.importers.graph.tensors import Tensor
+from einsmith.importers.imported import Imported
+from einsmith.importers.onnx import arithmetic, constants, layout, quantised, sliding
+from einsmith.importers.onnx.inputs import input_tensor, symbol_values
+from einsmith.importers.onnx.node import Node
+from einsmith.importers.onnx.tensors import DTYPES, blank, constant, text, type_of
+from einsmith.importers.refusal import Refusal, Refusals, require
+from einsmith.importers.request import Request
+from einsmith.read.wording import printable, shown
+
+OPERATORS = {
+    name: function
+    for module in (arithmetic, constants, layout, quantised, sliding)
+    for name, function in module.OPERATORS.items()
+}
+_STANDARD = ("", "ai.onnx")
+_NO_INFERENCE = (
+    onnx.checker.ValidationError,
+    onnx.defs.SchemaError,
+    onnx.shape_inference.InferenceError,
+    KeyError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def translate(request: Request, content: bytes, table: Imported) -> None:
+    reader, refusals = _Reader(_parsed(content), request.path.parent), Refusals()
+    inputs = [x for x in reader.proto.input if x.name not in reader.initialisers]
+    values = symbol_values(inputs, request)
+    for declared in inputs:
+        with refusals.at(f"{request.path}: input {shown(text(declared.name))}"):
+            reader.declare(declared.name)
+            tensor = reader.known[declared.name] = input_tensor(declared, values, request.batch)
+            reader.graph.inputs.append(Port(text(declared.name), tensor))
+    for place, node in enumerate(reader.proto.node):
+        name = text(node.name or "".join(map(text, node.output[:1])))
+        domain = "" if node.domain in _STANDARD else f"{text(node.domain)}."
+        operator = printable(domain + text(node.op_type))
+        with refusals.at(f"{request.path}: node {place} ({shown(name)}): {operator}"):
+            reader.translate(node, f"node {place} {operator}")
+        reader.assume(node)
+    for declared in reader.proto.output:
+        with refusals.at(f"{request.path}: output {shown(text(declared.name))}"):
+            reader.add_output(declared)
+    refusals.finish()
+    write_graph(reader.graph, table)
+
+
+def _parsed(content: bytes) -> ModelProto:
+    damaged = "this is no ONNX model, or it is truncated or damaged"
+    try:
+        model = onnx.load_model_from_string(content)
+    except (DecodeError, ValueError) as error:
+        raise Refusal(damaged) from error
+    require(model.graph.output and model.opset_import, damaged)
+    return model
+
+
+class _Reader:
+    def __init__(self, model: ModelProto, folder: Path) -> None:
+        self.proto, self.folder, self.graph = model.graph, folder, Graph("onnx")
+        self.opset = max(
+            (x.version for x in model.opset_import if x.domain in _STANDARD), default=0
+        )
+        self.initialisers = {x.name: x for x in self.proto.initializer}
+        self.declared = {x.name: x.type for x in (*self.proto.value_info, *self.proto.output)}
+        # None for a value of which a refusal has left nothing known.
+        self.known: dict[str, Tensor | None] = {}
+
+    def declare(self, name: str) -> None:
+        taken = name in self.known or name in self.initialisers
+        require(not taken, f"{shown(text(name))} already has a value")
+        self.known[name] = None
+
+    def tensor(self, name: str) -> Tensor | None:
+        if name not in self.known:
+            require(name in self.initialisers, f"nothing before gives {shown(text(name))} a value")
+            self.known[name] = constant(self.initialisers[name], self.folder)
+        return self.known[name]
+
+    def translate(self, proto: NodeProto, origin: str) -> None:
+        supported = proto.domain in _STANDARD and proto.op_type in OPERATORS
+        require(supported, "this operator is not supported")
+        require(self.opset > 0, "the model names no version of ONNX's operators")
+        require(proto.output, "it has no output")
+        require(not any(proto.output[1:]), "only its first output is supported")
+        inputs = [self.tensor(name) if name else None for name in proto.input]
+        self.declare(proto.output[0])
+        if any(name and x is None for name, x in zip(proto.input, inputs, strict=True)):
+            return
+        node = Node(proto, self.opset, self.folder, inputs, lambda x: self.graph.add(x, origin))
+        found = OPERATORS[proto.op_type](node)
+        node.check_attributes()
+        self.known[proto.output[0]] = node.add(found) if isinstance(found, Layer) else found
+
+    def assume(self, proto: NodeProto) -> None:
+        """Take a refused node's results to be of the right types, to judge later nodes too."""
+        missing = [name for name in proto.output if name and self.known.get(name) is None]
+        inferred = self._inferred(proto) if missing else {}
+        for name in missing:
+            self.known[name] = None
+            for found in filter(None, (self.declared.get(name), inferred.get(name))):
+                with suppress(Refusal):
+                    self.known[name] = blank(found)
+
+    def add_output(self, declared: ValueInfoProto) -> None:
+        if tensor := self.tensor(declared.name):
+            dtype = DTYPES.get(declared.type.tensor_type.elem_type, tensor.dtype)
+            require(dtype is tensor.dtype, f"it is declared as {dtype}, but is {tensor}")
+            self.graph.add_output(text(declared.name), tensor)
+
+    def _inferred(self, proto: NodeProto) -> dict[str, TypeProto]:
+        with suppress(Refusal, *_NO_INFERENCE):
+            types = {name: type_of(x) for name in proto.input if name and (x := self.tensor(name))}
+            schema = onnx.defs.get_schema(proto.op_type, self.opset, proto.domain)
+            return onnx.shape_inference.infer_node_outputs(schema, proto, types)
+        return {}

@@ -1,0 +1,119 @@
+"""ONNX's quantised operators, whose scales and zero points are inputs of each node."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+
+from einsmith.importers.graph import maps, products
+from einsmith.importers.graph.layers import Layer
+from einsmith.importers.graph.tensors import Quantisation, Stored, Tensor
+from einsmith.importers.onnx.node import Node
+from einsmith.importers.onnx.sliding import convolution
+from einsmith.importers.onnx.tensors import dtype_of
+from einsmith.importers.refusal import require
+from einsmith.model.dtypes import F32, I8, I16, I32, U8, Dtype
+
+_BYTES = (I8, U8)
+
+
+def _quantise(node: Node) -> Layer:
+    x, zero_point = node.input(0), node.optional(2)
+    node.ignore("saturate")  # which is for 8-bit floats
+    _check_floats(node, x.dtype, "precision")
+    named = node.integer("output_dtype", 0)
+    dtype = zero_point.dtype if zero_point else dtype_of(named) if named else U8
+    stored = _stored(dtype, node.input(1), zero_point, _axis(node, x), (*_BYTES, I16))
+    return maps.convert("quantise", x, stored)
+
+
+def _dequantise(node: Node) -> Layer:
+    x = node.input(0)
+    _check_floats(node, F32, "output_dtype")
+    stored = _stored(x.dtype, node.input(1), node.optional(2), _axis(node, x), (*_BYTES, I16, I32))
+    return maps.convert("dequantise", replace(x, quantisation=stored.quantisation), Stored(F32))
+
+
+def _check_floats(node: Node, dtype: Dtype, attribute: str) -> None:
+    named = node.integer(attribute, 0)
+    for found in (dtype, dtype_of(named) if named else F32):
+        require(found is F32, f"the type {found} is not supported")
+
+
+def _axis(node: Node, x: Tensor) -> int | None:
+    require(node.integer("block_size", 0) == 0, "the attribute block_size is not supported")
+    axis = node.integer("axis", 1)
+    return None if node.input(1).size == 1 else x.axis(axis)
+
+
+def _matmul_integer(node: Node) -> Layer:
+    return products.matmul(*_shifted(node, -2, -1), Stored(I32))
+
+
+def _conv_integer(node: Node) -> Layer:
+    return convolution(node, *_shifted(node, None, 0), None, Stored(I32))
+
+
+def _shifted(node: Node, first_axis: int | None, second_axis: int) -> tuple[Tensor, Tensor]:
+    """Two factors that have zero points and no scales."""
+
+    def factor(place: int, axis: int | None) -> Tensor:
+        x = node.input(place)
+        zero_point = node.optional(place + 2) or Tensor.constant(x.dtype, 0)
+        return _factor(x, None, zero_point, axis)
+
+    return factor(0, first_axis), factor(1, second_axis)
+
+
+def _qlinear_matmul(node: Node) -> Layer:
+    return products.matmul(_scaled(node, 0, -2), _scaled(node, 3, -1), _result(node))
+
+
+def _qlinear_conv(node: Node) -> Layer:
+    bias = node.optional(8)
+    require(bias is None or bias.dtype is I32, f"its bias is {bias}, and must be i32")
+    return convolution(node, _scaled(node, 0, None), _scaled(node, 3, 0), bias, _result(node))
+
+
+def _scaled(node: Node, place: int, axis: int | None) -> Tensor:
+    return _factor(node.input(place), node.input(place + 1), node.input(place + 2), axis)
+
+
+def _result(node: Node) -> Stored:
+    return _stored(node.input(7).dtype, node.input(6), node.input(7), None, _BYTES)
+
+
+def _factor(x: Tensor, scale: Tensor | None, zero_point: Tensor, axis: int | None) -> Tensor:
+    stored = _stored(x.dtype, scale, zero_point, axis if x.rank > 1 else None, _BYTES)
+    for given in filter(None, (scale, zero_point)):
+        along = given.rank < 2 or axis is None or given.shape[axis] == given.size
+        require(along, f"a scale or zero point of {given} is not supported")
+    return replace(x, quantisation=stored.quantisation)
+
+
+def _stored(
+    dtype: Dtype,
+    scale: Tensor | None,
+    zero_point: Tensor | None,
+    axis: int | None,
+    dtypes: Collection[Dtype],
+) -> Stored:
+    """`axis` is the one along which there may be several scales or zero points."""
+    require(dtype in dtypes, f"the quantised type {dtype} is not supported")
+    require(not scale or scale.dtype is F32, f"a scale of {scale} is not supported")
+    require(
+        not zero_point or zero_point.dtype is dtype, f"the zero point {zero_point} is not {dtype}"
+    )
+    single = all(x.size == 1 for x in (scale, zero_point) if x)
+    require(single or axis is not None, "it must have one scale and one zero point here")
+    stored = Stored(dtype, Quantisation(scale, zero_point, None if single else axis))
+    stored.check_scales()
+    return stored
+
+
+OPERATORS: Mapping[str, Callable[[Node], Layer]] = {
+    "QuantizeLinear": _quantise,
+    "DequantizeLinear": _dequantise,
+    "MatMulInteger": _matmul_integer,
+    "ConvInteger": _conv_integer,
+    "QLinearMatMul": _qlinear_matmul,
+    "QLinearConv": _qlinear_conv,
+}

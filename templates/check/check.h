@@ -23,18 +23,20 @@ typedef struct {
 } es_extent;
 
 /* In place of a stride: the next axis's times its extent, or one that the caller passes. */
-enum { ES_STRIDE_DENSE = -1, ES_STRIDE_PASSED = -2 };
+#define ES_STRIDE_DENSE (-1)
+#define ES_STRIDE_PASSED (-2)
 
+/* These hold no pointers, which in position-independent code would make them writable data. */
 typedef struct {
-    const char *name;
+    int name; /* by its place in the form's names */
     es_dtype dtype;
     int rank;
     uint16_t indices[ES_MAX_RANK];
-    const int64_t *strides; /* by axis, for an output with a fixed one; otherwise null */
+    int strides; /* for an output with a fixed one, where its own start in the form's; or -1 */
 } es_row_operand;
 
 typedef struct {
-    const char *name;
+    int name;
     int input, axis; /* where it first appears; input is -1 if only outputs have it */
     int follows;     /* the index whose size its own is counted from; -1 if it is fixed */
 } es_row_index;
@@ -44,6 +46,9 @@ typedef struct {
     int input_count, operand_count, index_count;
     const es_row_operand *operands; /* the inputs, then the outputs */
     const es_row_index *indices;
+    const int64_t *strides;
+    const char *names;
+    size_t name_bytes; /* from one to the next */
 } es_row_form;
 
 /* Each library has its own copy of these functions. */

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from einsmith.errors import InputError
@@ -37,6 +39,16 @@ class Tables:
 
     def row_error(self, *arguments, **keys):
         return self.error(self.one_row(*arguments, **keys))
+
+    def formula(self, text, types='"f32"', more=""):
+        """A table with its formula on line 4. `types` is TOML."""
+        return f"{self.HEAD}[kernel.f]\nformula = {json.dumps(text)}\ntypes = {types}\n{more}"
+
+    def kernel(self, *arguments, **keys):
+        return self.read(self.formula(*arguments, **keys)).rows[0].kernel
+
+    def formula_error(self, *arguments, **keys):
+        return "\n".join(self.errors(self.formula(*arguments, **keys)))
 
     def named(self, library, *kernels, more=""):
         """A table of trivial rows, three lines each, from line 3."""

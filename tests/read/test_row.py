@@ -6,7 +6,8 @@ from einsmith.model import dtypes
 
 
 def signature(row):
-    return f"{','.join(map(str, row.kernel.contraction.dtypes))}->{row.kernel.contraction.arithmetic.result}"
+    how = row.kernel.contraction
+    return f"{','.join(map(str, how.dtypes))}->{how.arithmetic.result}"
 
 
 @pytest.mark.parametrize(
@@ -119,23 +120,6 @@ def test_bad_keys(tables, line, cause):
     assert cause in error
 
 
-@pytest.mark.parametrize(
-    "key",
-    [
-        "formula",
-        "constants",
-        "strides",
-        "structure",
-        "symmetric",
-        "optimize",
-        "max_stack",
-        "reproducible",
-    ],
-)
-def test_unsupported_keys(tables, key):
-    assert f'"{key}" is not supported by this version' in tables.row_error(more=f"{key} = 1")
-
-
 def test_required_keys(tables):
     rest = 'op = "mul"\nreduce = "add"\naccumulate = true\nthreads = true\nsizes = { i = 1 }'
     first, second = tables.errors(f"{tables.HEAD}[kernel.f]\n{rest}")
@@ -143,6 +127,6 @@ def test_required_keys(tables):
     assert second.startswith('table.toml:3: kernel.f: the key "types" is missing')
 
 
-@pytest.mark.parametrize("key", ["patern", "formula"])
+@pytest.mark.parametrize("key", ["patern", "formla"])
 def test_a_wrong_key_is_not_also_a_missing_one(tables, key):
     assert f'"{key}"' in tables.error(tables.one_row().replace("pattern", key))

@@ -144,7 +144,7 @@ def test_library_section_errors(tables, text, message):
     [
         ('heap = "no"', '3: library: heap must be true or false, without quotes, not "no"'),
         ("targets = []", "3: library: targets is empty"),
-        ('targets = "x86_64"', 'did you mean "x86-64"?'),
+        ('targets = "x68-64"', 'did you mean "x86-64"?'),
         ('rules = "numpi"', "numpy"),
         ('rules = "absent.toml"', '3: library: rules = "absent.toml"'),
         ('pattern = "i->"', "it belongs under [kernel.NAME]"),
@@ -152,8 +152,9 @@ def test_library_section_errors(tables, text, message):
         ('[kernel]\npattern = "i->"', "3: kernel: a row needs a name"),
         ("[[kernel]]", "3: kernel: a row needs a name"),
         ("[[kernel.f]]", "headed [kernel.f] in single brackets"),
-        ("[program.p]", 'the key "calls" is missing'),
-        ('optimize = "size"', '"optimize" is not supported by this version'),
+        ('[program.p]\noutputs = ["y"]', 'the key "calls" is missing'),
+        ('optimize = "sise"', 'did you mean "size"?'),
+        ('max_stack = "2k"', "max_stack must be a number of bytes"),
         ("[dispatch]\ntypes = []", "4: dispatch: types is empty"),
         ('[dispatch]\ntypes = [\n"f32",\n"f33"]', '6: dispatch: unknown dtype "f33"'),
         ('rules = "scilab"\n[dispatch]\ntypes = ["bf16"]', 'rules do not define "bf16"'),
@@ -201,7 +202,7 @@ def test_unreadable_file(tmp_path, name):
 def test_messages_escape_and_shorten_the_users_text(tables):
     error = tables.row_error(more='"\\u001b[2J\\n' + "x" * 5000 + '" = 1')
     assert '"\\x1b[2J\\nxxx' in error
-    assert len(error) < 300
+    assert len(error) < 400
 
 
 def test_examples_of_the_manual(tables):

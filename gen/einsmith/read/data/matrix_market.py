@@ -175,7 +175,7 @@ def _number(word: str, field: str, line: int) -> Scalar:
     if math.isinf(value) and "inf" not in word:
         raise DataError(f"{shown(word)} is too large for any dtype", line)
     if field.endswith("integer") or (abs(value) >= 2**53 and field != "complex"):
-        if word.lstrip("+-").isdecimal() and len(word) < 400:
+        if word.lstrip("+-").isdecimal() and len(word) < 40:
             return int(word)  # exactly
         if value.is_integer() and abs(value) < 2**53:
             return int(value)

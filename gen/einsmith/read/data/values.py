@@ -47,15 +47,18 @@ def all_exact(values: Sequence[Scalar], dtype: Dtype, source: Dtype | None) -> S
     if source == dtype:
         return values
     if dtype in _PARTS:
-        return [exact(value, dtype) for value in values]
+        try:
+            real = all_exact([x.real for x in values], _PARTS[dtype], None)
+            imaginary = all_exact([x.imag for x in values], _PARTS[dtype], None)
+        except ValueError:  # again, for a message with the whole number
+            return [exact(value, dtype) for value in values]
+        return list(map(complex, real, imaginary))
     anything: Any = values
-    # `array` converts as C does, which is right unless it rounds twice or overflows.
-    by_c = dtype.is_integer or dtype == dtypes.F64
-    by_c |= dtype == dtypes.F32 and source not in (dtypes.I64, dtypes.U64)
-    if by_c:
+    # `array` converts as C does, which is right unless it overflows or rounds a long integer twice.
+    if dtype.is_integer or dtype in (dtypes.F32, dtypes.F64):
         try:
             found = array(typecode(dtype), anything)
-            if dtype != dtypes.F32 or math.isfinite(sum(found)):
+            if dtype != dtypes.F32 or sum(map(abs, found)) < 2**53:
                 return found
         except (TypeError, OverflowError):
             pass

@@ -13,7 +13,7 @@ _TOKEN = re.compile(
         | (?P<end>    [\r\n;] )
         | (?P<name>   [A-Za-z][A-Za-z0-9_]* )
         | (?P<number> (?: [0-9]+\.?[0-9]* | \.[0-9]+ ) (?: [eE][+-]?[0-9]+ )? (?: [ij]\b )? )
-        | (?P<sign>   [-+]= | \*(?![*=]) | /(?![/=]) | =(?!=) | [-+()\[\],:] )
+        | (?P<sign>   [-+]= | \*(?![*=]) | /(?![/=]) | =(?!=) | -(?!>) | [+()\[\],:] )
     """,
     re.VERBOSE,
 )
@@ -21,6 +21,7 @@ _ADVICE = (
     (r"\*\*|\^", "write a power as a product"),
     (r"[*/]=", "a statement uses =, += or -="),
     (r"//", "start a comment with #"),
+    (r"->", 'a pattern such as "mk,kn->mn" goes under the key pattern'),
     (r"[<>!=]", "compare with lt(a, b), le, gt, ge, eq or ne"),
     (r"[&|]", "write and(a, b) or or(a, b)"),
     (r"['@\u1d40]", "write products and transposes with indices, as in A[k,i] * B[k,j]"),

@@ -29,6 +29,10 @@ class Table(NamedTuple):
 
 
 COMPARISONS = {
+    "ekf24": [Table("formulas/ekf24.toml", "ekf", without=("optimize", "max_stack"))],
+    "mpc": [Table("formulas/mpc.toml", "mpc")],
+    "spectral_element": [Table("formulas/spectral_element.toml", "sem")],
+    "cp2k_blocks": [Table("formulas/cp2k_blocks.toml", "smm")],
     "flux_reconstruction": [
         Table("flux_reconstruction.toml", "fr"),
         Table("formulas/flux_reconstruction.toml", "whole"),

@@ -20,6 +20,7 @@ from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import worthwhile
+from einsmith.plan.formulas.summary import summary
 from einsmith.plan.library import Planner, routines, stack_bytes
 from einsmith.plan.problem import TYPICAL_EXTENT
 from einsmith.plan.steps import Block
@@ -89,20 +90,10 @@ def _describe(
     planners: Sequence[Planner],
     sizes: Mapping[Target, Mapping[str, int]],
 ) -> list[str]:
-    formula, arithmetic = kernel.contraction, kernel.contraction.arithmetic
-    classes = classify([access.indices for access in formula.inputs], formula.target.indices)
-    extents = (f"{x} = {'?' if size.follows == x else size}" for x, size in kernel.sizes.items())
-    types = f"{', '.join(map(str, kernel.contraction.dtypes))} -> {arithmetic.result}"
-    lines = [
-        f"{public_name(library.name, kernel)}: {kernel.formula}",
-        f"  class   {', '.join(classes) or 'none'}",
-        f"  types   {types}, reduced in {arithmetic.accumulator}",
-        f"  sizes   {', '.join(extents) or 'none'}",
-        f"  flops   {_flops(kernel)}",
-    ]
-    for planner in planners:
+    ranked = [planner.candidates(kernel) for planner in planners]
+    lines = _heading(library, kernel, ranked[0][0].order)
+    for planner, (chosen, *others) in zip(planners, ranked, strict=True):
         target = planner.machine.target
-        chosen, *others = planner.candidates(kernel)
         body = chosen.steps()
         tuned = planner.choices.get(kernel.name) == chosen.label
         reason = (
@@ -139,7 +130,26 @@ def _code(
     return f"{own:,} bytes" + f", and {shared:,} shared with other kernels" * bool(shared)
 
 
-def _flops(kernel: Kernel) -> str:
+def _heading(library: Library, kernel: Kernel, order: int) -> list[str]:
+    """What is the same on every target. `order` is that of the best one's plan."""
+    plain, (steps, count) = kernel.as_contraction, summary(kernel, order)
+    types = ", ".join(f"{x.name}: {x.dtype}" for x in kernel.operands)
+    classes: Sequence[str] = ()
+    if plain:
+        classes = classify([access.indices for access in plain.inputs], plain.target.indices)
+        how = plain.arithmetic
+        types = f"{', '.join(map(str, plain.dtypes))} -> {how.result}, reduced in {how.accumulator}"
+    extents = (f"{x} = {'?' if size.follows == x else size}" for x, size in kernel.sizes.items())
     given = dict.fromkeys(kernel.size_arguments, TYPICAL_EXTENT)
-    count = timed(kernel, given).operations
-    return f"{count:,}" + (f" with {', '.join(given)} = {TYPICAL_EXTENT}" if given else "")
+    assumed = f" with {', '.join(given)} = {TYPICAL_EXTENT}" if given else ""
+    simple = plain and kernel.is_dense and len(plain.inputs) <= 2
+    flops = timed(kernel, given).operations if simple else sum(count)
+    return [
+        f"{public_name(library.name, kernel)}: {kernel.formula}",
+        f"  class   {', '.join(classes) or 'none'}",
+        f"  types   {types}",
+        f"  sizes   {', '.join(extents) or 'none'}",
+        *(f"  {'' if n else 'order':8}{step}" for n, step in enumerate(() if simple else steps)),
+        f"  flops   {flops:,}{assumed}",
+        f"  counts  {count.multiplications:,} multiplications, {count.others:,} additions and others",
+    ]

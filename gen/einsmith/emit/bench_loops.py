@@ -5,7 +5,7 @@ from itertools import count
 from math import prod
 
 from einsmith.emit.calls import Argument, Call, call
-from einsmith.emit.signature import number_parameters, parameter, signature
+from einsmith.emit.signature import number_parameters, parameter, signature, size_parameter
 from einsmith.emit.vectors_descriptor import Descriptors, packed
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, Dtype
@@ -64,7 +64,9 @@ class _Loops:
     def body(self, streams: bool) -> list[Call]:
         for x, letter in self.letters.items():
             size = self.kernel.sizes[x]
-            self._add("EXTENT", letter, size.offset, f"size_{size.follows}" if size.follows else "")
+            self._add(
+                "EXTENT", letter, size.offset, size_parameter(size.follows) if size.follows else ""
+            )
         for operand in self.kernel.operands:
             self._declare(operand)
         for _ in self._within([self.outer] if self.outer else []):

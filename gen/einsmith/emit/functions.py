@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 from einsmith.emit import steps
 from einsmith.emit.calls import Call, call
-from einsmith.emit.signature import arguments, level_name, number_parameters, signature
+from einsmith.emit.signature import (
+    arguments,
+    level_name,
+    number_parameters,
+    signature,
+    size_parameter,
+)
 from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel
 from einsmith.plan.library import Function
@@ -87,7 +93,7 @@ class Writer:
         groups: dict[int, list[Kernel]] = {}
         for member in members:
             groups.setdefault(member.sizes[listed[depth]].offset, []).append(member)
-        yield call("SWITCH", f"size_{listed[depth]}")
+        yield call("SWITCH", size_parameter(listed[depth]))
         for value, group in sorted(groups.items()):
             yield from (call("CASE", value), *self._switch(entry, group, depth + 1))
             if depth + 1 < len(listed):

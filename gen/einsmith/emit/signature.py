@@ -24,9 +24,13 @@ def stride_parameter(operand: Operand, stride: Stride) -> str:
     return f"stride{stride.axis}_{operand.name}"
 
 
+def size_parameter(index: str) -> str:
+    return "extent_t" if index == "t" else f"size_{index}"  # size_t is taken
+
+
 def number_parameters(kernel: Kernel) -> dict[str, str]:
     """The parameters that follow the operands, each with the variable that plans know it by."""
-    found = {f"size_{x}": f"n_{x}" for x in kernel.size_arguments}
+    found = {size_parameter(x): f"n_{x}" for x in kernel.size_arguments}
     for operand, stride in kernel.stride_arguments:
         own = f"s{stride.axis}_{operand.name}"
         found[stride_parameter(operand, stride) if kernel.public else own] = own

@@ -36,7 +36,7 @@ def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
         frame = Frame.of(algebra.facts)
         for plan in _Body(kernel, machine, frame).plans(statements):
             extra = 0 if plan.narrow else machine.target.wide_cost
-            plans.setdefault(plan.label, replace(plan, cycles=plan.cycles + extra))
+            plans.setdefault(plan.label, replace(plan, cycles=plan.cycles + extra, order=choice))
         choice, choices = choice + 1, algebra.choices
     return sorted(plans.values(), key=lambda plan: plan.cycles)
 

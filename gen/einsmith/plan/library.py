@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from einsmith import targets
+from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
 from einsmith.plan import kernels
+from einsmith.plan.formulas.sequence import Refusal
 from einsmith.plan.machine import Machine
 from einsmith.plan.steps import (
     Block,
@@ -52,15 +54,22 @@ class Planner:
 
     machine: Machine
     choices: Mapping[str, str] = field(default_factory=dict)  # kernel name to a plan's label
+    places: Mapping[str, str] = field(default_factory=dict)  # kernel name to its row's, in messages
 
     @classmethod
     def of(cls, target: Target, library: Library) -> "Planner":
-        return cls(Machine(target, words(target), library.heap), library.tuned.get(target.name, {}))
+        machine = Machine(target, words(target), library.heap)
+        places = {
+            kernel.name: f"{row.place}: kernel.{row.kernel.name}"
+            for row in library.rows
+            for kernel in row.kernels
+        }
+        return cls(machine, library.tuned.get(target.name, {}), places)
 
     def candidates(self, kernel: Kernel) -> list[Plan]:
         """The tuned plan if there is one, and then the others from the cheapest."""
         choice = self.choices.get(kernel.name) if kernel.public else None
-        plans = self.all_candidates(kernel) if choice else kernels.candidates(kernel, self.machine)
+        plans = self.all_candidates(kernel) if choice else self._plans(kernel, self.machine)
         return sorted(plans, key=lambda plan: plan.label != choice)
 
     def all_candidates(self, kernel: Kernel) -> list[Plan]:
@@ -74,10 +83,16 @@ class Planner:
         )
         plans: dict[str, Plan] = {}
         for variant in variants:
-            for plan in kernels.candidates(kernel, replace(self.machine, target=variant)):
+            for plan in self._plans(kernel, replace(self.machine, target=variant)):
                 plans.setdefault(plan.label, plan)
         default, *others = plans.values()
         return [default, *sorted(others, key=lambda plan: plan.cycles)]
+
+    def _plans(self, kernel: Kernel, machine: Machine) -> list[Plan]:
+        try:
+            return kernels.candidates(kernel, machine)
+        except Refusal as refusal:
+            raise InputError(f"{self.places.get(kernel.name, kernel.name)}: {refusal}") from None
 
     def function(self, kernel: Kernel) -> Function:
         plan = self.candidates(kernel)[0]

@@ -77,7 +77,7 @@ class Ladder:
 class Test:
     """A comparison of two numbers. `product_reaches` is `at_least` where the left may overflow."""
 
-    relation: Literal["at_least", "equal", "product_reaches"]
+    relation: Literal["at_least", "equal", "divides", "aligns", "product_reaches"]
     left: Number
     right: Number
 
@@ -281,6 +281,15 @@ class Bias(NamedTuple):
     group: Dtype
 
 
+class ByLane(NamedTuple):
+    """A splat feed that is read a vector at a time. See kernel/by_lane.m4."""
+
+    feed: int
+    form: Form
+    along: Literal["step", "row"]
+    covered: int  # how many of the tile's rows, or of its terms as written, are read so
+
+
 class Column(NamedTuple):
     offset: Number
     home: int  # where it would be if it did not overlap the one before
@@ -361,6 +370,7 @@ class Tile:
     body: Block  # binds, loops and terms
     finish: Block  # a store, or the wires of a fold
     bias: Bias | None = None
+    by_lane: ByLane | None = None
 
 
 # Wirings
@@ -378,6 +388,7 @@ class Read:
     form: Form
     index: Number
     count: Number | None = None
+    kept: bool = False  # in a register, for several uses
 
 
 @dataclass(frozen=True)
@@ -409,8 +420,16 @@ class Clear:
 @dataclass(frozen=True)
 class Update:
     value: Value
-    word: str
+    word: str  # empty for a copy of the one operand
     operands: tuple[Value, ...]
+    declares: bool = False
+
+
+@dataclass(frozen=True)
+class Fence:
+    """Order the stores that went past the caches before all later ones."""
+
+    vector: Vector
 
 
 @dataclass(frozen=True)
@@ -429,7 +448,7 @@ class Put:
 Step = (
     Scope | Loop | Ladder | Branch | Streaming | Let | Scratch | Prefetch | Return | Driver | Invoke
     | Index | CheckIndex
-    | Constant | Fetch | Clear | Update
+    | Constant | Fetch | Clear | Update | Fence
     | WhenZero | Alias | Hold
     | Bind | Term | Store | Tile | Read | Repeat | Wire | Put
 )  # fmt: skip
@@ -444,6 +463,7 @@ class Plan:
     cycles: float  # by the cost model
     steps: Callable[[], Block]
     narrow: bool = False  # known to use no vector of over 16 bytes
+    order: int = 0  # which of a formula's orders of contraction it takes, from the cheapest
 
 
 Solve = Callable[[Problem], Plan]

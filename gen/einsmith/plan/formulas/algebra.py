@@ -170,7 +170,9 @@ class Algebra:
         tree = replace(self, _known=set(self._known))._sum(terms, dtype)
         return sum(
             max(own_count(node, self.facts, self._triangle))
-            + TRAFFIC * self.facts.typical(free_indices(node)) * trees.contracts(node)
+            + TRAFFIC
+            * self.facts.typical(free_indices(node))
+            * bool(isinstance(node, Fold) and node.summed)
             for node in trees.nodes(tree)
         )
 

@@ -230,7 +230,7 @@ def _narrowed(frame: Frame, triangle: Triangle) -> Frame:
 
 
 def _trimmed(core: Fold, frame: Frame) -> Frame:
-    """Without the ends of a sum where one factor is 0, so that the others are not computed there."""
+    """Without the ends of a sum where one factor is 0, at which the others are not needed."""
     if not (trees.is_product(core) and core.arithmetic.reduction == "add"):
         return frame
     if any(isinstance(factor, trees.Compound) for factor in core.arguments):

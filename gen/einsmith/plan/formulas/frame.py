@@ -108,7 +108,7 @@ class Frame:
     def holding(
         self, access: Access, order: Sequence[int] | None = None, known: Known | None = None
     ) -> tuple[Frame, Scratch]:
-        """With scratch for a temporary, over the present spans. `order` has its axes as laid out."""
+        """With scratch for a temporary over the present spans, whose axes lie in `order`."""
         letters = access.indices
         order = range(len(letters)) if order is None else order
         shape = tuple(self.typical([x]) for x in letters)

@@ -21,7 +21,7 @@ def in_chunks(
     grain: int,
     body: Callable[[Frame], Plan],
 ) -> Plan:
-    """`body` for chunks of a letter, which are multiples of `grain`. `name` is for their routine."""
+    """`body` for chunks of a letter, each a multiple of `grain`, in a routine called `name`."""
     nests = [
         (*free_indices(node), *(node.summed if isinstance(node, Fold) else ()))
         for statement in statements

@@ -10,14 +10,20 @@ from einsmith.plan.formulas.facts import Facts
 from einsmith.plan.formulas.pieces import touched
 from einsmith.plan.formulas.sharing import shared
 
+MOST_NODES = 2000  # of a statement into which temporaries have been copied
+
 
 def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statement]:
-    """With products in order, and without the temporaries that nothing reads."""
-    facts, live = algebra.facts, []
+    """With products in order, and without the temporaries that are not read twice."""
+    facts = algebra.facts
+    live: list[Statement] = []
     for statement in reversed(_written_once(statements, facts)):
         name = statement.target.operand
-        if not facts.is_temporary(name) or name in touched(live):
+        reads = [x for s in live for x in trees.elements_of(s) if x.operand == name]
+        if not facts.is_temporary(name) or reads[1:] or statement.accumulate:
             live.insert(0, statement)
+        elif reads:
+            live = inlined([statement, *live], facts, may_overwrite=True) or [statement, *live]
     return [algebra.statement(_marked(statement, facts)) for statement in live]
 
 
@@ -33,10 +39,38 @@ def completed(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
     return done
 
 
+def inlined(
+    group: Sequence[Statement], facts: Facts, may_overwrite: bool
+) -> list[Statement] | None:
+    """Without the first statement, whose value is instead computed wherever it is read.
+
+    `may_overwrite` lets a statement come to read what it writes.
+    """
+    let, *others = group
+    name, sources = let.target.operand, trees.names_in(let.value)
+    done: list[Statement] = []
+
+    def expanded(node: Expression) -> Expression:
+        if not (isinstance(node, Access) and node.operand == name):
+            return node
+        own = facts.apart(let.value, set(facts.sizes))
+        return trees.renamed(own, dict(zip(let.target.indices, node.indices, strict=True)))
+
+    for statement in others:
+        if name in touched([statement]):
+            spoiled = any(earlier.target.operand in sources for earlier in done)
+            statement = facts.with_value(statement, rewritten(statement.value, expanded))
+            long = sum(1 for _ in trees.nodes(statement.value)) > MOST_NODES
+            unsafe = not may_overwrite and in_place.hazard(statement)
+            if spoiled or long or unsafe or name in touched([statement]):
+                return None
+        done.append(statement)
+    return done
+
+
 def _marked(statement: Statement, facts: Facts) -> Statement:
     target = statement.target
     symmetric = isinstance(target, Access) and facts.operands[target.operand].symmetric
-    statement = facts.with_value(statement, statement.value)
     return trees.Lower(target, statement.value, statement.accumulate) if symmetric else statement
 
 

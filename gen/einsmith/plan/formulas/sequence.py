@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from einsmith.errors import InputError
-from einsmith.model.formula import Access, Element, Expression, Lookup, Statement, rewritten
+from einsmith.model.formula import Access, Element, Lookup, Statement
 from einsmith.plan import triangles
-from einsmith.plan.formulas import cuts, in_place, sparsity, trees
+from einsmith.plan.formulas import cuts, in_place, rewriting, sparsity, trees
 from einsmith.plan.formulas.assignment import Assigner
-from einsmith.plan.formulas.facts import Facts
 from einsmith.plan.formulas.frame import Frame
 from einsmith.plan.formulas.pieces import Piece, touched
 from einsmith.plan.search import Search
 
 MOST_SCRATCH = 2 << 20  # bytes of a temporary that can be neither cut nor avoided
-MOST_NODES = 2000  # of a statement into which temporaries have been copied
 L1_SHARE = (
     16384  # bytes of a batch's outputs and temporaries that go through the statements together
 )
@@ -89,7 +87,7 @@ class Sequencer:
                 return (
                     pieces + self._fused(group, frame, letter, large, limit) + self.run(rest, frame)
                 )
-        if (inlined := _inlined(group, frame.facts)) is not None:
+        if (inlined := rewriting.inlined(group, frame.facts, may_overwrite=False)) is not None:
             return self.run([*inlined, *rest], frame)
         if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):
             safe = [part for s in split for part in in_place.made_safe(s, frame.facts)]
@@ -149,29 +147,6 @@ def _conflicts(statement: Statement, earlier: Sequence[Statement]) -> bool:
     )
 
 
-def _inlined(group: Sequence[Statement], facts: Facts) -> list[Statement] | None:
-    """Without the first statement, whose value is instead computed wherever it is read."""
-    let, *others = group
-    name, sources = let.target.operand, trees.names_in(let.value)
-    done: list[Statement] = []
-
-    def expanded(node: Expression) -> Expression:
-        if not (isinstance(node, Access) and node.operand == name):
-            return node
-        own = facts.apart(let.value, set(facts.sizes))
-        return trees.renamed(own, dict(zip(let.target.indices, node.indices, strict=True)))
-
-    for statement in others:
-        if name in touched([statement]):
-            spoiled = any(earlier.target.operand in sources for earlier in done)
-            statement = trees.revalued(statement, rewritten(statement.value, expanded))
-            long = sum(1 for _ in trees.nodes(statement.value)) > MOST_NODES
-            if spoiled or long or name in touched([statement]) or in_place.hazard(statement):
-                return None
-        done.append(statement)
-    return done
-
-
 def _too_large(group: Sequence[Statement], frame: Frame) -> str:
     first, sources = group[0].target, trees.names_in(group[0].value)
     growing = [x for x in first.indices if frame.bound(x) is None]
@@ -184,4 +159,4 @@ def _too_large(group: Sequence[Statement], frame: Frame) -> str:
                 f"updating {name} in place would need {need}, since its old elements are read "
                 "after others are written; write the result to another operand"
             )
-    return f"the temporary {first.operand} would need {need}; make it an output that the caller provides"
+    return f"the temporary {first.operand} would need {need}; make it an output instead"

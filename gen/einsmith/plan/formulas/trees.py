@@ -1,5 +1,6 @@
 """Build, take apart and rename the trees of a formula."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -212,7 +213,7 @@ def text(expression: Expression) -> str:
         body = " * ".join(map(_grouped, arguments))
     elif how.operation == "add":
         terms = (f"- {text(x)}" if minus else f"+ {text(x)}" for minus, x in map(signed, arguments))
-        body = " ".join(terms).removeprefix("+ ")
+        body = re.sub(r"^\+ |(?<=^-) ", "", " ".join(terms))
     else:
         body = f"{how.operation}({', '.join(map(text, arguments))})"
     implied = how.reduction == "add" and how.operation == "mul" and len(arguments) > 1

@@ -50,7 +50,22 @@ typedef enum {
 } esv_op;
 
 /* See function.c. */
-typedef enum { ESV_NEG, ESV_CONJ } esv_function;
+typedef enum {
+    ESV_NEG,
+    ESV_CONJ,
+    ESV_EXP,
+    ESV_RESCALE,
+    ESV_RESCALE_UP,
+    ESV_RESCALE_FLOAT,
+    ESV_QUANTISE_AWAY,
+    ESV_QUANTISE_EVEN,
+    ESV_DIV_ROUND,
+    ESV_HEADROOM,
+    ESV_SHIFT_LEFT,
+    ESV_SHIFT_ROUND,
+    ESV_FIXED_EXP,
+    ESV_FIXED_RECIPROCAL
+} esv_function;
 
 typedef uint64_t esv_letters; /* a set, with one bit for each letter */
 

@@ -1,0 +1,84 @@
+"""Build rows into a shared library called `t`, and call its kernels on NumPy arrays."""
+
+import ctypes
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tomlkit
+
+from einsmith.paths import ROOT
+
+STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"
+NAMES = {"int8": "i8", "uint8": "u8", "int16": "i16", "int32": "i32", "float32": "f32"}
+
+
+@dataclass
+class Tensor:
+    """`scale` is a number, or a list along the axis `axis`, which the formula calls `index`."""
+
+    values: np.ndarray
+    scale: float | list[float] | None = None
+    zero: int = 0
+    constant: bool = False
+    axis: int = 0
+    index: str = ""
+
+
+def drawn(random, shape, dtype="int8", scale=None, zero=None, **more):
+    """Random integers, with a random scale and zero point unless those are given."""
+    limits = np.iinfo(dtype)
+    values = random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    scale = scale or float(np.float32(random.uniform(0.01, 0.1)))
+    if zero is None:
+        zero = int(random.integers(limits.min, limits.max, endpoint=True)) * (limits.bits == 8)
+    return Tensor(values, scale, zero, **more)
+
+
+def row_of(folder, name, formula, tensors, **keys):
+    """The row for tensors by name, whose constants are saved in `folder`."""
+    quantised = {x: t for x, t in tensors.items() if t.scale is not None}
+    row = {
+        "formula": formula,
+        "types": {x: NAMES[t.values.dtype.name] for x, t in tensors.items()},
+        "scales": {x: {t.index: t.scale} if t.index else t.scale for x, t in quantised.items()},
+        "zero_points": {x: t.zero for x, t in quantised.items()},
+        "constants": {x: f"{name}_{x}.npy" for x, t in tensors.items() if t.constant},
+    }
+    for operand, file in row["constants"].items():
+        np.save(folder / file, tensors[operand].values)
+    return {key: value for key, value in (row | keys).items() if value}
+
+
+def einsmith(folder, command, rows, *words):
+    (folder / "t.toml").write_text(tomlkit.dumps({"library": {"name": "t"}, "kernel": rows}))
+    done = subprocess.run(
+        [sys.executable, ROOT / "einsmith", command, "t.toml", "-o", "out", *words],
+        cwd=folder,
+        env=os.environ | {"CFLAGS": STRICT},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def native_target():
+    cpu = Path("/proc/cpuinfo")
+    return "avx2" if cpu.exists() and " avx2 " in cpu.read_text() else "portable"
+
+
+def built(folder, rows):
+    """A function that calls a row by name, on its inputs and an array like its output."""
+    einsmith(folder, "build", rows, "--shared", "--target", native_target())
+    library = ctypes.CDLL(str(folder / "out" / "libt.so"))
+
+    def call(name, inputs, like):
+        arrays = [*map(np.ascontiguousarray, inputs), np.zeros_like(like)]
+        getattr(library, f"t_{name}")(*(ctypes.c_void_p(x.ctypes.data) for x in arrays))
+        return arrays[-1]
+
+    return call

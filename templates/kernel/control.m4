@@ -8,6 +8,7 @@ m4_define(«LARGER», «$1 > $2 ? $1 : $2»)
 m4_define(«AT_LEAST», «$1 >= $2») m4_define(«EQUAL», «$1 == $2») m4_define(«BOTH», «$1 && $2»)
 m4_define(«AT_MOST», «$1 <= $2») m4_define(«BELOW», «$1 < $2»)
 m4_define(«NOT_ZERO», «$1 != 0») m4_define(«SIGNED», «(ptrdiff_t)$1»)
+m4_define(«DIVIDES», «$2 % $1 == 0») m4_define(«ALIGNS», «(uintptr_t)$2 % $1 == 0»)
 # A product of sizes that may overflow is taken in floating point.
 m4_define(«FLOATING», «(float)$1») m4_define(«PRODUCT_REACHES», «$1 >= (float)$2»)
 

@@ -27,3 +27,10 @@ DEFINE(«WIRE_STORE», 6, «WRITE(out, $3, $2, «$4», «$5», «$6», $1)»)
 # WIRE_CLEAR(name, t): start a sum that a loop adds to, by WIRE_UPDATE(name, word, t, arguments...).
 DEFINE(«WIRE_CLEAR», 2, «LINE(«V_TYPE($2) $1 = V_SPLAT($2, IDENTITY(ELEMENT($2), add));»)»)
 m4_define(«WIRE_UPDATE», «LINE(«$1 = m4_indir(«V_»UPPER($2), m4_shift(m4_shift($@)));»)»)
+# WIRE_BEGIN, with the arguments of WIRE_UPDATE, starts one with a term. An empty word copies.
+m4_define(«WIRE_BEGIN», «LINE(«V_TYPE($3) $1 = m4_ifelse(«$2», , «$4»,
+    «m4_indir(«V_»UPPER($2), m4_shift(m4_shift($@)))»);»)»)
+
+# WIRE_KEEP, with the arguments of WIRE_READ: load a value once, for several uses.
+DEFINE(«WIRE_KEEP», 6, «LINE(«V_TYPE($2) $1 = READ($3, $4, $2, «$5», «$6», 1);») V_KEEP($2, $1)»)
+DEFINE(«FENCE», 1, «LINE(«V_FENCE($1);»)»)

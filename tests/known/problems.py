@@ -72,6 +72,9 @@ class Instance:
                 if case.shape and not self.values:
                     kept &= case.shape(*np.indices(shape))
                 values, read = values * kept, kept & (random.random(shape) < known[1])
+                if case.in_place and not self.values:
+                    ones = np.eye(*shape, dtype=bool) & ~case.shape(*np.indices(shape))
+                    values[ones], kept = 1, kept | ones
                 places = np.flatnonzero(kept).tolist()
                 listed = [None if read.flat[p] else values.flat[p].item() for p in places]
                 listing = Known(shape, places, listed)
@@ -86,6 +89,7 @@ class Instance:
         """Where the second input meets only zeros of a sparse first one."""
         case, first = self.case, self.values[0]
         sparse = case.known[0] and np.count_nonzero(first) <= 2 / 3 * first.size
+        sparse = sparse and not case.in_place
         if len(case.known) == 2 and sparse and not case.known[1] and case.operation == "mul":
             a, b = case.letters[:2]
             met = np.einsum(f"{a},{b}->{b}", 1 * (first != 0), np.ones(self.values[1].shape)) > 0
@@ -97,7 +101,7 @@ class Instance:
         extents = {x: case.sizes[x] for x in case.letters[-1] + "".join(case.letters)}
         if case.run_time:
             extents[case.run_time] = variable("n_n")
-        names = ["p_a", "p_out" if case.in_place else "p_b"][: len(case.known)] + ["p_out"]
+        names = ["p_a", *["p_out" if case.in_place else "p_b"] * (len(case.known) - 1), "p_out"]
         views = []
         for name, letters, dtype, known in zip(
             names, case.letters, case.dtypes, self.known, strict=True

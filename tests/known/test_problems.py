@@ -8,6 +8,20 @@ from known.problems import Case, check_all
 DENSE, STRUCTURE, EMPTY = (1, 0), (0.3, 0.5), (0, 0)
 MATMUL, SMALL = "mk,kn->mn", {"m": 9, "k": 11, "n": 21}
 
+
+def staircase(m, k):
+    return m > 2 * k + 2
+
+
+def blocks(m, k):
+    return (m + k) % 3 == 0
+
+
+def top(m, _):
+    """In place, the other rows are those of an identity."""
+    return m < 6
+
+
 PACKED = [
     Case(MATMUL, SMALL, (DENSE, None)),
     Case("mk,nk->mn", SMALL, (None, DENSE), "f32 f16 f32", tap=True),
@@ -34,6 +48,18 @@ SPARSE = [
     Case("mk->m", SMALL, (STRUCTURE,), "i16 i32"),
     Case("mk,mk->mk", SMALL, (STRUCTURE, None), "i8 i8 i8"),
     Case("mk,kjn->mn", {**SMALL, "j": 2}, types="f16 f16 f32", run_time="n"),
+    Case("mk,nk->nm", {"m": 22, "k": 9, "n": 7}, types="f64 f64 f64", shape=staircase),
+    Case(MATMUL, {"m": 12, "k": 9, "n": 203}, ((1, 0), None), run_time="n", shape=blocks),
+]
+IN_PLACE = [
+    Case(pattern, {"m": 13, "k": 13, "n": 13}, (known, None), in_place=True, shape=top, **more)
+    for pattern, known, more in [
+        (MATMUL, STRUCTURE, {}),
+        (MATMUL, STRUCTURE, {"small": True, "triangle": ("m", "n")}),
+        ("mk,nk->nm", (0.4, 0), {"tap": True}),
+        ("mk,nk->nm", STRUCTURE, {"small": True, "run_time": "n"}),
+        ("mk,k->m", STRUCTURE, {"accumulate": 1}),
+    ]
 ]
 
 
@@ -41,6 +67,17 @@ def vector_target():
     return {"x86-64": "sse2", "aarch64": "neon"}.get(host_architecture(), "portable")
 
 
-@pytest.mark.parametrize("cases", [PACKED, SPARSE], ids=["packed", "sparse"])
+@pytest.mark.parametrize("cases", [PACKED, SPARSE, IN_PLACE], ids=["packed", "sparse", "in place"])
 def test_the_cheapest_plans_agree_with_numpy(cases, tmp_path, monkeypatch):
     check_all(cases, vector_target(), tmp_path, monkeypatch, most=2)
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("target", ["portable", "avx2"])
+def test_every_plan_agrees_with_numpy(target, site_at, tmp_path, monkeypatch):
+    if site_at(target).runner:
+        pytest.skip(f"this CPU does not run {target}")
+    labels = check_all([*PACKED, *SPARSE, *IN_PLACE], target, tmp_path, monkeypatch, most=9)
+    wanted = ["written out in tiles", "from tables", "rows at a time", "through scratch"]
+    wanted += ["when finite", "lanes cleared", "n_panel"] * (target != "portable")
+    assert [x for x in wanted if not any(x in label for label in labels)] == []

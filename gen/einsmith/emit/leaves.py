@@ -12,6 +12,7 @@ from einsmith.plan.steps import (
     Clear,
     Constant,
     Epilogue,
+    Fence,
     Fetch,
     Put,
     Read,
@@ -102,10 +103,14 @@ def leaf(step: Step) -> Iterator[Call]:
             yield call("WIRE_CLEAR", value.name, str(value.type))
         case Update(value=value):
             names = [operand.name for operand in step.operands]
-            yield call("WIRE_UPDATE", value.name, step.word, str(value.type), *names)
+            macro = "WIRE_BEGIN" if step.declares else "WIRE_UPDATE"
+            yield call(macro, value.name, step.word, str(value.type), *names)
+        case Fence():
+            yield call("FENCE", str(step.vector))
         case Read(value=value):
             place = (number(step.index), factor(step.count))
-            yield call("WIRE_READ", value.name, str(value.type), step.source, step.form, *place)
+            macro = "WIRE_KEEP" if step.kept else "WIRE_READ"
+            yield call(macro, value.name, str(value.type), step.source, step.form, *place)
         case Repeat(value=value):
             yield call(
                 "WIRE_REPEAT",

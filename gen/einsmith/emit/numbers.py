@@ -65,6 +65,8 @@ def literal(value: Scalar, dtype: Dtype) -> Call:
 def condition(test: Test) -> Call:
     if test.relation == "product_reaches":
         return bare("PRODUCT_REACHES", _floating(test.left), number(test.right))
+    if test.relation == "divides":
+        return bare("DIVIDES", number(test.left), factor(test.right))
     if test.relation == "at_least" and isinstance(test.left, int):
         return bare("AT_MOST", number(test.right), number(test.left))
     return bare(test.relation.upper(), number(test.left), number(test.right))

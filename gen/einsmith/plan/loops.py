@@ -91,6 +91,9 @@ def branch(
     for test in dict.fromkeys(tests):
         if not (isinstance(test.left, int) and isinstance(test.right, int)):
             open_tests.append(test)
+        elif test.relation == "divides":
+            if test.right % test.left:
+                return otherwise()
         elif test.left < test.right or (test.relation == "equal" and test.left != test.right):
             return otherwise()
     return (Branch(tuple(open_tests), body(), otherwise()),) if open_tests else body()

@@ -28,11 +28,10 @@ def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -
 
     known = [view for view in problem.inputs if view.entries]
     in_place = sparse.is_in_place(problem)
-    if plain := [v for v in problem.views[:-1] if v.entries and unfold.is_all_read(v)]:
-        if not in_place:
-            yield solve(swapped(problem, plain[0], replace(plain[0], entries=None)))
-            return
-    if taps := [view for view in problem.taps if view.entries]:
+    plain = [view for view in problem.views[:-1] if view.entries and unfold.is_all_read(view)]
+    if plain and not in_place:
+        yield solve(swapped(problem, plain[0], replace(plain[0], entries=None)))
+    elif taps := [view for view in problem.taps if view.entries]:
         yield in_full(taps[0])
     elif not known:
         yield solve(replace(problem, output=replace(problem.output, entries=None)))

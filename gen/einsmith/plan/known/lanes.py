@@ -1,7 +1,7 @@
 """Run the vectors of a sparse product along a letter that its sparse inputs lack."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ from einsmith.plan.cost import Work
 from einsmith.plan.loops import repeat
 from einsmith.plan.machine import Machine
 from einsmith.plan.numbers import Number, variable
-from einsmith.plan.problem import Problem
+from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Block, Epilogue, Form, Ladder, Put, Value, Vector
+
+LONG_BYTES = 1 << 18
 
 
 class Piece(NamedTuple):
@@ -30,6 +32,28 @@ class Lanes:
     machine: Machine
     letter: str | None
     vector: Vector
+    streams: bool = False  # whether whole vectors are stored past the caches
+    _works: dict[tuple[int | None, Vector, Number | None], Work] = field(
+        default_factory=dict, init=False
+    )
+
+    @property
+    def latency(self) -> float:
+        return self.machine.target.latency if self.vector.dtype.kind in ("float", "complex") else 1
+
+    @cached_property
+    def splat_work(self) -> Work:
+        return self.machine.read_work(View("", self.vector.dtype, {}), "splat", self.vector, None)
+
+    def is_long(self, rows: int) -> bool:
+        """Whether so many rows along the letter may be too much for the nearer caches."""
+        runs = self.letter is not None and self.letter == self.problem.innermost
+        return (
+            runs
+            and self.problem.capacity([self.letter or ""]) * rows * self.vector.dtype.size
+            > LONG_BYTES
+            and self.problem.capacity([self.letter or ""]) > 32 * self.vector.lanes
+        )
 
     def form(self, index: int, type: Vector) -> Form:
         return self.machine.read_form(self.problem.inputs[index], self.letter, type)
@@ -40,13 +64,21 @@ class Lanes:
     def epilogue(self, type: Vector) -> Epilogue:
         return self.machine.epilogue(self.problem, self.letter, type.width)
 
-    def put(self, name: str, value: Value, piece: Piece, index: Number = 0) -> Put:
-        """Store a piece of the row that starts at `index` of the bound output."""
+    def put(self, name: str, value: Value, piece: Piece) -> Put:
+        """Store a piece of the row at which the bound output starts."""
         stride = self.problem.output.strides.get(self.letter or "", 1)
-        place, cell = index + piece.offset * stride, (0, piece.offset)
-        return Put(name, value, self.epilogue(piece.type), place, piece.used, stride, cell)
+        epilogue = self.epilogue(piece.type)
+        if self.streams and piece.type == self.vector and piece.used is None:
+            epilogue = replace(epilogue, write="stream")
+        place, cell = piece.offset * stride, (0, piece.offset)
+        return Put(name, value, epilogue, place, piece.used, stride, cell)
 
     def put_work(self, piece: Piece) -> Work:
+        if (key := (None, piece.type, piece.used)) not in self._works:
+            self._works[key] = self._put_work(piece)
+        return self._works[key]
+
+    def _put_work(self, piece: Piece) -> Work:
         machine, output, epilogue = self.machine, self.problem.output, self.epilogue(piece.type)
         work = machine.write_work(output, epilogue.write, piece.type, piece.used)
         if epilogue.accumulate != 0:
@@ -55,8 +87,10 @@ class Lanes:
         return work.plus(machine.finish_work(epilogue, piece.type.width, piece.used))
 
     def read_work(self, index: int, piece: Piece) -> Work:
-        view = self.problem.inputs[index]
-        return self.machine.read_work(view, self.form(index, piece.type), piece.type, piece.used)
+        if (key := (index, piece.type, piece.used)) not in self._works:
+            view, form = self.problem.inputs[index], self.form(index, piece.type)
+            self._works[key] = self.machine.read_work(view, form, piece.type, piece.used)
+        return self._works[key]
 
     @cached_property
     def counts_at_run_time(self) -> bool:

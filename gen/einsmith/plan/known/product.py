@@ -89,6 +89,34 @@ class Product:
             return [row for row in rows if row in live]
         return rows
 
+    @property
+    def stores_the_sum(self) -> bool:
+        problem = self.problem
+        return problem.accumulate == 0 and problem.divisor is None and not problem.finishes
+
+    @cached_property
+    def spares_units(self) -> bool:
+        """Whether weights of 1 and -1 must cost no multiplication, even if rows then part."""
+        return any(map(is_sparse, self.problem.inputs)) or any(
+            len(term.reads) != 1 for terms in self.rows.values() for term in terms
+        )
+
+    def is_identity(self, row: Indices) -> bool:
+        """Whether a row's sum is just what the output already holds there."""
+        terms, output = self.rows.get(row, ()), self.problem.output
+        if len(terms) != 1 or terms[0].weight != 1 or len(terms[0].reads) != 1 or self.loose:
+            return False
+        position = self.position((*self.axes, *self.summed), row + terms[0].index)
+        source = self.problem.inputs[terms[0].reads[0]].at(position)
+        same = source.pointer == output.pointer and source.offset == output.at(position).offset
+        return same and not source.cast
+
+    def triangle_across(self, lane: str | None) -> tuple[str, str] | None:
+        """The problem's triangle, if one of its letters is `lane` and the other picks a row."""
+        triangle = self.problem.triangle
+        across = triangle and lane in triangle and not self.letters.isdisjoint(triangle)
+        return triangle if across and self.fixed else None
+
     def is_wanted(self, row: Indices) -> bool:
         return _is_wanted(self.problem.triangle if self.fixed else None, self.axes, row)
 

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
-from einsmith.plan.known import data, lanes
-from einsmith.plan.known.product import is_sparse, product
-from einsmith.plan.known.tables import Tables
+from einsmith.plan.known import data, detours, lanes, straight, stripes, sweeps
+from einsmith.plan.known.product import Product, is_sparse, product
 from einsmith.plan.known.window import fullness, is_constant
-from einsmith.plan.machine import Machine
+from einsmith.plan.machine import SCRATCH_BYTES, Machine
 from einsmith.plan.problem import Problem
-from einsmith.plan.steps import Plan, Solve
+from einsmith.plan.steps import Plan, Solve, Vector
 
 FEW_ENTRIES = 2048  # up to which a fuller constant may still do better term by term
+WIDE = 1024  # columns from which tables, with their prefetches, suit a small dense constant too
 INTEGERS_SPARSE = 0.25  # the share of entries from which dense code for integers is weighed too
 
 
@@ -33,7 +35,10 @@ def can_drop(problem: Problem) -> bool:
         if view.entries:
             known = view.entries.known
             if is_constant(known) and not is_sparse(view):
-                few = len(known.values) <= FEW_ENTRIES and fullness(known) < 1
+                wide = any(
+                    problem.capacity([x]) > WIDE for x in problem.free if x not in view.strides
+                )
+                few = len(known.values) <= FEW_ENTRIES and (wide or fullness(known) < 1)
                 if not (few or is_in_place(problem)):
                     return False
             exact = data.holds(view.cast or problem.work, view.dtype)
@@ -55,7 +60,75 @@ def must_drop(problem: Problem) -> bool:
 
 def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
     found = product(problem)
-    if found is None or is_in_place(problem):
+    if found is None:
         return
-    for choice in lanes.choices(problem, machine, found.others):
-        yield Tables(found, choice).plan()
+    if not is_in_place(problem):
+        yield from _direct(problem, machine, solve)
+        yield from _turned(found, machine, solve, False)
+    elif _rows_are_apart(found) and found.height * problem.work.size <= SCRATCH_BYTES // 16:
+
+        def best(part: Problem) -> Plan:
+            return min(_in_place(part, machine, solve), key=lambda plan: plan.cycles)
+
+        if plan := detours.changed_part(found, solve, best):
+            yield plan
+        else:
+            yield from _in_place(problem, machine, solve)
+
+
+def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+    """The plans that take the operands as they lie."""
+    found = product(problem.simplified())
+    assert found
+    looped = []
+    for choice in lanes.choices(found.problem, machine, found.others):
+        looped += sweeps.candidates(found, choice)
+        if not machine.small:
+            yield from straight.candidates(found, choice, False)
+    yield from looped
+    if not machine.small:
+        scalars = lanes.Lanes(
+            found.problem, replace(machine, small=True), None, Vector(problem.work)
+        )
+        yield from stripes.candidates(
+            found, machine, solve, next(sweeps.candidates(found, scalars))
+        )
+
+
+def _turned(found: Product, machine: Machine, solve: Solve, in_place: bool) -> Iterator[Plan]:
+    problem = found.problem
+    direct = partial(_direct, machine=machine, solve=solve)
+    for lane in found.others if machine.vectors(problem) and not machine.small else ():
+        moving = ((n, view) for n, view in enumerate(problem.inputs) if lane in view.strides)
+        inputs = tuple(n for n, view in moving if not view.runs_along(lane))
+        output = lane != problem.innermost
+        detour = detours.Detour(machine, solve, direct, lane, inputs, output or in_place)
+        if (
+            (inputs or output)
+            and problem.typical([lane]) > 2
+            and detour.fits(problem, found.others)
+        ):
+            yield detour.plan(problem, found.others)
+
+
+def _rows_are_apart(found: Product) -> bool:
+    """Whether an update in place mixes only elements that agree in the other letters."""
+    output = found.problem.output
+    shared = [view for view in found.problem.inputs if view.pointer == output.pointer]
+    alike = all(view.strides.get(x) == output.strides[x] for view in shared for x in found.others)
+    return found.fixed and alike and not any(view.entries for view in shared)
+
+
+def _in_place(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+    found = product(problem)
+    assert found
+    for choice in lanes.choices(problem, machine, found.others) if not machine.small else ():
+        yield from straight.candidates(found, choice, True)
+    yield from _turned(found, machine, solve, True)
+    direct = partial(_direct, machine=machine, solve=solve)
+    lane = (
+        problem.innermost
+        if problem.innermost in found.others
+        else next(reversed(found.others), None)
+    )
+    yield detours.Detour(machine, solve, direct, lane, (), True).plan(problem, found.others)

@@ -1,0 +1,81 @@
+"""Sort the rows of a sparse product into groups that have the same columns, and those by height."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from einsmith.plan.known.product import Kind, Product, Term
+from einsmith.plan.known.window import Indices
+from einsmith.plan.numbers import ceil_div
+
+HEIGHTS = (4, 3, 2, 1)
+
+
+@dataclass(frozen=True)
+class Section:
+    product: Product
+    groups: Sequence[tuple[Indices, ...]]  # of rows, all as many
+    listed: bool  # if not, the groups are all the rows in order
+    wanted: Sequence[int] = ()  # columns, as many for each group, which it prefetches
+
+    @property
+    def height(self) -> int:
+        return len(self.groups[0])
+
+    def _kind(self, term: Term) -> Kind:
+        return term.kind if self.product.spares_units else Kind(term.reads, 0)
+
+    @cached_property
+    def kinds(self) -> dict[Kind, int]:
+        """How many terms there are of each, in the first rows of the groups."""
+        rows = (self.product.rows.get(group[0], ()) for group in self.groups)
+        return dict(sorted(Counter(self._kind(term) for row in rows for term in row).items()))
+
+    @cached_property
+    def terms(self) -> tuple[list[int], list[tuple[Term, ...]]]:
+        """Where each kind starts in each group, and the terms, with one for each of its rows."""
+        starts, terms = [0], []
+        for group in self.groups:
+            columns = list(zip(*(self.product.rows.get(row, ()) for row in group), strict=True))
+            for kind in self.kinds:
+                terms += [x for x in columns if len(self.kinds) == 1 or self._kind(x[0]) == kind]
+                starts.append(len(terms))
+        return starts, terms
+
+
+def singly(product: Product) -> list[Section]:
+    rows = product.written() if product.fixed else list(product.all_rows())
+    return [Section(product, [(row,) for row in rows], len(rows) < product.height)] if rows else []
+
+
+def shared(product: Product) -> list[Section]:
+    """For a fixed product whose dense input does not move from row to row."""
+    alike: dict[object, list[Indices]] = {}
+    for row in product.written():
+        terms = product.rows.get(row, ())
+        key = tuple((t.index, t.kind if product.spares_units else t.reads) for t in terms)
+        # What a structure holds in memory differs from row to row.
+        alike.setdefault(row if any(len(t.reads) > 1 for t in terms) else key, []).append(row)
+    by_height: dict[int, list[tuple[Indices, ...]]] = {}
+    for rows in alike.values():
+        while rows:
+            height = 3 if len(rows) in (5, 6, 9) else min(len(rows), HEIGHTS[0])
+            by_height.setdefault(height, []).append(tuple(rows[:height]))
+            rows = rows[height:]
+    return [Section(product, sorted(by_height[h]), True) for h in HEIGHTS if h in by_height]
+
+
+def with_prefetches(sections: Sequence[Section]) -> list[Section]:
+    """The columns, dealt out among all the groups."""
+    product = sections[0].product
+    left = sorted({term.index[0] for terms in product.rows.values() for term in terms})
+    share = ceil_div(len(left), sum(len(section.groups) for section in sections))
+    dealt = []
+    for section in sections:
+        count = share * len(section.groups)
+        wanted, left = left[:count], left[count:]
+        dealt.append(replace(section, wanted=wanted + wanted[-1:] * (count - len(wanted))))
+    return dealt

@@ -8,11 +8,12 @@ from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 
 WIDTH = 94
+_TIE = "\N{NO-BREAK SPACE}"  # a space at which no line breaks
 
 
 def wrapped(lines: Iterable[str]) -> list[str]:
     return [
-        piece
+        piece.replace(_TIE, " ")
         for line in lines
         for piece in textwrap.wrap(line, WIDTH, subsequent_indent="    ", break_on_hyphens=False)
     ]
@@ -27,7 +28,9 @@ def description(kernel: Kernel, stack_bytes: int) -> list[str]:
 
 def _typed(kernel: Kernel, operand: Operand) -> str:
     shape = f"[{','.join(map(str, kernel.shape(operand)))}]"
-    return f"{operand.name}: {operand.dtype}{' by value' if operand.role == 'scalar' else shape}"
+    return (
+        f"{operand.name}:{_TIE}{operand.dtype}{' by value' if operand.role == 'scalar' else shape}"
+    )
 
 
 def _facts(kernel: Kernel) -> Iterator[str]:

@@ -28,7 +28,7 @@ class _Range(NamedTuple):
 
 def warnings(library: Library) -> list[str]:
     """Those on each row's formula, and one if an explicitly widened integer sum can overflow."""
-    found = []
+    found: list[str] = []
     for row in library.rows:
         found += row.warnings
         folds = (x for s in row.kernel.formula.statements for x in _folds(s.value))

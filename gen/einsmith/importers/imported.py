@@ -11,7 +11,8 @@ BANNER = "# Written by einsmith import, which replaces this file when it runs ag
 class Imported:
     def __init__(self, library: str) -> None:
         self.library = library
-        self._sections = [toml.section("library", {"name": library})]
+        self._settings: dict[str, toml.Value] = {"name": library}
+        self._sections: list[str] = []
         self._constants: dict[bytes, str] = {}
 
     @property
@@ -25,16 +26,23 @@ class Imported:
         """The name of the file that holds it. Equal constants share one."""
         return self._constants.setdefault(content, f"{self.library}.{row}.{operand}.npy")
 
+    def use_rules(self, text: str) -> None:
+        self._settings["rules"] = self._constants[text.encode()] = (
+            f"{self.library}.library.rules.toml"
+        )
+
     def files(self) -> dict[str, bytes]:
         """By name, with the table last."""
-        table = "\n".join([BANNER, *self._sections]).encode()
+        table = "\n".join(
+            [BANNER, toml.section("library", self._settings), *self._sections]
+        ).encode()
         return {name: content for content, name in self._constants.items()} | {
             self.file_name: table
         }
 
     def constants_of(self, earlier: bytes) -> set[str] | None:
-        """The constants that an earlier table of this name has, or None if no import wrote it."""
+        """The files that an earlier table of this name has, or None if no import wrote it."""
         text = earlier.decode(errors="replace")
         if BANNER.strip() not in text:
             return None
-        return set(re.findall(rf'"({self.library}\.\w+\.\w+\.npy)"', text, re.ASCII))
+        return set(re.findall(rf'"({self.library}\.\w+\.\w+\.(?:npy|toml))"', text, re.ASCII))

@@ -65,6 +65,9 @@ def text(tree: Tree, leaves: Mapping[Leaf, str], binding: int = 0) -> str:
             own = _BINDING[name]
             joined = f"{text(left, leaves, own)} {name} {text(right, leaves, own + 1)}"
             return f"({joined})" if own < binding else joined
+        case Apply("-", (operand,)):
+            negated = f"-{text(operand, leaves, 2)}"
+            return f"({negated})" if binding else negated
         case Apply(name, arguments):
             return f"{name}({', '.join(text(x, leaves) for x in arguments)})"
     return f"({tree!r})" if binding and repr(tree).startswith("-") else repr(tree)

@@ -1,0 +1,182 @@
+"""Find the operations among tokens, in their own syntax or MLIR's generic one.
+
+Each dialect has its own grammar, so this knows only where an operation starts. That is enough to
+name those that are not supported, and to go on to the next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from einsmith.importers.mlir.tokens import SyntaxFault, Token, Tokens, before, split
+from einsmith.importers.refusal import require
+from einsmith.read.wording import shown
+
+_SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
+_MAX_TOKENS = 1 << 22  # after aliases are expanded
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    line: int
+    results: list[str]
+    tokens: Tokens  # those after its name
+    is_generic: bool
+
+    @cached_property
+    def attributes(self) -> Mapping[str, Tokens]:
+        return dict(_attributes(self.tokens))
+
+    @property
+    def operands(self) -> list[str]:
+        """In order, less those of its regions."""
+        outer = (y for x in self.tokens for y in (x.items if x.text == "(" else [x]))
+        return [token.text for token in outer if token.text[0] == "%"]
+
+    @property
+    def body(self) -> Tokens | None:
+        """What its one region holds."""
+        inner = (y for x in self.tokens for y in (x.items if x.text == "(" else [x]))
+        regions = (x.items for x in inner if x.text == "{" and not _is_dictionary(x))
+        return next(regions, None)
+
+    @property
+    def result_type(self) -> Tokens:
+        """The last type in its text, which is the result's for all but a few."""
+        last = max(
+            (i for i, x in enumerate(self.tokens) if x.text in (":", "->", "to")), default=-1
+        )
+        return self.tokens[last + 1 :]
+
+    @property
+    def literal(self) -> Tokens:
+        """A constant's value."""
+        return before(self.attributes.get("value", self.tokens), ":")
+
+    def clause(self, word: str) -> Tokens:
+        """What the brackets after `word` hold."""
+        place = len(before(self.tokens, word)) + 1
+        return self.tokens[place].items if place < len(self.tokens) else []
+
+
+def top_level(tokens: Tokens) -> list[Operation]:
+    """The operations of a file and of its modules, with its aliases expanded."""
+    aliases = _Aliases()
+    rest: list[Token] = []
+    place = 0
+    while place < len(tokens):
+        end = place + 1
+        if _defines_alias(tokens, place):
+            end += 1
+            while end < len(tokens) and not (_defines_alias(tokens, end) or _starts(tokens, end)):
+                end += 1
+            aliases.define(tokens[place].text, tokens[place + 2 : end])
+        else:
+            rest.append(tokens[place])
+        place = end
+    return list(_outside_modules(aliases.expanded(rest)))
+
+
+def _outside_modules(tokens: Tokens) -> Iterator[Operation]:
+    for operation in operations(tokens):
+        if operation.name == "builtin.module":
+            yield from _outside_modules(operation.body or [])
+        else:
+            yield operation
+
+
+def block(tokens: Tokens) -> tuple[list[list[Token]], list[Operation]]:
+    """The arguments and the operations of a region's only block."""
+    arguments = []
+    if tokens and tokens[0].text[0] == "^":
+        label = before(tokens, ":")
+        arguments, tokens = split(label[-1].items), tokens[len(label) + 1 :]
+    require(all(x.text[0] != "^" for x in tokens), "branches are not supported")
+    return arguments, operations(tokens)
+
+
+def operations(tokens: Tokens) -> list[Operation]:
+    names = [place for place in range(len(tokens)) if _starts(tokens, place)]
+    starts = [_first_result(tokens, place) for place in names]
+    if tokens and starts[:1] != [0]:
+        raise SyntaxFault(tokens[0].line, f"expected an operation, not {shown(tokens[0].text)}")
+    found = []
+    for start, place, end in zip(starts, names, [*starts[1:], len(tokens)], strict=False):
+        token, name = tokens[place], tokens[place].text.strip('"')
+        results = [x.text for x in tokens[start:place] if x.text[0] == "%"]
+        rest = tokens[place + 1 : end]
+        found.append(
+            Operation(
+                _SHORT_NAMES.get(name, name), token.line, results, rest, token.kind == "string"
+            )
+        )
+    return found
+
+
+def _starts(tokens: Tokens, place: int) -> bool:
+    """Whether this is an operation's name."""
+    token = tokens[place]
+    if token.kind == "string":
+        return token.text[0] == '"' and [x.text for x in tokens[place + 1 : place + 2]] == ["("]
+    return token.kind == "word" and ("." in token.text or token.text in _SHORT_NAMES)
+
+
+def _first_result(tokens: Tokens, place: int) -> int:
+    """Where `%a, %b:2 =` starts, before the name at `place`."""
+    separator = "="
+    while place >= 2 and tokens[place - 1].text == separator:
+        start = place - (4 if place >= 4 and tokens[place - 2].kind == "number" else 2)
+        if tokens[start].text[0] != "%":
+            break
+        place, separator = start, ","
+    return place
+
+
+def _defines_alias(tokens: Tokens, place: int) -> bool:
+    return tokens[place].text[0] in "#!" and [x.text for x in tokens[place + 1 : place + 2]] == [
+        "="
+    ]
+
+
+def _is_dictionary(group: Token) -> bool:
+    """Whether these braces hold attributes, and not a region."""
+    first, second = [*(x.text for x in group.items[:2]), "", ""][:2]
+    named = first[:1] not in ("%", "^") and first not in _SHORT_NAMES
+    return named and (
+        second in ("=", ",") or (not second and not first.endswith((".return", ".yield")))
+    )
+
+
+def _attributes(tokens: Tokens) -> Iterator[tuple[str, Tokens]]:
+    for place, token in enumerate(tokens):
+        if token.text == "<":
+            yield from _attributes([x for x in token.items if x.text == "{"])
+        elif token.text == "{" and _is_dictionary(token):
+            entries = filter(None, split(token.items))
+            yield from ((entry[0].text.strip('"'), entry[2:]) for entry in entries)
+        elif token.text == "=" and place:
+            yield tokens[place - 1].text, tokens[place + 1 : place + 2]
+
+
+class _Aliases:
+    def __init__(self) -> None:
+        self._values: dict[str, Tokens] = {}
+        self._count = 0
+
+    def define(self, name: str, tokens: Tokens) -> None:
+        self._values[name] = self.expanded(tokens)
+
+    def expanded(self, tokens: Tokens, depth: int = 0) -> list[Token]:
+        found = []
+        for token in tokens:
+            for x in self._values.get(token.text, [token]):
+                self._count += 1
+                if self._count > _MAX_TOKENS or depth > 128:
+                    raise SyntaxFault(
+                        token.line, "with its aliases expanded, the file is too large"
+                    )
+                found.append(replace(x, items=self.expanded(x.items, depth + 1)) if x.items else x)
+        return found

@@ -1,0 +1,130 @@
+"""Write a function's statements as a row: a pattern where one can say it, or else a formula."""
+
+from collections.abc import Mapping, Sequence
+
+from einsmith.importers import toml
+from einsmith.importers.imported import Imported
+from einsmith.importers.mlir.bodies import Scalar
+from einsmith.importers.mlir.formulas import Writer, ordered
+from einsmith.importers.mlir.operands import Letters, operand_dtypes, operand_names
+from einsmith.importers.mlir.statements import leaves
+from einsmith.importers.mlir.types import with_sign
+from einsmith.importers.mlir.values import Statement, Storage, Use
+from einsmith.importers.refusal import require
+from einsmith.model.arithmetic import COMPARISONS, OPS
+from einsmith.model.dtypes import Dtype
+
+Entries = dict[str, toml.Value]
+
+
+def write_row(name: str, statements: Sequence[Statement], table: Imported) -> None:
+    require(statements, "it computes nothing")
+    names, dtypes = operand_names(statements), operand_dtypes(statements)
+    for found in statements:
+        if found.reduction:
+            dtype = dtypes[found.target.storage]
+            agrees = with_sign(dtype, found.reduction.signed) is dtype
+            require(agrees, "it reduces into one value both as signed and as unsigned")
+    entries = _pattern(statements, names, dtypes) or _formula(statements, names, dtypes)
+    entries["constants"] = {
+        operand: table.add_constant(name, operand, x.content)
+        for x, operand in names.items()
+        if x.content
+    }
+    entries["strides"] = {operand: found for x, operand in names.items() if (found := _strides(x))}
+    passed = [
+        f"{operand} is %{toml.tame(x.argument[1:])}" for x, operand in names.items() if x.argument
+    ]
+    table.add(f"kernel.{name}", entries, [", ".join(passed)] if passed else [])
+
+
+def _pattern(
+    statements: Sequence[Statement], names: Mapping[Storage, str], dtypes: Mapping[Storage, Dtype]
+) -> Entries | None:
+    found, *others = statements
+    result, op = dtypes[found.target.storage], found.value.op
+    is_op = op in OPS and op not in COMPARISONS
+    factors = _factors(found.value) if is_op else [found.value]
+    inputs = [_plain_use(x, found, dtypes) for x in factors]
+    uses = [use for use in (*inputs, found.target) if use]
+    # The operands come in the order of their names, each once.
+    if others or [use.storage for use in uses] != list(names) or None in inputs or len(inputs) > 8:
+        return None
+    letters = Letters(for_pattern=True)
+    loops = letters.of_loops(found)
+    accumulates = Writer(found, names, dtypes, loops).accumulates
+    signed = found.value.signed if is_op else None
+    if (found.start and not accumulates) or with_sign(result, signed) is not result:
+        return None
+    terms = ["".join(loops[x.loop] for x in use.map if x.loop is not None) for use in uses]
+    plain = all(len(term) == len(use.map) for term, use in zip(terms, uses, strict=True))
+    if not plain or not set(terms[-1]) <= set("".join(terms[:-1])):
+        return None
+    entries: Entries = {
+        "pattern": f"{','.join(terms[:-1])}->{terms[-1]}",
+        "types": f"{','.join(dtypes[use.storage].name for use in uses[:-1])}->{result}",
+        "sizes": letters.sizes(),
+    }
+    if is_op and op != "mul":
+        entries["op"] = op
+    if found.reduction and found.reduction.op != "add":
+        entries["reduce"] = found.reduction.op
+    return entries | ({"accumulate": True} if accumulates else {})
+
+
+def _factors(x: Scalar) -> list[Scalar]:
+    """The arguments of an op, and of the same op on its left."""
+    left, right = ordered(x)
+    return [*(_factors(left) if (left.op, left.signed) == (x.op, x.signed) else [left]), right]
+
+
+def _plain_use(x: Scalar, found: Statement, dtypes: Mapping[Storage, Dtype]) -> Use | None:
+    """The operand that `x` is, if a pattern would convert it just as `x` does."""
+    element = x.arguments[0] if x.op == "cast" else x
+    if element.op != "element":
+        return None
+    use = found.uses[int(element.value)]
+    dtype = dtypes[use.storage]
+    agrees = with_sign(dtype, x.signed) is dtype
+    return use if agrees and use.storage.type.container else None
+
+
+def _formula(
+    statements: Sequence[Statement], names: Mapping[Storage, str], dtypes: Mapping[Storage, Dtype]
+) -> Entries:
+    letters, lines = Letters(for_pattern=False), []
+    shapes: Entries = {}
+    fill: Entries = {}
+    declared = {x for x in names if x.argument or x.is_returned}
+    for found in statements:
+        line = Writer(found, names, dtypes, letters.of_loops(found)).line()
+        lines.append(line if found.target.storage in declared else f"let {line}")
+        declared.add(found.target.storage)
+        for use in found.reads:
+            axes = list(zip(use.map, use.storage.extents, strict=True))
+            if any(subscript.loop is None for subscript, _ in axes):
+                shapes[names[use.storage]] = [
+                    letters.of_extent(x) if x.root.value is None else x.root.value for _, x in axes
+                ]
+            if any(leaves(*axis, found.loops) is None for axis in axes):
+                fill[names[use.storage]] = 0
+    types = {name: dtypes[x].name for x, name in names.items()}
+    return {
+        "formula": "\n".join(lines),
+        "types": types,
+        "sizes": letters.sizes(),
+        "shapes": shapes,
+        "fill": fill,
+    }
+
+
+def _strides(storage: Storage) -> Entries:
+    """By the axis's number. Those that are as if it were dense are left out."""
+    found: Entries = {}
+    dense: int | None = 1
+    axes = enumerate(zip(storage.type.strides or (), storage.type.shape, strict=False))
+    for axis, (stride, extent) in reversed(list(axes)):
+        if stride is None or stride != dense:
+            found[str(axis)] = "?" if stride is None else stride
+        dense = None if stride is None or extent is None else stride * extent
+    return dict(reversed(found.items())) if storage.argument else {}

@@ -1,0 +1,157 @@
+"""MLIR's types, numbers and affine maps."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from einsmith.importers.mlir.tokens import Token, Tokens, after, before, joined, split
+from einsmith.importers.refusal import Refusal, require
+from einsmith.model import dtypes
+from einsmith.model.dtypes import BOOL, Dtype
+from einsmith.read.data.npy import decoded
+from einsmith.read.wording import printable
+
+_INTEGERS = {x.name: x for x in dtypes.ALL if x.kind == "int"}
+_DTYPES = {
+    **_INTEGERS,
+    **{f"s{name}": x for name, x in _INTEGERS.items()},
+    **{f"u{name}": dtypes.BY_NAME[f"u{name[1:]}"] for name in _INTEGERS},
+    **{x.name: x for x in dtypes.ALL if x.kind == "float"},
+    "i1": BOOL,
+    "complex<f32>": dtypes.C64,
+    "complex<f64>": dtypes.C128,
+}
+_EXTENT = r"(?:\d{1,18}|\?)"
+
+Extents = tuple[int | None, ...]  # None is dynamic
+
+
+@dataclass(frozen=True)
+class Type:
+    dtype: Dtype  # signed, where MLIR gives no sign
+    container: str = ""  # tensor or memref, or empty for a scalar
+    shape: Extents = ()
+    strides: Extents | None = None
+
+
+@dataclass(frozen=True)
+class Affine:
+    terms: Mapping[int, int]  # the factor of each loop, by its number
+    offset: int = 0
+
+    @property
+    def loop(self) -> int | None:
+        """The loop, if that is all that it is."""
+        plain = list(self.terms.values()) == [1] and not self.offset
+        return next(iter(self.terms)) if plain else None
+
+
+def read_type(tokens: Tokens) -> Type:
+    tokens = before(tokens, "{")  # an argument's attributes
+    unsupported = f"the type {printable(joined(tokens))} is not supported"
+    if len(tokens) != 2 or tokens[0].text not in ("tensor", "memref"):
+        require(joined(tokens) in _DTYPES, unsupported)
+        return Type(_DTYPES[joined(tokens)])
+    first, *others = map(joined, split(tokens[1].items) or [[]])
+    found = re.fullmatch(rf"((?:{_EXTENT}x)*)(.*)", first, re.DOTALL)
+    assert found
+    require(found[2] in _DTYPES and not (others and tokens[0].text == "tensor"), unsupported)
+    shape, strides = _extents(found[1], "x"), None
+    for text in others:  # a layout, a memory space, or both
+        if layout := re.fullmatch(rf"strided<\[({_EXTENT}(?:,{_EXTENT})*|)\](,offset:.*)?>", text):
+            strides = _extents(layout[1], ",")
+            require(len(strides) == len(shape), unsupported)
+        elif not re.fullmatch(r"affine_map<(\(.*\))->\1>", text):
+            require(not text.startswith(("strided", "affine_map")), unsupported)
+    return Type(_DTYPES[found[2]], tokens[0].text, shape, strides)
+
+
+def _extents(text: str, separator: str) -> Extents:
+    return tuple(None if x == "?" else int(x) for x in text.split(separator) if x)
+
+
+def with_sign(dtype: Dtype, signed: bool | None) -> Dtype:
+    """The integer type of the same width. None, like any other type, changes nothing."""
+    if signed is None or not dtype.is_integer:
+        return dtype
+    return dtypes.BY_NAME[f"{'i' if signed else 'u'}{8 * dtype.size}"]
+
+
+def wrapped(value: int, dtype: Dtype) -> int:
+    """The integer of `dtype` with the same low bits."""
+    bits = 1 if dtype is BOOL else 8 * dtype.size
+    least = -(1 << bits - 1) if dtype.kind == "int" else 0
+    return (value - least) % (1 << bits) + least
+
+
+def read_number(text: str, dtype: Dtype) -> int | float:
+    """A float may be written as its bits."""
+    require(dtype.kind != "complex", "complex constants are not supported")
+    text = {"true": "1", "false": "0"}.get(text, text)
+    try:
+        if dtype.kind != "float":
+            return wrapped(int(text, 16 if "x" in text else 10), dtype)
+        if not text.startswith("0x"):
+            return float(text)
+        return decoded(int(text, 16).to_bytes(dtype.size, "little"), dtype)[0].real
+    except (ValueError, OverflowError) as error:
+        raise Refusal(f"{printable(text)} is no number of the type {dtype}") from error
+
+
+def identity(reduction: str, dtype: Dtype) -> int | float:
+    if reduction in ("add", "or") or (reduction, dtype) == ("max", BOOL):
+        return 0
+    if not dtype.is_integer:
+        return 1 if dtype is BOOL else math.inf if reduction == "min" else -math.inf
+    least = wrapped(1 << 8 * dtype.size - 1, dtype) if dtype.kind == "int" else 0
+    return least if reduction == "max" else wrapped(least - 1, dtype)
+
+
+def read_map(tokens: Tokens) -> tuple[int, tuple[Affine, ...]]:
+    """An affine map's number of loops, and its results."""
+    named = len(tokens) == 2 and tokens[0].text == "affine_map"
+    require(named, f"expected an affine_map, not {printable(joined(tokens))}")
+    left, right = before(tokens[1].items, "->"), after(tokens[1].items, "->")
+    require([x.text for x in (*left, *right)] == ["(", "("], "maps with symbols are not supported")
+    loops = {joined(x): number for number, x in enumerate(split(left[0].items))}
+    return len(loops), tuple(_sum(part, loops) for part in split(right[0].items))
+
+
+def _sum(tokens: Tokens, loops: Mapping[str, int]) -> Affine:
+    products: list[list[Token]] = [[]]
+    for token in tokens:
+        if (
+            token.text in ("+", "-")
+            and products[-1]
+            and products[-1][-1].text not in ("+", "-", "*")
+        ):
+            products.append([])
+        products[-1].append(token)
+    terms: dict[int, int] = {}
+    offset = 0
+    for part in products:
+        product = _product(part, loops)
+        offset += product.offset
+        for loop, factor in product.terms.items():
+            terms[loop] = terms.get(loop, 0) + factor
+    return Affine({loop: factor for loop, factor in terms.items() if factor}, offset)
+
+
+def _product(tokens: Tokens, loops: Mapping[str, int]) -> Affine:
+    unsupported = f"the subscript {printable(' '.join(map(str, tokens)))} is not supported"
+    total = Affine({}, (-1) ** sum(x.text == "-" for x in tokens))
+    for part in split([x for x in tokens if x.text not in ("+", "-")], "*") or [[]]:
+        require(len(part) == 1, unsupported)
+        if part[0].text == "(":
+            factor = _sum(part[0].items, loops)
+        elif part[0].text in loops:
+            factor = Affine({loops[part[0].text]: 1})
+        else:
+            require(re.fullmatch(r"\d{1,18}", part[0].text), unsupported)
+            factor = Affine({}, int(part[0].text))
+        require(not (total.terms and factor.terms), unsupported)
+        varying, k = (total, factor.offset) if total.terms else (factor, total.offset)
+        total = Affine({loop: k * x for loop, x in varying.terms.items()}, k * varying.offset)
+        require(all(abs(x) < 2**63 for x in (total.offset, *total.terms.values())), unsupported)
+    return total

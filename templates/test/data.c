@@ -10,25 +10,6 @@
 /* A large operand repeats after this many elements: a prime, so no block or row lines up. */
 enum { PERIOD = 65521 };
 
-/* SplitMix64. */
-uint64_t esv_random(uint64_t *state)
-{
-    uint64_t x = *state += UINT64_C(0x9e3779b97f4a7c15);
-    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
-    return x ^ x >> 31;
-}
-
-static uint32_t below(uint32_t limit, uint64_t *state)
-{
-    return (uint32_t)((esv_random(state) >> 32) * limit >> 32);
-}
-
-static double uniform(uint64_t *state)
-{
-    return (double)(int64_t)(esv_random(state) >> 11) * 0x1p-53;
-}
-
 const char *esv_data_name(esv_data data)
 {
     static const char *const names[] = {"small integers",
@@ -118,7 +99,7 @@ bool esv_data_suits(esv_data data, const esv_problem *problem)
 size_t esv_landmark(size_t size, uint64_t *state)
 {
     const size_t landmarks[] = {0, size - 1, size - 1, size - 1 - size / 3};
-    return landmarks[below(4, state)];
+    return landmarks[esv_below(4, state)];
 }
 
 static double power(double x, int n)
@@ -157,70 +138,6 @@ static double density(const esv_problem *problem, esv_data data)
     return share;
 }
 
-static esv_number small(esv_dtype type, uint32_t most, uint64_t *state)
-{
-    if (type == ESV_BOOL) {
-        return esv_integer(below(2, state), type);
-    }
-    if (!esv_is_inexact(type) && !esv_is_signed(type)) {
-        return esv_integer(below(most + 1, state), type);
-    }
-    const int64_t re = (int64_t)below(2 * most + 1, state) - most;
-    const int64_t im = esv_is_complex(type) ? (int64_t)below(2 * most + 1, state) - most : 0;
-    return (esv_number){(uint64_t)re, (double)re, (double)im, 0};
-}
-
-static esv_number any_integer(esv_dtype type, uint64_t *state)
-{
-    const uint64_t bits = esv_random(state);
-    switch (type == ESV_BOOL ? 0 : below(16, state)) {
-    case 0:
-        return esv_integer(bits & 1, type);
-    case 1:
-    case 2:
-        return esv_least(type);
-    case 3:
-    case 4:
-        return esv_greatest(type);
-    case 5:
-    case 6:
-        return esv_integer(UINT64_MAX, type);
-    case 7:
-        return esv_integer(0, type);
-    case 8:
-        return esv_integer(bits >> below(64, state), type);
-    default:
-        return esv_integer(bits, type);
-    }
-}
-
-/* Between 1/16 and 1 in size, so that nothing overflows or underflows. */
-static double moderate(uint64_t *state)
-{
-    static const double scales[] = {0.5, -0.5, 0.5, -0.5, 0.25, -0.25, 0.0625, -0.0625};
-    const uint64_t bits = esv_random(state);
-    return (1 + (double)(int64_t)(bits >> 12) * 0x1p-52) * scales[bits & 7];
-}
-
-/* Of any size, most often near a limit of some dtype, and often a tie when it is narrowed. */
-static double wild(uint64_t *state)
-{
-    const double specials[] = {0.0, -0.0, 1.0, -1.0, INFINITY, -INFINITY, NAN, 65520.0};
-    static const int exponents[] = {-1024, -149, -133, -126, -24, -14, 0, 0, 0, 7, 15, 31, 63, 127};
-    static const int digits[] = {0, 8, 11, 24, 52, 52, 52, 52};
-    if (below(8, state) == 0) {
-        return specials[below(8, state)];
-    }
-    int exponent = 1023 + exponents[below(sizeof exponents / sizeof *exponents, state)];
-    exponent += (int)below(5, state) - 2;
-    uint64_t bits = esv_random(state) & ~(UINT64_C(0x7ff) << 52);
-    bits &= UINT64_MAX << (52 - digits[below(8, state)]);
-    bits |= (uint64_t)(exponent < 0 ? 0 : exponent) << 52;
-    double x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
 /* Whether the formula converts an operand's elements to a float, and to nothing else first. */
 static bool is_read_as_float(const esv_kernel *kernel, int operand)
 {
@@ -237,7 +154,7 @@ static esv_number any_number(const esv_problem *problem, esv_dtype type, bool as
                              esv_data data, uint64_t *state)
 {
     if (!esv_is_inexact(type)) {
-        esv_number x = any_integer(type, state);
+        esv_number x = esv_any_integer(type, state);
         const int width = 96 / problem->degree;
         if (problem->approximate && as_float && width < 64 && width < (int)(8 * esv_size(type))) {
             x.bits &= (UINT64_C(1) << width) - 1; /* or products would overflow f32 */
@@ -245,14 +162,14 @@ static esv_number any_number(const esv_problem *problem, esv_dtype type, bool as
         return x;
     }
     const bool any_size = data == ESV_WILD || !as_float;
-    double re = any_size ? wild(state) : moderate(state);
-    if (type == ESV_F16 && !any_size && problem->degree <= 2 && below(8, state) == 0) {
+    double re = any_size ? esv_wild(problem->flushes, state) : esv_moderate(state);
+    if (type == ESV_F16 && !any_size && problem->degree <= 2 && esv_below(8, state) == 0) {
         re *= 0x1p-14; /* subnormal */
     }
     if (!esv_is_complex(type)) {
         return (esv_number){0, re, 0, 0};
     }
-    return esv_complex(re, any_size ? wild(state) : moderate(state));
+    return esv_complex(re, any_size ? esv_wild(problem->flushes, state) : esv_moderate(state));
 }
 
 static void plant(void *array, const esv_layout *layout, bool one_sign, esv_data data,
@@ -270,9 +187,9 @@ static void plant(void *array, const esv_layout *layout, bool one_sign, esv_data
                 operand->extents[other] == operand->extents[axis] ? place[other] : place[axis];
         }
     }
-    const double infinity = !one_sign && below(2, state) ? -INFINITY : INFINITY;
+    const double infinity = !one_sign && esv_below(2, state) ? -INFINITY : INFINITY;
     const double special = data == ESV_INFINITIES ? infinity : NAN;
-    const bool imaginary = esv_is_complex(operand->dtype) && below(2, state);
+    const bool imaginary = esv_is_complex(operand->dtype) && esv_below(2, state);
     esv_store(array, esv_element_at(layout, place), operand->dtype,
               imaginary ? esv_complex(1, special) : esv_complex(special, 1));
 }
@@ -280,10 +197,10 @@ static void plant(void *array, const esv_layout *layout, bool one_sign, esv_data
 /* A scalar of 0 would hide the rest of its term, so only ESV_ZEROS has them. */
 static esv_number small_scalar(esv_dtype type, uint32_t most, esv_data data, uint64_t *state)
 {
-    const uint32_t choice = data == ESV_ZEROS ? below(5, state) : 4;
+    const uint32_t choice = data == ESV_ZEROS ? esv_below(5, state) : 4;
     esv_number x = {choice == 3, choice == 3, 0, 0};
     while (choice == 4 && x.bits == 0) {
-        x = small(type, most, state);
+        x = esv_small(type, most, state);
     }
     return x;
 }
@@ -308,8 +225,8 @@ void esv_fill(void *array, const esv_problem *problem, int operand, esv_data dat
         esv_number x;
         if (esv_data_is_whole(data)) {
             x = role == ESV_SCALAR ? small_scalar(type, most, data, state)
-                                   : small(type, most, state);
-        } else if (sparse && (uniform(state) < share) == has.wants_ones) {
+                                   : esv_small(type, most, state);
+        } else if (sparse && (esv_uniform(state) < share) == has.wants_ones) {
             x = (esv_number){0};
         } else if (sparse && (has.wants_ones || type == ESV_BOOL)) {
             x = (esv_number){1, 1, 0, 0};
@@ -324,7 +241,7 @@ void esv_fill(void *array, const esv_problem *problem, int operand, esv_data dat
     }
     /* An operand without axes would spoil every output, so it is spared more often. */
     const bool special = esv_data_is_planted(data);
-    if (special && count && esv_is_inexact(type) && (count > 1 || below(4, state) == 0)) {
+    if (special && count && esv_is_inexact(type) && (count > 1 || esv_below(4, state) == 0)) {
         plant(array, layout, has.wants_one_sign, data, state);
     }
     for (size_t i = 0; layout->operand->symmetric && i < count; i++) {

@@ -3,6 +3,7 @@
 #define ESV_DATA_H
 
 #include "problem.h"
+#include "random.h"
 
 typedef enum {
     ESV_SMALL,      /* small whole numbers, for which float answers are exact */
@@ -18,8 +19,6 @@ typedef enum {
     ESV_BAD_INDEX,  /* the same with one element of an index operand out of range */
     ESV_DATA_KINDS
 } esv_data;
-
-uint64_t esv_random(uint64_t *state);
 
 const char *esv_data_name(esv_data data);
 bool esv_data_is_whole(esv_data data);

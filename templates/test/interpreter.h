@@ -1,4 +1,4 @@
-/* What the two halves of the reference share: reference.c, and fold.c for its loops. */
+/* What the parts of the reference share: reference.c, fold.c and subscripts.c. */
 #ifndef ESV_INTERPRETER_H
 #define ESV_INTERPRETER_H
 
@@ -38,7 +38,7 @@ esv_value esv_evaluate(esv_reference *r, int node, esv_frame *frame);
 esv_value esv_fold(esv_reference *r, const esv_node *node, esv_frame *frame);
 esv_value esv_average(esv_reference *r, const esv_node *node, esv_frame *frame);
 
-/* Step `letters` on like an odometer. False once they are all back at 0. */
-bool esv_advance(const esv_problem *problem, esv_letters letters, size_t *at);
+/* False if the element is outside its operand. */
+bool esv_find(esv_reference *r, const esv_node *node, esv_frame *frame, size_t *place);
 
 #endif

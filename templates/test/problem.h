@@ -24,6 +24,7 @@ typedef struct {
     int width;           /* the most arguments of one operation */
     bool complex;        /* some of the arithmetic is */
     bool approximate;    /* some of it is loose */
+    bool flushes;        /* subnormals may be taken for zero; the caller sets this */
 } esv_problem;
 
 esv_problem esv_problem_new(const esv_kernel *kernel, const size_t *sizes);

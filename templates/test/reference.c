@@ -79,90 +79,6 @@ uint64_t esv_reference_spent(const esv_reference *reference)
     return reference->spent;
 }
 
-bool esv_advance(const esv_problem *problem, esv_letters letters, size_t *at)
-{
-    for (int letter = 0; letters; letter++, letters >>= 1) {
-        if (letters & 1) {
-            if (++at[letter] < problem->sizes[letter]) {
-                return true;
-            }
-            at[letter] = 0;
-        }
-    }
-    return false;
-}
-
-/* In floating point, where a wild index operand cannot wrap round into range. */
-static double subscript(esv_reference *r, const esv_node *node, int axis, esv_frame *frame)
-{
-    double sum = 0;
-    for (const esv_term *term = node->terms; term < node->terms + node->term_count; term++) {
-        double x = term->letter == ESV_NONE ? 1 : (double)frame->at[term->letter];
-        if (term->axis == axis && term->node != ESV_NONE) {
-            const esv_number index = esv_evaluate(r, term->node, frame).x;
-            x = esv_convert(index, r->nodes[term->node].dtype, ESV_F64).re;
-        }
-        sum += term->axis == axis ? (double)term->times * x : 0;
-    }
-    return sum;
-}
-
-/* Find the element that `node` names. False if that is outside its operand. */
-static bool find(esv_reference *r, const esv_node *node, esv_frame *frame, size_t *place)
-{
-    const esv_layout *layout = &r->problem->layouts[node->operand];
-    for (int axis = 0; axis < layout->operand->rank; axis++) {
-        if (node->direct) {
-            place[axis] = frame->at[node->terms[axis].letter];
-            continue;
-        }
-        const double x = subscript(r, node, axis, frame);
-        if (x < 0 || x >= (double)layout->extents[axis]) {
-            return false;
-        }
-        place[axis] = (size_t)x;
-    }
-    return true;
-}
-
-static bool stays_inside(esv_reference *r, const esv_node *node, int axis, esv_frame *frame)
-{
-    esv_letters letters = 0;
-    for (const esv_term *term = node->terms; term < node->terms + node->term_count; term++) {
-        if (term->axis == axis && term->letter != ESV_NONE) {
-            letters |= (esv_letters)1 << term->letter;
-        } else if (term->axis == axis && term->node != ESV_NONE) {
-            letters |= r->nodes[term->node].letters;
-        }
-    }
-    const double extent = (double)r->problem->layouts[node->operand].extents[axis];
-    memset(frame->at, 0, (size_t)r->problem->kernel->letters * sizeof *frame->at);
-    for (bool more = esv_volume(r->problem, letters) > 0; more;) {
-        const double x = subscript(r, node, axis, frame);
-        if (x < 0 || x >= extent) {
-            return false;
-        }
-        more = esv_advance(r->problem, letters, frame->at);
-    }
-    return true;
-}
-
-bool esv_reference_accepts(esv_reference *reference)
-{
-    size_t at[ESV_MAX_LETTERS];
-    esv_frame frame = {.at = at};
-    for (int i = 0; i < reference->problem->kernel->node_count; i++) {
-        const esv_node *node = &reference->nodes[i];
-        for (int t = 0; t < node->term_count; t++) {
-            const esv_term *term = &node->terms[t];
-            if (term->node != ESV_NONE && !stays_inside(reference, node, term->axis, &frame)) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
 static void go_to(esv_reference *r, const esv_statement *statement, size_t point, esv_frame *frame)
 {
     for (int i = statement->depth - 1; i >= 0; i--) {
@@ -182,7 +98,7 @@ static void list_writers(esv_reference *r, const esv_statement *statement, esv_f
     for (size_t point = points; point > 0; point--) {
         size_t place[ESV_MAX_RANK];
         go_to(r, statement, point - 1, frame);
-        if (find(r, target, frame, place)) {
+        if (esv_find(r, target, frame, place)) {
             const size_t element = esv_element_at(layout, place);
             frame->next[point] = frame->first[element];
             frame->first[element] = point;
@@ -258,7 +174,7 @@ static esv_value element_of(esv_reference *r, const esv_node *node, esv_frame *f
     const esv_operand *operand = &r->problem->kernel->operands[node->operand];
     size_t place[ESV_MAX_RANK];
     esv_value v = {0};
-    if (find(r, node, frame, place)) {
+    if (esv_find(r, node, frame, place)) {
         v = version_of(r, node->operand, node->version, place);
     } else if (operand->fill) {
         v = esv_exactly(esv_unpack(operand->fill, operand->dtype));

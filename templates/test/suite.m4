@@ -30,8 +30,8 @@ DEFINE(«LEVELS», 1, «BLANK
 DEFINE(«TARGET_LEVEL», 3, «LINE(«    {"$1", HIDDEN_MACRO(HAS_«»UPPER($1)), $2, esv_thunks_library, $3, false},»)»)
 DEFINE(«NAMED_LEVEL», 4, «LINE(«    {"$1", true, $3, esv_thunks_$2, $4, true},»)»)
 
-# SUITE(heap)
-DEFINE(«SUITE», 1, «TEXT(«
+# SUITE(heap, the dtypes whose subnormals may be flushed)
+DEFINE(«SUITE», 2, «TEXT(«
 
 int esv_cpu_runs(int level);
 
@@ -42,5 +42,6 @@ const esv_suite esv_generated = {
     .levels = levels,
     .cpu_runs = esv_cpu_runs,
     .heap = $1,
+    .flushes = EACH(«X», «$2», «1u << _CODE(X) | »)0,
 };
 »)»)

@@ -330,6 +330,12 @@ static void try_case(const esv_suite *suite, size_t number, const esv_case *chos
     const esv_kernel *kernel = suite->kernels[number];
     trial t = {.suite = suite, .kernel = number, .record = record, .chosen = chosen};
     t.problem = esv_problem_new(kernel, chosen->sizes);
+    for (int i = 0; i < kernel->node_count; i++) {
+        const esv_node *node = &kernel->nodes[i];
+        const esv_dtype stored =
+            node->kind == ESV_ELEMENT ? kernel->operands[node->operand].dtype : node->dtype;
+        t.problem.flushes |= (suite->flushes >> node->dtype | suite->flushes >> stored) & 1;
+    }
     t.reference = esv_reference_new(&t.problem);
     t.regions = esv_allocate((size_t)kernel->operand_count, sizeof *t.regions);
     t.outputs = esv_allocate((size_t)kernel->statement_count, sizeof *t.outputs);

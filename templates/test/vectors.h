@@ -194,7 +194,8 @@ typedef struct {
     int level_count;
     const esv_level *levels;
     int (*cpu_runs)(int level);
-    bool heap; /* whether kernels may call malloc */
+    bool heap;        /* whether kernels may call malloc */
+    unsigned flushes; /* a bit for each dtype whose subnormals some level may take for zero */
 } esv_suite;
 
 extern const esv_suite esv_generated;

@@ -1,16 +1,22 @@
 """Users' tables, from the shared folder."""
 
+import sys
+
 import pytest
 
+from einsmith.paths import ROOT
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param("ekf24", marks=pytest.mark.ci),
-        pytest.param("tinyml_int8", marks=pytest.mark.ci),
-        pytest.param("llm_decode", marks=pytest.mark.full),
-        pytest.param("cp2k_blocks", marks=pytest.mark.full),
-    ],
-)
-def test_a_workload_passes_its_vectors(einsmith, shared, name):
-    assert " 0 failed" in einsmith("test", (shared / "workloads" / f"{name}.toml").read_text())
+WORKLOADS = ROOT.parent / "shared" / "workloads"
+CHEAP = ("ekf24", "tinyml_int8", "formulas/ekf24", "formulas/mpc", "formulas/llm_decode")
+
+
+def tables():
+    found = {str(x.relative_to(WORKLOADS).with_suffix("")) for x in WORKLOADS.rglob("*.toml")}
+    for name in sorted({*found, *CHEAP}):
+        yield pytest.param(name, marks=pytest.mark.ci if name in CHEAP else pytest.mark.full)
+
+
+@pytest.mark.parametrize("name", list(tables()))
+def test_a_workload_passes_its_vectors(run, shared, name):
+    table = shared / "workloads" / f"{name}.toml"
+    assert " 0 failed" in run(sys.executable, ROOT / "einsmith", "test", table)

@@ -178,4 +178,4 @@ static const esv_thunk thunks[] = {product};
 static const esv_level levels[] = {FAULTS(LEVEL)};
 
 const esv_suite esv_generated = {
-    1, (const esv_kernel *const[]){&kernel}, FAULT_COUNT, levels, cpu_runs, true};
+    1, (const esv_kernel *const[]){&kernel}, FAULT_COUNT, levels, cpu_runs, true, 0};

@@ -19,8 +19,8 @@ from einsmith.model.arithmetic import COMPARISONS, OPERATIONS, Arithmetic
 from einsmith.model.contraction import Contraction
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
-from einsmith.plan.vectors import Case
-from einsmith.plan.vectors_timed import timed
+from einsmith.plan.vectors.cases import Case
+from einsmith.plan.vectors.timed import timed
 
 PAIRS = ["ij,ij->ij", "ij,->ji", "ik,kj->ij", "iik,k->i", "ij,k->i"]
 OTHERS = ["ij->ji", "ij->i", "ii->", "ij,jk,lk->il", "ij,i,j->ij"]
@@ -80,7 +80,10 @@ def suite_of_loops(kernels):
     calls += [call("THUNKS", "loops"), *(call("ENTRY", n) for n in numbers), call("END_TABLE")]
     calls += [call("KERNELS"), *(call("KERNEL_ENTRY", n) for n in numbers), call("END_TABLE")]
     calls += [call("LEVELS", []), call("NAMED_LEVEL", "loop", "loops", 0, 0), call("END_TABLE")]
-    calls += [call("LINE", "int esv_cpu_runs(int level) { return !level; }"), call("SUITE", True)]
+    calls += [
+        call("LINE", "int esv_cpu_runs(int level) { return !level; }"),
+        call("SUITE", True, []),
+    ]
     return unit("suite.c", "x", ["test/suite.m4"], calls)
 
 

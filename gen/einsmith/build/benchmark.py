@@ -18,7 +18,7 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.emit.bench import native_units, table_unit, timer_unit
 from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError
-from einsmith.plan.vectors_timed import Timed
+from einsmith.plan.vectors.timed import Timed
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

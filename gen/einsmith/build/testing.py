@@ -30,7 +30,7 @@ from einsmith.emit.vectors import Subject, core_units, inline_unit, suite_unit
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import extension
-from einsmith.plan.vectors import cases
+from einsmith.plan.vectors.cases import cases
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
 from einsmith.targets import Target

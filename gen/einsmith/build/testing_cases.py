@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from einsmith.emit.vectors import Subject
-from einsmith.plan.vectors import Case
+from einsmith.plan.vectors.cases import Case
 
 
 @dataclass(frozen=True)

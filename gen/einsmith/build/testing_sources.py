@@ -10,7 +10,7 @@ from einsmith.build.testing_cases import BOARD, Pace, slowed
 from einsmith.emit.detection import detector_unit
 from einsmith.emit.vectors import Subject, core_units, inline_unit, suite_unit
 from einsmith.paths import ROOT
-from einsmith.plan.vectors import cases
+from einsmith.plan.vectors.cases import cases
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

@@ -17,7 +17,7 @@ from einsmith.emit.bench import peak_unit, table_unit, timer_unit
 from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError, InputError
 from einsmith.plan.library import Planner
-from einsmith.plan.vectors_timed import Timed
+from einsmith.plan.vectors.timed import Timed
 from einsmith.read.library import Library, Row
 from einsmith.targets import Target
 

@@ -27,8 +27,8 @@ from einsmith.build.toolchain import Toolchain, choose_targets
 from einsmith.cli.test import add_common_arguments, output_folder
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
-from einsmith.plan.vectors_layout import largest_operand, least_arguments
-from einsmith.plan.vectors_timed import Timed, timed
+from einsmith.plan.vectors.layout import largest_operand, least_arguments
+from einsmith.plan.vectors.timed import Timed, timed
 from einsmith.read.limits import check_address_space
 from einsmith.read.table import read_table
 from einsmith.targets import Target

@@ -24,7 +24,7 @@ from einsmith.plan.formulas.summary import summary
 from einsmith.plan.library import Planner, routines, stack_bytes
 from einsmith.plan.problem import TYPICAL_EXTENT
 from einsmith.plan.steps import Block
-from einsmith.plan.vectors_timed import timed
+from einsmith.plan.vectors.timed import timed
 from einsmith.read.library import Library
 from einsmith.read.table import read_table
 from einsmith.rules.classes import classify
@@ -151,5 +151,5 @@ def _heading(library: Library, kernel: Kernel, order: int) -> list[str]:
         f"  sizes   {', '.join(extents) or 'none'}",
         *(f"  {'' if n else 'order':8}{step}" for n, step in enumerate(() if simple else steps)),
         f"  flops   {flops:,}{assumed}",
-        f"  counts  {count.multiplications:,} multiplications, {count.others:,} additions and others",
+        f"  counts  {count.multiplications:,} multiplications, {count.others:,} other operations",
     ]

@@ -8,15 +8,15 @@ from einsmith.emit.signature import public_name, signature
 from einsmith.emit.vectors import passes
 from einsmith.emit.vectors_descriptor import Descriptors
 from einsmith.model.kernel import Kernel
-from einsmith.plan.vectors import Case
-from einsmith.plan.vectors_timed import Timed
+from einsmith.plan.vectors.cases import Case
+from einsmith.plan.vectors.timed import Timed
 
 _KERNELS_A_FILE = 24
 
 
 def timer_unit(library: str) -> Unit:
     """The handwritten program, with what it borrows from the test core."""
-    borrowed = ("region", "number", "problem", "data", "indices")
+    borrowed = ("region", "number", "problem", "random", "data", "indices")
     parts = (*(f"test/{part}" for part in borrowed), "bench/main")
     return unit("bench-main.c", library, ["test/core.m4"], [call("PART", part) for part in parts])
 

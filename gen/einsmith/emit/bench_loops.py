@@ -20,8 +20,8 @@ from einsmith.model.formula import (
     elements,
 )
 from einsmith.model.operand import Operand
-from einsmith.plan.vectors_loops import shared_index
-from einsmith.plan.vectors_timed import Timed
+from einsmith.plan.vectors.loops import shared_index
+from einsmith.plan.vectors.timed import Timed
 
 _MOST_EXPANDED = 1 << 26  # elements of a sparse constant; a larger one is searched
 

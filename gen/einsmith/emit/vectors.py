@@ -7,8 +7,8 @@ from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.signature import level_name, public_name, signature
 from einsmith.emit.vectors_descriptor import Descriptors
 from einsmith.model.kernel import Kernel
-from einsmith.plan.vectors import Case
-from einsmith.plan.vectors_layout import size_slots
+from einsmith.plan.vectors.cases import Case
+from einsmith.plan.vectors.layout import size_slots
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
@@ -25,7 +25,8 @@ def core_units(library: str, runner: str) -> list[Unit]:
     """The handwritten core, with the runner "cmocka" or "plain"."""
     files = {
         "test-reference.c": ("number", "operation", "value", "function", "reference", "fold"),
-        "test-data.c": ("problem", "data", "indices", "expect", "sample", "output"),
+        "test-data.c": ("problem", "subscripts", "random", "data", "indices"),
+        "test-output.c": ("expect", "sample", "output"),
         "test-trial.c": ("region", "isolate", "trial", f"main_{runner}"),
     }
     return [
@@ -67,7 +68,8 @@ def suite_unit(
     if detect:
         calls.append(call("NAMED_LEVEL", "public", "library", lowest, len(targets)))
     calls += [call("NAMED_LEVEL", name, name, lowest, 0) for name in inline_forms]
-    calls += [call("END_TABLE"), call("SUITE", library.heap)]
+    flushes = sorted({dtype for target in targets for dtype in target.flushes})
+    calls += [call("END_TABLE"), call("SUITE", library.heap, flushes)]
     return unit("test-suite.c", library.name, ["test/suite.m4"], calls)
 
 

@@ -10,9 +10,9 @@ from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.model.formula import Access, Element
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Known, Operand
-from einsmith.plan.vectors import Case
-from einsmith.plan.vectors_graph import Graph, Letters, Node, drops_zeros, is_inexact, old_value
-from einsmith.plan.vectors_layout import size_slots
+from einsmith.plan.vectors.cases import Case
+from einsmith.plan.vectors.graph import Graph, Letters, Node, drops_zeros, is_inexact, old_value
+from einsmith.plan.vectors.layout import size_slots
 from einsmith.read.data.npy import encoded
 
 _NONE = -1

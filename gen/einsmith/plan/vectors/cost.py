@@ -5,7 +5,7 @@ from math import ceil, prod
 
 from einsmith.model.formula import Access, Expression, Fold, Function, free_indices
 from einsmith.model.kernel import Kernel
-from einsmith.plan.vectors_layout import Sizes, extents
+from einsmith.plan.vectors.layout import Sizes, extents
 
 _SPARSE_PENALTY = 16  # how much more a listed entry may cost than a dense one
 

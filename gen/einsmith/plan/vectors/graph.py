@@ -20,7 +20,7 @@ from einsmith.model.formula import (
     free_indices,
 )
 from einsmith.model.kernel import Kernel
-from einsmith.plan.vectors_cost import folds
+from einsmith.plan.vectors.cost import folds
 
 _TYPICAL = 48  # of a run-time size, when choosing what to sum first
 

@@ -14,8 +14,8 @@ from einsmith.model.formula import (
 )
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
-from einsmith.plan.vectors_cost import folds
-from einsmith.plan.vectors_layout import Sizes
+from einsmith.plan.vectors.cost import folds
+from einsmith.plan.vectors.layout import Sizes
 
 
 def broken_up(kernel: Kernel, sizes: Sizes) -> Kernel:

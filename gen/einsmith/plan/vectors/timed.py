@@ -9,8 +9,8 @@ from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Expression, Fold, Function
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
-from einsmith.plan.vectors_cost import contraction_cost, density, folds, nest_of, work
-from einsmith.plan.vectors_layout import (
+from einsmith.plan.vectors.cost import contraction_cost, density, folds, nest_of, work
+from einsmith.plan.vectors.layout import (
     case_sizes,
     extents,
     fitted,
@@ -18,7 +18,7 @@ from einsmith.plan.vectors_layout import (
     least_arguments,
     shape_of,
 )
-from einsmith.plan.vectors_loops import broken_up, shared_index
+from einsmith.plan.vectors.loops import broken_up, shared_index
 
 _DEFAULTS = (4000, 1000, 400, 200, 96, 48, 24, 16)
 _DEFAULT_WORK = 1 << 24

@@ -6,8 +6,8 @@ from itertools import combinations, count
 from zlib import crc32
 
 from einsmith.model.kernel import Kernel
-from einsmith.plan.vectors_cost import work
-from einsmith.plan.vectors_layout import (
+from einsmith.plan.vectors.cost import work
+from einsmith.plan.vectors.layout import (
     Sizes,
     case_sizes,
     extents,

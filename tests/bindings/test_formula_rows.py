@@ -83,7 +83,8 @@ def test_a_scalar_may_be_std_complex(nav):
     nav.need("g++")
     nav.write("main.cpp", CPP)
     flags = "-std=c++17 -Wall -Wextra -Wpedantic -Wconversion -Werror"
-    assert nav.run(f"{GENERATE}; g++ {flags} -xc++ main.cpp nav.c; ./a.out").stdout == "2 1"
+    nav.run(GENERATE)
+    assert nav.run(f"g++ {flags} -xc++ main.cpp nav.c; ./a.out").stdout == "2 1"
 
 
 @pytest.mark.ci

@@ -1,0 +1,133 @@
+"""Build rows as a shared library, call them through ctypes, and compare them with NumPy."""
+
+import ctypes
+import subprocess
+import sys
+
+import numpy as np
+
+from einsmith.paths import ROOT
+from formulas.expressions import World, uses
+
+STORED = {"bf16": "u2", "f16": "f2", "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
+STORED |= {f"{sign}{8 * size}": f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)}
+POISON = 0xFF  # makes NaN of every float
+
+
+def einsmith(command, rows, folder, *options):
+    text = "\n".join(['[library]\nname = "t"\n', *(row.write(folder) for row in rows)])
+    (folder / "t.toml").write_text(text)
+    words = [sys.executable, ROOT / "einsmith", command, "t.toml", "-o", "out", *options]
+    return subprocess.run(words, cwd=folder, capture_output=True, text=True)
+
+
+def mirrored(array):
+    return np.where(np.tri(array.shape[-1], dtype=bool), array, array.swapaxes(-1, -2))
+
+
+def by_value(number, dtype):
+    if dtype[0] != "c":
+        return np.ctypeslib.as_ctypes_type(STORED[dtype])(number.item())
+    part = ctypes.c_float if dtype == "c64" else ctypes.c_double
+    pair = type("Pair", (ctypes.Structure,), {"_fields_": [("re", part), ("im", part)]})
+    return pair(number.real, number.imag)
+
+
+class Passed:
+    """An array in its row's layout, amid poison."""
+
+    def __init__(self, operand, shape, rng):
+        dtype, strides, dense = np.dtype(STORED[operand.dtype]), [], 1
+        for axis in reversed(range(len(shape))):
+            stride = operand.strides.get(axis, dense)
+            strides.insert(0, dense + rng.choice([0, 1, 7]) if stride == "?" else stride)
+            dense = strides[0] * shape[axis]
+        self.operand = operand
+        self.arguments = [strides[axis] for axis, x in operand.strides.items() if x == "?"]
+        self.bytes = np.full((dense + 64) * dtype.itemsize, POISON, np.uint8)
+        steps = [x * dtype.itemsize for x in strides]
+        self.array = np.ndarray(shape, dtype, self.bytes, 31 * dtype.itemsize, steps)
+
+    def put(self, values, where=True):
+        if self.operand.dtype == "bf16":
+            values = values.astype("f4").view("u4") >> 16
+        np.copyto(self.array, values, "unsafe", where)
+
+    def is_alone(self):
+        """Whether all around its elements is still poison. This spoils them."""
+        self.array[...] = self.bytes[: self.array.itemsize].view(self.array.dtype)[0]
+        return (self.bytes == POISON).all()
+
+
+def expected(row, arrays, sizes, magnitudes):
+    working = row.drawing.working
+    dtype = {"f": "f8", "c": "c16", "i": STORED[working]}[working[0]]
+    if magnitudes:
+        arrays, dtype = {name: np.abs(x) for name, x in arrays.items()}, "f8"
+    world = World(dict(arrays), sizes, np.dtype(dtype), magnitudes)
+    for statement in row.statements:
+        name, value = statement.target.name, statement.value(world)
+        world.arrays[name] = mirrored(value) if row.operands[name].symmetric else value
+    return world.arrays
+
+
+def is_unread(row, name, arrays):
+    """Whether the old value of an output is never used, or only as `beta * it` with beta 0."""
+    for statement in row.statements:
+        terms = [x for x in statement.parts if name in {use.name for use in uses(x)}]
+        if statement.target.name == name:
+            scaled = (
+                len(x.parts) == 2
+                and x.parts[1] == statement.target
+                and getattr(x.parts[0], "is_scalar", False)
+                and arrays[x.parts[0].name] == 0
+                for x in terms
+            )
+            return statement.sign == "=" and len(terms) < 2 and all(scaled)
+        if terms:
+            return False
+    return False
+
+
+def call_and_compare(library, row, sizes):
+    arrays, passed = dict(row.known), {}
+    for operand in row.parameters:
+        shape = [sizes[row.leaders[kind]] for kind in operand.kinds]
+        values = row.small_numbers(shape, operand.dtype)
+        if operand.role == "scalar" and row.rng.random() < 0.2:
+            values = values * 0
+        arrays[operand.name] = mirrored(values) if operand.symmetric else values
+    for operand in (x for x in row.parameters if x.role != "scalar"):
+        name, values = operand.name, arrays[operand.name]
+        passed[name] = Passed(operand, values.shape, row.rng)
+        if operand.structured:
+            passed[name].put(values, np.isnan(row.known[name]))
+            arrays[name] = np.where(np.isnan(row.known[name]), values, row.known[name])
+        elif operand.role == "input" or not is_unread(row, name, arrays):
+            passed[name].put(values)
+    numbers = [sizes[x] for x in row.size_arguments]
+    numbers += [stride for x in passed.values() for stride in x.arguments]
+    operands = (
+        ctypes.c_void_p(passed[x.name].array.ctypes.data)
+        if x.name in passed
+        else by_value(arrays[x.name], x.dtype)
+        for x in row.parameters
+    )
+    library[f"t_{row.name}"](*operands, *map(ctypes.c_size_t, numbers))
+
+    values, scales = (expected(row, arrays, sizes, magnitudes) for magnitudes in (False, True))
+    unit = {"f32": 2**-24, "c64": 2**-24, "f64": 2**-53, "c128": 2**-53}.get(row.drawing.working)
+    for name in (x.name for x in row.parameters if x.role == "output"):
+        got, wanted = passed[name].array, values[name]
+        right = abs(got - wanted) <= 64 * unit * scales[name] if unit else got == wanted
+        if not right.all():
+            at = tuple(np.argwhere(~right)[0].tolist())
+            raise AssertionError(f"{sizes}: {name}{list(at)} is {got[at]}, and not {wanted[at]}")
+        assert passed[name].is_alone(), f"{sizes}: it wrote beside the elements of {name}"
+
+
+def check(library, row):
+    """At several sizes, if it has a choice, and with 0 among them."""
+    for trial in range(5 if row.size_arguments else 2):
+        with np.errstate(over="ignore"):
+            call_and_compare(library, row, row.draw_sizes(zero=trial == 1))

@@ -1,0 +1,68 @@
+"""Random formulas, built as users build them, against NumPy."""
+
+import ctypes
+
+import pytest
+
+from einsmith.build.testing_tools import host_architecture
+from formulas.calling import check, einsmith
+from formulas.expressions import Op, Reduction, walk
+from formulas.rows import Row
+
+BASELINE = {"x86-64": "sse2", "aarch64": "neon"}.get(host_architecture(), "portable")
+ONE_TARGET = ("--target", BASELINE)
+
+
+def succeed(command, rows, folder, *options):
+    done = einsmith(command, rows, folder, *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("seed", "count", "options"),
+    [
+        (1, 6, ONE_TARGET),
+        pytest.param(2, 40, ONE_TARGET, marks=pytest.mark.ci),
+        pytest.param(3, 12, ("--target", "portable"), marks=pytest.mark.ci),
+        pytest.param(4, 20, (), marks=pytest.mark.full),
+    ],
+)
+def test_random_formulas_agree_with_numpy(tmp_path, seed, count, options):
+    rows = [Row(seed, number) for number in range(count)]
+    succeed("build", rows, tmp_path, "--shared", *options)
+    library = ctypes.CDLL(str(tmp_path / "out" / "libt.so"))
+    for row in rows:
+        try:
+            check(library, row)
+        except AssertionError as error:
+            pytest.fail(f"{error}\n{row.write(tmp_path)}")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("command", ["test", "bench"])
+def test_the_vectors_and_the_plain_loops_agree_with_them_too(tmp_path, command):
+    rows = [Row(2, number) for number in range(12)]
+    printed = succeed(command, rows, tmp_path, *ONE_TARGET)
+    assert {"test": "passed, 0 failed", "bench": "geometric mean"}[command] in printed
+
+
+def test_the_rows_that_ci_builds_have_every_feature(tmp_path):
+    rows = [Row(2, number) for number in range(40)]
+    text = "".join(row.write(tmp_path) for row in rows)
+    for word in (
+        "let ",
+        "+=",
+        "-=",
+        "beta",
+        '"?"',
+        "constants",
+        "structure",
+        "symmetric",
+        "threads",
+    ):
+        assert word in text
+    nodes = {type(node) for row in rows for s in row.statements for node in walk(s)}
+    assert {Op, Reduction} <= nodes
+    assert max(size for row in rows for size in row.fixed.values()) > 100
+    assert any(len({x.dtype for x in row.operands.values()}) > 1 for row in rows)

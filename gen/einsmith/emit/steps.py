@@ -80,6 +80,8 @@ def _step(step: Step, name: Name) -> Iterator[Call]:
                 yield call("UNROLL_STEPS", step.unroll)
             yield call("LOOP", step.counter, *map(number, (step.start, step.stop, step.step)))
             yield from (*body(step.body, name), CLOSE)
+        case Ladder() if (needed := step.needed()).rungs != step.rungs or needed.rest != step.rest:
+            yield from _step(needed, name)
         case Ladder(rungs=((1, only),), rest=()):
             yield from _step(Loop(step.counter, 0, step.stop, 1, only, unroll=step.unroll), name)
         case Ladder():
@@ -164,7 +166,11 @@ def _tile(tile: Tile, name: Name) -> Iterator[Call]:
         yield call("START")
     if tile.bias:
         yield call("BIAS", *tile.bias)
+    if tile.by_lane:
+        yield call("BY_LANE", *tile.by_lane)
     yield from calls(tile.body, name)
+    if tile.by_lane:
+        yield call("END_BY_LANE")
     if tile.bias:
         yield call("UNBIAS")
     splits = tile.splits

@@ -10,6 +10,7 @@ from einsmith.plan import (
     dots,
     large,
     pairs,
+    panels,
     spread,
     transposes,
     triangles,
@@ -18,6 +19,7 @@ from einsmith.plan import (
 from einsmith.plan.known import choose as known
 from einsmith.plan.lookups import strategies as lookups
 from einsmith.plan.machine import Machine
+from einsmith.plan.narrow import strategy as narrow
 from einsmith.plan.problem import Problem
 from einsmith.plan.roles import Roles, roles
 from einsmith.plan.steps import Plan
@@ -39,14 +41,18 @@ class Search:
 
     def _strategies(self, problem: Problem) -> Iterator[Plan]:
         machine = self.machine
-        if lookups.applies(problem):
-            yield from lookups.candidates(problem, self.solve)
+        if layer := narrow.plan(problem, machine, self.solve):
+            yield layer
+        elif lookups.applies(problem):
+            yield from lookups.candidates(problem, machine, self.solve)
         elif known.applies(problem):
             yield from known.candidates(problem, machine, self.solve, self._tiled)
         elif problem.triangle:
             yield from triangles.candidates(problem, self.solve)
         elif grouping := pairs.in_lanes(problem, machine):
             yield grouping.finished(self.solve(grouping.whole), self._tiled)
+        elif panels.applies(problem, machine):
+            yield panels.plan(problem, machine, self.solve, self._tiled)
         elif (found := roles(problem)) and large.is_large(problem, found):
             yield self._large(problem, found)
             if min(problem.capacity([found.m]), problem.capacity([found.n])) <= FEW:

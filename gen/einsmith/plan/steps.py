@@ -6,16 +6,16 @@ import hashlib
 import sys
 from array import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from einsmith.model.dtypes import Dtype, Scalar
-from einsmith.plan.numbers import Number
+from einsmith.plan.numbers import Number, is_multiple
 from einsmith.plan.problem import Finish, Problem, View
 
 # How a value reaches memory; templates/kernel/access.m4 describes each.
-Form = Literal["splat", "vector", "stored", "stream", "resize", "zip", "lanes"]
+Form = Literal["splat", "vector", "stored", "stream", "resize", "pack", "zip", "lanes"]
 
 
 class Vector(NamedTuple):
@@ -71,6 +71,14 @@ class Ladder:
     # If given, a rung is taken only when just its step is left, or at least this much for each.
     reserves: tuple[int, ...] = ()
     unroll: int = 0  # as for a Loop, of the first rung
+
+    def needed(self) -> Ladder:
+        """Without what follows a rung that leaves nothing, since gcc warns of such dead loops."""
+        sizes = [size for size, _ in self.rungs]
+        for count, size in enumerate(() if self.reserves else sizes, 1):
+            if all(is_multiple(number, size) for number in (self.stop, *sizes[:count])):
+                return replace(self, rungs=self.rungs[:count], rest=())
+        return self
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from einsmith.plan.blocks import blocked, staged
+from einsmith.plan.lookups.borders import replaced
 from einsmith.plan.lookups.ranges import span
 from einsmith.plan.machine import SCRATCH_BYTES
 from einsmith.plan.numbers import Number, ceil_div
-from einsmith.plan.problem import Limit, Problem, View, dense_strides
+from einsmith.plan.problem import Axis, Limit, Problem, Reach, View, dense_strides
 from einsmith.plan.steps import Plan, Scope, Scratch, Solve
 
 UNBOUNDED = 1 << 30
+LIGHT_WORK = 48  # terms for each element of a band, below which copying it takes a real share
 # The extents below which a block wastes much: on its halo, on short vectors or sums, on low tiles.
 FEW_ROWS, FEW_CHANNELS, FEW_PIXELS = 4, 32, 24
 
@@ -31,7 +33,7 @@ class Band:
         for number, limit in enumerate(self.view.reach.limits):
             count = math.prod(self.sizes[x] for x in limit.steps)
             if limit.steps and self._length(limit) <= count:
-                found[f"{next(iter(limit.steps))}_{number}axis"] = limit
+                found[f"{next(iter(limit.steps))}_axis{number}"] = limit
         return found
 
     @cached_property
@@ -97,19 +99,21 @@ class Band:
         return copy, replace(start, strides=strides, cast=self.view.cast, dense=forwards)
 
 
-def banded(problem: Problem, solve: Solve) -> Plan:
+def banded(problem: Problem, solve: Solve, is_border: bool = False) -> Plan:
     """Copy every input that pads or gathers, in blocks if need be."""
     sizes = _block(problem)
-    cut = [x for x in problem.extents if sizes[x] < problem.capacity([x])]
+    cut = [x for x in problem.extents if sizes[x] < (problem.bound(x) or UNBOUNDED)]
     if not cut:
-        return _copied(problem, solve)
+        return _copied(problem, solve, is_border)
     if not problem.resumable and any(x in problem.summed for x in cut):
-        return staged(problem, lambda part: banded(part, solve) if _reaching(part) else solve(part))
+        return staged(
+            problem, lambda part: banded(part, solve, is_border) if _reaching(part) else solve(part)
+        )
     size, extent = sizes[cut[0]], problem.extents[cut[0]]
     if isinstance(extent, int):
         even = ceil_div(extent, ceil_div(extent, size))
         size = next((n for n in range(size, size // 2, -1) if extent % n == 0), even)
-    return blocked(problem, cut[0], size, lambda part: banded(part.simplified(), solve))
+    return blocked(problem, cut[0], size, lambda part: banded(part.simplified(), solve, is_border))
 
 
 def _reaching(problem: Problem) -> list[View]:
@@ -120,15 +124,31 @@ def _reaching(problem: Problem) -> list[View]:
     return found
 
 
-def _copied(problem: Problem, solve: Solve) -> Plan:
+def _over_padding(copy: Problem) -> list[Problem]:
+    """The same in less code and more stores: pad the whole band, then copy what lies inside."""
+    [source], band = copy.inputs, copy.output
+    limits = source.reach.limits
+    if not limits:
+        return [copy]
+    nowhere = Reach((Limit({}, 0, 0, Axis(0)),), source.reach.fill)
+    padding = View(source.pointer, source.dtype, {}, reach=nowhere)
+    inside = replace(source, reach=replace(source.reach, limits=()))
+    return [
+        replace(copy, inputs=(padding,)),
+        replace(copy, inputs=(inside,), output=replace(band, reach=Reach(limits))),
+    ]
+
+
+def _copied(problem: Problem, solve: Solve, is_border: bool) -> Plan:
     sizes = {x: problem.typical([x]) for x in problem.extents}
     scratches, copies, rest = [], [], problem
     for view in _reaching(problem):
         band, name = Band(view, sizes), rest.fresh("band")
         copy, plain = band.filled(problem, name)
         scratches.append(Scratch(name, plain.dtype, band.count))
-        copies.append(solve(copy))
-        rest = rest.with_views(lambda v, view=view, plain=plain: plain if v == view else v)  # type: ignore[misc]
+        thrifty = problem.typical(problem.extents) < LIGHT_WORK * band.count and not is_border
+        copies += map(solve, [copy] if thrifty else _over_padding(copy))
+        rest = replaced(rest, view, plain)
     plans = (*copies, solve(rest))
     return Plan(
         f"from a copied band; {plans[-1].label}",
@@ -153,7 +173,7 @@ def _block(problem: Problem) -> dict[str, int]:
             sizes[letter] = (low + high + 1) // 2
             low, high = (sizes[letter], high) if fits() else (low, sizes[letter] - 1)
         sizes[letter] = low
-    return {x: size if size < UNBOUNDED else math.inf for x, size in sizes.items()}  # type: ignore[misc]
+    return sizes
 
 
 def _reductions(problem: Problem, views: Sequence[View]) -> Iterator[tuple[str, int]]:
@@ -164,7 +184,10 @@ def _reductions(problem: Problem, views: Sequence[View]) -> Iterator[tuple[str, 
     channels = [x for x in letters if x not in sliding and any(v.runs_along(x) for v in views)]
     items = [x for x in letters if x in problem.free and x not in pixels + channels]
     sums = [x for x in letters if x in problem.summed]
-    cheap_sums = [x for x in sums if problem.resumable or problem.bound(x) is None]
+    rests = problem.resumable or (
+        problem.output.dtype == problem.accumulator and problem.accumulate == 0
+    )
+    cheap_sums = [x for x in sums if rests or problem.bound(x) is None]
     yield from ((x, 1 if pixels or x != items[-1] else FEW_PIXELS) for x in items)
     yield from ((x, FEW_ROWS) for x in pixels[:-1])
     yield from (

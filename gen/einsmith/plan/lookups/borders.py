@@ -29,7 +29,7 @@ def clipped(problem: Problem, view: View, solve: Solve) -> Plan:
     letters = sorted(limit.steps, key=lambda x: problem.typical([x]))
     if letters[1:]:
         return each(problem, letters[0], solve)
-    inside = problem.with_views(lambda v: _less(v, [limit]) if v == view else v)
+    inside = replaced(problem, view, _less(view, [limit]))
     place = problem.views.index(view)
 
     def beyond(part: Problem) -> Plan:
@@ -99,6 +99,10 @@ def _in_three(
     return Plan(parts[1].label, sum(plan.cycles for plan in parts), steps)
 
 
+def replaced(problem: Problem, old: View, new: View) -> Problem:
+    return problem.with_views(lambda view: new if view == old else view)
+
+
 def _less(view: View, limits: Sequence[Limit]) -> View:
     kept = tuple(limit for limit in view.reach.limits if limit not in limits)
     return replace(view, reach=replace(view.reach, limits=kept)) if view.reach else view
@@ -109,6 +113,6 @@ def _beyond(view: View, problem: Problem, solve: Solve) -> Plan:
     if view == problem.output:
         return NOTHING
     fill = View(problem.fresh("fill"), view.dtype, {}, cast=view.cast)
-    plan = solve(problem.with_views(lambda other: fill if other == view else other))
+    plan = solve(replaced(problem, view, fill))
     hold = Hold(fill.pointer, fill.dtype, view.reach.fill)
     return replace(plan, steps=lambda: (Scope((hold, *plan.steps())),))

@@ -1,15 +1,19 @@
 """Take away what strides cannot say, one thing at a time, so that other strategies never see it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from einsmith.plan.blocks import staged
+from einsmith.plan.known.layouts import as_it_is
+from einsmith.plan.known.window import has_memory
 from einsmith.plan.lookups import bands, borders, indices
 from einsmith.plan.loops import each
+from einsmith.plan.machine import Machine
 from einsmith.plan.problem import Problem
 from einsmith.plan.steps import Plan, Solve
 
-LIGHT_WORK = 48  # terms for each element of a band, below which copying it takes a real share
+SPLIT_PENALTY = 1.1  # borders take several times the code, so they must save something
 LONG_ROW = 64  # elements of a gathered row, from which it pays to work on each where it lies
 
 
@@ -17,10 +21,12 @@ def applies(problem: Problem) -> bool:
     return any(view.reach for view in problem.views)
 
 
-def candidates(problem: Problem, solve: Solve) -> Iterator[Plan]:
+def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
     output = problem.output
     if plan := borders.settled(problem, solve):
         yield plan
+    elif constants := [view for view in problem.views if view.reach and not has_memory(view)]:
+        yield as_it_is(problem, constants[0], solve)
     elif pick := indices.still(problem):
         yield indices.read(problem, pick, solve)
     elif letters := (*output.reach.serial, *indices.letters(output)):
@@ -30,7 +36,7 @@ def candidates(problem: Problem, solve: Solve) -> Iterator[Plan]:
     elif any(view.reach.picks for view in problem.views):
         yield from _gathering(problem, solve)
     else:
-        yield from _padding(problem, solve)
+        yield from _padding(problem, machine, solve)
 
 
 def _gathering(problem: Problem, solve: Solve) -> Iterator[Plan]:
@@ -47,15 +53,15 @@ def _gathering(problem: Problem, solve: Solve) -> Iterator[Plan]:
         yield bands.banded(problem, solve)
 
 
-def _padding(problem: Problem, solve: Solve) -> Iterator[Plan]:
+def _padding(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
     padded = [view for view in problem.views if view.reach]
     if not problem.summed and all(view == padded[0] for view in padded):
         yield borders.clipped(problem, padded[0], solve)
         return
-    banded = partial(bands.banded, solve=solve)
-    yield banded(problem)
+    yield bands.banded(problem, solve)
     sizes = {x: problem.typical([x]) for x in problem.extents}
     copied = sum(bands.Band(view, sizes).count for view in padded)
-    light = problem.typical(problem.extents) < LIGHT_WORK * copied
-    if light and (plan := borders.split(problem, solve, banded)):
-        yield plan
+    light = problem.typical(problem.extents) < bands.LIGHT_WORK * copied
+    border = partial(bands.banded, solve=solve, is_border=True)
+    if light and not machine.small and (plan := borders.split(problem, solve, border)):
+        yield replace(plan, cycles=plan.cycles * SPLIT_PENALTY)

@@ -1,0 +1,91 @@
+"""Products whose rows or sums span several letters, as a convolution's do.
+
+A driver would pack the second input again for each index of the extra letters. Here one narrow
+panel of it is packed, stays in the first-level cache, and serves all the rows.
+"""
+
+from dataclasses import dataclass
+
+from einsmith.plan import large
+from einsmith.plan.blocks import blocked, staged
+from einsmith.plan.groups import Group
+from einsmith.plan.loops import each
+from einsmith.plan.machine import SCRATCH_BYTES, Machine
+from einsmith.plan.numbers import ceil_div
+from einsmith.plan.packing import Packing
+from einsmith.plan.problem import Problem
+from einsmith.plan.roles import Roles, roles
+from einsmith.plan.steps import Plan, Solve
+
+FEW_ROWS, MANY_ROWS = 24, 512  # from which packing a panel pays, and costs next to nothing
+
+
+def applies(problem: Problem, machine: Machine) -> bool:
+    found = roles(problem)
+    if not (found and machine.vectors(problem)) or isinstance(problem.work, Group):
+        return False
+    rows, b = _rows(problem, found), problem.inputs[found.b]
+    several = len(rows) > 1 or len(problem.summed) > 1
+    fixed = all(isinstance(problem.extents[x], int) for x in (found.n, *problem.summed))
+    if not (several and fixed) or problem.threads or problem.typical(rows) < FEW_ROWS:
+        return False
+    if problem.typical([found.n]) < machine.vectors(problem)[0].lanes:
+        return False
+    size = problem.typical(x for x in (found.n, *problem.summed) if x in b.strides)
+    return size * problem.work.size > SCRATCH_BYTES or large.is_large(problem, found)
+
+
+def plan(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -> Plan:
+    found = roles(problem)
+    assert found
+    return _Panels(machine, found, solve, tiled).plan(problem)
+
+
+def _rows(problem: Problem, found: Roles) -> list[str]:
+    return [x for x in problem.free if x not in problem.inputs[found.b].strides]
+
+
+@dataclass(frozen=True)
+class _Panels:
+    machine: Machine
+    found: Roles
+    solve: Solve
+    tiled: Solve
+
+    def plan(self, problem: Problem) -> Plan:
+        found, vector = self.found, self.machine.vectors(problem)[0]
+        if not problem.summed or len(problem.inputs) < 2:  # the pass that finishes staged sums
+            return self.solve(problem)
+        rows, lane = _rows(problem, found), found.n
+        if batch := [x for x in problem.free if x not in (*rows, lane) and problem.bound(x) != 1]:
+            return each(problem, batch[0], self.plan)
+        width = min(
+            vector.lanes * max(2, self.machine.target.registers // 8), problem.typical([lane])
+        )
+        room = SCRATCH_BYTES * 3 // 4 // (ceil_div(width, vector.lanes) * vector.width)
+        deep = [x for x in problem.summed if problem.bound(x) != 1]
+        if problem.typical(deep) > room and not problem.resumable:
+            return staged(problem, self.plan)
+        if outer := self._far_rows(problem, rows):
+            return blocked(problem, *outer, self.plan)
+        if problem.typical([lane]) > width:
+            return blocked(problem, lane, width, self.plan)
+        if problem.typical(deep) > room:
+            extent, most = problem.typical(deep[:1]), max(1, room // problem.typical(deep[1:]))
+            return blocked(problem, deep[0], ceil_div(extent, ceil_div(extent, most)), self.plan)
+        packing = Packing((found.b,), (*problem.summed, lane), lane, vector, None)
+        inner = self.tiled(packing.views(problem))
+        return Plan(
+            f"{inner.label}, from a packed panel",
+            inner.cycles + packing.cycles(problem, self.solve),
+            lambda: packing.around(problem, self.solve, lambda _: inner.steps()),
+        )
+
+    @staticmethod
+    def _far_rows(problem: Problem, rows: list[str]) -> tuple[str, int] | None:
+        """A block of rows, so that they stay in the cache from one panel to the next."""
+        for place, letter in enumerate(rows):
+            size = ceil_div(MANY_ROWS, problem.typical(rows[place + 1 :]))
+            if problem.capacity([letter]) > 2 * size:
+                return letter, size
+        return None

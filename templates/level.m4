@@ -1,14 +1,14 @@
 # A file of kernels for one target.
 USE(«vocabulary.m4») USE(«signature.m4»)
 USE(«kernel/control.m4») USE(«kernel/access.m4») USE(«kernel/tile.m4») USE(«kernel/wiring.m4»)
-USE(«kernel/bias.m4») USE(«kernel/blocked.m4») USE(«kernel/data.m4») USE(«kernel/indices.m4»)
+USE(«kernel/bias.m4») USE(«kernel/by_lane.m4») USE(«kernel/blocked.m4») USE(«kernel/data.m4») USE(«kernel/indices.m4»)
 
 # BEGIN_LEVEL(target, heap, threads): the functions follow, and END_LEVEL ends the file.
 DEFINE(«BEGIN_LEVEL», 3, «
     SPEAK($1)
     m4_define(«HELPER_PREFIX», «es_$1»)
     m4_define(«ATTRIBUTES», m4_ifelse(FEATURES, , , «ES_«»UPPER($1)« »»))
-    m4_define(«HELPER_ATTRIBUTES», «ES_INLINE ATTRIBUTES»)
+    m4_define(«HELPER_ATTRIBUTES», «ES_INLINE »m4_defn(«ATTRIBUTES»))
     TEXT(«
 #include "LIBRARY_NAME«»_private.h"
 
@@ -33,7 +33,17 @@ m4_ifelse(FEATURES, , , «
 #endif
 »)m4_dnl
 »)
+    m4_ifelse(m4_defn(«GCC_OPTIONS»), , , «_GCC_OPTIONS(ES_TUNED_«»UPPER($1))»)
     HOLD»)
+# A vocabulary's GCC_OPTIONS turn off the passes that spoil a tile on its CPU.
+m4_define(«_GCC_OPTIONS», «m4_define(«ATTRIBUTES», «$1 »m4_defn(«ATTRIBUTES»)) TEXT(«
+
+#if defined(__GNUC__) && !defined(__clang__) && defined(__OPTIMIZE__)
+#define $1 __attribute__((optimize(GCC_OPTIONS)))
+#else
+#define $1
+#endif
+»)»)
 m4_define(«END_LEVEL», «RELEASE(«PRINT_NEEDS») TEXT(«
 
 #endif

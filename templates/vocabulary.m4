@@ -33,6 +33,12 @@ _WORDS(2, «ADD, SUB, MUL, DIV, DIV_SATURATE, AND, OR, MIN, MAX, MIN_NUMBER, MAX
 _WORDS(2, «EQ, NE, LT, LE, GT, GE, MEAN»)
 # V_MSUB(t, v, w, sum) takes the product away instead. V_NEG and V_CONJ take one value.
 _WORDS(3, «MADD, MSUB»)
+
+# For a target that needs no vector of copies to multiply by: V_MADD_BY is V_MADD for a v whose lanes
+# are all alike, and V_MADD_LANE(t, v, i, w, sum) is V_MADD with lane i of v in every lane, for a v
+# that repeats its first 16 bytes.
+_WORDS(3, «MADD_BY»)
+_WORDS(4, «MADD_LANE»)
 _WORDS(1, «NEG, CONJ»)
 
 # A group is a 32-bit lane of neighbouring terms: a pair of i16, f16 or bf16, or a quad of bytes that
@@ -48,7 +54,7 @@ _WORDS(4, «QUAD»)
 # The functions of einsmith.model.formula that quantised rows and softmax use, and their parts:
 # V_MUL_HIGH(t, v, w) is v w / 2^31 with ties up, and V_SHIFT_ROUND(t, v, n) is v / 2^n with ties
 # away from zero. V_ROUND_AWAY(t, v) and V_ROUND_EVEN(t, v) round lanes of f32 to those of t.
-_WORDS(1, «EXP, FIXED_EXP, FIXED_RECIPROCAL, HEADROOM, ROUND_AWAY, ROUND_EVEN»)
+_WORDS(1, «EXP, FIXED_EXP, FIXED_RECIPROCAL, HEADROOM, ROUND_AWAY, ROUND_EVEN, FIT_I8, FIT_U8, FIT_I16»)
 _WORDS(2, «MUL_HIGH, SHIFT_LEFT, SHIFT_ROUND, DIV_ROUND, RESCALE_FLOAT»)
 _WORDS(3, «RESCALE, RESCALE_UP, QUANTISE_AWAY, QUANTISE_EVEN»)
 
@@ -70,6 +76,9 @@ _WORDS(1, «KEEP, CONCEAL, UNROLL, UNROLL_CROWDED, PREFETCH»)
 # A target whose loads widen may add "LOAD_WIDE dtype", which takes an element in place of raw.
 DEFINE(«V_WIDEN», 3, «m4_indir(TARGET« V_WIDEN $2 $1», «$1», «$3», «$2»)»)
 DEFINE(«V_NARROW», 3, «m4_indir(TARGET« V_NARROW $2 $1», «$1», «$3», «$2»)»)
+
+# V_PACK(t, dtype, v) is V_NARROW of V_FIT, for a target that does both at once.
+DEFINE(«V_PACK», 3, «m4_indir(TARGET« V_PACK $2 $1», «$1», «$3», «$2»)»)
 
 # WORD(NAME, types, text): define V_NAME for these types. $1 in text is the type.
 DEFINE(«WORD», 3, «EACH(«_T», «$2», «m4_define(TARGET« V_$1 »_T, «$3»)_DEFINED(«$1 »_T)»)»)
@@ -96,6 +105,7 @@ DEFINE(«BINARY», 3, «HELPER(«$1_$2», «V_TYPE($2)», «V_TYPE($2) x, V_TYPE
 
 # SPEAK(target): read a target's vocabulary. That of one from outside the tree is in a macro.
 DEFINE(«SPEAK», 1, «m4_define(«TARGET», «$1»)m4_define(«_NEEDS», 0)m4_define(«DETECTS_ALONE», 0)
+    m4_define(«GCC_OPTIONS», «»)
     m4_ifdef(«vocabulary of $1», «_READ(m4_defn(«vocabulary of $1»))», «m4_include(«isa/$1.m4»)»)»)
 m4_define(«_READ», «$1»)
 

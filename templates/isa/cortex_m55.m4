@@ -9,11 +9,16 @@ m4_define(«DETECTED», «1»)
 
 WORD(«MADD», «f32», «__builtin_fmaf($2, $3, $4)»)
 WORD(«MADD», «f32x4», «vfmaq_f32($4, $2, $3)»)
-WORD(«SPLAT», «f32x4», «vdupq_n_f32($2)»)
+WORD(«MADD_BY», «f32x4», «vfmaq_n_f32($4, $3, V_LANE($1, «$2», 0))»)
+WORD(«MADD_BY», «i32x4, u32x4», «vmlaq_n_«»ACLE($1)($4, $3, V_LANE($1, «$2», 0))»)
+# Holding a splat would put it in a vector register, of which there are too few.
+WORD(«KEEP», «f32x4», «»)
+m4_define(«GCC_OPTIONS», m4_defn(«GCC_OPTIONS»)«, "no-move-loop-invariants", "no-auto-inc-dec"»)
 
 # A lane that the predicate leaves out is not touched, and cannot fault.
-WORD(«LOAD_BYTES», «u8x16», «vldrbq_z_u8((const uint8_t *)&$3, vctp8q((uint32_t)($4)))»)
-WORD(«STORE_BYTES», «u8x16», «vstrbq_p_u8((uint8_t *)&$3, $4, vctp8q((uint32_t)($5)))»)
+m4_define(«_PREDICATE», «(mve_pred16_t)((1u << ($1)) - 1)»)
+WORD(«LOAD_BYTES», «u8x16», «vldrbq_z_u8((const uint8_t *)&$3, _PREDICATE(«$4»))»)
+WORD(«STORE_BYTES», «u8x16», «vstrbq_p_u8((uint8_t *)&$3, $4, _PREDICATE(«$5»))»)
 
 m4_define(«_LOAD_WIDE», «AS($1, vldr«»m4_ifelse(BYTES($3), 1, b, h)q_«»m4_substr(ACLE($3), 0, 1)«»m4_eval(
     BYTES(ELEMENT($1)) * 8)(&$2))»)

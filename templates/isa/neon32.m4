@@ -12,6 +12,8 @@ WORD(«ADD», «f32x4, c64x2», «NATIVE($1, vaddq, «$2», «$3»)»)
 WORD(«SUB», «f32x4, c64x2», «NATIVE($1, vsubq, «$2», «$3»)»)
 WORD(«MUL», «f32x4», «NATIVE($1, vmulq, «$2», «$3»)»)
 WORD(«MADD», «f32x4», «NATIVE($1, vmlaq, «$4», «$2», «$3»)»)
+WORD(«MADD_LANE», «f32x4, i32x4, u32x4», «AS($1, vmlaq_lane_«»ACLE($1)($5, $4,
+    vget_«»IF(m4_eval($3 < 2), low, high)_«»ACLE($1)($2), m4_eval($3 % 2)))»)
 WORD(«MIN», «f32x4», «NATIVE($1, vminq, «$2», «$3»)»)
 WORD(«MAX», «f32x4», «NATIVE($1, vmaxq, «$2», «$3»)»)
 WORD(«MUL», «c64x2», «BINARY(mul, $1, «

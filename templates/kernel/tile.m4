@@ -105,8 +105,11 @@ m4_define(«_TERM», «IF(PADS, «V_PAD(_COLUMN(sum), _AS_SUM(_TERM_OF(FEEDS)), 
 m4_define(«_AS_SUM», «m4_ifelse(_COLUMN(sum), ELEMENT(_COLUMN(sum)), «CAST(TERM_DTYPE, _COLUMN(sum), «$1»)»,
     TERM_DTYPE, ELEMENT(_COLUMN(sum)), «$1», «CONVERT(_COLUMN(sum), «$1»)»)»)
 m4_define(«_UPDATE», «m4_ifelse(FIRST, 1, «LINE(«_SUM_TYPE $1 = _TERM;»)»,
-    FUSED/PADS, 1/0, «LINE(«$1 = V_MADD(_PRODUCT_TYPE, _TERM_OF(m4_decr(FEEDS)), _OPERAND(m4_decr(FEEDS)), $1);»)»,
+    FUSED/PADS, 1/0, «LINE(«$1 = _MULTIPLY_ADD(_PRODUCT_TYPE, _TERM_OF(m4_decr(FEEDS)), _OPERAND(m4_decr(FEEDS)), $1);»)»,
     «LINE(«$1 = APPLY(REDUCTION, _COLUMN(sum), $1, _TERM);»)»)»)
+m4_define(«_MULTIPLY_ADD», «m4_ifelse(m4_ifdef(TARGET« V_MADD_BY $1», FEEDS), 2,
+    «m4_ifelse(m4_indir(«feed 0 form»), splat, «V_MADD_BY($@)»,
+        m4_indir(«feed 1 form»), splat, «V_MADD_BY($1, «$3», «$2», $4)», «V_MADD($@)»)», «V_MADD($@)»)»)
 
 # MERGE(into, from): join two splits. JOIN_PARTS: join the two parts. Each cell then has one accumulator.
 DEFINE(«MERGE», 2, «FOR_CELLS(«REPEAT(«P», PARTS,

@@ -47,6 +47,11 @@ class Work(NamedTuple):
 @cache
 def shuffle_work(target: Target, block: int, indices: tuple[int, ...]) -> Work:
     """A shuffle of vectors with `block` lanes in each 16 bytes."""
+    times = target.wide_shuffle_cost if len(indices) > block else 1
+    return Work().plus(_pattern_work(target, block, indices), times)
+
+
+def _pattern_work(target: Target, block: int, indices: tuple[int, ...]) -> Work:
     lanes = len(indices)
     two_sources = min(indices) < lanes <= max(indices)
     if all(index % lanes == lane for lane, index in enumerate(indices)):

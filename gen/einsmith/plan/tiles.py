@@ -1,7 +1,7 @@
 """Size, cost and build register tiles, for the strategies that lay them over a problem."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from einsmith.plan.steps import (
     Bias,
     Bind,
     Block,
+    ByLane,
     Column,
     Feed,
     Ladder,
@@ -24,6 +25,7 @@ from einsmith.plan.steps import (
     Tile,
     Vector,
     output_binds,
+    walk,
 )
 
 LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
@@ -59,7 +61,9 @@ class Tiler:
     step: str | None
     folded: bool = False  # the lanes run along the step, not the column
     lean_below: int = 0  # tiles with fewer rows are seldom run, so their sums are not unrolled
-    _reads: dict[tuple[str, int, Number | None], Work] = field(default_factory=dict, init=False)
+    _reads: dict[tuple[str, str, int, Number | None], Work] = field(
+        default_factory=dict, init=False
+    )
 
     @property
     def lane(self) -> str | None:
@@ -104,6 +108,40 @@ class Tiler:
         flips = [Bias(index, flipped) for index in (0, 1) if (flipped := work.flipped(index))]
         usable = [x for x in flips if self.machine.has("mul", Vector(x.group, width))]
         return min(usable, key=lambda x: self.feeds[1 - x.feed].values(rows=3, columns=2))
+
+    @cached_property
+    def _lane_feeds(self) -> tuple[ByLane, ...]:
+        """The ways to read a splat feed by whole vectors, on a target that multiplies by a lane."""
+        problem, vector = self.problem, self.vector
+        plain = problem.is_product and len(self.feeds) == 2 and self.parts == 1 and not self.bias
+        if not (plain and self.step and not self.folded and self.machine.has("madd_lane", vector)):
+            return ()
+        found, forms = [], ("vector", "resize") if vector.width == 16 else ("vector",)
+        for index, (feed, view) in enumerate(zip(self.feeds, problem.inputs, strict=True)):
+            by_row, by_step = (
+                self.machine.read_form(view, x, vector) for x in (self.row, self.step)
+            )
+            fixed = isinstance(problem.extent(self.step), int) and self._steps >= vector.block
+            if feed.form == "splat" and by_row in forms:
+                found.append(ByLane(index, by_row, "row", 0))
+            elif feed.form == "splat" and by_step in forms and fixed:
+                found.append(ByLane(index, by_step, "step", 0))
+        return tuple(found)
+
+    def _by_lane(self, shape: Shape) -> ByLane | None:
+        lanes = self.vector.block
+        for way in self._lane_feeds:
+            if way.along == "row" and shape.rows >= lanes:
+                return way._replace(covered=shape.rows - shape.rows % lanes)
+            held = shape.cells * shape.splits + shape.rows + min(2, len(shape.columns))
+            if way.along == "step" and held <= self._registers and lanes % shape.splits == 0:
+                return way._replace(covered=self._steps - self._steps % lanes)
+        return None
+
+    def _period(self, shape: Shape) -> int:
+        """The steps in a turn of the loop."""
+        way = self._by_lane(shape)
+        return self.vector.block if way and way.along == "step" else shape.splits
 
     def _biases(self, shape: Shape) -> int:
         """The extra sums that undo a flip."""
@@ -204,8 +242,13 @@ class Tiler:
         if self.bias:
             flips = self.feeds[self.bias.feed].values(shape.rows, len(shape.columns))
             work = work.plus(self._cell_work, self._biases(shape)).plus(Work(simple=flips))
+        way = self._by_lane(shape)
         for feed in self.feeds:
-            times = shape.rows if feed.row is not None else 1
+            times: float = shape.rows if feed.row is not None else 1
+            if way and feed is self.feeds[way.feed]:
+                share = times * way.covered / (shape.rows if way.along == "row" else self._steps)
+                whole = self._read(replace(feed, form=way.form), first.width, None)
+                work, times = work.plus(whole, share / self.vector.block), times - share
             if self.parts == 2 and feed is self.feeds[0]:
                 times *= 2
             if feed.column is None:
@@ -219,7 +262,7 @@ class Tiler:
         return work
 
     def _read(self, feed: Feed, width: int, used: Number | None) -> Work:
-        key = (feed.name, width, used)
+        key = (feed.name, feed.form, width, used)
         if key not in self._reads:
             view, vector = (
                 self.problem.inputs[ord(feed.name) - ord("a")],
@@ -232,7 +275,9 @@ class Tiler:
         target = self.machine.target
         steps = self._steps * self.problem.typical(self._outer_sums)
         merges = (shape.splits * self.parts - 1) * shape.cells
-        trips = 0 if self._written_out(shape) else steps / self._unroll(shape)
+        trips = (
+            0 if self._written_out(shape) else steps / max(self._unroll(shape), self._period(shape))
+        )
         work = finish.plus(step, steps).plus(Work(simple=merges, overhead=3 + 3 * trips))
         slow = self.problem.work.kind in ("float", "complex") or self._dot_instruction
         latency = target.latency if slow else 1
@@ -289,6 +334,11 @@ class Tiler:
             )
             return binds + tuple(self._terms(here, shape, neutral)) if binds else ()
 
+        steps, way = nest(problem, self._outer_sums, body), self._by_lane(shape)
+        along_steps = way is not None and way.along == "step"
+        if way and along_steps:
+            terms = sum(isinstance(step, Term) for step in walk(steps))
+            way = way._replace(covered=terms - self._steps % self.vector.block)
         return Tile(
             problem.operation,
             problem.reduction,
@@ -300,12 +350,14 @@ class Tiler:
             columns=shape.columns,
             splits=shape.splits,
             parts=self.parts,
-            by_column=self._room(shape, False) < shape.splits <= self._room(shape, True),
+            by_column=along_steps
+            or self._room(shape, False) < shape.splits <= self._room(shape, True),
             crowded=self._registers - shape.cells * shape.splits * self.parts <= 7,
             feeds=self.feeds,
             starts_neutral=neutral,
             bias=self.bias,
-            body=nest(problem, self._outer_sums, body),
+            by_lane=way,
+            body=steps,
             finish=(*output_binds(problem), *finish),
         )
 
@@ -313,13 +365,17 @@ class Tiler:
         """A turn of the loop takes one step for each split. The compiler is asked to unroll it,
         since unrolling in the source costs gcc its grip on addresses and registers."""
         extent, stride, splits = problem.extent(self.step), self._stride, shape.splits
-        counter, unroll = problem.fresh(f"i_{self.step}"), self._unroll(shape) // splits
+        period = self._period(shape)
+        counter, unroll = problem.fresh(f"i_{self.step}"), max(1, self._unroll(shape) // period)
         index, overrun = variable(counter), self._may_overrun(shape)
         turn = tuple(
             Term(
-                index + n * stride, n, overrun=overrun, as_written=self._strided_scalars and n == 0
+                index + n * stride,
+                n % splits,
+                overrun=overrun,
+                as_written=self._strided_scalars and n == 0,
             )
-            for n in range(splits)
+            for n in range(period)
         )
 
         if not isinstance(extent, int):
@@ -338,12 +394,12 @@ class Tiler:
             return Term(n * stride, n % splits, first, count, *flags)
 
         steps = ceil_div(extent, stride)
-        head = steps if self._written_out(shape) else 0 if neutral else splits
+        head = steps if self._written_out(shape) else 0 if neutral else period
         peeled = overrun or extent % stride != 0
-        end = head + max(0, steps - head - peeled) // splits * splits
+        end = head + max(0, steps - head - peeled) // period * period
         yield from map(single, range(head))
         if end > head:
-            yield Loop(counter, head * stride, end * stride, splits * stride, turn, unroll=unroll)
+            yield Loop(counter, head * stride, end * stride, period * stride, turn, unroll=unroll)
         yield from map(single, range(end, steps))
 
     @cached_property

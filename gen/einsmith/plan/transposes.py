@@ -26,7 +26,8 @@ def candidates(problem: Problem, machine: Machine, fallback: Solve) -> Iterator[
         readable = machine.read_form(source, across, vector) != "lanes"
         if fits and readable and problem.work == problem.accumulator:
             yield _plan(problem, machine, fallback, vector, lane, across)
-            return
+            if machine.target.wide_shuffle_cost <= 1 or output.padded:
+                return
 
 
 def _plan(

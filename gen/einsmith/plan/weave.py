@@ -202,7 +202,7 @@ def _wire(
     for first in range(0, outputs, widest.lanes):
         count = min(widest.lanes, outputs - first)
         type = widest
-        while type.width > 16 and 2 * count * copies <= type.lanes:
+        while wiring.halves(type) and 2 * count * copies <= type.lanes:
             type = type.half
         labels: Labels = [first + n // copies for n in range(count * copies)]
         labels += [None] * (-len(labels) % type.lanes)

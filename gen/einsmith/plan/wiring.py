@@ -71,6 +71,10 @@ class Wiring:
             (operands, order), type, work, lambda v: Wire(v, "shuffle", type, operands, order)
         )
 
+    def halves(self, type: Vector) -> bool:
+        """Whether the target computes in vectors of half its size."""
+        return type.half.width in self.machine.target.widths
+
     def half(self, word: str, whole: Value) -> Value:
         """The "low" or "high" half."""
         type, work = whole.type, Work(shuffles=word == "high")
@@ -96,7 +100,7 @@ class Wiring:
         cell: tuple[int, int] = (0, 0),
     ) -> None:
         """Write the first `count` lanes."""
-        while value.type.width > 16 and 2 * count <= value.type.lanes:
+        while self.halves(value.type) and 2 * count <= value.type.lanes:
             value = self.half("low", value)
         partial = count if count < value.type.lanes else None
         work = self.machine.write_work(output, epilogue.write, value.type, partial)
@@ -115,7 +119,7 @@ class Wiring:
         while copies > 1:
             value, labels = values[0]
             middle = len(labels) // 2
-            if len(values) == 1 and value.type.width > 16:
+            if len(values) == 1 and self.halves(value.type):
                 low, high = self.half("low", value), self.half("high", value)
                 if copies > near and labels[:middle] == labels[middle:]:
                     values, copies = (

@@ -117,10 +117,8 @@ def _is(value: object, kind: object) -> bool:
 
 
 def _check_widths(widths: list[int]) -> None:
-    if widths and widths != [width for width in (64, 32, 16) if width <= widths[0]]:
-        raise ValueError("expected [], [16], [32, 16] or [64, 32, 16]")
-    if widths and widths[0] < 16:
-        raise ValueError("the smallest vector has 16 bytes")
+    if widths not in ([], [16], [32, 16], [64, 32, 16], [64, 16]):
+        raise ValueError("expected [], [16], [32, 16] or [64, 32, 16], which may omit the 32")
 
 
 def _check_architecture(name: str) -> None:

@@ -29,6 +29,8 @@ class Target:
     masks: bool  # whether partial loads and stores are single instructions
     l1_bytes: int
 
+    wide_shuffle_cost: float = 1  # of a shuffle of over 16 bytes, in narrow ones of its pattern
+
     summary: str = ""
     aliases: tuple[str, ...] = ()
     extends: str = ""  # the level whose functions it shares, where its extra words change nothing

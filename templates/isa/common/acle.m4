@@ -12,7 +12,9 @@ m4_define(«_INTEGER_VECTORS», «WIDTH(16, «i8, u8, i16, u16, i32, u32»)»)
 WORD(«MIN», «_INTEGER_VECTORS», «NATIVE($1, vminq, «$2», «$3»)»)
 WORD(«MAX», «_INTEGER_VECTORS», «NATIVE($1, vmaxq, «$2», «$3»)»)
 
-WORD(«KEEP», «WIDTH(16, «ALL_DTYPES»)», «LINE(«__asm__("" : "+w"($2));»)»)
+# Scheduled before it has registers, a tile loads far ahead and spills its sums.
+m4_define(«GCC_OPTIONS», «"no-schedule-insns"»)
+WORD(«KEEP», «_INTEGER_VECTORS», «LINE(«__asm__("" : "+w"($2));»)»)
 
 WORD(«MUL_HIGH», «i32x4», «NATIVE($1, vqrdmulhq, «$2», «$3»)»)
 # The rounding shift takes ties up, so a negative lane steps down first, unless nothing is shifted.

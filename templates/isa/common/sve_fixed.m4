@@ -31,6 +31,8 @@ m4_define(«_SVE_MADD», «HELPER(«madd_$1», «V_TYPE($1)», «V_TYPE($1) x, V
     return FROM_SVE($1, svmla_«»ACLE($1)_x(_ALL, TO_SVE($1, ELEMENT($1), sum),
         TO_SVE($1, ELEMENT($1), x), TO_SVE($1, ELEMENT($1), y)));
 »)»)
+WORD(«MADD_LANE», «_FULLS(f32, f64)», «FROM_SVE($1, svmla_lane_«»ACLE($1)(TO_SVE($1, ELEMENT($1), «$5»),
+    TO_SVE($1, ELEMENT($1), «$4»), TO_SVE($1, ELEMENT($1), «$2»), $3))»)
 WORD(«LOAD_BYTES», «_FULL(u8)», «_PREDICATED_LOAD($1, «&$3», «$4»)»)
 WORD(«STORE_BYTES», «_FULL(u8)», «_PREDICATED_STORE($1, «&$3», «$4», «$5»)»)
 WORD(«REPEAT16», «_FULLS(ALL_DTYPES)», «FROM_SVE($1, svld1rq_u8(_ALL, (const uint8_t *)&$2))»)

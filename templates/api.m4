@@ -20,8 +20,8 @@ unsigned PUBLIC(classify)(const char *pattern);
 unsigned PUBLIC(classify_maps)(const es_map *maps, size_t count, int loops);
 »)»)
 
-# DECLARE_API(stack bytes): those, and the ones of templates/runtime.
-DEFINE(«DECLARE_API», 1, «DECLARE_CHECKS TEXT(«
+# DECLARE_API(stack bytes, heap): those, and the ones of templates/runtime.
+DEFINE(«DECLARE_API», 2, «DECLARE_CHECKS TEXT(«
 
 /* The most stack that a call of a function below takes, when the library is compiled with -O2. */
 #define PUBLIC_MACRO(EVAL_STACK_BYTES) $1
@@ -31,6 +31,11 @@ DEFINE(«DECLARE_API», 1, «DECLARE_CHECKS TEXT(«
  * Errors    Those of the check; an `out` of another dtype or shape; an `out` that shares a byte
  *           with an input or itself; null data in a tensor that has elements. Nothing is then
  *           written. A lack of heap is never an error. `why` may be null.
+WHEN($2, «
+ * Memory    A large call borrows scratch from malloc, even if no kernel above does.
+», «
+ * Memory    Never uses the heap.
+»)
  * Threads   Re-entrant, with no set-up. */
 es_status PUBLIC(eval)(const char *expr, const es_tensor *inputs, size_t count,
     const es_tensor *out, es_report *why);

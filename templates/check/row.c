@@ -1,17 +1,22 @@
 /* The check of a kernel: it accepts exactly what is safe to pass. */
 #include CHECK_HEADER
 
+static const char *es_name_in(const es_row_form *form, int place)
+{
+    return form->names + (size_t)place * form->name_bytes;
+}
+
 static es_status es_check_operand(const es_checker *checker, const es_row_form *form, int input)
 {
     const es_row_operand *operand = &form->operands[input];
     const es_type *type = es_input(checker, input);
     if (type->rank != operand->rank)
         return es_refuse(checker->why, ES_ERROR_SHAPE, checker->subject,
-                         "%s has rank %d but the kernel takes rank %d", operand->name, type->rank,
-                         operand->rank);
+                         "%s has rank %d but the kernel takes rank %d",
+                         es_name_in(form, operand->name), type->rank, operand->rank);
     if (!es_fits(type))
         return es_refuse(checker->why, ES_ERROR_SHAPE, checker->subject,
-                         "%s is too large to address", operand->name);
+                         "%s is too large to address", es_name_in(form, operand->name));
     return ES_OK;
 }
 
@@ -20,7 +25,7 @@ static void es_refuse_index(const es_checker *checker, const es_row_form *form,
                             const es_row_index *index)
 {
     es_refuse(checker->why, ES_ERROR_SHAPE, checker->subject, "%s has %s = %e but ",
-              form->operands[index->input].name, index->name,
+              es_name_in(form, form->operands[index->input].name), es_name_in(form, index->name),
               es_shape_entry(checker, index->input, index->axis));
 }
 
@@ -33,8 +38,8 @@ static es_status es_check_axis(es_checker *checker, const es_row_form *form, int
                                        es_extent_of(checker, input, axis));
     if (status == ES_ERROR_SHAPE) {
         es_refuse_index(checker, form, index);
-        es_add_words(checker->why, "%s %shas %s = %e", operand->name,
-                     input == index->input ? "also " : "", index->name,
+        es_add_words(checker->why, "%s %shas %s = %e", es_name_in(form, operand->name),
+                     input == index->input ? "also " : "", es_name_in(form, index->name),
                      es_shape_entry(checker, input, axis));
     }
     return status;
@@ -64,11 +69,13 @@ static es_status es_check_size(es_checker *checker, const es_row_form *form,
     es_refuse_index(checker, form, index);
     if (leader)
         es_add_words(checker->why, "%s has %s = %e, and the kernel takes %s = %s%+",
-                     form->operands[leader->input].name, leader->name,
-                     es_shape_entry(checker, leader->input, leader->axis), index->name,
-                     leader->name, offset);
+                     es_name_in(form, form->operands[leader->input].name),
+                     es_name_in(form, leader->name),
+                     es_shape_entry(checker, leader->input, leader->axis),
+                     es_name_in(form, index->name), es_name_in(form, leader->name), offset);
     else
-        es_add_words(checker->why, "the kernel takes %s = %e", index->name, offset);
+        es_add_words(checker->why, "the kernel takes %s = %e", es_name_in(form, index->name),
+                     offset);
     return status;
 }
 
@@ -151,7 +158,7 @@ es_status es_check_row(const char *name, const es_row_form *form, const int64_t 
         const es_row_operand *operand = &form->operands[input];
         if (inputs[input].dtype != operand->dtype)
             return es_refuse(why, ES_ERROR_TYPE, name, "%s has dtype %t but the kernel takes %t",
-                             operand->name, inputs[input].dtype, operand->dtype);
+                             es_name_in(form, operand->name), inputs[input].dtype, operand->dtype);
     }
     es_checker checker;
     es_start_check(&checker, name, inputs, sizeof *inputs, why);
@@ -165,9 +172,9 @@ es_status es_check_row(const char *name, const es_row_form *form, const int64_t 
         const es_row_operand *output = &form->operands[i];
         if (!es_output_type(&checker, form, offsets, output, &type))
             return es_refuse(why, ES_ERROR_SHAPE, name, "the result is too large to address");
-        if (output->strides && es_strides_collide(&type, output->strides))
+        if (output->strides >= 0 && es_strides_collide(&type, form->strides + output->strides))
             return es_refuse(why, ES_ERROR_SHAPE, name, "%s is too large for its fixed strides",
-                             output->name);
+                             es_name_in(form, output->name));
     }
     if (result)
         *result = type;

@@ -6,22 +6,23 @@ m4_define(«ROWS_START», «TEXT(«
 #include CHECK_HEADER
 »)»)
 
-# A form is FORM_START, any FORM_STRIDES, FORM_OPERANDS(form), FORM_OPERAND for each input and output,
-# FORM_INDICES(form), FORM_INDEX for each index, and FORM_END(form, inputs, operands, indices).
-m4_define(«FORM_START», «BLANK»)
+# A form is FORM_START(form, names, bytes in each, strides), FORM_OPERANDS(form), FORM_OPERAND for each
+# input and output, FORM_INDICES(form), FORM_INDEX for each index, and FORM_END(form, inputs, operands,
+# indices, whether it has strides).
+DEFINE(«FORM_START», 4, «TEXT(«
 
-# FORM_STRIDES(layout, strides)
-DEFINE(«FORM_STRIDES», 2, «TEXT(«
-static const int64_t HIDDEN(strides_$1)[] = {$2};
+static const char HIDDEN(names_$1)[][$3] = {EACH(«_NAME», «$2», «"_NAME", »)""};
+m4_ifelse(«$4», , , «static const int64_t HIDDEN(strides_$1)[] = {$4};
+»)m4_dnl
 »)»)
 
 DEFINE(«FORM_OPERANDS», 1, «TEXT(«
 static const es_row_operand HIDDEN(operands_$1)[] = {
 »)»)
 
-# FORM_OPERAND(name, dtype, rank, indices, layout if any)
+# FORM_OPERAND(name, dtype, rank, indices, where its strides start)
 DEFINE(«FORM_OPERAND», 5, «TEXT(«
-    {"$1", DTYPE_CODE($2), $3, {$4}, m4_ifelse($5, , NULL, HIDDEN(strides_$5))},
+    {$1, DTYPE_CODE($2), $3, {$4}, $5},
 »)»)
 
 DEFINE(«FORM_INDICES», 1, «TEXT(«
@@ -31,15 +32,26 @@ static const es_row_index HIDDEN(indices_$1)[] = {
 
 # FORM_INDEX(name, input, axis, follows)
 DEFINE(«FORM_INDEX», 4, «TEXT(«
-    {"$1", $2, $3, $4},
+    {$1, $2, $3, $4},
 »)»)
 
-DEFINE(«FORM_END», 4, «TEXT(«
+DEFINE(«FORM_END», 5, «TEXT(«
 WHEN(m4_eval($4 == 0), «
-    {NULL, 0, 0, 0}, /* C has no empty array */
+    {0, 0, 0, 0}, /* C has no empty array */
 »)
 };
-static const es_row_form HIDDEN(form_$1) = {$2, $3, $4, HIDDEN(operands_$1), HIDDEN(indices_$1)};
+static es_status HIDDEN(form_$1)(const char *name, const int64_t *offsets, const es_type *inputs,
+    es_type *result, es_report *why)
+{
+    es_row_form form = {$2, $3, $4, NULL, NULL, NULL, NULL, sizeof HIDDEN(names_$1)[0]};
+    form.operands = HIDDEN(operands_$1);
+    form.indices = HIDDEN(indices_$1);
+WHEN($5, «
+    form.strides = HIDDEN(strides_$1);
+»)
+    form.names = (const char *)HIDDEN(names_$1);
+    return es_check_row(name, &form, offsets, inputs, result, why);
+}
 »)»)
 
 # ROW_CHECK(function, kernel, form, offsets)
@@ -48,6 +60,6 @@ DEFINE(«ROW_CHECK», 4, «TEXT(«
 es_status $1(const es_type *inputs, es_type *result, es_report *why)
 {
     static const int64_t offsets[] = {$4};
-    return es_check_row("$2", &HIDDEN(form_$3), offsets, inputs, result, why);
+    return HIDDEN(form_$3)("$2", offsets, inputs, result, why);
 }
 »)»)

@@ -158,11 +158,16 @@ static bool try_round(size_t number, size_t turn, uint64_t *state, esv_region *f
     const size_t size = size_of(r.trial->output);
     r.n = 1 + turn % (rule == ESW_LANES ? 9 : r.trial->lanes);
     fill(&r, state);
-    size_t bytes = work_out(&r);
     const bool partial = rule == ESW_LOAD_FIRST || rule == ESW_RELOAD_FIRST;
     const size_t read = partial ? r.n * size : ESW_BYTES;
     unsigned char *first = from->data + from->bytes - read - (rule == ESW_LOAD ? size : 0);
     memcpy(first, r.in[0], read);
+    const esw_range range = r.trial->inputs[0].range;
+    for (size_t i = 0; range >= ESW_ALIKE && i + 1 < r.trial->lanes; i++) {
+        memcpy(r.in[0] + i * size, r.in[0] + (r.trial->lanes - 1) * size, size);
+    }
+    memcpy(first, r.in[0], range == ESW_ALIKE ? read : 0);
+    size_t bytes = work_out(&r);
     const void *in[ESW_INPUTS] = {first, r.in[1], r.in[2], r.in[3]};
     unsigned char *got = to->data + (0 - (uintptr_t)to->data) % ESW_BYTES + ESW_BYTES;
     got += rule == ESW_STREAM ? 0 : size;

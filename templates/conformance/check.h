@@ -39,8 +39,17 @@ typedef enum {
     ESW_FLIP
 } esw_rule;
 
-/* Tame floats are finite, and neither large nor small. */
-typedef enum { ESW_ANY, ESW_TAME, ESW_SHIFT, ESW_POSITIVE, ESW_NEGATIVE } esw_range;
+/* Tame floats are finite, and neither large nor small. With ESW_ALIKE all the lanes are the last,
+ * and with ESW_LAST the word is to act as if they were. */
+typedef enum {
+    ESW_ANY,
+    ESW_TAME,
+    ESW_SHIFT,
+    ESW_POSITIVE,
+    ESW_NEGATIVE,
+    ESW_ALIKE,
+    ESW_LAST
+} esw_range;
 
 typedef struct {
     int32_t dtype;

@@ -50,15 +50,19 @@ m4_define(«_TO_MEMORY», «LINE(«_SCALAR_TYPE($1) *const to = (_SCALAR_TYPE($1
 # APPLY(WORD, type, argument types, result type)
 DEFINE(«APPLY», 4, «m4_define(«_COUNT», 0) m4_define(«_ARGUMENTS», «»)
     EACH(«_TYPE», «$3», «_TAKE(_COUNT, V_TYPE(_TYPE)) APPEND(«_ARGUMENTS», x«»_COUNT, «, »)
+        m4_ifelse($1/_COUNT, MADD_LANE/0, «APPEND(«_ARGUMENTS», m4_decr(LANES($2)), «, »)»)
         m4_define(«_COUNT», m4_incr(_COUNT))»)
     m4_ifelse($1, MEAN, «APPEND(«_ARGUMENTS», n, «, »)»)
     _GIVE(V_TYPE($4), «m4_ifelse($1/ELEMENT($2), COMPOSE/$2, «COMPLEX($2, x0.re - x1.im, x0.im + x1.re)»,
         «m4_indir(TARGET« V_$1 $2», $2, _ARGUMENTS)»)»)»)
 DEFINE(«CONVERSION», 2, «_TAKE(0, C_TYPE($1)) _GIVE(C_TYPE($2), «CAST($1, $2, x0)»)»)
+DEFINE(«FITTING», 2, «_TAKE(0, C_TYPE($1))
+    _GIVE(C_TYPE($2), «CAST($1, $2, m4_indir(«V_FIT_»UPPER($2), $1, x0))»)»)
 
 # TRY_WORD(type, dtype, raw type) for the conversions, and TRY_WORD(type) for the others.
 m4_define(«TRY_WIDEN», «_TAKE(0, V_TYPE($3)) _GIVE(V_TYPE($1), «V_WIDEN($1, $2, x0)»)»)
 m4_define(«TRY_NARROW», «_TAKE(0, V_TYPE($1)) _GIVE(V_TYPE($3), «V_NARROW($1, $2, x0)»)»)
+m4_define(«TRY_PACK», «_TAKE(0, V_TYPE($1)) _GIVE(V_TYPE($3), «V_PACK($1, $2, x0)»)»)
 m4_define(«TRY_LOAD_WIDE», «_FROM_MEMORY($2)
     _GIVE(V_TYPE($1), «m4_indir(TARGET« V_LOAD_WIDE $2 $1», $1, from[0], $2)»)»)
 

@@ -239,7 +239,7 @@ ES_OWN_FRAME void es_run_chain(const es_recipe *recipe, const void *const *input
         heap = es_borrow((size_t)slices.order->bytes + ES_LINE_BYTES);
     }
     slices.arena = heap ? es_aligned(heap) : stack;
-    for (int loop = 0; loop < chain->loop_count; loop++)
+    for (int loop = 0; loop < ES_MAX_LOOPS; loop++) /* all, or a compiler would call memmove */
         slices.extents[loop] = slices.blocks[loop];
     do
         es_run_slice(&slices, inputs, (char *)out + es_slice_offset(&slices, &recipe->out));

@@ -74,10 +74,14 @@ static void es_add_term(es_equation *equation, uint64_t stride, uint64_t most)
         equation->terms[place].most += most;
         return;
     }
-    for (int i = equation->count++; i > place; i--)
-        equation->terms[i] = equation->terms[i - 1];
-    const es_addend term = {stride, most, 0, 0};
-    equation->terms[place] = term;
+    /* By swaps, since a compiler would shift them with memmove, which a board may lack. */
+    es_addend term = {stride, most, 0, 0};
+    for (; place < equation->count; place++) {
+        const es_addend next = equation->terms[place];
+        equation->terms[place] = term;
+        term = next;
+    }
+    equation->terms[equation->count++] = term;
 }
 
 /* Whether the first `count` terms may meet the target. */

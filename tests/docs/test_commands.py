@@ -28,7 +28,7 @@ EXCUSED = {
     r"(python3 |\./)?bench/": "a benchmark needs minutes, a quiet machine and the peers",
     r"gdb ": "it is interactive",
     r"(sudo )?apt-get ": "it changes the system",
-    r"CC=arm-linux-gnueabihf-gcc ": "CI has no such compiler; tests/vectors covers --runner",
+    r"CC=(arm-|'clang --target|x86_64-w64-)": "tests/targets runs each of these compilers",
 }
 
 # Tests that take a page's blocks from the page, with the number that each takes.

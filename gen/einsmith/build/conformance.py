@@ -106,7 +106,8 @@ class _Bench:
         ended = "esw END" in output
         self.report.passed += begun - len(wrong) - (not ended)
         if not ended:
-            self._blame(trials[begun - 1], "it crashed or hung; does it touch only its own lanes?")
+            said = re.sub(r"(?s).*esw TRY \d+", "", output).strip().splitlines()
+            self._blame(trials[begun - 1], ": ".join(["it crashed or hung", *said[:2]]))
         return trials[begun:]
 
     def _blame(self, trial: Trial, why: str) -> None:

@@ -53,15 +53,16 @@ def _row_checks(library: str, kernels: Sequence[Kernel]) -> Iterator[Call]:
 
 
 def _form_calls(form: Form, number: int) -> Iterator[Call]:
-    yield call("FORM_START")
-    for n, operand in enumerate(form.operands):
-        if operand.strides:
-            yield call("FORM_STRIDES", f"{number}_{n}", operand.strides)
+    names = [*(operand[0] for operand in form.operands), *(index[0] for index in form.indices)]
+    strides = [stride for operand in form.operands for stride in operand.strides or ()]
+    yield call("FORM_START", number, names, 1 + max(len(name.encode()) for name in names), strides)
     yield call("FORM_OPERANDS", number)
-    for n, (name, dtype, axes, strides) in enumerate(form.operands):
-        layout = f"{number}_{n}" if strides else ""
-        yield call("FORM_OPERAND", name, dtype, len(axes), axes or [0], layout)
+    start = 0
+    for n, (_, dtype, axes, own) in enumerate(form.operands):
+        yield call("FORM_OPERAND", n, dtype, len(axes), axes or [0], start if own else -1)
+        start += len(own or ())
     yield call("FORM_INDICES", number)
-    for index in form.indices:
-        yield call("FORM_INDEX", *index)
-    yield call("FORM_END", number, form.inputs, len(form.operands), len(form.indices))
+    for n, index in enumerate(form.indices, len(form.operands)):
+        yield call("FORM_INDEX", n, *index[1:])
+    counts = form.inputs, len(form.operands), len(form.indices)
+    yield call("FORM_END", number, *counts, bool(strides))

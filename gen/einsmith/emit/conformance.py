@@ -7,7 +7,7 @@ from einsmith.emit.calls import Call, Unit, call, speaking, unit
 from einsmith.model import dtypes
 from einsmith.plan.groups import GROUPS
 from einsmith.targets import Target
-from einsmith.targets.completeness import Word
+from einsmith.targets.completeness import CONVERSIONS, Word
 
 # These compute nothing, or are parts of words that are tested whole.
 HINTS = (
@@ -33,12 +33,22 @@ _LANEWISE: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("HEADROOM", "FIXED_RECIPROCAL"), ("positive",)),
     **dict.fromkeys(("RESCALE", "RESCALE_UP"), ("any", "positive", "shift")),
     **dict.fromkeys(("QUANTISE_AWAY", "QUANTISE_EVEN"), ("any", "f32", "f32")),
+    **dict.fromkeys(("FIT_I8", "FIT_U8", "FIT_I16"), ("any",)),
     "FIXED_EXP": ("negative",),
     "RESCALE_FLOAT": ("any", "f32"),
+    "MADD_BY": ("alike", "any", "any"),
+    "MADD_LANE": ("last", "any", "any"),
     "COMPOSE": ("tame", "tame"),
     "MEAN": ("any",),
 }
-_ROUNDED = ("MADD", "MSUB", "EXP", "MEAN")  # on floats, these may differ in their last bits
+_BY_ONE_LANE = ("MADD_BY", "MADD_LANE")
+_ROUNDED = (
+    *_BY_ONE_LANE,
+    "MADD",
+    "MSUB",
+    "EXP",
+    "MEAN",
+)  # on floats, these may differ in their last bits
 _GROUPS = {group.name: group for group in GROUPS}
 
 
@@ -63,14 +73,19 @@ def trial_of(word: Word, defined: frozenset[str]) -> Trial | None:
         held = "i32" if group else word.element
         move = (f"TRY_{word.name}", [word.type])
         return Trial(word, move, word.name, ((held, "any"),) * 4, held, lanes)
-    if group and word.name in ("MUL", "MADD"):
+    if group and word.name in ("MUL", "MADD", *_BY_ONE_LANE):
         first, second = (str(factors[-1]) for factors in group.factors)
         total = _alike(word, str(group.total))
         types = [word.type, word.type, total][: len(_LANEWISE[word.name])]
-        inputs = ((first, "tame"), (second, "tame"), (str(group.total), "tame"))[: len(types)]
+        spread = _LANEWISE[word.name][0].replace("any", "tame")
+        inputs = ((first, spread), (second, "tame"), (str(group.total), "tame"))[: len(types)]
         rule = "GROUPS" if not word.lanes or f"IN_LANE {word.type}" in defined else "TOTAL"
         function = ("APPLY", [Call(word.name), word.type, types, total])
         return Trial(word, function, rule, inputs, str(group.total), lanes, rounded=True)
+    if word.name == "PAIR":  # of scalars
+        function = ("APPLY", [Call("PAIR"), word.type, ["i32"] * 2, "i32"])
+        oracle = ("APPLY", [Call("PAIR"), "pair", ["i32"] * 2, "i32"])
+        return Trial(word, function, "LANES", (("i32", "any"),) * 2, "i32", 1, oracle)
     if group and word.name == "ADD":
         same = _lanewise(replace(word, type=_alike(word, "i32")))
         return replace(
@@ -93,19 +108,20 @@ def _lanewise(word: Word) -> Trial:
     scalars = [name for name, _ in inputs]
     vectors = [_alike(word, name) for name in scalars]
     function = ("APPLY", [Call(word.name), word.type, vectors, _alike(word, output)])
-    oracle = ("APPLY", [Call(word.name), word.element, scalars, output])
+    plain = "MADD" if word.name in _BY_ONE_LANE else word.name
+    oracle = ("APPLY", [Call(plain), word.element, scalars, output])
     rounded = is_complex or word.name in _ROUNDED
     return Trial(word, function, "LANES", inputs, output, max(word.lanes, 1), oracle, rounded)
 
 
 def _conversion(word: Word) -> Trial | None:
     held, lanes = ("i16", 2 * word.lanes) if word.element == "pair" else (word.element, word.lanes)
-    if word.name not in ("WIDEN", "NARROW", "LOAD_WIDE") or {held, word.dtype} - {*dtypes.BY_NAME}:
+    if word.name not in CONVERSIONS or {held, word.dtype} - {*dtypes.BY_NAME}:
         return None
-    source, result = (held, word.dtype) if word.name == "NARROW" else (word.dtype, held)
+    source, result = (held, word.dtype) if word.name in ("NARROW", "PACK") else (word.dtype, held)
     raw = f"u8x{max(16, lanes * dtypes.BY_NAME[word.dtype].size)}"
     function = (f"TRY_{word.name}", [word.type, word.dtype, raw])
-    oracle = ("CONVERSION", [source, result])
+    oracle = ("FITTING" if word.name == "PACK" else "CONVERSION", [source, result])
     return Trial(word, function, "LANES", ((source, "any"),), result, lanes, oracle)
 
 

@@ -45,7 +45,8 @@ def header(library: Library, planned: Planned, hidden_stack: int) -> Unit:
         calls += [*signature(kernel), call("KERNEL", name, kernel.name in inlined)]
     calls += programs.declarations(library, stacks)
     if library.dispatch:
-        calls.append(call("DECLARE_API", OWN_STACK_BYTES + max([hidden_stack, *stacks.values()])))
+        stack = OWN_STACK_BYTES + max([hidden_stack, *stacks.values()])
+        calls.append(call("DECLARE_API", stack, library.heap))
     calls += blas.declaration(library, max([hidden_stack, *stacks.values()]))
     bases = {target: made for target, made in planned.items() if not extension(target, planned)}
     if small and len(planned) > 1:

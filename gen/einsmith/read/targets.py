@@ -26,7 +26,7 @@ def read_targets(entry: Entry | None, folder: Path) -> tuple[tuple[str, ...], tu
                 names.append(loaded[-1].name)
             except InputError as error:
                 for line in str(error).split("\n"):
-                    item.error(f"target {item}: {printable(line)}")
+                    item.error(f"target {item}: {line if line.isprintable() else printable(line)}")
         else:
             names.append(targets.spelt(text, loaded) or item.choice("target", targets.names()))
     return tuple(dict.fromkeys(filter(None, names))), tuple(dict.fromkeys(loaded))

@@ -63,8 +63,9 @@ def expand(wanted: Iterable[str], outside: Sequence[Target] = ()) -> tuple[Targe
 
 
 def _in_order(found: Iterable[Target]) -> tuple[Target, ...]:
-    def place(target: Target) -> tuple[bool, str, int, str]:
-        return target.architecture != "any", target.architecture, target.level, target.name
+    def place(target: Target) -> tuple[bool, str, int, bool, str]:
+        own = target.architecture
+        return own != "any", own, target.level, bool(target.files), target.name
 
     return tuple(sorted(set(found), key=place))
 

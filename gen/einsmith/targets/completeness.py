@@ -11,6 +11,7 @@ from einsmith.targets import Target
 from einsmith.targets.vocabulary import words
 
 SETTINGS = ("INCLUDES", "FEATURES", "IMPLIED", "DETECTED")
+CONVERSIONS = ("WIDEN", "NARROW", "PACK", "LOAD_WIDE")  # these name a dtype as well
 # The planner asks before it uses any other word on a vector.
 _OF_A_VECTOR = (
     *("TYPE", "SPLAT", "BUILD", "LANE", "KEEP", "SHUFFLE", "PAD"),
@@ -67,6 +68,8 @@ def usable(target: Target) -> list[Word]:
         if word.has_type
         and (not word.lanes or word.width in target.widths)
         and not (word.lanes and word.element in target.unvectorised)
+        and not (word.name in _OF_A_WIDE_VECTOR and word.width == 16)
+        and not (word.name == "MADD" and f"MUL {word.type}" not in words(target))
     ]
 
 
@@ -83,7 +86,7 @@ def gaps(target: Target) -> list[str]:
         raise InputError(f"{target.files[-1] if target.files else target.name}: {said}") from None
     found = [f"{name} is missing" for name in SETTINGS if name in undefined]
     for word in map(Word.of, sorted(defined)):
-        if f"V_{word.name}" in undefined:
+        if f"V_{word.name}" in undefined and word.name not in CONVERSIONS:
             found.append(f"{word} is wrong: the vocabulary has no word V_{word.name}")
         elif not word.has_type:
             found.append(f"{word} is wrong: there is no type {word.type}")

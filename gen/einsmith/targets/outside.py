@@ -74,8 +74,8 @@ def _same_file(one: Path, other: Path) -> bool:
 
 def _check_level(target: Target, facts: Path, earlier: Sequence[Target]) -> None:
     if target.architecture == "any":
-        if target.compiles_for:
-            raise InputError(f"{facts}: with compiles_for, it needs an architecture of its own")
+        if target.compiles_for or target.level:
+            raise InputError(f"{facts}: with compiles_for or a level, it needs an architecture")
         return
     if target.level == 0:
         raise InputError(f"{facts}: level 0 is portable C; give it level = 1 or more")

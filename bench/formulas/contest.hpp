@@ -10,6 +10,7 @@
 #include <cstring>
 #include <fstream>
 #include <functional>
+#include <map>
 #include <random>
 #include <sstream>
 #include <string>
@@ -140,24 +141,41 @@ template <class T> class Contest
             std::clamp<long>(long(2e5 / (contenders_[0].time(2) + 1)), 1, most_calls);
         for (double spent = 0; spent < seconds * 1e9 || contenders_[0].samples.size() < 5;) {
             for (Contender &contender : contenders_) {
+                if (is_outclassed(contender))
+                    continue;
+                if (calls < 4) // the caches then hold what this one leaves, not the one before
+                    contender.time(1);
                 if (most_calls < 1L << 30)
                     reset();
                 contender.samples.push_back(contender.time(calls));
                 spent += contender.samples.back() * double(calls);
             }
         }
-        double best_peer = INFINITY;
-        std::printf("  %-28s", name_.c_str());
+        std::map<std::string, double> peers; // contenders with one name count as their best
         for (Contender &contender : contenders_) {
             std::sort(contender.samples.begin(), contender.samples.end());
-            const double time = contender.samples[contender.samples.size() / 20];
-            contender.samples[0] = time;
-            if (&contender != &contenders_[0])
-                best_peer = std::min(best_peer, time);
-            std::printf("%s %.4g %s, ", contender.name.c_str(), time < 1e4 ? time : time / 1e3,
-                        time < 1e4 ? "ns" : "us");
+            if (&contender != &contenders_[0]) {
+                double &time = peers.emplace(contender.name, INFINITY).first->second;
+                time = std::min(time, contender.samples[contender.samples.size() / 20]);
+            }
         }
-        const double ratio = best_peer / contenders_[0].samples[0];
+        const auto print = [](const std::string &name, double time) {
+            std::printf("%s %.4g %s, ", name.c_str(),
+                        time / (time < 1e4   ? 1
+                                : time < 1e7 ? 1e3
+                                             : 1e6),
+                        time < 1e4   ? "ns"
+                        : time < 1e7 ? "us"
+                                     : "ms");
+        };
+        const double own = contenders_[0].samples[contenders_[0].samples.size() / 20];
+        double ratio = INFINITY;
+        std::printf("  %-28s", name_.c_str());
+        print(contenders_[0].name, own);
+        for (const auto &[name, time] : peers) {
+            print(name, time);
+            ratio = std::min(ratio, time / own);
+        }
         std::printf("ratio %.2f\n", ratio);
         std::fflush(stdout);
         return ratio;
@@ -169,6 +187,16 @@ template <class T> class Contest
         std::function<double(long)> time; // of one call among so many, in nanoseconds
         std::vector<double> samples;
     };
+
+    // Whether another form of the same peer is far faster.
+    bool is_outclassed(const Contender &one) const
+    {
+        return std::any_of(contenders_.begin(), contenders_.end(), [&](const Contender &other) {
+            return other.name == one.name && other.samples.size() > 1 && one.samples.size() > 1 &&
+                   1.5 * std::max(other.samples[0], other.samples[1]) <
+                       std::min(one.samples[0], one.samples[1]);
+        });
+    }
 
     void reset()
     {

@@ -34,6 +34,8 @@ def passes(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
     apart = size <= min(limit, REGISTER_BYTES // 2)
     if len(bounded) < len(target.indices):
         apart = len(bounded) + 1 == len(target.indices) and size <= limit // 8
+        # A constant's own passes go along whole rows, which blocks for a temporary would cut short.
+        apart &= not any(frame.storage[name].known for x in heavy for name in trees.names_in(x))
     if rests and not any(map(reads_target, heavy)) and (stored.scratch or not apart):
         first = trees.fold("add", dtype, [heavy[0], *light]) if light else heavy[0]
         adding = replace(statement, accumulate=True)

@@ -42,7 +42,7 @@ def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -
         if drops and (len(known) == 1 or all(map(is_sparse, known))):
             plans = list(sparse.candidates(problem, machine, solve))
             yield from plans
-            if in_place or (plans and sparse.must_drop(problem)):
+            if in_place or (plans and (sparse.must_drop(problem) or sparse.is_wide(problem))):
                 return
         assert view.entries
         if in_place:

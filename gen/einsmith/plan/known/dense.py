@@ -128,7 +128,7 @@ class Packer:
 
         axes = (Axis(panel, along.stride * width, count), replace(along, extent=width), *others)
         whole = replace(layout, window=replace(found, axes=axes), order=(panel, *layout.order))
-        plan = self._packed(_cut(problem, lane, panel, count, width), index, whole, solve)
+        plan = self._packed(cut_in_two(problem, lane, panel, count, width), index, whole, solve)
         if not left:
             return plan
         axes, offset = (replace(along, extent=left), *others), along.stride * width * count
@@ -165,7 +165,7 @@ class Packer:
         return self.tiled(problem)
 
 
-def _cut(problem: Problem, letter: str, outer: str, count: int, width: int) -> Problem:
+def cut_in_two(problem: Problem, letter: str, outer: str, count: int, width: int) -> Problem:
     """The first `count * width` of a letter, as two letters."""
 
     def split(view: View) -> View:

@@ -1,4 +1,4 @@
-"""Take a sparse product through scratch: to turn an operand for its vectors, or to update in place."""
+"""Take a sparse product through scratch, to turn an operand or to update one in place."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

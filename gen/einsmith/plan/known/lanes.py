@@ -13,6 +13,7 @@ from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Block, Epilogue, Form, Ladder, Put, Value, Vector
 
 LONG_BYTES = 1 << 18
+MOST_STREAMS = 16  # long rows that a CPU's prefetcher can follow at once
 
 
 class Piece(NamedTuple):

@@ -64,12 +64,12 @@ class Layout:
         def make() -> Data:
             piece = (window.offset, window.axes, 0, self.strides)
             bits = data.arranged(window.known, self.dtype, self._steps[1], [piece])
-            return Data(I32, _grouped(bits)) if group else Data(self.dtype, bits)
+            return Data(I32, grouped_bits(bits)) if group else Data(self.dtype, bits)
 
         return data.remembered((self, bool(group)), make)
 
 
-def _grouped(members: array[int]) -> array[int]:
+def grouped_bits(members: array[int]) -> array[int]:
     """Little-endian groups, whatever this machine's byte order."""
     if sys.byteorder == "big":
         members.byteswap()

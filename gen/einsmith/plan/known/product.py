@@ -74,6 +74,11 @@ class Product:
     def height(self) -> int:
         return math.prod(axis.extent for axis in self.axes)
 
+    @property
+    def streams(self) -> int:
+        """The rows of the output and of a dense input together."""
+        return self.height + self.problem.typical(self.problem.summed)
+
     def all_rows(self) -> Iterator[Indices]:
         return choices(*(range(axis.extent) for axis in self.axes))
 

@@ -12,6 +12,7 @@ from einsmith.plan.known.window import Indices
 from einsmith.plan.numbers import ceil_div
 
 HEIGHTS = (4, 3, 2, 1)
+MOST_PASSES = 6
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,18 @@ class Section:
         """How many terms there are of each, in the first rows of the groups."""
         rows = (self.product.rows.get(group[0], ()) for group in self.groups)
         return dict(sorted(Counter(self._kind(term) for row in rows for term in row).items()))
+
+    @cached_property
+    def uniform(self) -> int:
+        """How many terms each row has, if all have as many and of one kind; else 0."""
+        counts = {len(self.product.rows.get(group[0], ())) for group in self.groups}
+        return counts.pop() if len(counts) == len(self.kinds) == 1 else 0
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a term's number in its row is its index."""
+        product = self.product
+        return product.fixed and [self.uniform] == [axis.extent for axis in product.summed]
 
     @cached_property
     def terms(self) -> tuple[list[int], list[tuple[Term, ...]]]:
@@ -66,6 +79,52 @@ def shared(product: Product) -> list[Section]:
             by_height.setdefault(height, []).append(tuple(rows[:height]))
             rows = rows[height:]
     return [Section(product, sorted(by_height[h]), True) for h in HEIGHTS if h in by_height]
+
+
+def filled(product: Product) -> list[Product]:
+    """A constant that is not sparse, with its zeros put back so that all its rows are alike."""
+    if product.spares_units or not product.rows:
+        return []
+    known = {term.index: term._replace(weight=0) for row in product.rows.values() for term in row}
+    rows = {row: known | {t.index: t for t in terms} for row, terms in product.rows.items()}
+    return [
+        replace(
+            product, rows={row: [terms[x] for x in sorted(terms)] for row, terms in rows.items()}
+        )
+    ]
+
+
+def passes(product: Product) -> list[Product]:
+    """Products that add up to this one, in each of which a row has only columns with equal rows.
+
+    A sum of operators, such as a divergence, comes apart so, and each input is then read once.
+    """
+    problem = product.problem
+    if not (problem.resumable and product.spares_units) or problem.output.entries:
+        return []
+    users: dict[Indices, list[Indices]] = {}
+    for row, terms in product.rows.items():
+        for term in terms:
+            users.setdefault(term.index, []).append(row)
+    taken: list[set[Indices]] = [set() for _ in range(MOST_PASSES)]
+    places: dict[tuple[Indices, ...], int] = {}
+    for rows in dict.fromkeys(tuple(users[column]) for column in sorted(users)):
+        place = next((n for n, used in enumerate(taken) if used.isdisjoint(rows)), None)
+        if place is None:
+            return []
+        places[rows] = place
+        taken[place].update(rows)
+    numbers = {column: places[tuple(rows)] for column, rows in users.items()}
+    later = replace(product.problem, accumulate=1)
+    return [
+        replace(
+            product,
+            problem=later if n else product.problem,
+            rows={r: [t for t in product.rows[r] if numbers[t.index] == n] for r in sorted(rows)},
+        )
+        for n, rows in enumerate(taken)
+        if rows
+    ]
 
 
 def with_prefetches(sections: Sequence[Section]) -> list[Section]:

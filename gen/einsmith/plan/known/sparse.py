@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from einsmith.plan.known import data, detours, lanes, straight, stripes, sweeps
+from einsmith.plan.known.lanes import MOST_STREAMS
 from einsmith.plan.known.product import Product, is_sparse, product
 from einsmith.plan.known.window import fullness, is_constant
 from einsmith.plan.machine import SCRATCH_BYTES, Machine
@@ -35,16 +36,27 @@ def can_drop(problem: Problem) -> bool:
         if view.entries:
             known = view.entries.known
             if is_constant(known) and not is_sparse(view):
-                wide = any(
-                    problem.capacity([x]) > WIDE for x in problem.free if x not in view.strides
-                )
-                few = len(known.values) <= FEW_ENTRIES and (wide or fullness(known) < 1)
+                few = len(known.values) <= FEW_ENTRIES and (fullness(known) < 1 or is_wide(problem))
                 if not (few or is_in_place(problem)):
                     return False
             exact = data.holds(view.cast or problem.work, view.dtype)
             if not (exact and data.holds(problem.work, view.cast or view.dtype)):
                 return False
     return True
+
+
+def is_wide(problem: Problem) -> bool:
+    """Whether a small constant meets long rows of floats, which tables prefetch and tiles do not."""
+    lane, dense = problem.innermost, [view for view in problem.inputs if not view.entries]
+    if not (lane and len(dense) == 1 and problem.summed and problem.work.kind == "float"):
+        return False
+    [other] = (view for view in problem.inputs if view.entries)
+    plain = (
+        dense[0].dtype == problem.work and dense[0].runs_along(lane) and lane not in other.strides
+    )
+    still = all(x not in dense[0].strides for x in problem.free if x in other.strides)
+    many = MOST_STREAMS < problem.capacity(other.strides) ** 0.5 <= FEW_ENTRIES**0.5
+    return plain and still and many and problem.capacity([lane]) > WIDE
 
 
 def must_drop(problem: Problem) -> bool:

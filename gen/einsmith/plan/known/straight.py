@@ -9,7 +9,7 @@ from functools import cached_property
 from einsmith.model.dtypes import Scalar
 from einsmith.plan.cost import Work
 from einsmith.plan.known import data
-from einsmith.plan.known.lanes import Lanes, Piece, Strip
+from einsmith.plan.known.lanes import MOST_STREAMS, Lanes, Piece, Strip
 from einsmith.plan.known.product import Product
 from einsmith.plan.known.summands import Factor, Row, clustered, rows_of
 from einsmith.plan.known.sums import Sums
@@ -20,8 +20,7 @@ from einsmith.plan.steps import Bind, Block, Constant, Plan, Scope, Value, outpu
 from einsmith.plan.tiles import feed_name
 
 CODE_FACTOR = 16  # the operations that may be written out, over a target's unroll_limit
-MOST_STREAMS = 16  # long rows that the prefetcher can follow at once
-UNFOLLOWED = 3  # how much longer more of them take
+UNFOLLOWED = 4  # how much longer it takes with more long rows than a prefetcher follows
 MOST_WIDTH = 4
 
 
@@ -108,7 +107,7 @@ class Straight:
             for start, count, strip in self._runs
             for group in self.groups
         )
-        streams = self.product.height + problem.typical(problem.summed)
+        streams = self.product.streams
         if streams > MOST_STREAMS and lanes.is_long(streams):
             cycles *= UNFOLLOWED
         along = f" along {lanes.letter}" if lanes.letter else ""

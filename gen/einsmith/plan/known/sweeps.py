@@ -1,11 +1,11 @@
-"""Run the tables of a sparse product along its lanes: in blocks that stay cached, if those are long."""
+"""Run the tables of a sparse product along its lanes, in blocks if those are long."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from einsmith.plan.known import sections
-from einsmith.plan.known.lanes import Lanes
+from einsmith.plan.known.lanes import MOST_STREAMS, Lanes
 from einsmith.plan.known.product import Product
 from einsmith.plan.known.sections import Section
 from einsmith.plan.known.tables import Tables
@@ -14,10 +14,14 @@ from einsmith.plan.numbers import Number, variable
 from einsmith.plan.problem import Problem
 from einsmith.plan.steps import Block, Fence, Let, Loop, Plan, Scope, Test
 
-BLOCK_BYTES = int(
-    os.environ.get("SB", 1 << 17)
-)  # of the dense input, which stay in the cache while every row passes
+# Where a group has few rows of input, each is read in long runs, which the CPU's own prefetcher
+# follows. Otherwise a block is short enough for the nearer caches, and the next one is asked for.
+RUN_BYTES, FAR_BLOCK_BYTES, NEAR_BLOCK_BYTES = 1 << 14, 4 << 20, 48 << 10
+import os
+
+PASS_BYTES = int(os.environ.get("SB", 1 << 19))  # of the output, which several passes add to
 GRAIN = 24  # vectors, which make whole strips of any width
+FAR_BYTES = 20  # that a long run brings in a cycle
 STREAM_BYTES = 16 << 20  # of the operands, from which the output would only evict itself
 
 
@@ -25,9 +29,14 @@ def candidates(product: Product, lanes: Lanes) -> Iterator[Plan]:
     yield Sweep(product, lanes, sections.singly(product)).plan()
     dense = [view for view in product.problem.inputs if not view.entries]
     still = all(axis.letter not in view.strides for view in dense for axis in product.axes)
-    if product.fixed and dense and still and not lanes.machine.small:
-        found = sections.shared(product)
-        if found and found[0].height > 1:
+    if not (product.fixed and dense and still) or lanes.machine.small:
+        return
+    variants = [[product], sections.filled(product)]
+    if lanes.is_long(product.streams):
+        variants.append(sections.passes(product))
+    for parts in variants:
+        found = [section for part in parts for section in sections.shared(part)]
+        if any(section.height > 1 for section in found):
             yield Sweep(product, lanes, found).plan()
 
 
@@ -37,49 +46,65 @@ class Sweep:
     lanes: Lanes
     sections: Sequence[Section]
 
+    @cached_property
+    def _passes(self) -> int:
+        return len({id(section.product) for section in self.sections})
+
+    def _tables(self, lanes: Lanes, ahead: Number | None = None) -> Iterator[Tables]:
+        for section in self.sections:
+            own = replace(lanes, problem=section.product.problem)
+            yield Tables(section.product, own, section, ahead)
+
     def plan(self) -> Plan:
         product, problem, lanes = self.product, self.product.problem, self.lanes
         outer = [x for x in product.others if x != lanes.letter]
-        cycles = sum(Tables(product, lanes, section).cycles() for section in self.sections)
+        cycles = sum(table.cycles() for table in self._tables(lanes))
+        terms = sum(sum(s.kinds.values()) * s.height for s in self.sections)
+        if self._is_long and self._is_followed:
+            rows = sum(sum(s.kinds.values()) + len(s.groups) * s.height for s in self.sections)
+            cycles = max(
+                cycles, rows * problem.typical([lanes.letter]) * problem.work.size / FAR_BYTES
+            )
         along = f" along {lanes.letter}" if lanes.letter else ""
-        label = f"{lanes.vector}{along}, {product.count} terms from tables"
+        label = f"{lanes.vector}{along}, {terms} terms from tables"
         if (height := max((section.height for section in self.sections), default=1)) > 1:
             label += f", up to {height} rows at a time"
+        label += f", in {self._passes} passes" * (self._passes > 1)
 
         def steps() -> Block:
-            if not self.sections:
-                return ()
             sweep = self
-            if self._is_long and self._prefetches:
+            if self._prefetches:
                 sweep = replace(self, sections=sections.with_prefetches(self.sections))
-            tables = (c for s in sweep.sections for c in Tables(product, lanes, s).constants())
-            return (Scope((*tables, *nest(problem, outer, sweep._along))),)
+            return nest(problem, outer, sweep._along) if self.sections else ()
 
         return Plan(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
-
-    @property
-    def _streams(self) -> int:
-        return self.product.height + self.product.problem.typical(self.product.problem.summed)
 
     @property
     def _is_long(self) -> bool:
         lanes = self.lanes
         if lanes.machine.small or self.product.triangle_across(lanes.letter):
             return False
-        return lanes.is_long(self._streams)
+        return lanes.is_long(self.product.streams)
+
+    @property
+    def _is_followed(self) -> bool:
+        groups = sum(len(section.groups) for section in self.sections)
+        return (
+            sum(sum(section.kinds.values()) for section in self.sections) <= MOST_STREAMS * groups
+        )
 
     @property
     def _prefetches(self) -> bool:
-        product, lanes = self.product, self.lanes
-        simple = product.fixed and len(product.summed) == 1 and product.count > 0
-        few = product.problem.typical(product.problem.summed) <= 16 * sum(
-            len(s.groups) for s in self.sections
-        )
-        return simple and few and lanes.vector.width > 0 and not os.environ.get("SNP")
+        product, groups = self.product, sum(len(section.groups) for section in self.sections)
+        simple = product.fixed and len(product.summed) == 1 and self.lanes.vector.width > 0
+        few = product.problem.typical(product.problem.summed) <= 2 * MOST_STREAMS * groups
+        return self._is_long and simple and few and not self._is_followed
 
     def _rows(self, here: Problem, lanes: Lanes, ahead: Number | None = None) -> Block:
-        tables = (Tables(self.product, lanes, section, ahead) for section in self.sections)
-        return tuple(step for table in tables for step in table.steps(here))
+        return tuple(
+            Scope((*table.constants(), *table.steps(replace(here, accumulate=table.accumulate))))
+            for table in self._tables(lanes, ahead)
+        )
 
     def _along(self, here: Problem) -> Block:
         lanes, letter, output = self.lanes, self.lanes.letter or "", here.output
@@ -87,11 +112,14 @@ class Sweep:
             return self._rows(here, lanes)
         streams = here.accumulate == 0 and lanes.epilogue(lanes.vector).write == "vector"
         streams &= not output.scratch and all(tap.pointer != output.pointer for tap in here.taps)
+        streams &= (
+            self._passes == 1 and self.product.count > 0 and letter not in (here.bounds or {})
+        )
         if not (streams and lanes.machine.has("stream", lanes.vector)):
             return self._blocks(here, lanes)
-        extent = here.extents[letter]
+        least = STREAM_BYTES // (self.product.streams * output.dtype.size)
         steps = [output.offset, *(s for x, s in output.strides.items() if x != letter)]
-        tests = [Test("at_least", extent, STREAM_BYTES // (self._streams * output.dtype.size))]
+        tests = [Test("at_least", here.extents[letter], least)]
         tests += [Test("divides", lanes.vector.lanes, step) for step in steps]
         tests.append(Test("aligns", lanes.vector.width, variable(output.pointer)))
 
@@ -102,10 +130,13 @@ class Sweep:
 
     def _blocks(self, here: Problem, lanes: Lanes) -> Block:
         letter, grain = lanes.letter or "", GRAIN * lanes.vector.lanes
-        size = max(1, BLOCK_BYTES // (here.typical(here.summed) * here.work.size * grain)) * grain
-        start, count, ahead = (
-            here.fresh(f"{word}_{letter}") for word in ("block", "count", "ahead")
-        )
+        length = NEAR_BLOCK_BYTES // here.typical(here.summed)
+        if self._is_followed:
+            length = min(RUN_BYTES, FAR_BLOCK_BYTES // here.typical(here.summed))
+        if self._passes > 1:
+            length = min(length, PASS_BYTES // self.product.height)
+        size = max(1, length // (here.work.size * grain)) * grain
+        start, count, ahead = (here.fresh(f"{x}_{letter}") for x in ("block", "count", "ahead"))
         left = here.extents[letter] - variable(start)
         lets = [Let(count, "smaller", left, size)]
         prefetches = any(section.wanted for section in self.sections)

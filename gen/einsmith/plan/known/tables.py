@@ -56,8 +56,11 @@ class Tables:
         return max(1, min(most if rows == 1 else 4, (room - 1) // (rows + 1)))
 
     def _name(self, word: str) -> str:
-        rows = self.section.height
-        return self.product.problem.fresh(word if rows == 1 else f"{word}_by{rows}")
+        return self.product.problem.fresh(word)
+
+    @property
+    def accumulate(self) -> Number:
+        return self.product.problem.accumulate
 
     def cycles(self) -> float:
         """For one index of each letter of the output that neither picks a row nor has the lanes."""
@@ -91,11 +94,12 @@ class Tables:
     def constants(self) -> Iterator[Constant]:
         product, section = self.product, self.section
         starts, terms = section.terms
-        yield Constant(self._name("starts"), data.indices(starts))
+        if section.kinds and not section.uniform:
+            yield Constant(self._name("starts"), data.indices(starts))
         for n, axis in enumerate(product.axes if section.listed else ()):
             rows = [row[n] for group in section.groups for row in group]
             yield Constant(self._name(f"rows_{axis.letter}"), data.indices(rows))
-        for n, axis in enumerate(product.summed if terms else ()):
+        for n, axis in enumerate(product.summed if terms and not section.is_full else ()):
             table = data.indices([column[0].index[n] for column in terms])
             yield Constant(self._name(f"indices_{axis.letter}"), table)
         if not all(kind.sign for kind in section.kinds):
@@ -151,6 +155,8 @@ class Tables:
                 opening.append(Let(self._name("reach"), "smaller", index + 1, extent))
                 here = here.part(lane, 0, variable(self._name("reach")))
         bounds = [self._name(f"start{n}") for n in range(len(kinds) + bool(kinds))]
+        if each := self.section.uniform:
+            bounds = []
         opening += (
             Fetch(x, self._name("starts"), group * len(kinds) + n) for n, x in enumerate(bounds)
         )
@@ -168,9 +174,16 @@ class Tables:
             steps: list[Step] = [Clear(value) for row in totals for value in row.values()]
             if len(pieces) == self.width:
                 steps += self._prefetches(start, wanted, pieces)
+            counter, first = self._name("term"), group * (each or 0)
             for n, kind in enumerate(kinds):
-                body = self._term(start.at(rows[0]), kind, totals)
-                steps.append(Loop(self._name("term"), *map(variable, bounds[n : n + 2]), 1, body))
+                body = self._term(start.at(rows[0]), kind, first + variable(counter), totals)
+                if each:
+                    unroll = self._unroll(each) if len(pieces) == self.width else 1
+                    steps.append(Loop(counter, 0, each, 1, body, unroll=unroll))
+                else:
+                    steps.append(
+                        Loop(counter, variable(bounds[n]), variable(bounds[n + 1]), 1, body)
+                    )
             for position, row in zip(rows, totals, strict=True):
                 puts = (self.lanes.put(f"result_{x.name}", x, piece) for piece, x in row.items())
                 steps.append(Scope((*output_binds(start.at(position)), *puts)))
@@ -191,8 +204,16 @@ class Tables:
                         }
                         yield Prefetch(view.at(place))
 
-    def _term(self, here: Problem, kind: Kind, totals: list[dict[Piece, Value]]) -> Block:
-        product, lanes, term = self.product, self.lanes, variable(self._name("term"))
+    def _unroll(self, terms: int) -> int:
+        machine = self.lanes.machine
+        if machine.small or machine.target.unroll_limit < 64:
+            return 1
+        return terms if terms <= 4 else 4 if terms % 4 == 0 else 2
+
+    def _term(
+        self, here: Problem, kind: Kind, term: Number, totals: list[dict[Piece, Value]]
+    ) -> Block:
+        product, lanes = self.product, self.lanes
         fetches, tests = [], []
         for axis in product.summed:
             name, letter = self._name(f"at_{axis.letter}"), axis.letter
@@ -200,6 +221,9 @@ class Tables:
             if axis.shift != 0 or axis.extent != extent:
                 tests += [Test("at_least", index, 0), Test("at_least", extent, index + 1)]
             elif all(letter not in here.inputs[n].strides for n in kind.reads):
+                continue
+            elif self.section.is_full:
+                here = here.at({letter: variable(self._name("term"))})
                 continue
             fetches.append(Fetch(name, self._name(f"indices_{letter}"), term))
             here = here.at({letter: index})

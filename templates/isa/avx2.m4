@@ -63,7 +63,7 @@ WORD(«WIDEN bf16», «f32x8», «HELPER(«from_bf16_$1», «V_TYPE($1)», «V_T
 
 # _HIGHS(t, even, odd): the high halves of two vectors of 64-bit lanes, in turn.
 m4_define(«_HIGHS», «m4_ifelse(BYTES($1), 64, «_PERMUTE($1, AS($1, «$2»), AS($1, «$3»), «(_L | 1) + _L % 2 * 16»)»,
-    «AS($1, MM($1)_blend_epi32(SI($1, «($2 >> 32)»), SI($1, «$3»), m4_ifelse(BYTES($1), 16, 0x0a, 0xaa)))»)»)
+    «AS($1, MM($1)_blend_epi32(SI($1, _ODD($1, AS($1, «$2»))), SI($1, «$3»), m4_ifelse(BYTES($1), 16, 0x0a, 0xaa)))»)»)
 WORD(«MUL_HIGH», «_WIDTHS(i32)», «BINARY(mul_high, $1, «
     const V_TYPE(ALIKE($1, u64)) even = _NUDGED($1, epi32, x, y) << 1;
     const V_TYPE(ALIKE($1, u64)) odd = _NUDGED($1, epi32, _ODD($1, x), _ODD($1, y)) << 1;

@@ -5,6 +5,7 @@
 #   stored  the same, read in the pieces in which they are written, so that a recent store forwards
 #   stream  the same, whole and aligned, written past the caches
 #   resize  neighbouring elements, converted by V_WIDEN or V_NARROW
+#   pack    the same, written by V_PACK
 #   zip     groups, from two or four runs of neighbouring elements
 #   lanes   one element at a time, at any stride and with any conversion
 
@@ -58,6 +59,8 @@ m4_define(«write vector», «LINE(«m4_ifelse(«$5», ,
 m4_define(«write stream», «LINE(«V_STREAM($3, «$1[$4]», $7);»)»)
 m4_define(«write resize»,
     «LINE(«_NARROWED($3, BYTES(_OF($1, dtype)), «$1[$4]», «$5», V_NARROW($3, _OF($1, dtype), $7));»)»)
+m4_define(«write pack»,
+    «LINE(«_NARROWED($3, BYTES(_OF($1, dtype)), «$1[$4]», «$5», V_PACK($3, _OF($1, dtype), $7));»)»)
 m4_define(«_NARROWED», «m4_ifelse(«$4», , «STORE_RAW(m4_eval(LANES($1) * $2), «$3», «$5»)»,
     «V_STORE_BYTES(RAW(LANES($1) * $2), $2, «$3», «$5», «$4 * $2»)»)»)
 m4_define(«write lanes», «REPEAT(«LANE», m4_ifelse(«$5», , «LANES($3)», «$5»),

@@ -53,6 +53,9 @@ OF_I32(rescale_float, WHOLE(0), REAL(1))
 OF_I32(quantise_away, WHOLE(0), REAL(1), REAL(2))
 OF_I32(quantise_even, WHOLE(0), REAL(1), REAL(2))
 OF_I32(div_round, WHOLE(0), WHOLE(1))
+OF_I32(fit_i8, WHOLE(0))
+OF_I32(fit_u8, WHOLE(0))
+OF_I32(fit_i16, WHOLE(0))
 OF_I32(headroom, WHOLE(0))
 OF_I32(shift_left, WHOLE(0), WHOLE(1))
 OF_I32(shift_round, WHOLE(0), WHOLE(1))
@@ -75,6 +78,9 @@ static const struct {
     [ESV_QUANTISE_AWAY] = {quantise_away, false, 0},
     [ESV_QUANTISE_EVEN] = {quantise_even, false, 0},
     [ESV_DIV_ROUND] = {div_round, false, 0},
+    [ESV_FIT_I8] = {fit_i8, false, 0},
+    [ESV_FIT_U8] = {fit_u8, false, 0},
+    [ESV_FIT_I16] = {fit_i16, false, 0},
     [ESV_HEADROOM] = {headroom, false, 0},
     [ESV_SHIFT_LEFT] = {shift_left, false, 0},
     [ESV_SHIFT_ROUND] = {shift_round, false, 0},

@@ -46,6 +46,21 @@ static inline int32_t esv_div_round(int32_t x, int32_t y)
     return y == 0 ? 0 : esv_wrapped(nudged / y);
 }
 
+static inline int32_t esv_fit_i8(int32_t x)
+{
+    return x < INT8_MIN ? INT8_MIN : x > INT8_MAX ? INT8_MAX : x;
+}
+
+static inline int32_t esv_fit_u8(int32_t x)
+{
+    return x < 0 ? 0 : x > UINT8_MAX ? UINT8_MAX : x;
+}
+
+static inline int32_t esv_fit_i16(int32_t x)
+{
+    return x < INT16_MIN ? INT16_MIN : x > INT16_MAX ? INT16_MAX : x;
+}
+
 static inline int32_t esv_headroom(int32_t x)
 {
     int32_t count = 0;

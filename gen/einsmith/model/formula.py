@@ -88,6 +88,7 @@ FUNCTIONS = (
     "quantise_away",  # (x, r, s): x + (r / s in f32, rounded with ties away from zero)
     "quantise_even",  # (x, r, s): the same with ties to even
     "div_round",  # (x, y): div(x + y div 2, y) if x > 0, else div(x - y div 2, y)
+    *("fit_i8", "fit_u8", "fit_i16"),  # (x): the nearest value of that dtype
     "headroom",  # (x): how many bits after the sign are equal to it
     "shift_left",  # (x, n): wraps
     "shift_round",  # (x, n): x / 2**n with ties away from zero

@@ -109,6 +109,10 @@ class Machine:
                 write = "vector"
             elif self.has("narrow", vector, view.dtype):
                 write = "resize"
+        kept = problem.finishes
+        fits = kept and kept[-1].word == f"fit_{view.dtype}" and problem.accumulate == 0
+        if fits and write == "resize" and self.has("pack", vector, view.dtype):
+            write, kept = "pack", kept[:-1]
         numbers = iter(range(len(problem.taps)))
 
         def tap(source: View, dtype: Dtype) -> Tap:
@@ -119,7 +123,7 @@ class Machine:
 
         finishes = tuple(
             (f, tuple(map(tap, f.inputs, f.dtypes or [vector.dtype] * len(f.inputs))))
-            for f in problem.finishes
+            for f in kept
         )
         how = (problem.reduction, problem.divisor, problem.accumulate)
         return Epilogue(*how, read, write, finishes)
@@ -164,7 +168,7 @@ class Machine:
             lanes = count if isinstance(count, int) else vector.lanes
             return Work(stores=1.5 * lanes, shuffles=lanes)
         work = Work(
-            stores=1 if self._aligned(view, vector) else 1.5, shuffles=2 * (form == "resize")
+            stores=1 if self._aligned(view, vector) else 1.5, shuffles=2 * (form in ("resize", "pack"))
         )
         if count is None or self.target.masks:
             return work

@@ -27,3 +27,7 @@ m4_define(«_BYTE_DOT», «HELPER(«dot_$1», «V_TYPE($1)», «V_TYPE($1) x, V_
 »)»)
 DOT(«quad_ssx4», «_BYTE_DOT($1, i)($2, $3, $4)»)
 DOT(«quad_uux4», «_BYTE_DOT($1, u)($2, $3, $4)»)
+
+WORD(«PACK i16», «i32x4», «AS(u8x16, vcombine_s16(vqmovn_s32(TO_ACLE($1, «$2»)), vdup_n_s16(0)))»)
+WORD(«PACK i8», «i32x4», «AS(u8x16, vcombine_s8(vqmovn_s16((int16x8_t)V_PACK($1, i16, «$2»)), vdup_n_s8(0)))»)
+WORD(«PACK u8», «i32x4», «AS(u8x16, vcombine_u8(vqmovun_s16((int16x8_t)V_PACK($1, i16, «$2»)), vdup_n_u8(0)))»)

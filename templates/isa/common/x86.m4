@@ -29,6 +29,15 @@ WORD(«MAX», «VECTORS(float)», «_EXTREME(max, $@)»)
 
 # The conversion rounds as the CPU is set to, which is to even.
 WORD(«ROUND_EVEN», «i32x4, i32x8», «AS($1, MM($1)_cvtps_epi32(_LIMITED(ALIKE($1, f32), «$2»)))»)
+m4_define(«_PACK_BYTES», «HELPER(«pack_$3_$1», «V_TYPE(u8x16)», «V_TYPE($1) x», «
+    const __m128i halves = (__m128i)V_PACK($1, i16, x);
+    return AS(u8x16, _mm_pack«»m4_ifelse($3, u8, u)s_epi16(halves, halves));
+»)($2)»)
+WORD(«PACK i16», «i32x4, i32x8», «HELPER(«pack_i16_$1», «V_TYPE(u8x16)», «V_TYPE($1) x», «
+    return AS(u8x16, _mm_packs_epi32(m4_ifelse($1, i32x4, «(__m128i)x, (__m128i)x»,
+        «(__m128i)V_LOW($1, x), (__m128i)V_HIGH($1, x)»)));
+»)($2)»)
+EACH(«_TO», «i8, u8», «WORD(«PACK »_TO, «i32x4, i32x8», m4_defn(«_PACK_BYTES»))»)
 # SSE2 multiplies unsigned lanes, and a negative factor leaves 2^32 times the other too much.
 WORD(«MUL_HIGH», «i32x4», «BINARY(mul_high, $1, «
     const V_TYPE(u64x2) even = _NUDGED($1, epu32, x, y), odd = _NUDGED($1, epu32, _ODD($1, x), _ODD($1, y));

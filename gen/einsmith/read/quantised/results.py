@@ -61,8 +61,7 @@ class Result:
         if isinstance(scale, Grid) and isinstance(zero, Grid):
             grid = mapped(lambda s, z: quantise(real, s, z, dtype, rounding), scale, zero)
             return operands.expression(grid, f"{target.operand}_{noun}", I32)
-        bound = self._rounded(Literal(real, F32))
-        return fold("min", fold("max", bound, limits(dtype)[0]), limits(dtype)[1])
+        return self._rounded(Literal(real, F32))
 
     def _rounded(self, real: Expression) -> Expression:
         operands = self.operands
@@ -72,13 +71,12 @@ class Result:
 
     def clamped(self, value: Expression) -> Fold:
         """From the integer to store, which may be out of range."""
-        for operation, bound, idle in (
-            ("max", self._bound(self.least, "least"), limits(I32)[0]),
-            ("min", self._bound(self.most, "most"), limits(I32)[1]),
-        ):
+        dtype = self.operands.dtype(self.target)
+        bounds = self._bound(self.least, "least"), self._bound(self.most, "most")
+        for operation, bound, idle in zip(("max", "min"), bounds, limits(dtype), strict=True):
             if not is_number(bound, idle):
                 value = fold(operation, value, bound)
-        return stored(value, self.operands.dtype(self.target))
+        return stored(value if dtype == I32 else call(f"fit_{dtype}", value), dtype)
 
     def offset(self, steps: Expression) -> Fold:
         """From a count of the target's steps."""

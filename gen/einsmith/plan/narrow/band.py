@@ -1,0 +1,99 @@
+"""The scratch in which a block of a layer's data lies widened and padded."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from einsmith.plan.lookups.bands import UNBOUNDED, Band
+from einsmith.plan.machine import SCRATCH_BYTES
+from einsmith.plan.narrow.layer import Layer
+from einsmith.plan.numbers import ceil_div
+from einsmith.plan.problem import Axis, Limit, Problem, Reach, View
+from einsmith.plan.steps import Scratch
+
+USUAL_BYTES = 16384  # half of a first-level cache, whose other half holds a strip of weights
+FEW_ROWS = 12  # of a block, below which tiles are low and the weights are read too often
+
+
+@dataclass(frozen=True)
+class Widened:
+    problem: Problem
+    layer: Layer
+    sizes: dict[str, int]  # of a block, along each letter of the data
+
+    @property
+    def cut(self) -> list[str]:
+        bound = self.problem.bound
+        return [x for x, size in self.sizes.items() if size < (bound(x) or UNBOUNDED)]
+
+    @cached_property
+    def scratch(self) -> Scratch:
+        """With room for the last group or vector to overrun."""
+        view = self.layer.views(self.problem)[0]
+        count = Band(view, self.sizes).count + self.layer.vector.lanes
+        return Scratch(self.problem.fresh("band"), self.layer.held(view.dtype), count)
+
+    @property
+    def bytes(self) -> int:
+        return self.scratch.count * self.scratch.dtype.size
+
+    @cached_property
+    def run(self) -> list[str]:
+        """The summed letters that walk over neighbouring elements together, from the outermost."""
+        problem, found = self.problem, list[str]()
+        by_stride = {
+            n: x for x, n in self.filled(problem)[1].strides.items() if x in problem.summed
+        }
+        while letter := by_stride.pop(problem.typical(found), None):
+            found.insert(0, letter)
+        return found
+
+    def clearing(self) -> Problem:
+        """The problem of writing the fill all over, which need be done just once."""
+        view, scratch = self.layer.views(self.problem)[0], self.scratch
+        nowhere = Reach((Limit({}, 0, 0, Axis(0)),), view.reach.fill)
+        fill = View(view.pointer, scratch.dtype, {}, reach=nowhere)
+        band = View(scratch.name, scratch.dtype, {"e": 1}, scratch=True)
+        return Problem({"e": scratch.count}, (fill,), band, "mul", "add", band.dtype, band.dtype)
+
+    def filled(self, block: Problem) -> tuple[Problem, View]:
+        """The copy of a block into the cleared band, and the view that then stands for the data."""
+        dtype, band = self.scratch.dtype, Band(self.layer.views(block)[0], self.sizes)
+        copy, plain = band.filled(block, self.scratch.name)
+        [source], cut = copy.inputs, set(self.cut)
+        moving = {x for x, limit in band.windows.items() if cut & set(limit.steps)} | cut
+        limits = source.reach.limits
+        staying = tuple(limit for limit in limits if moving.isdisjoint(limit.steps))
+        reach = replace(source.reach, limits=tuple(x for x in limits if x not in staying))
+        output = replace(copy.output, dtype=dtype, reach=Reach(staying))
+        inputs = (replace(source, reach=reach),)
+        copy = replace(copy, inputs=inputs, output=output, work=dtype, accumulator=dtype)
+        return copy, replace(plain, dtype=dtype)
+
+
+def widened(problem: Problem, layer: Layer) -> Widened | None:
+    """With the largest blocks that fit. None if even the smallest do not."""
+    data, weights = layer.views(problem)
+    sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents if x in data.strides}
+    free = [x for x in sizes if x in problem.free and x not in (layer.row, layer.lane)]
+    free.sort(key=lambda x: x not in weights.strides)
+    steps = [(layer.lane, 2 * layer.vector.lanes, 0)] if layer.is_depthwise else []
+    steps += [(x, 1, USUAL_BYTES) for x in free]
+    steps += [(layer.row, FEW_ROWS, USUAL_BYTES), (layer.row, FEW_ROWS // 2, SCRATCH_BYTES)]
+    for letter, least, most_bytes in steps:
+        low, high = min(least, sizes[letter]), sizes[letter]
+        while low < high:
+            middle = (low + high + 1) // 2
+            fits = Widened(problem, layer, sizes | {letter: middle}).bytes <= most_bytes
+            low, high = (middle, high) if fits else (low, middle - 1)
+        sizes[letter] = low if letter == layer.lane else _evened(problem, letter, low)
+    found = Widened(problem, layer, sizes)
+    return found if found.bytes <= SCRATCH_BYTES else None
+
+
+def _evened(problem: Problem, letter: str, most: int) -> int:
+    """A size that leaves no odd block, which would double the code, if there is one near `most`."""
+    extent = problem.extents[letter]
+    if not isinstance(extent, int):
+        return most
+    even = ceil_div(extent, ceil_div(extent, most))
+    return next((n for n in range(most, most // 3, -1) if extent % n == 0), even)

@@ -1,0 +1,73 @@
+"""Recognise a layer, and say how its terms go to the target's instruction."""
+
+from dataclasses import dataclass, replace
+
+from einsmith.model.dtypes import I16, I32, Dtype
+from einsmith.plan.groups import GROUPS, PAIR, Group
+from einsmith.plan.known.window import fullness, has_memory
+from einsmith.plan.machine import Machine
+from einsmith.plan.problem import Problem, View
+from einsmith.plan.steps import Vector
+
+FEW_ROWS, FEW_LANES = 3, 4  # below which dot products do better
+LEAST_FULLNESS = (
+    1 / 128
+)  # of the weights; a dot instruction does some 16 terms for the price of one
+
+
+@dataclass(frozen=True)
+class Layer:
+    """In a convolution, a group's members are neighbours in the data. In a depthwise layer the
+    neighbours are other outputs', so each element has a pair to itself, and its partner weighs 0."""
+
+    data: int  # which input
+    lane: str
+    row: str
+    group: Group
+    vector: Vector
+    is_depthwise: bool
+
+    def views(self, problem: Problem) -> tuple[View, View]:
+        """The data and the weights."""
+        return problem.inputs[self.data], problem.inputs[1 - self.data]
+
+    def held(self, dtype: Dtype) -> Dtype:
+        """How the tiles would have elements of this dtype."""
+        return I32 if self.is_depthwise else I16 if self.group == PAIR else dtype
+
+
+def layer_of(problem: Problem, machine: Machine) -> Layer | None:
+    inputs, lane = problem.inputs, problem.innermost
+    if not (len(inputs) == 2 and problem.is_product and problem.work == I32 and lane):
+        return None
+    if machine.small or problem.triangle or problem.output.padded or not problem.summed:
+        return None
+    index = int(has_memory(inputs[1]))
+    data, weights = inputs[index], inputs[1 - index]
+    others = (weights, *problem.taps, problem.output)
+    if data.entries or data.reach.picks or data.cast or any(v.reach or v.cast for v in others):
+        return None
+    if data.pointer == problem.output.pointer:
+        return None
+    if has_memory(weights) or not weights.entries or not isinstance(weights.entries.offset, int):
+        return None
+    if problem.output.entries or any(tap.entries and has_memory(tap) for tap in problem.taps):
+        return None
+    fixed = all(isinstance(problem.extents[x], int) for x in weights.strides)
+    shared = all(x in data.strides and x in weights.strides for x in problem.summed)
+    rows = [x for x in problem.free if x in data.strides and x not in weights.strides]
+    if not (fixed and shared and lane in weights.strides and rows):
+        return None
+    row = max(reversed(rows), key=lambda x: min(problem.typical([x]), 2 * FEW_ROWS))
+    if problem.typical([row]) < FEW_ROWS or problem.typical([lane]) < FEW_LANES:
+        return None
+    if fullness(weights.entries.known) < LEAST_FULLNESS:
+        return None
+    is_depthwise = lane in data.strides
+    for group in [PAIR] if is_depthwise else GROUPS:
+        holds = all(view.dtype in held for view, held in zip(inputs, group.factors, strict=True))
+        if holds and machine.keeps_lanes(group):
+            vectors = machine.vectors(replace(problem, work=group))
+            snug = [v for v in vectors if v.lanes < 2 * problem.typical([lane])] or vectors[-1:]
+            return Layer(index, lane, row, group, snug[0], is_depthwise) if snug else None
+    return None

@@ -1,0 +1,129 @@
+"""Plan a layer. Its shape settles the tiles, so that a model of many layers builds quickly."""
+
+from dataclasses import dataclass, replace
+
+from einsmith.plan.blocks import blocked
+from einsmith.plan.columns import Columns, Strips, whole_columns
+from einsmith.plan.known.dense import cut_in_two
+from einsmith.plan.known.layouts import as_it_is, declaring, swapped
+from einsmith.plan.loops import nest, repeat
+from einsmith.plan.machine import Machine
+from einsmith.plan.narrow.band import Widened, widened
+from einsmith.plan.narrow.layer import Layer, layer_of
+from einsmith.plan.narrow.weights import packed
+from einsmith.plan.numbers import Number, ceil_div
+from einsmith.plan.problem import Problem
+from einsmith.plan.steps import Block, Plan, Scope, Solve
+from einsmith.plan.tiles import Tiler
+
+PANEL = 32  # lanes of weights that lie together, which hold whole strips of every target
+UNROLL_LIMIT = 48
+
+
+def plan(problem: Problem, machine: Machine, solve: Solve) -> Plan | None:
+    """None if the problem is no layer."""
+    layer = layer_of(problem, machine)
+    band = layer and widened(problem, layer)
+    if not (layer and band and (band.run or layer.is_depthwise)):
+        return None
+    lean = replace(machine.target, unroll_limit=min(machine.target.unroll_limit, UNROLL_LIMIT))
+    return _Planner(layer, band, replace(machine, target=lean), solve).plan(problem)
+
+
+@dataclass(frozen=True)
+class _Planner:
+    layer: Layer
+    band: Widened
+    machine: Machine
+    solve: Solve
+
+    @property
+    def _run(self) -> list[str]:
+        return [] if self.layer.is_depthwise else self.band.run
+
+    def plan(self, problem: Problem) -> Plan:
+        if tap := next((view for view in problem.taps if view.entries), None):
+            return as_it_is(problem, tap, self.plan)
+        layer, band = self.layer, self.band
+        panels, left = divmod(problem.typical([layer.lane]), PANEL)
+        if panels > 1 and not left and not layer.is_depthwise:
+            problem = cut_in_two(problem, layer.lane, f"{layer.lane}_panel", panels, PANEL)
+        weights = packed(problem, layer, self._run)
+        blocks = self._blocks(swapped(problem, layer.views(problem)[1], weights.view), band.cut)
+        overruns = problem.typical(self._run or [layer.lane]) % (
+            layer.group.members if self._run else layer.vector.lanes
+        )
+        pads = layer.views(problem)[0].reach
+        plans = [self.solve(band.clearing()), blocks] if pads or overruns else [blocks]
+        whole = Plan(
+            blocks.label,
+            sum(part.cycles for part in plans),
+            lambda: (Scope((band.scratch, *(step for part in plans for step in part.steps()))),),
+        )
+        return declaring({weights.view.pointer: weights.make}, whole)
+
+    def _blocks(self, problem: Problem, letters: list[str]) -> Plan:
+        if letters:
+            size = self.band.sizes[letters[0]]
+            return blocked(problem, letters[0], size, lambda part: self._blocks(part, letters[1:]))
+        layer, run = self.layer, self._run
+        copy, view = self.band.filled(problem)
+        extents = {x: extent for x, extent in problem.extents.items() if x not in run}
+        if run:
+            members = layer.group.members
+            extents[run[-1]] = ceil_div(problem.typical(run), members)
+            strides = {**view.without(run).strides, run[-1]: members}
+            view = replace(view, strides=strides, partner=1, members=members)
+        else:
+            view = replace(view, dtype=layer.group, padded=layer.vector.lanes)
+        problem = swapped(problem, layer.views(problem)[0], view)
+        copying = self.solve(copy)
+        tiles = self._tiles(replace(problem, extents=extents, work=layer.group))
+        return Plan(
+            f"from a band of {self.band.scratch.dtype}; {tiles.label}",
+            copying.cycles + tiles.cycles,
+            lambda: copying.steps() + tiles.steps(),
+        )
+
+    def _tiles(self, problem: Problem) -> Plan:
+        """A strip of the weights stays in the cache for all the rows of the band."""
+        lane, row, vector = self.layer.lane, self.layer.row, self.layer.vector
+        step = max(reversed(problem.summed), key=lambda x: problem.typical([x]))
+        strips = Strips(Tiler(problem, self.machine, vector, row, lane, step), splits=False)
+        width = self.machine.target.registers // (4 if problem.typical([row]) < 4 else 8)
+        width = max(1, min(width, PANEL // vector.lanes))
+        count, left = divmod(problem.typical([lane]), width * vector.lanes)
+        *whole, last = whole_columns(vector, ceil_div(left, vector.lanes) or 1)
+        rest = (*whole, last._replace(used=left % vector.lanes or None))
+        layout = [(whole_columns(vector, width), count), (rest, int(left > 0))]
+        layout = [(columns, times) for columns, times in layout if times]
+        weights = self.layer.views(problem)[1]
+        outer = [x for x in problem.free if x != lane and x in weights.strides]
+        inner = [x for x in problem.free if x not in (*outer, lane, row)]
+
+        def height(columns: Columns) -> int:
+            most = max(1, strips.tiler.most_rows(columns))
+            extent = problem.extent(row)
+            even = (
+                n for n in range(most, most // 2, -1) if isinstance(extent, int) and extent % n == 0
+            )
+            return next(even, most)
+
+        def across(here: Problem) -> Block:
+            steps: Block = ()
+            start, counter = 0, here.fresh(f"i_{lane}")
+            for columns, times in layout:
+
+                def strip(index: Number, columns: Columns = columns) -> Block:
+                    there, rows = here.at({lane: index}), height(columns)
+                    return nest(there, inner, lambda p: strips.steps(p, columns, rows, "ends"))
+
+                steps += repeat(counter, start, times, len(columns) * vector.lanes, strip)
+                start += times * len(columns) * vector.lanes
+            return steps
+
+        repeats = problem.typical([*outer, *inner, row])
+        cycles = sum(strips.tile(height(c), c)[0] / height(c) * n * repeats for c, n in layout)
+        first = layout[0][0]
+        label = f"{vector} along {lane}, tiles of {height(first)}x{len(first)}, weights in groups"
+        return Plan(label, cycles, lambda: nest(problem, outer, across))

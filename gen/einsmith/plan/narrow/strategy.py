@@ -18,6 +18,7 @@ from einsmith.plan.tiles import Tiler
 
 PANEL = 32  # lanes of weights that lie together, which hold whole strips of every target
 UNROLL_LIMIT = 48
+NEAR_STEPS = 5
 
 
 def plan(problem: Problem, machine: Machine, solve: Solve) -> Plan | None:
@@ -85,6 +86,15 @@ class _Planner:
             lambda: copying.steps() + tiles.steps(),
         )
 
+    def _cells(self, problem: Problem, step: str) -> int:
+        """The most in a tile. Sums of integers need few, and the finishes want registers too."""
+        most = self.machine.target.registers // 2
+        strides = self.layer.views(problem)[0].strides
+        steps = problem.typical([step])
+        slides = any(strides[self.layer.row] == n * strides[step] for n in range(1, NEAR_STEPS))
+        # In a loop, gcc would carry what one row has read on to the next row's turn, and spill it.
+        return min(most, max(4, UNROLL_LIMIT // steps)) if slides else most
+
     def _tiles(self, problem: Problem) -> Plan:
         """A strip of the weights stays in the cache for all the rows of the band."""
         lane, row, vector = self.layer.lane, self.layer.row, self.layer.vector
@@ -101,8 +111,10 @@ class _Planner:
         outer = [x for x in problem.free if x != lane and x in weights.strides]
         inner = [x for x in problem.free if x not in (*outer, lane, row)]
 
+        cells = self._cells(problem, step)
+
         def height(columns: Columns) -> int:
-            most = max(1, strips.tiler.most_rows(columns))
+            most = max(1, min(strips.tiler.most_rows(columns), cells // len(columns)))
             extent = problem.extent(row)
             even = (
                 n for n in range(most, most // 2, -1) if isinstance(extent, int) and extent % n == 0

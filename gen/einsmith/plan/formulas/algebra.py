@@ -21,6 +21,7 @@ from einsmith.plan.formulas.sparsity import Triangle, own_count, triangle_of
 from einsmith.plan.formulas.trees import fold, is_product, is_sum, is_uniform, negated, signed
 
 MOST_FEEDS = 16  # inputs of one tile
+MOST_REUSING = 6  # factors among which parts that are already computed are sought
 MOST_FACTORED = 16  # terms among which common factors are sought
 
 
@@ -139,11 +140,11 @@ class Algebra:
     def _ordered(
         self, factors: Sequence[tuple[Expression, Dtype]], summed: Sequence[str], dtype: Dtype
     ) -> Expression:
-        known = self._known if len(factors) > 2 else ()
+        known = self._known if 2 < len(factors) <= MOST_REUSING else ()
         product = Product(factors, summed, dtype, self.facts, self._triangle, known, self._written)
         orders = product.orders()
         self.choices = max(self.choices, len(orders))
-        _, node, cast = orders[min(self.choice, len(orders) - 1)]
+        _, node, cast, *_ = orders[min(self.choice, len(orders) - 1)]
         if cast in (dtype, node.dtype):
             return node
         return Fold(replace(fold("mul", dtype, [node]).arithmetic, casts=(cast,)), (), (node,))

@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from einsmith.model.formula import Expression, Statement, free_indices
+from einsmith.model.formula import Expression, Statement, elements, free_indices
 from einsmith.plan.blocks import BLOCK
 from einsmith.plan.formulas import trees
 from einsmith.plan.formulas.frame import Frame
+from einsmith.plan.numbers import ceil_div
 
 LONG_ROW = 512  # the run-time extent up to which a long chain repeats no work
 WHOLE_ITEM = 32  # elements from which the matrices of a batch go one at a time
@@ -20,16 +21,23 @@ class Cut(NamedTuple):
     size: int
 
 
-def along(letter: str, letters: Sequence[str], size: int, limit: int, frame: Frame) -> Cut:
-    """The block along one letter of a temporary with elements of `size` bytes, if that will do."""
+def along(
+    letter: str, letters: Sequence[str], size: int, limit: int, frame: Frame, shared: float = 0
+) -> Cut:
+    """The block along one letter of a temporary with elements of `size` bytes.
+
+    `shared` is the most elements in an operand that every block reads.
+    """
     others = [x for x in letters if x != letter and frame.bound(x) != 1]
     item, bound = frame.capacity(others), frame.bound(letter) or limit + 1
     count = limit // size // math.prod(frame.bound(x) or LONG_ROW for x in others)
-    if len(others) > 1 and letter != letters[-1]:
+    if len(others) > 1 and letter != letters[-1] and shared <= item:
         count = 1 if item >= WHOLE_ITEM else min(count, int(BATCH_BYTES // size // item))
     elif not others:
         count = min(count, BATCH_BYTES // size)
     count = min(count, bound - 1)
+    if count > 1 and frame.bound(letter) and bound < 4 * count:  # a few blocks, all alike
+        return Cut(letter, ceil_div(bound, ceil_div(bound, count)))
     return Cut(letter, count // GRAIN * GRAIN or count // 4 * 4 or max(1, count))
 
 
@@ -46,7 +54,9 @@ def cut(value: Expression, statement: Statement, limit: int, frame: Frame) -> Cu
         if rest * (1 if len(letters) > 2 else 4) <= limit:
             last = [x for x in letters if x != letter] + [letter]
             lanes = letter == statement.target.indices[-1]
-            return along(letter, last if lanes else letters, size, limit, frame)
+            others = (x.indices for x in elements(value) if letter not in x.indices)
+            shared = max(map(frame.capacity, others), default=0)
+            return along(letter, last if lanes else letters, size, limit, frame, shared)
     deep = sum(trees.contracts(node) for node in trees.nodes(value)) > 1
     if deep and free:
         # Every block of a summed letter repeats the earlier products, so thin the rows first.

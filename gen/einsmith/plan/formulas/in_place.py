@@ -41,7 +41,7 @@ def made_safe(statement: Statement, facts: Facts) -> list[Statement]:
     lets = []
     while path := hazard(statement):
         # What needs scratch anyway comes first; the operand or the whole value would be copied.
-        inner = sorted(reversed(path[1:-1]), key=lambda node: not trees.contracts(node))
+        inner = sorted(path[-2:0:-1], key=lambda node: not trees.contracts(node))
         part = min([*inner, path[-1], *path[: trees.stands_alone(statement)]], key=size)
         lets.append(facts.let("old", part))
         changed = trees.substituted(statement.value, part, lets[-1].target)

@@ -1,5 +1,6 @@
 """The order in which the factors of a product are contracted, two at a time."""
 
+import math
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -7,9 +8,9 @@ from typing import NamedTuple
 
 from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import I8, I32, U8, Dtype
-from einsmith.model.formula import Expression, Fold, free_indices
+from einsmith.model.formula import Access, Expression, Fold, free_indices
 from einsmith.plan.formulas.facts import Facts
-from einsmith.plan.formulas.sparsity import Triangle, own_count, pattern, points
+from einsmith.plan.formulas.sparsity import Triangle, is_vast, own_count, pattern, points
 from einsmith.plan.formulas.trees import canonical, names_in
 
 EXHAUSTIVE = 10  # factors up to which every order is weighed
@@ -24,6 +25,8 @@ class Tree(NamedTuple):
     cost: float
     node: Expression
     cast: Dtype  # by way of which it is read
+    letters: frozenset[str]  # that are free
+    share: int  # 0 if it may be sparse, and else 1
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,35 @@ class Product:
             groups = [group for group in groups if group not in (a, b)] + [a | b]
         options: list[Tree] = []
         for size in range(2, len(groups) + 1):
+            slack = NEAR if size == len(groups) else 1
             for chosen in combinations(groups, size):
-                options = sorted((joined(*split) for split in _splits(chosen)), key=lambda t: t[0])
+                options, least = [], math.inf
+                floors = ((self._floor(best[a], best[b]), a, b) for a, b in _splits(chosen))
+                for floor, left, right in sorted(floors, key=lambda split: split[0]):
+                    if floor > slack * least:
+                        break
+                    options.append(joined(left, right))
+                    least = min(least, options[-1].cost)
+                options.sort(key=lambda tree: tree.cost)
                 best[frozenset().union(*chosen)] = options[0]
         return [tree for tree in options if tree.cost <= NEAR * options[0].cost]
 
+    def _floor(self, left: Tree, right: Tree) -> float:
+        """The least that joining them can cost, which is much quicker to find."""
+        if self.known:
+            return 0
+        work = self.facts.typical(left.letters | right.letters) * left.share * right.share
+        return left.cost + right.cost + work / (4 if self.triangle else 1)
+
+    def _tree(self, cost: float, node: Expression, cast: Dtype) -> Tree:
+        letters, found = free_indices(node), pattern(node, self.facts)
+        operand = self.facts.operands[node.operand] if isinstance(node, Access) else None
+        share = 0 if found or (operand and operand.known and is_vast(operand.known)) else 1
+        return Tree(cost, node, cast, frozenset(letters), share)
+
     def _greed(self, tree: Tree, *parts: Tree | None) -> tuple[bool, float, float]:
         """Factors that share a letter go first, and of those, the two that shrink most."""
-        left, right = (set(free_indices(part.node)) for part in parts if part)
+        left, right = (part.letters for part in parts if part)
         size = self.facts.typical
         return (
             left.isdisjoint(right),
@@ -88,10 +112,10 @@ class Product:
             len(self.factors) != 2 or saving >= ALONE_SAVING or self.overwritten in names_in(node)
         )
         if not (own and alone):
-            return Tree(0, node, cast)
+            return self._tree(0, node, cast)
         how = Arithmetic((cast,), "mul", "add", self.dtype, self.dtype)
         summed = Fold(how, tuple(x for x in self.summed if x in own), (node,))
-        return Tree(size(free_indices(node)), summed, self.dtype)
+        return self._tree(size(free_indices(node)), summed, self.dtype)
 
     def _joined(self, left: Tree, right: Tree, summed: set[str]) -> Tree:
         facts, sides = self.facts, (left, right)
@@ -100,7 +124,7 @@ class Product:
         if self._is_exact_in_integers(node):
             node = replace(node, arithmetic=Arithmetic((I32, I32), "mul", "add", I32, I32))
         if self.known and canonical(node, facts.sizes)[0] in self.known:
-            return Tree(0, node, self.dtype)
+            return self._tree(0, node, self.dtype)
         free, counted = free_indices(node), own_count(node, facts, self.triangle)
         cost = left.cost + right.cost + max(counted)
         for side in (tree.node for tree in sides if isinstance(tree.node, Fold)):
@@ -108,7 +132,7 @@ class Product:
             if summed or len(letters) < len(free):  # else it stays in registers
                 stored = points(pattern(side, facts), letters, None, facts)
                 cost += TRAFFIC * stored * GROWTH ** facts.growth(letters)
-        return Tree(cost, node, self.dtype)
+        return self._tree(cost, node, self.dtype)
 
     def _is_exact_in_integers(self, node: Fold) -> bool:
         """Whether it sums bytes, beside other factors that make the whole product a float."""

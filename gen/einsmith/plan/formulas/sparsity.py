@@ -50,6 +50,10 @@ def pattern(expression: Expression, facts: Facts) -> Pattern | None:
     return facts.patterns[expression]
 
 
+def is_vast(known: Known) -> bool:
+    return len(known.positions) > MOST_ENTRIES
+
+
 def _entries(known: Known) -> Iterator[tuple[tuple[int, ...], object]]:
     steps = [math.prod(known.shape[axis + 1 :]) for axis in range(len(known.shape))]
     for position, value in zip(known.positions, known.values, strict=True):
@@ -59,11 +63,7 @@ def _entries(known: Known) -> Iterator[tuple[tuple[int, ...], object]]:
 
 def _listed(access: Access, facts: Facts, skipped: Sequence[int] = ()) -> Pattern | None:
     known, letters = facts.operands[access.operand].known, access.indices
-    if (
-        known is None
-        or len(known.positions) > MOST_ENTRIES
-        or len(known.shape) != len(set(letters))
-    ):
+    if known is None or is_vast(known) or len(known.shape) != len(set(letters)):
         return None
     return letters, frozenset(place for place, value in _entries(known) if value not in skipped)
 
@@ -105,8 +105,7 @@ def _terms(product: Fold, facts: Facts, skipped: Sequence[int] = ()) -> Pattern 
 def _share(factor: Expression, facts: Facts) -> float:
     """How full a factor is that has too many entries for a pattern."""
     known = facts.operands[factor.operand].known if isinstance(factor, Access) else None
-    large = known and len(known.positions) > MOST_ENTRIES
-    return len(known.positions) / math.prod(known.shape) if known and large else 1
+    return len(known.positions) / math.prod(known.shape) if known and is_vast(known) else 1
 
 
 def points(found: Pattern | None, letters: Sequence[str], triangle: Triangle, facts: Facts) -> int:

@@ -7,7 +7,7 @@ USE(«kernel/bias.m4») USE(«kernel/by_lane.m4») USE(«kernel/blocked.m4») US
 DEFINE(«BEGIN_LEVEL», 3, «
     SPEAK($1)
     m4_define(«HELPER_PREFIX», «es_$1»)
-    m4_define(«ATTRIBUTES», m4_ifelse(FEATURES, , , «ES_«»UPPER($1)« »»))
+    m4_define(«ATTRIBUTES», m4_ifelse(m4_defn(«FEATURES»), , , «ES_«»UPPER($1)« »»))
     m4_define(«HELPER_ATTRIBUTES», «ES_INLINE »m4_defn(«ATTRIBUTES»))
     TEXT(«
 #include "LIBRARY_NAME«»_private.h"
@@ -25,7 +25,7 @@ WHEN($3, «
 #include <omp.h>
 #endif
 »)
-m4_ifelse(FEATURES, , , «
+m4_ifelse(m4_defn(«FEATURES»), , , «
 #ifdef ES_EMULATED
 #define ES_«»UPPER($1)
 #else

@@ -93,7 +93,7 @@ static inline lane random_integer(es_dtype dtype, esw_range range, uint64_t *sta
     const uint64_t positive = bits & (top - 1) ? bits & (top - 1) : 1;
     switch (range) {
     case ESW_SHIFT:
-        return of_bits(1 + choice % (8 * size - 1), size);
+        return of_bits(2 + choice % (8 * size - 2), size);
     case ESW_POSITIVE:
         return of_bits(positive, size);
     case ESW_NEGATIVE:

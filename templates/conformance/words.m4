@@ -6,7 +6,7 @@ USE(«vocabulary.m4»)
 DEFINE(«BEGIN_WORDS», 2, «
     SPEAK($1)
     m4_define(«HELPER_PREFIX», «es_$1»)
-    m4_define(«ATTRIBUTES», m4_ifelse(FEATURES, , , ««ES_LEVEL »»))
+    m4_define(«ATTRIBUTES», m4_ifelse(m4_defn(«FEATURES»), , , ««ES_LEVEL »»))
     m4_define(«HELPER_ATTRIBUTES», «ES_INLINE ATTRIBUTES»)
     TEXT(«
 #include <string.h>
@@ -18,7 +18,7 @@ DEFINE(«BEGIN_WORDS», 2, «
 #ifdef ES_EMULATED
 #define ES_LEVEL
 #else
-m4_ifelse(FEATURES, , , «#define ES_LEVEL __attribute__((target(FEATURES)))
+m4_ifelse(m4_defn(«FEATURES»), , , «#define ES_LEVEL __attribute__((target(FEATURES)))
 »)m4_dnl
 m4_ifelse(INCLUDES, , , «#include INCLUDES
 »)m4_dnl

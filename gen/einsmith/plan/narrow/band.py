@@ -51,7 +51,7 @@ class Widened:
         """The problem of writing the fill all over, which need be done just once."""
         view, scratch = self.layer.views(self.problem)[0], self.scratch
         nowhere = Reach((Limit({}, 0, 0, Axis(0)),), view.reach.fill)
-        fill = View(view.pointer, scratch.dtype, {}, reach=nowhere)
+        fill = View("nowhere", scratch.dtype, {}, reach=nowhere)
         band = View(scratch.name, scratch.dtype, {"e": 1}, scratch=True)
         return Problem({"e": scratch.count}, (fill,), band, "mul", "add", band.dtype, band.dtype)
 

@@ -10,6 +10,7 @@ from einsmith.plan.loops import nest, repeat
 from einsmith.plan.machine import Machine
 from einsmith.plan.narrow.band import Widened, widened
 from einsmith.plan.narrow.layer import Layer, layer_of
+from einsmith.plan.narrow.sharing import shared
 from einsmith.plan.narrow.weights import packed
 from einsmith.plan.numbers import Number, ceil_div
 from einsmith.plan.problem import Problem
@@ -45,23 +46,26 @@ class _Planner:
     def plan(self, problem: Problem) -> Plan:
         if tap := next((view for view in problem.taps if view.entries), None):
             return as_it_is(problem, tap, self.plan)
-        layer, band = self.layer, self.band
+        layer = self.layer
         panels, left = divmod(problem.typical([layer.lane]), PANEL)
         if panels > 1 and not left and not layer.is_depthwise:
             problem = cut_in_two(problem, layer.lane, f"{layer.lane}_panel", panels, PANEL)
         weights = packed(problem, layer, self._run)
-        blocks = self._blocks(swapped(problem, layer.views(problem)[1], weights.view), band.cut)
-        overruns = problem.typical(self._run or [layer.lane]) % (
-            layer.group.members if self._run else layer.vector.lanes
-        )
-        pads = layer.views(problem)[0].reach
-        plans = [self.solve(band.clearing()), blocks] if pads or overruns else [blocks]
-        whole = Plan(
-            blocks.label,
+        problem = swapped(problem, layer.views(problem)[1], weights.view)
+        plan = shared(problem, self.machine, self._banded)
+        return declaring({weights.view.pointer: weights.make}, plan)
+
+    def _banded(self, problem: Problem) -> Plan:
+        layer, band, run = self.layer, self.band, self._run
+        plans = [self._blocks(problem, band.cut)]
+        grain = layer.group.members if run else layer.vector.lanes
+        if layer.views(problem)[0].reach or problem.typical(run or [layer.lane]) % grain:
+            plans.insert(0, self.solve(band.clearing()))
+        return Plan(
+            plans[-1].label,
             sum(part.cycles for part in plans),
             lambda: (Scope((band.scratch, *(step for part in plans for step in part.steps()))),),
         )
-        return declaring({weights.view.pointer: weights.make}, whole)
 
     def _blocks(self, problem: Problem, letters: list[str]) -> Plan:
         if letters:

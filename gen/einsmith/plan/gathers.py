@@ -102,7 +102,7 @@ class Gatherer:
             count = self.reach if self.reach < size else None
             return wiring.read(self.name, self.view, "vector", type, start, count)
         if self.reach >= size:
-            return wiring.repeat(self.name, type, size, start)
+            return wiring.repeat(self.name, self.view, type, size, start)
         part = self._window(wiring, Vector(type.dtype, 16), size, start)
         return wiring.join([part] * (type.lanes // size))
 

@@ -480,7 +480,9 @@ Solve = Callable[[Problem], Plan]
 def output_binds(problem: Problem) -> Block:
     """What an epilogue names: the output, and the inputs of the finishes."""
     taps = (Bind(f"tap{n}", view) for n, view in enumerate(problem.taps))
-    return (Bind("out", problem.output, writable=True), *taps)
+    # A compiler that knows scratch to lie apart would hoist the inputs out of the loop, and spill.
+    looped = problem.output.scratch and not isinstance(problem.output.offset, int)
+    return (Bind("out", problem.output, writable=True, concealed=looped), *taps)
 
 
 def blocks_of(step: Step) -> tuple[Block, ...]:

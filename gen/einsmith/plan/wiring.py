@@ -45,10 +45,12 @@ class Wiring:
         key = (name, form, type, index, count)
         return self._add(key, type, work, lambda value: Read(value, name, form, index, count))
 
-    def repeat(self, name: str, type: Vector, lanes: int, index: int) -> Value:
+    def repeat(self, name: str, view: View, type: Vector, lanes: int, index: int) -> Value:
         """`lanes` elements from `index` on, over and over."""
-        size = lanes * type.dtype.size
-        work = Work(loads=1, shuffles=self.machine.target.splat_cost)
+        size, target = lanes * type.dtype.size, self.machine.target
+        work = Work(loads=1, shuffles=target.splat_cost)
+        if view.scratch:  # which a compiler keeps in registers
+            work = Work(shuffles=target.crossing_cost)
         key = (name, "repeat", type, index, lanes)
         return self._add(key, type, work, lambda value: Repeat(value, name, size, index))
 

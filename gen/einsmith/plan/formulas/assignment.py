@@ -155,6 +155,8 @@ class Assigner:
             if invariant and self.fits(node, frame):
                 return self._materialised(statement, node, frame, triangle)
         if cut.letter in statement.target.indices:
+            if turned := layouts.with_turned_factor(statement, cut.letter, frame):
+                return self._materialised(*turned, frame, triangle)
             return self._free_blocks(statement, frame, triangle, cut)
         if letter := next(filter(frame.may_be_empty, spine.core.summed), None):
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from einsmith.model.formula import Access, Expression, Statement, elements
+from einsmith.model.formula import Access, Expression, Fold, Statement, elements
 from einsmith.plan.formulas import trees
 from einsmith.plan.formulas.frame import Frame
 from einsmith.plan.formulas.sparsity import pattern
+
+MOST_TURNED = 2048  # elements of a factor that is turned ahead of a loop
 
 
 def orders(
@@ -35,3 +37,28 @@ def orders(
     for lane in dict.fromkeys(lanes or natural[-1:] or [""]):
         order = sorted(natural, key=lambda x: (x == lane, x not in batch))
         yield [letters.index(x) for x in order]
+
+
+def with_turned_factor(
+    statement: Statement, letter: str, frame: Frame
+) -> tuple[Statement, Expression] | None:
+    """The statement with a copy of a small factor that every block of `letter` would have to turn
+    for the target's vectors, and that copy."""
+    lane = statement.target.indices[-1]
+    if lane == letter or frame.capacity([lane]) < 2:
+        return None
+    for node in trees.nodes(statement.value):
+        for factor in node.arguments if isinstance(node, Fold) and node.summed else ():
+            if not (isinstance(factor, Access) and lane in factor.indices):
+                continue
+            stored, view = frame.storage[factor.operand], frame.view(factor)
+            still = letter not in factor.indices and not (stored.known or stored.scratch)
+            if (
+                still
+                and not view.runs_along(lane)
+                and frame.capacity(factor.indices) <= MOST_TURNED
+            ):
+                copy = trees.as_fold(factor)
+                value = trees.substituted(statement.value, factor, copy)
+                return trees.revalued(statement, value), copy
+    return None

@@ -1,4 +1,4 @@
-/* What the parts of the reference share: reference.c, fold.c and subscripts.c. */
+/* What the parts of the reference share: reference.c, fold.c, dot.c and subscripts.c. */
 #ifndef ESV_INTERPRETER_H
 #define ESV_INTERPRETER_H
 
@@ -33,6 +33,18 @@ struct esv_reference {
     esv_memory *memories; /* by node */
     esv_frame *frames;    /* by statement */
 };
+
+/* A fold as it runs along its innermost letter. */
+typedef struct {
+    esv_reference *r;
+    const esv_node *node;
+    esv_frame *frame;
+    esv_dtype working, accumulator;
+    int letter; /* or ESV_NONE */
+} esv_loop;
+
+/* The innermost loop of a sum of two factors, more quickly. False if it must be done in full. */
+bool esv_dot(const esv_loop *l, esv_value *sum);
 
 esv_value esv_evaluate(esv_reference *r, int node, esv_frame *frame);
 esv_value esv_fold(esv_reference *r, const esv_node *node, esv_frame *frame);

@@ -6,7 +6,9 @@
 #include "region.h"
 
 enum {
-    FEWEST = 64,     /* samples, whatever they cost */
+    CORNERS = 4, /* samples, whatever they cost */
+    FEWEST = 64, /* samples, unless they pass the effort by this many terms: */
+    VERY_DEAR = 1 << 20,
     MOST = 1 << 16,  /* samples, however cheap */
     OVERHEAD = 16,   /* of an element, in terms */
     CORNER_AXES = 5, /* along more axes than this, corners are left to chance */
@@ -47,6 +49,11 @@ static esv_expected expect(const esv_sample *sample, size_t element)
                       element);
 }
 
+static bool wants_more(size_t count, uint64_t spent, uint64_t effort)
+{
+    return count < CORNERS || spent <= effort || (count < FEWEST && spent <= effort + VERY_DEAR);
+}
+
 void esv_sample_take(esv_sample *sample, const esv_case *chosen, uint64_t *state)
 {
     const size_t all = output_of(sample)->elements;
@@ -57,11 +64,14 @@ void esv_sample_take(esv_sample *sample, const esv_case *chosen, uint64_t *state
     const uint64_t start = esv_reference_spent(sample->reference);
     sample->expected = esv_allocate(all <= 2 * most ? all : most, sizeof *sample->expected);
     size_t count = 0;
-    bool whole = all <= 2 * FEWEST || (all <= 2 * most && chosen->work <= chosen->effort);
-    for (bool dear = false; !whole && count < most && (count < FEWEST || !dear);) {
+    bool whole = (all <= 2 * FEWEST && chosen->work <= VERY_DEAR) ||
+                 (all <= 2 * most && chosen->work <= chosen->effort);
+    uint64_t spent = 0;
+    while (!whole && count < most && wants_more(count, spent, chosen->effort)) {
+        const bool dear = spent > chosen->effort;
         sample->expected[count] = expect(sample, choose(output_of(sample), count, dear, state));
         count++;
-        dear = esv_reference_spent(sample->reference) - start + count * OVERHEAD > chosen->effort;
+        spent = esv_reference_spent(sample->reference) - start + count * OVERHEAD;
         whole = all <= 2 * count;
     }
     sample->count = whole ? all : count;

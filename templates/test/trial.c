@@ -350,6 +350,11 @@ static void try_case(const esv_suite *suite, size_t number, const esv_case *chos
 
     uint64_t state = seed_of(&t.problem);
     for (esv_data data = ESV_SMALL; data < ESV_DATA_KINDS; data++) {
+        /* Among many cases, the cheaper ones try the other kinds of data. */
+        if (data > ESV_RANDOM && kernel->case_count > FEW_CASES &&
+            esv_reference_spent(t.reference) > 4 * chosen->effort + HEAVY) {
+            break;
+        }
         for (int round = 0; round < rounds_of(&t, data); round++) {
             try_data(&t, data, &state);
         }

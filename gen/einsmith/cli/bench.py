@@ -11,6 +11,7 @@ import argparse
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -27,6 +28,8 @@ from einsmith.build.toolchain import Toolchain, choose_targets
 from einsmith.cli.test import add_common_arguments, output_folder
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
+from einsmith.model.sizes import Size
+from einsmith.plan.formulas.summary import summary
 from einsmith.plan.vectors.layout import largest_operand, least_arguments
 from einsmith.plan.vectors.timed import Timed, timed
 from einsmith.read.limits import check_address_space
@@ -129,7 +132,7 @@ def _label(one: Timed) -> str:
 
 def _cells(timing: Timing) -> list[str]:
     one = timing.timed
-    rate, about = one.operations / timing.seconds, "~" if one.clipped else ""
+    rate, about = _operations(one) / timing.seconds, "~" if one.clipped else ""
     peak = _peak(one, timing.machine)
     return [
         _nanoseconds(timing.seconds),
@@ -139,6 +142,14 @@ def _cells(timing: Timing) -> list[str]:
         about + _nanoseconds(timing.loop_seconds),
         f"{about}{timing.loop_seconds / timing.seconds:.2f}",
     ]
+
+
+def _operations(one: Timed) -> int:
+    """Beyond a dense pattern, they are those that the planner's order leaves."""
+    if one.kernel.is_dense:
+        return one.operations
+    sizes = {x: Size(size) for x, size in one.sizes.items()}
+    return sum(summary(replace(one.kernel, sizes=sizes)).count)
 
 
 def _peak(one: Timed, machine: Machine) -> float | None:

@@ -24,7 +24,15 @@ class Subject:
 def core_units(library: str, runner: str) -> list[Unit]:
     """The handwritten core, with the runner "cmocka" or "plain"."""
     files = {
-        "test-reference.c": ("number", "operation", "value", "function", "reference", "fold"),
+        "test-reference.c": (
+            "number",
+            "operation",
+            "value",
+            "function",
+            "reference",
+            "fold",
+            "dot",
+        ),
         "test-data.c": ("problem", "subscripts", "random", "data", "indices"),
         "test-output.c": ("expect", "sample", "output"),
         "test-trial.c": ("region", "isolate", "trial", f"main_{runner}"),

@@ -9,7 +9,7 @@ from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Expression, Fold, Function
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
-from einsmith.plan.vectors.cost import contraction_cost, density, folds, nest_of, work
+from einsmith.plan.vectors.cost import contraction_cost, folds, nest_of, work
 from einsmith.plan.vectors.layout import (
     case_sizes,
     extents,
@@ -42,21 +42,15 @@ class Timed:
 
     @property
     def operations(self) -> int:
-        """One for each scalar operation, with 6 for a complex product and 2 for a complex sum."""
-        return sum(
-            self._operations(fold, statement.accumulate and fold is statement.value)
-            for statement in self.kernel.formula.statements
-            for fold in folds(statement.value)
-        )
-
-    def _operations(self, fold: Fold, accumulate: bool) -> int:
+        """A contraction's scalar operations, with 6 for a complex product and 2 for a sum."""
+        [statement] = self.kernel.formula.statements
+        fold = statement.value
         terms, nest = contraction_cost(fold, self.sizes), prod(self.sizes[x] for x in nest_of(fold))
         applied = terms if terms < nest else terms * (len(fold.arguments) - 1)
-        joined = terms if fold.summed or accumulate else 0
-        if fold.arithmetic.accumulator.kind == "complex":
-            applied, joined = applied * (6 if fold.arithmetic.operation == "mul" else 2), 2 * joined
-        share = density(self.kernel, fold)
-        return applied + joined if share == 1 else ceil((applied + joined) * share)
+        joined = terms if fold.summed or statement.accumulate else 0
+        if fold.arithmetic.accumulator.kind != "complex":
+            return applied + joined
+        return applied * (6 if fold.arithmetic.operation == "mul" else 2) + 2 * joined
 
     @property
     def accumulator(self) -> Dtype:

@@ -21,7 +21,7 @@ CONDITIONS = [
     "(A | 1) <= 6",
 ]
 INSTRUCTION_SETS = re.compile(
-    r"x86|i386|aarch64|__arm|\barm_|\bneon|\bsve\d*\b|\bavx|\bsse\d|__sse|_mm\d*_|intrin\.h"
+    r"x86|i386|aarch64|__arm|\barm_|\bneon|\bsve\d*\b|(?<![a-z])avx|\bsse\d|__sse|_mm\d*_|intrin\.h"
     r"|riscv|\brvv\b|simd128|helium|\bmve\b|cortex|\bcpuid",
     re.IGNORECASE,
 )
@@ -86,3 +86,16 @@ def test_the_manual_has_every_target_and_fact():
     page = (ROOT / "docs/targets.md").read_text()
     keys = {field.name for field in fields(Target)} - {"name", "files", "preamble"}
     assert [x for x in (*targets.names(), *sorted(keys)) if f"`{x}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("cpu", "architectures"),
+    [
+        ("x86_64-linux-gnu", {"x86-64"}),
+        ("ARM64", {"aarch64"}),
+        ("arm-none-eabi", {"arm", "cortex-m"}),
+        ("m68k", {target.architecture for target in targets.known().values()}),
+    ],
+)
+def test_a_build_systems_name_for_the_cpu_narrows_the_targets(cpu, architectures):
+    assert {target.architecture for target in targets.for_cpu(cpu)} == {"any", *architectures}

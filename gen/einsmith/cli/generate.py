@@ -14,7 +14,7 @@ from einsmith.cli import hosted, vendoring
 from einsmith.cli.options import add_table_and_output, summary, vet
 from einsmith.plan.extensions import worthwhile
 from einsmith.read.table import read_table
-from einsmith.targets import known
+from einsmith.targets import for_cpu
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
     library = vendoring.with_bindings(read_table(options.table), options)
     targets, pointer_bits = named_targets(library, options.target), 64
     if not targets and options.all_targets:
-        targets = tuple(known().values())
+        targets = for_cpu(options.cpu)
     if not targets:
         targets, pointer_bits = default_sources()
     targets = worthwhile(library, targets, by_name(library, options.target))

@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for build systems").add_argument
     add("--parts", type=_count, metavar="N", help="write exactly N sources, NAME_part_0.c and on")
     add("--all-targets", action="store_true", help="if no target is named, write every one")
+    add("--cpu", default="", help="narrows --all-targets: a build system's name for the CPU")
     add("--list-outputs", action="store_true", help="only print the files that would be written")
     add("--depfile", type=_file, metavar="FILE", help="also write what the outputs depend on")
     add("--touch", action="store_true", help="give unchanged outputs a new time too, for Make")

@@ -8,7 +8,7 @@ from einsmith.paths import TEMPLATES
 from einsmith.targets.facts import read_facts
 from einsmith.targets.target import Target
 
-__all__ = ["Target", "expand", "known", "levels", "names", "spelt"]
+__all__ = ["Target", "expand", "for_cpu", "known", "levels", "names", "spelt"]
 
 _ARCHITECTURES = {
     "amd64": "x86-64",
@@ -19,6 +19,14 @@ _ARCHITECTURES = {
     "armhf": "arm",
     "riscv": "riscv64",
     "rv64": "riscv64",
+}
+# As CMake, Meson and compilers' triples begin them.
+_CPUS = {
+    "x86[-_]64|amd64": ["x86-64"],
+    "aarch64|arm64": ["aarch64"],
+    "arm|thumb|cortex-m": ["arm", "cortex-m"],
+    "riscv": ["riscv64"],
+    "wasm": ["wasm32"],
 }
 
 
@@ -60,6 +68,12 @@ def expand(wanted: Iterable[str], outside: Sequence[Target] = ()) -> tuple[Targe
     for name in filter(None, (spelt(text, outside) for text in wanted)):
         chosen += [every[name]] if name in every else levels(name, outside)
     return _in_order(chosen)
+
+
+def for_cpu(text: str) -> tuple[Target, ...]:
+    """Portable C and the targets that a CPU's name or a triple leaves open; all, if it is new."""
+    wanted = next((own for start, own in _CPUS.items() if re.match(start, text.lower())), None)
+    return expand(["portable", *wanted]) if wanted else tuple(known().values())
 
 
 def _in_order(found: Iterable[Target]) -> tuple[Target, ...]:

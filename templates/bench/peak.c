@@ -2,15 +2,7 @@
  * and few enough to stay in registers. Compile it for the native CPU, with contraction on. */
 #include "bench.h"
 
-#if defined(__AVX512F__)
-enum { BYTES = 64, SUMS = 24 };
-#elif defined(__AVX__)
-enum { BYTES = 32, SUMS = 12 };
-#elif defined(__aarch64__)
-enum { BYTES = 16, SUMS = 24 };
-#else
-enum { BYTES = 16, SUMS = 12 };
-#endif
+#include "../isa/native.h"
 
 /* Otherwise clang splits vectors that are wider than it prefers. */
 #ifdef __clang__

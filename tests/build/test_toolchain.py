@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from einsmith import targets
 from einsmith.build.library import thread_flags
 from einsmith.build.toolchain import Toolchain, choose_targets
 from einsmith.errors import InputError
@@ -27,7 +26,7 @@ def chosen(toolchain, table=(), override=()):
 
 def test_the_default_is_every_level_of_the_compilers_architecture(compiler_for, capsys):
     assert chosen(compiler_for("__x86_64__"))[:3] == ["sse2", "avx2", "avx512"]
-    assert chosen(compiler_for("__AARCH64EL__")) == [t.name for t in targets.expand(["aarch64"])]
+    assert chosen(compiler_for("__AARCH64EL__")) == ["neon"]  # the others need a newer one
     assert capsys.readouterr().err == ""
 
 
@@ -54,8 +53,8 @@ def test_it_is_an_error_when_no_target_is_left(compiler_for):
 
 
 def test_a_misspelt_target_gets_a_suggestion(compiler_for):
-    with pytest.raises(InputError, match="unknown target 'AVX-2': did you mean avx2"):
-        chosen(compiler_for("__x86_64__"), override=["AVX-2"])
+    with pytest.raises(InputError, match="unknown target 'AXV2': did you mean avx2"):
+        chosen(compiler_for("__x86_64__"), override=["AXV2"])
 
 
 def test_variables_are_split_as_a_shell_would(monkeypatch):

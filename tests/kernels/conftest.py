@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from einsmith.build.testing_tools import host_architecture
 from einsmith.paths import ROOT
+from einsmith.targets.platforms import host_architecture
 
 STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Werror"
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from einsmith.build.testing_tools import host_architecture
 from einsmith.paths import ROOT
+from einsmith.targets.platforms import host_architecture
 
 TARGET = {"x86-64": "sse2", "aarch64": "neon"}.get(host_architecture())
 pytestmark = pytest.mark.skipif(not TARGET, reason="this machine has no vector target to break")

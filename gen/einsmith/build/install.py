@@ -39,6 +39,8 @@ def built_files(
 ) -> Files:
     """Build in the folder `out`, and return what to install."""
     check_tools(toolchain)
+    if toolchain.is_bare:
+        raise InputError("install makes a shared library, which needs a system; use einsmith build")
     if "__ELF__" not in toolchain.macros:
         raise InputError("install makes ELF libraries only; use einsmith_add_library in CMake")
     name, lib, archive = library.name, layout.libdir, archive_name(library)

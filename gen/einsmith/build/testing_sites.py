@@ -72,8 +72,8 @@ def sites(targets: Sequence[Target], toolchain: Toolchain, runner: Sequence[str]
         if main and not target.files and not main[0][0].by_flags:
             main[0].insert(0, target)
         else:
-            main = [*main, [target]]
-            found.insert(0, main[-1])
+            found.insert(0, [target])
+            main = [*main, found[0]] if own or not groups else main
     return [_site(tuple(group), toolchain, runner if group in main else ()) for group in found]
 
 

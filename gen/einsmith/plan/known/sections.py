@@ -13,6 +13,8 @@ from einsmith.plan.numbers import ceil_div
 
 HEIGHTS = (4, 3, 2, 1)
 MOST_PASSES = 6
+RECENT = 24  # long rows that a second-level cache still holds
+MOST_ORDERED = 4096  # groups
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,27 @@ def passes(product: Product) -> list[Product]:
         for n, rows in enumerate(taken)
         if rows
     ]
+
+
+def by_neighbours(section: Section) -> Section:
+    """Next comes the group that most needs what was read of late, and is still in a cache."""
+    rows, groups = section.product.rows, section.groups
+    if not section.product.fixed or len(groups) > MOST_ORDERED:
+        return section
+    columns = [[term.index for term in rows.get(group[0], ())] for group in groups]
+    users: dict[Indices, set[int]] = {}
+    for number, own in enumerate(columns):
+        for column in own:
+            users.setdefault(column, set()).add(number)
+    left, order, recent = dict.fromkeys(range(len(groups))), [], list[Indices]()
+    while left:
+        votes = Counter(n for column in recent for n in users[column])
+        order.append(min(votes, key=lambda n: (-votes[n], n), default=next(iter(left))))
+        del left[order[-1]]
+        for column in columns[order[-1]]:
+            users[column].discard(order[-1])
+        recent = list(dict.fromkeys(columns[order[-1]] + recent))[:RECENT]
+    return replace(section, groups=[groups[n] for n in order], listed=True)
 
 
 def with_prefetches(sections: Sequence[Section]) -> list[Section]:

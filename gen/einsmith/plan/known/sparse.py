@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from einsmith.plan.known import data, detours, lanes, straight, stripes, sweeps
+from einsmith.plan.known import data, detours, lanes, straight, striping, sweeps
 from einsmith.plan.known.lanes import MOST_STREAMS
 from einsmith.plan.known.product import Product, is_sparse, product
 from einsmith.plan.known.window import fullness, is_constant
@@ -46,7 +46,7 @@ def can_drop(problem: Problem) -> bool:
 
 
 def is_wide(problem: Problem) -> bool:
-    """Whether a small constant meets long rows of floats, which tables prefetch and tiles do not."""
+    """Whether a small constant meets long rows of floats, which only tables prefetch."""
     lane, dense = problem.innermost, [view for view in problem.inputs if not view.entries]
     if not (lane and len(dense) == 1 and problem.summed and problem.work.kind == "float"):
         return False
@@ -102,7 +102,7 @@ def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
         scalars = lanes.Lanes(
             found.problem, replace(machine, small=True), None, Vector(problem.work)
         )
-        yield from stripes.candidates(
+        yield from striping.candidates(
             found, machine, solve, next(sweeps.candidates(found, scalars))
         )
 

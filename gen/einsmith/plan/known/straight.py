@@ -28,6 +28,11 @@ def most_operations(lanes: Lanes) -> int:
     return CODE_FACTOR * max(lanes.machine.target.unroll_limit, 32)
 
 
+def code_penalty(operations: int, repeats: int) -> float:
+    """Measured: long straight code runs short of the model, and most on its first turn."""
+    return 1 + operations / 8000 + operations / 1000 / repeats
+
+
 def candidates(product: Product, lanes: Lanes, in_place: bool) -> Iterator[Plan]:
     """With `in_place`, the output is also an input, with the same strides along the lanes."""
     problem, most = product.problem, most_operations(lanes)
@@ -119,7 +124,8 @@ class Straight:
             body = nest(problem, outer, self._across) if self.groups else ()
             return (Scope((table, *body)),) if self._weights else body
 
-        cycles = cycles * problem.typical(outer) * (1 + self.operations / 20000)
+        repeats = problem.typical(outer) * max(count for _, count, _ in self._runs)
+        cycles *= problem.typical(outer) * code_penalty(self.operations, repeats)
         return Plan(label, cycles, steps, lanes.vector.width <= 16)
 
     @property

@@ -1,26 +1,20 @@
-"""Vectors along a letter of a sparse constant, leaving out those that hold only zeros.
-
-The zeros within a vector must not meet an infinity. So either their lanes are cleared in the other
-factor, or that input is first seen to be finite, with an exact plan kept for when it is not.
-"""
+"""The stripes of a sparse constant, written out: vectors along one of its own letters."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Scalar
 from einsmith.plan.cost import Work
 from einsmith.plan.known import data
 from einsmith.plan.known.lanes import Lanes, Piece
-from einsmith.plan.known.product import Product, is_sparse
-from einsmith.plan.known.straight import most_operations
+from einsmith.plan.known.product import Product
+from einsmith.plan.known.straight import code_penalty
 from einsmith.plan.known.sums import Sums
 from einsmith.plan.known.window import Indices
 from einsmith.plan.loops import cover, even_runs, nest
-from einsmith.plan.machine import Machine
 from einsmith.plan.numbers import Number
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import (
@@ -29,10 +23,7 @@ from einsmith.plan.steps import (
     Constant,
     Plan,
     Scope,
-    Scratch,
-    Solve,
     Value,
-    WhenZero,
     output_binds,
 )
 
@@ -45,71 +36,6 @@ class Stripe(NamedTuple):
     position: dict[str, int]  # along the constant's other letters
     piece: Piece
     columns: dict[Indices, Weights]
-
-
-def candidates(product: Product, machine: Machine, solve: Solve, exact: Plan) -> Iterator[Plan]:
-    problem, lane = product.problem, product.problem.innermost
-    dense = [n for n, view in enumerate(problem.inputs) if not view.entries]
-    if not (product.fixed and lane in product.letters and len(dense) == 1) or product.loose:
-        return
-    source = problem.inputs[dense[0]]
-    constant = all(term.reads == (dense[0],) for terms in product.rows.values() for term in terms)
-    if not constant or problem.work.kind == "complex" or not product.summed:
-        return
-    if any(axis.letter in source.strides for axis in product.axes):
-        return
-    extent, vectors = problem.typical([lane]), machine.vectors(problem)
-    for vector in [v for v in vectors if v.lanes < 2 * extent][:2]:
-        lanes = Lanes(problem, machine, lane, vector)
-        if product.height // 4 + product.count > most_operations(lanes) * vector.lanes:
-            continue
-        row = max(reversed(product.others), key=lambda x: problem.typical([x]), default=None)
-        stripes = Stripes(product, lanes, dense[0], row, _stripes(product, lanes))
-        careful = problem.work.kind == "float" and any(map(is_sparse, problem.inputs))
-        if careful and problem.typical([row]) < 4:
-            yield from _best(replace(stripes, clears=True))
-        for plan in _best(stripes):
-            yield _if_finite(problem, source, plan, exact, solve) if careful else plan
-
-
-def _best(stripes: Stripes) -> list[Plan]:
-    heights = range(1, min(stripes.product.problem.typical([stripes.row]), 6) + 1)
-    choices = (replace(stripes, height=height) for height in heights)
-    plans = [x.plan() for x in choices if x.operations <= most_operations(stripes.lanes)]
-    return sorted(plans, key=lambda plan: plan.cycles)[:2]
-
-
-def _stripes(product: Product, lanes: Lanes) -> list[Stripe]:
-    letters = [axis.letter for axis in product.axes]
-    place, strip = (
-        letters.index(lanes.letter or ""),
-        lanes.strip(product.problem.typical([lanes.letter])),
-    )
-    found: dict[tuple[Indices, int], Stripe] = {}
-    for row in product.written():
-        others, piece = row[:place] + row[place + 1 :], strip[row[place] // lanes.vector.lanes]
-        position = {x: i for x, i in zip(letters, row, strict=True) if x != lanes.letter}
-        stripe = found.setdefault((others, piece.offset), Stripe(position, piece, {}))
-        for term in product.rows.get(row, ()):
-            stripe.columns.setdefault(term.index, {})[row[place] - piece.offset] = term.weight
-    return [found[key] for key in sorted(found)]
-
-
-def _if_finite(problem: Problem, source: View, fast: Plan, exact: Plan, solve: Solve) -> Plan:
-    """A sum less itself is 0 only if no infinity or NaN went into it."""
-    total, work = View(problem.fresh("total"), problem.work, {}, scratch=True), problem.work
-    extents = {x: problem.extents[x] for x in source.strides}
-    summing = solve(
-        Problem(extents, (source,), total, "mul", "add", work, work, bounds=problem.bounds)
-    )
-    check = solve(Problem({}, (total, total), total, "sub", "add", work, work))
-
-    def steps() -> Block:
-        choice = WhenZero(total, fast.steps(), exact.steps())
-        return (Scope((Scratch(total.pointer, work, 1), *summing.steps(), *check.steps(), choice)),)
-
-    cycles = fast.cycles + summing.cycles + check.cycles
-    return Plan(f"{fast.label} when finite, else {exact.label}", cycles, steps)
 
 
 @dataclass(frozen=True)
@@ -175,26 +101,23 @@ class Stripes:
                 cycles += count * work.cycles(target, max(layers) * lanes.latency)
         count = sum(len(stripe.columns) for stripe in self.stripes)
         shape = f"{self._rows[-1][0]}x{max(map(len, self._groups), default=0)}"
-        label = f"{lanes.vector} along {lanes.letter}, {count} vectors that are not 0 in tiles of {shape}"
+        label = f"{lanes.vector} along {lanes.letter}, {count} vectors that are not 0"
+        label += f" in tiles of {shape}"
 
         def steps() -> Block:
-            name, weights = problem.fresh("stripes"), []
-            body: Block = ()
-            for group in self._groups:
-                body += nest(
-                    problem, outer, lambda here, g=group: self._down(here, g, name, weights)
-                )  # type: ignore[misc]
-            return (
-                (Scope((Constant(name, data.listed(weights, problem.work)), *body)),)
-                if weights
-                else body
+            name, weights = problem.fresh("stripes"), list[Scalar]()
+            tiles = (
+                partial(self._down, group=x, table=name, weights=weights) for x in self._groups
             )
+            body = tuple(step for down in tiles for step in nest(problem, outer, down))
+            return (Scope((Constant(name, data.listed(weights, problem.work)), *body)),)
 
+        cycles *= code_penalty(self.operations, problem.typical(outer) * self._rows[-1][1])
         label += ", lanes cleared" * self.clears
         return Plan(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
 
     def _down(self, here: Problem, group: list[Stripe], table: str, weights: list[Scalar]) -> Block:
-        """The tiles of one group. Its weights join the table, in the order in which they are read."""
+        """The tiles of one group. Its weights join the table, in the order of their use."""
         work = [(min(x), j, x) for j, stripe in enumerate(group) for x in self._layers(stripe)]
         ordered = []
         for _, j, layer in sorted(work, key=lambda item: item[:2]):

@@ -16,10 +16,8 @@ from einsmith.plan.steps import Block, Fence, Let, Loop, Plan, Scope, Test
 
 # Where a group has few rows of input, each is read in long runs, which the CPU's own prefetcher
 # follows. Otherwise a block is short enough for the nearer caches, and the next one is asked for.
-RUN_BYTES, FAR_BLOCK_BYTES, NEAR_BLOCK_BYTES = 1 << 14, 4 << 20, 48 << 10
-import os
-
-PASS_BYTES = int(os.environ.get("SB", 1 << 19))  # of the output, which several passes add to
+RUN_BYTES, FAR_BLOCK_BYTES, NEAR_BLOCK_BYTES = 1 << 13, 4 << 20, 48 << 10
+PASS_BYTES = 1 << 19  # of the output, which several passes add to
 GRAIN = 24  # vectors, which make whole strips of any width
 FAR_BYTES = 20  # that a long run brings in a cycle
 STREAM_BYTES = 16 << 20  # of the operands, from which the output would only evict itself
@@ -73,6 +71,8 @@ class Sweep:
 
         def steps() -> Block:
             sweep = self
+            if self._is_long and self._is_followed and self._passes == 1:
+                sweep = replace(self, sections=list(map(sections.by_neighbours, self.sections)))
             if self._prefetches:
                 sweep = replace(self, sections=sections.with_prefetches(self.sections))
             return nest(problem, outer, sweep._along) if self.sections else ()

@@ -88,8 +88,8 @@ class Tables:
             work = work.plus(each, count * repeats)
         for piece in strip:
             work = work.plus(lanes.put_work(piece), rows * groups)
-        chains = 0.6 * lanes.latency * sum(self.section.kinds.values()) * repeats
-        return max(work.cycles(lanes.machine.target), chains)
+        chain = lanes.latency * sum(self.section.kinds.values()) * repeats / groups
+        return groups * Work().plus(work, 1 / groups).cycles(lanes.machine.target, 1.5 * chain)
 
     def constants(self) -> Iterator[Constant]:
         product, section = self.product, self.section

@@ -30,10 +30,12 @@ def orders(
     lanes = innermost(reader.target) + [x for element in dense[:1] for x in innermost(element)]
     lanes = lanes or [x for element in inputs for x in innermost(element)][:1]
     for owner in (value, reader.value):
-        # Vectors cannot run along a letter of a sparse factor.
+        # Vectors mostly run along a letter that a sparse factor lacks, but a constant has stripes.
         factors = owner.arguments if isinstance(owner, trees.Compound) else ()
         taken = {x for factor in factors if (found := pattern(factor, facts)) for x in found[0]}
         lanes += [x for x in natural if x not in taken and frame.bound(x) != 1][-1:] * bool(taken)
+        if owner is value and any(facts.operands[x.operand].role == "constant" for x in inputs):
+            lanes += [x for x in natural if x in taken and frame.bound(x) != 1][-1:]
     for lane in dict.fromkeys(lanes or natural[-1:] or [""]):
         order = sorted(natural, key=lambda x: (x == lane, x not in batch))
         yield [letters.index(x) for x in order]

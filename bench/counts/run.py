@@ -55,7 +55,11 @@ class Case:
     def row(self, run_time: bool) -> str:
         a, b, out = self.types
         sizes = ", ".join(f"{x} = {n}" for x, n in self.sizes.items())
-        lines = [f"[kernel.{self.name}]", f'pattern = "{self.pattern}"', f'types = "{a},{b}->{out}"']
+        lines = [
+            f"[kernel.{self.name}]",
+            f'pattern = "{self.pattern}"',
+            f'types = "{a},{b}->{out}"',
+        ]
         lines.append(f"accumulate = {str(self.accumulate).lower()}")
         return "\n".join([*lines, "" if run_time else f"sizes = {{ {sizes} }}", ""])
 
@@ -65,7 +69,9 @@ class Case:
         a, b = self.pattern.removesuffix("->mn").split(",")
         passed = [self.sizes[x] for x in dict.fromkeys(a + b)] if run_time else []
         shape = (*(self.sizes[x] for x in "mnk"), strides[a], strides[b], int(self.accumulate))
-        return f"CASE({', '.join(map(str, (self.name, *self.types, *shape, 'OPERANDS', *passed)))})\n"
+        return (
+            f"CASE({', '.join(map(str, (self.name, *self.types, *shape, 'OPERANDS', *passed)))})\n"
+        )
 
 
 def cases(suite: Path, dtype: str, glob: str) -> Iterator[Case]:
@@ -85,7 +91,9 @@ def count(site: Site, chosen: Sequence[Case], run_time: bool, folder: Path) -> l
     (folder / "counted.toml").write_text(f'[library]\nname = "counted"\n{rows}')
     (folder / "cases.h").write_text("".join(case.macro(run_time) for case in chosen))
     generate = [sys.executable, ROOT / "einsmith", "generate", "counted.toml", "-o", "."]
-    subprocess.run([*generate, "--target", target.name], cwd=folder, check=True, stdout=subprocess.PIPE)
+    subprocess.run(
+        [*generate, "--target", target.name], cwd=folder, check=True, stdout=subprocess.PIPE
+    )
 
     common = [f"-I{folder}", *["-DDSP_STYLE"] * (target.label in DSP_STYLE)]
     plain = ["-O3", *target.flags, *PLAIN_FLAGS.get(target.name, "").split()]
@@ -129,15 +137,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="+", metavar="TARGET")
     parser.add_argument("--types", nargs="+", choices=TYPES, default=list(TYPES))
-    parser.add_argument("--suite", type=Path, default=SUITE, help="the shapes, in the race's format")
+    parser.add_argument(
+        "--suite", type=Path, default=SUITE, help="the shapes, in the race's format"
+    )
     parser.add_argument("--only", default="*", metavar="GLOB", help="just these shapes")
-    parser.add_argument("--run-time", action="store_true", help="give kernels their sizes at run time")
+    parser.add_argument(
+        "--run-time", action="store_true", help="give kernels their sizes at run time"
+    )
     parser.add_argument("--verbose", action="store_true", help="print each shape's counts")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the last assembly there")
     options = parser.parse_args()
     if not options.suite.is_file():
         sys.exit(f"there is no file {options.suite}; name one with --suite")
-    print("| Target | Types | Geomean | Against the first loop alone | Worst |\n|---|---|---|---|---|")
+    print(
+        "| Target | Types | Geomean | Against the first loop alone | Worst |\n|---|---|---|---|---|"
+    )
     for name in options.targets:
         if (site := site_at(name)).obstacle:
             sys.exit(f"{name}: {site.obstacle}")

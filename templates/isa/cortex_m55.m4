@@ -10,10 +10,18 @@ m4_define(«DETECTED», «1»)
 WORD(«MADD», «f32», «__builtin_fmaf($2, $3, $4)»)
 WORD(«MADD», «f32x4», «vfmaq_f32($4, $2, $3)»)
 WORD(«MADD_BY», «f32x4», «vfmaq_n_f32($4, $3, V_LANE($1, «$2», 0))»)
-WORD(«MADD_BY», «i32x4, u32x4», «vmlaq_n_«»ACLE($1)($4, $3, V_LANE($1, «$2», 0))»)
+WORD(«MADD_BY», «i32x4, u32x4»,
+    «AS($1, vmlaq_n_«»ACLE($1)(TO_ACLE($1, «$4»), TO_ACLE($1, «$3»), V_LANE($1, «$2», 0)))»)
 # Holding a splat would put it in a vector register, of which there are too few.
 WORD(«KEEP», «f32x4», «»)
 m4_define(«GCC_OPTIONS», m4_defn(«GCC_OPTIONS»)«, "no-move-loop-invariants", "no-auto-inc-dec"»)
+
+# gcc 12 keeps only the first lane when it does logic on comparisons, so it must not see that they are.
+m4_define(«TRUTH», «NEED(«truth», «
+#ifndef ES_TRUTH
+#define ES_TRUTH(x) __extension__({ __typeof__(x) es_lanes = (x); __asm__("" : "+w"(es_lanes)); es_lanes; })
+#endif
+»)ES_TRUTH($1)»)
 
 # A lane that the predicate leaves out is not touched, and cannot fault.
 m4_define(«_PREDICATE», «(mve_pred16_t)((1u << ($1)) - 1)»)

@@ -50,3 +50,10 @@ WORD(«STORE_FIRST», «VECTORS(«int, uint, float, complex»)»,
     «_STORE_FIRST(CARRIER($1))((C_TYPE(ELEMENT(CARRIER($1))) *)&$2, $3, _PARTS($1, , «$4»))»)
 WORD(«LOAD_BYTES», «u8x16, u8x32», «_LOAD_FIRST($1)((const uint8_t *)&$3, $4)»)
 WORD(«STORE_BYTES», «u8x16, u8x32», «_STORE_FIRST($1)((uint8_t *)&$3, $4, $5)»)
+
+# It divides integers, and converts to them in any rounding mode.
+m4_define(«_QUOTIENT», «BINARY(quotient, $1, «
+    return x / y;
+»)»)
+WORD(«ROUND_EVEN», «_I32S», «CONVERT($1, __builtin_elementwise_roundeven(_LIMITED(ALIKE($1, f32), «$2»)))»)
+WORD(«ROUND_AWAY», «_I32S», «CONVERT($1, __builtin_elementwise_round(_LIMITED(ALIKE($1, f32), «$2»)))»)

@@ -44,12 +44,15 @@ class Machine:
     def instruction(self, group: Group) -> Group | None:
         """The group whose word multiplies `group`: itself, or one that flips an input's sign."""
         choices = (group, group.flipped(0), group.flipped(1))
+        if not self.target.widths:  # every target has the scalar words, but few an instruction
+            return group if self.has("in_lane", Vector(group)) else None
         return next((x for x in choices if x and self.has("mul", Vector(x, 16))), None)
 
     def keeps_lanes(self, group: Group) -> bool:
         """Whether the products of a group are added in that group's own lane."""
         used = self.instruction(group)
-        return used is not None and self.has("in_lane", Vector(used, 16))
+        width = min(self.target.widths, default=0)
+        return used is not None and self.has("in_lane", Vector(used, width))
 
     def vectors(self, problem: Problem) -> list[Vector]:
         """The vectors in which the problem's arithmetic can be done, widest first."""
@@ -122,8 +125,7 @@ class Machine:
             return Tap(f"tap{next(numbers)}", form, dtype, *strides)
 
         finishes = tuple(
-            (f, tuple(map(tap, f.inputs, f.dtypes or [vector.dtype] * len(f.inputs))))
-            for f in kept
+            (f, tuple(map(tap, f.inputs, f.dtypes or [vector.dtype] * len(f.inputs)))) for f in kept
         )
         how = (problem.reduction, problem.divisor, problem.accumulate)
         return Epilogue(*how, read, write, finishes)
@@ -168,7 +170,8 @@ class Machine:
             lanes = count if isinstance(count, int) else vector.lanes
             return Work(stores=1.5 * lanes, shuffles=lanes)
         work = Work(
-            stores=1 if self._aligned(view, vector) else 1.5, shuffles=2 * (form in ("resize", "pack"))
+            stores=1 if self._aligned(view, vector) else 1.5,
+            shuffles=2 * (form in ("resize", "pack")),
         )
         if count is None or self.target.masks:
             return work

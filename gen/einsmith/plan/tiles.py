@@ -31,6 +31,7 @@ from einsmith.plan.steps import (
 LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
 MOST_TRIPS = 28  # past about so many, a branch predictor misses the end of a loop
 MOST_SPLITS = 8
+WIDE_ROWS = 5  # few registers can give a lane to a multiplication of over 16 bytes
 # With a run-time stride, each row of a tile takes a general register.
 MOST_ROWS, MOST_STRIDED_ROWS = 16, 8
 
@@ -134,7 +135,8 @@ class Tiler:
             if way.along == "row" and shape.rows >= lanes:
                 return way._replace(covered=shape.rows - shape.rows % lanes)
             held = shape.cells * shape.splits + shape.rows + min(2, len(shape.columns))
-            if way.along == "step" and held <= self._registers and lanes % shape.splits == 0:
+            fits = held <= self._registers and (self.vector.width == 16 or shape.rows <= WIDE_ROWS)
+            if way.along == "step" and fits and lanes % shape.splits == 0:
                 return way._replace(covered=self._steps - self._steps % lanes)
         return None
 
@@ -173,6 +175,8 @@ class Tiler:
         spare = 0 if problem.is_product and problem.work.kind in ("float", "complex") else 1
         spare += 2 * any(feed.form in ("resize", "zip", "lanes") for feed in self.feeds)
         spare += self.bias is not None
+        if isinstance(problem.work, Group) and not self.machine.target.widths:
+            spare += problem.work.members  # addresses and unpacked members share these registers
         return self.machine.target.registers - spare - self.folded
 
     def _room(self, shape: Shape, by_column: bool) -> int:

@@ -6,7 +6,7 @@ m4_define(«_DIVISIBLE», «_WIDTHS(i8), _WIDTHS(u8), _WIDTHS(i16), _WIDTHS(u16)
 WORD(«DIV», «_DIVISIBLE», «BINARY(div, $1, «
     const V_TYPE($1) zero = {0};
 WHEN(_IS_SIGNED($1), «
-    const V_TYPE($1) quotient = _QUOTIENT($1)(x, _SELECT($1, (y == 0) | (y == -1), zero + 1, y));
+    const V_TYPE($1) quotient = _QUOTIENT($1)(x, _SELECT($1, TRUTH(y == 0) | TRUTH(y == -1), zero + 1, y));
     return _SELECT($1, y == 0, zero, _SELECT($1, y == -1, V_SUB($1, zero, x), quotient));
 », «
     return _SELECT($1, y == 0, zero, _QUOTIENT($1)(x, _SELECT($1, y == 0, zero + 1, y)));
@@ -15,7 +15,7 @@ WHEN(_IS_SIGNED($1), «
 WORD(«DIV_SATURATE», «_DIVISIBLE», «BINARY(div_saturate, $1, «
     const V_TYPE($1) limit =
         _SELECT($1, x > 0, V_SPLAT($1, GREATEST(ELEMENT($1))), V_SPLAT($1, LEAST(ELEMENT($1))));
-    return _SELECT($1, (y == 0) & (x != 0), limit, V_DIV($1, x, y));
+    return _SELECT($1, TRUTH(y == 0) & TRUTH(x != 0), limit, V_DIV($1, x, y));
 »)($2, $3)»)
 m4_define(«_IS_SIGNED», «m4_ifelse(KIND($1), int, 1, 0)»)
 
@@ -45,5 +45,5 @@ WORD(«DIV», «VECTORS(complex)», «BINARY(div, $1, «
     const V_TYPE($1) larger = _SELECT($1, flat, re, im), smaller = _SELECT($1, flat, im, re);
     const V_TYPE($1) ratio = smaller / larger, turned = _PERMUTE($1, x, x, «_L ^ 1») * signs;
     const V_TYPE($1) scaled = _SELECT($1, flat, x + turned * ratio, x * ratio + turned);
-    return _SELECT($1, (re == 0) & (im == 0), x / (re * re), scaled / (larger + smaller * ratio));
+    return _SELECT($1, TRUTH(re == 0) & TRUTH(im == 0), x / (re * re), scaled / (larger + smaller * ratio));
 »)($2, $3)»)

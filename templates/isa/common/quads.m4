@@ -1,19 +1,8 @@
 # Quads of bytes: all their words but the products of vectors. QUADS in groups.m4 reads this.
+m4_include(«isa/common/scalar_quads.m4»)
 
 m4_define(«_QUAD_VECTORS», «_WIDTHS(quad_ss), _WIDTHS(quad_su), _WIDTHS(quad_us), _WIDTHS(quad_uu)»)
 WORD(«FLIP», «_QUAD_VECTORS», «AS($1, «(AS(MASK($1), «$2») ^ 0x80808080u)»)»)
-
-WORD(«QUAD», «_QUADS», «HELPER(«quad», «int32_t», «uint8_t a, uint8_t b, uint8_t c, uint8_t d», «
-    return (int32_t)(a | (uint32_t)b << 8 | (uint32_t)c << 16 | (uint32_t)d << 24);
-»)((uint8_t)$2, (uint8_t)$3, (uint8_t)$4, (uint8_t)$5)»)
-WORD(«MUL», «_QUADS», «BINARY(mul, $1, «
-    int32_t sum = 0;
-    for (int shift = 0; shift < 32; shift += 8)
-        sum += (_BYTE_TYPE($1, 5))(x >> shift) * (_BYTE_TYPE($1, 6))(y >> shift);
-    return sum;
-»)($2, $3)»)
-m4_define(«_BYTE_TYPE», «m4_ifelse(m4_substr($1, $2, 1), u, uint8_t, int8_t)»)
-WORD(«MADD», «_QUADS», «V_ADD(i32, V_MUL($1, «$2», «$3»), «$4»)»)
 
 # Bytes interleave, and then those pairs of bytes, for 16 bytes of the result at a time.
 WORD(«QUAD», «_QUAD_VECTORS», «HELPER(«quads_»LANES($1), «V_TYPE($1)»,

@@ -21,7 +21,7 @@ m4_define(«_LANE_ROUNDING», «HELPER(«$2_$1», «V_TYPE($1)», «V_TYPE(ALIKE
     const V_TYPE($1) whole = CONVERT($1, x);
     const V_TYPE(ALIKE($1, f32)) rest = x - CONVERT(ALIKE($1, f32), whole);
     const V_TYPE($1) ties_move = $3;
-    return whole - ((rest > 0.5f) | ((rest == 0.5f) & ties_move)) + ((rest < -0.5f) | ((rest == -0.5f) & ties_move));
+    return whole - (TRUTH(rest > 0.5f) | (TRUTH(rest == 0.5f) & ties_move)) + (TRUTH(rest < -0.5f) | (TRUTH(rest == -0.5f) & ties_move));
 »)»)
 # _LIMITED(t, v): v within 2^30 of zero, with 0 for NaN.
 m4_define(«_LIMITED», «HELPER(«limited_$1», «V_TYPE($1)», «V_TYPE($1) x», «

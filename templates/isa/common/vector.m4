@@ -60,11 +60,14 @@ WORD(«SHUFFLE», «VECTORS(ALL_KINDS)», «NEED(«shuffle», «
 #endif
 »)ES_SHUFFLE(V_TYPE(MASK($1)), $2, $3, $4)»)
 
+# TRUTH(comparison): its lanes of -1 or 0, wherever logic is done on them.
+m4_define(«TRUTH», «($1)»)
+
 # _SELECT(t, mask, v, w): v where the mask is set, and w elsewhere.
 m4_define(«_SELECT», «HELPER(«select_$1», «V_TYPE($1)»,
     «V_TYPE(MASK($1)) mask, V_TYPE($1) x, V_TYPE($1) y», «
     return AS($1, «((mask & AS(MASK($1), x)) | (~mask & AS(MASK($1), y)))»);
-»)(AS(MASK($1), «($2)»), $3, $4)»)
+»)(AS(MASK($1), «TRUTH(«$2»)»), $3, $4)»)
 WORD(«PAD», «VECTORS(ALL_KINDS)», «HELPER(«pad_$1», «V_TYPE($1)»,
     «V_TYPE($1) x, ptrdiff_t n, V_TYPE($1) fill», «
     const V_TYPE(MASK($1)) lane = {LISTED(«_L», LANES(MASK($1)), «m4_eval(_L * LANES($1) / LANES(MASK($1)))»)};
@@ -93,15 +96,15 @@ WORD(«AND», «VECTORS(«bool, int, uint»)», «($2 & $3)»)
 WORD(«OR», «VECTORS(«bool, int, uint»)», «($2 | $3)»)
 EACH(«_W», «MUL, MIN», «WORD(_W, «VECTORS(bool)», «V_AND($@)»)»)
 EACH(«_W», «ADD, MAX», «WORD(_W, «VECTORS(bool)», «V_OR($@)»)»)
-_COMPARISONS(«VECTORS(«bool, int, uint, float»)», «(AS(MASK($1), «($2 RELATION $3)») & 1)»)
+_COMPARISONS(«VECTORS(«bool, int, uint, float»)», «(AS(MASK($1), «TRUTH(«$2 RELATION $3»)») & 1)»)
 WORD(«PAIR», «VECTORS(pair)», «AS($1, «((AS(MASK($1), «$2») & 0xffffu) | AS(MASK($1), «$3») << 16)»)»)
 
 WORD(«MIN», «VECTORS(«int, uint»)», «_CHOOSE(min, $@, x < y)»)
 WORD(«MAX», «VECTORS(«int, uint»)», «_CHOOSE(max, $@, x > y)»)
-WORD(«MIN», «VECTORS(float)», «_CHOOSE(min, $@, (x < y) | (x != x))»)
-WORD(«MAX», «VECTORS(float)», «_CHOOSE(max, $@, (x > y) | (x != x))»)
-WORD(«MIN_NUMBER», «VECTORS(float)», «_CHOOSE(min_number, $@, (x < y) | (y != y))»)
-WORD(«MAX_NUMBER», «VECTORS(float)», «_CHOOSE(max_number, $@, (x > y) | (y != y))»)
+WORD(«MIN», «VECTORS(float)», «_CHOOSE(min, $@, TRUTH(x < y) | TRUTH(x != x))»)
+WORD(«MAX», «VECTORS(float)», «_CHOOSE(max, $@, TRUTH(x > y) | TRUTH(x != x))»)
+WORD(«MIN_NUMBER», «VECTORS(float)», «_CHOOSE(min_number, $@, TRUTH(x < y) | TRUTH(y != y))»)
+WORD(«MAX_NUMBER», «VECTORS(float)», «_CHOOSE(max_number, $@, TRUTH(x > y) | TRUTH(y != y))»)
 m4_define(«_CHOOSE», «BINARY($1, $2, «
     return _SELECT($2, «$5», x, y);
 »)($3, $4)»)
@@ -119,7 +122,7 @@ WORD(«MUL», «VECTORS(complex)», «BINARY(mul, $1, «
 »)($2, $3)»)
 m4_define(«_COMPLEX_CHOICE», «BINARY($1, $2, «
     const V_TYPE($2) xr = V_REAL($2, x), xi = V_IMAG($2, x), yr = V_REAL($2, y), yi = V_IMAG($2, y);
-    return _SELECT($2, (xr != xr) | (xi != xi) | ((xr == yr) & (xi $5= yi)) | ((xr $5 yr) & (yi == yi)), x, y);
+    return _SELECT($2, TRUTH(xr != xr) | TRUTH(xi != xi) | (TRUTH(xr == yr) & TRUTH(xi $5= yi)) | (TRUTH(xr $5 yr) & TRUTH(yi == yi)), x, y);
 »)($3, $4)»)
 WORD(«MIN», «VECTORS(complex)», «_COMPLEX_CHOICE(min, $@, <)»)
 WORD(«MAX», «VECTORS(complex)», «_COMPLEX_CHOICE(max, $@, >)»)

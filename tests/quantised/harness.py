@@ -53,12 +53,12 @@ def row_of(folder, name, formula, tensors, **keys):
     return {key: value for key, value in (row | keys).items() if value}
 
 
-def einsmith(folder, command, rows, *words):
+def einsmith(folder, command, rows, *words, **variables):
     (folder / "t.toml").write_text(tomlkit.dumps({"library": {"name": "t"}, "kernel": rows}))
     done = subprocess.run(
         [sys.executable, ROOT / "einsmith", command, "t.toml", "-o", "out", *words],
         cwd=folder,
-        env=os.environ | {"CFLAGS": STRICT},
+        env=os.environ | {"CFLAGS": STRICT} | variables,
         capture_output=True,
         text=True,
     )

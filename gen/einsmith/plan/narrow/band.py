@@ -7,7 +7,8 @@ from einsmith.plan.lookups.bands import UNBOUNDED, Band
 from einsmith.plan.machine import SCRATCH_BYTES
 from einsmith.plan.narrow.layer import Layer
 from einsmith.plan.numbers import ceil_div
-from einsmith.plan.problem import Axis, Limit, Problem, Reach, View
+from einsmith.plan.problem import Problem, View
+from einsmith.plan.reach import Axis, Limit, Reach
 from einsmith.plan.steps import Scratch
 
 USUAL_BYTES = 16384  # half of a first-level cache, whose other half holds a strip of weights

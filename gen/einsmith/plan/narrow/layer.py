@@ -17,8 +17,8 @@ LEAST_FULLNESS = (
 
 @dataclass(frozen=True)
 class Layer:
-    """In a convolution, a group's members are neighbours in the data. In a depthwise layer the
-    neighbours are other outputs', so each element has a pair to itself, and its partner weighs 0."""
+    """In a convolution, a group's members are neighbours in the data. In a depthwise layer those
+    are for other outputs, so each element has a pair to itself, whose upper half weighs 0."""
 
     data: int  # which input
     lane: str

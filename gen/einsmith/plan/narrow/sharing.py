@@ -33,7 +33,7 @@ def shared(problem: Problem, machine: Machine, solve: Solve) -> Plan:
                 (output[0].pointer, output[0].dtype),
                 (),
                 plan.steps(),
-                f"A layer with the extents {extents}: its two factors, what finishes it, its output.",
+                f"A layer of extents {extents}, from its two factors and what finishes them.",
             )
         return (Invoke(machine.routines[name], problem.views, ()),)
 

@@ -88,15 +88,16 @@ def _parameter(
         )
         return None
     try:
-        numbers = _numbers(entry.value, files)
         check = _scale if what.startswith("scales") else _zero_point
-        return Parameter(axes, tuple(check(number, dtype) for number in numbers))
+        if not isinstance(entry.value, list | str):
+            return Parameter(axes, check(entry.value, dtype))
+        return Parameter(axes, tuple(check(x, dtype) for x in _numbers(entry.value, files)))
     except (InputError, ValueError) as error:
         entry.error(f"{what}: {error}")
         return None
 
 
-def _numbers(value: object, files: DataFiles) -> Sequence[object]:
+def _numbers(value: str | Sequence[object], files: DataFiles) -> Sequence[object]:
     if isinstance(value, str):
         if not (value.strip() and value.isprintable()):
             raise ValueError(f"{shown(value)} is not the path of a file")
@@ -105,9 +106,9 @@ def _numbers(value: object, files: DataFiles) -> Sequence[object]:
             raise ValueError(f"{count:,} numbers are over the limit of {MOST_VALUES:,}")
         listed = dict(zip(stored.positions, stored.values, strict=True))
         value = [listed.get(position, 0) for position in range(count)]
-    if value == []:
+    if not value:
         raise ValueError("it holds no number")
-    return value if isinstance(value, list) else [value]
+    return value
 
 
 def _scale(number: object, _: Dtype) -> float:

@@ -11,6 +11,7 @@ from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
 from einsmith.read.quantised.grids import Grid, f32, single
 from einsmith.read.quantised.trees import fold, shifted
+from einsmith.read.wording import counted
 
 
 class UnfitError(Exception):
@@ -22,7 +23,7 @@ class Parameter:
     """A scale or a zero point, for each index of some of its operand's axes."""
 
     axes: tuple[int, ...] = ()
-    values: tuple[float, ...] | None = None  # row-major, or one for all; None at run time
+    values: tuple[float, ...] | float | None = None  # row-major, or one for all; None at run time
 
 
 @dataclass(frozen=True)
@@ -103,19 +104,19 @@ class Operands:
         dtype: Dtype,
         default: float,
     ) -> Value:
-        parameter = parameters.get(element.operand, Parameter((), (default,)))
+        parameter = parameters.get(element.operand, Parameter((), default))
         indices = tuple(plain_index(element, axis) or "" for axis in parameter.axes)
         if "" in indices or len(set(indices)) < len(indices):
             raise UnfitError(f'a quantised axis of "{element.operand}" needs an index of its own')
         if parameter.values is None:
             return Access(self._arguments[element.operand, noun], indices, dtype)
-        if len(parameter.values) == 1:
-            return single(parameter.values[0])
+        if not isinstance(parameter.values, tuple):
+            return single(parameter.values)
         what = f'the {noun.replace("_", " ")}s of "{element.operand}"'
         shape = tuple(self.extent(x, f"a list of {what}") for x in indices)
         if (count := len(parameter.values)) != math.prod(shape):
             needed = f"{' times '.join(indices)} is {math.prod(shape):,}"
-            raise UnfitError(f"{what} are {count:,} numbers, but {needed}")
+            raise UnfitError(f"{what} are {counted(count, 'number')}, but {needed}")
         return Grid(indices, shape, parameter.values)
 
     def expression(self, value: Value | Grid[int], name: str, dtype: Dtype) -> Expression:

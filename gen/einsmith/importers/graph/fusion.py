@@ -5,7 +5,7 @@ a transpose goes into the layer before it. Both are one substitution of a formul
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from math import prod
@@ -95,6 +95,8 @@ def _joined(producer: Layer, layer: Layer, place: int) -> Layer | None:
         if not finer or not other:
             return None
         producer, layer = finer, other
+    if not producer.is_move:
+        layer = _in_letters_of(producer, layer, layer.reads[place])
     read = layer.reads[place]
     inner = _substituted(producer, layer, read)
     value: Tree | None = inner.value
@@ -111,6 +113,20 @@ def _joined(producer: Layer, layer: Layer, place: int) -> Layer | None:
     return Layer(kind, target, whole, inner.sizes, layer.shape, producer.origins + layer.origins)
 
 
+def _in_letters_of(producer: Layer, layer: Layer, read: Read) -> Layer:
+    """A layer whose indices are just those of `read`, with the producer's names for them."""
+    pairs = zip(read.subscripts, producer.target.subscripts, strict=True)
+    values = {str(own.index): subscript for own, subscript in pairs}
+    return _with_indices(layer, values, {str(values[x].index): n for x, n in layer.sizes.items()})
+
+
+def _with_indices(layer: Layer, values: Mapping[str, Subscript], sizes: Mapping[str, int]) -> Layer:
+    def change(x: Read) -> Read:
+        return replace(x, subscripts=tuple(s.substituted(values) for s in x.subscripts))
+
+    return layer.changed(change, sizes, {x: list(s.terms) for x, s in values.items()})
+
+
 def _substituted(producer: Layer, layer: Layer, read: Read) -> Layer:
     """The producer in the layer's indices, with new names for its own."""
     free = zip(producer.target.subscripts, read.subscripts, strict=True)
@@ -120,11 +136,7 @@ def _substituted(producer: Layer, layer: Layer, read: Read) -> Layer:
         if index not in values:
             name = next(index_names([*sizes, *producer.sizes])) if index in sizes else index
             values[index], sizes[name] = Subscript({name: 1}), size
-
-    def change(x: Read) -> Read:
-        return replace(x, subscripts=tuple(s.substituted(values) for s in x.subscripts))
-
-    return producer.changed(change, sizes, {x: list(s.terms) for x, s in values.items()})
+    return _with_indices(producer, values, sizes)
 
 
 def _moved(move: Layer, source: Read, layer: Layer, read: Read) -> Read | None:
@@ -149,7 +161,8 @@ def _covers_its_source(move: Layer) -> bool:
     for subscript, extent in zip(source.subscripts, source.shape, strict=True):
         if list(subscript.terms.values()) != [1]:
             return False
-        if not subscript.offset <= 0 <= subscript.offset + move.sizes[*subscript.terms] - extent:
+        (index,) = subscript.terms
+        if not subscript.offset <= 0 <= subscript.offset + move.sizes[index] - extent:
             return False
     return sorted(x for s in source.subscripts for x in s.terms) == sorted(move.sizes)
 

@@ -104,8 +104,8 @@ class _Reader:
             return
         node = Node(proto, self.opset, self.folder, inputs, lambda x: self.graph.add(x, origin))
         found = OPERATORS[proto.op_type](node)
-        node.check_attributes()
         self.known[proto.output[0]] = node.add(found) if isinstance(found, Layer) else found
+        node.check_attributes()
 
     def assume(self, proto: NodeProto) -> None:
         """Take a refused node's results to be of the right types, to judge later nodes too."""

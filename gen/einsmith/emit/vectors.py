@@ -8,7 +8,7 @@ from einsmith.emit.signature import level_name, public_name, signature
 from einsmith.emit.vectors_descriptor import Descriptors
 from einsmith.model.kernel import Kernel
 from einsmith.plan.vectors.cases import Case
-from einsmith.plan.vectors.layout import size_slots
+from einsmith.plan.vectors.layout import Slot, size_slots
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
@@ -103,6 +103,7 @@ def passes(kernel: Kernel) -> Call:
         if x in kernel.parameters
     ]
     strides = ((operand.name, stride.axis) for operand, stride in kernel.stride_arguments)
+    passed: list[Slot] = [*kernel.size_arguments, *strides]
     slots = size_slots(kernel)
-    sizes = [call("SIZE_AT", slots.index(x)) for x in (*kernel.size_arguments, *strides)]
+    sizes = [call("SIZE_AT", slots.index(x)) for x in passed]
     return call("PASSES", [*operands, *sizes], kernel.returns_status)

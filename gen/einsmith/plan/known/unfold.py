@@ -65,7 +65,7 @@ def plan(problem: Problem, view: View, solve: Solve) -> Plan:
             )
             read, given = (solve(copy(x, to, here)).steps() for x in sources)
             return (
-                Index(flag, ((View(flags, table.dtype, {}, place), 1),)),
+                Index(flag, ((View(flags, table.dtype, {}, place), 1),), 0),
                 Branch((Test("equal", variable(flag), 1),), read, given),
             )
 

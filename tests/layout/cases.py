@@ -204,6 +204,13 @@ MORE = {
         'shapes = { x = ["n"] }\nfill = { x = 0 }',
         free="i k n",
     ),
+    "average_inside": Case(
+        "let one[h] = 1; Y[y,c] = add(r: X[2*y + r - 1, c]) / add(r: one[2*y + r - 1])",
+        {"h": 6, "y": 4, "r": 2, "c": 8},
+        {"X": (6, 8), "Y": (4, 8)},
+        lambda x, _: np.array([x[max(0, n - 1) : n + 1].mean(0) for n in (0, 2, 4, 6)]),
+        "shapes = { X = [6, 8] }\nfill = { X = 0, one = 0 }",
+    ),
     "polynomial": Case(
         "y[i + j] += a[i] * b[j]",
         {"i": 7, "j": 20},

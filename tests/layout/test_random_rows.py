@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 
 TYPES = ["f32", "f32", "f64", "i32", "i8", "u16", "f16", "c64"]
@@ -21,11 +22,11 @@ FORMS = [
 
 
 def subscript(draw, letters):
-    terms = [f"{draw.choice([1, 1, 1, 2, 3, -1, -2])}*{x}" for x in letters if draw.random() < 0.85]
+    terms = [f"{draw.choice([1, 1, 1, 2, 3, -1, -2])}*{x}" for x in letters]
     if draw.random() < 0.15:
-        letter = draw.choice(letters)
-        return " + ".join([*terms[:1], f"{draw.choice([1, 1, 2])}*at_{letter}[{letter}]"])
-    return " + ".join([*(terms or [letters[0]]), str(draw.randint(-3, 4))]).replace("+ -", "- ")
+        letter = letters[0]
+        return " + ".join([*terms[1:], f"{draw.choice([1, 1, 2])}*at_{letter}[{letter}]"])
+    return " + ".join([*terms, str(draw.randint(-3, 4))]).replace("+ -", "- ")
 
 
 class Subscripts(dict):
@@ -66,3 +67,42 @@ def test_random_rows_match_their_plain_loops(einsmith, target, tmp_path, seed):
     draw = random.Random(seed)
     table = "".join(row(draw, f"r{n}") for n in range(20))
     einsmith(tmp_path, "test", table, "-o", "out", "--target", "portable" if seed == 1 else target)
+
+
+KNOWN = """
+[kernel.constant_table]
+formula = "y[t,d] = E[ids[t] + 5, d]"
+types = { E = "f32", ids = "i32" }
+sizes = { t = 7, d = 9 }
+shapes = { E = [20, 9] }
+constants = { E = "E.npy" }
+[kernel.constant_indices]
+formula = "y[ids[t], d] += x[t, d - 1]"
+types = { x = "f32", ids = "i64" }
+sizes = { t = 40, d = 9 }
+shapes = { y = [20, 9] }
+fill = { x = 1 }
+constants = { ids = "ids.npy" }
+[kernel.gathered_structure]
+formula = "y[t] = S[ids[t] + 3, d] * x[d]"
+types = { S = "f32", x = "f32", ids = "i32" }
+sizes = { t = 7, d = 9 }
+shapes = { S = [20, 9] }
+structure = { S = "S.npy" }
+[kernel.padded_structure]
+formula = "y[t] = S[t + k - 2, d] * x[k,d]"
+types = "f32"
+sizes = { t = 22, k = 3, d = 9 }
+shapes = { S = [20, 9] }
+fill = { S = 0 }
+structure = { S = "S.npy" }
+"""
+
+
+@pytest.mark.ci
+def test_constants_and_structures_may_be_looked_up(einsmith, target, tmp_path):
+    draw = np.random.default_rng(0)
+    np.save(tmp_path / "E.npy", draw.integers(-5, 5, (20, 9)))
+    np.save(tmp_path / "ids.npy", draw.integers(0, 20, 40))
+    np.save(tmp_path / "S.npy", draw.choice([0, 0, 0, np.nan, 2], (20, 9)))
+    einsmith(tmp_path, "test", KNOWN, "-o", "out", "--target", target)

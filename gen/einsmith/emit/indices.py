@@ -14,7 +14,9 @@ Terms = Sequence[tuple[View, int]]
 
 
 def index(step: Index) -> Call:
-    return call("LET", step.name, bare("NARROWED_INDEX", _sum(step.terms)))
+    total = _sum(step.terms)
+    total = total if step.bias == 0 else bare("PLUS", total, number(step.bias))
+    return call("LET", step.name, bare("NARROWED_INDEX", total))
 
 
 def check(step: CheckIndex) -> Iterator[Call]:

@@ -76,7 +76,7 @@ class _Body:
                 steps += indices.checks(
                     lookup, list(map(extent_of, shape)), extents, frame.whole_view
                 )
-        return tuple(steps)
+        return indices.fused(steps)
 
     def _guarded_letters(self) -> list[str]:
         """Those for which a size of 0 is seen to before all else: the letters that every output

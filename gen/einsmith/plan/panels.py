@@ -27,7 +27,8 @@ def applies(problem: Problem, machine: Machine) -> bool:
     rows, b = _rows(problem, found), problem.inputs[found.b]
     several = len(rows) > 1 or len(problem.summed) > 1
     fixed = all(isinstance(problem.extents[x], int) for x in (found.n, *problem.summed))
-    if not (several and fixed) or problem.threads or problem.typical(rows) < FEW_ROWS:
+    by_driver = problem.threads and len(rows) == 1  # which then has nothing else to share out
+    if not (several and fixed) or by_driver or problem.typical(rows) < FEW_ROWS:
         return False
     if problem.typical([found.n]) < machine.vectors(problem)[0].lanes:
         return False

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
-from einsmith.model.dtypes import Dtype, Scalar
+from einsmith.model.dtypes import Dtype
 from einsmith.model.operand import Known
 from einsmith.plan.groups import Group
 from einsmith.plan.numbers import Number, product, variables
+from einsmith.plan.reach import PLAIN, Axis, Reach, moved
 
 TYPICAL_EXTENT = 200  # what the cost model assumes of a size given at run time
 
@@ -23,83 +23,6 @@ class Entries:
     known: Known
     strides: Mapping[str, Number]  # for the same letters as the view's
     offset: Number = 0
-
-
-def _moved(offset: Number, strides: Mapping[str, Number], position: Mapping[str, Number]) -> Number:
-    return sum((index * strides[x] for x, index in position.items() if x in strides), offset)
-
-
-class Axis(NamedTuple):
-    """How far one step along an operand's axis goes, in memory and among its known entries."""
-
-    stride: Number
-    entry_stride: Number = 0
-
-
-@dataclass(frozen=True)
-class Limit:
-    """A subscript, `offset + sum of index * step`, that may leave its axis."""
-
-    steps: Mapping[str, int]
-    offset: Number
-    extent: Number
-    axis: Axis
-
-
-@dataclass(frozen=True)
-class Pick:
-    """The part of a subscript that is a sum of multiples of elements of index operands."""
-
-    terms: tuple[tuple[View, int], ...]
-    axis: Axis
-
-
-@dataclass(frozen=True)
-class Reach:
-    """What strides cannot say of a view. The strategies of plan/lookups take it away first."""
-
-    limits: tuple[Limit, ...] = ()  # past one, a read gives `fill` and a write is dropped
-    fill: Scalar = 0
-    picks: tuple[Pick, ...] = ()  # each adds to the view's offset
-    # Of an output that may name an element twice: the letters to go through in order.
-    serial: tuple[str, ...] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.limits or self.picks or self.serial)
-
-    @property
-    def indices(self) -> tuple[View, ...]:
-        return tuple(view for pick in self.picks for view, _ in pick.terms)
-
-    def with_indices(self, change: Callable[[View], View]) -> Reach:
-        picks = (Pick(tuple((change(v), n) for v, n in p.terms), p.axis) for p in self.picks)
-        return replace(self, picks=tuple(picks))
-
-    def at(self, position: Mapping[str, Number]) -> Reach:
-        if not self:
-            return self
-        limits = (replace(x, offset=_moved(x.offset, x.steps, position)) for x in self.limits)
-        return replace(self.with_indices(lambda view: view.at(position)), limits=tuple(limits))
-
-    def without(self, gone: set[str]) -> Reach:
-        if not self:
-            return self
-        limits = tuple(
-            replace(limit, steps={x: n for x, n in limit.steps.items() if x not in gone})
-            for limit in self.limits
-        )
-        serial = tuple(x for x in self.serial if x not in gone)
-        return replace(self.with_indices(lambda v: v.without(gone)), limits=limits, serial=serial)
-
-    def numbers(self) -> list[Number]:
-        found = [n for x in self.limits for n in (x.offset, x.extent, x.axis.stride)]
-        found += [n for view in self.indices for n in (view.offset, *view.strides.values())]
-        return found + [pick.axis.stride for pick in self.picks]
-
-    def motions(self) -> list[Mapping[str, Number]]:
-        """All the ways in which it depends on letters."""
-        steps = [limit.steps for limit in self.limits]
-        return [*steps, *(view.strides for view in self.indices), *({x: 1} for x in self.serial)]
 
 
 @dataclass(frozen=True)
@@ -121,7 +44,7 @@ class View:
     # Of an input: its zeros and fixed entries, which memory need not hold. A constant has no
     # memory until a strategy gives it some. Of an output: its zeros, which need not be written.
     entries: Entries | None = None
-    reach: Reach = Reach()  # its letters are all among the strides', if only with 0
+    reach: Reach = PLAIN  # its letters are all among the strides', if only with 0
 
     @property
     def unit(self) -> int:
@@ -135,8 +58,8 @@ class View:
         """The view that starts at these indices."""
         entries = self.entries
         if entries:
-            entries = replace(entries, offset=_moved(entries.offset, entries.strides, position))
-        offset = _moved(self.offset, self.strides, position)
+            entries = replace(entries, offset=moved(entries.offset, entries.strides, position))
+        offset = moved(self.offset, self.strides, position)
         return replace(self, offset=offset, entries=entries, reach=self.reach.at(position))
 
     def along(self, axis: Axis, index: Number) -> View:

@@ -127,10 +127,11 @@ class Let:
 
 @dataclass(frozen=True)
 class Index:
-    """Declare `name` as a sum of multiples of the elements at which these views start."""
+    """Declare `name` as `bias`, plus multiples of the elements at which these views start."""
 
     name: str
     terms: tuple[tuple[View, int], ...]
+    bias: Number
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,15 @@ from einsmith.plan.lookups.borders import replaced
 from einsmith.plan.lookups.ranges import span
 from einsmith.plan.machine import SCRATCH_BYTES
 from einsmith.plan.numbers import Number, ceil_div
-from einsmith.plan.problem import Axis, Limit, Problem, Reach, View, dense_strides
+from einsmith.plan.problem import Problem, View, dense_strides
+from einsmith.plan.reach import Axis, Limit, Reach
 from einsmith.plan.steps import Plan, Scope, Scratch, Solve
 
 UNBOUNDED = 1 << 30
 LIGHT_WORK = 48  # terms for each element of a band, below which copying it takes a real share
 # The extents below which a block wastes much: on its halo, on short vectors or sums, on low tiles.
 FEW_ROWS, FEW_CHANNELS, FEW_PIXELS = 4, 32, 24
+SHARING_PIXELS = 112  # that repay one pass over a convolution's weights
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,8 @@ def _reductions(problem: Problem, views: Sequence[View]) -> Iterator[tuple[str, 
     )
     cheap_sums = [x for x in sums if rests or problem.bound(x) is None]
     yield from ((x, 1 if pixels or x != items[-1] else FEW_PIXELS) for x in items)
-    yield from ((x, FEW_ROWS) for x in pixels[:-1])
+    rows = max(FEW_ROWS, ceil_div(SHARING_PIXELS, problem.typical(pixels[-1:])))
+    yield from ((x, rows) for x in pixels[:-1])
     yield from (
         (x, FEW_CHANNELS) for x in letters if x in cheap_sums or x in set(channels) - set(sums)
     )

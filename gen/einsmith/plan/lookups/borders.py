@@ -6,7 +6,8 @@ from dataclasses import replace
 from einsmith.plan.lookups.ranges import Cuts, is_inside, is_outside
 from einsmith.plan.loops import branch, each
 from einsmith.plan.numbers import Number
-from einsmith.plan.problem import Limit, Problem, View
+from einsmith.plan.problem import Problem, View
+from einsmith.plan.reach import Limit
 from einsmith.plan.steps import Block, Hold, Plan, Scope, Solve, Test
 
 NOTHING = Plan("nothing", 0, tuple)

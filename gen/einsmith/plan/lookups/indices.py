@@ -9,8 +9,20 @@ from einsmith.plan.lookups.ranges import is_never_negative, span
 from einsmith.plan.lookups.views import index_terms, steps_of
 from einsmith.plan.loops import branch
 from einsmith.plan.numbers import Number, variable
-from einsmith.plan.problem import Pick, Problem, View
-from einsmith.plan.steps import Block, CheckIndex, Constant, Index, Loop, Plan, Scope, Solve, Test
+from einsmith.plan.problem import Problem, View
+from einsmith.plan.reach import Pick
+from einsmith.plan.steps import (
+    Block,
+    CheckIndex,
+    Constant,
+    Index,
+    Loop,
+    Plan,
+    Scope,
+    Solve,
+    Step,
+    Test,
+)
 
 READING = 1  # cycles for an index and its multiplication
 
@@ -27,6 +39,22 @@ def checks(
         if terms := index_terms(subscript, view_of):
             steps += _check(terms, steps_of(subscript), subscript.offset, extent, extents)
     return steps
+
+
+def fused(steps: Sequence[Step]) -> Block:
+    """Checks in as few loops as will do, and none twice."""
+    found: list[Step] = []
+    for step in steps:
+        last = found[-1] if found else None
+        if (
+            isinstance(step, Loop)
+            and isinstance(last, Loop)
+            and (step.counter, step.stop) == (last.counter, last.stop)
+        ):
+            found[-1] = replace(last, body=fused(last.body + step.body))
+        elif step not in found:
+            found.append(step)
+    return tuple(found)
 
 
 def _check(
@@ -79,7 +107,7 @@ def read(problem: Problem, pick: Pick, solve: Solve) -> Plan:
     name = problem.fresh("picked")
 
     def moved(view: View) -> View:
-        for same in [p for p in view.reach.picks if p.terms == pick.terms]:
+        for same in [p for p in view.reach.picks if (p.terms, p.bias) == (pick.terms, pick.bias)]:
             picks = tuple(p for p in view.reach.picks if p is not same)
             view = replace(
                 view.along(same.axis, variable(name)), reach=replace(view.reach, picks=picks)
@@ -89,7 +117,7 @@ def read(problem: Problem, pick: Pick, solve: Solve) -> Plan:
     rest = problem.with_views(moved)
     inner = solve(rest)
     terms, constants = _in_memory(pick.terms)
-    index = (*constants, Index(name, terms)) if name in rest.variables() else ()
+    index = (*constants, Index(name, terms, pick.bias)) if name in rest.variables() else ()
     return replace(
         inner, cycles=inner.cycles + READING, steps=lambda: (Scope(index + inner.steps()),)
     )

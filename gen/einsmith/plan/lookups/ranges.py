@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from einsmith.plan.numbers import Number, terms, variable, variables
-from einsmith.plan.problem import Limit, Problem
+from einsmith.plan.problem import Problem
+from einsmith.plan.reach import Limit
 from einsmith.plan.steps import Block, Let, Scope
 
 

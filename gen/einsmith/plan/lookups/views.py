@@ -6,9 +6,10 @@ from dataclasses import replace
 from einsmith.model.dtypes import Scalar
 from einsmith.model.formula import Access, Lookup, Subscript
 from einsmith.model.operand import Known
-from einsmith.plan.lookups.ranges import is_inside, is_never_negative
+from einsmith.plan.lookups.ranges import is_inside, is_never_negative, span
 from einsmith.plan.numbers import Number, product
-from einsmith.plan.problem import Axis, Entries, Limit, Pick, Reach, View
+from einsmith.plan.problem import Entries, View
+from einsmith.plan.reach import Axis, Limit, Pick, Reach
 
 
 def lookup_view(
@@ -40,7 +41,9 @@ def lookup_view(
             entry_moves[letter] += step * axis.entry_stride
         limit = Limit(steps, subscript.offset, shape[number], axis)
         if terms := index_terms(subscript, view_of):
-            picks.append(Pick(terms, axis))
+            picks.append(Pick(terms, axis, bias := _bias(limit, terms, extents)))
+            offset -= bias * axis.stride
+            entry_offset -= bias * axis.entry_stride
         elif not is_inside(limit, extents):
             limits.append(limit)
     serial = _serial(lookup, extents) if written else ()
@@ -67,6 +70,12 @@ def index_terms(
     subscript: Subscript, view_of: Callable[[Access], View]
 ) -> tuple[tuple[View, int], ...]:
     return tuple((view_of(term), n) for term, n in subscript.terms if isinstance(term, Access))
+
+
+def _bias(limit: Limit, terms: Sequence[tuple[View, int]], extents: Mapping[str, Number]) -> Number:
+    """How far below 0 the terms can sum, while the whole subscript stays inside."""
+    own = {x: step for x, step in limit.steps.items() if any(x in v.strides for v, _ in terms)}
+    return max(limit.offset, 0) + span(own, extents)[1]
 
 
 def _serial(lookup: Lookup, extents: Mapping[str, Number]) -> tuple[str, ...]:

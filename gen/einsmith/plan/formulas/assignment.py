@@ -8,6 +8,7 @@ from itertools import product as choices
 from einsmith.model.formula import Access, Expression, Fold, Literal, Statement, free_indices
 from einsmith.plan import threads
 from einsmith.plan.formulas import cuts, layouts, sparsity, trees
+from einsmith.plan.formulas.ahead import fetching_ahead
 from einsmith.plan.formulas.frame import Frame, Span
 from einsmith.plan.formulas.parallel import in_chunks
 from einsmith.plan.formulas.passes import passes
@@ -48,6 +49,8 @@ class Assigner:
         if others:
             return [x for part in (statement, *others) for x in self.assign(part, frame, triangle)]
         spine = spine_of(statement)
+        if statement.value.summed:  # which may now go through scratch
+            statement = replace(statement, value=spine.core)
         if frame.capacity(spine.core.summed) == 0 and (blank := _blank(spine.core)) != spine.core:
             changed = trees.substituted(statement.value, spine.core, blank)
             return self._assign(trees.revalued(statement, changed), frame, triangle)
@@ -74,7 +77,17 @@ class Assigner:
         written_out = edge and frame.capacity([letter]) <= MOST_WRITTEN_OUT * size
 
         def blocks(outer: Frame) -> Plan:
-            return blocked(outer, letter, size, lambda inner: sealed(body(inner)), written_out)
+            span, cached = outer.span(letter), self.machine.target.unroll_limit >= 64
+
+            def one(inner: Frame) -> Plan:
+                pieces = body(inner)
+                if size == 1 and cached and not self.machine.small:
+                    pieces = fetching_ahead(
+                        pieces, statements, inner, letter, span.start + span.length
+                    )
+                return sealed(pieces)
+
+            return blocked(outer, letter, size, one, written_out)
 
         serial = any(
             frame.view(s.target, True).reach.serial
@@ -155,7 +168,8 @@ class Assigner:
             if invariant and self.fits(node, frame):
                 return self._materialised(statement, node, frame, triangle)
         if cut.letter in statement.target.indices:
-            if turned := layouts.with_turned_factor(statement, cut.letter, frame):
+            turned = layouts.with_turned_factor(statement, cut.letter, frame)
+            if turned and cut.size < cuts.GRAIN:
                 return self._materialised(*turned, frame, triangle)
             return self._free_blocks(statement, frame, triangle, cut)
         if letter := next(filter(frame.may_be_empty, spine.core.summed), None):

@@ -31,7 +31,9 @@ def along(
     others = [x for x in letters if x != letter and frame.bound(x) != 1]
     item, bound = frame.capacity(others), frame.bound(letter) or limit + 1
     count = limit // size // math.prod(frame.bound(x) or LONG_ROW for x in others)
-    if len(others) > 1 and letter != letters[-1] and shared <= item:
+    if item == math.inf and shared < item:
+        count = 1
+    elif len(others) > 1 and letter != letters[-1] and shared <= item:
         count = 1 if item >= WHOLE_ITEM else min(count, int(BATCH_BYTES // size // item))
     elif not others:
         count = min(count, BATCH_BYTES // size)
@@ -61,7 +63,9 @@ def cut(value: Expression, statement: Statement, limit: int, frame: Frame) -> Cu
     if deep and free:
         # Every block of a summed letter repeats the earlier products, so thin the rows first.
         row = max(free, key=lambda x: frame.capacity([x]))
-        return along(row, letters, size, limit, frame)
+        length = math.prod(frame.bound(x) or LONG_ROW for x in letters if x != row)
+        if max(1, limit // size // length) < frame.capacity([row]):
+            return along(row, letters, size, limit, frame, math.inf)
 
     letters.sort(key=lambda x: x not in free)
     unbounded = [x for x in letters if frame.bound(x) is None]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from einsmith.errors import InputError
-from einsmith.model.formula import Access, Element, Lookup, Statement
+from einsmith.model.formula import Access, Element, Lookup, Statement, free_indices
 from einsmith.plan import triangles
 from einsmith.plan.formulas import cuts, in_place, rewriting, sparsity, trees
 from einsmith.plan.formulas.assignment import Assigner
@@ -87,6 +87,12 @@ class Sequencer:
                 return (
                     pieces + self._fused(group, frame, letter, large, limit) + self.run(rest, frame)
                 )
+        for node in list(trees.nodes(group[0].value))[1:]:
+            if trees.contracts(node) and self.assigner.fits(node, frame):
+                if set(free_indices(node)) <= set(group[0].target.indices):
+                    let = frame.facts.let("kept", node)
+                    value = trees.substituted(group[0].value, node, let.target)
+                    return self.run([let, trees.revalued(group[0], value), *statements[1:]], frame)
         if (inlined := rewriting.inlined(group, frame.facts, may_overwrite=False)) is not None:
             return self.run([*inlined, *rest], frame)
         if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):

@@ -72,7 +72,8 @@ static inline double real_of(lane x, es_dtype dtype)
     if (dtype == ES_F16) {
         const unsigned exponent = x.u16 >> 10 & 31U;
         const unsigned fraction = x.u16 & 1023U;
-        const double scaled = exponent ? (1024.0 + fraction) * (1UL << exponent) : 2.0 * fraction;
+        const double scaled =
+            exponent ? (1024.0 + fraction) * (double)(1UL << exponent) : 2.0 * fraction;
         const double size = exponent < 31 ? scaled / 33554432 : fraction ? NAN : INFINITY;
         return x.u16 >> 15 ? -size : size;
     }

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from einsmith.build.choice import choose_targets
 from einsmith.build.library import thread_flags
-from einsmith.build.toolchain import Toolchain, choose_targets
+from einsmith.build.toolchain import Toolchain
 from einsmith.errors import InputError
 
 

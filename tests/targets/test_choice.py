@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from einsmith import targets
-from einsmith.build.toolchain import Toolchain, default_targets
+from einsmith.build.choice import default_targets
+from einsmith.build.toolchain import Toolchain
 
 ARM = "arm-none-eabi-gcc"
 HARD = "-mthumb -mfloat-abi=hard"

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from einsmith import m4, targets
+from einsmith.build.choice import default_targets
 from einsmith.build.testing_run import ENVIRONMENT
 from einsmith.build.testing_sites import Site, site_of, sites
 from einsmith.build.testing_tools import link
-from einsmith.build.toolchain import Toolchain, default_targets
+from einsmith.build.toolchain import Toolchain
 from einsmith.emit.detection import detector_program
 from einsmith.targets import Target, platforms
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from einsmith.build.choice import required, why_not
 from einsmith.build.environment import anchored, words_of
 from einsmith.build.testing_tools import can_link, link_complaint
-from einsmith.build.toolchain import Toolchain, required, why_not
+from einsmith.build.toolchain import Toolchain
 from einsmith.errors import InputError
 from einsmith.targets import Target
 

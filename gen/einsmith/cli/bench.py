@@ -23,8 +23,9 @@ from einsmith.build.benchmark import (
     loop_flags,
     run_program,
 )
+from einsmith.build.choice import choose_targets
 from einsmith.build.testing_tools import select
-from einsmith.build.toolchain import Toolchain, choose_targets
+from einsmith.build.toolchain import Toolchain
 from einsmith.cli.test import add_common_arguments, output_folder
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel

@@ -8,8 +8,8 @@ The environment variables CC, CFLAGS and AR choose the tools.
 
 import argparse
 
+from einsmith.build.choice import choose
 from einsmith.build.library import archive_name, build
-from einsmith.build.toolchain import choose
 from einsmith.cli.options import add_table_and_output, summary, vet
 from einsmith.cli.vendoring import add_bindings, with_bindings
 from einsmith.read.table import read_table

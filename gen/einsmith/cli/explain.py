@@ -10,10 +10,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from einsmith.build.choice import by_name, default_targets, named_targets
 from einsmith.build.code_size import code_bytes
 from einsmith.build.testing_sites import toolchain_for
 from einsmith.build.testing_tools import select
-from einsmith.build.toolchain import Toolchain, by_name, default_targets, named_targets
+from einsmith.build.toolchain import Toolchain
 from einsmith.cli import explain_programs
 from einsmith.cli.options import add_target, vet
 from einsmith.emit.functions import Writer

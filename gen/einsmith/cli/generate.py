@@ -9,7 +9,7 @@ Only m4 is needed. If no target is named, CC says which architecture is meant.
 import argparse
 from dataclasses import replace
 
-from einsmith.build.toolchain import by_name, default_sources, named_targets
+from einsmith.build.choice import by_name, default_sources, named_targets
 from einsmith.cli import hosted, vendoring
 from einsmith.cli.options import add_table_and_output, summary, vet
 from einsmith.plan.extensions import worthwhile

@@ -11,8 +11,8 @@ import os
 import re
 from pathlib import Path
 
+from einsmith.build.choice import choose
 from einsmith.build.install import Layout, built_files, install
-from einsmith.build.toolchain import choose
 from einsmith.cli.options import summary, vet
 from einsmith.cli.test import output_folder
 from einsmith.errors import InputError

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from einsmith import targets
 from einsmith.build import anywhere
+from einsmith.build.choice import default_targets
 from einsmith.build.conformance import check
 from einsmith.build.ninja import usable_cores
 from einsmith.build.testing_sites import Site
 from einsmith.build.testing_tools import emulation_flags
-from einsmith.build.toolchain import Toolchain, default_targets
+from einsmith.build.toolchain import Toolchain
 from einsmith.cli.test import add_runner, runner_of
 from einsmith.errors import InputError
 from einsmith.targets import Target, outside, platforms

@@ -17,11 +17,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from einsmith.build.choice import by_name, default_targets, named_targets
 from einsmith.build.testing import Request, run_tests
 from einsmith.build.testing_run import Result
 from einsmith.build.testing_sites import refuse_stand_ins
 from einsmith.build.testing_tools import select
-from einsmith.build.toolchain import Toolchain, by_name, default_targets, named_targets
+from einsmith.build.toolchain import Toolchain
 from einsmith.cli.options import add_target
 from einsmith.errors import InputError
 from einsmith.plan.extensions import worthwhile

@@ -11,9 +11,9 @@ import contextlib
 from pathlib import Path
 
 from einsmith.build.benchmark import cpu_name
+from einsmith.build.choice import choose_targets
 from einsmith.build.files import write_if_changed
 from einsmith.build.testing_tools import select
-from einsmith.build.toolchain import choose_targets
 from einsmith.build.tuning import MOST_PLANS, running_target, trials
 from einsmith.cli import bench
 from einsmith.cli.options import vet

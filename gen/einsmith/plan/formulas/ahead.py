@@ -47,16 +47,13 @@ def fetching_ahead(
     if len(working) < 2 or not queue or cycles < CYCLES_A_LINE * total / LINE:
         return pieces
 
-    def clamped(block: Block) -> Block:
-        """The last item fetches itself again, as nothing may be touched past an operand."""
-        used = (variables(x.view.offset) for x in walk(block) if isinstance(x, Prefetch))
-        clamp = Let(following, "smaller", index + 1, end - 1)
-        return (Scope((clamp, *block)),) if any(following in names for names in used) else block
+    # The last item fetches itself again, as nothing may be touched past an operand.
+    clamp = Let(following, "smaller", index + 1, end - 1)
 
     def with_share(piece: Piece) -> Piece:
         share = [] if piece.plan is NOTHING else _taken(queue, total * piece.plan.cycles / cycles)
         steps = piece.plan.steps
-        plan = replace(piece.plan, steps=lambda: clamped(_spread(steps(), share)))
+        plan = replace(piece.plan, steps=lambda: _declaring(clamp, _spread(steps(), share)))
         return replace(piece, plan=plan) if share else piece
 
     return list(map(with_share, pieces))
@@ -93,6 +90,12 @@ def _moved(view: View, distance: Number) -> View:
     return replace(view, offset=view.offset + distance)
 
 
+def _declaring(let: Let, block: Block) -> Block:
+    """After `let`, if one of its prefetches uses that."""
+    used = (variables(x.view.offset) for x in walk(block) if isinstance(x, Prefetch))
+    return (Scope((let, *block)),) if any(let.name in names for names in used) else block
+
+
 def _trips(step: Step) -> int:
     match step:
         case Loop(start=int(start), stop=int(stop), step=int(stride)):
@@ -117,10 +120,15 @@ def _spread(block: Block, stretches: Sequence[Stretch]) -> Block:
     for step, weight in zip(block, weights, strict=True):
         share = _taken(queue, total * weight / (sum(weights) or 1))
         if isinstance(step, Loop) and isinstance(step.step, int) and (trips := _trips(step)):
-            turn = variable(step.counter) - step.start
-            paces = ((view, count // trips // step.step) for view, count in share)
-            inner = [Stretch(_moved(view, turn * pace), pace * step.step) for view, pace in paces]
-            steps.append(replace(step, body=_spread(step.body, inner)))
+            turn = Let(
+                f"turn_{step.counter}", "quotient", variable(step.counter) - step.start, step.step
+            )
+            paces = [Stretch(view, count // trips) for view, count in share if count >= trips]
+            inner = [
+                Stretch(_moved(view, variable(turn.name) * pace), pace) for view, pace in paces
+            ]
+            body = _spread(step.body, inner)
+            steps.append(replace(step, body=_declaring(turn, body)))
         elif isinstance(step, Scope) and any(isinstance(x, Loop | Tile) for x in step.body):
             steps.append(Scope(_spread(step.body, share)))
         else:

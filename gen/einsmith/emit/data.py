@@ -1,8 +1,10 @@
 """A library's read-only data: each array once, however many kernels and targets read it."""
 
 import math
+import sys
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from einsmith.emit.calls import Call, Unit, call, unit
@@ -13,56 +15,83 @@ from einsmith.plan.steps import Block, Constant, Data, walk
 from einsmith.targets import Target
 
 OWN_BYTES = 64  # up to which a function keeps an array to itself
-READABLE = 1 << 14  # elements up to which floats are written as such; bits compile far faster
-LISTED = 1 << 16  # bytes up to which they are numbers and not a string, which some compilers limit
+READABLE = 1 << 14  # elements up to which numbers are written as such; bits compile far faster
+LISTED = 1 << 16  # bytes up to which they are never a string, which some compilers limit
 FILE_BYTES = 1 << 20
-_ESCAPES = [f"\\{byte:o}" for byte in range(256)]
+LINE_BYTES = 32
 
 
-def shared(blocks: Iterable[Block]) -> list[Data]:
-    """The arrays that these blocks need the library to define."""
+@dataclass(frozen=True)
+class Spelling:
+    """An array as it is defined. A string compiles fastest by far, but has a byte order."""
+
+    name: str
+    is_string: bool
+    data: Data = field(compare=False)
+
+    @property
+    def symbol(self) -> str:
+        return self.name + "_bytes" * self.is_string
+
+    @property
+    def arguments(self) -> tuple[str, Dtype, int]:
+        if self.is_string:
+            return self.symbol, dtypes.U8, self.data.bytes + 1
+        return self.symbol, _stored(self.data), len(self.data.bits)
+
+
+def shared(blocks: Iterable[Block], target: Target | None = None) -> list[Spelling]:
+    """The arrays that these blocks need the library to define, on `target` or else on any."""
+
+    def spelling(data: Data) -> Spelling:
+        little_endian = bool(target and target.widths) or data.bits.itemsize == 1
+        return Spelling(data.name, data.bytes > LISTED and little_endian, data)
+
     found = (step.data for block in blocks for step in walk(block) if isinstance(step, Constant))
-    return list({data.name: data for data in found if data.bytes > OWN_BYTES}.values())
+    return list(dict.fromkeys(spelling(data) for data in found if data.bytes > OWN_BYTES))
 
 
 def pointer(step: Constant) -> Call:
     data = step.data
     if data.bytes > OWN_BYTES:
-        return call("CONSTANT", step.name, data.dtype, _stored(data), data.name)
+        return call("CONSTANT", step.name, data.dtype, data.name)
     return call("OWN_CONSTANT", step.name, data.dtype, _stored(data), ", ".join(_numbers(data)))
 
 
-def declaration(data: Data) -> Call:
-    return call("DECLARE_DATA", data.name, _stored(data), _count(data))
+def declaration(spelling: Spelling) -> Call:
+    return call("DECLARE_DATA", spelling.name, *spelling.arguments)
 
 
 def units(
-    library: str, used: Mapping[Target, Sequence[Data]], most_files: int | None
+    library: str, used: Mapping[Target, Sequence[Spelling]], most_files: int | None
 ) -> list[Unit]:
-    arrays = {data.name: data for listed in used.values() for data in listed}
-    names = {target.name: {data.name for data in listed} for target, listed in used.items()}
-    total = sum(data.bytes for data in arrays.values())
+    users: dict[Spelling, list[Target]] = {}
+    for target, spellings in used.items():
+        for spelling in spellings:
+            users.setdefault(spelling, []).append(target)
+    total = sum(spelling.data.bytes for spelling in users)
     share = max(FILE_BYTES, total // most_files + 1 if most_files else 0)
     files: list[list[Call]] = []
     load = share
-    for name, data in arrays.items():
+    for spelling, targets in users.items():
         if load >= share:
             files, load = [*files, [call("BEGIN_DATA")]], 0
-        files[-1] += [call("USED_BY", target) for target in names if name in names[target]]
-        described = (name, _stored(data), _count(data), data.bytes >= 4 * OWN_BYTES)
-        files[-1].append(call("DEFINE_DATA", *described, _lines(data)))
-        load += data.bytes
+        aligned = spelling.data.bytes >= 4 * OWN_BYTES
+        files[-1] += [call("USED_BY", target.name) for target in targets]
+        files[-1].append(call("DEFINE_DATA", *spelling.arguments, aligned, _lines(spelling)))
+        load += spelling.data.bytes
     return [unit(f"{library}_data_{n}.c", library, ["data.m4"], x) for n, x in enumerate(files)]
 
 
 @lru_cache(maxsize=64)
 def _stored(data: Data) -> Dtype:
-    size = data.bits.itemsize
-    if data.dtype.kind in ("float", "complex") and size >= 4 and len(data.bits) <= READABLE:
+    size, kind = data.bits.itemsize, data.dtype.kind
+    if len(data.bits) > READABLE:
+        return unsigned(size)
+    if kind in ("float", "complex") and size >= 4:
         real = dtypes.F32 if size == 4 else dtypes.F64
-        if all(map(math.isfinite, _as(data, real))):
-            return real
-    return data.dtype if data.dtype.kind == "int" and size < 8 else unsigned(size)
+        return real if all(map(math.isfinite, _as(data, real))) else unsigned(size)
+    return data.dtype if kind == "int" and size < 8 else unsigned(size)
 
 
 def _as(data: Data, dtype: Dtype) -> Sequence[float]:
@@ -70,22 +99,13 @@ def _as(data: Data, dtype: Dtype) -> Sequence[float]:
     return array(codes[dtype.name], data.bits.tobytes()) if dtype.name in codes else data.bits
 
 
-def _is_string(data: Data) -> bool:
-    return data.bits.itemsize == 1 and data.bytes > LISTED
-
-
-def _count(data: Data) -> int:
-    return len(data.bits) + _is_string(data)
-
-
 def _numbers(data: Data) -> list[str]:
     stored = _stored(data)
     values = _as(data, stored)
     if stored == dtypes.F32:
         return [f"{_shortest(value)!r}f" for value in values]
-    if data.dtype.kind == "uint" and stored.size < 8:
-        return list(map(str, values))
-    return list(map(hex, data.bits) if stored.kind == "uint" else map(repr, values))
+    counts = data.dtype.kind in ("uint", "bool") and stored.size < 8
+    return list(map(hex, data.bits) if stored.kind == "uint" and not counts else map(repr, values))
 
 
 def _shortest(value: float) -> float:
@@ -94,10 +114,16 @@ def _shortest(value: float) -> float:
     return short if array("f", [short])[0] == value else float(f"{value:.9g}")
 
 
-def _lines(data: Data) -> str:
-    if _is_string(data):
-        items = list(map(_ESCAPES.__getitem__, data.bits))
-        return "\n".join(f'    "{"".join(items[n : n + 64])}"' for n in range(0, len(items), 64))
-    items = _numbers(data)
-    each = 16 if data.bits.itemsize < 4 else 32 // data.bits.itemsize
-    return ",\n".join("    " + ", ".join(items[n : n + each]) for n in range(0, len(items), each))
+def _lines(spelling: Spelling) -> str:
+    bits = spelling.data.bits[:]
+    if len(bits) <= READABLE and not spelling.is_string:
+        items, each = _numbers(spelling.data), min(16, LINE_BYTES // bits.itemsize)
+        rows = [", ".join(items[n : n + each]) for n in range(0, len(items), each)]
+        return "    " + ",\n    ".join(rows)
+    if sys.byteorder != ("little" if spelling.is_string else "big"):
+        bits.byteswap()
+    raw, size = bits.tobytes(), 1 if spelling.is_string else bits.itemsize
+    rows = [raw[n : n + LINE_BYTES].hex("_", size) for n in range(0, len(raw), LINE_BYTES)]
+    if spelling.is_string:
+        return ('    "_' + '"\n    "_'.join(rows) + '"').replace("_", "\\x")
+    return "    0x" + ",\n    0x".join(rows).replace("_", ", 0x")

@@ -10,7 +10,7 @@ from einsmith.emit.signature import level_name
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import extension
 from einsmith.plan.library import Function, Planner, routines, weight
-from einsmith.plan.steps import Block, Data, Driver, Routine, routines_of, walk
+from einsmith.plan.steps import Block, Driver, Routine, routines_of, walk
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
@@ -24,7 +24,7 @@ class Level:
     functions: dict[str, Function]  # by name, for the public kernels
     units: list[Unit]
     hidden_stack: int  # the most bytes that a hidden kernel takes
-    arrays: Sequence[Data] = ()  # that the library must define for it
+    arrays: Sequence[data.Spelling] = ()  # that the library must define for it
     shared: Mapping[str, str] = field(default_factory=dict)  # C names that are a lower level's
 
 
@@ -91,7 +91,9 @@ def level(
         files[-1].append(piece)
         load += weight(piece.body)
     units = [_file(writer, n, file) for n, file in enumerate(files) if file]
-    return Level(functions, units, hidden_stack, data.shared(piece.body for piece in pieces))
+    return Level(
+        functions, units, hidden_stack, data.shared((x.body for x in pieces), writer.target)
+    )
 
 
 def _file(writer: Writer, index: int, pieces: list[_Piece]) -> Unit:
@@ -99,7 +101,7 @@ def _file(writer: Writer, index: int, pieces: list[_Piece]) -> Unit:
     called: dict[str, Routine] = {r.name: r for step in steps for r in routines_of(step)}
     drivers = [step for step in steps if isinstance(step, Driver)]
     heap, threads = any(d.heap_elements for d in drivers), any(d.parallel_work for d in drivers)
-    arrays = data.shared(piece.body for piece in pieces)
+    arrays = data.shared((piece.body for piece in pieces), writer.target)
     calls = [
         call("BEGIN_LEVEL", writer.target.name, heap, threads),
         *([call("BLANK")] if called or arrays else []),

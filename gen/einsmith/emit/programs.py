@@ -13,7 +13,7 @@ from einsmith.plan.arena import arena
 from einsmith.plan.known.layouts import everything
 from einsmith.plan.library import FRAME_BYTES
 from einsmith.plan.problem import Entries, View
-from einsmith.plan.steps import Constant, Data
+from einsmith.plan.steps import Constant
 from einsmith.read.library import Library
 
 
@@ -28,7 +28,7 @@ def declarations(library: Library, stacks: Mapping[str, int]) -> Iterator[Call]:
         )
 
 
-def arrays(library: Library) -> list[Data]:
+def arrays(library: Library) -> list[data.Spelling]:
     return data.shared(map(_constants, library.programs))
 
 

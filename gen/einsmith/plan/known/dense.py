@@ -44,9 +44,9 @@ class Packer:
         grouped = with_members(found, grouping.letter, grouping.group.members)
         for plan in self._plans(grouping.whole, index, grouped):
             yield grouping.finished(plan, self.solve)
-        if view.runs_along(grouping.letter) and problem.typical(problem.free) == problem.typical(
-            x for x in problem.free if x in view.strides
-        ):
+        # Dot products may have a word that takes more terms at a time.
+        once = all(x in view.strides for x in problem.free)
+        if once and view.runs_along(grouping.letter) and found.size <= MOST_WIDENED:
             yield self._packed(problem, index, Layout(found, tuple(found.letters), view.dtype))
 
     def _plans(self, problem: Problem, index: int, found: Window) -> Iterator[Plan]:
@@ -55,6 +55,9 @@ class Packer:
         summed = [x for x in reversed(problem.summed) if x in letters]
         depth = max(summed, key=lambda x: problem.typical([x]), default="")
         inner = [x for x in dict.fromkeys([lane, depth, *letters[-1:]]) if x in view.strides]
+        plain = Layout(found, tuple(found.letters), view.dtype)
+        if lane in inner and depth and plain.bytes > MOST_WIDENED and self._is_wide(problem, plain):
+            inner = [lane]  # one packing of so much, for all kernels and levels
         for dtype in self._dtypes(problem, view, found):
             for last in inner or [""]:
                 # The sum runs just outside the lanes, so that a tile reads one stream.

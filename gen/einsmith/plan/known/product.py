@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import product as choices
 from typing import NamedTuple
 
@@ -27,12 +27,21 @@ class Kind(NamedTuple):
 class Term(NamedTuple):
     index: Indices  # along the summed axes
     weight: Scalar
-    reads: tuple[int, ...]
+    kind: Kind
 
     @property
-    def kind(self) -> Kind:
-        unit = self.reads and self.weight in (1, -1)
-        return Kind(self.reads, int(self.weight.real) if unit else 0)
+    def reads(self) -> tuple[int, ...]:
+        return self.kind.reads
+
+
+_Partial = tuple[
+    Indices, Scalar, tuple[int, ...]
+]  # over some inputs: its indices, weight and reads
+
+
+@cache
+def _kind(reads: tuple[int, ...], sign: int) -> Kind:
+    return Kind(reads, sign if reads else 0)
 
 
 Rows = Mapping[Indices, Sequence[Term]]
@@ -162,7 +171,7 @@ def _rows(
 ) -> Rows:
     letters: list[str] = []
     dense = tuple(n for n, found in enumerate(windows) if not found)
-    terms = [Term((), 1, dense)]
+    terms: list[_Partial] = [((), 1, dense)]
     for number, found in enumerate(windows):
         if found:
             terms = list(_joined(terms, letters, found, number))
@@ -170,7 +179,8 @@ def _rows(
     by_row, by_sum = ([letters.index(x.letter) for x in axes] for axes in (free, summed))
     rows: dict[Indices, list[Term]] = {}
     for index, weight, reads in terms:
-        term = Term(tuple([index[n] for n in by_sum]), weight, reads)
+        kind = _kind(reads, (weight == 1) - (weight == -1))
+        term = Term(tuple([index[n] for n in by_sum]), weight, kind)
         rows.setdefault(tuple([index[n] for n in by_row]), []).append(term)
     return {
         row: sorted(rows[row], key=lambda term: term.index)
@@ -179,7 +189,9 @@ def _rows(
     }
 
 
-def _joined(terms: list[Term], letters: list[str], found: Window, number: int) -> Iterator[Term]:
+def _joined(
+    terms: list[_Partial], letters: list[str], found: Window, number: int
+) -> Iterator[_Partial]:
     """Each term over `letters`, times each entry that it meets of the input `number`."""
     shared = [n for n, x in enumerate(found.letters) if x in letters]
     own = [n for n in range(len(found.letters)) if n not in shared]
@@ -192,6 +204,6 @@ def _joined(terms: list[Term], letters: list[str], found: Window, number: int) -
         more = tuple(sorted((*reads, number)))
         for rest, value in meeting.get(tuple([index[n] for n in places]), ()):
             if value is None:
-                yield Term(index + rest, weight, more)
+                yield index + rest, weight, more
             else:
-                yield Term(index + rest, value if weight == 1 else weight * value, reads)
+                yield index + rest, value if weight == 1 else weight * value, reads

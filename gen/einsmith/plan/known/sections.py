@@ -35,7 +35,10 @@ class Section:
     def kinds(self) -> dict[Kind, int]:
         """How many terms there are of each, in the first rows of the groups."""
         rows = (self.product.rows.get(group[0], ()) for group in self.groups)
-        return dict(sorted(Counter(self._kind(term) for row in rows for term in row).items()))
+        counts = Counter[Kind]()
+        for kind, count in Counter(term.kind for row in rows for term in row).items():
+            counts[kind if self.product.spares_units else Kind(kind.reads, 0)] += count
+        return dict(sorted(counts.items()))
 
     @cached_property
     def uniform(self) -> int:

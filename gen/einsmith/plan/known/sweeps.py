@@ -18,6 +18,7 @@ from einsmith.plan.steps import Block, Fence, Let, Loop, Plan, Scope, Test
 # follows. Otherwise a block is short enough for the nearer caches, and the next one is asked for.
 RUN_BYTES, FAR_BLOCK_BYTES, NEAR_BLOCK_BYTES = 1 << 13, 4 << 20, 48 << 10
 PASS_BYTES = 1 << 19  # of the output, which several passes add to
+MOST_SORTED = 1 << 16  # terms of a product with one column, past which its rows go singly
 GRAIN = 24  # vectors, which make whole strips of any width
 FAR_BYTES = 20  # that a long run brings in a cycle
 STREAM_BYTES = 16 << 20  # of the operands, from which the output would only evict itself
@@ -28,6 +29,8 @@ def candidates(product: Product, lanes: Lanes) -> Iterator[Plan]:
     dense = [view for view in product.problem.inputs if not view.entries]
     still = all(axis.letter not in view.strides for view in dense for axis in product.axes)
     if not (product.fixed and dense and still) or lanes.machine.small:
+        return
+    if lanes.letter is None and product.count > MOST_SORTED:
         return
     variants = [[product], sections.filled(product)]
     if lanes.is_long(product.streams):

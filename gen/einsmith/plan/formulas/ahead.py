@@ -1,93 +1,83 @@
-"""Fetch the operands of a batch's item while the passes before their first use compute.
+"""Fetch the next item of a long batch, a little with each tile of this one.
 
-Passes over temporaries leave memory idle, and the hardware's prefetcher stops with it.
+Passes over temporaries leave memory idle, and the hardware's prefetcher stops with it. It runs
+best when all the operands advance together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from einsmith.model.formula import Access, Statement
 from einsmith.plan.formulas import trees
-from einsmith.plan.formulas.frame import Frame
-from einsmith.plan.formulas.pieces import NOTHING, Piece
+from einsmith.plan.formulas.frame import Frame, extent_of
+from einsmith.plan.formulas.pieces import Piece
+from einsmith.plan.loops import branch
 from einsmith.plan.numbers import Number, ceil_div, variable, variables
 from einsmith.plan.problem import View
-from einsmith.plan.steps import Block, Let, Loop, Prefetch, Scope, Step, Tile, walk
+from einsmith.plan.steps import Block, Let, Loop, Prefetch, Scope, Step, Test, Tile, walk
 
 LINE = 64  # bytes
 LEAST_BYTES = 1024  # of an item's part of an operand; the hardware keeps up with less
+CACHED_BYTES = 2 << 20  # of a whole batch, up to which prefetching only gets in the way
 CYCLES_A_LINE = 6  # of computing, below which the prefetches would be the larger cost
-MOST_AT_ONCE = 16  # lines
+MOST_AT_ONCE = 48  # lines
 
 
 class Stretch(NamedTuple):
     view: View  # at its first element
-    count: int
+    length: int
+
+    def moved(self, distance: Number, length: int) -> "Stretch":
+        return Stretch(replace(self.view, offset=self.view.offset + distance), length)
 
 
 def fetching_ahead(
-    pieces: list[Piece], statements: Sequence[Statement], frame: Frame, letter: str, end: Number
+    pieces: list[Piece], statements: Sequence[Statement], frame: Frame, letter: str
 ) -> list[Piece]:
-    """`pieces` are for one index of `letter`, whose indices stop at `end`."""
-    working = [piece for piece in pieces if piece.plan is not NOTHING]
-    index, following = frame.span(letter).start, f"next{frame.depth}_{letter}"
-    items = _items(statements, frame, letter)
-    now, later = [], []
-    for piece in working:
-        for name in sorted(piece.touches & items.keys()):
-            view, count = items.pop(name)
-            if piece is working[0]:
-                later.append(Stretch(view.at({letter: variable(following) - index}), count))
-            else:
-                now.append(Stretch(view, count))
-    queue = now + later
-    total = sum(count * view.dtype.size for view, count in queue)
-    cycles = sum(piece.plan.cycles for piece in working)
-    if len(working) < 2 or not queue or cycles < CYCLES_A_LINE * total / LINE:
+    """`pieces` are for one index of `letter`."""
+    extent, following = extent_of(frame.facts.sizes[letter]), f"next{frame.depth}_{letter}"
+    items = list(_items(statements, frame, letter, variable(following)).values())
+    size = sum(length * view.dtype.size for view, length in items)
+    cycles = [piece.plan.cycles for piece in pieces]
+    if sum(map(bool, cycles)) < 2 or not 0 < CYCLES_A_LINE * size / LINE < sum(cycles):
         return pieces
-
+    long = Test("at_least", extent, CACHED_BYTES // size + 2)
     # The last item fetches itself again, as nothing may be touched past an operand.
-    clamp = Let(following, "smaller", index + 1, end - 1)
+    clamp = Let(following, "smaller", frame.span(letter).start + 1, extent - 1)
 
-    def with_share(piece: Piece) -> Piece:
-        share = [] if piece.plan is NOTHING else _taken(queue, total * piece.plan.cycles / cycles)
-        steps = piece.plan.steps
-        plan = replace(piece.plan, steps=lambda: _declaring(clamp, _spread(steps(), share)))
-        return replace(piece, plan=plan) if share else piece
+    def fetching(piece: Piece, share: list[Stretch]) -> Piece:
+        def steps() -> Block:
+            return _declaring(clamp, _spread(piece.plan.steps(), share, long))
 
-    return list(map(with_share, pieces))
+        return replace(piece, plan=replace(piece.plan, steps=steps)) if share else piece
+
+    return list(map(fetching, pieces, _shares(items, cycles)))
 
 
-def _items(statements: Sequence[Statement], frame: Frame, letter: str) -> dict[str, Stretch]:
+def _items(
+    statements: Sequence[Statement], frame: Frame, letter: str, index: Number
+) -> dict[str, Stretch]:
     """The operands of which an index of the letter is one run of memory."""
     found = {}
     for element in (x for statement in statements for x in trees.elements_of(statement)):
         stored = frame.storage.get(element.operand)
         if stored and stored.dense and not (stored.scratch or stored.known):
             first = isinstance(element, Access) and element.indices[:1] == (letter,)
-            count = stored.strides[0] if first else 0
-            if isinstance(count, int) and count * stored.dtype.size >= LEAST_BYTES:
-                view = View(stored.pointer, stored.dtype, {letter: count})
-                found[element.operand] = Stretch(view.at({letter: frame.span(letter).start}), count)
+            length = stored.strides[0] if first else 0
+            if isinstance(length, int) and length * stored.dtype.size >= LEAST_BYTES:
+                view = View(stored.pointer, stored.dtype, {}, index * length)
+                found[element.operand] = Stretch(view, length)
     return found
 
 
-def _taken(queue: list[Stretch], size: float) -> list[Stretch]:
-    """About `size` bytes from the head of the queue."""
-    taken = []
-    while queue and size >= LINE:
-        view, count = queue.pop(0)
-        part = min(count, ceil_div(int(size), LINE) * LINE // view.dtype.size)
-        taken.append(Stretch(view, part))
-        size -= part * view.dtype.size
-        if part < count:
-            queue.insert(0, Stretch(_moved(view, part), count - part))
-    return taken
-
-
-def _moved(view: View, distance: Number) -> View:
-    return replace(view, offset=view.offset + distance)
+def _shares(stretches: Sequence[Stretch], weights: Sequence[float]) -> Iterator[list[Stretch]]:
+    """For each weight, its part of every stretch."""
+    total = sum(weights) or 1
+    for edges in pairwise(accumulate(weights, initial=0.0)):
+        cuts = ([round(x.length * edge / total) for edge in edges] for x in stretches)
+        yield [x.moved(a, b - a) for x, (a, b) in zip(stretches, cuts, strict=True) if b > a]
 
 
 def _declaring(let: Let, block: Block) -> Block:
@@ -112,30 +102,29 @@ def _weight(step: Step) -> int:
     return 0
 
 
-def _spread(block: Block, stretches: Sequence[Stretch]) -> Block:
-    """With the prefetches shared evenly among the tiles of its loops."""
-    queue, weights = list(stretches), list(map(_weight, block))
-    total = sum(count * view.dtype.size for view, count in queue)
+def _spread(block: Block, stretches: Sequence[Stretch], long: Test) -> Block:
+    """With the prefetches shared among the tiles of its loops, for when the batch is `long`."""
     steps: list[Step] = []
-    for step, weight in zip(block, weights, strict=True):
-        share = _taken(queue, total * weight / (sum(weights) or 1))
-        if isinstance(step, Loop) and isinstance(step.step, int) and (trips := _trips(step)):
-            turn = Let(
-                f"turn_{step.counter}", "quotient", variable(step.counter) - step.start, step.step
-            )
-            paces = [Stretch(view, count // trips) for view, count in share if count >= trips]
-            inner = [
-                Stretch(_moved(view, variable(turn.name) * pace), pace) for view, pace in paces
-            ]
-            body = _spread(step.body, inner)
-            steps.append(replace(step, body=_declaring(turn, body)))
+    for step, share in zip(block, _shares(stretches, list(map(_weight, block))), strict=True):
+        trips = _trips(step)
+        often = trips and all(2 * x.length * x.view.dtype.size >= trips * LINE for x in share)
+        if isinstance(step, Loop) and often:
+            passed = variable(step.counter) - step.start
+            turn = Let(f"turn_{step.counter}", "quotient", passed, step.step)
+            paces = ((x, x.length // trips) for x in share)
+            inner = [x.moved(variable(turn.name) * pace, pace) for x, pace in paces]
+            steps.append(replace(step, body=_declaring(turn, _spread(step.body, inner, long))))
         elif isinstance(step, Scope) and any(isinstance(x, Loop | Tile) for x in step.body):
-            steps.append(Scope(_spread(step.body, share)))
+            steps.append(Scope(_spread(step.body, share, long)))
         else:
-            lines = (
-                Prefetch(_moved(view, first))
-                for view, count in share
-                for first in range(0, count, LINE // view.dtype.size)
-            )
-            steps += [*list(lines)[:MOST_AT_ONCE], step]
+            steps += [*_fetched(share, long), step]
     return tuple(steps)
+
+
+def _fetched(stretches: Sequence[Stretch], long: Test) -> Block:
+    lines = tuple(
+        Prefetch(x.moved(first, 1).view)
+        for x in stretches
+        for first in range(0, x.length, LINE // x.view.dtype.size)
+    )
+    return branch([long], lambda: lines[:MOST_AT_ONCE]) if lines else ()

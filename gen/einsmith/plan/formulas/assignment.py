@@ -77,14 +77,12 @@ class Assigner:
         written_out = edge and frame.capacity([letter]) <= MOST_WRITTEN_OUT * size
 
         def blocks(outer: Frame) -> Plan:
-            span, cached = outer.span(letter), self.machine.target.unroll_limit >= 64
+            cached = self.machine.target.unroll_limit >= 64
 
             def one(inner: Frame) -> Plan:
                 pieces = body(inner)
                 if size == 1 and cached and not self.machine.small:
-                    pieces = fetching_ahead(
-                        pieces, statements, inner, letter, span.start + span.length
-                    )
+                    pieces = fetching_ahead(pieces, statements, inner, letter)
                 return sealed(pieces)
 
             return blocked(outer, letter, size, one, written_out)

@@ -88,11 +88,11 @@ class Sequencer:
                     pieces + self._fused(group, frame, letter, large, limit) + self.run(rest, frame)
                 )
         for node in list(trees.nodes(group[0].value))[1:]:
-            if trees.contracts(node) and self.assigner.fits(node, frame):
-                if set(free_indices(node)) <= set(group[0].target.indices):
-                    let = frame.facts.let("kept", node)
-                    value = trees.substituted(group[0].value, node, let.target)
-                    return self.run([let, trees.revalued(group[0], value), *statements[1:]], frame)
+            outermost = set(free_indices(node)) <= set(group[0].target.indices)
+            if outermost and trees.contracts(node) and self.assigner.fits(node, frame):
+                let = frame.facts.let("kept", node)  # so that the copies below do not repeat it
+                value = trees.substituted(group[0].value, node, let.target)
+                return self.run([let, trees.revalued(group[0], value), *statements[1:]], frame)
         if (inlined := rewriting.inlined(group, frame.facts, may_overwrite=False)) is not None:
             return self.run([*inlined, *rest], frame)
         if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):

@@ -100,6 +100,28 @@ static inline __m256i _mm512_maskz_cvtps_ph(unsigned mask, __m512 v, int roundin
     memcpy(halves, &v, sizeof halves);
     return _mm256_set_m128i(_mm256_cvtps_ph(halves[1], 0), _mm256_cvtps_ph(halves[0], 0));
 }
+
+/* SIMDe's own would need libm. Adding 2^52 and a half of it rounds a double to even. */
+#define ES_ROUNDING(prefix, to_type, from_type, lanes)                                             \
+    static inline to_type prefix##_cvtps_epi32(from_type v)                                        \
+    {                                                                                              \
+        float from[lanes];                                                                         \
+        int32_t to[lanes];                                                                         \
+        to_type result;                                                                            \
+        memcpy(from, &v, sizeof from);                                                             \
+        for (int i = 0; i < lanes; i++) {                                                          \
+            const volatile double shifted = from[i] + 0x1.8p52;                                    \
+            to[i] = (int32_t)(shifted - 0x1.8p52);                                                 \
+        }                                                                                          \
+        memcpy(&result, to, sizeof result);                                                        \
+        return result;                                                                             \
+    }
+#undef _mm_cvtps_epi32
+#undef _mm256_cvtps_epi32
+#undef _mm512_cvtps_epi32
+ES_ROUNDING(_mm, __m128i, __m128, 4)
+ES_ROUNDING(_mm256, __m256i, __m256, 8)
+ES_ROUNDING(_mm512, __m512i, __m512, 16)
 /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
 
 #endif

@@ -28,7 +28,12 @@ WORD(«MIN», «VECTORS(float)», «_EXTREME(min, $@)»)
 WORD(«MAX», «VECTORS(float)», «_EXTREME(max, $@)»)
 
 # The conversion rounds as the CPU is set to, which is to even.
-WORD(«ROUND_EVEN», «i32x4, i32x8», «AS($1, MM($1)_cvtps_epi32(_LIMITED(ALIKE($1, f32), «$2»)))»)
+WORD(«ROUND_EVEN», «_WIDTHS(i32)», «_ROUND_EVEN($1, ALIKE($1, f32))($2)»)
+m4_define(«_ROUND_EVEN», «HELPER(«round_even_$1», «V_TYPE($1)», «V_TYPE($2) x», «
+    const V_TYPE($2) most = V_SPLAT($2, 1073741824.0f);
+    const V_TYPE($2) limited = INTRINSIC($2, min, «INTRINSIC($2, max, «x, -most»), most»);
+    return AS($1, MM($1)_cvtps_epi32(limited)) & (x == x);
+»)»)
 m4_define(«_PACK_BYTES», «HELPER(«pack_$3_$1», «V_TYPE(u8x16)», «V_TYPE($1) x», «
     const __m128i halves = (__m128i)V_PACK($1, i16, x);
     return AS(u8x16, _mm_pack«»m4_ifelse($3, u8, u)s_epi16(halves, halves));

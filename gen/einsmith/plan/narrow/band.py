@@ -4,14 +4,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from einsmith.plan.lookups.bands import UNBOUNDED, Band
+from einsmith.plan.lookups.ranges import is_inside
 from einsmith.plan.machine import SCRATCH_BYTES
 from einsmith.plan.narrow.layer import Layer
 from einsmith.plan.numbers import ceil_div
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.reach import Axis, Limit, Reach
 from einsmith.plan.steps import Scratch
+from einsmith.targets import Target
 
-USUAL_BYTES = 16384  # half of a first-level cache, whose other half holds a strip of weights
+NEAR_CACHES = 8  # times the first-level cache, up to which data may be read again for each strip
+FEW_CHANNELS = 16
 FEW_ROWS = 12  # of a block, below which tiles are low and the weights are read too often
 
 
@@ -19,7 +22,15 @@ FEW_ROWS = 12  # of a block, below which tiles are low and the weights are read 
 class Widened:
     problem: Problem
     layer: Layer
-    sizes: dict[str, int]  # of a block, along each letter of the data
+    sizes: dict[str, int]  # of a block, along each letter of the data; none if it is read in place
+
+    @property
+    def overruns(self) -> bool:
+        """Whether the last group or vector takes in elements that count for nothing."""
+        layer = self.layer
+        if layer.is_depthwise:
+            return self.problem.typical([layer.lane]) % layer.vector.lanes != 0
+        return self.problem.typical(self.run) % layer.members != 0
 
     @property
     def cut(self) -> list[str]:
@@ -41,9 +52,10 @@ class Widened:
     def run(self) -> list[str]:
         """The summed letters that walk over neighbouring elements together, from the outermost."""
         problem, found = self.problem, list[str]()
-        by_stride = {
-            n: x for x, n in self.filled(problem)[1].strides.items() if x in problem.summed
-        }
+        if self.layer.is_depthwise:
+            return found
+        view = self.filled(problem)[1] if self.sizes else self.layer.views(problem)[0]
+        by_stride = {n: x for x, n in view.strides.items() if x in problem.summed}
         while letter := by_stride.pop(problem.typical(found), None):
             found.insert(0, letter)
         return found
@@ -71,15 +83,22 @@ class Widened:
         return copy, replace(plain, dtype=dtype)
 
 
-def widened(problem: Problem, layer: Layer) -> Widened | None:
+def widened(problem: Problem, layer: Layer, target: Target) -> Widened | None:
     """With the largest blocks that fit. None if even the smallest do not."""
     data, weights = layer.views(problem)
+    in_place = Widened(problem, layer, {})
+    inside = all(is_inside(limit, problem.extents) for limit in data.reach.limits)
+    near = problem.typical(data.strides) * data.dtype.size <= NEAR_CACHES * target.l1_bytes
+    as_held = layer.held(data.dtype) == data.dtype and not in_place.overruns
+    if inside and as_held and (near or not target.widths) and (in_place.run or layer.is_depthwise):
+        return in_place
+    usual = min(target.l1_bytes, SCRATCH_BYTES) // 2  # the other half is for a strip of weights
     sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents if x in data.strides}
-    free = [x for x in sizes if x in problem.free and x not in (layer.row, layer.lane)]
+    free = [x for x in sizes if x in problem.free and x != layer.lane]
     free.sort(key=lambda x: x not in weights.strides)
-    steps = [(layer.lane, 2 * layer.vector.lanes, 0)] if layer.is_depthwise else []
-    steps += [(x, 1, USUAL_BYTES) for x in free]
-    steps += [(layer.row, FEW_ROWS, USUAL_BYTES), (layer.row, FEW_ROWS // 2, SCRATCH_BYTES)]
+    steps = [(layer.lane, max(FEW_CHANNELS, 2 * layer.vector.lanes), 0)] * layer.is_depthwise
+    steps += [(x, FEW_ROWS if x == layer.row else 1, usual) for x in free]
+    steps += [(layer.row, FEW_ROWS // 2, SCRATCH_BYTES)]
     for letter, least, most_bytes in steps:
         low, high = min(least, sizes[letter]), sizes[letter]
         while low < high:

@@ -3,16 +3,15 @@
 from dataclasses import dataclass, replace
 
 from einsmith.model.dtypes import I16, I32, Dtype
-from einsmith.plan.groups import GROUPS, PAIR, Group
+from einsmith.plan.groups import FITS_A_PAIR, GROUPS, PAIR, Group
 from einsmith.plan.known.window import fullness, has_memory
 from einsmith.plan.machine import Machine
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Vector
 
 FEW_ROWS, FEW_LANES = 3, 4  # below which dot products do better
-LEAST_FULLNESS = (
-    1 / 128
-)  # of the weights; a dot instruction does some 16 terms for the price of one
+SPARSE_COST = 4  # of a term that is picked out, in instructions of a dense tile
+VECTOR_GAIN = 32  # measured: the terms that such a tile does meanwhile, in vectors
 
 
 @dataclass(frozen=True)
@@ -23,9 +22,17 @@ class Layer:
     data: int  # which input
     lane: str
     row: str
-    group: Group
-    vector: Vector
+    vector: Vector  # of groups, or a plain i32
     is_depthwise: bool
+
+    @property
+    def work(self) -> Dtype:
+        return self.vector.dtype
+
+    @property
+    def members(self) -> int:
+        """The terms in each lane."""
+        return self.work.members if isinstance(self.work, Group) and not self.is_depthwise else 1
 
     def views(self, problem: Problem) -> tuple[View, View]:
         """The data and the weights."""
@@ -33,7 +40,7 @@ class Layer:
 
     def held(self, dtype: Dtype) -> Dtype:
         """How the tiles would have elements of this dtype."""
-        return I32 if self.is_depthwise else I16 if self.group == PAIR else dtype
+        return dtype if self.work != PAIR else I32 if self.is_depthwise else I16
 
 
 def layer_of(problem: Problem, machine: Machine) -> Layer | None:
@@ -61,13 +68,21 @@ def layer_of(problem: Problem, machine: Machine) -> Layer | None:
     row = max(reversed(rows), key=lambda x: min(problem.typical([x]), 2 * FEW_ROWS))
     if problem.typical([row]) < FEW_ROWS or problem.typical([lane]) < FEW_LANES:
         return None
-    if fullness(weights.entries.known) < LEAST_FULLNESS:
-        return None
     is_depthwise = lane in data.strides
-    for group in [PAIR] if is_depthwise else GROUPS:
-        holds = all(view.dtype in held for view, held in zip(inputs, group.factors, strict=True))
+    if not (vector := _vector(problem, machine, lane, is_depthwise)):
+        return None
+    layer = Layer(index, lane, row, vector, is_depthwise)
+    cost = SPARSE_COST * (VECTOR_GAIN if vector.width else layer.members)
+    return layer if fullness(weights.entries.known) * cost >= 1 else None
+
+
+def _vector(problem: Problem, machine: Machine, lane: str, is_depthwise: bool) -> Vector | None:
+    """None if the target has vectors, but no instruction that sums products within their lanes."""
+    dtypes, scalar = [view.dtype for view in problem.inputs], not machine.target.widths
+    for group in GROUPS if not is_depthwise else [] if scalar else [PAIR]:
+        holds = all(dtype in held for dtype, held in zip(dtypes, group.factors, strict=True))
         if holds and machine.keeps_lanes(group):
-            vectors = machine.vectors(replace(problem, work=group))
-            snug = [v for v in vectors if v.lanes < 2 * problem.typical([lane])] or vectors[-1:]
-            return Layer(index, lane, row, group, snug[0], is_depthwise) if snug else None
-    return None
+            vectors = [Vector(group)] if scalar else machine.vectors(replace(problem, work=group))
+            snug = (v for v in vectors if v.lanes < 2 * problem.typical([lane]) or v is vectors[-1])
+            return next(snug, None)
+    return Vector(I32) if scalar and all(dtype in FITS_A_PAIR for dtype in dtypes) else None

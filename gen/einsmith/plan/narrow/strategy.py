@@ -13,7 +13,7 @@ from einsmith.plan.narrow.layer import Layer, layer_of
 from einsmith.plan.narrow.sharing import shared
 from einsmith.plan.narrow.weights import packed
 from einsmith.plan.numbers import Number, ceil_div
-from einsmith.plan.problem import Problem
+from einsmith.plan.problem import Problem, Reach, View
 from einsmith.plan.steps import Block, Plan, Scope, Solve
 from einsmith.plan.tiles import Tiler
 
@@ -25,7 +25,7 @@ NEAR_STEPS = 5
 def plan(problem: Problem, machine: Machine, solve: Solve) -> Plan | None:
     """None if the problem is no layer."""
     layer = layer_of(problem, machine)
-    band = layer and widened(problem, layer)
+    band = layer and widened(problem, layer, machine.target)
     if not (layer and band and (band.run or layer.is_depthwise)):
         return None
     lean = replace(machine.target, unroll_limit=min(machine.target.unroll_limit, UNROLL_LIMIT))
@@ -39,27 +39,24 @@ class _Planner:
     machine: Machine
     solve: Solve
 
-    @property
-    def _run(self) -> list[str]:
-        return [] if self.layer.is_depthwise else self.band.run
-
     def plan(self, problem: Problem) -> Plan:
         if tap := next((view for view in problem.taps if view.entries), None):
             return as_it_is(problem, tap, self.plan)
         layer = self.layer
         panels, left = divmod(problem.typical([layer.lane]), PANEL)
-        if panels > 1 and not left and not layer.is_depthwise:
+        if panels > 1 and not left and layer.vector.width and not layer.is_depthwise:
             problem = cut_in_two(problem, layer.lane, f"{layer.lane}_panel", panels, PANEL)
-        weights = packed(problem, layer, self._run)
+        weights = packed(problem, layer, self.band.run)
         problem = swapped(problem, layer.views(problem)[1], weights.view)
         plan = shared(problem, self.machine, self._banded)
         return declaring({weights.view.pointer: weights.make}, plan)
 
     def _banded(self, problem: Problem) -> Plan:
-        layer, band, run = self.layer, self.band, self._run
+        band, data = self.band, self.layer.views(problem)[0]
+        if not band.sizes:
+            return self._tiles(self._grouped(problem, replace(data, reach=Reach())))
         plans = [self._blocks(problem, band.cut)]
-        grain = layer.group.members if run else layer.vector.lanes
-        if layer.views(problem)[0].reach or problem.typical(run or [layer.lane]) % grain:
+        if data.reach or band.overruns:
             plans.insert(0, self.solve(band.clearing()))
         return Plan(
             plans[-1].label,
@@ -71,28 +68,32 @@ class _Planner:
         if letters:
             size = self.band.sizes[letters[0]]
             return blocked(problem, letters[0], size, lambda part: self._blocks(part, letters[1:]))
-        layer, run = self.layer, self._run
         copy, view = self.band.filled(problem)
-        extents = {x: extent for x, extent in problem.extents.items() if x not in run}
-        if run:
-            members = layer.group.members
-            extents[run[-1]] = ceil_div(problem.typical(run), members)
-            strides = {**view.without(run).strides, run[-1]: members}
-            view = replace(view, strides=strides, partner=1, members=members)
-        else:
-            view = replace(view, dtype=layer.group, padded=layer.vector.lanes)
-        problem = swapped(problem, layer.views(problem)[0], view)
-        copying = self.solve(copy)
-        tiles = self._tiles(replace(problem, extents=extents, work=layer.group))
+        copying, tiles = self.solve(copy), self._tiles(self._grouped(problem, view))
         return Plan(
             f"from a band of {self.band.scratch.dtype}; {tiles.label}",
             copying.cycles + tiles.cycles,
             lambda: copying.steps() + tiles.steps(),
         )
 
+    def _grouped(self, problem: Problem, view: View) -> Problem:
+        """The problem that a tile sees, with `view` for its data."""
+        layer, run, members = self.layer, self.band.run, self.layer.members
+        extents = {x: extent for x, extent in problem.extents.items() if x not in run}
+        if run:
+            extents[run[-1]] = ceil_div(problem.typical(run), members)
+            strides = {**view.without(run).strides, run[-1]: members}
+            view = replace(
+                view, strides=strides, partner=1 if members > 1 else None, members=members
+            )
+        elif layer.vector.width:
+            view = replace(view, dtype=layer.work, padded=layer.vector.lanes)
+        problem = swapped(problem, layer.views(problem)[0], view)
+        return replace(problem, extents=extents, work=layer.work)
+
     def _cells(self, problem: Problem, step: str) -> int:
         """The most in a tile. Sums of integers need few, and the finishes want registers too."""
-        most = self.machine.target.registers // 2
+        most = self.machine.target.registers // (2 if self.layer.vector.width else 3)
         strides = self.layer.views(problem)[0].strides
         steps = problem.typical([step])
         slides = any(strides[self.layer.row] == n * strides[step] for n in range(1, NEAR_STEPS))
@@ -105,7 +106,7 @@ class _Planner:
         step = max(reversed(problem.summed), key=lambda x: problem.typical([x]))
         strips = Strips(Tiler(problem, self.machine, vector, row, lane, step), splits=False)
         width = self.machine.target.registers // (4 if problem.typical([row]) < 4 else 8)
-        width = max(1, min(width, PANEL // vector.lanes))
+        width = max(1 + (self.machine.target.registers >= 12), min(width, PANEL // vector.lanes))
         count, left = divmod(problem.typical([lane]), width * vector.lanes)
         *whole, last = whole_columns(vector, ceil_div(left, vector.lanes) or 1)
         rest = (*whole, last._replace(used=left % vector.lanes or None))

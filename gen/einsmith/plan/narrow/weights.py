@@ -28,7 +28,7 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
     old, lane = layer.views(problem)[1], layer.lane
     assert old.entries
     known, offset, steps = old.entries.known, old.entries.offset, old.entries.strides
-    members, grain = layer.group.members if run else 1, max(GRAIN, layer.vector.lanes)
+    members, grain = layer.members, max(GRAIN, layer.vector.lanes) if layer.vector.width else 1
     letters = [x for x in problem.extents if x in old.strides and x != lane and x not in run]
     room: dict[str, Number] = {x: problem.extents[x] for x in letters}
     if run:
@@ -37,7 +37,7 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
     count, dtype = math.prod(room.values()) * members, layer.held(old.dtype)
     if count * dtype.size > MOST_WIDENED and run:
         dtype = old.dtype
-    whole = dtype.size * members == layer.group.size
+    whole = dtype.size * members == layer.work.size
     strides = {x: stride * members for x, stride in dense_strides(room, room).items()}
     axes = tuple(Axis(x, steps[x], problem.typical([x])) for x in (*letters, lane))
     starts = [offset]
@@ -49,13 +49,20 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
         places = (term // members * pitch + term % members for term in range(len(starts)))
         pieces = ((start, axes, at, strides) for start, at in zip(starts, places, strict=True))
         bits = data.arranged(known, dtype, count, pieces)
-        if not run:  # the upper half of each pair meets the data's sign
+        if whole and not run:  # the upper half of each pair meets the data's sign
             return data.listed((value & 0xFFFF for value in bits), I32)
         return Data(I32, grouped_bits(bits)) if whole else Data(dtype, bits)
 
     name = problem.fresh(f"packed_{old.pointer.removeprefix('p_')}")
-    view = View(name, layer.group, dense_strides(room, room), padded=layer.vector.lanes)
+    view = View(name, layer.work, dense_strides(room, room), padded=layer.vector.lanes)
     if not whole:
-        view = View(name, dtype, strides, partner=1, members=members, padded=view.padded)
+        view = View(
+            name,
+            dtype,
+            strides,
+            partner=1 if members > 1 else None,
+            members=members,
+            padded=view.padded,
+        )
     key = (known, dtype, axes, tuple(starts), tuple(strides.items()), members)
     return Weights(view, lambda: data.remembered(key, make))

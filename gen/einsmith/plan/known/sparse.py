@@ -37,7 +37,7 @@ def can_drop(problem: Problem) -> bool:
             known = view.entries.known
             if is_constant(known) and not is_sparse(view):
                 few = len(known.values) <= FEW_ENTRIES and (fullness(known) < 1 or is_wide(problem))
-                if not (few or is_in_place(problem)):
+                if not ((few and problem.summed) or is_in_place(problem)):
                     return False
             exact = data.holds(view.cast or problem.work, view.dtype)
             if not (exact and data.holds(problem.work, view.cast or view.dtype)):

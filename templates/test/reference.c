@@ -19,7 +19,7 @@ static struct esv_slot *slot_of(esv_memory *memory, uint64_t key)
     if (!memory->slots) {
         memory->slots = esv_allocate(memory->capacity, sizeof *memory->slots);
     }
-    return &memory->slots[key < memory->capacity ? key : key % memory->capacity];
+    return &memory->slots[key < MOST_SLOTS ? key : key % MOST_SLOTS];
 }
 
 esv_reference *esv_reference_new(const esv_problem *problem)

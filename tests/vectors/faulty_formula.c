@@ -1,6 +1,45 @@
 /* The formula of test_formula_faults.py by hand, with a different fault in each form, or none.
- * That test's generated suite includes this after defining the faults. */
+ * That test's generated suite includes this. */
 #include <string.h>
+
+#include "../../templates/test/vectors.h"
+
+enum {
+    none,
+    other_grouping,
+    multiplies_by_zeros,
+    reads_fixed_entry,
+    reads_absent_entry,
+    coarse_temporary,
+    wrong_constant,
+    reads_at_beta_zero,
+    ignores_stride,
+    writes_padding,
+    takes_upper_triangle,
+    inexact_mirror,
+    wrong_fill,
+    clamps_index,
+    refuses_last_word,
+    writes_before_error
+};
+
+/* Places in a thunk's data and sizes, which that suite asserts. */
+enum {
+    at_F,
+    at_P,
+    at_alpha,
+    at_c,
+    at_beta,
+    at_x,
+    at_E,
+    at_ids,
+    at_y,
+    at_S,
+    at_g,
+    at_h,
+    at_w,
+    at_stride = 4
+};
 
 enum { N = 3, TOKENS = 4, WORDS = 5 };
 

@@ -58,13 +58,10 @@ FAULTS = {
 
 def suite(kernel):
     levels = (*RIGHT, *FAULTS)
-    places = [f"at_{x.name} = {number}" for number, x in enumerate(kernel.operands)]
-    places.append(f"at_stride = {size_slots(kernel).index(('y', 0))}")
-    head = [
-        '#include "test/vectors.h"',
-        f"enum {{ {', '.join((*levels, *places))} }};",
-        '#include "faulty_formula.c"',
-    ]
+    places = {x.name: number for number, x in enumerate(kernel.operands)}
+    places["stride"] = size_slots(kernel).index(("y", 0))
+    head = ['#include "faulty_formula.c"']
+    head += [f'_Static_assert(at_{name} == {place}, "{name}");' for name, place in places.items()]
     calls = [call("LINE", "\n".join(head)), *Descriptors().of(0, kernel, cases(kernel))]
     calls += [call("KERNELS"), call("KERNEL_ENTRY", 0), call("END_TABLE"), call("LEVELS", [])]
     calls += [call("NAMED_LEVEL", name, "faulty", 0, name) for name in levels]
@@ -85,7 +82,6 @@ def results(tmp_path_factory):
         "-Wall",
         "-Wextra",
         "-Werror",
-        f"-I{TEMPLATES}",
         f"-I{Path(__file__).parent}",
     ]
     command = [*Toolchain.from_environment().cc, *flags, *core, "suite.c", "-o", "faulty"]

@@ -50,7 +50,7 @@ m4_define(«_TO_MEMORY», «LINE(«_SCALAR_TYPE($1) *const to = (_SCALAR_TYPE($1
 # APPLY(WORD, type, argument types, result type)
 DEFINE(«APPLY», 4, «m4_define(«_COUNT», 0) m4_define(«_ARGUMENTS», «»)
     EACH(«_TYPE», «$3», «_TAKE(_COUNT, V_TYPE(_TYPE)) APPEND(«_ARGUMENTS», x«»_COUNT, «, »)
-        m4_ifelse($1/_COUNT, MADD_LANE/0, «APPEND(«_ARGUMENTS», m4_decr(LANES($2)), «, »)»)
+        m4_ifelse($1/_COUNT, MADD_LANE/0, «APPEND(«_ARGUMENTS», m4_eval(16 / BYTES(ELEMENT($2)) - 1), «, »)»)
         m4_define(«_COUNT», m4_incr(_COUNT))»)
     m4_ifelse($1, MEAN, «APPEND(«_ARGUMENTS», n, «, »)»)
     _GIVE(V_TYPE($4), «m4_ifelse($1/ELEMENT($2), COMPOSE/$2, «COMPLEX($2, x0.re - x1.im, x0.im + x1.re)»,
@@ -98,7 +98,7 @@ m4_define(«TRY_PAIR», «_OF_TWO($1, $1, «V_PAIR($1, x0, x1)»)»)
 # check.c works out the same lane numbers.
 m4_define(«TRY_SHUFFLE», «_OF_TWO($1, $1, «V_SHUFFLE($1, x0, x1,
     «LISTED(«_AT», LANES(CARRIER($1)), «m4_eval((_AT * 5 + 3) % (2 * LANES(CARRIER($1))))»)»)»)»)
-m4_define(«TRY_QUAD», «REPEAT(«_AT», 4, «_TAKE(_AT, V_TYPE(u8x16))»)
+m4_define(«TRY_QUAD», «REPEAT(«_AT», 4, «_TAKE(_AT, V_TYPE(m4_ifelse(LANES($1), 1, u8, u8x16)))»)
     _GIVE(V_TYPE($1), «V_QUAD($1, x0, x1, x2, x3)»)»)
 
 # BEGIN_TRIALS, a TRIAL(number, rule, lanes, rounded, oracle, output dtype, input count, INPUTs)

@@ -20,6 +20,7 @@ _MOVES = (
     *("LOAD_FIRST", "RELOAD_FIRST", "STORE_FIRST", "REPEAT8", "REPEAT16", "LOW", "HIGH", "JOIN"),
     *("REAL", "IMAG", "PAIR", "QUAD", "FLIP"),
 )
+_OF_SCALARS_TOO = ("TYPE", "KEEP", "SPLAT", "QUAD", "FLIP")
 # The words that work lane by lane, and what each argument holds: "any" values of the type, or
 # "tame" ones, which are finite, or one of the ranges of check.c. "f32" changes the dtype.
 _LANEWISE: dict[str, tuple[str, ...]] = {
@@ -69,7 +70,7 @@ def trial_of(word: Word, defined: frozenset[str]) -> Trial | None:
     group, lanes = _GROUPS.get(word.element), max(word.lanes, 1)
     if word.dtype:
         return _conversion(word) if word.lanes else None
-    if word.name in _MOVES and (word.lanes or word.name in ("TYPE", "KEEP", "SPLAT")):
+    if word.name in _MOVES and (word.lanes or word.name in _OF_SCALARS_TOO):
         held = "i32" if group else word.element
         move = (f"TRY_{word.name}", [word.type])
         return Trial(word, move, word.name, ((held, "any"),) * 4, held, lanes)
@@ -105,6 +106,8 @@ def _lanewise(word: Word) -> Trial:
     output = word.element
     if word.name in _COMPARISONS:
         output = f"u{8 * dtype.size}" if word.lanes else "u8"
+    if word.lanes * dtype.size > 16:  # a wide V_MADD_LANE may take the lane from any 16 bytes
+        inputs = tuple((name, "alike" if one == "last" else one) for name, one in inputs)
     scalars = [name for name, _ in inputs]
     vectors = [_alike(word, name) for name in scalars]
     function = ("APPLY", [Call(word.name), word.type, vectors, _alike(word, output)])

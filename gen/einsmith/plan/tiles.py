@@ -9,7 +9,7 @@ from einsmith.plan.cost import Work
 from einsmith.plan.groups import PAIR, Group
 from einsmith.plan.loops import nest
 from einsmith.plan.machine import Machine
-from einsmith.plan.numbers import Number, ceil_div, variable
+from einsmith.plan.numbers import Number, ceil_div, is_multiple, variable
 from einsmith.plan.problem import Problem
 from einsmith.plan.steps import (
     Bias,
@@ -20,6 +20,7 @@ from einsmith.plan.steps import (
     Feed,
     Ladder,
     Loop,
+    Scope,
     Step,
     Term,
     Tile,
@@ -31,6 +32,7 @@ from einsmith.plan.steps import (
 LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
 MOST_TRIPS = 28  # past about so many, a branch predictor misses the end of a loop
 MOST_SPLITS = 8
+SMALL_ROWS = (4, 3, 2)
 WIDE_ROWS = 5  # few registers can give a lane to a multiplication of over 16 bytes
 # With a run-time stride, each row of a tile takes a general register.
 MOST_ROWS, MOST_STRIDED_ROWS = 16, 8
@@ -90,6 +92,7 @@ class Tiler:
     def parts(self) -> int:
         problem = self.problem
         pair = problem.is_product and len(problem.inputs) == 2 and self.step is not None
+        pair = pair and not problem.ordered
         return 2 if pair and problem.work.kind == "complex" and self.vector.width else 1
 
     @cached_property
@@ -135,6 +138,7 @@ class Tiler:
             if way.along == "row" and shape.rows >= lanes:
                 return way._replace(covered=shape.rows - shape.rows % lanes)
             held = shape.cells * shape.splits + shape.rows + min(2, len(shape.columns))
+            held += self._registers // 10  # gcc needs a few to rename sums at the end of a turn
             fits = held <= self._registers and (self.vector.width == 16 or shape.rows <= WIDE_ROWS)
             if way.along == "step" and fits and lanes % shape.splits == 0:
                 return way._replace(covered=self._steps - self._steps % lanes)
@@ -175,6 +179,8 @@ class Tiler:
         spare = 0 if problem.is_product and problem.work.kind in ("float", "complex") else 1
         spare += 2 * any(feed.form in ("resize", "zip", "lanes") for feed in self.feeds)
         spare += self.bias is not None
+        if self._dot_instruction and self.machine.target.registers >= 32:
+            spare += 1  # gcc copies a sum on its way into the intrinsic's type
         if isinstance(problem.work, Group) and not self.machine.target.widths:
             spare += problem.work.members  # addresses and unpacked members share these registers
         return self.machine.target.registers - spare - self.folded
@@ -194,6 +200,12 @@ class Tiler:
     def most_rows(self, columns: tuple[Column, ...]) -> int:
         if self.row is None:
             return 1
+        if self.machine.small:  # one tile for all the rows
+            extent, worth = self.problem.extents[self.row], self.vector.width and self.step
+            even = (
+                n for n in SMALL_ROWS if is_multiple(extent, n) and self.fits(Shape(n, columns))
+            )
+            return next(even, 1) if worth else 1
         fixed = all(isinstance(v.strides.get(self.row, 0), int) for v in self.problem.views)
         most = min(MOST_ROWS if fixed else MOST_STRIDED_ROWS, self.problem.typical([self.row]))
         most = min(most, self._registers // (len(columns) * self.parts)) or 1
@@ -205,6 +217,7 @@ class Tiler:
         step, target = self._step_work(shape), self.machine.target
         # More chains than keep every port busy gain nothing.
         enough = ceil_div(int(target.latency * target.arithmetic_ports), shape.cells * self.parts)
+        enough = 1 if self.problem.ordered or self.machine.small else enough
         best = self._cycles(shape, step, finish), shape
         for splits in range(2, min(MOST_SPLITS, self._steps, self.most_splits(shape), enough) + 1):
             split = Shape(rows, columns, splits)
@@ -289,6 +302,8 @@ class Tiler:
 
     def _written_out(self, shape: Shape) -> bool:
         fixed = isinstance(self.problem.extent(self.step), int)
+        if self.machine.small:
+            return fixed and self._steps == 1
         weight = 1 if self.counts_at_run_time else self.vector.lanes
         size = self._steps * shape.cells * self.parts * weight
         small = size <= self.machine.target.unroll_limit and shape.rows >= self.lean_below
@@ -296,7 +311,7 @@ class Tiler:
 
     def _unroll(self, shape: Shape) -> int:
         limit = self.machine.target.unroll_limit
-        if shape.rows < self.lean_below:
+        if shape.rows < self.lean_below or self.machine.small:
             return 1
         turns = ceil_div(min(LOOP_BODY, limit // 4), shape.cells * shape.splits * self.parts)
         if limit >= 64:
@@ -314,6 +329,8 @@ class Tiler:
         column = shape.columns[-1]
         if not isinstance(column.used, int) or not isinstance(self.problem.extent(self.step), int):
             return False
+        if self.machine.small:
+            return False
         excess = Vector(self.vector.dtype, column.width).lanes - column.used
         return self.counts_at_run_time and all(
             view.padded or (view.dense and isinstance(step, int) and step >= excess * view.unit)
@@ -322,10 +339,14 @@ class Tiler:
             for step in [view.strides.get(self.step or "", 0)]
         )
 
-    def build(self, problem: Problem, shape: Shape, finish: Block) -> Tile:
-        """The tile that starts where `problem`, a shifted `self.problem`, does."""
+    def build(self, problem: Problem, shape: Shape, finish: Block, start: Block = ()) -> Tile:
+        """The tile that starts where `problem`, a shifted `self.problem`, does.
+
+        Like `finish`, `start` may use the output. It comes before the first term.
+        """
         fixed = isinstance(problem.extent(self.step), int)
         neutral = not fixed or bool(self._outer_sums) or not problem.inputs
+        neutral = neutral or bool(start) or (self.machine.small and self._steps > 1)
 
         def body(here: Problem) -> Block:
             # A compiler that sees a splat of what was just stored makes shuffles of it.
@@ -361,7 +382,8 @@ class Tiler:
             starts_neutral=neutral,
             bias=self.bias,
             by_lane=way,
-            body=steps,
+            keeps_sign=problem.ordered and problem.reduction == "add" and bool(problem.inputs),
+            body=(Scope((*output_binds(problem), *start)), *steps) if start else steps,
             finish=(*output_binds(problem), *finish),
         )
 

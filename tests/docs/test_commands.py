@@ -115,6 +115,7 @@ def set_the_scene(terminal, page):
         return
     (folder / "examples").mkdir()
     shutil.copy(HERE / "stand_in.toml", folder / "examples/demo.toml")
+    shutil.copytree(ROOT / "examples/own-target", folder / "examples/own-target")
     (folder / "program.c").write_text('#include "nav.h"\nint main(void) { return 0; }\n')
     if not re.search(r"einsmith init", "".join(block.text for block in blocks(page))):
         table = (HERE / "stand_in.toml").read_text()

@@ -1,7 +1,5 @@
 """Measure the machine code of a library's functions."""
 
-import os
-import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -22,7 +20,7 @@ def code_bytes(library: Library, target: Target, toolchain: Toolchain) -> dict[s
     ]
     with tempfile.TemporaryDirectory(prefix="einsmith-") as folder:
         objects = compile_units(needed, toolchain, Path(folder))
-        command = [*shlex.split(os.environ.get("NM", "nm")), "-P", "-t", "d", *map(str, objects)]
+        command = [*toolchain.nm, "-P", "-t", "d", *map(str, objects)]
         try:
             listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         except (OSError, subprocess.CalledProcessError) as error:

@@ -23,7 +23,8 @@ def slowed(subjects: Sequence[Subject], pace: Pace) -> list[Subject]:
 
 def _cheapest(cases: Sequence[Case], pace: Pace) -> list[Case]:
     """They come cheapest first. The first stays, whatever it costs."""
-    kept, work = [], 0
+    kept: list[Case] = []
+    work = 0
     for case in cases:
         work += case.work
         if work <= pace.work or not kept:

@@ -29,12 +29,12 @@ class Toolchain:
         """CC, CFLAGS and AR, split as a shell would, in a form that runs in any folder."""
         cc = command_of("CC") or (next(filter(shutil.which, ("cc", "gcc", "clang")), "cc"),)
         cflags = tuple(anchored(words_of("CFLAGS")))
-        return cls(cc, cflags, command_of("AR") or _archiver((*cc, *cflags)))
+        return cls(cc, cflags, command_of("AR") or _tool((*cc, *cflags), "ar"))
 
     @classmethod
     def of(cls, command: str, flags: Sequence[str] = ()) -> "Toolchain":
         cc = tuple(shlex.split(command))
-        return cls(cc, tuple(flags), _archiver((*cc, *flags)))
+        return cls(cc, tuple(flags), _tool((*cc, *flags), "ar"))
 
     @property
     def macros(self) -> Mapping[str, str]:
@@ -46,6 +46,10 @@ class Toolchain:
         """That of the code it makes, such as "x86-64", or "other" if no target is for it."""
         own = (t.architecture for t in targets.known().values() if t.level and self.is_for(t))
         return next(own, "other")
+
+    @property
+    def nm(self) -> tuple[str, ...]:
+        return command_of("NM") or _tool((*self.cc, *self.cflags), "nm")
 
     @property
     def platform(self) -> platforms.Platform | None:
@@ -99,17 +103,17 @@ class Toolchain:
         return "_OPENMP" in macros and (_links((*compiler, "-fopenmp")) or not _links(compiler))
 
 
-def _archiver(compiler: Sequence[str]) -> tuple[str, ...]:
-    """The compiler's own ar, since the host's may not know a cross compiler's objects."""
+def _tool(compiler: Sequence[str], tool: str) -> tuple[str, ...]:
+    """The compiler's own ar or nm, since the host's may not know a cross compiler's objects."""
     retargeted = any(word.startswith(("--target", "-target")) for word in compiler)
-    for program in ("llvm-ar", "ar") if retargeted or "wasm" in compiler[0] else ("ar",):
+    for program in (f"llvm-{tool}", tool) if retargeted or "wasm" in compiler[0] else (tool,):
         try:
             name = _ask([*compiler, f"-print-prog-name={program}"]).stdout.strip()
         except OSError:
             break
         if shutil.which(name):
             return (name,)
-    return ("ar",)
+    return (tool,)
 
 
 @cache

@@ -20,9 +20,10 @@ from einsmith.cli.options import add_target, vet
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel
+from einsmith.plan.budgets.stack import bound as stack_bytes
 from einsmith.plan.extensions import worthwhile
 from einsmith.plan.formulas.summary import summary
-from einsmith.plan.library import Planner, routines, stack_bytes
+from einsmith.plan.library import Planner, routines
 from einsmith.plan.problem import TYPICAL_EXTENT
 from einsmith.plan.steps import Block
 from einsmith.plan.vectors.timed import timed
@@ -124,6 +125,8 @@ def _code(
 ) -> str:
     if target not in sizes:
         return "not built by this compiler"
+    if not any(sizes[target].values()):
+        return "not measured, since nm gives no sizes for these objects"
     # On its own, a target's function has the public name.
     own = sizes[target].get(public_name(library, kernel), 0)
     names = map(Writer(library, target).routine_name, routines([body]))

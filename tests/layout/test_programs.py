@@ -50,17 +50,23 @@ calls = [
   "pick(deeper, ids, y)",
 ]
 [program.single]
-inputs = ["w", "x"]
+inputs = "x"
 outputs = "y"
-calls = "dense(w, x, y, 1)"
+constants = { tall = "tall.npy" }
+calls = "dense(tall, x, y, 12)"
 """
 WEIGHTS = np.arange(16, dtype=np.float32).reshape(4, 4) % 5
+
+
+def save_weights(folder):
+    np.save(folder / "w.npy", WEIGHTS)
+    np.save(folder / "tall.npy", np.arange(48).reshape(3, 4, 4))
 
 
 @pytest.fixture(scope="module")
 def folder(einsmith, tmp_path_factory):
     path = tmp_path_factory.mktemp("programs")
-    np.save(path / "w.npy", WEIGHTS)
+    save_weights(path)
     einsmith(path, "build", KERNELS + PROGRAM, "-o", "out", "--shared")
     return path
 
@@ -79,6 +85,13 @@ def test_a_program_makes_its_calls_in_order(folder):
     assert status == 0
     np.testing.assert_array_equal([hidden, y], [WEIGHTS @ x, deeper[[3, 0, 0, 2]]])
     np.testing.assert_array_equal(state, x - 2.5 * deeper)
+
+
+def test_a_constant_takes_the_dtype_and_shape_of_its_use(folder):
+    x, y = np.ones(4, np.float32), np.zeros(12, np.float32)
+    library = ctypes.CDLL(str(folder / "out" / "libt.so"))
+    assert library.t_single(*(ctypes.c_void_p(a.ctypes.data) for a in (x, y))) == 0
+    np.testing.assert_array_equal(y, np.arange(48).reshape(12, 4).sum(1))
 
 
 def test_the_status_of_a_failing_kernel_is_returned(folder):
@@ -122,7 +135,7 @@ def test_a_program_compiles_amalgamated_and_in_other_languages(einsmith, tmp_pat
     words = command.split()
     if not shutil.which(words[0]):
         pytest.skip(f"{words[0]} is not installed")
-    np.save(tmp_path / "w.npy", WEIGHTS)
+    save_weights(tmp_path)
     einsmith(tmp_path, "generate", KERNELS + PROGRAM, "-o", "out", "--amalgamate", "--fortran")
     assert "t_run_with_arena" in (tmp_path / "out" / words[-1]).read_text()
     subprocess.run([*words, "-c", "-Wall", "-Wextra", "-Werror"], cwd=tmp_path / "out", check=True)
@@ -178,3 +191,10 @@ def test_an_arena_is_near_its_peak_and_live_buffers_never_overlap(reach):
             assert a.last < b.first or at + a.size <= other or other + b.size <= at
         assert all(offset % 4 == 0 for offset in offsets)
         assert max(at + x.size for x, at in zip(lives, offsets, strict=True)) <= 1.05 * peak
+
+
+def test_a_buffer_may_not_hide_a_function(tmp_path):
+    program = '[program.go]\ninputs = "whole"\noutputs = "y"\ncalls = "whole(whole, y)"'
+    (tmp_path / "t.toml").write_text('[library]\nname = "p"' + KERNELS + program)
+    with pytest.raises(InputError, match="p_whole, which hides that function"):
+        read_table(tmp_path / "t.toml")

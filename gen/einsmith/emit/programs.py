@@ -10,8 +10,8 @@ from einsmith.model.dtypes import Scalar
 from einsmith.model.operand import Operand
 from einsmith.model.program import Buffer, Program
 from einsmith.plan.arena import arena
+from einsmith.plan.budgets.stack import program_bound
 from einsmith.plan.known.layouts import everything
-from einsmith.plan.library import FRAME_BYTES
 from einsmith.plan.problem import Entries, View
 from einsmith.plan.steps import Constant
 from einsmith.read.library import Library
@@ -20,7 +20,8 @@ from einsmith.read.library import Library
 def declarations(library: Library, stacks: Mapping[str, int]) -> Iterator[Call]:
     """For the header. `stacks` has each kernel's bytes of stack."""
     for program in library.programs:
-        stack = FRAME_BYTES + max(stacks[step.kernel.name] for step in program.calls)
+        deepest = max(stacks[step.kernel.name] for step in program.calls)
+        stack = program_bound(deepest, library.options.max_stack)
         operands = ", ".join(map(str, program.parameters))
         yield from _signature(program)
         yield call(

@@ -4,13 +4,14 @@ A driver would pack the second input again for each index of the extra letters. 
 panel of it is packed, stays in the first-level cache, and serves all the rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from einsmith.plan import large
 from einsmith.plan.blocks import blocked, staged
 from einsmith.plan.groups import Group
 from einsmith.plan.loops import each
-from einsmith.plan.machine import SCRATCH_BYTES, Machine
+from einsmith.plan.machine import Machine
 from einsmith.plan.numbers import ceil_div
 from einsmith.plan.packing import Packing
 from einsmith.plan.problem import Problem
@@ -22,6 +23,8 @@ FEW_ROWS, MANY_ROWS = 24, 512  # from which packing a panel pays, and costs next
 
 def applies(problem: Problem, machine: Machine) -> bool:
     found = roles(problem)
+    if problem.scratch < large.LEAST_SCRATCH:
+        return False
     if not (found and machine.vectors(problem)) or isinstance(problem.work, Group):
         return False
     rows, b = _rows(problem, found), problem.inputs[found.b]
@@ -33,13 +36,15 @@ def applies(problem: Problem, machine: Machine) -> bool:
     if problem.typical([found.n]) < machine.vectors(problem)[0].lanes:
         return False
     size = problem.typical(x for x in (found.n, *problem.summed) if x in b.strides)
-    return size * problem.work.size > SCRATCH_BYTES or large.is_large(problem, found)
+    return size * problem.work.size > problem.scratch or large.is_large(problem, found)
 
 
-def plan(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -> Plan:
-    found = roles(problem)
+def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -> Iterator[Plan]:
+    """Wider panels suit an image whose rows are too short for tall tiles."""
+    found, narrow = roles(problem), max(2, machine.target.registers // 8)
     assert found
-    return _Panels(machine, found, solve, tiled).plan(problem)
+    for vectors in (narrow, narrow * 3 // 2):
+        yield _Panels(machine, found, vectors, solve, tiled).plan(problem)
 
 
 def _rows(problem: Problem, found: Roles) -> list[str]:
@@ -50,6 +55,7 @@ def _rows(problem: Problem, found: Roles) -> list[str]:
 class _Panels:
     machine: Machine
     found: Roles
+    vectors: int  # across a panel
     solve: Solve
     tiled: Solve
 
@@ -60,17 +66,15 @@ class _Panels:
         rows, lane = _rows(problem, found), found.n
         if batch := [x for x in problem.free if x not in (*rows, lane) and problem.bound(x) != 1]:
             return each(problem, batch[0], self.plan)
-        width = min(
-            vector.lanes * max(2, self.machine.target.registers // 8), problem.typical([lane])
-        )
-        room = SCRATCH_BYTES * 3 // 4 // (ceil_div(width, vector.lanes) * vector.width)
+        width = min(vector.lanes * self.vectors, problem.typical([lane]))
+        room = problem.scratch * 3 // 4 // (ceil_div(width, vector.lanes) * vector.width)
         deep = [x for x in problem.summed if problem.bound(x) != 1]
         if problem.typical(deep) > room and not problem.resumable:
             return staged(problem, self.plan)
         if outer := self._far_rows(problem, rows):
             return blocked(problem, *outer, self.plan)
         if problem.typical([lane]) > width:
-            return blocked(problem, lane, width, self.plan)
+            return self._across(problem, width)
         if problem.typical(deep) > room:
             extent, most = problem.typical(deep[:1]), max(1, room // problem.typical(deep[1:]))
             return blocked(problem, deep[0], ceil_div(extent, ceil_div(extent, most)), self.plan)
@@ -81,6 +85,16 @@ class _Panels:
             inner.cycles + packing.cycles(problem, self.solve),
             lambda: packing.around(problem, self.solve, lambda _: inner.steps()),
         )
+
+    def _across(self, problem: Problem, width: int) -> Plan:
+        """Panels of just this width, and then one for what is left."""
+        lane, extent = self.found.n, problem.typical([self.found.n])
+        left = extent % width
+        main = blocked(problem.part(lane, 0, extent - left), lane, width, self.plan)
+        if not left:
+            return main
+        rest = self.plan(problem.part(lane, extent - left, left))
+        return Plan(main.label, main.cycles + rest.cycles, lambda: main.steps() + rest.steps())
 
     @staticmethod
     def _far_rows(problem: Problem, rows: list[str]) -> tuple[str, int] | None:

@@ -1,7 +1,7 @@
 """Choose among the strategies: list those that suit a problem, and take the cheapest."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from einsmith.plan import (
     blocks,
@@ -37,7 +37,7 @@ class Search:
 
     def candidates(self, problem: Problem) -> list[Plan]:
         """The plans for a problem, from the cheapest."""
-        return _ranked(self._strategies(problem.simplified()))
+        return _ranked(self._strategies(self.machine.adopted(problem).simplified()))
 
     def _strategies(self, problem: Problem) -> Iterator[Plan]:
         machine = self.machine
@@ -47,12 +47,14 @@ class Search:
             yield from lookups.candidates(problem, machine, self.solve)
         elif known.applies(problem):
             yield from known.candidates(problem, machine, self.solve, self._tiled)
+        elif machine.small:
+            yield from self._tiles(replace(problem, triangle=None))
         elif problem.triangle:
             yield from triangles.candidates(problem, self.solve)
         elif grouping := pairs.in_lanes(problem, machine):
             yield grouping.finished(self.solve(grouping.whole), self._tiled)
         elif panels.applies(problem, machine):
-            yield panels.plan(problem, machine, self.solve, self._tiled)
+            yield from panels.candidates(problem, machine, self.solve, self._tiled)
         elif (found := roles(problem)) and large.is_large(problem, found):
             yield self._large(problem, found)
             if min(problem.capacity([found.m]), problem.capacity([found.n])) <= FEW:
@@ -64,7 +66,7 @@ class Search:
             yield from plans
             yield from self._remainder(problem)
             yield from pairs.folded(problem, machine, self.solve, self._tiled)
-            yield from spread.candidates(problem, machine, plans[0])
+            yield from () if problem.ordered else spread.candidates(problem, machine, plans[0])
             yield from weave.candidates(problem, machine, self._tiled, plans[0].cycles)
 
     def _tiles(self, problem: Problem) -> list[Plan]:
@@ -78,12 +80,12 @@ class Search:
             [
                 *columns.candidates(problem, machine, self.solve),
                 *dots.candidates(problem, machine, self.solve),
-                *transposes.candidates(problem, machine, by_columns),
+                *(() if machine.small else transposes.candidates(problem, machine, by_columns)),
             ]
         )
 
     def _tiled(self, problem: Problem) -> Plan:
-        return self._tiles(problem.simplified())[0]
+        return self._tiles(self.machine.adopted(problem).simplified())[0]
 
     def _large(self, problem: Problem, found: Roles) -> Plan:
         if not problem.resumable:

@@ -39,14 +39,14 @@ def read_table(path: Path) -> Library:
     check_names(name, drafts, listed, "dispatch" in sections)
     rows = tuple(row for draft in drafts if (row := draft.expand()))
     kernels = {kernel.name: kernel for row in rows for kernel in row.kernels}
-    sound = not root.problems
-    programs = tuple(read_program(entry, kernels if sound else None, files) for entry in listed)
+    callable_kernels = None if root.problems else kernels
+    programs = tuple(read_program(entry, name or "", callable_kernels, files) for entry in listed)
     if not (rows or dispatch or blas or root.problems):
         root.error("the table has nothing to build; add a [kernel.NAME] or a [dispatch] section")
     root.problems.raise_any()
     assert name and rules, "whatever leaves these unset reports a problem"
     library = Library(
-        name, chosen, rules, rows, dispatch, heap, blas, outside=outside, programs=programs
+        name, chosen, rules, rows, dispatch, heap, blas, outside=outside, programs=programs, options=options
     )
     return with_tuning(library, tuning_path(path))
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from einsmith.plan.blocks import blocked, staged
 from einsmith.plan.lookups.borders import replaced
 from einsmith.plan.lookups.ranges import span
-from einsmith.plan.machine import SCRATCH_BYTES
 from einsmith.plan.numbers import Number, ceil_div
 from einsmith.plan.problem import Problem, View, dense_strides
 from einsmith.plan.reach import Axis, Limit, Reach
@@ -143,7 +142,8 @@ def _over_padding(copy: Problem) -> list[Problem]:
 
 def _copied(problem: Problem, solve: Solve, is_border: bool) -> Plan:
     sizes = {x: problem.typical([x]) for x in problem.extents}
-    scratches, copies, rest = [], [], problem
+    scratches, rest = [], problem
+    copies: list[Plan] = []
     for view in _reaching(problem):
         band, name = Band(view, sizes), rest.fresh("band")
         copy, plain = band.filled(problem, name)
@@ -165,7 +165,7 @@ def _block(problem: Problem) -> dict[str, int]:
     sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents}
 
     def fits() -> bool:
-        return sum(Band(view, sizes).count * view.dtype.size for view in views) <= SCRATCH_BYTES
+        return sum(Band(view, sizes).count * view.dtype.size for view in views) <= problem.scratch
 
     for letter, least in _reductions(problem, views):
         if fits():

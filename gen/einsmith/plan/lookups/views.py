@@ -41,7 +41,7 @@ def lookup_view(
             entry_moves[letter] += step * axis.entry_stride
         limit = Limit(steps, subscript.offset, shape[number], axis)
         if terms := index_terms(subscript, view_of):
-            picks.append(Pick(terms, axis, bias := _bias(limit, terms, extents)))
+            picks.append(Pick(terms, axis, bias := _bias(subscript, extents)))
             offset -= bias * axis.stride
             entry_offset -= bias * axis.entry_stride
         elif not is_inside(limit, extents):
@@ -72,10 +72,11 @@ def index_terms(
     return tuple((view_of(term), n) for term, n in subscript.terms if isinstance(term, Access))
 
 
-def _bias(limit: Limit, terms: Sequence[tuple[View, int]], extents: Mapping[str, Number]) -> Number:
-    """How far below 0 the terms can sum, while the whole subscript stays inside."""
-    own = {x: step for x, step in limit.steps.items() if any(x in v.strides for v, _ in terms)}
-    return max(limit.offset, 0) + span(own, extents)[1]
+def _bias(subscript: Subscript, extents: Mapping[str, Number]) -> Number:
+    """How far below 0 its index operands can sum, while the whole stays inside."""
+    letters = {x for term, _ in subscript.terms if isinstance(term, Access) for x in term.indices}
+    own = {x: step for x, step in steps_of(subscript).items() if x in letters}
+    return max(subscript.offset, 0) + span(own, extents)[1]
 
 
 def _serial(lookup: Lookup, extents: Mapping[str, Number]) -> tuple[str, ...]:

@@ -26,7 +26,9 @@ def program_entries(section: Entry | None) -> list[Entry]:
     return [entry for entry in entries.values() if entry.is_section()]
 
 
-def read_program(entry: Entry, kernels: Mapping[str, Kernel] | None, files: DataFiles) -> Program:
+def read_program(
+    entry: Entry, library: str, kernels: Mapping[str, Kernel] | None, files: DataFiles
+) -> Program:
     """`kernels` is None if the rows have faults, and the calls then go unjudged."""
     fields = entry.fields(keys.PROGRAM, keys.REFUSED_IN_PROGRAM)
     entry.require("calls", "dense(w, x, y)")
@@ -47,7 +49,12 @@ def read_program(entry: Entry, kernels: Mapping[str, Kernel] | None, files: Data
             _check_uses(fields, {**declared, **constants}, buffers)
     order = [*(x for x in inputs if x not in outputs), *outputs]
     parameters = tuple(buffers.found[name] for name in order if name in buffers.found)
-    return Program(entry.key, parameters, tuple(calls), entry.place)
+    program = Program(entry.key, parameters, tuple(calls), entry.place)
+    functions = {f"{library}_{x}" for x in (*program.entries, *(c.kernel.name for c in calls))}
+    for name, buffer in buffers.found.items():
+        if (own := f"{'value' if buffer.role == 'scalar' else 'p'}_{name}") in functions:
+            entry.error(f"in C the buffer {name} is {own}, which hides that function; rename it")
+    return program
 
 
 def _names(entry: Entry | None) -> list[str]:

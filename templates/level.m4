@@ -9,6 +9,7 @@ DEFINE(«BEGIN_LEVEL», 3, «
     m4_define(«HELPER_PREFIX», «es_$1»)
     m4_define(«ATTRIBUTES», m4_ifelse(m4_defn(«FEATURES»), , , «ES_«»UPPER($1)« »»))
     m4_define(«HELPER_ATTRIBUTES», «ES_INLINE »m4_defn(«ATTRIBUTES»))
+    m4_define(«SMALL_ATTRIBUTES», «ES_SMALL »m4_defn(«ATTRIBUTES»))
     TEXT(«
 #include "LIBRARY_NAME«»_private.h"
 
@@ -48,6 +49,11 @@ m4_define(«END_LEVEL», «RELEASE(«PRINT_NEEDS») TEXT(«
 
 #endif
 »)»)
+
+# REPRODUCIBLY: the target's remaining functions give the same bits as those of any other.
+m4_define(«REPRODUCIBLY», «RELEASE(«PRINT_NEEDS»)
+    m4_define(«_NEEDS», 0) m4_define(«HELPER_PREFIX», m4_defn(«HELPER_PREFIX»)«_exact»)
+    m4_include(«isa/common/reproducible.m4») HOLD»)
 
 # PROTOTYPE(name): declare a shared routine with the last SIGNATURE.
 DEFINE(«PROTOTYPE», 1, «LINE(«ES_HIDDEN void $1(PARAMETERS);»)»)

@@ -16,6 +16,13 @@ m4_define(«BEGIN_PRIVATE», «TEXT(«
 #define ES_HIDDEN
 #define ES_KERNEL
 #endif
+#if defined(__clang__)
+#define ES_SMALL __attribute__((minsize))
+#elif defined(__GNUC__) && !defined(__TINYC__)
+#define ES_SMALL __attribute__((optimize("Os", "no-unroll-loops", "no-tree-vectorize")))
+#else
+#define ES_SMALL
+#endif
 #endif
 
 /* gcc cannot tell that loops over run-time sizes fill all the scratch that later ones read. */

@@ -95,7 +95,7 @@ DEFINE(«NEED», 2, «m4_ifdef(TARGET« needs $1», , «m4_define(TARGET« needs
 m4_define(«_DRY_RUN», «»)
 
 # HELPER(name, result, parameters, lines): the name of a small function with these lines.
-DEFINE(«HELPER», 4, «NEED(«$1», «
+DEFINE(«HELPER», 4, «NEED(m4_defn(«HELPER_PREFIX»)« $1», «
 static inline HELPER_ATTRIBUTES«»$2 HELPER_PREFIX«»_$1($3)
 {$4}
 »)HELPER_PREFIX«»_$1»)

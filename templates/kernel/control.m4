@@ -15,7 +15,7 @@ m4_define(«FLOATING», «(float)$1») m4_define(«PRODUCT_REACHES», «$1 >= (f
 DEFINE(«LET», 2, «LINE(«const ptrdiff_t $1 = $2;»)»)
 DEFINE(«COUNTER», 2, «LINE(«ptrdiff_t $1 = $2;»)»)
 DEFINE(«UNUSED», 1, «LINE(«(void)$1;»)»)
-DEFINE(«SCRATCH», 3, «LINE(«ES_ALIGNED C_TYPE($2) $1[$3];»)»)
+DEFINE(«SCRATCH», 3, «LINE(«_ALIGNED«»C_TYPE($2) $1[$3];»)»)
 DEFINE(«ALIAS», 3, «LINE(«C_TYPE($2) *const $1 = $3;»)»)
 DEFINE(«HOLD_ONE», 3, «LINE(«const C_TYPE($2) $1[1] = {$3};»)»)
 DEFINE(«CALL», 2, «LINE(«$1($2);»)»)
@@ -50,7 +50,10 @@ DEFINE(«SWITCH», 1, «OPEN(«switch ($1)»)»)
 DEFINE(«CASE», 1, «DEDENT LINE(«case $1:») INDENT»)
 m4_define(«BREAK», «LINE(«break;»)»)
 
-# NOTE(text): a comment. FUNCTION(linkage, name): begin one with the last SIGNATURE.
+# NOTE(text): a comment. FUNCTION(linkage, name): begin one with the last SIGNATURE. Its
+# linkage is inline, extern, or small: extern, and compiled for size.
 DEFINE(«NOTE», 1, «LINE(«/* $1 */»)»)
-DEFINE(«FUNCTION», 2, «LINE(«m4_ifelse($1, inline, «static inline », «ES_KERNEL »)ATTRIBUTES«»RETURNED $2(PARAMETERS)»)
+DEFINE(«FUNCTION», 2, «LINE(«m4_ifelse($1, inline, «static inline », $1, small, , «ES_KERNEL »)«»m4_ifelse($1, small,
+    «SMALL_ATTRIBUTES», «ATTRIBUTES»)«»RETURNED $2(PARAMETERS)»)
+    m4_define(«_ALIGNED», m4_ifelse($1, small, , «ES_ALIGNED »))
     OPEN()»)

@@ -43,8 +43,13 @@ m4_define(«_SUM_TYPE», «V_TYPE(_COLUMN(sum))»)
 m4_define(«_NEUTRAL», «V_SPLAT(_COLUMN(sum), IDENTITY(ELEMENT(_COLUMN(sum)), REDUCTION))»)
 
 # START: begin with the reduction's identity. Otherwise the first step of each split begins it.
-m4_define(«START», «REPEAT(«S», SPLITS, «FOR_CELLS(«REPEAT(«P», PARTS,
-    «LINE(«_SUM_TYPE ACC(S, P) = _NEUTRAL;»)»)»)»)»)
+m4_define(«START», «_START_WITH(«_NEUTRAL»)»)
+m4_define(«_START_WITH», «REPEAT(«S», SPLITS, «FOR_CELLS(«REPEAT(«P», PARTS,
+    «LINE(«_SUM_TYPE ACC(S, P) = $1;»)»)»)»)»)
+# START_BELOW_ZERO: begin a sum with -0, which gives the same bits as beginning with its first term.
+m4_define(«START_BELOW_ZERO», «_START_WITH(«V_SPLAT(_COLUMN(sum), _MINUS_ZERO(ELEMENT(_COLUMN(sum))))»)»)
+m4_define(«_MINUS_ZERO», «m4_ifelse(KIND($1), complex,
+    «COMPLEX($1, _MINUS_ZERO(CARRIER($1)), _MINUS_ZERO(CARRIER($1)))», «FRACTION($1, -0.0)»)»)
 
 # UNROLL_STEPS(n): the next loop holds steps, and is to be unrolled n times.
 DEFINE(«UNROLL_STEPS», 1, «m4_ifelse(CROWDED/$1, 1/1, «V_UNROLL(i64, 1)»,

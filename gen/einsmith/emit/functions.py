@@ -13,7 +13,7 @@ from einsmith.emit.signature import (
     size_parameter,
 )
 from einsmith.m4 import shield
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.library import Function
 from einsmith.plan.steps import Driver, Routine
 from einsmith.targets import Target
@@ -32,7 +32,7 @@ class Writer:
     def prototype(self, routine: Routine) -> list[Call]:
         return [*_routine_signature(routine), call("PROTOTYPE", self.routine_name(routine))]
 
-    def routine(self, routine: Routine) -> list[Call]:
+    def routine(self, routine: Routine, options: Options) -> list[Call]:
         name = self.routine_name(routine)
         head = [call("BLANK"), call("NOTE", routine.note), *_routine_signature(routine)]
         if routine.body and isinstance(routine.body[0], Driver):
@@ -41,7 +41,7 @@ class Writer:
         parameters = [name for name, _ in (*routine.inputs, routine.output)] + list(routine.numbers)
         return [
             *head,
-            call("FUNCTION", "extern", name),
+            call("FUNCTION", _linkage(options), name),
             *_unused(parameters, body),
             *body,
             steps.CLOSE,
@@ -66,7 +66,7 @@ class Writer:
             call("BLANK"),
             call("NOTE", f"{formula}: {function.label}."),
             *signature(kernel),
-            call("FUNCTION", "inline" if inline else "extern", name),
+            call("FUNCTION", "inline" if inline else _linkage(function.options), name),
             *_unused(arguments(kernel), body),
             *body,
             steps.CLOSE,
@@ -75,7 +75,7 @@ class Writer:
     def twin(self, kernel: Kernel, original: Kernel) -> list[Call]:
         """A kernel that is the same as another."""
         name = level_name(self.library, kernel, self.target)
-        head = [call("BLANK"), *signature(kernel), call("FUNCTION", "extern", name)]
+        head = [call("BLANK"), *signature(kernel), call("FUNCTION", _linkage(kernel.options), name)]
         return [*head, self._forward(original), steps.CLOSE]
 
     def _forward(self, kernel: Kernel) -> Call:
@@ -99,6 +99,10 @@ class Writer:
             if depth + 1 < len(listed):
                 yield call("BREAK")
         yield steps.CLOSE
+
+
+def _linkage(options: Options) -> str:
+    return "small" if options.small else "extern"
 
 
 def _routine_signature(routine: Routine) -> list[Call]:

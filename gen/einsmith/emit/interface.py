@@ -14,7 +14,7 @@ from einsmith.emit.runtime import OWN_STACK_BYTES
 from einsmith.emit.signature import level_name, parameter, public_name, signature
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import extension
-from einsmith.plan.library import Function, Planner, is_small, routines
+from einsmith.plan.library import Function, Planner, is_small, routines, stated_stacks
 from einsmith.plan.steps import Driver
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -24,11 +24,7 @@ Planned = Mapping[Target, Mapping[str, Function]]  # the public kernels on each 
 
 
 def header(library: Library, planned: Planned, hidden_stack: int) -> Unit:
-    stacks = {
-        k.name: max(fs[k.name].stack_bytes for fs in planned.values()) for k in library.kernels
-    }
-    for row in library.rows:
-        stacks[row.kernel.name] += max((stacks[member.name] for member in row.members), default=0)
+    stacks = stated_stacks(library, list(planned.values()))
     shared = routines(f.body for functions in planned.values() for f in functions.values())
     heap = any(isinstance(s, Driver) and s.heap_elements for r in shared for s in r.body)
     threads = any(kernel.threads for kernel in library.kernels)
@@ -93,7 +89,9 @@ def _inline_forms(library: Library, small: Sequence[Kernel], planned: Planned) -
     for target in dict.fromkeys([*reversed(list(planned)), portable]):
         writer, planner = Writer(library.name, target), Planner.of(target, library)
         calls.append(call("BEGIN_INLINE", target.name, target.condition))
-        for kernel in small:
+        exact = [kernel for kernel in small if kernel.options.reproducible]
+        for kernel in sorted(small, key=lambda kernel: kernel.options.reproducible):
+            calls += [call("REPRODUCIBLY")] if exact and kernel is exact[0] else []
             function = (
                 planned[target][kernel.name] if target in planned else planner.function(kernel)
             )

@@ -94,7 +94,7 @@ def leaf(step: Step) -> Iterator[Call]:
                 yield call("DIVIDE", number(epilogue.divisor))
             yield from _finishes(epilogue, "FINISH", _tile_tap)
             yield from _accumulating(epilogue, call("ACCUMULATE", epilogue.read))
-            yield call("WRITE_OUT", epilogue.write)
+            yield from [call("WRITE_OUT", epilogue.write)] * step.writes
         case Constant():
             yield data.pointer(step)
         case Fetch():

@@ -7,7 +7,7 @@ from einsmith.emit import data
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import level_name
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.extensions import extension
 from einsmith.plan.library import Function, Planner, routines, weight
 from einsmith.plan.steps import Block, Driver, Routine, routines_of, walk
@@ -32,13 +32,15 @@ class Level:
 class _Piece:
     calls: list[Call]
     body: Block
+    options: Options = Options()
 
 
 def levels(
     library: Library, hidden: Sequence[Kernel], targets: Sequence[Target], most_files: int | None
 ) -> dict[Target, Level]:
     """`hidden` are the kernels that only the run-time API calls."""
-    kernels = (*library.kernels, *hidden)
+    options = replace(library.options, max_stack=None)
+    kernels = (*library.kernels, *(replace(kernel, options=options) for kernel in hidden))
     made: dict[Target, Level] = {}
     for target in targets:
         planner, extends = Planner.of(target, library), extension(target, made)
@@ -65,22 +67,24 @@ def level(
     pieces = []
     hidden_stack = 0
     for kernel in kernels:
-        members = families.get(kernel.name, ()) if kernel.public else ()
+        members = (
+            families.get(kernel.name, ()) if kernel.public and not kernel.options.small else ()
+        )
         key = repr((replace(kernel, name="", public=True), planner.choices.get(kernel.name)))
         if key in planned and not members:
             function = planned[key]
             pieces.append(_Piece(writer.twin(kernel, function.kernel), ()))
         else:
             function = planner.function(kernel)
-            pieces.append(_Piece(writer.kernel(function, members), function.body))
+            pieces.append(_Piece(writer.kernel(function, members), function.body, function.options))
             if not members:
                 planned[key] = function
         if kernel.public:
             functions[kernel.name] = function
         else:
             hidden_stack = max(hidden_stack, function.stack_bytes)
-    shared = routines(piece.body for piece in pieces)
-    pieces = [_Piece(writer.routine(routine), routine.body) for routine in shared] + pieces
+    shared = {r.name: (r, piece.options) for piece in pieces for r in routines([piece.body])}
+    pieces = [_Piece(writer.routine(r, how), r.body, how) for r, how in shared.values()] + pieces
 
     files: list[list[_Piece]] = [[]]
     load = 0
@@ -102,12 +106,14 @@ def _file(writer: Writer, index: int, pieces: list[_Piece]) -> Unit:
     drivers = [step for step in steps if isinstance(step, Driver)]
     heap, threads = any(d.heap_elements for d in drivers), any(d.parallel_work for d in drivers)
     arrays = data.shared((piece.body for piece in pieces), writer.target)
+    exact = [line for piece in pieces if piece.options.reproducible for line in piece.calls]
     calls = [
         call("BEGIN_LEVEL", writer.target.name, heap, threads),
         *([call("BLANK")] if called or arrays else []),
         *map(data.declaration, arrays),
         *(line for routine in called.values() for line in writer.prototype(routine)),
-        *(line for piece in pieces for line in piece.calls),
+        *(line for piece in pieces if not piece.options.reproducible for line in piece.calls),
+        *([call("REPRODUCIBLY"), *exact] if exact else []),
         call("END_LEVEL"),
     ]
     name = f"{writer.library}_{writer.target.name}_{index}.c"

@@ -163,7 +163,7 @@ def _tile(tile: Tile, name: Name) -> Iterator[Call]:
         types = (str(Vector(dtype, column.width)) for dtype in (tile.work, tile.accumulator))
         yield call("COLUMN", factor(column.offset), column.home, *types, factor(column.used))
     if tile.starts_neutral:
-        yield call("START")
+        yield call("START_BELOW_ZERO" if tile.keeps_sign else "START")
     if tile.bias:
         yield call("BIAS", *tile.bias)
     if tile.by_lane:

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from einsmith.plan.loops import repeat
-from einsmith.plan.machine import SCRATCH_BYTES
+from einsmith.plan.loops import each, repeat
 from einsmith.plan.numbers import Number, variable
 from einsmith.plan.problem import Problem, View, copy, dense_strides
 from einsmith.plan.steps import Block, Let, Loop, Plan, Scope, Scratch, Solve
@@ -14,6 +13,8 @@ BLOCK = 64  # the extent of a block along each letter, where nothing else decide
 
 def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Plan:
     """Solve `size` indices of one letter at a time. A summed one needs a resumable problem."""
+    if ahead := problem.ahead_of(letter):
+        return each(problem, ahead, solve)
     extent, counter = problem.extents[letter], problem.fresh(f"block_{letter}")
     steps: Callable[[], Block]
     if isinstance(extent, int):
@@ -62,7 +63,7 @@ def temporary(problem: Problem, name: str, letters: Sequence[str]) -> tuple[Scra
 
 def staged(problem: Problem, solve: Solve) -> Plan:
     """Sum first and finish afterwards, for a problem that is not resumable."""
-    most = SCRATCH_BYTES // 2 // problem.accumulator.size
+    most = problem.scratch // 2 // problem.accumulator.size
     view, scratch = problem.output, []
     fits = problem.capacity(problem.free) <= most
     unread = problem.accumulate == 0 and all(v.pointer != view.pointer for v in problem.taps)

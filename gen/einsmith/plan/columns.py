@@ -45,6 +45,8 @@ def _axes(problem: Problem, machine: Machine) -> Iterator[tuple[str | None, Vect
             snug = [v for v in vectors if v.lanes < 2 * extent or v is vectors[-1]]
             for vector in snug[: 1 if extent >= 2 * snug[0].lanes else 2] if snug else ():
                 forms = {machine.read_form(view, lane, vector) for view in problem.inputs}
+                if machine.small and (lane != innermost or "lanes" in forms or extent <= 3):
+                    continue
                 contiguous |= lane == innermost and "lanes" not in forms and extent > 3
                 yield lane, vector
     if not contiguous:
@@ -66,8 +68,8 @@ def _tail(extent: Number, vector: Vector, machine: Machine) -> Column | None:
     if not isinstance(extent, int) or extent % vector.lanes == 0:
         return None
     left = extent % vector.lanes
-    if left == extent:
-        return Column(0, 0, vector.width, left)
+    if left == extent or machine.small:
+        return Column(extent - left, extent - left, vector.width, left)
     narrow = (Vector(vector.dtype, width) for width in reversed(machine.target.widths))
     last = next(v for v in narrow if v.lanes >= left)
     return Column(extent - last.lanes, extent - left, last.width)
@@ -166,9 +168,14 @@ class Strips:
             overrun=self.overruns(columns),
         )
 
+        start: Block = ()
+        if problem.resumes:
+            start = (replace(store, writes=False),)
+            store = replace(store, epilogue=replace(store.epilogue, accumulate=0))
+
         def tile(here: Problem, rows: int) -> Block:
             opening = before(here, rows) if before and rows == most else ()
-            return (*opening, tiler.build(here, self.tile(rows, columns)[1], (store,)))
+            return (*opening, tiler.build(here, self.tile(rows, columns)[1], (store,), start))
 
         return cover(problem, tiler.row, most, tile, rungs)
 
@@ -180,6 +187,7 @@ def _plans(
     outer = [x for x in problem.free if x not in (row, lane)]
     packed = packing.views(problem)
     step = max(reversed(problem.summed), key=lambda x: problem.typical([x]), default=None)
+    step = problem.summed[-1] if step and problem.ordered else step
     strips = Strips(Tiler(packed, machine, vector, row, lane, step))
     invariant = all(x not in problem.inputs[i].strides for i in packing.indices for x in outer)
     repeats = problem.typical(outer)
@@ -221,6 +229,7 @@ def _layouts(strips: Strips, tail: Column | None) -> Iterator[Layout]:
         widest = min(widest, tiler.machine.target.registers // 4)
     if total > 4 * MOST_COLUMNS:  # many strips: a plainer cut costs nothing, in less code
         widest = min(widest, 8)
+    widest = 1 if tiler.machine.small else widest
     if not isinstance(extent, int):
         for width in range(1, (widest if tiler.step else min(widest, 2)) + 1):
             yield ((whole_columns(vector, width), total / width),)

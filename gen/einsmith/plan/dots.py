@@ -20,7 +20,7 @@ TWO_WAY_PENALTY = 1.1  # measured: a fold overlaps the next tile less than the m
 
 
 def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
-    vectors = machine.vectors(problem)
+    vectors = [] if problem.ordered else machine.vectors(problem)
     free: list[str | None] = [None, None, *problem.free]
     column, row = free[-2:]
     for step in problem.summed:
@@ -37,7 +37,8 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
                 tiler = Tiler(
                     packing.views(problem), machine, vector, row, letters[0], step, folded=True
                 )
-                if isinstance(problem.extents[step], int) or tiler.counts_at_run_time:
+                fixed = isinstance(problem.extents[step], int) and not machine.small
+                if fixed or tiler.counts_at_run_time:
                     yield from _plans(problem, Dots(tiler), packing, solve)
 
 
@@ -126,7 +127,7 @@ def _plans(problem: Problem, dots: Dots, packing: Packing, solve: Solve) -> Iter
         pack_cycles += FORWARDING
     heights = {min(n, problem.typical([tiler.row])) for n in ladder_steps(MOST_STRIDED_ROWS)}
     widths = range(1, min(MOST_COLUMNS, problem.typical([tiler.column])) + 1)
-    for rows, columns in choices(sorted(heights)[-3:], widths):
+    for rows, columns in [(1, 1)] if tiler.machine.small else choices(sorted(heights)[-3:], widths):
         if not tiler.fits(Shape(rows, dots.columns(columns))):
             continue
         tiles = list(choices(dots.runs(tiler.row, rows), dots.runs(tiler.column, columns)))

@@ -12,12 +12,13 @@ from einsmith.plan.formulas.algebra import Algebra
 from einsmith.plan.formulas.assignment import Assigner
 from einsmith.plan.formulas.facts import Facts
 from einsmith.plan.formulas.frame import Frame, Span, extent_of
+from einsmith.plan.formulas.pairwise import left_to_right
 from einsmith.plan.formulas.pieces import sealed
 from einsmith.plan.formulas.problems import problem_of
 from einsmith.plan.formulas.sequence import Refusal, Sequencer
 from einsmith.plan.formulas.spine import spine_of
 from einsmith.plan.lookups import indices
-from einsmith.plan.machine import SCRATCH_BYTES, Machine
+from einsmith.plan.machine import Machine
 from einsmith.plan.search import Search
 from einsmith.plan.steps import Block, Branch, Hold, Plan, Return, Test, WhenZero
 from einsmith.plan.streaming import streamed
@@ -30,9 +31,11 @@ def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
     """The plans for a kernel's whole body, from the cheapest."""
     plans: dict[str, Plan] = {}
     choice, choices = 0, 1
-    while choice < min(choices, MOST_ORDERS):
+    while choice < min(choices, 1 if machine.reproducible else MOST_ORDERS):
         algebra = Algebra(Facts.of(kernel), choice)
         statements = rewriting.simplified(kernel.formula.statements, algebra)
+        if machine.reproducible:
+            statements = [left_to_right(statement, algebra.facts) for statement in statements]
         frame = Frame.of(algebra.facts)
         for plan in _Body(kernel, machine, frame).plans(statements):
             extra = 0 if plan.narrow else machine.target.wide_cost
@@ -102,7 +105,9 @@ class _Body:
             body: Block = ()
             if letter in first.value.summed and len(self.kernel.formula.statements) == 1:
                 empty = self.frame.filled(letters[:place]).within(letter, Span(0, 0))
-                body = sealed(Assigner(self.machine, SCRATCH_BYTES).assign(first, empty)).steps()
+                body = sealed(
+                    Assigner(self.machine, self.machine.scratch).assign(first, empty)
+                ).steps()
             test = Test("at_least", 0, self.frame.span(letter).length)
             steps += (Branch((test,), (*body, Return())),)
         return steps
@@ -121,7 +126,8 @@ class _Body:
             return []
         if in_place.hazard(statement) or in_place.switches(statements, frame.facts):
             return []
-        problem, search = problem_of(statement, spine, frame), Search(self.machine)
+        problem = self.machine.adopted(problem_of(statement, spine, frame))
+        search = Search(self.machine)
         if kernel.threads:
             shared = replace(problem, threads=True).simplified()
             return [threads.plan(shared, next(self._chunk_names()), search.solve)]
@@ -130,7 +136,8 @@ class _Body:
             return replace(plan, steps=lambda: streamed(problem, self.machine, plan.steps()))
 
         plans = search.candidates(problem)
-        return list(map(streaming, plans)) if kernel.public and kernel.is_dense else plans
+        streams = kernel.public and kernel.is_dense and not self.machine.small
+        return list(map(streaming, plans)) if streams else plans
 
     def _switched(
         self, statements: Sequence[Statement], frame: Frame, settled: Sequence[Access] = ()
@@ -153,6 +160,6 @@ class _Body:
         frame = replace(frame, facts=frame.facts.copy())
         statements = rewriting.completed(statements, frame.facts)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
-        limit = SCRATCH_BYTES // (1 if parts + len(statements) <= 3 else 2)
+        limit = self.machine.scratch // (1 if parts + len(statements) <= 3 else 2)
         names = self._chunk_names() if self.kernel.threads else None
         return sealed(Sequencer(Assigner(self.machine, limit, names)).whole(statements, frame))

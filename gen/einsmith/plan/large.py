@@ -10,12 +10,13 @@ from functools import partial
 
 from einsmith.plan.groups import Group
 from einsmith.plan.loops import branch, nest
-from einsmith.plan.machine import SCRATCH_BYTES, Machine, same_bits
+from einsmith.plan.machine import Machine, same_bits
 from einsmith.plan.numbers import Number, ceil_div, variable
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.roles import Roles
 from einsmith.plan.shared import ROW_VECTORS, Shared
 from einsmith.plan.steps import Block, Driver, Invoke, Ladder, Let, Plan, Routine, Solve, Test
+from einsmith.targets.target import SCRATCH_BYTES
 
 PARALLEL_WORK = 1 << 18  # multiply-adds from which starting threads pays
 BLOCK_ROWS = 24  # a multiple of the height of every strip's tile
@@ -25,10 +26,13 @@ SMALL_DEPTH = 24  # up to which setting a strip up costs as much as its sums
 MODEST = 63  # sizes up to which neither blocks nor threads pay
 VAST = 768  # rows and columns from which the edges take a negligible share of the time
 FEW_OUTPUTS = 64
+LEAST_SCRATCH = 4096  # bytes, below which packed blocks are too thin to pay
 
 
 def is_large(problem: Problem, found: Roles) -> bool:
     """Whether tiles cut to the problem's own sizes would lose the cache or be too many to build."""
+    if problem.scratch < LEAST_SCRATCH:
+        return False
     room = SCRATCH_BYTES // problem.work.size
     m, n, k = (problem.capacity([x]) for x in (found.m, found.n, found.k))
     fixed_m, fixed_n, fixed_k = (
@@ -151,7 +155,9 @@ class _Caller:
             if dense_a and dense_rest and isinstance(flag, int):
                 small = partial(shared.small, transposed=transposed, accumulate=flag)
                 yield self.at_most(n=2 * lanes, k=SMALL_DEPTH), lambda: self.by_width(small, 2)
-            yield self.ones("n", "a_k", "b_k", "out_m"), lambda: self.invoke(shared.one_column())
+            if not self.problem.ordered:
+                column = self.ones("n", "a_k", "b_k", "out_m")
+                yield column, lambda: self.invoke(shared.one_column())
             wide = [Test("at_least", n, ROW_VECTORS * lanes)]
             yield self.ones("m", "b_n") + wide, self.one_row
         if not self.problem.threads:
@@ -181,6 +187,11 @@ def _driver(problem: Problem, shared: Shared, found: Roles, numbers: tuple[str, 
     size, lanes = problem.work.size, shared.vector.lanes
     extents = (problem.extents[x] for x in (found.m, found.n))
     vast = all(isinstance(extent, int) and extent >= VAST for extent in extents)
+    across, rows = shared.widest * lanes, BLOCK_ROWS if pack_a else 0
+    depth, stack = BLOCK_DEPTH, max(problem.scratch // size, BLOCK_DEPTH * across)
+    if thin := problem.scratch < SCRATCH_BYTES:  # both blocks then share that much
+        depth = min(depth, problem.scratch // size // (across + rows))
+        stack = problem.scratch // size - rows * depth
 
     def make(name: str) -> Routine:
         driver = Driver(
@@ -192,8 +203,8 @@ def _driver(problem: Problem, shared: Shared, found: Roles, numbers: tuple[str, 
             tuple(shared.strip(width, vast) for width in range(1, shared.widest + 1)),
             lanes,
             BLOCK_ROWS,
-            BLOCK_DEPTH,
-            stack_elements=max(SCRATCH_BYTES // size, BLOCK_DEPTH * shared.widest * lanes),
+            depth,
+            stack_elements=stack,
             heap_elements=HEAP_BYTES // size if shared.machine.heap else 0,
             parallel_work=PARALLEL_WORK if problem.threads else 0,
         )
@@ -202,5 +213,5 @@ def _driver(problem: Problem, shared: Shared, found: Roles, numbers: tuple[str, 
         return Routine(name, inputs, output, numbers, (driver,), note)
 
     sides = "_".join(routine.name.removeprefix("pack_") for routine in (pack_a, pack_b) if routine)
-    kind = "_vast" * vast + "_threads" * problem.threads
+    kind = "_vast" * vast + "_threads" * problem.threads + f"_in_{problem.scratch}" * thin
     return shared.routine(f"product_{shared.arithmetic}_{sides}{kind}", make)

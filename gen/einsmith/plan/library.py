@@ -1,37 +1,21 @@
 """Plan every function of a library on one target."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 from einsmith import targets
 from einsmith.errors import InputError
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import Kernel, Options
 from einsmith.plan import kernels
+from einsmith.plan.budgets import fitting, loops, stack
+from einsmith.plan.budgets.machines import suited
 from einsmith.plan.formulas.sequence import Refusal
 from einsmith.plan.machine import Machine
-from einsmith.plan.steps import (
-    Block,
-    Driver,
-    Ladder,
-    Loop,
-    Plan,
-    Read,
-    Repeat,
-    Routine,
-    Scope,
-    Scratch,
-    Term,
-    Tile,
-    Wire,
-    routines_of,
-    walk,
-)
+from einsmith.plan.steps import Block, Plan, Routine, Tile, routines_of, walk
 from einsmith.read.library import Library
 from einsmith.targets import Target
 from einsmith.targets.vocabulary import words
 
-FRAME_BYTES = 1024  # allowed to each function for its counters, saved registers and alignment
 INLINE_TERMS = 512  # multiply-adds up to which a call's overhead is worth removing
 
 
@@ -42,10 +26,13 @@ class Function:
     kernel: Kernel
     label: str
     body: Block
+    options: Options  # the kernel's, or for size if nothing else fits its stack
 
     @property
     def stack_bytes(self) -> int:
-        return stack_bytes(self.body)
+        if self.kernel.options.max_stack is None:
+            return stack.bound(self.body)
+        return stack.tight_bound(self.body, self.options.small)
 
 
 @dataclass(frozen=True)
@@ -55,6 +42,8 @@ class Planner:
     machine: Machine
     choices: Mapping[str, str] = field(default_factory=dict)  # kernel name to a plan's label
     places: Mapping[str, str] = field(default_factory=dict)  # kernel name to its row's, in messages
+    related: frozenset[str] = frozenset()  # the kernels of families
+    general: Mapping[str, Kernel] = field(default_factory=dict)  # whose loops a small kernel calls
 
     @classmethod
     def of(cls, target: Target, library: Library) -> "Planner":
@@ -64,7 +53,9 @@ class Planner:
             for row in library.rows
             for kernel in row.kernels
         }
-        return cls(machine, library.tuned.get(target.name, {}), places)
+        related = frozenset(k.name for row in library.rows if row.members for k in row.kernels)
+        general = loops.general_forms(library.kernels)
+        return cls(machine, library.tuned.get(target.name, {}), places, related, general)
 
     def candidates(self, kernel: Kernel) -> list[Plan]:
         """The tuned plan if there is one, and then the others from the cheapest."""
@@ -89,14 +80,22 @@ class Planner:
         return [default, *sorted(others, key=lambda plan: plan.cycles)]
 
     def _plans(self, kernel: Kernel, machine: Machine) -> list[Plan]:
+        machine, budget = suited(machine, kernel), kernel.options.max_stack
         try:
-            return kernels.candidates(kernel, machine)
+            if kernel.public and kernel.name in self.general:
+                return [loops.calling(kernel, self.general[kernel.name], machine)]
+            if budget is None:
+                return kernels.candidates(kernel, machine)
+            # A family's entry and the member that it calls are on the stack together.
+            shares = 2 if kernel.name in self.related and not kernel.options.small else 1
+            return fitting.candidates(kernel, machine, budget // shares)
         except Refusal as refusal:
             raise InputError(f"{self.places.get(kernel.name, kernel.name)}: {refusal}") from None
 
     def function(self, kernel: Kernel) -> Function:
         plan = self.candidates(kernel)[0]
-        return Function(kernel, plan.label, plan.steps())
+        options = replace(kernel.options, small=kernel.options.small or plan.small)
+        return Function(kernel, plan.label, plan.steps(), options)
 
 
 def stale_choices(library: Library) -> Iterator[str]:
@@ -127,39 +126,15 @@ def routines(blocks: Iterable[Block]) -> list[Routine]:
     return list(found.values())
 
 
-def stack_bytes(body: Block) -> int:
-    """A bound on the stack of a function with this body, and of all that it calls."""
-    own, spills, deepest = FRAME_BYTES, 0, 0
-    for step in walk(body):
-        if isinstance(step, Scratch):
-            own += step.count * step.dtype.size + 64
-        elif isinstance(step, Driver):
-            rows = step.block_rows if step.pack_a else 0
-            own += (rows * step.block_depth + step.stack_elements) * step.work.size
-            own += FRAME_BYTES * bool(step.parallel_work)
-        elif isinstance(step, Tile | Scope):
-            spills = max(spills, _values_bytes(step))
-        deepest = max([deepest, *map(_routine_stack, routines_of(step))])
-    return own + spills + deepest
-
-
-def _values_bytes(step: Tile | Scope) -> int:
-    """What spilling every value of a straight run of code would take."""
-    run = step.finish if isinstance(step, Tile) else step.body
-    total = sum(s.value.type.width for s in run if isinstance(s, Read | Repeat | Wire))
-    if isinstance(step, Tile):
-        inner = list(walk(step.body))
-        unroll = max((s.unroll for s in inner if isinstance(s, Loop | Ladder)), default=0)
-        terms = sum(isinstance(s, Term) for s in inner) + unroll * step.splits
-        cells = step.rows * len(step.columns) * step.parts
-        size = step.columns[0].width or step.work.size
-        total += terms * (cells + step.rows + len(step.columns)) * size
-    return total
-
-
-@cache
-def _routine_stack(routine: Routine) -> int:
-    return stack_bytes(routine.body)
+def stated_stacks(library: Library, planned: Sequence[Mapping[str, Function]]) -> dict[str, int]:
+    """The bytes that the header promises for each kernel, given its function on each target."""
+    stacks = {k.name: max(fs[k.name].stack_bytes for fs in planned) for k in library.kernels}
+    for row in library.rows:
+        name, budget = row.kernel.name, row.kernel.options.max_stack
+        stacks[name] += max((stacks[member.name] for member in row.members), default=0)
+        for kernel in row.kernels if budget is not None else ():
+            stacks[kernel.name] = min(stacks[kernel.name], budget or 0)
+    return stacks
 
 
 def weight(body: Block) -> int:
@@ -179,4 +154,4 @@ def is_small(kernel: Kernel) -> bool:
         terms *= size.offset
     half = any(operand.dtype.name == "f16" for operand in kernel.operands)
     fixed = not (kernel.size_arguments or any(operand.known for operand in kernel.operands))
-    return fixed and terms <= INLINE_TERMS and not half
+    return fixed and terms <= INLINE_TERMS and not (half or kernel.options.small)

@@ -31,6 +31,7 @@ def nest(problem: Problem, letters: Sequence[str], body: Callable[[Problem], Blo
 
 def each(problem: Problem, letter: str, solve: Solve) -> Plan:
     """One index of a letter at a time, in order. A summed one needs a resumable problem."""
+    letter = problem.ahead_of(letter) or letter
     counter = problem.fresh(f"i_{letter}")
     inner = solve(problem.part(letter, variable(counter), 1))
     return Plan(

@@ -1,6 +1,6 @@
 """What a target can do for a problem: which vectors, in which forms, at what cost."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
@@ -12,7 +12,7 @@ from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Epilogue, Form, Routine, Tap, Vector
 from einsmith.targets import Target
 
-SCRATCH_BYTES = 32768  # the most stack that one packed operand or temporary takes
+SMALL_SCRATCH = 2048  # bytes, for one strategy on a small machine
 
 
 def unsigned(size: int) -> Dtype:
@@ -37,6 +37,19 @@ class Machine:
     heap: bool = True
     routines: dict[str, Routine] = field(default_factory=dict)  # those planned so far, by name
     small: bool = False  # whether little code and data matter more than speed
+    reproducible: bool = False  # whether every plan must give the same bits
+
+    @property
+    def scratch(self) -> int:
+        """The most bytes of stack that one packed operand or temporary takes."""
+        return self.target.scratch_bytes
+
+    def adopted(self, problem: Problem) -> Problem:
+        """The problem, with what this machine asks of its plans."""
+        scratch = min(self.scratch, SMALL_SCRATCH) if self.small else self.scratch
+        ordered = self.reproducible and problem.accumulator.kind in ("float", "complex")
+        same = (scratch, ordered) == (problem.scratch, problem.ordered)
+        return problem if same else replace(problem, scratch=scratch, ordered=ordered)
 
     def has(self, word: str, vector: Vector, dtype: Dtype | None = None) -> bool:
         return " ".join([word.upper(), *([str(dtype)] if dtype else []), str(vector)]) in self.words

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product as choices
 
-from einsmith.plan.machine import SCRATCH_BYTES, Machine, same_bits
+from einsmith.plan.machine import Machine, same_bits
 from einsmith.plan.numbers import Number, ceil_div
 from einsmith.plan.problem import Problem, View, copy, dense_strides
 from einsmith.plan.steps import Block, Column, Plan, Scope, Scratch, Solve, Vector
@@ -92,12 +92,14 @@ def packings(
     """Each choice of inputs that might repay packing, starting with none."""
     inside = tuple(x for x in letters if x is not None)
     useful = []
-    for index, view in enumerate(problem.inputs if len(problem.inputs) > 1 else ()):
+    for index, view in enumerate(
+        problem.inputs if problem.inputs[1:] and not machine.small else ()
+    ):
         form = machine.read_form(view, lane, vector)
         converts = view.cast is not None or not same_bits(view.dtype, problem.work)
         size = problem.capacity(x for x in inside if x in view.strides) * problem.work.size
         awkward = form in ("lanes", "resize", "zip") or (form == "splat" and converts)
-        if awkward and problem.work.size < size <= SCRATCH_BYTES:
+        if awkward and problem.work.size < size <= problem.scratch:
             useful.append(index)
     for mask in choices((False, True), repeat=len(useful[:2])):
         chosen = tuple(index for index, take in zip(useful, mask, strict=False) if take)

@@ -6,12 +6,14 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 from einsmith.model.dtypes import Dtype
 from einsmith.model.operand import Known
 from einsmith.plan.groups import Group
 from einsmith.plan.numbers import Number, product, variables
 from einsmith.plan.reach import PLAIN, Axis, Reach, moved
+from einsmith.targets.target import SCRATCH_BYTES
 
 TYPICAL_EXTENT = 200  # what the cost model assumes of a size given at run time
 
@@ -129,6 +131,10 @@ class Problem:
     finishes: tuple[Finish, ...] = ()
     # (row, column): outputs whose column is past their row may be left, or given any value.
     triangle: tuple[str, str] | None = None
+    # The two below are its machine's, for the strategies that see no more than the problem.
+    scratch: int = SCRATCH_BYTES
+    ordered: bool = False  # each sum takes its terms one by one, with the summed letters in order
+    continues: bool = False  # the old output, if it joins in, is the sum of the earlier terms
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -163,7 +169,18 @@ class Problem:
     def resumable(self) -> bool:
         """Whether a partial sum can rest in the output with nothing lost."""
         plain = self.divisor is None and not self.finishes
-        return plain and self.output.dtype == self.accumulator
+        joins_last = self.ordered and self.accumulate != 0 and not self.continues
+        return plain and self.output.dtype == self.accumulator and not joins_last
+
+    @property
+    def resumes(self) -> bool:
+        """Whether a sum has to start from the old output, which cannot just join it afterwards."""
+        return self.ordered and self.continues and self.accumulate != 0
+
+    def ahead_of(self, letter: str) -> str | None:
+        """The letter to go through one by one before this one is cut, to keep the sums in order."""
+        earlier = self.summed[: self.summed.index(letter)] if letter in self.summed else []
+        return next((x for x in earlier if self.ordered and self.bound(x) != 1), None)
 
     def bound(self, letter: str) -> int | None:
         extent = self.extents[letter]
@@ -205,9 +222,9 @@ class Problem:
             accumulate = 1 if isinstance(start, int) and start else accumulate + start
         bounds = {**(self.bounds or {}), letter: bound} if bound else self.bounds
         extents = {**self.extents, letter: length}
-        return replace(
-            self.at({letter: start}), extents=extents, bounds=bounds, accumulate=accumulate
-        )
+        continues = self.continues or (letter in self.summed and self.accumulate == 0)
+        here = replace(self.at({letter: start}), accumulate=accumulate, continues=continues)
+        return replace(here, extents=extents, bounds=bounds)
 
     def variables(self) -> set[str]:
         """The C variables on which the problem depends, pointers aside."""
@@ -241,6 +258,8 @@ class Problem:
 
     def _follows(self, outer: str, inner: str) -> bool:
         extent = self.extents[inner]
+        if self.ordered and outer in self.summed and (outer, inner) not in pairwise(self.summed):
+            return False
         return {outer, inner}.isdisjoint(self.triangle or ()) and all(
             (outer in strides) == (inner in strides)
             and strides.get(outer, 0) == strides.get(inner, 0) * extent

@@ -51,6 +51,7 @@ class Shared:
         return floats and self.machine.target.unroll_limit >= 64
 
     def routine(self, name: str, make: Callable[[str], Routine]) -> Routine:
+        name += "_exact" * self.machine.reproducible
         if name not in self.machine.routines:
             self.machine.routines[name] = make(name)
         return self.machine.routines[name]
@@ -70,6 +71,7 @@ class Shared:
             accumulate=accumulate,
             bounds=None,
             threads=False,
+            continues=True,
         )
 
     def _made(self, name: str, problem: Problem, note: str, body: Callable[[], Block]) -> Routine:

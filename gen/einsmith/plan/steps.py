@@ -356,6 +356,7 @@ class Store:
     column: Number | None
     whole: bool
     overrun: bool
+    writes: bool = True  # if not, the old output just joins them
 
 
 @dataclass(frozen=True)
@@ -380,6 +381,7 @@ class Tile:
     finish: Block  # a store, or the wires of a fold
     bias: Bias | None = None
     by_lane: ByLane | None = None
+    keeps_sign: bool = False  # it starts from -0, which leaves even a first term of -0 as it is
 
 
 # Wirings
@@ -473,6 +475,7 @@ class Plan:
     steps: Callable[[], Block]
     narrow: bool = False  # known to use no vector of over 16 bytes
     order: int = 0  # which of a formula's orders of contraction it takes, from the cheapest
+    small: bool = False  # made for size, and to be compiled so
 
 
 Solve = Callable[[Problem], Plan]

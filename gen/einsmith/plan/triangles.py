@@ -45,7 +45,7 @@ def _joined(label: str, plans: list[Plan]) -> Plan:
     return Plan(label, sum(plan.cycles for plan in plans), steps)
 
 
-def mirror(view: View, extents: Mapping[str, Number], solve: Solve) -> Plan:
+def mirror(view: View, extents: Mapping[str, Number], solve: Solve, small: bool = False) -> Plan:
     """Copy the lower triangle of the last two letters into the upper."""
     *batch, row, column = extents
     turned = {**view.strides, row: view.strides[column], column: view.strides[row]}
@@ -81,6 +81,11 @@ def mirror(view: View, extents: Mapping[str, Number], solve: Solve) -> Plan:
         return (Loop(top_name, 0, size, 2 * PATCH, (clamp, *left, inside)),)
 
     def one(here: Problem) -> Block:
+        if small:
+            name = here.fresh("line")
+            return (
+                Loop(name, 1, size, 1, copy(here, variable(name), 1, 0, variable(name)).steps()),
+            )
         if isinstance(size, int) and size <= MOST_PATCHES * PATCH:
             return written_out(here, size).steps()
         return looped(here)

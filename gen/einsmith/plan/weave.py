@@ -45,14 +45,14 @@ class Item:
 def candidates(problem: Problem, machine: Machine, solve: Solve, to_beat: float) -> Iterator[Plan]:
     """Wirings are slow to work out, so those that cannot take under `to_beat` cycles are not."""
     item = _item(problem) if _is_plain(problem, machine) else None
-    if item is None:
+    if item is None or problem.resumes:
         return
     outputs, terms = problem.typical(item.inner), problem.typical(problem.summed)
     along_sum = any(view.runs_along(x) for view in problem.inputs for x in problem.summed[-1:])
     for vector in machine.vectors(problem)[: 2 if item.batch else 3]:
         products = problem.typical(problem.extents) / vector.lanes
         least = Work(arithmetic=products, shuffles=products / 2).cycles(machine.target)
-        most_copies = math.gcd(terms, vector.block, 4) if along_sum else 1
+        most_copies = math.gcd(terms, vector.block, 4) if along_sum and not problem.ordered else 1
         too_wide = (
             not item.batch and vector.width > 16 and 2 * outputs * most_copies <= vector.lanes
         )

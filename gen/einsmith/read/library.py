@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from einsmith.model.dtypes import Dtype
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import Kernel, Options
 from einsmith.model.program import Program
 from einsmith.rules import RuleSet
 from einsmith.targets import Target
@@ -57,6 +57,7 @@ class Library:
     bindings: Bindings = field(default_factory=Bindings)
     outside: tuple[Target, ...] = ()  # the targets that it names by their paths
     programs: tuple[Program, ...] = ()
+    options: Options = Options()  # its own, which rows may override
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

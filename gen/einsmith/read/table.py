@@ -46,7 +46,16 @@ def read_table(path: Path) -> Library:
     root.problems.raise_any()
     assert name and rules, "whatever leaves these unset reports a problem"
     library = Library(
-        name, chosen, rules, rows, dispatch, heap, blas, outside=outside, programs=programs, options=options
+        name,
+        chosen,
+        rules,
+        rows,
+        dispatch,
+        heap,
+        blas,
+        outside=outside,
+        programs=programs,
+        options=options,
     )
     return with_tuning(library, tuning_path(path))
 

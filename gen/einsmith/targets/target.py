@@ -5,6 +5,8 @@ from pathlib import Path
 
 from einsmith.targets.conditions import both
 
+SCRATCH_BYTES = 32768  # the most stack that one packed operand or temporary usually takes
+
 
 @dataclass(frozen=True, eq=False)
 class Target:
@@ -30,6 +32,8 @@ class Target:
     l1_bytes: int
 
     wide_shuffle_cost: float = 1  # of a shuffle of over 16 bytes, in narrow ones of its pattern
+
+    scratch_bytes: int = SCRATCH_BYTES
 
     summary: str = ""
     aliases: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ FOR(«_K», $9, «
     y = V_MADD($1, y, r, V_SPLAT($1, 1.0$3 / _FACTORIAL(m4_eval($9 - 1 - _K), $3)));
 »)
     const V_TYPE($2) both = (_AS_BITS($1, $2, shifted) + m4_eval(2 * $5)u) & 0xfffu, half = both >> 1;
-    return y * _AS_BITS($2, $1, (half << $4)) * _AS_BITS($2, $1, ((both - half) << $4));
+    return V_MUL($1, y * _AS_BITS($2, $1, (half << $4)), _AS_BITS($2, $1, ((both - half) << $4)));
 »)»)
 m4_define(«_FACTORIAL», «m4_ifelse($1, 13, 6227020800, «_PRODUCT_UP_TO($1)»).0$2»)
 m4_define(«_PRODUCT_UP_TO», «m4_ifelse($1, 0, 1, «m4_eval($1 * _PRODUCT_UP_TO(m4_decr($1)))»)»)

@@ -38,7 +38,7 @@ m4_define(«_ROUNDING», «HELPER(«$1», «int32_t», «float x», «
 WORD(«ROUND_AWAY», «i32», «_ROUNDING(round_away, rest >= 0.5f, rest <= -0.5f)($2)»)
 WORD(«ROUND_EVEN», «i32», «_ROUNDING(round_even,
     rest > 0.5f || (rest == 0.5f && whole % 2 != 0), rest < -0.5f || (rest == -0.5f && whole % 2 != 0))($2)»)
-WORD(«RESCALE_FLOAT», «i32», «V_ROUND_EVEN($1, «(float)$2 * $3»)»)
+WORD(«RESCALE_FLOAT», «i32», «V_ROUND_EVEN($1, «V_MUL(f32, (float)$2, $3)»)»)
 
 # ROUNDING_WORDS(types): the words that are made of others, alike for scalars and vectors.
 DEFINE(«ROUNDING_WORDS», 1, «

@@ -80,6 +80,7 @@ WORD(«MAX_NUMBER», «f32, f64», «BINARY(max_number, $1, «
     return x > y || y != y ? x : y;
 »)($2, $3)»)
 
+m4_define(«_BY», «V_MUL(CARRIER($1), $2, $3)»)
 WORD(«ADD», «c64, c128», «BINARY(add, $1, «
     return COMPLEX($1, x.re + y.re, x.im + y.im);
 »)($2, $3)»)
@@ -87,7 +88,7 @@ WORD(«SUB», «c64, c128», «BINARY(sub, $1, «
     return COMPLEX($1, x.re - y.re, x.im - y.im);
 »)($2, $3)»)
 WORD(«MUL», «c64, c128», «BINARY(mul, $1, «
-    return COMPLEX($1, x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re);
+    return COMPLEX($1, _BY($1, x.re, y.re) - _BY($1, x.im, y.im), _BY($1, x.re, y.im) + _BY($1, x.im, y.re));
 »)($2, $3)»)
 WORD(«MEAN», «c64, c128», «HELPER(«mean_$1», «V_TYPE($1)», «V_TYPE($1) x, ptrdiff_t n», «
     return COMPLEX($1, V_MEAN(CARRIER($1), x.re, n), V_MEAN(CARRIER($1), x.im, n));
@@ -98,11 +99,11 @@ WORD(«DIV», «c64, c128», «BINARY(div, $1, «
     if (re == 0 && im == 0)
         return COMPLEX($1, x.re / (re * re), x.im / (re * re));
     if (re >= im) {
-        const C_TYPE(CARRIER($1)) ratio = y.im / y.re, scale = y.re + y.im * ratio;
-        return COMPLEX($1, (x.re + x.im * ratio) / scale, (x.im - x.re * ratio) / scale);
+        const C_TYPE(CARRIER($1)) ratio = y.im / y.re, scale = y.re + _BY($1, y.im, ratio);
+        return COMPLEX($1, (x.re + _BY($1, x.im, ratio)) / scale, (x.im - _BY($1, x.re, ratio)) / scale);
     }
-    const C_TYPE(CARRIER($1)) ratio = y.re / y.im, scale = y.im + y.re * ratio;
-    return COMPLEX($1, (x.re * ratio + x.im) / scale, (x.im * ratio - x.re) / scale);
+    const C_TYPE(CARRIER($1)) ratio = y.re / y.im, scale = y.im + _BY($1, y.re, ratio);
+    return COMPLEX($1, (_BY($1, x.re, ratio) + x.im) / scale, (_BY($1, x.im, ratio) - x.re) / scale);
 »)($2, $3)»)
 
 WORD(«NEG», «_INTEGERS», «V_SUB($1, 0, «$2»)»)

@@ -45,7 +45,8 @@ class Assigner:
     def _assign(self, statement: Statement, frame: Frame, triangle: Triangle) -> list[Piece]:
         if frame.capacity(statement.target.indices) == 0:
             return []
-        statement, *others = passes(statement, frame, self.limit)
+        whole = self.machine.reproducible and statement.accumulate  # the old target joins last
+        statement, *others = [statement] if whole else passes(statement, frame, self.limit)
         if others:
             return [x for part in (statement, *others) for x in self.assign(part, frame, triangle)]
         spine = spine_of(statement)
@@ -111,7 +112,7 @@ class Assigner:
 
         def plan(reading: Spine) -> Plan:
             problem = problem_of(statement, reading, frame, divisor)
-            problem = replace(problem, triangle=triangle if aligned else None)
+            problem = self.machine.adopted(replace(problem, triangle=triangle if aligned else None))
             if self.chunks and not frame.depth:
                 name, problem = next(self.chunks), replace(problem, threads=True)
                 return guarded(
@@ -123,7 +124,8 @@ class Assigner:
                 )
             return guarded(problem, spine, frame, self.machine, lambda: solve(problem))
 
-        best = min(map(plan, readings(statement, spine, frame)), key=lambda found: found.cycles)
+        ways = [spine] if self.machine.reproducible else readings(statement, spine, frame)
+        best = min(map(plan, ways), key=lambda found: found.cycles)
         label = f"{statement.target.operand} by {best.label}"
         return Piece(replace(best, label=label), touched([statement]))
 
@@ -133,6 +135,9 @@ class Assigner:
         """Compute a part into scratch, laid out as suits it and the rest best, then the rest."""
         facts, access = frame.facts, self._name(virtual, frame)
         still = all(isinstance(frame.span(x).start, int) for x in access.indices)
+        still = (
+            still and not self.machine.reproducible
+        )  # or the blocks would decide what is dropped
         known = sparsity.structure(virtual, access.indices, facts) if still else None
         rest = trees.revalued(statement, trees.substituted(statement.value, virtual, access))
         first = Statement(access, trees.as_fold(virtual))
@@ -176,8 +181,14 @@ class Assigner:
                 return sealed(self.assign(statement, inner, triangle))
 
             return [Piece(unless_empty(frame, letter, whole, whole), touched([statement]))]
-        if not _resumes(statement, spine):
+        ordered = self.machine.reproducible
+        if not _resumes(statement, spine) or (ordered and statement.accumulate):
             return self._staged(statement, spine.core, frame, triangle)
+        if (
+            ordered
+            and (first := next(x for x in spine.core.summed if frame.bound(x) != 1)) != cut[0]
+        ):
+            cut = cuts.Cut(first, 1)
         plan = blocked(frame, *cut, lambda inner: sealed(self.assign(statement, inner, triangle)))
         return [Piece(plan, touched([statement]))]
 

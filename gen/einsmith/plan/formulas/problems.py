@@ -61,7 +61,7 @@ def problem_of(
     past = sum(frame.span(x).past for x in summed)
     joins = int(accumulate or past != 0) if accumulate or isinstance(past, int) else past
     how = (operation, reduction, work, accumulator, joins, divisor)
-    return Problem(extents, inputs, output, *how, bounds, finishes=finishes)
+    return Problem(extents, inputs, output, *how, bounds, finishes=finishes, continues=past != 0)
 
 
 def readings(statement: Statement, spine: Spine, frame: Frame) -> Iterator[Spine]:

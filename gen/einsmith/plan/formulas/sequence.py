@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from einsmith.errors import InputError
 from einsmith.model.formula import Access, Element, Lookup, Statement, free_indices
 from einsmith.plan import triangles
-from einsmith.plan.formulas import cuts, in_place, rewriting, sparsity, trees
+from einsmith.plan.formulas import cuts, in_place, rewriting, sparse_updates, sparsity, trees
 from einsmith.plan.formulas.assignment import Assigner
 from einsmith.plan.formulas.frame import Frame
 from einsmith.plan.formulas.pieces import Piece, touched
@@ -54,9 +54,8 @@ class Sequencer:
         if frame.capacity(indices) == 0:
             return []
         extents = {x: frame.span(x).length for x in indices}
-        plan = triangles.mirror(
-            frame.view(statement.target), extents, Search(self.assigner.machine).solve
-        )
+        machine, view = self.assigner.machine, frame.view(statement.target)
+        plan = triangles.mirror(view, extents, Search(machine).solve, machine.small)
         return [Piece(plan, touched([statement]))]
 
     def _around(self, statements: Sequence[Statement], frame: Frame) -> list[Piece]:
@@ -96,6 +95,8 @@ class Sequencer:
         if (inlined := rewriting.inlined(group, frame.facts, may_overwrite=False)) is not None:
             return self.run([*inlined, *rest], frame)
         if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):
+            if updates := sparse_updates.as_updates(split, frame, self.assigner.machine):
+                return self.run([*updates, *rest], frame)
             safe = [part for s in split for part in in_place.made_safe(s, frame.facts)]
             if all(_shared_letters(pair) for pair in (safe[:2], safe[2:])) and len(safe) == 4:
                 return self.run([*safe, *rest], frame)

@@ -10,7 +10,7 @@ from einsmith.plan.groups import PAIR, Group
 from einsmith.plan.known import data
 from einsmith.plan.known.layouts import MEMBER, Layout, as_it_is, declaring, swapped, with_members
 from einsmith.plan.known.window import Axis, Window, window
-from einsmith.plan.machine import SCRATCH_BYTES, Machine, same_bits
+from einsmith.plan.machine import Machine, same_bits
 from einsmith.plan.problem import Entries, Problem, View
 from einsmith.plan.steps import Plan, Solve
 
@@ -162,7 +162,7 @@ class Packer:
         most = PANEL_ROWS
         if not same_bits(other.dtype, problem.work):  # it is converted once for all the panels
             each = problem.typical(x for x in other.strides if x in problem.summed)
-            most = min(most, max(6, SCRATCH_BYTES // (each * problem.work.size)) // 6 * 6)
+            most = min(most, max(6, problem.scratch // (each * problem.work.size)) // 6 * 6)
         if problem.capacity([row]) > most:
             return blocks.blocked(problem, row, most, again)
         return self.tiled(problem)

@@ -1,11 +1,12 @@
 """Take a sparse product through scratch, to turn an operand or to update one in place."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from einsmith.plan import blocks
 from einsmith.plan.known.product import Product
-from einsmith.plan.machine import SCRATCH_BYTES, Machine
+from einsmith.plan.machine import Machine
 from einsmith.plan.numbers import Number, ceil_div
 from einsmith.plan.problem import Problem, View, copy, dense_strides
 from einsmith.plan.steps import Block, Plan, Scope, Scratch, Solve
@@ -80,7 +81,7 @@ class Detour:
         """Whether blocks along `others` can bound the scratch."""
         least = sum(problem.capacity(set(x) - set(others)) for x in self._letters(problem))
         lanes = self._lanes(problem) if self.inputs else 1
-        return least * lanes * problem.work.size <= SCRATCH_BYTES
+        return least * lanes * problem.work.size <= problem.scratch
 
     def _lanes(self, problem: Problem) -> int:
         vectors = self.machine.vectors(problem)
@@ -88,7 +89,10 @@ class Detour:
 
     def plan(self, problem: Problem, others: list[str]) -> Plan:
         """`others` are the letters along which the product may be cut."""
-        room = (SMALL_BYTES if self.machine.small else SCRATCH_BYTES // 2) // problem.work.size
+        room = (
+            min(problem.scratch // 2, SMALL_BYTES if self.machine.small else math.inf)
+            // problem.work.size
+        )
         needed = sum(map(problem.capacity, self._letters(problem)))
         lanes = self._lanes(problem)
         cuts = [x for x in others if problem.capacity([x]) > (lanes if x == self.lane else 1)]

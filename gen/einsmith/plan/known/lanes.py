@@ -69,6 +69,8 @@ class Lanes:
         """Store a piece of the row at which the bound output starts."""
         stride = self.problem.output.strides.get(self.letter or "", 1)
         epilogue = self.epilogue(piece.type)
+        if self.problem.resumes:  # the sum started from the old output
+            epilogue = replace(epilogue, accumulate=0)
         if self.streams and piece.type == self.vector and piece.used is None:
             epilogue = replace(epilogue, write="stream")
         place, cell = piece.offset * stride, (0, piece.offset)
@@ -162,7 +164,8 @@ def choices(problem: Problem, machine: Machine, letters: list[str]) -> Iterator[
         extent = problem.bound(letter) or 1 << 30
         vectors = [v for v in machine.vectors(problem) if machine.has("sub", v)]
         for vector in [v for v in vectors if v.lanes < 2 * extent or v is vectors[-1]][:1]:
-            if all(machine.read_form(v, letter, vector) != "lanes" for v in problem.inputs):
+            read = (*problem.inputs, *[problem.output] * (problem.resumes or machine.small))
+            if all(machine.read_form(v, letter, vector) != "lanes" for v in read):
                 found |= letter == problem.innermost
                 yield Lanes(problem, machine, letter, vector)
     if not found:

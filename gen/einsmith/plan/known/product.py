@@ -94,7 +94,8 @@ class Product:
     def written(self) -> list[Indices]:
         """The rows of a fixed product that must be stored."""
         problem = self.problem
-        if problem.accumulate == 1 and problem.divisor is None and not problem.finishes:
+        plain = problem.divisor is None and not (problem.finishes or problem.ordered)
+        if problem.accumulate == 1 and plain:
             return sorted(self.rows)
         rows = [row for row in self.all_rows() if self.is_wanted(row)]
         if problem.output.entries and (found := window(problem, problem.output)).fixed:

@@ -40,6 +40,17 @@ class Section:
             counts[kind if self.product.spares_units else Kind(kind.reads, 0)] += count
         return dict(sorted(counts.items()))
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether one loop takes terms of several kinds, so that they stay in order."""
+        problem = self.product.problem
+        return problem.ordered and len(self.kinds) > 1
+
+    def kind_numbers(self) -> list[int]:
+        """For each term, the place of its kind."""
+        numbers = {kind: n for n, kind in enumerate(self.kinds)}
+        return [numbers[self._kind(column[0])] for column in self.terms[1]]
+
     @cached_property
     def uniform(self) -> int:
         """How many terms each row has, if all have as many and of one kind; else 0."""
@@ -58,8 +69,9 @@ class Section:
         starts, terms = [0], []
         for group in self.groups:
             columns = list(zip(*(self.product.rows.get(row, ()) for row in group), strict=True))
-            for kind in self.kinds:
-                terms += [x for x in columns if len(self.kinds) == 1 or self._kind(x[0]) == kind]
+            loops = list(self.kinds)[:1] if self.is_mixed else self.kinds
+            for kind in loops:
+                terms += [x for x in columns if len(loops) == 1 or self._kind(x[0]) == kind]
                 starts.append(len(terms))
         return starts, terms
 

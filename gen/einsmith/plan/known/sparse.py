@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from einsmith.plan.blocks import staged
 from einsmith.plan.known import data, detours, lanes, straight, striping, sweeps
 from einsmith.plan.known.lanes import MOST_STREAMS
 from einsmith.plan.known.product import Product, is_sparse, product
 from einsmith.plan.known.window import fullness, is_constant
-from einsmith.plan.machine import SCRATCH_BYTES, Machine
+from einsmith.plan.loops import each
+from einsmith.plan.machine import Machine
 from einsmith.plan.problem import Problem
 from einsmith.plan.steps import Plan, Solve, Vector
 
 FEW_ENTRIES = 2048  # up to which a fuller constant may still do better term by term
+MOST_IN_PLACE = 2048  # bytes in one column of an update in place
 WIDE = 1024  # columns from which tables, with their prefetches, suit a small dense constant too
 INTEGERS_SPARSE = 0.25  # the share of entries from which dense code for integers is weighed too
 
@@ -31,6 +34,8 @@ def can_drop(problem: Problem) -> bool:
     """Whether it is a sum of products, with zeros or fixed entries that are worth a look."""
     plain = problem.is_product and problem.work == problem.accumulator and len(problem.inputs) <= 2
     if not plain or any(view.reach for view in problem.views):
+        return False
+    if problem.ordered and not (any(map(is_sparse, problem.inputs)) or is_in_place(problem)):
         return False
     for view in problem.inputs:
         if view.entries:
@@ -74,10 +79,17 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
     found = product(problem)
     if found is None:
         return
-    if not is_in_place(problem):
+    if problem.ordered and found.loose != problem.summed[len(problem.summed) - len(found.loose) :]:
+        # A row's terms come outside the dense letters, which is not the order of this sum.
+        yield (
+            each(problem, problem.summed[0], solve) if problem.resumable else staged(problem, solve)
+        )
+    elif not is_in_place(problem):
         yield from _direct(problem, machine, solve)
-        yield from _turned(found, machine, solve, False)
-    elif _rows_are_apart(found) and found.height * problem.work.size <= SCRATCH_BYTES // 16:
+        yield from () if problem.resumes else _turned(found, machine, solve, False)
+    elif _rows_are_apart(found) and found.height * problem.work.size <= min(
+        problem.scratch, MOST_IN_PLACE
+    ):
 
         def best(part: Problem) -> Plan:
             return min(_in_place(part, machine, solve), key=lambda plan: plan.cycles)
@@ -95,10 +107,10 @@ def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
     looped = []
     for choice in lanes.choices(found.problem, machine, found.others):
         looped += sweeps.candidates(found, choice)
-        if not machine.small:
+        if not (machine.small or problem.resumes):
             yield from straight.candidates(found, choice, False)
     yield from looped
-    if not machine.small:
+    if not (machine.small or problem.ordered):
         scalars = lanes.Lanes(
             found.problem, replace(machine, small=True), None, Vector(problem.work)
         )

@@ -179,6 +179,8 @@ class Straight:
 
         work = [(summand, totals) for row, totals in cells for summand in row.summands]
         previous = None
+        for total in (x for _, totals in cells for x in totals.values()) if here.ordered else ():
+            sums.finished(total)  # from 0, as tables start
         for summand, totals in sorted(work, key=lambda pair: pair[0].order):
             if summand.order != previous:
                 sums.forget("weight")

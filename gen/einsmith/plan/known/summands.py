@@ -60,6 +60,7 @@ class Row:
 def rows_of(product: Product, lanes: Lanes, in_place: bool) -> list[Row]:
     problem = product.problem
     cheap = problem.work.kind == "float" and lanes.vector.width > 0  # a multiplication, that is
+    cheap = cheap or problem.ordered
     rows = []
     for index in product.written():
         if in_place and product.is_identity(index) and product.stores_the_sum:

@@ -28,7 +28,7 @@ def candidates(product: Product, lanes: Lanes) -> Iterator[Plan]:
     yield Sweep(product, lanes, sections.singly(product)).plan()
     dense = [view for view in product.problem.inputs if not view.entries]
     still = all(axis.letter not in view.strides for view in dense for axis in product.axes)
-    if not (product.fixed and dense and still) or lanes.machine.small:
+    if not (product.fixed and dense and still) or lanes.machine.small or product.problem.ordered:
         return
     if lanes.letter is None and product.count > MOST_SORTED:
         return

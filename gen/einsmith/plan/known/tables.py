@@ -18,6 +18,7 @@ from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import (
     Bind,
     Block,
+    Branch,
     Clear,
     Constant,
     Fetch,
@@ -105,6 +106,8 @@ class Tables:
         if not all(kind.sign for kind in section.kinds):
             weights = [term.weight for column in terms for term in column]
             yield Constant(self._name("weights"), data.listed(weights, product.problem.work))
+        if section.is_mixed:
+            yield Constant(self._name("kinds"), data.indices(section.kind_numbers()))
         if section.wanted:
             yield Constant(self._name("wanted"), data.indices(section.wanted))
 
@@ -142,7 +145,8 @@ class Tables:
         return (Loop(counter, 0, here.extents[axis.letter], 1, inner),)
 
     def _group(self, here: Problem, rows: Sequence[dict[str, Number]], group: Number) -> Block:
-        lane, kinds = self.lanes.letter or "", self.section.kinds
+        lane, mixed = self.lanes.letter or "", self.section.is_mixed
+        kinds = list(self.section.kinds)[: 1 if mixed else None]  # one for each loop
         opening: list[Step] = []
         if self._triangle:
             index, extent = (
@@ -172,11 +176,18 @@ class Tables:
                 for i in range(len(rows))
             ]
             steps: list[Step] = [Clear(value) for row in totals for value in row.values()]
+            for position, row in zip(rows, totals, strict=True) if start.resumes else ():
+                steps += self._resumed(start.at(position), row)
             if len(pieces) == self.width:
                 steps += self._prefetches(start, wanted, pieces)
             counter, first = self._name("term"), group * (each or 0)
             for n, kind in enumerate(kinds):
-                body = self._term(start.at(rows[0]), kind, first + variable(counter), totals)
+                there, term = start.at(rows[0]), first + variable(counter)
+                body = (
+                    self._any_term(there, term, totals)
+                    if mixed
+                    else self._term(there, kind, term, totals)
+                )
                 if each:
                     unroll = self._unroll(each) if len(pieces) == self.width else 1
                     steps.append(Loop(counter, 0, each, 1, body, unroll=unroll))
@@ -190,6 +201,26 @@ class Tables:
             return (Scope(tuple(steps)),)
 
         return (Scope((*opening, *self.lanes.cover(here, self.width, strip))),)
+
+    def _resumed(self, here: Problem, totals: dict[Piece, Value]) -> Block:
+        """Add the old output to sums that have only begun."""
+        sums, stride = (
+            Sums(begun=set(totals.values())),
+            here.output.strides.get(self.lanes.letter or "", 1),
+        )
+        for piece, total in totals.items():
+            form, place = self.lanes.epilogue(piece.type).read, piece.offset * stride
+            sums.add(total, [sums.read("out", form, piece.type, place, piece.used)])
+        body = (Scope((Bind("out", here.output), *sums.steps)),)
+        return branch([Test("at_least", here.accumulate, 1)], lambda: body)
+
+    def _any_term(self, here: Problem, term: Number, totals: list[dict[Piece, Value]]) -> Block:
+        name, (*kinds, last) = self._name("kind"), self.section.kinds
+        body = self._term(here, last, term, totals)
+        for number, kind in reversed(list(enumerate(kinds))):
+            test = Test("equal", variable(name), number)
+            body = (Branch((test,), self._term(here, kind, term, totals), body),)
+        return (Fetch(name, self._name("kinds"), term), *body)
 
     def _prefetches(self, here: Problem, wanted: list[str], pieces: Strip) -> Iterator[Prefetch]:
         lane = self.lanes.letter or ""

@@ -8,7 +8,6 @@ from einsmith.plan.known import data
 from einsmith.plan.known.layouts import everything, swapped
 from einsmith.plan.known.window import is_constant
 from einsmith.plan.loops import nest
-from einsmith.plan.machine import SCRATCH_BYTES
 from einsmith.plan.numbers import Number, variable
 from einsmith.plan.problem import Problem, View, copy, dense_strides
 from einsmith.plan.steps import Block, Branch, Constant, Index, Plan, Scope, Scratch, Solve, Test
@@ -29,7 +28,7 @@ def plan(problem: Problem, view: View, solve: Solve) -> Plan:
     """Solve with a copy of `view` in scratch, a block at a time."""
     assert view.entries
     entries, letters = view.entries, list(view.strides)
-    most = SCRATCH_BYTES // 2 // view.dtype.size
+    most = problem.scratch // 2 // view.dtype.size
     if problem.capacity(letters) > most:
         free = [x for x in letters if x in problem.free]
         if problem.capacity(x for x in letters if x not in free) <= most:

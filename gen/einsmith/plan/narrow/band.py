@@ -5,7 +5,6 @@ from functools import cached_property
 
 from einsmith.plan.lookups.bands import UNBOUNDED, Band
 from einsmith.plan.lookups.ranges import is_inside
-from einsmith.plan.machine import SCRATCH_BYTES
 from einsmith.plan.narrow.layer import Layer
 from einsmith.plan.numbers import ceil_div
 from einsmith.plan.problem import Problem, View
@@ -15,6 +14,7 @@ from einsmith.targets import Target
 
 NEAR_CACHES = 8  # times the first-level cache, up to which data may be read again for each strip
 FEW_CHANNELS = 16
+FEWEST_ROWS = 2
 FEW_ROWS = 12  # of a block, below which tiles are low and the weights are read too often
 
 
@@ -92,14 +92,15 @@ def widened(problem: Problem, layer: Layer, target: Target) -> Widened | None:
     as_held = layer.held(data.dtype) == data.dtype and not in_place.overruns
     if inside and as_held and (near or not target.widths) and (in_place.run or layer.is_depthwise):
         return in_place
-    usual = min(target.l1_bytes, SCRATCH_BYTES) // 2  # the other half is for a strip of weights
+    usual = min(target.l1_bytes, problem.scratch) // 2  # the other half is for a strip of weights
+    usual += usual // 2 * layer.is_depthwise  # whose weights are few
     sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents if x in data.strides}
     free = [x for x in sizes if x in problem.free and x != layer.lane]
     free.sort(key=lambda x: x not in weights.strides)
     steps = [(layer.lane, max(FEW_CHANNELS, 2 * layer.vector.lanes), 0)] * layer.is_depthwise
     steps += [(x, FEW_ROWS if x == layer.row else 1, usual) for x in free]
-    steps += [(layer.row, FEW_ROWS // 2, SCRATCH_BYTES)]
-    for letter, least, most_bytes in steps:
+    steps += [(layer.row, FEWEST_ROWS, problem.scratch)] if layer.row else []
+    for letter, least, most_bytes in ((x, n, min(most, problem.scratch)) for x, n, most in steps):
         low, high = min(least, sizes[letter]), sizes[letter]
         while low < high:
             middle = (low + high + 1) // 2
@@ -107,7 +108,7 @@ def widened(problem: Problem, layer: Layer, target: Target) -> Widened | None:
             low, high = (middle, high) if fits else (low, middle - 1)
         sizes[letter] = low if letter == layer.lane else _evened(problem, letter, low)
     found = Widened(problem, layer, sizes)
-    return found if found.bytes <= SCRATCH_BYTES else None
+    return found if found.bytes <= problem.scratch else None
 
 
 def _evened(problem: Problem, letter: str, most: int) -> int:

@@ -1,0 +1,1 @@
+"""What `optimize`, `max_stack` and `reproducible` ask of the planner."""

@@ -1,0 +1,47 @@
+"""Plan a kernel with less and less scratch, and then for size, until it fits its stack."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from einsmith.model.kernel import Kernel
+from einsmith.plan import kernels
+from einsmith.plan.budgets import stack
+from einsmith.plan.machine import Machine
+from einsmith.plan.steps import Plan
+
+LEAST_SCRATCH = 64  # bytes: a few elements of any dtype
+MOST_WEIGHED = 6  # of the plans for one limit
+
+
+def candidates(kernel: Kernel, machine: Machine, budget: int) -> list[Plan]:
+    """The plans that are expected to fit, from the cheapest; or else the one that takes least."""
+    tried: list[tuple[int, Plan]] = []
+    fitting: list[Plan] = []
+    for style in [machine] if machine.small else [machine, replace(machine, small=True)]:
+        for found in _descent(kernel, style, budget):
+            tried += found
+            if good := [plan for size, plan in found if size <= budget]:
+                fitting += good
+                break
+    if fitting:
+        return sorted(fitting, key=lambda plan: plan.cycles)
+    return [min(tried, key=lambda pair: (pair[0], pair[1].cycles))[1]]
+
+
+def _descent(kernel: Kernel, machine: Machine, budget: int) -> Iterator[list[tuple[int, Plan]]]:
+    """For each limit on scratch that changes anything, its plans and the stack of each."""
+    limit = machine.scratch
+    while limit > max(LEAST_SCRATCH, 2 * budget):
+        limit //= 2
+    while limit >= LEAST_SCRATCH:
+        limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
+        plans = kernels.candidates(kernel, limited)[:MOST_WEIGHED]
+        bodies = [plan.steps() for plan in plans]
+        yield [
+            (stack.expected(body, machine.small), replace(plan, small=machine.small))
+            for plan, body in zip(plans, bodies, strict=True)
+        ]
+        used = max(map(stack.least, bodies))
+        limit //= 2
+        while limit > 2 * used and limit >= LEAST_SCRATCH * 2 ** bool(used):
+            limit //= 2

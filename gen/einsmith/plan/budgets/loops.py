@@ -1,0 +1,50 @@
+"""Kernels for size that differ only in their sizes call one routine, which takes those."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from einsmith.model.kernel import Kernel
+from einsmith.model.sizes import Size
+from einsmith.plan import kernels
+from einsmith.plan.formulas.facts import Facts
+from einsmith.plan.formulas.frame import extent_of
+from einsmith.plan.machine import Machine
+from einsmith.plan.problem import View
+from einsmith.plan.steps import Invoke, Plan, Routine
+
+FEWEST = 3  # kernels, from which the calls take less code than their own loops would
+
+
+def general_forms(library: Iterable[Kernel]) -> dict[str, Kernel]:
+    """By name, for each kernel that shares its loops: the kernel that those loops are."""
+    groups: dict[str, list[Kernel]] = {}
+    for kernel in filter(_may_share, library):
+        groups.setdefault(repr(replace(kernel, name="", sizes={})), []).append(kernel)
+    found = {}
+    for group in (group for group in groups.values() if len(group) >= FEWEST):
+        sizes = {
+            x: size if not size.follows and all(k.sizes[x] == size for k in group) else Size(0, x)
+            for x, size in group[0].sizes.items()
+        }
+        found |= dict.fromkeys((kernel.name for kernel in group), replace(group[0], sizes=sizes))
+    return found
+
+
+def _may_share(kernel: Kernel) -> bool:
+    wanted = kernel.options.small and kernel.options.max_stack is None and not kernel.threads
+    return wanted and kernel.is_dense and len(kernel.contraction.inputs) <= 2
+
+
+def calling(kernel: Kernel, general: Kernel, machine: Machine) -> Plan:
+    """A call of the loops of `general`."""
+    name, letters = f"loops_of_{general.name}", general.size_arguments
+    plan = kernels.candidates(general, machine)[0]
+    views = tuple(View(f"p_{x.name}", x.dtype, {}) for x in kernel.parameters)
+    if name not in machine.routines:
+        *inputs, output = ((view.pointer, view.dtype) for view in views)
+        numbers, note = tuple(f"n_{x}" for x in letters), f"{general.formula}: {plan.label}."
+        machine.routines[name] = Routine(name, tuple(inputs), output, numbers, plan.steps(), note)
+    call = Invoke(machine.routines[name], views, tuple(extent_of(kernel.sizes[x]) for x in letters))
+    terms = (Facts.of(x).typical(letters) for x in (kernel, general))
+    cycles = plan.cycles * next(terms) / next(terms)
+    return Plan(f"shared loops; {plan.label}", cycles, lambda: (call,))

@@ -1,0 +1,110 @@
+"""How much stack a plan takes, as far as that can be told without a compiler."""
+
+from functools import cache
+
+from einsmith.plan.steps import (
+    Block,
+    Driver,
+    Ladder,
+    Loop,
+    Read,
+    Repeat,
+    Routine,
+    Scope,
+    Scratch,
+    Step,
+    Term,
+    Tile,
+    Wire,
+    blocks_of,
+    routines_of,
+    walk,
+)
+
+FRAME_BYTES = 1024  # the most that a function takes for its counters, saved registers and alignment
+USUAL_FRAME_BYTES = 384  # what one is expected to take for those
+SMALL_FRAME_BYTES = 256  # the same, when it is made for size
+SPILLS = 8  # vectors that a loop of tiles is expected to spill at most
+PROGRAM_BYTES = 512  # for the frame of a program
+
+
+def bound(body: Block) -> int:
+    """A bound on the stack of a function with this body, and of all that it calls."""
+    steps = list(walk(body))
+    scratch = sum(size + 64 for size in map(_scratch, steps) if size)
+    threads = sum(isinstance(step, Driver) and bool(step.parallel_work) for step in steps)
+    spills = max((_values(s) for s in steps if isinstance(s, Tile | Scope)), default=0)
+    deepest = max((_routine_bound(r) for step in steps for r in routines_of(step)), default=0)
+    return FRAME_BYTES * (1 + threads) + scratch + spills + deepest
+
+
+@cache
+def _routine_bound(routine: Routine) -> int:
+    return bound(routine.body)
+
+
+def expected(body: Block, small: bool) -> int:
+    """What an optimising compiler should need at most. It lets sibling scopes share their room."""
+    steps = list(walk(body))
+    called = {routine for step in steps for routine in routines_of(step)}
+    deepest = max((expected(routine.body, small) for routine in called), default=0)
+    if small:
+        return SMALL_FRAME_BYTES + _alive(body, 0) + deepest
+    frames = 1 + sum(isinstance(step, Driver) and bool(step.parallel_work) for step in steps)
+    return (
+        USUAL_FRAME_BYTES * frames
+        + _alive(body, 64)
+        + max(map(_spills, steps), default=0)
+        + deepest
+    )
+
+
+def tight_bound(body: Block, small: bool) -> int:
+    """For a kernel whose build is checked: `expected`, had no two scopes shared their room."""
+    apart = sum(map(_scratch, walk(body))) - _alive(body, 0)
+    return min(bound(body), expected(body, small) + apart + (0 if small else USUAL_FRAME_BYTES))
+
+
+def program_bound(deepest: int, budget: int | None) -> int:
+    """For a program whose kernels take `deepest` at most."""
+    return deepest + FRAME_BYTES if budget is None else min(deepest + PROGRAM_BYTES, budget)
+
+
+def least(body: Block) -> int:
+    """The scratch that is in use at one time."""
+    called = {routine for step in walk(body) for routine in routines_of(step)}
+    return _alive(body, 0) + max((least(routine.body) for routine in called), default=0)
+
+
+def _alive(block: Block, padding: int) -> int:
+    own = sum(size + padding for size in map(_scratch, block) if size)
+    return own + max((_alive(x, padding) for step in block for x in blocks_of(step)), default=0)
+
+
+def _scratch(step: Step) -> int:
+    if isinstance(step, Driver):
+        rows = step.block_rows if step.pack_a else 0
+        return (rows * step.block_depth + step.stack_elements) * step.work.size
+    return step.count * step.dtype.size if isinstance(step, Scratch) else 0
+
+
+def _spills(step: Step) -> int:
+    """Tiles are cut to fit the registers, while straight runs leave that to the compiler."""
+    if isinstance(step, Tile):
+        return min(_values(step), SPILLS * step.columns[0].width)
+    return _values(step) // 2 if isinstance(step, Scope) else 0
+
+
+def _values(step: Tile | Scope) -> int:
+    """What spilling every value of a straight run of code would take."""
+    run = step.finish if isinstance(step, Tile) else step.body
+    types = (s.value.type for s in run if isinstance(s, Read | Repeat | Wire))
+    total = sum(type.width or type.dtype.size for type in types)
+    if isinstance(step, Tile):
+        inner = list(walk(step.body))
+        unroll = max((s.unroll for s in inner if isinstance(s, Loop | Ladder)), default=0)
+        terms = sum(isinstance(s, Term) for s in inner) + unroll * step.splits
+        cells = step.rows * len(step.columns) * step.parts
+        size = step.columns[0].width or step.work.size
+        total += terms * (cells + step.rows + len(step.columns)) * size
+    return total

@@ -1,6 +1,7 @@
 """`einsmith import`: its flags, its refusals, and what it does to its folder."""
 
 import importlib.util
+import runpy
 import shutil
 import subprocess
 
@@ -170,3 +171,9 @@ def test_external_data_comes_only_from_beside_the_model(tmp_path):
         status, errors = import_content(inside, "onnx", model.SerializeToString())
         assert (status, files(inside)) == (2, whole)
         assert cause in errors
+
+
+def test_the_examples_model_is_what_its_script_writes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples/import/make_model.py")
+    assert onnx.load("stripes.onnx") == onnx.load(ROOT / "examples/import/stripes.onnx")

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from docs.manual import blocks
 from einsmith.cli.main import main
 from importers.harness import agree, built, import_content, pointers, table_of
 
@@ -178,3 +179,9 @@ def test_every_fault_is_reported_with_its_line(tmp_path):
 )
 def test_a_file_reads_alike_however_it_is_saved(tmp_path, saved):
     assert table_of(tmp_path, "mlir", saved) == table_of(tmp_path, "mlir", FUNCTIONS)
+
+
+def test_the_manuals_function_gives_the_manuals_row(tmp_path):
+    listings = {block.language: block.text for block in blocks("docs/importing.md")}
+    table_of(tmp_path, "mlir", listings["mlir"])
+    assert (tmp_path / "nav.toml").read_text().endswith(listings["toml"])

@@ -125,7 +125,7 @@ def zero_points_per_axis(model):
 def einsums(model):
     a, b = model.input(reals(2, 1, 3, 3)), model.input(reals(1, 4, 3, 5))
     return [
-        model.apply("Einsum", a, b, reals(5, 2), equation="...ij,...jk,kA"),
+        model.apply("Einsum", a, b, reals(5, 2), equation="...ij,...jk,kl->...li"),
         model.apply("Einsum", a, equation="abii->ia"),
         model.apply("Einsum", b, b, equation="aijk,aijk->"),
     ]
@@ -137,7 +137,43 @@ def blocks_and_wraps(model):
     return [model.apply("Pad", y, np.array([2, 1, 1, 3]), None, np.array([-1, 2]), mode="wrap")]
 
 
+def between_conversions(model):
+    """An int8 model as quantisers write it. Its scales are powers of 2, so nothing else rounds."""
+
+    def grid(scale, zero_point, dtype="i1"):
+        return np.array(scale, "f4"), np.full(np.shape(scale), zero_point, dtype)
+
+    def stored(x, *parameters):
+        return model.apply(
+            "DequantizeLinear", model.apply("QuantizeLinear", x, *parameters), *parameters
+        )
+
+    def constant(shape, axis, scale, dtype="i1"):
+        scales = scale / 2.0 ** (np.arange(shape[axis]) % 2)
+        values = RANDOM.integers(-99, 99, shape, dtype)
+        return model.apply("DequantizeLinear", values, *grid(scales, 0, dtype), axis=axis)
+
+    x = stored(model.input(reals(1, 2, 4, 4)), *grid(2**-5, 3))
+    x = model.apply("Conv", x, constant((3, 2, 3, 3), 0, 2**-7), constant((3,), 0, 2**-12, "i4"))
+    x = stored(
+        model.apply("Flatten", stored(model.apply("Relu", x), *grid(2**-4, -9))), *grid(2**-4, -9)
+    )
+    x = model.apply("Gemm", x, constant((12, 5), 1, 2**-7), constant((5,), 0, 2**-11, "i4"))
+    x = model.apply("MatMul", stored(x, *grid(2**-3, 130, "u1")), constant((5, 4), 1, 2**-7))
+    x = stored(x, *grid(2**-3, 1))
+    x = model.apply("Gemm", x, constant((2, 4), 0, 2**-7), constant((2,), 0, 2**-3, "i4"), transB=1)
+    return [stored(x, *grid(2**-2, 0))]
+
+
+def test_a_product_between_conversions_is_of_integers_if_its_bias_allows(tmp_path):
+    model = Model()
+    rows = table_of(tmp_path, "onnx", model.content(*between_conversions(model)))["kernel"]
+    products = [row for row in rows.values() if "add(" in row["formula"]]
+    assert ["scales" in row for row in products] == [True, True, True, False]
+
+
 EDGES = (
+    between_conversions,
     shapes_and_constants,
     outputs_that_need_copies,
     empty_tensors,

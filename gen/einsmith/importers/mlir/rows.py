@@ -31,7 +31,7 @@ def write_row(name: str, statements: Sequence[Statement], table: Imported) -> No
         for x, operand in names.items()
         if x.content
     }
-    entries["strides"] = {operand: found for x, operand in names.items() if (found := _strides(x))}
+    entries["strides"] = {operand: own for x, operand in names.items() if (own := _strides(x))}
     passed = [
         f"{operand} is %{toml.tame(x.argument[1:])}" for x, operand in names.items() if x.argument
     ]

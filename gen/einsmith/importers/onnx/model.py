@@ -15,6 +15,7 @@ from einsmith.importers.imported import Imported
 from einsmith.importers.onnx import arithmetic, constants, layout, quantised, sliding
 from einsmith.importers.onnx.inputs import input_tensor, symbol_values
 from einsmith.importers.onnx.node import Node
+from einsmith.importers.onnx.qdq import integer_product
 from einsmith.importers.onnx.tensors import DTYPES, blank, constant, text, type_of
 from einsmith.importers.refusal import Refusal, Refusals, require
 from einsmith.importers.request import Request
@@ -80,6 +81,7 @@ class _Reader:
         self.declared = {x.name: x.type for x in (*self.proto.value_info, *self.proto.output)}
         # None for a value of which a refusal has left nothing known.
         self.known: dict[str, Tensor | None] = {}
+        self._nodes: dict[str, Node] = {}  # by the value that each gives
 
     def declare(self, name: str) -> None:
         taken = name in self.known or name in self.initialisers
@@ -102,10 +104,16 @@ class _Reader:
         self.declare(proto.output[0])
         if any(name and x is None for name, x in zip(proto.input, inputs, strict=True)):
             return
-        node = Node(proto, self.opset, self.folder, inputs, lambda x: self.graph.add(x, origin))
+        node = Node(proto, self.opset, self.folder, inputs, self.graph, origin)
         found = OPERATORS[proto.op_type](node)
+        if node.name == "QuantizeLinear" and (product := integer_product(node, self._source)):
+            found, node.origin = product, f"the product that {origin} ends"
         self.known[proto.output[0]] = node.add(found) if isinstance(found, Layer) else found
         node.check_attributes()
+        self._nodes[proto.output[0]] = node
+
+    def _source(self, node: Node, place: int) -> Node | None:
+        return self._nodes.get(node.proto.input[place])
 
     def assume(self, proto: NodeProto) -> None:
         """Take a refused node's results to be of the right types, to judge later nodes too."""

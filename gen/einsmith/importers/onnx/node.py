@@ -1,6 +1,6 @@
 """One node of a model, as the functions that translate it see it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from onnx import AttributeProto, NodeProto, helper
 
 from einsmith.importers.graph.layers import Layer
+from einsmith.importers.graph.model import Graph
 from einsmith.importers.graph.tensors import Tensor
 from einsmith.importers.onnx.tensors import text
 from einsmith.importers.refusal import Refusal, require
@@ -24,12 +25,16 @@ class Node:
     opset: int
     folder: Path  # the model's
     inputs: Sequence[Tensor | None]
-    add: Callable[[Layer], Tensor]  # for the steps before its last
+    graph: Graph
+    origin: str  # how the table's comments name it
     _understood: set[str] = field(default_factory=lambda: {"consumed_inputs"})  # an old hint
 
     @property
     def name(self) -> str:
         return self.proto.op_type
+
+    def add(self, layer: Layer) -> Tensor:
+        return self.graph.add(layer, self.origin)
 
     def optional(self, place: int) -> Tensor | None:
         return self.inputs[place] if place < len(self.inputs) else None

@@ -12,24 +12,25 @@ from einsmith.importers.onnx.tensors import dtype_of
 from einsmith.importers.refusal import require
 from einsmith.model.dtypes import F32, I8, I16, I32, U8, Dtype
 
-_BYTES = (I8, U8)
+BYTES = (I8, U8)
 
 
-def _quantise(node: Node) -> Layer:
+def quantised(node: Node) -> Stored:
+    """How a QuantizeLinear stores its result."""
     x, zero_point = node.input(0), node.optional(2)
     node.ignore("saturate")  # which is for 8-bit floats
     _check_floats(node, x.dtype, "precision")
     named = node.integer("output_dtype", 0)
     dtype = zero_point.dtype if zero_point else dtype_of(named) if named else U8
-    stored = _stored(dtype, node.input(1), zero_point, _axis(node, x), (*_BYTES, I16))
-    return maps.convert("quantise", x, stored)
+    return _stored(dtype, node.input(1), zero_point, _axis(node, x), (*BYTES, I16))
 
 
-def _dequantise(node: Node) -> Layer:
+def dequantised(node: Node) -> Tensor:
+    """What a DequantizeLinear reads."""
     x = node.input(0)
     _check_floats(node, F32, "output_dtype")
-    stored = _stored(x.dtype, node.input(1), node.optional(2), _axis(node, x), (*_BYTES, I16, I32))
-    return maps.convert("dequantise", replace(x, quantisation=stored.quantisation), Stored(F32))
+    stored = _stored(x.dtype, node.input(1), node.optional(2), _axis(node, x), (*BYTES, I16, I32))
+    return replace(x, quantisation=stored.quantisation)
 
 
 def _check_floats(node: Node, dtype: Dtype, attribute: str) -> None:
@@ -78,11 +79,11 @@ def _scaled(node: Node, place: int, axis: int | None) -> Tensor:
 
 
 def _result(node: Node) -> Stored:
-    return _stored(node.input(7).dtype, node.input(6), node.input(7), None, _BYTES)
+    return _stored(node.input(7).dtype, node.input(6), node.input(7), None, BYTES)
 
 
 def _factor(x: Tensor, scale: Tensor | None, zero_point: Tensor, axis: int | None) -> Tensor:
-    stored = _stored(x.dtype, scale, zero_point, axis if x.rank > 1 else None, _BYTES)
+    stored = _stored(x.dtype, scale, zero_point, axis if x.rank > 1 else None, BYTES)
     for given in filter(None, (scale, zero_point)):
         along = given.rank < 2 or axis is None or given.shape[axis] == given.size
         require(along, f"a scale or zero point of {given} is not supported")
@@ -110,8 +111,8 @@ def _stored(
 
 
 OPERATORS: Mapping[str, Callable[[Node], Layer]] = {
-    "QuantizeLinear": _quantise,
-    "DequantizeLinear": _dequantise,
+    "QuantizeLinear": lambda node: maps.convert("quantise", node.input(0), quantised(node)),
+    "DequantizeLinear": lambda node: maps.convert("dequantise", dequantised(node), Stored(F32)),
     "MatMulInteger": _matmul_integer,
     "ConvInteger": _conv_integer,
     "QLinearMatMul": _qlinear_matmul,

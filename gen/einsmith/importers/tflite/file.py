@@ -64,6 +64,7 @@ class ModelFile:
             main.tensors or [],
         )
         self.inputs, self.outputs = self._numbers(main.inputs), self._numbers(main.outputs)
+        require(self.outputs, "this TFLite model has no output")
         self.operators = [
             self._operator(x, model.operatorCodes or []) for x in main.operators or []
         ]
@@ -95,7 +96,7 @@ class ModelFile:
         require(not tensor.isVariable, f"{label} is a variable, which is not supported")
         dtype, found = _DTYPES[kind], tensor.quantization
         require(not (found and found.details), f"{label} has an unsupported kind of quantisation")
-        if not dtype.is_integer or not found or found.scale is None or not len(found.scale):
+        if not dtype.is_integer or not found or found.scale is None or not any(found.scale):
             return Stored(dtype)
         scales, zero_points = np.asarray(found.scale), _listed(found.zeroPoint) or [0]
         limits = np.iinfo(numpy_dtype(dtype))

@@ -93,7 +93,6 @@ def widened(problem: Problem, layer: Layer, target: Target) -> Widened | None:
     if inside and as_held and (near or not target.widths) and (in_place.run or layer.is_depthwise):
         return in_place
     usual = min(target.l1_bytes, problem.scratch) // 2  # the other half is for a strip of weights
-    usual += usual // 2 * layer.is_depthwise  # whose weights are few
     sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents if x in data.strides}
     free = [x for x in sizes if x in problem.free and x != layer.lane]
     free.sort(key=lambda x: x not in weights.strides)

@@ -9,7 +9,7 @@ from einsmith.plan.machine import Machine
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Vector
 
-FEW_ROWS, FEW_LANES = 3, 4  # below which dot products do better
+FEW_ROWS, FEW_LANES = 3, 4
 SPARSE_COST = 4  # of a term that is picked out, in instructions of a dense tile
 VECTOR_GAIN = 32  # measured: the terms that such a tile does meanwhile, in vectors
 
@@ -21,7 +21,7 @@ class Layer:
 
     data: int  # which input
     lane: str
-    row: str
+    row: str | None
     vector: Vector  # of groups, or a plain i32
     is_depthwise: bool
 
@@ -63,15 +63,18 @@ def layer_of(problem: Problem, machine: Machine) -> Layer | None:
     fixed = all(isinstance(problem.extents[x], int) for x in weights.strides)
     shared = all(x in data.strides and x in weights.strides for x in problem.summed)
     rows = [x for x in problem.free if x in data.strides and x not in weights.strides]
-    if not (fixed and shared and lane in weights.strides and rows):
+    if not (fixed and shared and lane in weights.strides):
         return None
-    row = max(reversed(rows), key=lambda x: min(problem.typical([x]), 2 * FEW_ROWS))
-    if problem.typical([row]) < FEW_ROWS or problem.typical([lane]) < FEW_LANES:
+    row = max(reversed(rows), key=lambda x: min(problem.typical([x]), 2 * FEW_ROWS), default=None)
+    if problem.typical([lane]) < FEW_LANES:
         return None
     is_depthwise = lane in data.strides
     if not (vector := _vector(problem, machine, lane, is_depthwise)):
         return None
     layer = Layer(index, lane, row, vector, is_depthwise)
+    # With few rows other strategies stream the weights better, but they cannot pad a last group.
+    if problem.typical([row]) < FEW_ROWS and problem.typical(problem.summed) % layer.members == 0:
+        return None
     cost = SPARSE_COST * (VECTOR_GAIN if vector.width else layer.members)
     return layer if fullness(weights.entries.known) * cost >= 1 else None
 

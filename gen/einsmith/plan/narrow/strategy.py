@@ -96,7 +96,9 @@ class _Planner:
         most = self.machine.target.registers // (2 if self.layer.vector.width else 3)
         strides = self.layer.views(problem)[0].strides
         steps = problem.typical([step])
-        slides = any(strides[self.layer.row] == n * strides[step] for n in range(1, NEAR_STEPS))
+        slides = any(
+            strides.get(self.layer.row or "") == n * strides[step] for n in range(1, NEAR_STEPS)
+        )
         # In a loop, gcc would carry what one row has read on to the next row's turn, and spill it.
         return min(most, max(4, UNROLL_LIMIT // steps)) if slides else most
 

@@ -20,7 +20,7 @@ from einsmith.model.contraction import Contraction
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
 from einsmith.plan.vectors.cases import Case
-from einsmith.plan.vectors.timed import timed
+from einsmith.plan.vectors.timed import Timed
 
 PAIRS = ["ij,ij->ij", "ij,->ji", "ik,kj->ij", "iik,k->i", "ij,k->i"]
 OTHERS = ["ij->ji", "ij->i", "ii->", "ij,jk,lk->il", "ij,i,j->ij"]
@@ -100,8 +100,9 @@ def test_every_operation_and_dtype(seed, core, tmp_path):
     rng = random.Random(seed)
     kernels = [random_kernel(n, rng) for n in range(len(OPERATIONS) * len(dtypes.ALL))]
     toolchain = Toolchain.from_environment()
+    # Chains stay one nest: a temporary would multiply an empty sum by a NaN.
     units = [
-        *native_units("x", [timed(k, dict.fromkeys(k.sizes, 3)) for k in kernels]),
+        *native_units("x", [Timed(k, dict.fromkeys(k.sizes, 3), k, {}) for k in kernels]),
         suite_of_loops(kernels),
     ]
     objects = compile_units(units, toolchain, tmp_path, ["-O0", "-fwrapv", "-ffp-contract=off"])

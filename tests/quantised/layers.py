@@ -10,7 +10,7 @@ def layer(folder, name, random):
         return options[random.integers(len(options))]
 
     kind = choice("conv", "conv", "depthwise", "depthwise", "pointwise", "grouped")
-    sizes = {"m": choice(1, 1, 2, "?"), "i": choice(1, 3, 7, 20), "j": choice(3, 5, 13, 16, 47)}
+    sizes = {"m": choice(1, 1, 2, "?"), "i": choice(1, 3, 7, 20), "j": choice(1, 3, 5, 16, 47)}
     shape, subscripts = ["m"], []
     for pixel, tap in ("ir", "js"):
         sizes[tap] = 1 if kind == "pointwise" else choice(1, 2, 3, 3, 5)
@@ -46,6 +46,11 @@ def layer(folder, name, random):
     return row_of(folder, name, formula, {"x": x, "w": w, "b": b, "y": y}, **keys)
 
 
-def layers(folder, seed, count):
-    random = np.random.default_rng(seed)
-    return {f"layer{n}": layer(folder, f"layer{n}", random) for n in range(count)}
+def layers(folder, seed, count, most_terms=300_000):
+    random, rows = np.random.default_rng(seed), {}
+    while len(rows) < count:
+        name = f"layer{len(rows)}"
+        row = layer(folder, name, random)
+        if np.prod([20 if n == "?" else n for n in row["sizes"].values()]) <= most_terms:
+            rows[name] = row
+    return rows

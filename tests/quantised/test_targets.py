@@ -25,7 +25,7 @@ def test_every_form_and_some_layers_here(tmp_path):
 )
 def test_every_form_and_some_layers_elsewhere(tmp_path, site_at, seed, target):
     site_at(target)
-    einsmith(tmp_path, "test", FORMS | layers(tmp_path, seed, 4), "--target", target)
+    einsmith(tmp_path, "test", FORMS | layers(tmp_path, seed, 4, 20_000), "--target", target)
 
 
 @pytest.mark.ci

@@ -72,9 +72,6 @@ def layer_of(problem: Problem, machine: Machine) -> Layer | None:
     if not (vector := _vector(problem, machine, lane, is_depthwise)):
         return None
     layer = Layer(index, lane, row, vector, is_depthwise)
-    # With few rows other strategies stream the weights better, but they cannot pad a last group.
-    if problem.typical([row]) < FEW_ROWS and problem.typical(problem.summed) % layer.members == 0:
-        return None
     cost = SPARSE_COST * (VECTOR_GAIN if vector.width else layer.members)
     return layer if fullness(weights.entries.known) * cost >= 1 else None
 

@@ -106,7 +106,7 @@ class _Planner:
         """A strip of the weights stays in the cache for all the rows of the band."""
         lane, row, vector = self.layer.lane, self.layer.row, self.layer.vector
         step = max(reversed(problem.summed), key=lambda x: problem.typical([x]))
-        strips = Strips(Tiler(problem, self.machine, vector, row, lane, step), splits=False)
+        strips = Strips(Tiler(problem, self.machine, vector, row, lane, step))
         width = self.machine.target.registers // (4 if problem.typical([row]) < 4 else 8)
         width = max(1 + (self.machine.target.registers >= 12), min(width, PANEL // vector.lanes))
         count, left = divmod(problem.typical([lane]), width * vector.lanes)

@@ -9,7 +9,7 @@ from einsmith.plan.known import data
 from einsmith.plan.known.dense import MOST_WIDENED
 from einsmith.plan.known.layouts import grouped_bits
 from einsmith.plan.known.window import Axis
-from einsmith.plan.narrow.layer import Layer
+from einsmith.plan.narrow.layer import FEW_ROWS, Layer
 from einsmith.plan.numbers import Number, ceil_div
 from einsmith.plan.problem import Problem, View, dense_strides
 from einsmith.plan.steps import Data
@@ -35,7 +35,8 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
         room[run[-1]] = ceil_div(problem.typical(run), members)
     room[lane] = ceil_div(problem.typical([lane]), grain) * grain
     count, dtype = math.prod(room.values()) * members, layer.held(old.dtype)
-    if count * dtype.size > MOST_WIDENED and run:
+    # Weights that serve few rows are bound by the caches, which a whole model's must share.
+    if run and (count * dtype.size > MOST_WIDENED or problem.typical([layer.row]) < FEW_ROWS):
         dtype = old.dtype
     whole = dtype.size * members == layer.work.size
     strides = {x: stride * members for x, stride in dense_strides(room, room).items()}

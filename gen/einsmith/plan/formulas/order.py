@@ -1,7 +1,7 @@
 """The order in which the factors of a product are contracted, two at a time."""
 
 import math
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
@@ -41,6 +41,11 @@ class Product:
 
     def orders(self) -> list[Tree]:
         """The cheapest, and those near it that differ in their last contraction."""
+        greeds = [self._shrinkage, _own_cost][: 1 + (len(self.factors) > EXHAUSTIVE)]
+        return min(map(self._orders, greeds), key=lambda trees: trees[0].cost)
+
+    def _orders(self, greed: Callable[[Tree, Tree, Tree], tuple[float, float]]) -> list[Tree]:
+        """Of many factors, the pairs that `greed` puts first are joined until few are left."""
         everything = frozenset(range(len(self.factors)))
         letters = [set(free_indices(node)) for node, _ in self.factors]
 
@@ -60,9 +65,11 @@ class Product:
         if len(everything) == 1:
             return [best[everything]]
         groups = list(best)
+        pairs: dict[tuple[frozenset[int], frozenset[int]], Tree] = {}
         while len(groups) > (EXHAUSTIVE if len(everything) <= EXHAUSTIVE else EXHAUSTIVE - 3):
-            pairs = {(a, b): joined(a, b) for a, b in combinations(groups, 2)}
-            a, b = min(pairs, key=lambda pair: self._greed(pairs[pair], *map(best.get, pair)))
+            pairs = {pair: pairs.get(pair) or joined(*pair) for pair in combinations(groups, 2)}
+            linked = [(a, b) for a, b in pairs if best[a].letters & best[b].letters]
+            a, b = min(linked or pairs, key=lambda p: greed(pairs[p], best[p[0]], best[p[1]]))
             best[a | b] = pairs[a, b]
             groups = [group for group in groups if group not in (a, b)] + [a | b]
         options: list[Tree] = []
@@ -93,15 +100,10 @@ class Product:
         share = 0 if found or (operand and operand.known and is_vast(operand.known)) else 1
         return Tree(cost, node, cast, frozenset(letters), share)
 
-    def _greed(self, tree: Tree, *parts: Tree | None) -> tuple[bool, float, float]:
-        """Factors that share a letter go first, and of those, the two that shrink most."""
-        left, right = (part.letters for part in parts if part)
+    def _shrinkage(self, tree: Tree, left: Tree, right: Tree) -> tuple[float, float]:
         size = self.facts.typical
-        return (
-            left.isdisjoint(right),
-            size(free_indices(tree.node)) - size(left) - size(right),
-            tree[0],
-        )
+        growth = size(tree.letters) - size(left.letters) - size(right.letters)
+        return growth, _own_cost(tree, left, right)[0]
 
     def _leaf(self, index: int, own: set[str]) -> Tree:
         """A factor, summed over the letters that only it has if that saves much."""
@@ -142,6 +144,10 @@ class Product:
         )
         narrow = all(argument.dtype in (I8, U8) for argument in node.arguments)
         return floating and narrow and short and bool(node.summed)
+
+
+def _own_cost(tree: Tree, left: Tree, right: Tree) -> tuple[float, float]:
+    return tree.cost - left.cost - right.cost, len(tree.letters)
 
 
 def _splits(groups: Sequence[frozenset[int]]) -> Iterator[tuple[frozenset[int], frozenset[int]]]:

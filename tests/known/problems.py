@@ -167,7 +167,7 @@ def check_all(cases, target, folder, monkeypatch, most=4):
 
     def function(_, kernel):
         plan = planned[int(kernel.name[1:])][1]
-        return Function(kernel, plan.label, plan.steps())
+        return Function(kernel, plan.label, plan.steps(), kernel.options)
 
     monkeypatch.setattr(Planner, "function", function)
     library = read_table(folder / "t.toml")

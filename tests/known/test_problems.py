@@ -1,5 +1,7 @@
 """Every strategy for constants and structures, on problems that tables reach only by chance."""
 
+from random import Random
+
 import pytest
 
 from einsmith.targets.platforms import host_architecture
@@ -81,3 +83,33 @@ def test_every_plan_agrees_with_numpy(target, site_at, tmp_path, monkeypatch):
     wanted = ["written out in tiles", "from tables", "rows at a time", "through scratch"]
     wanted += ["when finite", "lanes cleared", "n_panel"] * (target != "portable")
     assert [x for x in wanted if not any(x in label for label in labels)] == []
+
+
+def random_case(random):
+    pattern = random.choice(
+        [MATMUL, "mk,nk->mn", "km,nk->nm", "mk,k->m", "jmk,jkn->jmn", "mjk,kjn->nm", "mn,n->mn"]
+    )
+    sizes = {x: random.choice([1, 2, 3] if x == "j" else [1, 3, 8, 13, 18]) for x in "jmkn"}
+    kinds = [DENSE, STRUCTURE, (0.15, 0), (0.5, 0), (0.8, 0.1), (0.4, 1)]
+    known = (random.choice(kinds), random.choice([None] * 3 + kinds))
+    types = ["f32 f32 f32", "f64 f32 f64", "i8 i8 i32", "u8 i16 i64", "c64 f32 c64", "f16 f16 f16"]
+    tap, blocked = random.random() < 0.3, ()
+    letter = random.choice("m" if tap or "k" not in pattern else "mk")
+    chosen = random.choice(types)
+    if sizes[letter] > 4 and random.random() < 0.3 and (letter == "m" or "f16" not in chosen):
+        blocked = (letter, random.choice([1, 4]))
+    free = "n" in pattern and pattern.find("n") > pattern.find(",") and not known[1]
+    return Case(
+        pattern, sizes, known, chosen, "n" * (free and random.random() < 0.3), blocked,
+        random.randrange(2), tap=tap, small=random.random() < 0.2,
+    )  # fmt: skip
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("seed", range(2))
+def test_random_problems_agree_with_numpy(seed, site_at, tmp_path, monkeypatch):
+    target = "avx2" if vector_target() == "sse2" and seed else vector_target()
+    if site_at(target).runner:
+        pytest.skip(f"this CPU does not run {target}")
+    random = Random(seed)
+    check_all([random_case(random) for _ in range(60)], target, tmp_path, monkeypatch, most=2)

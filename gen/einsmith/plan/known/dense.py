@@ -59,7 +59,7 @@ class Packer:
         if lane in inner and depth and plain.bytes > MOST_WIDENED and self._is_wide(problem, plain):
             inner = [lane]  # one packing of so much, for all kernels and levels
         for dtype in self._dtypes(problem, view, found):
-            for last in inner or [""]:
+            for last in [x for x in inner if x] or [""]:
                 # The sum runs just outside the lanes, so that a tile reads one stream.
                 order = sorted(found.letters, key=lambda x: (x == MEMBER, x == last, x == depth))
                 layout = Layout(found, tuple(order), dtype)

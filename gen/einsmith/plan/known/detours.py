@@ -43,7 +43,7 @@ def changed_part(product: Product, solve: Solve, inner: Solve) -> Plan | None:
         return None
     plans = []
     if span:
-        columns = [t.index[0] for n in span for t in product.rows.get((n,), ())]
+        columns = [t.column[0] for n in span for t in product.rows.get((n,), ())]
         part = stretch(problem, row.letter, span)
         part = stretch(part, depth.letter, range(max(columns, default=0) + 1))
         if part.triangle and part.triangle[0] == row.letter:

@@ -25,7 +25,7 @@ class Kind(NamedTuple):
 
 
 class Term(NamedTuple):
-    index: Indices  # along the summed axes
+    column: Indices  # along the summed axes
     weight: Scalar
     kind: Kind
 
@@ -121,7 +121,7 @@ class Product:
         terms, output = self.rows.get(row, ()), self.problem.output
         if len(terms) != 1 or terms[0].weight != 1 or len(terms[0].reads) != 1 or self.loose:
             return False
-        position = self.position((*self.axes, *self.summed), row + terms[0].index)
+        position = self.position((*self.axes, *self.summed), row + terms[0].column)
         source = self.problem.inputs[terms[0].reads[0]].at(position)
         same = source.pointer == output.pointer and source.offset == output.at(position).offset
         return same and not source.cast
@@ -184,7 +184,7 @@ def _rows(
         term = Term(tuple([index[n] for n in by_sum]), weight, kind)
         rows.setdefault(tuple([index[n] for n in by_row]), []).append(term)
     return {
-        row: sorted(rows[row], key=lambda term: term.index)
+        row: sorted(rows[row], key=lambda term: term.column)
         for row in sorted(rows)
         if not triangle or _is_wanted(triangle, free, row)
     }

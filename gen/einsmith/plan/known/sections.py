@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from einsmith.plan.known import data
 from einsmith.plan.known.product import Kind, Product, Term
 from einsmith.plan.known.window import Indices
 from einsmith.plan.numbers import ceil_div
+from einsmith.plan.steps import Constant
 
 HEIGHTS = (4, 3, 2, 1)
 MOST_PASSES = 6
@@ -75,6 +77,26 @@ class Section:
                 starts.append(len(terms))
         return starts, terms
 
+    def constants(self) -> Iterator[Constant]:
+        """The tables, by the names that its loops read them by."""
+        product, name = self.product, self.product.problem.fresh
+        starts, terms = self.terms
+        if self.kinds and not self.uniform:
+            yield Constant(name("starts"), data.indices(starts))
+        for n, axis in enumerate(product.axes if self.listed else ()):
+            rows = [row[n] for group in self.groups for row in group]
+            yield Constant(name(f"rows_{axis.letter}"), data.indices(rows))
+        for n, axis in enumerate(product.summed if terms and not self.is_full else ()):
+            table = data.indices([column[0].column[n] for column in terms])
+            yield Constant(name(f"indices_{axis.letter}"), table)
+        if not all(kind.sign for kind in self.kinds):
+            weights = [term.weight for column in terms for term in column]
+            yield Constant(name("weights"), data.listed(weights, product.problem.work))
+        if self.is_mixed:
+            yield Constant(name("kinds"), data.indices(self.kind_numbers()))
+        if self.wanted:
+            yield Constant(name("wanted"), data.indices(self.wanted))
+
 
 def singly(product: Product) -> list[Section]:
     rows = product.written() if product.fixed else list(product.all_rows())
@@ -86,7 +108,7 @@ def shared(product: Product) -> list[Section]:
     alike: dict[object, list[Indices]] = {}
     for row in product.written():
         terms = product.rows.get(row, ())
-        key = tuple((t.index, t.kind if product.spares_units else t.reads) for t in terms)
+        key = tuple((t.column, t.kind if product.spares_units else t.reads) for t in terms)
         # What a structure holds in memory differs from row to row.
         alike.setdefault(row if any(len(t.reads) > 1 for t in terms) else key, []).append(row)
     by_height: dict[int, list[tuple[Indices, ...]]] = {}
@@ -102,8 +124,8 @@ def filled(product: Product) -> list[Product]:
     """A constant that is not sparse, with its zeros put back so that all its rows are alike."""
     if product.spares_units or not product.rows:
         return []
-    known = {term.index: term._replace(weight=0) for row in product.rows.values() for term in row}
-    rows = {row: known | {t.index: t for t in terms} for row, terms in product.rows.items()}
+    known = {term.column: term._replace(weight=0) for row in product.rows.values() for term in row}
+    rows = {row: known | {t.column: t for t in terms} for row, terms in product.rows.items()}
     return [
         replace(
             product, rows={row: [terms[x] for x in sorted(terms)] for row, terms in rows.items()}
@@ -122,7 +144,7 @@ def passes(product: Product) -> list[Product]:
     users: dict[Indices, list[Indices]] = {}
     for row, terms in product.rows.items():
         for term in terms:
-            users.setdefault(term.index, []).append(row)
+            users.setdefault(term.column, []).append(row)
     taken: list[set[Indices]] = [set() for _ in range(MOST_PASSES)]
     places: dict[tuple[Indices, ...], int] = {}
     for rows in dict.fromkeys(tuple(users[column]) for column in sorted(users)):
@@ -137,7 +159,7 @@ def passes(product: Product) -> list[Product]:
         replace(
             product,
             problem=later if n else product.problem,
-            rows={r: [t for t in product.rows[r] if numbers[t.index] == n] for r in sorted(rows)},
+            rows={r: [t for t in product.rows[r] if numbers[t.column] == n] for r in sorted(rows)},
         )
         for n, rows in enumerate(taken)
         if rows
@@ -149,7 +171,7 @@ def by_neighbours(section: Section) -> Section:
     rows, groups = section.product.rows, section.groups
     if not section.product.fixed or len(groups) > MOST_ORDERED:
         return section
-    columns = [[term.index for term in rows.get(group[0], ())] for group in groups]
+    columns = [[term.column for term in rows.get(group[0], ())] for group in groups]
     users: dict[Indices, set[int]] = {}
     for number, own in enumerate(columns):
         for column in own:
@@ -168,7 +190,7 @@ def by_neighbours(section: Section) -> Section:
 def with_prefetches(sections: Sequence[Section]) -> list[Section]:
     """The columns, dealt out among all the groups."""
     product = sections[0].product
-    left = sorted({term.index[0] for terms in product.rows.values() for term in terms})
+    left = sorted({term.column[0] for terms in product.rows.values() for term in terms})
     share = ceil_div(len(left), sum(len(section.groups) for section in sections))
     dealt = []
     for section in sections:

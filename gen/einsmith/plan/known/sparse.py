@@ -104,7 +104,7 @@ def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
     """The plans that take the operands as they lie."""
     found = product(problem.simplified())
     assert found
-    looped = []
+    looped: list[Plan] = []
     for choice in lanes.choices(found.problem, machine, found.others):
         looped += sweeps.candidates(found, choice)
         if not (machine.small or problem.resumes):

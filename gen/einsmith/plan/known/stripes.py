@@ -21,6 +21,7 @@ from einsmith.plan.steps import (
     Bind,
     Block,
     Constant,
+    Form,
     Plan,
     Scope,
     Value,
@@ -119,7 +120,7 @@ class Stripes:
     def _down(self, here: Problem, group: list[Stripe], table: str, weights: list[Scalar]) -> Block:
         """The tiles of one group. Its weights join the table, in the order of their use."""
         work = [(min(x), j, x) for j, stripe in enumerate(group) for x in self._layers(stripe)]
-        ordered = []
+        ordered: list[tuple[int, dict[Indices, Weights], int | None]] = []
         for _, j, layer in sorted(work, key=lambda item: item[:2]):
             lanes = group[j].piece.type.lanes
             merged = {lane: w for column in layer.values() for lane, w in column.items()}
@@ -157,7 +158,7 @@ class Stripes:
 
         for j, layer, place in ordered:
             piece, type = group[j].piece, group[j].piece.type
-            form = "vector" if type.width else "splat"
+            form: Form = "vector" if type.width else "splat"
             for i in range(rows):
                 value = None
                 for column, weights in layer.items():

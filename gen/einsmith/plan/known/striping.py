@@ -78,7 +78,7 @@ def _stripes(product: Product, lanes: Lanes) -> list[Stripe]:
         position = {x: i for x, i in zip(letters, row, strict=True) if x != lanes.letter}
         stripe = found.setdefault((others, piece.offset), Stripe(position, piece, {}))
         for term in product.rows.get(row, ()):
-            stripe.columns.setdefault(term.index, {})[row[place] - piece.offset] = term.weight
+            stripe.columns.setdefault(term.column, {})[row[place] - piece.offset] = term.weight
     return [found[key] for key in sorted(found)]
 
 

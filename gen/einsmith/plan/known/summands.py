@@ -72,14 +72,14 @@ def rows_of(product: Product, lanes: Lanes, in_place: bool) -> list[Row]:
 
 
 def _summand(product: Product, lanes: Lanes, position: dict[str, int], term: Term) -> Summand:
-    place = position | {x.letter: i for x, i in zip(product.summed, term.index, strict=True)}
+    place = position | {x.letter: i for x, i in zip(product.summed, term.column, strict=True)}
     factors = []
     for number in term.reads:
         strides = product.problem.inputs[number].strides
         offset = sum((i * strides[x] for x, i in place.items() if x in strides), 0)
         factors.append(Factor(number, offset, lanes.letter in strides))
     sign = term.kind.sign
-    return Summand(term.index, tuple(factors), None if sign else term.weight, sign < 0)
+    return Summand(term.column, tuple(factors), None if sign else term.weight, sign < 0)
 
 
 def _factored(summands: Sequence[Summand]) -> Iterator[Summand]:

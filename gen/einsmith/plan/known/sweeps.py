@@ -105,7 +105,12 @@ class Sweep:
 
     def _rows(self, here: Problem, lanes: Lanes, ahead: Number | None = None) -> Block:
         return tuple(
-            Scope((*table.constants(), *table.steps(replace(here, accumulate=table.accumulate))))
+            Scope(
+                (
+                    *table.section.constants(),
+                    *table.steps(replace(here, accumulate=table.accumulate)),
+                )
+            )
             for table in self._tables(lanes, ahead)
         )
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from einsmith.plan.cost import Work
-from einsmith.plan.known import data
 from einsmith.plan.known.lanes import Lanes, Piece, Strip
 from einsmith.plan.known.product import Kind, Product
 from einsmith.plan.known.sections import Section
@@ -20,7 +19,6 @@ from einsmith.plan.steps import (
     Block,
     Branch,
     Clear,
-    Constant,
     Fetch,
     Let,
     Loop,
@@ -92,25 +90,6 @@ class Tables:
         chain = lanes.latency * sum(self.section.kinds.values()) * repeats / groups
         return groups * Work().plus(work, 1 / groups).cycles(lanes.machine.target, 1.5 * chain)
 
-    def constants(self) -> Iterator[Constant]:
-        product, section = self.product, self.section
-        starts, terms = section.terms
-        if section.kinds and not section.uniform:
-            yield Constant(self._name("starts"), data.indices(starts))
-        for n, axis in enumerate(product.axes if section.listed else ()):
-            rows = [row[n] for group in section.groups for row in group]
-            yield Constant(self._name(f"rows_{axis.letter}"), data.indices(rows))
-        for n, axis in enumerate(product.summed if terms and not section.is_full else ()):
-            table = data.indices([column[0].index[n] for column in terms])
-            yield Constant(self._name(f"indices_{axis.letter}"), table)
-        if not all(kind.sign for kind in section.kinds):
-            weights = [term.weight for column in terms for term in column]
-            yield Constant(self._name("weights"), data.listed(weights, product.problem.work))
-        if section.is_mixed:
-            yield Constant(self._name("kinds"), data.indices(section.kind_numbers()))
-        if section.wanted:
-            yield Constant(self._name("wanted"), data.indices(section.wanted))
-
     @cached_property
     def _triangle(self) -> tuple[str, str] | None:
         return self.product.triangle_across(self.lanes.letter) if self.section.height == 1 else None
@@ -144,7 +123,7 @@ class Tables:
         inner = self._nested(here, {**position, axis.letter: index}, row + index, depth + 1)
         return (Loop(counter, 0, here.extents[axis.letter], 1, inner),)
 
-    def _group(self, here: Problem, rows: Sequence[dict[str, Number]], group: Number) -> Block:
+    def _group(self, here: Problem, rows: Sequence[Mapping[str, Number]], group: Number) -> Block:
         lane, mixed = self.lanes.letter or "", self.section.is_mixed
         kinds = list(self.section.kinds)[: 1 if mixed else None]  # one for each loop
         opening: list[Step] = []

@@ -24,8 +24,8 @@ EXCUSED = {
     r"ninja$": "it builds the stock library; tests/build/test_checkout.py runs it on a small one",
     r"cc -Igenerated |/tmp/calculator ": "it needs the stock library, as the `full` test "
     "test_the_calculator_on_the_stock_library does",
-    r"einsmith build (kalman|spectral)|cc .* build/lib(kalman|spectral)|build/(track|poisson)": "tests/"
-    "formulas/test_planning.py builds and runs these examples, and checks what they print",
+    r".*(kalman|spectral|build/track|build/poisson)": "tests/formulas/test_planning.py builds and "
+    "runs these examples, and checks what they print",
     r"make WORKLOAD=": "tests/blas/test_example.py runs it on one target and a smaller matrix",
     r"(python3 |\./)?bench/": "a benchmark needs minutes, a quiet machine and the peers",
     r"gdb ": "it is interactive",

@@ -18,7 +18,7 @@ NOTHING = Plan("", 0, tuple, narrow=True)
 class Piece:
     plan: Plan = NOTHING
     touches: frozenset[str] = frozenset()  # operands
-    opens: tuple[str, Scratch] | None = None  # a temporary that lives from here to its last use
+    opens: tuple[str, Scratch] | None = None  # a temporary that later pieces use
 
 
 def touched(statements: Iterable[Statement]) -> frozenset[str]:
@@ -32,17 +32,18 @@ def cycles(pieces: Iterable[Piece]) -> float:
 def declarations(pieces: Sequence[Piece]) -> list[Scratch | Alias]:
     """Temporaries that are never alive together share their scratch."""
     last = {name: place for place, piece in enumerate(pieces) for name in piece.touches}
+    first = {
+        name: place for place in reversed(range(len(pieces))) for name in pieces[place].touches
+    }
+    opened = [piece.opens for piece in pieces if piece.opens and piece.opens[0] in last]
     slots: list[Scratch] = []
     busy_until: list[int] = []
     homes: dict[str, int] = {}
-    for place, piece in enumerate(pieces):
-        if not piece.opens or piece.opens[0] not in last:
-            continue
-        name, scratch = piece.opens
+    for name, scratch in sorted(opened, key=lambda temporary: first[temporary[0]]):
         free = (
             n
             for n, slot in enumerate(slots)
-            if busy_until[n] < place and slot.dtype == scratch.dtype
+            if busy_until[n] < first[name] and slot.dtype == scratch.dtype
             if min(slot.count, scratch.count) * scratch.dtype.size > REGISTER_BYTES
         )
         home = homes.setdefault(scratch.name, next(free, len(slots)))

@@ -80,15 +80,16 @@ def without_vectors(assembly: str) -> str:
     """x86 assembly with a nop for each vector instruction, so that qemu can run AVX-512.
 
     No branch of a product depends on its operands' values, so it takes the same path. Moves that
-    park an integer in a vector register stay.
+    park an integer in a vector register park it in memory instead.
     """
 
+    def place(register: str) -> str:
+        number = register.removeprefix("%xmm")
+        return f"parked+{8 * int(number)}(%rip)" if number.isdigit() else register
+
     def stand_in(line: str) -> str:
-        if move := _X86_PARKING.match(line):
-            if all(int(x[4:]) < 16 for x in move.groups() if x.startswith("%xmm")):
-                return line
-            if not move[2].startswith("%xmm"):
-                raise SystemExit(f"qemu has no such register, so it cannot follow: {line}")
+        if (move := _X86_PARKING.match(line)) and line.count("%xmm") == 1:
+            return f"\tmov {place(move[1])}, {place(move[2])}"
         return "\tnop" if _X86_VECTOR.match(line) else line
 
-    return "\n".join([*map(stand_in, assembly.splitlines()), ""])
+    return "\n".join([".lcomm parked, 256", *map(stand_in, assembly.splitlines()), ""])

@@ -19,7 +19,7 @@ m4_define(«BEGIN_PRIVATE», «TEXT(«
 #if defined(__clang__)
 #define ES_SMALL __attribute__((minsize))
 #elif defined(__GNUC__) && !defined(__TINYC__)
-#define ES_SMALL __attribute__((optimize("Os", "no-unroll-loops", "no-tree-vectorize")))
+#define ES_SMALL __attribute__((optimize("Os", "no-unroll-loops", "no-tree-vectorize", "no-partial-inlining")))
 #else
 #define ES_SMALL
 #endif

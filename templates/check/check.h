@@ -28,27 +28,26 @@ typedef struct {
 
 /* These hold no pointers, which in position-independent code would make them writable data. */
 typedef struct {
-    int name; /* by its place in the form's names */
-    es_dtype dtype;
-    int rank;
+    uint16_t name; /* by its place in the form's names */
+    int8_t dtype, rank;
     uint16_t indices[ES_MAX_RANK];
-    int strides; /* for an output with a fixed one, where its own start in the form's; or -1 */
+    int16_t strides; /* for an output with a fixed one, where its own start in the form's; or -1 */
 } es_row_operand;
 
 typedef struct {
-    int name;
-    int input, axis; /* where it first appears; input is -1 if only outputs have it */
-    int follows;     /* the index whose size its own is counted from; -1 if it is fixed */
+    uint16_t name;
+    int16_t input, axis; /* where it first appears; input is -1 if only outputs have it */
+    int16_t follows;     /* the index whose size its own is counted from; -1 if it is fixed */
 } es_row_index;
 
 /* A kernel but for its name and its numbers, which is all that a family's members differ in. */
 typedef struct {
-    int input_count, operand_count, index_count;
+    uint16_t input_count, operand_count, index_count;
+    uint16_t name_bytes;            /* from one of the names to the next */
     const es_row_operand *operands; /* the inputs, then the outputs */
     const es_row_index *indices;
     const int64_t *strides;
     const char *names;
-    size_t name_bytes; /* from one to the next */
 } es_row_form;
 
 /* Each library has its own copy of these functions. */

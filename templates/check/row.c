@@ -1,6 +1,19 @@
 /* The check of a kernel: it accepts exactly what is safe to pass. */
 #include CHECK_HEADER
 
+/* A library that is made for size sets these to 0 where none of its kernels has such a thing. */
+#ifndef ES_CHECKS_STRIDES
+#define ES_CHECKS_STRIDES 1
+#endif
+#ifndef ES_CHECKS_RUN_TIME_SIZES
+#define ES_CHECKS_RUN_TIME_SIZES 1
+#endif
+
+static const es_row_index *es_leader_of(const es_row_form *form, const es_row_index *index)
+{
+    return ES_CHECKS_RUN_TIME_SIZES && index->follows >= 0 ? &form->indices[index->follows] : NULL;
+}
+
 static const char *es_name_in(const es_row_form *form, int place)
 {
     return form->names + (size_t)place * form->name_bytes;
@@ -49,8 +62,8 @@ static es_status es_check_axis(es_checker *checker, const es_row_form *form, int
 static es_status es_check_size(es_checker *checker, const es_row_form *form,
                                const es_row_index *index, int64_t offset)
 {
-    const es_row_index *leader = index->follows < 0 ? NULL : &form->indices[index->follows];
-    if (leader == index) {
+    const es_row_index *leader = es_leader_of(form, index);
+    if (leader && leader == index) {
         const int64_t extent = es_shape_entry(checker, index->input, index->axis);
         if (extent < 0 || extent >= offset)
             return ES_OK;
@@ -103,7 +116,7 @@ static int es_output_type(const es_checker *checker, const es_row_form *form,
     for (int axis = 0; axis < output->rank; axis++) {
         const es_row_index *index = &form->indices[output->indices[axis]];
         const int64_t offset = offsets[output->indices[axis]];
-        const es_row_index *leader = index->follows < 0 ? NULL : &form->indices[index->follows];
+        const es_row_index *leader = es_leader_of(form, index);
         int64_t extent = leader ? ES_UNKNOWN : offset;
         if (index->input >= 0) {
             extent = es_shape_entry(checker, index->input, index->axis);
@@ -172,7 +185,8 @@ es_status es_check_row(const char *name, const es_row_form *form, const int64_t 
         const es_row_operand *output = &form->operands[i];
         if (!es_output_type(&checker, form, offsets, output, &type))
             return es_refuse(why, ES_ERROR_SHAPE, name, "the result is too large to address");
-        if (output->strides >= 0 && es_strides_collide(&type, form->strides + output->strides))
+        if (ES_CHECKS_STRIDES && output->strides >= 0 &&
+            es_strides_collide(&type, form->strides + output->strides))
             return es_refuse(why, ES_ERROR_SHAPE, name, "%s is too large for its fixed strides",
                              es_name_in(form, output->name));
     }

@@ -43,12 +43,14 @@ WHEN(m4_eval($4 == 0), «
 static es_status HIDDEN(form_$1)(const char *name, const int64_t *offsets, const es_type *inputs,
     es_type *result, es_report *why)
 {
-    es_row_form form = {$2, $3, $4, NULL, NULL, NULL, NULL, sizeof HIDDEN(names_$1)[0]};
+    es_row_form form;
+    form.input_count = $2;
+    form.operand_count = $3;
+    form.index_count = $4;
+    form.name_bytes = sizeof HIDDEN(names_$1)[0];
     form.operands = HIDDEN(operands_$1);
     form.indices = HIDDEN(indices_$1);
-WHEN($5, «
-    form.strides = HIDDEN(strides_$1);
-»)
+    form.strides = IF($5, «HIDDEN(strides_$1)», NULL);
     form.names = (const char *)HIDDEN(names_$1);
     return es_check_row(name, &form, offsets, inputs, result, why);
 }

@@ -24,7 +24,7 @@ def test_explain_gives_the_class_the_plan_and_the_costs(einsmith):
         "flops   1,008",
         r"sse2    f32x4 along n, tiles of \dx\d",
         r"why: the cheapest of \d+ plans",
-        r"stack: at most [\d,]+ bytes; code: [1-9][\d,]+ bytes",
+        r"stack: at most [\d,]+ bytes, measured [\d,]+; code: [1-9][\d,]+ bytes",
         "code: not built by this compiler",
     ):
         assert re.search(expected, text), text

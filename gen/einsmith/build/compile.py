@@ -5,7 +5,7 @@
     templates/           a copy, so that a change of content counts and a change of time does not
     calls/X.c.m4         a unit
     X.c, X.h             its expansion, beside einsmith.h
-    objects/X.o
+    objects/X.o          and X.su, where a budget has the compiler report its frames
 
 Running `ninja` there repeats the build.
 """
@@ -133,6 +133,7 @@ def prune(units: Sequence[Unit], work: Path) -> None:
     """Remove what units other than these have left in `work`."""
     wanted = {"einsmith.h"}
     wanted.update(name for unit in units for name in (unit.name, _calls(unit), _object(unit)))
+    wanted.update(_object(unit).removesuffix(".o") + ".su" for unit in units)
     for pattern in ("*.[ch]", "calls/*", "objects/*"):
         for path in list(work.glob(pattern)):
             if path.relative_to(work).as_posix() not in wanted:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from einsmith import m4
+from einsmith.build import budgets
 from einsmith.build.compile import check_tools, compile_units, prune
 from einsmith.build.lock import locked
 from einsmith.build.ninja import usable_cores
@@ -35,7 +36,7 @@ def build(
     check_tools(toolchain)
     if toolchain.macros.get("__FINITE_MATH_ONLY__") == "1":
         note("with -ffast-math or -ffinite-math-only, kernels may not pass on NaN and infinity")
-    flags = thread_flags(library, toolchain)
+    flags = (*thread_flags(library, toolchain), *budgets.flags(library, toolchain))
     archive, loadable = archive_name(library), _shared_names(library, toolchain) if shared else []
     shared_name = next(iter(loadable), None)
     work = work_folder(out, library.name)
@@ -45,6 +46,7 @@ def build(
         check_room(out, library.name, names)
         prune(units, work)
         compile_units(units, toolchain, work, flags, archive=archive, shared=shared_name)
+        budgets.check(library, targets, toolchain, work, flags)
         publish(out, library.name, {name: (work / name).read_bytes() for name in names})
 
 

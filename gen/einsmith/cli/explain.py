@@ -1,7 +1,8 @@
 """Say what each kernel computes, which plan it gets on each target, and why.
 
 The cycles are the cost model's estimate, with a run-time size taken as 200. The stack is the
-bound that the header states. The code size is measured, by compiling with CC and CFLAGS.
+bound that the header states, and then what the compiler reports. That and the size of the code
+are measured with CC and CFLAGS, or with a target's own cross compiler.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from einsmith.build.choice import by_name, default_targets, named_targets
-from einsmith.build.code_size import code_bytes
+from einsmith.build.code_size import Measures, measure
 from einsmith.build.testing_sites import toolchain_for
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain
@@ -20,10 +21,9 @@ from einsmith.cli.options import add_target, vet
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel
-from einsmith.plan.budgets.stack import bound as stack_bytes
 from einsmith.plan.extensions import worthwhile
 from einsmith.plan.formulas.summary import summary
-from einsmith.plan.library import Planner, routines
+from einsmith.plan.library import Function, Planner, routines
 from einsmith.plan.problem import TYPICAL_EXTENT
 from einsmith.plan.steps import Block
 from einsmith.plan.vectors.timed import timed
@@ -70,7 +70,7 @@ def run(options: argparse.Namespace) -> int:
         for row in library.rows
     )
     sizes = {
-        target: code_bytes(replace(library, rows=rows), target, own)
+        target: measure(replace(library, rows=rows), target, own)
         for target, own in builders.items()
         if kernels
     }
@@ -90,13 +90,13 @@ def _describe(
     library: Library,
     kernel: Kernel,
     planners: Sequence[Planner],
-    sizes: Mapping[Target, Mapping[str, int]],
+    sizes: Mapping[Target, Measures],
 ) -> list[str]:
     ranked = [planner.candidates(kernel) for planner in planners]
     lines = _heading(library, kernel, ranked[0][0].order)
     for planner, (chosen, *others) in zip(planners, ranked, strict=True):
         target = planner.machine.target
-        body = chosen.steps()
+        function = Function.of(kernel, chosen)
         tuned = planner.choices.get(kernel.name) == chosen.label
         reason = (
             "the fastest that einsmith tune timed"
@@ -111,8 +111,11 @@ def _describe(
         lines += [f"  {target.label:7} {first}", *(f"{'':10}{part}" for part in then)]
         lines.append(f"{'':10}why: {reason}, at about {chosen.cycles:,.0f} cycles")
         lines += [f"{'':12}not {p.label}: {p.cycles:,.0f}" for p in others[:RUNNERS_UP]]
-        code = _code(library.name, kernel, target, body, sizes)
-        lines.append(f"{'':10}stack: at most {stack_bytes(body):,} bytes; code: {code}")
+        code = _code(library.name, kernel, target, function.body, sizes)
+        measured = sizes[target].stack.kernel(kernel) if target in sizes else None
+        stack = f"at most {function.stack_bytes:,} bytes"
+        stack += "" if measured is None else f", measured {measured:,}"
+        lines.append(f"{'':10}stack: {stack}; code: {code}")
     return lines
 
 
@@ -121,16 +124,16 @@ def _code(
     kernel: Kernel,
     target: Target,
     body: Block,
-    sizes: Mapping[Target, Mapping[str, int]],
+    sizes: Mapping[Target, Measures],
 ) -> str:
     if target not in sizes:
         return "not built by this compiler"
     if not any(sizes[target].values()):
         return "not measured, since nm gives no sizes for these objects"
     # On its own, a target's function has the public name.
-    own = sizes[target].get(public_name(library, kernel), 0)
+    own = sizes[target].code.get(public_name(library, kernel), 0)
     names = map(Writer(library, target).routine_name, routines([body]))
-    shared = sum(sizes[target].get(name, 0) for name in names)
+    shared = sum(sizes[target].code.get(name, 0) for name in names)
     return f"{own:,} bytes" + f", and {shared:,} shared with other kernels" * bool(shared)
 
 

@@ -9,6 +9,7 @@ Only m4 is needed. If no target is named, CC says which architecture is meant.
 import argparse
 from dataclasses import replace
 
+from einsmith.build.budgets import foresee
 from einsmith.build.choice import by_name, default_sources, named_targets
 from einsmith.cli import hosted, vendoring
 from einsmith.cli.options import add_table_and_output, summary, vet
@@ -37,6 +38,7 @@ def run(options: argparse.Namespace) -> int:
     if hosted.describe(options, library, targets):
         return 0
     vet(library, pointer_bits)
+    foresee(library, targets)
     if options.check:
         return vendoring.check(options, library, targets)
     hosted.write(options, library, targets)

@@ -1,9 +1,9 @@
 """The type checks of a library: one for each kernel, and with [dispatch] those of the API."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from einsmith.emit.calls import Call, Unit, call, unit
-from einsmith.emit.check_forms import Form, form_of
+from einsmith.emit.check_forms import NONE, Form, form_of
 from einsmith.emit.check_tables import class_calls, rule_calls
 from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel
@@ -15,14 +15,23 @@ CHECKS_PER_FILE = 500
 def units(library: Library, most_files: int | None = None) -> list[Unit]:
     """The files of the checks. They include NAME.h, which declares the public functions."""
     name = library.name
+    kernels = library.kernels
+    small = all(x.small for x in [k.options for k in kernels] or [library.options])
+
+    def lean(calls: Iterable[Call]) -> list[Call]:
+        return [call("BEGIN_SMALL"), *calls, call("END_SMALL")] if small else list(calls)
+
+    shared = [call("PLAIN_C", Call(f"check/{x}.c")) for x in ("report", "extents", "row")]
+    if small:
+        forms = [form_of(kernel)[0] for kernel in kernels]
+        shared = [*(call("WITHOUT", Call(x)) for x in _unneeded(forms)), *shared]
     found = [
         plain_unit(f"{name}_check.h", name, ["check/check.h"]),
-        plain_unit(f"{name}_check.c", name, ["check/report.c", "check/extents.c", "check/row.c"]),
+        unit(f"{name}_check.c", name, ["check/plain.m4"], lean(shared)),
     ]
-    kernels = library.kernels
     each = max(CHECKS_PER_FILE, len(kernels) // most_files + 1 if most_files else 0)
     for number, start in enumerate(range(0, len(kernels), each)):
-        calls = _row_checks(name, kernels[start : start + each])
+        calls = lean(_row_checks(name, kernels[start : start + each]))
         found.append(unit(f"{name}_check_rows_{number}.c", name, ["check/rows.m4"], calls))
     if library.dispatch:
         rules = rule_calls(library.rules, library.dispatch)
@@ -38,6 +47,13 @@ def units(library: Library, most_files: int | None = None) -> list[Unit]:
 def plain_unit(name: str, library: str, files: Sequence[str]) -> Unit:
     """The file that joins `files`, plain C from templates/, and gives them the library's names."""
     return unit(name, library, ["check/plain.m4"], [call("PLAIN_C", Call(file)) for file in files])
+
+
+def _unneeded(forms: Sequence[Form]) -> Iterator[str]:
+    if not any(operand.strides for form in forms for operand in form.operands):
+        yield "STRIDES"
+    if all(index.follows == NONE for form in forms for index in form.indices):
+        yield "RUN_TIME_SIZES"
 
 
 def _row_checks(library: str, kernels: Sequence[Kernel]) -> Iterator[Call]:

@@ -32,7 +32,7 @@ class Level:
 class _Piece:
     calls: list[Call]
     body: Block
-    options: Options = Options()
+    options: Options = field(default_factory=Options)
 
 
 def levels(

@@ -28,11 +28,16 @@ class Function:
     body: Block
     options: Options  # the kernel's, or for size if nothing else fits its stack
 
+    @classmethod
+    def of(cls, kernel: Kernel, plan: Plan) -> "Function":
+        options = replace(kernel.options, small=kernel.options.small or plan.small)
+        return cls(kernel, plan.label, plan.steps(), options)
+
     @property
     def stack_bytes(self) -> int:
-        if self.kernel.options.max_stack is None:
+        if (budget := self.kernel.options.max_stack) is None:
             return stack.bound(self.body)
-        return stack.tight_bound(self.body, self.options.small)
+        return min(stack.tight_bound(self.body, self.options.small), budget)
 
 
 @dataclass(frozen=True)
@@ -93,9 +98,7 @@ class Planner:
             raise InputError(f"{self.places.get(kernel.name, kernel.name)}: {refusal}") from None
 
     def function(self, kernel: Kernel) -> Function:
-        plan = self.candidates(kernel)[0]
-        options = replace(kernel.options, small=kernel.options.small or plan.small)
-        return Function(kernel, plan.label, plan.steps(), options)
+        return Function.of(kernel, self.candidates(kernel)[0])
 
 
 def stale_choices(library: Library) -> Iterator[str]:
@@ -132,8 +135,7 @@ def stated_stacks(library: Library, planned: Sequence[Mapping[str, Function]]) -
     for row in library.rows:
         name, budget = row.kernel.name, row.kernel.options.max_stack
         stacks[name] += max((stacks[member.name] for member in row.members), default=0)
-        for kernel in row.kernels if budget is not None else ():
-            stacks[kernel.name] = min(stacks[kernel.name], budget or 0)
+        stacks[name] = stacks[name] if budget is None else min(stacks[name], budget)
     return stacks
 
 

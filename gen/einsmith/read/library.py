@@ -57,7 +57,7 @@ class Library:
     bindings: Bindings = field(default_factory=Bindings)
     outside: tuple[Target, ...] = ()  # the targets that it names by their paths
     programs: tuple[Program, ...] = ()
-    options: Options = Options()  # its own, which rows may override
+    options: Options = field(default_factory=Options)  # its own, which rows may override
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

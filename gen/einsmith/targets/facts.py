@@ -32,6 +32,7 @@ _RANGES = {
     "latency": (1, 64),
     "unroll_limit": (1, 4096),
     "l1_bytes": (1024, 1 << 24),
+    "scratch_bytes": (64, 1 << 15),
     "issue_width": (0.01, 64),
 } | dict.fromkeys(("arithmetic_ports", "load_ports", "shuffle_ports", "vector_ports"), (0.01, 64))
 

@@ -16,7 +16,8 @@ REAL = ("quantise", "at_run_time", "hybrid", "real_softmax", "real_exp")
 
 @pytest.mark.ci
 def test_every_form_and_some_layers_here(tmp_path):
-    einsmith(tmp_path, "test", FORMS | layers(tmp_path, 1, 8), "--target", native_target())
+    rows = FORMS | {"any_softmax": FORMS["softmax"] | {"sizes": {"m": 2, "n": "?"}}}
+    einsmith(tmp_path, "test", rows | layers(tmp_path, 1, 8), "--target", native_target())
 
 
 @pytest.mark.full

@@ -13,7 +13,8 @@ from einsmith.plan.narrow.layer import Layer, layer_of
 from einsmith.plan.narrow.sharing import shared
 from einsmith.plan.narrow.weights import packed
 from einsmith.plan.numbers import Number, ceil_div
-from einsmith.plan.problem import Problem, Reach, View
+from einsmith.plan.problem import Problem, View
+from einsmith.plan.reach import Reach
 from einsmith.plan.steps import Block, Plan, Scope, Solve
 from einsmith.plan.tiles import Tiler
 

@@ -1,7 +1,7 @@
 """A layer's weights in the order in which its tiles read them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from einsmith.model.dtypes import I32
@@ -27,10 +27,11 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
     """The letters of `run`, from the outermost, become groups along its last, padded with zeros."""
     old, lane = layer.views(problem)[1], layer.lane
     assert old.entries
-    known, offset, steps = old.entries.known, old.entries.offset, old.entries.strides
+    known, steps = old.entries.known, _fixed(old.entries.strides)
+    assert isinstance(offset := old.entries.offset, int)
     members, grain = layer.members, max(GRAIN, layer.vector.lanes) if layer.vector.width else 1
     letters = [x for x in problem.extents if x in old.strides and x != lane and x not in run]
-    room: dict[str, Number] = {x: problem.extents[x] for x in letters}
+    room = {x: problem.typical([x]) for x in letters}
     if run:
         room[run[-1]] = ceil_div(problem.typical(run), members)
     room[lane] = ceil_div(problem.typical([lane]), grain) * grain
@@ -39,7 +40,7 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
     if run and (count * dtype.size > MOST_WIDENED or problem.typical([layer.row]) < FEW_ROWS):
         dtype = old.dtype
     whole = dtype.size * members == layer.work.size
-    strides = {x: stride * members for x, stride in dense_strides(room, room).items()}
+    strides = {x: stride * members for x, stride in _fixed(dense_strides(room, room)).items()}
     axes = tuple(Axis(x, steps[x], problem.typical([x])) for x in (*letters, lane))
     starts = [offset]
     for x in run:
@@ -67,3 +68,8 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
         )
     key = (known, dtype, axes, tuple(starts), tuple(strides.items()), members)
     return Weights(view, lambda: data.remembered(key, make))
+
+
+def _fixed(strides: Mapping[str, Number]) -> dict[str, int]:
+    """A constant's strides are all numbers."""
+    return {x: stride for x, stride in strides.items() if isinstance(stride, int)}

@@ -105,7 +105,7 @@ def in_integers(value: Expression, result: Result) -> Fold | None:
     match operation, _parts(_bare(first)):
         case "div", ("add of", window, (term,)) if source := _whole(term, operands):
             count = _count(second, operands)
-            return count and reductions.average(source, window, count, result)
+            return reductions.average(source, window, count, result) if count else None
     return None
 
 

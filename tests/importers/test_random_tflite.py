@@ -182,6 +182,40 @@ def random_case(seed):
     )
 
 
+@pytest.mark.ci
+def test_rarer_operators_and_types(tmp_path):
+    model, random = Model(), np.random.default_rng(0)
+    inputs = [random.integers(-128, 128, (1, 4, 6, 2), "i1"), random.integers(0, 3, 5, "i4")]
+    x, ids = model.input("i1", (1, 4, 6, 2), (0.05, 3)), model.input("i4", [5])
+
+    def apply(operator, inputs, stored, options=None, **settings):
+        return model.apply(
+            operator, inputs, model.tensor(stored[0], (), stored[1:]), options, **settings
+        )
+
+    same, ints, reals = ("i1", 0.05, 3), ["i4"], ["f4"]
+    deep = apply("SPACE_TO_DEPTH", [x], same, "SpaceToDepth", blockSize=2)
+    bounds = [model.constant([n]) for n in (1, 2, 1)]
+    rows = apply(
+        "STRIDED_SLICE",
+        [apply("SHAPE", [x], ints, "Shape", outType=2), *bounds],
+        ints,
+        "StridedSlice",
+        shrinkAxisMask=1,
+    )
+    shape = apply("PACK", [rows, model.constant(-1)], ints, "Pack", valuesCount=2)
+    halves = apply("DEQUANTIZE", [model.constant([0.1, -3], "f2")], reals)
+    outputs = [
+        apply("SOFTMAX", [x], ("i2", 2**-16, -(2**15)), "Softmax", beta=1),
+        apply("DEPTH_TO_SPACE", [deep], same, "DepthToSpace", blockSize=2),
+        apply("QUANTIZE", [apply("RESHAPE", [deep, shape], same)], ("u1", 0.07, 100)),
+        apply("MUL", [apply("DEQUANTIZE", [x], reals), halves], reals, "Mul"),
+        apply("GATHER", [model.constant([7, 8, 9]), ids], ints, "Gather"),
+        apply("RELU_N1_TO_1", [x], ("i1", 0.01, 0)),
+    ]
+    assert failures(tmp_path, [model.case("rarer", inputs, *outputs)]) == []
+
+
 @pytest.mark.parametrize(
     "seeds",
     [

@@ -26,6 +26,27 @@ def test_a_pad_a_transpose_a_bias_and_an_activation_join_their_product(tmp_path)
     assert formulas(tmp_path, model, y) == ["y[n,m] = max(add(k: A[k - 1, m] * B[k,n]) + b[n], 0)"]
 
 
+def pads_after_products(model):
+    x = model.apply("MatMul", model.input(reals(2, 3)), reals(3, 4))
+    grid = np.array(0.05, "f4"), np.array(3, "i1")
+    a, b = (RANDOM.integers(-99, 99, shape, "i1") for shape in ((5, 3), (3, 18)))
+    q = model.apply("QLinearMatMul", model.input(a), *grid, b, *grid, np.array(0.3, "f4"), grid[1])
+    return [
+        model.apply("Pad", model.apply("Transpose", x), np.array([1, 0, 2, 3]), np.array(2, "f4")),
+        model.apply("Pad", q, np.array([1, 2, 0, 1]), grid[1]),
+    ]
+
+
+def test_a_pad_joins_the_product_before_it(tmp_path):
+    model = Model()
+    assert formulas(tmp_path, model, *pads_after_products(model)) == [
+        "y[i] = 2",
+        "y[n + 1, m] = add(k: A[m,k] * B[k,n])",
+        "y[i] = 3",
+        "y[m + 1, n + 2] = add(k: A[m,k] * B[k,n])",
+    ]
+
+
 def test_a_transpose_joins_a_product_across_a_reshape(tmp_path):
     model = Model()
     x = model.apply(
@@ -173,6 +194,7 @@ def test_a_product_between_conversions_is_of_integers_if_its_bias_allows(tmp_pat
 
 
 EDGES = (
+    pads_after_products,
     between_conversions,
     shapes_and_constants,
     outputs_that_need_copies,

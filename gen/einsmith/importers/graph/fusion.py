@@ -12,6 +12,7 @@ from math import prod
 from operator import mul
 
 from einsmith.importers.graph.layers import Layer, Read, Subscript, index_names
+from einsmith.importers.graph.margins import covers_its_source, without_pads
 from einsmith.importers.graph.tensors import Buffer, Shape
 from einsmith.importers.syntax import Apply, Tree, nodes, rewritten
 from einsmith.model.dtypes import F32, F64
@@ -32,7 +33,7 @@ def fused(layers: Sequence[Layer], outputs: Collection[Buffer]) -> list[Layer]:
             if uses[producer.target.buffer]:
                 uses.update(producer.sources)
         made[layer.target.buffer] = layer
-    return _needed(list(made.values()), outputs)
+    return without_pads(_needed(list(made.values()), outputs), outputs)
 
 
 def _needed(layers: Sequence[Layer], outputs: Collection[Buffer]) -> list[Layer]:
@@ -149,22 +150,10 @@ def _moved(move: Layer, source: Read, layer: Layer, read: Read) -> Read | None:
         if data is None or (data != fill).any() or not multiplies:
             return None
         fill = 0
-    if read.fill is not None and (fill not in (None, read.fill) or not _covers_its_source(move)):
+    if read.fill is not None and (fill not in (None, read.fill) or not covers_its_source(move)):
         return None
     fill = read.fill if fill is None else fill
     return replace(source, role=read.role, fill=fill, scaling=read.scaling)
-
-
-def _covers_its_source(move: Layer) -> bool:
-    """Whether all that is outside its result is outside its source too."""
-    (source,) = move.reads
-    for subscript, extent in zip(source.subscripts, source.shape, strict=True):
-        if list(subscript.terms.values()) != [1]:
-            return False
-        (index,) = subscript.terms
-        if not subscript.offset <= 0 <= subscript.offset + move.sizes[index] - extent:
-            return False
-    return sorted(x for s in source.subscripts for x in s.terms) == sorted(move.sizes)
 
 
 def _common_shape(a: Shape, b: Shape) -> Shape:

@@ -75,9 +75,11 @@ class _Row:
         used = dict.fromkeys(
             x for read in (layer.target, *layer.reads) for s in read.subscripts for x in s.terms
         )
+        # One dtype does not stand for an index operand's.
+        alike = len({*dtypes.values()}) == 1 and not any(x.index_operands for x in layer.reads)
         return {
             "formula": f"{leaves[layer.target]} = {text(layer.value, leaves)}",
-            "types": dtypes if len({*dtypes.values()}) > 1 else layer.target.buffer.dtype.name,
+            "types": layer.target.buffer.dtype.name if alike else dtypes,
             "sizes": {x: layer.sizes[x] for x in used},
             **self.keys,
             **({"rounding": rounding} if layer.is_quantised else {}),

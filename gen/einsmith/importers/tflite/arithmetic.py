@@ -94,7 +94,11 @@ def _pool(node: Node) -> Layer:
 
 
 def _softmax(node: Node) -> Layer:
-    x, beta = _real(node), node.options("Softmax").beta
+    widens = node.input(0).dtype in (I8, U8) and node.result.dtype is I16
+    x = _real(
+        replace(node, result=replace(node.result, dtype=node.input(0).dtype)) if widens else node
+    )
+    beta = node.options("Softmax").beta
     require(isfinite(beta) and beta > 0, f"its beta, {beta}, is not a positive number")
     return maps.softmax(x, x.axis(-1), x.axis(-1), beta, node.result)
 

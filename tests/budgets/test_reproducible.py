@@ -9,12 +9,13 @@ import pytest
 
 from einsmith.build import anywhere
 from einsmith.build.library import sources
+from einsmith.build.testing_tools import emulation_flags
 from einsmith.build.toolchain import Toolchain
 from einsmith.read.table import read_table
 
 HERE = Path(__file__).parent
 FUSING = ("-ffp-contract=fast", "-Wall", "-Wextra", "-Wconversion", "-Werror")
-SAMPLE = ("cortex-m4f", "neon")
+SAMPLE = ("cortex-m55", "neon")
 
 
 def written(folder, targets, keys):
@@ -28,7 +29,14 @@ def written(folder, targets, keys):
 
 
 def hashes(folder, site, keys="reproducible = true", flags=()):
-    files = [HERE / "same_bits.c", *written(folder, site.targets[-1:], keys)]
+    target = site.targets[-1]
+    if not site.runner and target.level and not anywhere.on_this_cpu([target], site.toolchain):
+        if not (emulation := emulation_flags(target, site.toolchain)):
+            pytest.skip(f"this CPU lacks {target.label}, and nothing here emulates it")
+        flags = [*flags, *emulation, "-w"]
+    # Under wine the CPU is this one, so the library chooses.
+    targets = site.targets[:2] if site.suffix else [target]
+    files = [HERE / "same_bits.c", *written(folder, targets, keys)]
     program = anywhere.make_program(site, files, folder / "p", [f"-I{folder}", *FUSING, *flags])
     status, output = anywhere.run_at(site, program, timeout=120)
     assert status == 0, output

@@ -11,7 +11,7 @@ from einsmith.read.table import read_table
 ROWS = """
 [kernel]
 family = { pattern = "mk,kn->mn", types = "f32", sizes = { m = [3, 12], n = [5, 19], k = 9 } }
-turned = { pattern = "mk,nk->mn", types = "i8,i8->i32", sizes = { m = 5, n = 7, k = 45 }, accumulate = true }
+turned = { pattern = "mk,nk->mn", types = "i8,i8->i32", sizes = { m = 5, n = 7, k = 45 } }
 transpose = { pattern = "ij->ji", types = "f64", sizes = { i = 17, j = 12 } }
 half = { pattern = "mk,kn->mn", types = "f16", threads = true }
 mean = { pattern = "ij->i", reduce = "mean", types = "c64", sizes = { i = 6, j = 21 } }

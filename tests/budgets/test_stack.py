@@ -14,17 +14,48 @@ from einsmith.plan.library import Planner
 from einsmith.read.table import read_table
 
 HERE = Path(__file__).parent
-CHAIN = """chain = { pattern = "ij,jk,kl->il", types = "f32", sizes = { i = 40, j = 40, k = 40, l = 40 } }
+ROWS = """
+[kernel.chain]
+pattern = "ij,jk,kl->il"
+types = "f32"
+sizes = { i = 40, j = 40, k = 40, l = 40 }
+[kernel.product]
+pattern = "mk,nk->mn"
+types = "f32"
 """
-ROWS = CHAIN + 'product = { pattern = "mk,nk->mn", types = "f32" }\n'
-IN_PLACE = (
-    'turn = { formula = "x[i] = A[i,j] * x[j]", types = "f32", sizes = { i = 90, j = 90 } }\n'
-)
+IN_PLACE = """
+[kernel.turn]
+formula = "x[i] = A[i,j] * x[j]"
+types = "f32"
+sizes = { i = 90, j = 90 }
+"""
+PROGRAM = """max_stack = 999
+[kernel.fill]
+formula = "x[i] = 1"
+types = "f32"
+sizes = { i = 90 }
+[program.run]
+inputs = ["A"]
+outputs = ["x"]
+calls = ["fill(x)", "turn(A, x)"]
+"""
 SCRATCHY = f"""{ROWS}
-half = {{ pattern = "mk,kn->mn", types = "f16", accumulate = true }}
-long = {{ pattern = "ij,jk,kl,lm->im", types = "f64", sizes = {{ i = 9, j = "?", k = 31, l = "?", m = 33 }} }}
-soft = {{ formula = "y[m,n] = softmax(n: x[m,n])", types = "f32", sizes = {{ m = 3, n = 700 }} }}
-family = {{ pattern = "km,nk->mn", types = "c64", sizes = {{ m = [5, 13], n = 13, k = 29 }} }}
+[kernel.half]
+pattern = "mk,kn->mn"
+types = "f16"
+accumulate = true
+[kernel.long]
+pattern = "ij,jk,kl,lm->im"
+types = "f64"
+sizes = {{ i = 3, j = "?", k = 13, l = 17, m = 33 }}
+[kernel.soft]
+formula = "y[m,n] = softmax(n: x[m,n])"
+types = "f32"
+sizes = {{ m = 3, n = 700 }}
+[kernel.family]
+pattern = "km,nk->mn"
+types = "c64"
+sizes = {{ m = [5, 13], n = 13, k = 29 }}
 [kernel.conv]
 formula = "Y[y,x,o] = X[y + r - 1, x + s - 1, c] * W[r,s,c,o]"
 types = "f32"
@@ -36,7 +67,7 @@ fill = {{ X = 0 }}
 
 def table(folder, keys, rows=ROWS):
     path = folder / "deep.toml"
-    path.write_text(f'[library]\nname = "deep"\nheap = false\n{keys}\n[kernel]\n{rows}')
+    path.write_text(f'[library]\nname = "deep"\nheap = false\n{keys}\n{rows}')
     return path
 
 
@@ -94,10 +125,7 @@ def test_a_compiler_that_cannot_say_gets_a_note(tmp_path, einsmith):
 
 @pytest.mark.ci
 def test_a_program_is_held_to_the_budget_of_its_library(tmp_path, einsmith):
-    rows = IN_PLACE.replace("} }", "}, max_stack = 999 }")
-    rows += '[program.run]\ninputs = ["A"]\noutputs = ["x"]\ncalls = ["fill(x)", "turn(A, x)"]\n'
-    rows = 'fill = { formula = "x[i] = 1", types = "f32", sizes = { i = 90 } }\n' + rows
-    path = table(tmp_path, "max_stack = 300", rows)
+    path = table(tmp_path, "max_stack = 300", IN_PLACE + PROGRAM)
     status, said = einsmith("build", path, "-o", tmp_path / "out", "--target", "portable")
     assert status == 1 and "deep_run_with_arena takes" in said
 

@@ -128,7 +128,7 @@ def _code(
 ) -> str:
     if target not in sizes:
         return "not built by this compiler"
-    if not any(sizes[target].values()):
+    if not any(sizes[target].code.values()):
         return "not measured, since nm gives no sizes for these objects"
     # On its own, a target's function has the public name.
     own = sizes[target].code.get(public_name(library, kernel), 0)

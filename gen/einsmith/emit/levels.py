@@ -40,7 +40,8 @@ def levels(
 ) -> dict[Target, Level]:
     """`hidden` are the kernels that only the run-time API calls."""
     options = replace(library.options, max_stack=None)
-    kernels = (*library.kernels, *(replace(kernel, options=options) for kernel in hidden))
+    hidden = [replace(k, options=options) if k.options == Options() else k for k in hidden]
+    kernels = (*library.kernels, *hidden)
     made: dict[Target, Level] = {}
     for target in targets:
         planner, extends = Planner.of(target, library), extension(target, made)
@@ -68,7 +69,7 @@ def level(
     hidden_stack = 0
     for kernel in kernels:
         members = (
-            families.get(kernel.name, ()) if kernel.public and not kernel.options.small else ()
+            families.get(kernel.name, ()) if kernel.public and kernel.options.seeks_members else ()
         )
         key = repr((replace(kernel, name="", public=True), planner.choices.get(kernel.name)))
         if key in planned and not members:

@@ -18,6 +18,11 @@ class Options:
     max_stack: int | None = None
     reproducible: bool = False
 
+    @property
+    def seeks_members(self) -> bool:
+        """Whether a family's entry jumps to a member, whose order of operations may be another."""
+        return self.reproducible or not self.small
+
 
 @dataclass(frozen=True)
 class Kernel:

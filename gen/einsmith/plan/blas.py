@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import Dtype
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import Kernel, Options
 from einsmith.model.sizes import Size
 from einsmith.plan.runtime_forms import MATMUL, ROLES, Form
 from einsmith.read.blas import PRECISIONS
@@ -105,7 +105,12 @@ def _precision(library: Library, letter: str, dtype: Dtype) -> Precision:
 
     def general(form: Form, accumulate: bool) -> Kernel:
         name = f"blas_{letter}_{form.name}{'_accumulate' * accumulate}"
-        return form.kernel(name, (dtype, dtype), how, accumulate)
+        kernel = form.kernel(name, (dtype, dtype), how, accumulate)
+        # A call that reaches a reproducible row may scale an operand on the way.
+        exact = form in SCALINGS and any(k.options.reproducible for k in library.kernels)
+        return (
+            replace(kernel, options=Options(library.options.small, None, True)) if exact else kernel
+        )
 
     rows: dict[Shape, dict[bool, Match]] = {}
     for kernel in library.kernels:
@@ -161,4 +166,5 @@ def _twin(row: Kernel, shape: Shape, kind: str, *scalars: str) -> Kernel:
         row.contraction.accumulate,
     )
     sizes = {x: Size(0, x) if size == ANY else Size(size) for x, size in extents.items()}
-    return replace(kernel, sizes=sizes, threads=row.threads)
+    options = replace(row.options, max_stack=None)
+    return replace(kernel, sizes=sizes, threads=row.threads, options=options)

@@ -92,10 +92,13 @@ class Planner:
             if budget is None:
                 return kernels.candidates(kernel, machine)
             # A family's entry and the member that it calls are on the stack together.
-            shares = 2 if kernel.name in self.related and not kernel.options.small else 1
+            shares = 2 if kernel.name in self.related and kernel.options.seeks_members else 1
             return fitting.candidates(kernel, machine, budget // shares)
         except Refusal as refusal:
             raise InputError(f"{self.places.get(kernel.name, kernel.name)}: {refusal}") from None
+        except RecursionError:
+            place = self.places.get(kernel.name, kernel.name)
+            raise InputError(f"{place}: the formula is too deep to plan; split the row") from None
 
     def function(self, kernel: Kernel) -> Function:
         return Function.of(kernel, self.candidates(kernel)[0])

@@ -147,9 +147,15 @@ def _by_operand() -> dict[str, tuple[str, Schema]]:
 
 def _options() -> dict[str, tuple[str, Schema]]:
     return {
-        "optimize": ("What to favour.", _choice(GOALS) | {"default": "speed"}),
-        "max_stack": ("The most bytes of stack for a call.", {"type": "integer", "minimum": 0}),
-        "reproducible": ("Whether every target gives the same bits.", _flag(False)),
+        "optimize": (
+            "Whether to favour speed, or little code.",
+            _choice(GOALS) | {"default": "speed"},
+        ),
+        "max_stack": (
+            "The most bytes of stack for a call, or the build fails.",
+            {"type": "integer", "minimum": 0},
+        ),
+        "reproducible": ("Whether all targets give the same bits, by a fixed order.", _flag(False)),
     }
 
 

@@ -82,13 +82,14 @@ WORD(«MAX_NUMBER», «f32, f64», «BINARY(max_number, $1, «
 
 m4_define(«_BY», «V_MUL(CARRIER($1), $2, $3)»)
 WORD(«ADD», «c64, c128», «BINARY(add, $1, «
-    return COMPLEX($1, x.re + y.re, x.im + y.im);
+    return COMPLEX($1, V_ADD(CARRIER($1), x.re, y.re), V_ADD(CARRIER($1), x.im, y.im));
 »)($2, $3)»)
 WORD(«SUB», «c64, c128», «BINARY(sub, $1, «
-    return COMPLEX($1, x.re - y.re, x.im - y.im);
+    return COMPLEX($1, V_SUB(CARRIER($1), x.re, y.re), V_SUB(CARRIER($1), x.im, y.im));
 »)($2, $3)»)
 WORD(«MUL», «c64, c128», «BINARY(mul, $1, «
-    return COMPLEX($1, _BY($1, x.re, y.re) - _BY($1, x.im, y.im), _BY($1, x.re, y.im) + _BY($1, x.im, y.re));
+    return COMPLEX($1, V_SUB(CARRIER($1), _BY($1, x.re, y.re), _BY($1, x.im, y.im)),
+        V_ADD(CARRIER($1), _BY($1, x.re, y.im), _BY($1, x.im, y.re)));
 »)($2, $3)»)
 WORD(«MEAN», «c64, c128», «HELPER(«mean_$1», «V_TYPE($1)», «V_TYPE($1) x, ptrdiff_t n», «
     return COMPLEX($1, V_MEAN(CARRIER($1), x.re, n), V_MEAN(CARRIER($1), x.im, n));

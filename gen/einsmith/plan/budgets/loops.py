@@ -32,7 +32,12 @@ def general_forms(library: Iterable[Kernel]) -> dict[str, Kernel]:
 
 def _may_share(kernel: Kernel) -> bool:
     wanted = kernel.options.small and kernel.options.max_stack is None and not kernel.threads
-    return wanted and kernel.is_dense and len(kernel.contraction.inputs) <= 2
+    if not (wanted and kernel.is_dense and len(kernel.contraction.inputs) <= 2):
+        return False
+    # The sizes decide whether an input is summed on its own first, and so the order.
+    found = kernel.contraction
+    alike = all(x in access.indices for access in found.inputs for x in found.summed)
+    return alike or not kernel.options.reproducible
 
 
 def calling(kernel: Kernel, general: Kernel, machine: Machine) -> Plan:

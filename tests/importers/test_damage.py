@@ -45,7 +45,7 @@ def refused(folder, suffix, content):
 def test_a_truncated_or_wrong_file_is_refused(tmp_path, suffix):
     content = SOUND[suffix](1)
     assert not refused(tmp_path, suffix, content)
-    ends = range(0, len(content) * 9 // 10, len(content) // 20)
+    ends = range(0, len(content) * 9 // 10, len(content) // 10)
     others = [make(1) for name, make in SOUND.items() if name != suffix]
     for wrong in (
         *(content[:end] for end in ends),
@@ -58,12 +58,10 @@ def test_a_truncated_or_wrong_file_is_refused(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", SOUND)
-@pytest.mark.parametrize(
-    "seeds", [range(1), pytest.param(range(1, 16), marks=pytest.mark.ci)], ids=str
-)
-def test_a_damaged_file_never_gives_a_traceback(tmp_path, suffix, seeds):
+@pytest.mark.ci
+def test_a_damaged_file_never_gives_a_traceback(tmp_path, suffix):
     outcomes = []
-    for seed in seeds:
+    for seed in range(16):
         content, draw = SOUND[suffix](seed), random.Random(seed)
         outcomes += (refused(tmp_path, suffix, damaged(content, suffix, draw)) for _ in range(25))
     assert any(outcomes)

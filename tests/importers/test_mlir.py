@@ -125,6 +125,15 @@ def test_the_other_named_contractions(tmp_path, op, shapes, pattern, types):
     assert (row["pattern"], row["types"], row["accumulate"]) == (pattern, types, True)
 
 
+def test_an_and_of_truth_values_is_their_min(tmp_path):
+    text = generic("%p = arith.ori %x, %y : f32", "%r = arith.andi %p, %s : f32").replace(
+        "f32", "i1"
+    )
+    row = table_of(tmp_path, "mlir", text)["kernel"]["f"]
+    assert (row["types"], row["op"], row["reduce"]) == ("bool,bool->bool", "add", "min")
+
+
+@pytest.mark.ci
 def test_a_max_that_skips_nan_brings_its_rules(tmp_path):
     skips = generic("%p = arith.mulf %x, %y : f32", "%r = arith.maxnumf %s, %p : f32")
     assert table_of(tmp_path, "mlir", skips)["kernel"]["f"]["reduce"] == "max"

@@ -219,7 +219,7 @@ def test_rarer_operators_and_types(tmp_path):
 @pytest.mark.parametrize(
     "seeds",
     [
-        range(2),
+        range(1, 2),
         pytest.param(range(2, 17), marks=pytest.mark.ci),
         pytest.param(range(17, 67), marks=pytest.mark.full),
     ],

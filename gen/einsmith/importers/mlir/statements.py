@@ -8,6 +8,7 @@ from einsmith.importers.mlir.structured import Structured
 from einsmith.importers.mlir.types import Affine, identity, with_sign, wrapped
 from einsmith.importers.mlir.values import Extent, Statement, Storage, Use, Value
 from einsmith.importers.refusal import Refusal, require
+from einsmith.model.dtypes import BOOL
 
 _REDUCTIONS = ("add", "min", "max", "or")
 
@@ -66,6 +67,8 @@ def leaves(subscript: Affine, extent: Extent, loops: Sequence[Extent]) -> bool |
 
 def _reduction(body: Scalar, old: Scalar) -> tuple[Scalar, Scalar] | None:
     """The operation that joins a value to the old output, and that value."""
+    if body.op == "mul" and body.dtype is BOOL:
+        body = replace(body, op="min")
     if body.op in _REDUCTIONS and old in body.arguments:
         value = body.arguments[body.arguments[0] == old]
     elif body.op == "sub" and body.arguments[0] == old:

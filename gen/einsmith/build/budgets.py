@@ -129,7 +129,8 @@ def _worst(demands: Sequence[Demand]) -> dict[int, Demand]:
 
 def _raised(library: Library, budgets: Mapping[int, int]) -> Library:
     def options(old: Options) -> Options:
-        return replace(old, max_stack=budgets[old.max_stack]) if old.max_stack in budgets else old
+        budget = old.max_stack
+        return old if budget is None else replace(old, max_stack=budgets.get(budget, budget))
 
     def kernel(old: Kernel) -> Kernel:
         return replace(old, options=options(old.options))

@@ -20,7 +20,7 @@ def general_forms(library: Iterable[Kernel]) -> dict[str, Kernel]:
     groups: dict[str, list[Kernel]] = {}
     for kernel in filter(_may_share, library):
         groups.setdefault(repr(replace(kernel, name="", sizes={})), []).append(kernel)
-    found = {}
+    found: dict[str, Kernel] = {}
     for group in (group for group in groups.values() if len(group) >= FEWEST):
         sizes = {
             x: size if not size.follows and all(k.sizes[x] == size for k in group) else Size(0, x)

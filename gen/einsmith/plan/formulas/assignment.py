@@ -22,6 +22,7 @@ from einsmith.plan.search import Search
 from einsmith.plan.steps import Plan
 
 MOST_WRITTEN_OUT = 4  # blocks of a triangle, up to which each has code for its own width
+MOST_WEIGHED = 3  # temporaries of a statement, for which every mix of layouts is planned
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Assigner:
         if frame.capacity(spine.core.summed) == 0 and (blank := _blank(spine.core)) != spine.core:
             changed = trees.substituted(statement.value, spine.core, blank)
             return self._assign(trees.revalued(statement, changed), frame, triangle)
-        frame = _trimmed(spine.core, frame)
+        frame = frame if self.machine.reproducible else _trimmed(spine.core, frame)
         if not spine.virtuals:
             return [self._solved(statement, spine, frame, triangle)]
         if small := [x for x in spine.virtuals if self.fits(x, frame)]:
@@ -151,7 +152,9 @@ class Assigner:
                 *self.assign(rest, inner, triangle),
             ]
 
-        return min(map(laid_out, layouts.orders(access, virtual, statement, frame)), key=cycles)
+        orders = list(layouts.orders(access, virtual, statement, frame))
+        weighed = len(spine_of(rest).virtuals) < MOST_WEIGHED
+        return min(map(laid_out, orders if weighed else orders[:1]), key=cycles)
 
     def _name(self, virtual: Expression, frame: Frame) -> Access:
         if virtual not in self._names:

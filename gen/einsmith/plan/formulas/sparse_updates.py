@@ -17,6 +17,8 @@ def as_updates(
     statements: Sequence[Statement], frame: Frame, machine: Machine
 ) -> list[Statement] | None:
     """Each statement as a sparse operator on its own target, and then its other terms."""
+    if machine.reproducible:  # a row that is left alone keeps a -0, which a sum does not
+        return None
     done = []
     for statement in statements:
         target, value = statement.target, statement.value

@@ -1,0 +1,63 @@
+"""Rows with different options live in one library, and in one file."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from einsmith.build import anywhere
+
+PRODUCT = 'pattern = "mk,kn->mn"\ntypes = "f32"\nsizes = { m = 5, k = 33, n = 9 }'
+TINY = 'pattern = "i,i->i"\nop = "max"\ntypes = "f32"\nsizes = { i = 9 }'
+ROWS = f"""
+[kernel.exact]
+{PRODUCT}
+reproducible = true
+[kernel.usual]
+{PRODUCT}
+[kernel.lean]
+{PRODUCT}
+reproducible = true
+optimize = "size"
+[kernel.tiny]
+{TINY}
+[kernel.tiny_exact]
+{TINY}
+reproducible = true
+"""
+
+
+@pytest.fixture
+def avx2(site_at):
+    site = site_at("avx2")
+    if site.runner or not anywhere.on_this_cpu(site.targets[-1:], site.toolchain):
+        pytest.skip("this CPU lacks AVX2")
+    return site
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("compiler", "language", "keys"),
+    [("gcc", "c11", ""), ("clang++", "c++17", 'optimize = "size"')],
+)
+def test_they_amalgamate(tmp_path, einsmith, avx2, compiler, language, keys):
+    (tmp_path / "t.toml").write_text(f'[library]\nname = "mixed"\n{keys}\n{ROWS}')
+    options = ("-o", tmp_path / "out", "--amalgamate", "--target", "avx2", "--target", "portable")
+    status, said = einsmith("generate", tmp_path / "t.toml", *options, cc=compiler)
+    assert status == 0, said
+    strict = [f"-std={language}", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
+    command = [compiler, *strict, "-fsyntax-only", "-DMIXED_INLINE", "-x", language[:-2]]
+    subprocess.run([*command, tmp_path / "out/mixed.c", "-mavx2", "-mfma", "-mf16c"], check=True)
+    subprocess.run([*command, tmp_path / "out/mixed.h"], check=True)
+
+
+@pytest.mark.full
+def test_the_other_interfaces_reach_a_rows_own_bits(tmp_path, einsmith, avx2):
+    head = '[library]\nname = "mixed"\nblas = ["s"]\n[dispatch]\ntypes = ["f32"]\nops = ["matmul"]'
+    (tmp_path / "t.toml").write_text(head + ROWS)
+    arguments = ("build", tmp_path / "t.toml", "-o", tmp_path, "--target", "avx2")
+    status, said = einsmith(*arguments, cc="gcc", flags="-O1")
+    assert status == 0, said
+    inputs = [Path(__file__).with_name("reached.c"), tmp_path / "libmixed.a"]
+    program = anywhere.make_program(avx2, inputs, tmp_path / "p", [f"-I{tmp_path}"])
+    assert anywhere.run_at(avx2, program) == (0, "")

@@ -91,9 +91,10 @@ def count(site: Site, chosen: Sequence[Case], run_time: bool, folder: Path) -> l
     (folder / "counted.toml").write_text(f'[library]\nname = "counted"\n{rows}')
     (folder / "cases.h").write_text("".join(case.macro(run_time) for case in chosen))
     generate = [sys.executable, ROOT / "einsmith", "generate", "counted.toml", "-o", "."]
-    subprocess.run(
-        [*generate, "--target", target.name], cwd=folder, check=True, stdout=subprocess.PIPE
-    )
+    command = [*generate, "--target", target.name]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
 
     common = [f"-I{folder}", *["-DDSP_STYLE"] * (target.label in DSP_STYLE)]
     plain = ["-O3", *target.flags, *PLAIN_FLAGS.get(target.name, "").split()]
@@ -149,9 +150,7 @@ def main() -> None:
     options = parser.parse_args()
     if not options.suite.is_file():
         sys.exit(f"there is no file {options.suite}; name one with --suite")
-    print(
-        "| Target | Types | Geomean | Against the first loop alone | Worst |\n|---|---|---|---|---|"
-    )
+    print("| Target | Types | Plain loop | Better of two | Worst shape |\n|---|---|---|---|---|")
     for name in options.targets:
         if (site := site_at(name)).obstacle:
             sys.exit(f"{name}: {site.obstacle}")
@@ -168,7 +167,7 @@ def main() -> None:
                     print(f"{shape:24}{''.join(f'{n:9}' for n in numbers)}{ratio:7.2f}")
             best, first = geomean(list(ratios.values())), geomean([n[1] / n[0] for n in counts])
             worst = min(ratios, key=ratios.__getitem__)
-            figures = f"{best:.2f} | {first:.2f} | `{worst}` {ratios[worst]:.2f}"
+            figures = f"{first:.2f} | {best:.2f} | `{worst}` {ratios[worst]:.2f}"
             print(f"| {name} | {dtype} | {figures} |", flush=True)
 
 

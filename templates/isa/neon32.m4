@@ -42,3 +42,9 @@ WORD(«STORE_FIRST», «f32x4», «HELPER(«store_floats», «void», «float *t
 WORD(«REPEAT8», «f32x4», «HELPER(«repeat8», «V_TYPE($1)», «float32x2_t x», «
     return vcombine_f32(x, x);
 »)(vld1_f32(&$2))»)
+
+# Narrow elements are loaded as half a register, or as a word that fills one.
+m4_define(«_BYTES_TO_32», «AS($1, vmovl_«»ACLE(TWICE($3))(vget_low_«»ACLE(TWICE($3))(
+    vmovl_«»ACLE($3)(vreinterpret_«»ACLE($3)_u32(vdup_n_u32(*(const LOOSE(u32) *)&$2))))))»)
+EACH(«_FROM», «i8, u8», «WORD(«LOAD_WIDE »_FROM, «i32x4, u32x4», «_BYTES_TO_32($@)»)»)
+EACH(«_FROM», «i16, u16», «WORD(«LOAD_WIDE »_FROM, «i32x4, u32x4», «AS($1, vmovl_«»ACLE($3)(vld1_«»ACLE($3)(&$2)))»)»)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from einsmith.model.dtypes import BF16, F16, F32, I8, I16, I32, U8, Dtype
 
 FITS_A_PAIR = (I8, U8, I16)
+_OTHER_SIGN: dict[tuple[Dtype, ...], tuple[Dtype, ...]] = {(I8,): (U8,), (U8,): (I8,)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +16,7 @@ class Group(Dtype):
 
     def flipped(self, index: int) -> "Group | None":
         """The group that reads the bytes of one input with the other sign."""
-        other = {(I8,): (U8,), (U8,): (I8,)}.get(self.factors[index], ())
+        other = _OTHER_SIGN.get(self.factors[index], ())
         return _holding((*self.factors[:index], other, *self.factors[index + 1 :]))
 
     @property

@@ -25,7 +25,7 @@ SMALL = {
     "the last 1 of n": row("last_column", NN, "f64", m=9, n=13, k=16),
     "transposed in patches": row("transpose", "ij->ji", i=19, j=13),
     "k in pairs": row("pairs", NN, "u8,i8->i32", m=9, n=9, k=7),
-    r"\[i,k\] = .* then": row("chain", "ij,jk,kl->il", i=3, j=9, k=9, l=9),
+    r"part1 by .*; out by": row("chain", "ij,jk,kl->il", i=3, j=9, k=9, l=9),
 }
 LARGE = {
     "shared strips": row("any_size", NN),
@@ -38,7 +38,7 @@ LARGE = {
     "threads along m": row("rows", "mk,k->m", extra=THREADS),
     "rows far apart$": row("long_streams", "mk,k->m", "bf16,f32->f32", ADD, m=1003, k=301),
     "when large": row("grid", NT, "i8,i8->i32", THREADS),
-    r"blocks of \d+ along i": row("long_chain", "ij,jk,kl->il", "f64"),
+    r"blocks of \d+ along [il]; blocks": row("long_chain", "ij,jk,kl->il", "f64"),
 }
 
 

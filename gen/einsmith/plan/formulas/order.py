@@ -18,6 +18,7 @@ ALONE_SAVING = 4  # how much less work summing a factor on its own must leave
 TRAFFIC = 2  # multiply-adds that it costs to store an element of a temporary and load it again
 GROWTH = 1.01  # of two orders that cost the same, the one whose temporaries are bounded wins
 EXACT_TERMS = 1 << 15  # products of two bytes whose sum an i32 holds
+TEMPORARY_BYTES = 32768  # past which one is made in blocks
 NEAR = 1.35  # how much more an order may cost and still be worth planning
 
 
@@ -134,7 +135,23 @@ class Product:
             if summed or len(letters) < len(free):  # else it stays in registers
                 stored = points(pattern(side, facts), letters, None, facts)
                 cost += TRAFFIC * stored * GROWTH ** facts.growth(letters)
-        return self._tree(cost, node, self.dtype)
+        return self._tree(cost + self._repeated(left, right), node, self.dtype)
+
+    def _repeated(self, left: Tree, right: Tree) -> float:
+        """The work that is done again for each block, where a temporary cannot be held whole.
+
+        Blocks go along a letter of the output, so that is the lot of a large temporary that has
+        none, and of one of two that meet.
+        """
+        batch = (left.letters & right.letters).difference(self.summed)
+
+        def blocks(side: Tree) -> int:
+            letters = side.letters - batch
+            whole = self.facts.typical(letters) * self.dtype.size // TEMPORARY_BYTES
+            return max(whole, self.facts.growth(letters) > 1) * (side.cost > 0)
+
+        inner = sum(x.cost * blocks(x) for x in (left, right) if x.letters <= set(self.summed))
+        return inner + min(left.cost, right.cost) * min(blocks(left), blocks(right))
 
     def _is_exact_in_integers(self, node: Fold) -> bool:
         """Whether it sums bytes, beside other factors that make the whole product a float."""

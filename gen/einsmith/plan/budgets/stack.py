@@ -60,9 +60,10 @@ def expected(body: Block, small: bool) -> int:
 
 
 def tight_bound(body: Block, small: bool) -> int:
-    """For a kernel whose build is checked: `expected`, had no two scopes shared their room."""
+    """For a kernel whose build is checked: `expected` and a margin, with no room shared."""
     apart = sum(map(_scratch, walk(body))) - _alive(body, 0)
-    return min(bound(body), expected(body, small) + apart + (0 if small else USUAL_FRAME_BYTES))
+    margin = SMALL_FRAME_BYTES // 2 if small else USUAL_FRAME_BYTES
+    return min(bound(body), expected(body, small) + apart + margin)
 
 
 def program_bound(deepest: int, budget: int | None) -> int:

@@ -36,7 +36,9 @@ def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -
     elif not known:
         yield solve(replace(problem, output=replace(problem.output, entries=None)))
     else:
-        drops = sparse.can_drop(problem)
+        # Tables of terms take several times the room of a constant that has few zeros.
+        worth = not machine.small or in_place or any(map(is_sparse, known))
+        drops = worth and sparse.can_drop(problem)
         # With two, the fuller one goes first, so that the other can keep its vectors.
         view = next((view for view in known if not is_sparse(view)), known[0])
         if drops and (len(known) == 1 or all(map(is_sparse, known))):

@@ -25,7 +25,7 @@ def test_explain_gives_the_class_the_plan_and_the_costs(einsmith):
         r"sse2    f32x4 along n, tiles of \dx\d",
         r"why: the cheapest of \d+ plans",
         r"stack: at most [\d,]+ bytes, measured [\d,]+; code: [1-9][\d,]+ bytes",
-        "code: not built by this compiler",
+        r"neon    f32x4 along n",
     ):
         assert re.search(expected, text), text
     assert "other" not in text

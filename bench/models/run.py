@@ -10,6 +10,7 @@ for LiteRT that of running the smallest model, and for einsmith that of an empty
 
 import argparse
 import ctypes
+import os
 import statistics
 import subprocess
 import sys
@@ -30,16 +31,18 @@ TURN = 0.002  # seconds for which one contestant runs
 Call = Callable[[], object]
 
 
-def build(name: str, folder: Path, targets: Sequence[str]) -> float:
-    """The seconds that it takes to import and build."""
-    start, einsmith = time.perf_counter(), [sys.executable, ROOT / "einsmith"]
+def build(name: str, folder: Path, targets: Sequence[str]) -> None:
+    start, einsmith = os.times(), [sys.executable, ROOT / "einsmith"]
     options = [f"--target={target}" for target in targets]
     for command in (
         ["import", MODELS / name / "model.tflite", "-o", folder, "--name", "m"],
         ["build", folder / "m.toml", "-o", folder / "out", "--shared", *options],
     ):
         subprocess.run([*einsmith, *command], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    *_, user, system, wall = (
+        after - before for before, after in zip(start, os.times(), strict=True)
+    )
+    print(f"{name:20}imported and built in {wall:.1f} s, with {user + system:.1f} s of CPU")
 
 
 def interpreter_of(name: str) -> Interpreter:
@@ -128,7 +131,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folders = {name: (arguments.folder or Path(scratch)) / name for name in arguments.names}
         for name, folder in () if arguments.time else folders.items():
-            print(f"{name:20}imported and built in {build(name, folder, arguments.target):.1f} s")
+            build(name, folder, arguments.target)
         if not arguments.build:
             ratios = [race(name, folder, arguments.layers) for name, folder in folders.items()]
             print(f"geomean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}")

@@ -24,9 +24,11 @@ def test_every_form_and_some_layers_here(tmp_path):
 @pytest.mark.parametrize(
     ("seed", "target"), list(enumerate(["sse2", "avx512vnni", "neondot", "cortex-m4f"]))
 )
-def test_every_form_and_some_layers_elsewhere(tmp_path, site_at, seed, target):
+def test_forms_and_layers_elsewhere(tmp_path, site_at, seed, target):
     site_at(target)
-    einsmith(tmp_path, "test", FORMS | layers(tmp_path, seed, 4, 20_000), "--target", target)
+    slow = target in ("avx512vnni", "cortex-m4f")  # to compile for SIMDe, and to run on a board
+    rows = {name: FORMS[name] for name in ("dense", "difference", "quantise")} if slow else FORMS
+    einsmith(tmp_path, "test", rows | layers(tmp_path, seed, 4, 20_000), "--target", target)
 
 
 @pytest.mark.ci

@@ -26,9 +26,8 @@ class Weights:
 def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
     """The letters of `run`, from the outermost, become groups along its last, padded with zeros."""
     old, lane = layer.views(problem)[1], layer.lane
-    assert old.entries
-    known, steps = old.entries.known, _fixed(old.entries.strides)
-    assert isinstance(offset := old.entries.offset, int)
+    assert old.entries and isinstance(old.entries.offset, int)
+    known, offset, steps = old.entries.known, old.entries.offset, _fixed(old.entries.strides)
     members, grain = layer.members, max(GRAIN, layer.vector.lanes) if layer.vector.width else 1
     letters = [x for x in problem.extents if x in old.strides and x != lane and x not in run]
     room = {x: problem.typical([x]) for x in letters}

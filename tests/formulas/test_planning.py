@@ -142,6 +142,25 @@ def test_an_update_that_needs_growing_scratch_is_refused(row, formula, sizes, ca
         steps(row(formula, sizes))
 
 
+def test_hundreds_of_temporaries_in_a_row_need_little_scratch(row):
+    lets = "".join(f"let t{n + 1}[i] = max(3 * t{n}[i], 1)\n" for n in range(150))
+    assert sum(scratch(row(f"{lets}y[i] = t150[i]", "i=?"))) <= 4096
+
+
+def test_a_long_sum_does_not_hold_all_its_terms_at_once(row):
+    terms = " + ".join(f"max(x[i], {n})" for n in range(40))
+    assert len(scratch(row(f"y[i] = {terms}", "i=1000"))) <= 12
+
+
+def test_blocks_are_not_thin_where_each_reads_a_large_operand(row):
+    layer = "y[n,c] = V[c,o] * max(add(i: W[o,i] * x[n,i]), 0)"
+    loops = (s for s in steps(row(layer, "n=? o=1024 i=784 c=10")) if isinstance(s, Loop))
+    assert next(loops).step >= 16
+    update = "C[m,n] = alpha * A[m,k] * B[k,n] + beta * C[m,n]"
+    loops = (s for s in steps(row(update, "m=1024 n=1024 k=1024")) if isinstance(s, Loop))
+    assert next(loops).step >= 64
+
+
 def test_explain_prints_the_order_and_the_counts(row, tmp_path):
     row("y[i] = A[i,j] * B[j,k] * x[k] + b[i]", "i=2 j=3 k=4")
     printed = einsmith("explain", "t.toml", "--target", "portable", cwd=tmp_path)

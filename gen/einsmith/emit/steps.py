@@ -37,25 +37,19 @@ from einsmith.plan.steps import (
 SCOPE, CLOSE = call("SCOPE"), call("CLOSE")
 
 Name = Callable[[Routine], str]
+Declaration = Alias | Constant | Hold | Scratch  # left out if nothing uses it
 
 
 def calls(block: Block, name: Name) -> Iterator[Call]:
     """`name` gives a routine's C name."""
-    for place, step in enumerate(block):
-        if isinstance(step, Hold):
-            rest = list(calls(block[place + 1 :], name))
-            if shield(step.name) in words(rest):
-                value = step.value
-                held = value if isinstance(value, str) else literal(value, step.dtype)
-                yield call("HOLD_ONE", step.name, step.dtype, held)
-            yield from rest
-            return
-        if isinstance(step, Constant):
-            rest = list(calls(block[place + 1 :], name))
-            yield from leaf(step) if shield(step.name) in words(rest) else ()
-            yield from rest
-            return
-        yield from _step(step, name)
+    parts, used = [], set[str]()
+    declares = any(isinstance(step, Declaration) for step in block)
+    for step in reversed(block):
+        if not isinstance(step, Declaration) or shield(step.name) in used:
+            parts.append(list(_step(step, name)))
+            used |= words(parts[-1]) if declares else set()
+    for part in reversed(parts):
+        yield from part
 
 
 def words(source: Sequence[Call]) -> set[str]:
@@ -110,6 +104,9 @@ def _step(step: Step, name: Name) -> Iterator[Call]:
         case WhenZero(view=view):
             yield from (call("WHEN_ZERO", view.pointer, view.dtype), *body(step.body, name))
             yield from (call("OTHERWISE"), *body(step.otherwise, name), CLOSE)
+        case Hold(value=value):
+            held = value if isinstance(value, str) else literal(value, step.dtype)
+            yield call("HOLD_ONE", step.name, step.dtype, held)
         case Alias():
             yield call("ALIAS", step.name, step.scratch.dtype, step.scratch.name)
         case Streaming():

@@ -39,13 +39,18 @@ def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Plan:
     return Plan(f"blocks of {size} along {letter}; {inner.label}", cycles, steps)
 
 
-def shrunk(problem: Problem, letters: Sequence[str], most: int, solve: Solve) -> Plan:
-    """One more level of blocks, towards `letters` spanning at most `most` elements."""
+def shrunk(
+    problem: Problem, letters: Sequence[str], most: int, solve: Solve, long: int = 4 * BLOCK
+) -> Plan:
+    """One more level of blocks, towards `letters` spanning at most `most` elements.
+
+    Room is left for up to `long` indices of each other letter.
+    """
     unbounded = [x for x in letters if problem.bound(x) is None]
     letter = unbounded[0] if unbounded else max(letters, key=lambda x: problem.typical([x]))
     others = 1
     for x in letters:
-        others *= 1 if x == letter else min(problem.bound(x) or BLOCK, 4 * BLOCK)
+        others *= 1 if x == letter else min(problem.bound(x) or BLOCK, long)
     size = max(most // others, min(8, problem.typical([letter]) // 2) if len(unbounded) > 1 else 1)
     if others > most and not unbounded:
         size = max(1, min(BLOCK, problem.typical([letter]) // 2))
@@ -61,7 +66,7 @@ def temporary(problem: Problem, name: str, letters: Sequence[str]) -> tuple[Scra
     return Scratch(view.pointer, view.dtype, problem.typical(letters)), view
 
 
-def staged(problem: Problem, solve: Solve) -> Plan:
+def staged(problem: Problem, solve: Solve, long: int = 4 * BLOCK) -> Plan:
     """Sum first and finish afterwards, for a problem that is not resumable."""
     most = problem.scratch // 2 // problem.accumulator.size
     view, scratch = problem.output, []
@@ -69,7 +74,7 @@ def staged(problem: Problem, solve: Solve) -> Plan:
     unread = problem.accumulate == 0 and all(v.pointer != view.pointer for v in problem.taps)
     if fits or not (unread and view.dtype == problem.accumulator):
         if not fits:
-            return shrunk(problem, problem.free, most, lambda part: staged(part, solve))
+            return shrunk(problem, problem.free, most, lambda part: staged(part, solve, long), long)
         declared, view = temporary(problem, "sums", problem.free)
         scratch.append(declared)
     summing = solve(replace(problem, output=view, accumulate=0, divisor=None, finishes=()))

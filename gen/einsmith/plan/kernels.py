@@ -15,23 +15,25 @@ from einsmith.plan.formulas.frame import Frame, Span, extent_of
 from einsmith.plan.formulas.pairwise import left_to_right
 from einsmith.plan.formulas.pieces import sealed
 from einsmith.plan.formulas.problems import problem_of
-from einsmith.plan.formulas.sequence import Refusal, Sequencer
+from einsmith.plan.formulas.sequence import Sequencer
 from einsmith.plan.formulas.spine import spine_of
+from einsmith.plan.formulas.switches import switches
 from einsmith.plan.lookups import indices
 from einsmith.plan.machine import Machine
 from einsmith.plan.search import Search
-from einsmith.plan.steps import Block, Branch, Hold, Plan, Return, Test, WhenZero
+from einsmith.plan.steps import Block, Branch, Hold, Plan, Return, Test
 from einsmith.plan.streaming import streamed
 
 MOST_ORDERS = 3  # of contraction, that are planned in full
-MOST_SWITCHES = 4  # scalars, for which there is code with each 0 and with each not
+MOST_READS = 48  # in a formula, past which only its first order is
 
 
 def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
     """The plans for a kernel's whole body, from the cheapest."""
     plans: dict[str, Plan] = {}
     choice, choices = 0, 1
-    while choice < min(choices, 1 if machine.reproducible else MOST_ORDERS):
+    hurried = machine.reproducible or len(kernel.formula.reads) > MOST_READS
+    while choice < min(choices, 1 if hurried else MOST_ORDERS):
         algebra = Algebra(Facts.of(kernel), choice)
         statements = rewriting.simplified(kernel.formula.statements, algebra)
         if machine.reproducible:
@@ -54,7 +56,7 @@ class _Body:
     def plans(self, statements: Sequence[Statement]) -> list[Plan]:
         guarded = self._guarded_letters()
         frame = self.frame.filled(guarded)
-        found = self._alone(statements, frame) or [self._switched(statements, frame)]
+        found = self._alone(statements, frame) or [self._fused(statements, frame)]
 
         def whole(plan: Plan) -> Plan:
             def steps() -> Block:
@@ -124,7 +126,7 @@ class _Body:
         symmetric = any(operand.symmetric for operand in kernel.operands)
         if statements[1:] or spine.virtuals or symmetric or any(map(frame.may_be_empty, letters)):
             return []
-        if in_place.hazard(statement) or in_place.switches(statements, frame.facts):
+        if in_place.hazard(statement) or switches(statement, frame.facts):
             return []
         problem = self.machine.adopted(problem_of(statement, spine, frame))
         search = Search(self.machine)
@@ -138,23 +140,6 @@ class _Body:
         plans = search.candidates(problem)
         streams = kernel.public and kernel.is_dense and not self.machine.small
         return list(map(streaming, plans)) if streams else plans
-
-    def _switched(
-        self, statements: Sequence[Statement], frame: Frame, settled: Sequence[Access] = ()
-    ) -> Plan:
-        """With other code for when a scalar that multiplies an old output is 0."""
-        facts = frame.facts
-        scalar = next((x for x in in_place.switches(statements, facts) if x not in settled), None)
-        if scalar is None:
-            return self._fused(statements, frame)
-        if len(settled) == MOST_SWITCHES:
-            raise Refusal(
-                f"more than {MOST_SWITCHES} scalars multiply products that hold an old output; "
-                "split the row"
-            )
-        without = [in_place.switched_off(statement, scalar, facts) for statement in statements]
-        off, on = (self._switched(x, frame, [*settled, scalar]) for x in (without, statements))
-        return replace(on, steps=lambda: (WhenZero(frame.view(scalar), off.steps(), on.steps()),))
 
     def _fused(self, statements: Sequence[Statement], frame: Frame) -> Plan:
         frame = replace(frame, facts=frame.facts.copy())

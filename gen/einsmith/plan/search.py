@@ -89,7 +89,7 @@ class Search:
 
     def _large(self, problem: Problem, found: Roles) -> Plan:
         if not problem.resumable:
-            return blocks.staged(problem, self.solve)
+            return blocks.staged(problem, self.solve, blocks.BLOCK)  # squares pack the least
         if extra := [x for x in problem.summed if x != found.k]:
             return blocks.blocked(problem, extra[0], 1, self.solve)
         return large.plan(problem, self.machine, self._tiled, found)

@@ -15,6 +15,7 @@ PARALLEL_WORK = 1 << 17  # terms from which threads pay, where each term is a lo
 CHUNK_WORK = 1 << 14
 MOST_CHUNKS = 64
 ROW_GRAIN, LANE_GRAIN = 16, 256  # a chunk's extent is a multiple, so that it holds whole tiles
+PRODUCT_GRAIN = 32  # rows of a large product, as every chunk packs the other input anew
 
 
 def plan(problem: Problem, name: str, solve: Solve) -> Plan:
@@ -25,7 +26,7 @@ def plan(problem: Problem, name: str, solve: Solve) -> Plan:
         letters, grain = [x for x in letters if x not in (found.m, found.n)], 1
         if not letters and problem.resumable:
             return solve(problem)
-        letters = letters or [found.m]
+        letters, grain = (letters, grain) if letters else ([found.m], PRODUCT_GRAIN)
     total = product(problem.extents.values())
     if (
         not letters
@@ -41,7 +42,7 @@ def plan(problem: Problem, name: str, solve: Solve) -> Plan:
         if letter in view.strides
     ):
         grain = LANE_GRAIN
-    elif problem.typical(x for x in problem.free if x != letter) >= 4 * LANE_GRAIN:
+    elif grain == ROW_GRAIN and problem.typical(set(problem.free) - {letter}) >= 4 * LANE_GRAIN:
         grain = 1
     each = product(e for x, e in problem.extents.items() if x != letter)
     chunks = Chunks(name, letter, problem.extents[letter], grain, each, problem.fresh("chunk"))

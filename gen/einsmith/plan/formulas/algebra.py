@@ -23,6 +23,8 @@ from einsmith.plan.formulas.trees import fold, is_product, is_sum, is_uniform, n
 MOST_FEEDS = 16  # inputs of one tile
 MOST_REUSING = 6  # factors among which parts that are already computed are sought
 MOST_FACTORED = 16  # terms among which common factors are sought
+MOST_TERMS = 32  # of one sum, past which it is a sum of sums
+MOST_WAITING = 4  # terms of one sum that are each computed into scratch before they are added
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,23 @@ class Algebra:
     _known: set[Hashable] = field(default_factory=set)
     _triangle: Triangle = None
     _written: str = ""
+    _done: dict[Expression, Expression] = field(default_factory=dict)  # in this statement
 
     def statement(self, statement: Statement) -> Statement:
         self._triangle = triangle_of(statement)
         self._written = statement.target.operand
+        self._done.clear()
         value = statement.value
         if len(value.arguments) > 2 or any(map(_is_compound, value.arguments)) or value.summed:
             return self.facts.with_value(statement, self._rewritten(value))
         return statement
 
     def _rewritten(self, node: Expression) -> Expression:
+        if node not in self._done:
+            self._done[node] = self._cheaper(node)
+        return self._done[node]
+
+    def _cheaper(self, node: Expression) -> Expression:
         if isinstance(node, Function):
             return replace(node, arguments=tuple(map(self._rewritten, node.arguments)))
         if not isinstance(node, Fold):
@@ -115,8 +124,7 @@ class Algebra:
         return found
 
     def _sum(self, terms: Sequence[_Term], dtype: Dtype) -> Expression:
-        parts = [self._product(term, dtype) for term in terms]
-        return fold("add", dtype, parts) if parts[1:] else parts[0]
+        return _grouped([self._product(term, dtype) for term in terms], dtype)
 
     def _product(self, term: _Term, dtype: Dtype) -> Expression:
         """Scalars are multiplied together, and scale the rest once that is summed."""
@@ -203,11 +211,37 @@ def _without(
     return negated(replace(rest, arithmetic=replace(rest.arithmetic, casts=casts)), term.negative)
 
 
+def _waits(term: Expression) -> bool:
+    """Whether it needs scratch while the rest of its sum is computed."""
+    term = signed(term)[1]
+    if not isinstance(term, trees.Compound) or trees.contracts(term):
+        return False
+    return not (is_product(term) and trees.depth(term) == 1)
+
+
+def _grouped(terms: Sequence[Expression], dtype: Dtype) -> Expression:
+    """Their sum, as a tree in which few temporaries are alive together."""
+    waiting = list(filter(_waits, terms))
+    if len(waiting) > MOST_WAITING:
+        size = -(-len(waiting) // MOST_WAITING)
+        groups = (_grouped(waiting[n : n + size], dtype) for n in range(0, len(waiting), size))
+        terms = [*groups, *(x for x in terms if not _waits(x))]
+    if len(terms) > MOST_TERMS:
+        starts = range(0, len(terms), MOST_TERMS)
+        terms = [_grouped(terms[n : n + MOST_TERMS], dtype) for n in starts]
+    return fold("add", dtype, terms) if terms[1:] else terms[0]
+
+
 def _in_pairs(node: Fold) -> Fold:
     """An operation on two arguments at a time, unless a tile can take them all at once."""
     how, (*firsts, last) = node.arithmetic, node.arguments
     plain = len(node.arguments) <= MOST_FEEDS and not any(map(_is_compound, node.arguments))
     if len(node.arguments) <= 2 or plain or not is_uniform(node):
         return node
-    left = reduce(lambda a, b: fold(how.operation, how.accumulator, [a, b]), firsts)
+    if how.operation in ("min", "max", "and", "or") and len(firsts) >= MOST_WAITING:
+        middle = len(node.arguments) // 2
+        halves = (node.arguments[:middle], node.arguments[middle:])
+        left, last = (_in_pairs(fold(how.operation, how.accumulator, x)) for x in halves)
+    else:
+        left = reduce(lambda a, b: fold(how.operation, how.accumulator, [a, b]), firsts)
     return replace(node, arithmetic=replace(how, casts=how.casts[:2]), arguments=(left, last))

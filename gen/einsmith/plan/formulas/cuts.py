@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from einsmith.model.formula import Expression, Statement, elements, free_indices
+from einsmith.model.formula import Expression, Fold, Statement, elements, free_indices
 from einsmith.plan.blocks import BLOCK
 from einsmith.plan.formulas import trees
 from einsmith.plan.formulas.frame import Frame
@@ -13,6 +13,7 @@ from einsmith.plan.numbers import ceil_div
 LONG_ROW = 512  # the run-time extent up to which a long chain repeats no work
 WHOLE_ITEM = 32  # elements from which the matrices of a batch go one at a time
 BATCH_BYTES = 4096  # of a temporary, for as many smaller items as go together
+CACHED_BYTES = 1 << 20  # of an operand that thin blocks can each read again at little cost
 GRAIN = 16  # a block's extent is a multiple where it can be, so that it holds whole vectors
 
 
@@ -51,15 +52,16 @@ def cut(value: Expression, statement: Statement, limit: int, frame: Frame) -> Cu
     letters = [x for x in free if x != statement.target.indices[-1]] + [
         x for x in letters if x not in free or x == statement.target.indices[-1]
     ]
+    deep = sum(isinstance(x, Fold) and bool(x.summed) for x in trees.nodes(value)) > 1
     for letter in free:
         rest = frame.capacity(x for x in letters if x != letter) * size
-        if rest * (1 if len(letters) > 2 else 4) <= limit:
+        others = (x.indices for x in elements(value) if letter not in x.indices)
+        shared = max(map(frame.capacity, others), default=0)
+        streamed = CACHED_BYTES < shared * size < math.inf and not deep
+        if rest * (1 if len(letters) > 2 else GRAIN if streamed else 4) <= limit:
             last = [x for x in letters if x != letter] + [letter]
             lanes = letter == statement.target.indices[-1]
-            others = (x.indices for x in elements(value) if letter not in x.indices)
-            shared = max(map(frame.capacity, others), default=0)
             return along(letter, last if lanes else letters, size, limit, frame, shared)
-    deep = sum(trees.contracts(node) for node in trees.nodes(value)) > 1
     if deep and free:
         # Every block of a summed letter repeats the earlier products, so thin the rows first.
         row = max(free, key=lambda x: frame.capacity([x]))

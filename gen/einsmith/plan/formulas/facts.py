@@ -19,13 +19,14 @@ class Facts:
     sizes: dict[str, Size]
     operands: dict[str, Operand]
     patterns: dict[Expression, Pattern | None] = field(default_factory=dict)  # found so far
+    olds: set[str] = field(default_factory=set)  # outputs read as they were, and their temporaries
 
     @classmethod
     def of(cls, kernel: Kernel) -> "Facts":
         return cls(dict(kernel.sizes), dict(kernel.by_name))
 
     def copy(self) -> "Facts":
-        return Facts(dict(self.sizes), dict(self.operands), dict(self.patterns))
+        return Facts(dict(self.sizes), dict(self.operands), dict(self.patterns), set(self.olds))
 
     def typical(self, letters: Iterable[str]) -> int:
         sizes = (self.sizes[x] for x in letters)

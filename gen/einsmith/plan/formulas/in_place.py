@@ -3,15 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import (
-    Access,
-    Expression,
-    Fold,
-    Literal,
-    Lookup,
-    Statement,
-    free_indices,
-)
+from einsmith.model.formula import Access, Expression, Lookup, Statement, free_indices
 from einsmith.plan.formulas import trees
 from einsmith.plan.formulas.facts import Facts
 
@@ -44,6 +36,7 @@ def made_safe(statement: Statement, facts: Facts) -> list[Statement]:
         inner = sorted(path[-2:0:-1], key=lambda node: not trees.contracts(node))
         part = min([*inner, path[-1], *path[: trees.stands_alone(statement)]], key=size)
         lets.append(facts.let("old", part))
+        facts.olds.add(lets[-1].target.operand)
         changed = trees.substituted(statement.value, part, lets[-1].target)
         statement = trees.revalued(statement, changed)
     return [*lets, statement]
@@ -72,51 +65,3 @@ def by_way_of_target(statements: Sequence[Statement], facts: Facts) -> list[Stat
     value = trees.as_fold(trees.substituted(last.value, let.target, home))
     facts.operands[target.operand] = replace(facts.operands[target.operand], symmetric=False)
     return [Statement(home, let.value), replace(last, value=value)]
-
-
-def scaled_target(statement: Statement, term: Expression) -> Access | None:
-    """The run-time scalar of a term that is just that times the old target."""
-    if not (isinstance(term, Fold) and trees.is_product(term)) or term.summed:
-        return None
-    others = [x for x in term.arguments if x != statement.target and trees.is_uniform(term)]
-    scalar = others[0] if len(others) == 1 and len(term.arguments) == 2 else None
-    return scalar if isinstance(scalar, Access) and not scalar.indices else None
-
-
-def _switches(statement: Statement, node: Expression, facts: Facts) -> list[Access]:
-    """The run-time scalars among the factors of a product that reads the old target."""
-    name = statement.target.operand
-    if not (isinstance(node, Fold) and trees.is_product(node)) or facts.is_temporary(name):
-        return []
-    scalars = (trees.signed(factor)[1] for factor in node.arguments)
-    return [
-        x
-        for x in scalars
-        if isinstance(x, Access) and not x.indices and name in trees.names_in(node)
-        if facts.operands[x.operand].role in ("scalar", "input")
-    ]
-
-
-def switches(statements: Sequence[Statement], facts: Facts) -> list[Access]:
-    """The scalars that multiply an old output in a way that a finish cannot skip."""
-    found = []
-    for statement in statements:
-        value = statement.value
-        terms = map(trees.signed, value.arguments) if trees.is_sum(value) else ()
-        simple = [x for _, x in terms if scaled_target(statement, x)]
-        for node in trees.nodes(value):
-            found += [] if any(node is x for x in simple) else _switches(statement, node, facts)
-    return list(dict.fromkeys(found))
-
-
-def switched_off(statement: Statement, scalar: Access, facts: Facts) -> Statement:
-    """The statement for when a scalar is 0, which does not read the output that it multiplies."""
-
-    def change(node: Expression) -> Expression:
-        if scalar in _switches(statement, node, facts):
-            return Literal(0, node.dtype)
-        if isinstance(node, trees.Compound):
-            return replace(node, arguments=tuple(map(change, node.arguments)))
-        return node
-
-    return trees.revalued(statement, change(statement.value))

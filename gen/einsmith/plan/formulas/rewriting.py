@@ -9,8 +9,11 @@ from einsmith.plan.formulas.algebra import Algebra
 from einsmith.plan.formulas.facts import Facts
 from einsmith.plan.formulas.pieces import touched
 from einsmith.plan.formulas.sharing import shared
+from einsmith.plan.formulas.switches import note_olds
 
 MOST_NODES = 2000  # of a statement into which temporaries have been copied
+DEEPEST = 64  # levels of such a statement, if the temporaries could not be kept
+DEEP = 16  # and if they could
 
 
 def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statement]:
@@ -23,14 +26,16 @@ def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statem
         if not facts.is_temporary(name) or reads[1:] or statement.accumulate:
             live.insert(0, statement)
         elif reads:
-            live = inlined([statement, *live], facts, may_overwrite=True) or [statement, *live]
+            live = inlined([statement, *live], facts, by_choice=True) or [statement, *live]
     return [algebra.statement(_marked(statement, facts)) for statement in live]
 
 
 def completed(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
     """With temporaries for what is repeated or overwritten, and each triangle's mirror image."""
     done = []
-    for statement in shared(statements, facts):
+    statements = shared(statements, facts)
+    note_olds(statements, facts)
+    for statement in statements:
         done += in_place.made_safe(statement, facts)
         if isinstance(statement, trees.Lower):
             *batch, row, column = statement.target.indices
@@ -39,12 +44,10 @@ def completed(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
     return done
 
 
-def inlined(
-    group: Sequence[Statement], facts: Facts, may_overwrite: bool
-) -> list[Statement] | None:
+def inlined(group: Sequence[Statement], facts: Facts, by_choice: bool) -> list[Statement] | None:
     """Without the first statement, whose value is instead computed wherever it is read.
 
-    `may_overwrite` lets a statement come to read what it writes.
+    If that is `by_choice`, a statement may come to read what it writes, but not to be as deep.
     """
     let, *others = group
     name, sources = let.target.operand, trees.names_in(let.value)
@@ -61,7 +64,8 @@ def inlined(
             spoiled = any(earlier.target.operand in sources for earlier in done)
             statement = facts.with_value(statement, rewritten(statement.value, expanded))
             long = sum(1 for _ in trees.nodes(statement.value)) > MOST_NODES
-            unsafe = not may_overwrite and in_place.hazard(statement)
+            long |= trees.depth(statement.value) > (DEEP if by_choice else DEEPEST)
+            unsafe = not by_choice and in_place.hazard(statement)
             if spoiled or long or unsafe or name in touched([statement]):
                 return None
         done.append(statement)

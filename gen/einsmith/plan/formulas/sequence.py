@@ -1,7 +1,7 @@
 """Plan statements in turn. Those around a large temporary share one loop, in which it is small."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from einsmith.errors import InputError
 from einsmith.model.formula import Access, Element, Lookup, Statement, free_indices
@@ -9,8 +9,11 @@ from einsmith.plan import triangles
 from einsmith.plan.formulas import cuts, in_place, rewriting, sparse_updates, sparsity, trees
 from einsmith.plan.formulas.assignment import Assigner
 from einsmith.plan.formulas.frame import Frame
-from einsmith.plan.formulas.pieces import Piece, touched
+from einsmith.plan.formulas.pieces import Piece, sealed, touched
+from einsmith.plan.formulas.switches import switched_off, switches
 from einsmith.plan.search import Search
+from einsmith.plan.steps import Block, WhenZero
+from einsmith.targets.target import SCRATCH_BYTES
 
 MOST_SCRATCH = 2 << 20  # bytes of a temporary that can be neither cut nor avoided
 L1_SHARE = (
@@ -49,7 +52,7 @@ class Sequencer:
 
     def _single(self, statement: Statement, frame: Frame) -> list[Piece]:
         if not isinstance(statement, trees.Mirror):
-            return self.assigner.assign(statement, frame, sparsity.triangle_of(statement))
+            return self._switched(statement, frame)
         indices = statement.target.indices
         if frame.capacity(indices) == 0:
             return []
@@ -57,6 +60,22 @@ class Sequencer:
         machine, view = self.assigner.machine, frame.view(statement.target)
         plan = triangles.mirror(view, extents, Search(machine).solve, machine.small)
         return [Piece(plan, touched([statement]))]
+
+    def _switched(
+        self, statement: Statement, frame: Frame, settled: Sequence[Access] = ()
+    ) -> list[Piece]:
+        """With other code for when a scalar that multiplies an old output is 0."""
+        scalar = next((x for x in switches(statement, frame.facts) if x not in settled), None)
+        if scalar is None:
+            return self.assigner.assign(statement, frame, sparsity.triangle_of(statement))
+        cases = (switched_off(statement, scalar, frame.facts), statement)
+        off, on = (sealed(self._switched(x, frame, [*settled, scalar])) for x in cases)
+
+        def steps() -> Block:
+            body, otherwise = off.steps(), on.steps()
+            return (WhenZero(frame.view(scalar), body, otherwise),) if otherwise else ()
+
+        return [Piece(replace(on, steps=steps), touched([statement]))]
 
     def _around(self, statements: Sequence[Statement], frame: Frame) -> list[Piece]:
         """For statements of which the first makes a temporary that is too large."""
@@ -92,17 +111,19 @@ class Sequencer:
                 let = frame.facts.let("kept", node)  # so that the copies below do not repeat it
                 value = trees.substituted(group[0].value, node, let.target)
                 return self.run([let, trees.revalued(group[0], value), *statements[1:]], frame)
-        if (inlined := rewriting.inlined(group, frame.facts, may_overwrite=False)) is not None:
+        if (inlined := rewriting.inlined(group, frame.facts, by_choice=False)) is not None:
             return self.run([*inlined, *rest], frame)
+        first, machine = group[0].target, self.assigner.machine
+        size = frame.capacity(first.indices) * first.dtype.size
         if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):
-            if updates := sparse_updates.as_updates(split, frame, self.assigner.machine):
+            if updates := sparse_updates.as_updates(split, frame, machine):
                 return self.run([*updates, *rest], frame)
             safe = [part for s in split for part in in_place.made_safe(s, frame.facts)]
-            if all(_shared_letters(pair) for pair in (safe[:2], safe[2:])) and len(safe) == 4:
+            strips = len(safe) == 4 and all(map(_shared_letters, (safe[:2], safe[2:])))
+            if strips and not (size <= 2 * SCRATCH_BYTES and machine.scratch >= SCRATCH_BYTES):
                 return self.run([*safe, *rest], frame)
 
-        first = group[0].target
-        if frame.capacity(first.indices) * first.dtype.size > MOST_SCRATCH:
+        if size > MOST_SCRATCH:
             raise Refusal(_too_large(group, frame))
         pieces = []
         frame = _opened(first, frame, pieces)

@@ -7,7 +7,7 @@ from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Expression, Fold, Function, Literal, Statement, free_indices
 from einsmith.plan.formulas import trees
-from einsmith.plan.formulas.in_place import scaled_target
+from einsmith.plan.formulas.switches import scaled_target
 from einsmith.plan.formulas.trees import Compound, fold, is_product, is_sum, is_uniform, signed
 
 

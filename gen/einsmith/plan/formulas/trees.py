@@ -120,6 +120,10 @@ def nodes(expression: Expression) -> Iterator[Compound]:
             yield from nodes(argument)
 
 
+def depth(expression: Expression) -> int:
+    return 1 + max(map(depth, expression.arguments)) if isinstance(expression, Compound) else 0
+
+
 def contracts(expression: Expression) -> bool:
     return any(isinstance(node, Fold) and node.summed for node in nodes(expression))
 

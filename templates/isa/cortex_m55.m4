@@ -19,7 +19,7 @@ m4_define(«GCC_OPTIONS», m4_defn(«GCC_OPTIONS»)«, "no-move-loop-invariants"
 # gcc 12 keeps only the first lane when it does logic on comparisons, so it must not see that they are.
 m4_define(«TRUTH», «NEED(«truth», «
 #ifndef ES_TRUTH
-#define ES_TRUTH(x) __extension__({ __typeof__(x) es_lanes = (x); __asm__("" : "+w"(es_lanes)); es_lanes; })
+#define ES_TRUTH(x) __extension__({ __typeof__(~(x)) es_lanes = (x); __asm__("" : "+w"(es_lanes)); es_lanes; })
 #endif
 »)ES_TRUTH($1)»)
 
@@ -33,4 +33,4 @@ m4_define(«_LOAD_WIDE», «AS($1, vldr«»m4_ifelse(BYTES($3), 1, b, h)q_«»m4
 EACH(«_FROM», «bool, i8, u8», «WORD(«LOAD_WIDE »_FROM, «i16x8, u16x8», «_LOAD_WIDE($@)»)»)
 EACH(«_FROM», «bool, i8, u8, i16, u16», «WORD(«LOAD_WIDE »_FROM, «i32x4, u32x4», «_LOAD_WIDE($@)»)»)
 WORD(«LOAD_WIDE bf16», «f32x4», «AS($1, «(vldrhq_u32(&$2) << 16)»)»)
-WORD(«LOAD_WIDE f16», «f32x4», «vcvtbq_f32_f16((float16x8_t)vldrhq_u32(&$2))»)
+# There is none for f16: GNU as 2.40 encodes the wrong registers in vcvtb.f32.f16 on vectors.

@@ -30,6 +30,7 @@ ROWS = {
         "fill": {"x": 0},
         "zero_points": {"x": 7, "y": 7},
     },
+    "steep": QUARTER | {"scales": {"y": 1e-9}},
     "exp32": {"formula": "y[i] = exp(x[i])", "types": "f32", "sizes": {"i": 20003}},
     "exp64": {"formula": "y[i] = exp(x[i])", "types": "f64", "sizes": {"i": 20003}},
 }
@@ -53,6 +54,10 @@ def test_run_time_scales_and_zero_points_follow_the_inputs(call):
 def test_quantising_saturates(call):
     reals = np.float32([1, 3, 5, 0.99, -7, 1e30, np.inf, -np.inf, np.nan])
     assert call("away", [reals], np.zeros(9, "u1")).tolist() == [1, 2, 3, 0, 0, 255, 255, 0, 0]
+
+
+def test_a_huge_multiplier_saturates(call):
+    assert call("steep", [SUMS, np.int8([4])], SUMS).tolist() == [-128] * 3 + [127] * 5
 
 
 def test_a_fill_of_0_is_the_zero_point(call):

@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from operator import neg
 
 from einsmith.model.dtypes import F32, I32
 from einsmith.model.formula import Element, Expression, Fold, Literal
 from einsmith.read.quantised.grids import Grid, mapped, single
 from einsmith.read.quantised.operands import Operands, limits, quantise
-from einsmith.read.quantised.trees import call, converted, fold, is_number, shifted, stored
+from einsmith.read.quantised.trees import call, clamped, converted, fold, is_number, shifted, stored
+
+SAFE_LIFT = 8  # bits by which a sum may be shifted up unchecked, as TFLite does with any
 
 Multiplier = tuple[int, int]  # q and e, which stand for q * 2**(e - 31)
 
@@ -88,6 +91,12 @@ class Result:
         by = by if isinstance(by, Grid) else single(multiplier(by))
         zero, lowest = operands.zero(target), limits(operands.dtype(target))[0]
         floored = self.least >= 0 or (isinstance(zero, Grid) and zero.uniform == lowest)
+        if any(e > SAFE_LIFT for _, e in by.values):  # so that it saturates, and does not wrap
+            reach = Grid(by.indices, by.shape, [2 ** (31 - max(e, 0)) - 1 for _, e in by.values])
+            least = operands.expression(mapped(neg, reach), f"{target.operand}_below", I32)
+            value = clamped(
+                value, least, operands.expression(reach, f"{target.operand}_above", I32)
+            )
         return self.offset(scaled(operands, value, by, target.operand, floored))
 
     def quantised(self, real: Expression) -> Fold:

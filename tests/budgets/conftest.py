@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from einsmith.build import anywhere
 from einsmith.cli.main import main
 
 
@@ -19,3 +20,11 @@ def einsmith(capsys, monkeypatch):
         return status, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def avx2(site_at):
+    site = site_at("avx2")
+    if site.runner or not anywhere.on_this_cpu(site.targets[-1:], site.toolchain):
+        pytest.skip("this CPU lacks AVX2")
+    return site

@@ -27,14 +27,6 @@ reproducible = true
 """
 
 
-@pytest.fixture
-def avx2(site_at):
-    site = site_at("avx2")
-    if site.runner or not anywhere.on_this_cpu(site.targets[-1:], site.toolchain):
-        pytest.skip("this CPU lacks AVX2")
-    return site
-
-
 @pytest.mark.ci
 @pytest.mark.parametrize(
     ("compiler", "language", "keys"),

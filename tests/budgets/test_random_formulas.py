@@ -2,6 +2,7 @@
 
 import ctypes
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,15 +62,42 @@ def compare(libraries, row):
         assert [x == first for x in others] == [True] * len(others), f"at {sizes}"
 
 
-@pytest.mark.ci
-def test_every_plan_of_a_formula_gives_the_same_bits(tmp_path, site_at):
-    site = site_at("avx2")
-    if site.runner or not anywhere.on_this_cpu(site.targets[-1:], site.toolchain):
-        pytest.skip("this CPU lacks AVX2")
-    rows = [Row(5, number) for number in range(8)]
-    libraries = [
+@pytest.fixture
+def variants(tmp_path, site_at, avx2):
+    return lambda rows: [
         loaded(tmp_path / str(n), site_at(place), rows, f"reproducible = true\n{keys}")
         for n, (place, keys) in enumerate(VARIANTS)
     ]
+
+
+@pytest.mark.full
+def test_every_plan_of_a_formula_gives_the_same_bits(variants):
+    rows = [Row(5, number) for number in range(8)]
+    libraries = variants(rows)
     for row in rows:
         compare(libraries, row)
+
+
+class LongSums:
+    """Rows of three operands, whose sums a small stack cuts into blocks."""
+
+    def write(self, folder):
+        sparse = np.random.default_rng(2).choice([0] * 7 + [1, -1, 0.37], (6, 300))
+        np.save(folder / "D.npy", sparse)
+        np.save(folder / "S.npy", np.where(sparse == 0.37, np.nan, sparse))
+        return (Path(__file__).with_name("long_sums.toml")).read_text()
+
+
+@pytest.mark.ci
+def test_a_sum_that_is_cut_goes_on_in_order(variants):
+    libraries, numbers = variants([LongSums()]), np.random.default_rng(1)
+    for name in ("constant", "structure", "nested", "padded", "mean"):
+        for share in (1, 0.05):
+            shape = (3, 12000)
+            given = (numbers.uniform(-1, 1, shape) * (numbers.random(shape) < share)).astype("f4")
+            results = {given[-1].tobytes()}
+            for library in libraries:
+                arrays = given.copy()
+                library[f"t_{name}"](*(ctypes.c_void_p(x.ctypes.data) for x in arrays))
+                results.add(arrays[-1].tobytes())
+            assert len(results) == 2, name

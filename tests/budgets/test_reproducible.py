@@ -69,9 +69,9 @@ def test_every_target_gives_the_same_bits(tmp_path, site_at, expected, place):
 @pytest.mark.parametrize(
     ("compiler", "place"), [("gcc", "avx2"), ("clang", "avx2"), ("clang", "portable")]
 )
-def test_no_flag_fuses_a_product(tmp_path, site_at, expected, compiler, place):
-    if not (shutil.which(compiler) and site_at("avx2").toolchain.is_native):
-        pytest.skip(f"this needs {compiler}, on x86-64")
+def test_no_flag_fuses_a_product(tmp_path, site_at, avx2, expected, compiler, place):
+    if not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
     site = replace(site_at(place), toolchain=Toolchain.of(compiler))
     flags = ["-O3", "-mavx2", "-mfma", "-mf16c", "-DSAME_INLINE"]
     assert hashes(tmp_path, site, flags=flags) == expected
@@ -80,13 +80,13 @@ def test_no_flag_fuses_a_product(tmp_path, site_at, expected, compiler, place):
 @pytest.mark.parametrize(
     "keys", ['optimize = "size"', pytest.param("max_stack = 500", marks=pytest.mark.ci)]
 )
-def test_no_budget_changes_a_bit(tmp_path, site_at, expected, keys):
-    assert hashes(tmp_path, site_at("avx2"), f"reproducible = true\n{keys}") == expected
+def test_no_budget_changes_a_bit(tmp_path, avx2, expected, keys):
+    assert hashes(tmp_path, avx2, f"reproducible = true\n{keys}") == expected
 
 
 @pytest.mark.ci
-def test_the_default_gives_other_bits(tmp_path, site_at, expected):
-    found = hashes(tmp_path, site_at("avx2"), "")
+def test_the_default_gives_other_bits(tmp_path, avx2, expected):
+    found = hashes(tmp_path, avx2, "")
     alike = {name for name in expected if found[name] == expected[name]}
     assert len([name for name in alike if "by_the_book" not in name]) <= 4, alike
 

@@ -132,11 +132,7 @@ def test_a_program_is_held_to_the_budget_of_its_library(tmp_path, einsmith):
 
 @pytest.mark.ci
 @pytest.mark.parametrize(("compiler", "budget"), [("gcc", 9000), ("clang", 9000), ("clang", 700)])
-def test_the_header_and_the_measure_bound_a_real_call(
-    tmp_path, einsmith, site_at, compiler, budget
-):
-    if not site_at("avx2").toolchain.is_native:
-        pytest.skip("this needs x86-64")
+def test_the_header_and_the_measure_bound_a_real_call(tmp_path, einsmith, avx2, compiler, budget):
     path, out = table(tmp_path, f"max_stack = {budget}"), tmp_path / "out"
     status, said = einsmith("build", path, "-o", out, "--target", "avx2", cc=compiler)
     assert status == 0, said

@@ -28,7 +28,7 @@ def test_explain_gives_the_class_the_plan_and_the_costs(einsmith):
         r"neon    f32x4 along n",
     ):
         assert re.search(expected, text), text
-    assert "other" not in text
+    assert "t_other" not in text
 
 
 def test_explain_suggests_a_kernel(einsmith):

@@ -52,6 +52,8 @@ def _facts(kernel: Kernel) -> Iterator[str]:
         ],
     }
     yield from (f"{topic}: {', '.join(items)}." for topic, items in topics.items() if items)
+    if kernel.options.reproducible:
+        yield "Gives the same bits on every target."
     if kernel.returns_status:
         yield "Returns ES_OK, or ES_ERROR_INDEX with nothing written if an index leads outside."
 

@@ -41,6 +41,7 @@ def build(folder: Path, target: str) -> Path:
         command = [sys.executable, ROOT / "einsmith", "build", table, "-o", folder]
         subprocess.run([*command, "--target", target], check=True, stdout=subprocess.DEVNULL)
     compiler = [*shlex.split(os.environ.get("CC", "cc")), "-O2", f"-I{folder}"]
+    compiler += ["-include", "usual.h", "-include", "exact.h", '-DCASES="cases.h"']
     inputs = [HERE / "turns.c", folder / "libusual.a", folder / "libexact.a"]
     subprocess.run([*compiler, *inputs, "-o", folder / "turns"], check=True)
     return folder / "turns"

@@ -1,10 +1,10 @@
-/* Times each case of cases.h in two libraries by turns, and prints the best nanoseconds of each. */
+/* Times each case in two libraries by turns, and prints the best nanoseconds of each.
+ * run.py supplies their headers, and the file CASES. */
+#ifndef _POSIX_C_SOURCE
 #define _POSIX_C_SOURCE 199309L
+#endif
 #include <stdio.h>
 #include <time.h>
-
-#include "exact.h"
-#include "usual.h"
 
 enum { ROOM = 1 << 13, ROUNDS = 25, TERMS = 1 << 21, CALL_TERMS = 256 };
 
@@ -19,7 +19,7 @@ static double now(void)
     do {                                                                                           \
         const double start = now();                                                                \
         for (long turn = 0; turn < calls; turn++)                                                  \
-            call;                                                                                  \
+            (call);                                                                                \
         const double each = (now() - start) / (double)calls;                                       \
         (best) = each < (best) ? each : (best);                                                    \
     } while (0)
@@ -28,7 +28,8 @@ static double now(void)
 #define CASE(name, type, terms, offset)                                                            \
     do {                                                                                           \
         static _Alignas(64) type room[4 * ROOM];                                                   \
-        type *a = room + (offset), *b = a + ROOM + 1024 / sizeof *a, *out = b + (b - a);           \
+        typedef type real;                                                                         \
+        real *a = room + (offset), *b = a + ROOM + 1024 / sizeof *a, *out = b + (b - a);           \
         for (int i = 0; i < 4 * ROOM; i++)                                                         \
             room[i] = (type)(i % 17 - 8) / 16;                                                     \
         const long calls = TERMS / ((terms) + CALL_TERMS) + 1;                                     \
@@ -42,6 +43,8 @@ static double now(void)
 
 int main(void)
 {
-#include "cases.h"
+#ifdef CASES
+#include CASES
+#endif
     return 0;
 }

@@ -1,7 +1,7 @@
 /* Counts the multiplications in one prediction, on a CPU that does them all in software. */
 #include <stdio.h>
 
-#include "ekf.h"
+void ekf_predict(const float *f, const float *g, const float *q, float *p);
 
 static unsigned count;
 

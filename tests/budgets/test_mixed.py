@@ -7,24 +7,8 @@ import pytest
 
 from einsmith.build import anywhere
 
-PRODUCT = 'pattern = "mk,kn->mn"\ntypes = "f32"\nsizes = { m = 5, k = 33, n = 9 }'
-TINY = 'pattern = "i,i->i"\nop = "max"\ntypes = "f32"\nsizes = { i = 9 }'
-ROWS = f"""
-[kernel.exact]
-{PRODUCT}
-reproducible = true
-[kernel.usual]
-{PRODUCT}
-[kernel.lean]
-{PRODUCT}
-reproducible = true
-optimize = "size"
-[kernel.tiny]
-{TINY}
-[kernel.tiny_exact]
-{TINY}
-reproducible = true
-"""
+TABLE = Path(__file__).with_name("mixed.toml")
+ROWS = "".join(TABLE.read_text().partition("[kernel")[1:])
 
 
 @pytest.mark.ci
@@ -45,9 +29,7 @@ def test_they_amalgamate(tmp_path, einsmith, avx2, compiler, language, keys):
 
 @pytest.mark.full
 def test_the_other_interfaces_reach_a_rows_own_bits(tmp_path, einsmith, avx2):
-    head = '[library]\nname = "mixed"\nblas = ["s"]\n[dispatch]\ntypes = ["f32"]\nops = ["matmul"]'
-    (tmp_path / "t.toml").write_text(head + ROWS)
-    arguments = ("build", tmp_path / "t.toml", "-o", tmp_path, "--target", "avx2")
+    arguments = ("build", TABLE, "-o", tmp_path, "--target", "avx2")
     status, said = einsmith(*arguments, cc="gcc", flags="-O1")
     assert status == 0, said
     inputs = [Path(__file__).with_name("reached.c"), tmp_path / "libmixed.a"]

@@ -14,15 +14,7 @@ from einsmith.plan.library import Planner
 from einsmith.read.table import read_table
 
 HERE = Path(__file__).parent
-ROWS = """
-[kernel.chain]
-pattern = "ij,jk,kl->il"
-types = "f32"
-sizes = { i = 40, j = 40, k = 40, l = 40 }
-[kernel.product]
-pattern = "mk,nk->mn"
-types = "f32"
-"""
+HEAD, _, ROWS = (HERE / "deep.toml").read_text().partition("\n\n")
 IN_PLACE = """
 [kernel.turn]
 formula = "x[i] = A[i,j] * x[j]"
@@ -67,7 +59,7 @@ fill = {{ X = 0 }}
 
 def table(folder, keys, rows=ROWS):
     path = folder / "deep.toml"
-    path.write_text(f'[library]\nname = "deep"\nheap = false\n{keys}\n{rows}')
+    path.write_text(f"{HEAD}\n{keys}\n{rows}")
     return path
 
 

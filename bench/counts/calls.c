@@ -1,5 +1,7 @@
 /* Calls each case's kernel and then its plain loops, with a call of mark after each. */
+#if __has_include("counted.h") /* run.py generates it, and cases.h */
 #include "counted.h"
+#endif
 #include "plain.h"
 
 #include <stdio.h>

@@ -150,7 +150,7 @@ def _operations(one: Timed) -> int:
     if one.kernel.is_dense:
         return one.operations
     sizes = {x: Size(size) for x, size in one.sizes.items()}
-    return sum(summary(replace(one.kernel, sizes=sizes)).count)
+    return sum(summary(replace(one.kernel, sizes=sizes)).operations)
 
 
 def _peak(one: Timed, machine: Machine) -> float | None:

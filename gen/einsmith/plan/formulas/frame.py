@@ -159,7 +159,7 @@ class Frame:
             return found
 
         known = storage.known
-        entries = known and Entries(known, by_letter(_strides(known.shape, {})))
+        entries = Entries(known, by_letter(_strides(known.shape, {}))) if known else None
         return replace(base, strides=by_letter(storage.strides), entries=entries)
 
     def holds(self) -> Block:

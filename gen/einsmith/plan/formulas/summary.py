@@ -10,7 +10,7 @@ from einsmith.plan.formulas.facts import Facts
 
 class Summary(NamedTuple):
     lines: list[str]  # the statements, with parentheses that give the order
-    count: sparsity.Count
+    operations: sparsity.Count
 
 
 def summary(kernel: Kernel, order: int = 0) -> Summary:
@@ -18,7 +18,7 @@ def summary(kernel: Kernel, order: int = 0) -> Summary:
     algebra = Algebra(Facts.of(kernel), order)
     statements = rewriting.simplified(kernel.formula.statements, algebra)
     statements = rewriting.completed(statements, algebra.facts)
-    lines = []
+    lines: list[str] = []
     for statement in statements:
         target, value = trees.text(statement.target), trees.text(statement.value)
         joining = trees.joining(statement.value)

@@ -63,12 +63,14 @@ DEFINE(«REQUIRED», 5, «TEXT(«
 DEFINE(«HOLDS», 2, «LINE(«#define HIDDEN_MACRO(HOLDS_«»UPPER($1)) (HIDDEN_MACRO(HAS_«»UPPER($1))«»EACH(
     «_ABOVE», «$2», « || HIDDEN_MACRO(HOLDS_«»UPPER(_ABOVE))»))»)»)
 
-# COUNT_TARGETS(largest): after every BUILT. largest is the most bytes in any fixed-size operand.
-DEFINE(«COUNT_TARGETS», 1, «TEXT(«
+# COUNT_TARGETS(largest, lowest, flags): after every BUILT. largest is the most bytes in any fixed-size
+# operand, and the flags are those of the lowest target.
+DEFINE(«COUNT_TARGETS», 3, «TEXT(«
 
 #define HIDDEN_MACRO(TARGETS) (_BUILT)
 #if HIDDEN_MACRO(TARGETS) == 0
-#error "This compiler builds none of the targets that the library LIBRARY_NAME was generated for."
+#error "This compiler builds none of the targets that the library LIBRARY_NAME was generated for, such as $2«»m4_ifelse($3, , , «, which takes $3»)."
+#define HIDDEN_MACRO(LAST_RESORT) 0
 #endif
 #if PTRDIFF_MAX < $1
 #error "An operand of the library LIBRARY_NAME is too large for this CPU's address space."

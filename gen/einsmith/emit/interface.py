@@ -111,7 +111,8 @@ def private_header(
     calls += _requirements([target for target in targets if target.name in library.targets])
     bases = {t.name: found.base for t in targets if (found := extension(t, targets))}
     calls += [call("HOLDS", t.name, [x for x in bases if bases[x] == t]) for t in targets]
-    calls.append(call("COUNT_TARGETS", max(map(_largest_operand, library.kernels), default=0)))
+    largest = max(map(_largest_operand, library.kernels), default=0)
+    calls.append(call("COUNT_TARGETS", largest, targets[0].label, _flags(targets[0])))
 
     def declarations(kernels: Sequence[Kernel], target: Target) -> list[Call]:
         kernels = [k for k in kernels if level_name(library.name, k, target) not in shared]
@@ -150,10 +151,13 @@ def _requirements(named: Sequence[Target]) -> Iterator[Call]:
     for target in (t for t in named if t.needs):
         rivals = [t for t in named if t.by_flags and t.architecture == target.architecture]
         excuses = [t.condition for t in rivals if target.by_flags and t is not target]
-        flags = " ".join(flag for flag in target.flags if re.fullmatch(r"[\w=+.,-]+", flag))
-        yield call(
-            "REQUIRED", target.label, both(target.compiles_for), target.needs, excuses, flags
-        )
+        condition = both(target.compiles_for)
+        yield call("REQUIRED", target.label, condition, target.needs, excuses, _flags(target))
+
+
+def _flags(target: Target) -> str:
+    """Those that are safe to quote in an #error."""
+    return " ".join(flag for flag in target.flags if re.fullmatch(r"[\w=+.,-]+", flag))
 
 
 def entry(library: Library, targets: Sequence[Target]) -> Unit:

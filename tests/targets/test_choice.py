@@ -45,6 +45,7 @@ def test_a_target_that_the_compiler_cannot_build_is_an_error(site_at, einsmith, 
     arguments = command, table(), "-o", "out", "--target"
     for name in ("avx2", "x86-64")[: 1 + (command == "build")]:
         assert "cannot build" in einsmith(*arguments, name, status=2, CC="tcc")
+    assert "cannot build avx2" in einsmith(*arguments, "avx2", status=2, CC=ARM)
     said = einsmith(*arguments, "m4f", status=2, CC=ARM, CFLAGS="-mcpu=cortex-m0 -mthumb")
     assert re.search(r"cannot build cortex-m4f: .*-mfpu=fpv4-sp-d16", said)
 
@@ -72,6 +73,7 @@ def test_neon_means_the_compilers_own(site_at, einsmith, table):
         (["cortex-m0", "cortex-m4f"], "-mcpu=cortex-m0", "CORTEX_M0"),
         (["portable", "cortex-m4f"], "-mcpu=cortex-m0", "generated for cortex-m4f, which needs"),
         (["portable", "cortex-m4f"], "-mcpu=arm7tdmi", "PORTABLE"),
+        (["cortex-m4f"], "-mcpu=arm7tdmi", "such as cortex-m4f, which takes -mcpu=cortex-m4"),
     ],
 )
 def test_sources_follow_the_flags_of_the_build(site_at, einsmith, table, names, flags, outcome):

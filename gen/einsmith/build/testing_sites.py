@@ -93,10 +93,18 @@ def toolchain_for(target: Target, toolchain: Toolchain) -> Toolchain | None:
     return None
 
 
-def refuse_stand_ins(named: Sequence[Target], toolchain: Toolchain) -> None:
-    """A user who names a target and a compiler for its architecture means to test that pair."""
+def refuse_stand_ins(
+    named: Sequence[Target], toolchain: Toolchain, others: Sequence[Target] = ()
+) -> None:
+    """A user who names a target and a compiler for its architecture means to test that pair.
+
+    One who names a cross compiler means to test it on something.
+    """
     if words_of("CC"):
         built = [target for target in named if toolchain.reaching(target).builds(target)]
+        reached = built or any(map(toolchain.is_for, (*named, *others)))
+        if named and not reached and not toolchain.is_native:
+            raise InputError(f"cannot build {named[0].label}: {why_not(toolchain, named[0])}")
         for target in required(named, built):
             if toolchain.is_for(target) and target not in built:
                 raise InputError(f"cannot build {target.label}: {why_not(toolchain, target)}")

@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
     chosen = named_targets(library, options.target, toolchain) or default_targets(toolchain)
     named = by_name(library, options.target, toolchain)
     chosen = worthwhile(library, chosen, named)
-    refuse_stand_ins(named, toolchain)
+    refuse_stand_ins(named, toolchain, chosen)
     runner = runner_of(options.runner)
     total: Counter[str] = Counter()
     if kernels:

@@ -29,6 +29,8 @@ def pair(random, operator, activation=0, dtype="int8"):
     # With coarser steps for a quotient, the interpreter shifts by over 31 bits and gives nonsense.
     typical = {"MUL": a.scale * b.scale * 100, "DIV": a.scale / b.scale / 130}.get(operator, 0.1)
     y = drawn(random, (256, 256), dtype, float(np.float32(typical * random.uniform(0.5, 2))))
+    if operator in ("MUL", "DIV"):  # so that f32 and f64 give one multiplier, as versions differ
+        b.scale, y.scale = (2.0 ** int(np.floor(np.log2(x.scale))) for x in (b, y))
     sign = {"ADD": "+", "SUB": "-", "MUL": "*", "DIV": "/"}[operator]
     formula = "y[i,j] = " + ACTIVATIONS[activation].format(f"a[i,j] {sign} b[i,j]")
     want = interpreted(operator, [a, b, y], operator.title(), fusedActivationFunction=activation)

@@ -12,7 +12,16 @@ QUARTER = {
     "sizes": {"n": len(SUMS), "k": 1},
     "scales": {"y": 4},
 }
+NEAR_TIES = {  # the value, the scales, and LiteRT 1.2's answers
+    "mul": ("a[i] * b[i]", {"a": 0.11, "b": 0.3, "y": 0.02}, [16, 33, 49, 82]),
+    "div": ("a[i] / b[i]", {"a": 0.11, "b": 0.1, "y": 2}, [6, 11, 17, 28]),
+    "relu": ("max(a[i], 0)", {"a": 0.11, "y": 0.2}, [6, 11, 17, 28]),
+}
 ROWS = {
+    **{
+        name: {"formula": f"y[i] = {value}", "types": "u8", "sizes": {"i": 4}, "scales": scales}
+        for name, (value, scales, _) in NEAR_TIES.items()
+    },
     "twice": QUARTER,
     "once": QUARTER | {"rounding": "onnx"},
     "given": QUARTER
@@ -44,6 +53,12 @@ def call(tmp_path_factory):
 def test_tflite_rounds_twice_and_onnx_once(call):
     assert call("twice", [SUMS, np.int8([1])], SUMS).tolist() == [-3, -2, -1, 1, 1, 2, 2, 3]
     assert call("once", [SUMS, np.int8([1])], SUMS).tolist() == [-2, -2, 0, 0, 0, 1, 2, 2]
+
+
+@pytest.mark.parametrize("name", NEAR_TIES)
+def test_elementwise_multipliers_are_worked_out_in_f32(call, name):
+    (_, scales, want), a = NEAR_TIES[name], np.uint8([10, 20, 30, 50])
+    assert call(name, [a, np.ones_like(a)][: len(scales) - 1], a).tolist() == want
 
 
 def test_run_time_scales_and_zero_points_follow_the_inputs(call):

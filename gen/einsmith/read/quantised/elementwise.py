@@ -2,7 +2,7 @@
 
 from einsmith.model.dtypes import I32
 from einsmith.model.formula import Element, Expression, Fold
-from einsmith.read.quantised.grids import single
+from einsmith.read.quantised.grids import f32, single
 from einsmith.read.quantised.operands import uniform
 from einsmith.read.quantised.results import Result, multiplier, scaled
 from einsmith.read.quantised.trees import call, clamped, converted, fold
@@ -17,9 +17,9 @@ def paired(operation: str, left: Element, right: Element, result: Result) -> Fol
         return None
     x, z = (converted(operands.centred(element, I32), I32) for element in (left, right))
     if operation == "mul":
-        return result.rescaled(fold("mul", x, z), a * b / y)
+        return result.rescaled(fold("mul", x, z), f32(f32(a * b) / y))
     if operation == "div":
-        return _quotient(x, z, a / (b * y), result) if size == 1 else None
+        return _quotient(x, z, f32(a / (f32(b * y) or b * y)), result) if size == 1 else None
     lift, common = 20 if size == 1 else 15, 2 * max(a, b)
 
     def term(value: Expression, scale: float) -> Expression:

@@ -4,7 +4,7 @@ import math
 
 from einsmith.model.dtypes import I32
 from einsmith.model.formula import Element, Expression, Fold
-from einsmith.read.quantised.grids import Grid, mapped, single
+from einsmith.read.quantised.grids import Grid, f32, mapped, single
 from einsmith.read.quantised.operands import uniform
 from einsmith.read.quantised.results import Result, multiplier
 from einsmith.read.quantised.trees import call, converted, reduced, shifted, stored
@@ -27,7 +27,8 @@ def moved(source: Element, result: Result, value: Expression | None = None) -> F
         steps = converted(operands.centred(source, I32), I32)
     else:
         steps = shifted("sub", converted(value, I32), operands.zero_of(source))
-    return result.rescaled(steps, mapped(lambda a, y: multiplier(a / y), scale, out))
+    ratio = f32 if result.is_bounded else float  # as RELU has it, or QUANTIZE
+    return result.rescaled(steps, mapped(lambda a, y: multiplier(ratio(a / y)), scale, out))
 
 
 def _is_level(source: Element, over: tuple[str, ...], result: Result) -> bool:

@@ -4,6 +4,7 @@ import importlib.util
 import runpy
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -59,6 +60,14 @@ def test_a_missing_package_is_named(tmp_path, monkeypatch):
     assert status == 2
     assert "ai-edge-litert" in errors
     assert "einsmith[tflite]" in errors
+
+
+def test_a_broken_package_is_named(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "einsmith.importers.tflite.model", raising=False)
+    monkeypatch.setitem(sys.modules, "einsmith.importers.tflite.file", None)
+    status, errors = import_content(tmp_path, "tflite", dense())
+    assert status == 2
+    assert "a package for .tflite files is broken" in errors
 
 
 def test_importing_again_gives_the_same_bytes_and_leaves_nothing_stale(tmp_path):

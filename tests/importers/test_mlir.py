@@ -10,6 +10,7 @@ import pytest
 
 from docs.manual import blocks
 from einsmith.cli.main import main
+from einsmith.read.table import read_table
 from importers.harness import agree, built, import_content, pointers, table_of
 
 FUNCTIONS = Path(__file__).with_name("functions.mlir").read_text()
@@ -43,6 +44,7 @@ def test_the_recorded_files(shared, tmp_path, capsys):
         assert known == {line["predicates"]} - {"-"}
 
 
+@pytest.mark.ci
 def test_functions_compute_what_they_say(tmp_path):
     rows = table_of(tmp_path, "mlir", FUNCTIONS)["kernel"]
     assert [name for name, row in rows.items() if "pattern" in row] == [
@@ -123,6 +125,16 @@ def test_the_other_named_contractions(tmp_path, op, shapes, pattern, types):
     )
     row = table_of(tmp_path, "mlir", function(f"linalg.{op}", *operands))["kernel"]["f"]
     assert (row["pattern"], row["types"], row["accumulate"]) == (pattern, types, True)
+
+
+@pytest.mark.parametrize(("op", "order"), [("subf", "ab"), ("divf", "ba")])
+def test_the_comment_has_the_signatures_order(tmp_path, op, order):
+    body = f"%t = arith.{op} %y, %x : f32", "%r = arith.maximumf %s, %t : f32"
+    table_of(tmp_path, "mlir", "memref.global @unused : memref<4xf32>\n" + generic(*body))
+    (row,) = read_table(tmp_path / "nav.toml").rows
+    assert [x.name for x in row.kernels[0].parameters] == [*order, "out"]
+    listed = ", ".join(f"{x} is %{x}" for x in order)
+    assert f"# {listed}, out is %c\n" in (tmp_path / "nav.toml").read_text()
 
 
 def test_an_and_of_truth_values_is_their_min(tmp_path):

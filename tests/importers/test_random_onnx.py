@@ -171,8 +171,7 @@ def random_case(seed):
 @pytest.mark.parametrize(
     "seeds",
     [
-        range(1, 2),
-        pytest.param(range(2, 14), marks=pytest.mark.ci),
+        pytest.param(range(1, 14), marks=pytest.mark.ci),
         pytest.param(range(14, 54), marks=pytest.mark.full),
     ],
     ids=str,

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+from types import ModuleType
 
 from einsmith.errors import InputError
 from einsmith.importers.imported import Imported
@@ -26,12 +27,21 @@ def import_file(request: Request, library: str) -> Imported:
         content = request.path.read_bytes()
         require(content, "it is empty")
         require(not content.startswith(b"version https://git-lfs"), "it is a Git LFS pointer")
-        importlib.import_module(f"einsmith.importers.{kind}.model").translate(
-            request, content, table
-        )
+        _importer(kind).translate(request, content, table)
     except Refusal as refusal:
         raise InputError(f"{request.path}: {refusal}") from refusal
     return table
+
+
+def _importer(kind: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"einsmith.importers.{kind}.model")
+    except ImportError as error:
+        raise Refusal(f"a package for .{kind} files is broken: {error}; {_advice(kind)}") from error
+
+
+def _advice(kind: str) -> str:
+    return f'run `./run setup` in a checkout, or else `pip install "einsmith[{kind}]"`'
 
 
 def _require_packages(kind: str) -> None:
@@ -39,5 +49,5 @@ def _require_packages(kind: str) -> None:
         require(
             importlib.util.find_spec(module),
             f"reading .{kind} files needs the Python package {module.replace('_', '-')}; "
-            f'run `./run setup` in a checkout, or else `pip install "einsmith[{kind}]"`',
+            + _advice(kind),
         )

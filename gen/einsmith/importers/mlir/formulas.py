@@ -49,7 +49,7 @@ class Writer:
             sign = "+="
         elif found.reduction and found.start:
             op = found.reduction.op
-            value = apply(_OPERATORS.get(op, op), self._tree(found.start, dtype), value)
+            value = apply(_OPERATORS.get(op, op), value, self._tree(found.start, dtype))
         leaves: dict[Leaf, str] = {x: x.text for x in nodes(value) if isinstance(x, _Element)}
         return f"{self._element(found.target).text} {sign} {text(value, leaves)}"
 
@@ -92,6 +92,8 @@ class Writer:
             own = with_sign(working, x.signed)
             return _as(working, self._exactly(x, own), own, converts)
         arguments = [self._tree(y, working, converts) for y in ordered(x)]
+        if x.op == "sub" and _first(x.arguments[1]) < _first(x.arguments[0]) < inf:
+            return apply("+", apply("-", arguments[1]), arguments[0])  # in the operands' order
         return apply(_OPERATORS.get(x.op, x.op), *arguments)
 
     def _exactly(self, x: Scalar, dtype: Dtype) -> Tree:
@@ -115,15 +117,13 @@ class Writer:
 
 def ordered(x: Scalar) -> list[Scalar]:
     """Its arguments; where their order is free, in that of the operands."""
+    is_free = x.op in ("add", "mul", "min", "max", "and", "or")
+    return sorted(x.arguments, key=_first) if is_free else list(x.arguments)
 
-    def first(y: Scalar) -> float:
-        return min((z.value for z in y.parts() if z.op == "element"), default=inf)
 
-    return (
-        sorted(x.arguments, key=first)
-        if x.op in ("add", "mul", "min", "max", "and", "or")
-        else list(x.arguments)
-    )
+def _first(x: Scalar) -> float:
+    """The place of its first operand."""
+    return min((y.value for y in x.parts() if y.op == "element"), default=inf)
 
 
 def _as(working: Dtype, value: Tree, dtype: Dtype, converts: bool) -> Tree:

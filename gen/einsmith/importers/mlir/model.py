@@ -29,7 +29,8 @@ def translate(request: Request, content: bytes, table: Imported) -> None:
     except SyntaxFault as fault:
         raise InputError(f"{request.path}:{fault.line}: {fault}") from fault
     refusals, rows, kinds = Refusals(), set[str](), set[bool]()
-    for operation in operations:
+    # A global matters only to an operation that uses it, which is refused.
+    for operation in (x for x in operations if not x.name.endswith(".global")):
         name = _symbol(operation)
         label = (
             f"@{printable(name)}" if operation.name == "func.func" else printable(operation.name)

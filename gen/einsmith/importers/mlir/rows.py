@@ -1,5 +1,6 @@
 """Write a function's statements as a row: a pattern where one can say it, or else a formula."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from einsmith.importers import toml
@@ -32,10 +33,21 @@ def write_row(name: str, statements: Sequence[Statement], table: Imported) -> No
         if x.content
     }
     entries["strides"] = {operand: own for x, operand in names.items() if (own := _strides(x))}
-    passed = [
-        f"{operand} is %{toml.tame(x.argument[1:])}" for x, operand in names.items() if x.argument
-    ]
-    table.add(f"kernel.{name}", entries, [", ".join(passed)] if passed else [])
+    passed = (
+        f"{names[x]} is %{toml.tame(x.argument[1:])}" if x.argument else f"{names[x]} is returned"
+        for x in _passed(statements, names, str(entries.get("formula", "")))
+    )
+    table.add(f"kernel.{name}", entries, [", ".join(passed)])
+
+
+def _passed(
+    statements: Sequence[Statement], names: Mapping[Storage, str], formula: str
+) -> list[Storage]:
+    """The operands that a caller passes, in the signature's order."""
+    written = {found.target.storage for found in statements}
+    words = [*re.findall(r"\w+", formula), *names.values()]
+    passed = (x for x in names if x.argument or x.is_returned)
+    return sorted(passed, key=lambda x: (x in written, words.index(names[x])))
 
 
 def _pattern(

@@ -47,8 +47,7 @@ def _shape(node: Node) -> Tensor:
 
 
 def _concat(node: Node) -> Tensor:
-    parts = [node.input(place) for place in range(len(node.inputs) or 1)]
-    return moves.joined(parts, node.integer("axis", 1))
+    return moves.joined(node.every_input(), node.integer("axis", 1))
 
 
 OPERATORS: Mapping[str, Callable[[Node], Tensor]] = {

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from onnx import AttributeProto, NodeProto, helper
 
+from einsmith.importers.graph.inputs import HasInputs
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.model import Graph
 from einsmith.importers.graph.tensors import Tensor
@@ -20,7 +21,7 @@ REALS = ("int", "uint", "float")
 
 
 @dataclass
-class Node:
+class Node(HasInputs):
     proto: NodeProto
     opset: int
     folder: Path  # the model's
@@ -35,15 +36,6 @@ class Node:
 
     def add(self, layer: Layer) -> Tensor:
         return self.graph.add(layer, self.origin)
-
-    def optional(self, place: int) -> Tensor | None:
-        return self.inputs[place] if place < len(self.inputs) else None
-
-    def input(self, place: int) -> Tensor:
-        tensor = self.optional(place)
-        if tensor is None:
-            raise Refusal(f"it lacks input {place}")
-        return tensor
 
     def alike(self, count: int, kinds: Collection[str] = REALS) -> list[Tensor]:
         """The first inputs. They and all the others have one dtype, of one of these kinds."""

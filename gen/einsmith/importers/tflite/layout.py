@@ -85,7 +85,7 @@ def _shape(node: Node) -> Tensor:
 
 
 def _join(node: Node) -> Tensor:
-    parts = [node.input(place) for place in range(len(node.inputs) or 1)]
+    parts = node.every_input()
     node.moved()
     if node.name == "PACK":
         axis = node.options("Pack").axis

@@ -7,10 +7,11 @@ from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
+from einsmith.importers.graph.inputs import HasInputs
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.maps import clamped
 from einsmith.importers.graph.tensors import Stored, Tensor
-from einsmith.importers.refusal import Refusal, require
+from einsmith.importers.refusal import require
 from einsmith.importers.tflite.file import enum_name
 from einsmith.model.dtypes import I8, U8
 
@@ -24,20 +25,11 @@ ACTIVATIONS = {
 
 
 @dataclass(frozen=True)
-class Node:
+class Node(HasInputs):
     name: str
     inputs: Sequence[Tensor | None]
     result: Stored
     given_options: Any
-
-    def optional(self, place: int) -> Tensor | None:
-        return self.inputs[place] if place < len(self.inputs) else None
-
-    def input(self, place: int) -> Tensor:
-        tensor = self.optional(place)
-        if tensor is None:
-            raise Refusal(f"it lacks input {place}")
-        return tensor
 
     def options(self, kind: str) -> Any:
         """The schema's table `kind`Options."""

@@ -123,7 +123,8 @@ def _plans(problem: Problem, dots: Dots, packing: Packing, solve: Solve) -> Iter
     outer = [x for x in problem.free if x not in (tiler.row, tiler.column)]
     repeats = problem.typical(outer)
     pack_cycles = packing.cycles(problem, solve)
-    if packing.indices and problem.typical([tiler.step]) % tiler.vector.lanes:
+    just_stored = any(view.scratch and tiler.step in view.strides for view in problem.inputs)
+    if (packing.indices or just_stored) and problem.typical([tiler.step]) % tiler.vector.lanes:
         pack_cycles += FORWARDING
     heights = {min(n, problem.typical([tiler.row])) for n in ladder_steps(MOST_STRIDED_ROWS)}
     widths = range(1, min(MOST_COLUMNS, problem.typical([tiler.column])) + 1)

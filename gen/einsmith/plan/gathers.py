@@ -39,18 +39,18 @@ class Gatherer:
                 return
         offsets = [offset for _, offset in used]
         shuffled = partial(self._shuffled, type=type, wanted=wanted)
-        found = False
+        found = near = False
         # One window, or one for each block, and then a shuffle.
         for size in dict.fromkeys((type.block, type.lanes)):
             for cover in self._covers(wiring, type, size, wanted):
-                found = True
+                found, near = True, near or size == type.block
                 yield partial(shuffled, size=size, low=cover, high=cover)
         # Two for each block, which supply its two halves.
         half = type.block // 2
         sides = [
             [o if n // half % 2 == side else None for n, o in enumerate(wanted)] for side in (0, 1)
         ]
-        if not found and all(any(o is not None for o in side) for side in sides):
+        if not near and all(any(o is not None for o in side) for side in sides):
             for low in self._covers(wiring, type, type.block, sides[0]):
                 for high in self._covers(wiring, type, type.block, sides[1]):
                     found = True

@@ -9,7 +9,7 @@ from einsmith.plan.problem import Problem
 from einsmith.plan.steps import Bind, Block, Ladder, Plan, Scope, Solve, Test, Value, Vector
 from einsmith.plan.wiring import Wiring
 
-WRITTEN_OUT = 4  # patches up to which there is no loop, so that scratch can stay in registers
+WRITTEN_OUT = 6  # patches up to which there is no loop, so that scratch can stay in registers
 
 
 def candidates(problem: Problem, machine: Machine, fallback: Solve) -> Iterator[Plan]:

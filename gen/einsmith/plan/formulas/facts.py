@@ -47,19 +47,17 @@ class Facts:
 
     def let(self, stem: str, value: Expression, letters: Iterable[str] | None = None) -> Statement:
         """The statement that gives `value` to a new temporary."""
-        axes = tuple(self._axes(value) if letters is None else letters)
+        axes = tuple(self.axes(value) if letters is None else letters)
         name = _unused(stem, self.operands)
         self.operands[name] = Operand(name, value.dtype, "temporary", axes)
         return Statement(Access(name, axes, value.dtype), as_fold(value))
 
-    def _axes(self, value: Expression) -> list[str]:
+    def axes(self, value: Expression) -> list[str]:
         """Its letters as its largest argument has them, with the others where a summed one was."""
         free = free_indices(value)
         if not isinstance(value, Compound):
             return list(free)
-        own = self._axes(
-            max(reversed(value.arguments), key=lambda x: self.typical(free_indices(x)))
-        )
+        own = self.axes(max(reversed(value.arguments), key=lambda x: self.typical(free_indices(x))))
         gap = next((place for place, x in enumerate(own) if x not in free), 0)
         others = [x for x in free if x not in own]
         return [x for x in (*own[:gap], *others, *own[gap:]) if x in free]

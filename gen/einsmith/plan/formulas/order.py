@@ -3,14 +3,21 @@
 import math
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import NamedTuple
 
 from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import I8, I32, U8, Dtype
 from einsmith.model.formula import Access, Expression, Fold, free_indices
 from einsmith.plan.formulas.facts import Facts
-from einsmith.plan.formulas.sparsity import Triangle, is_vast, own_count, pattern, points
+from einsmith.plan.formulas.sparsity import (
+    MOST_ENTRIES,
+    Triangle,
+    is_vast,
+    own_count,
+    pattern,
+    points,
+)
 from einsmith.plan.formulas.trees import canonical, names_in
 
 EXHAUSTIVE = 10  # factors up to which every order is weighed
@@ -19,6 +26,7 @@ TRAFFIC = 2  # multiply-adds that it costs to store an element of a temporary an
 GROWTH = 1.01  # of two orders that cost the same, the one whose temporaries are bounded wins
 EXACT_TERMS = 1 << 15  # products of two bytes whose sum an i32 holds
 TEMPORARY_BYTES = 32768  # past which one is made in blocks
+FEW, IDLE, VECTOR_BYTES = 5, 0.01, 32  # with few factors, empty lanes count for this much
 NEAR = 1.35  # how much more an order may cost and still be worth planning
 
 
@@ -133,9 +141,22 @@ class Product:
         for side in (tree.node for tree in sides if isinstance(tree.node, Fold)):
             letters = free_indices(side)
             if summed or len(letters) < len(free):  # else it stays in registers
-                stored = points(pattern(side, facts), letters, None, facts)
+                whole = facts.typical(letters) <= MOST_ENTRIES  # in blocks, its zeros are stored
+                stored = points(pattern(side, facts) if whole else None, letters, None, facts)
                 cost += TRAFFIC * stored * GROWTH ** facts.growth(letters)
-        return self._tree(cost + self._repeated(left, right), node, self.dtype)
+        return self._tree(
+            cost + self._idle(node, left) * max(counted) + self._repeated(left, right),
+            node,
+            self.dtype,
+        )
+
+    def _idle(self, node: Fold, left: Tree) -> float:
+        """A share of the lanes that the ends of its rows would leave empty, to settle ties."""
+        if len(self.factors) > FEW or not (axes := self.facts.axes(node)):
+            return 0
+        row = takewhile(lambda x: (x in left.letters) == (axes[-1] in left.letters), reversed(axes))
+        length = max(1, self.facts.typical(row))
+        return IDLE * (-length % max(1, VECTOR_BYTES // self.dtype.size)) / length
 
     def _repeated(self, left: Tree, right: Tree) -> float:
         """The work that is done again for each block, where a temporary cannot be held whole.

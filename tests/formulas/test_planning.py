@@ -44,7 +44,7 @@ def row(tmp_path):
 
 
 def multiplications(library):
-    return summary(library.kernels[0]).count.multiplications
+    return summary(library.kernels[0]).operations.multiplications
 
 
 def steps(library):
@@ -159,6 +159,27 @@ def test_blocks_are_not_thin_where_each_reads_a_large_operand(row):
     update = "C[m,n] = alpha * A[m,k] * B[k,n] + beta * C[m,n]"
     loops = (s for s in steps(row(update, "m=1024 n=1024 k=1024")) if isinstance(s, Loop))
     assert next(loops).step >= 64
+
+
+def test_what_no_item_of_a_batch_changes_is_computed_before_its_loop(row):
+    formula = "let t[e,i] = A[i,j] * B[j,k] * x[e,k]\ny[e,i] = t[e,i] * t[e,i]"
+    library = row(formula, "e=? i=9 j=8 k=30")
+    label = Planner.of(targets.known()["avx2"], library).function(library.kernels[0]).label
+    assert 0 <= label.find("fixed1 by") < label.find("along e")
+
+
+def test_huge_sparse_operators_are_never_filled_in(row, tmp_path):
+    header = "%%MatrixMarket matrix coordinate real general\n9000 9000 2\n"
+    (tmp_path / "S.mtx").write_text(header + "1 2 0.5\n2 9000 3\n")
+
+    def read(formula):
+        return row(formula, "i=9000 j=i" + " k=i" * ("k" in formula), 'constants.S = "S.mtx"')
+
+    assert multiplications(read("y[i] = (S[i,j] - S[j,i]) * x[j]")) == 4
+    chain = summary(read("y[k] = S[k,i] * S[i,j] * x[j]").kernels[0])
+    assert chain.lines == ["y[k] = S[k,i] * (S[i,j] * x[j])"]
+    with pytest.raises(InputError, match="9000 x 9000 is used in a way that needs its zeros"):
+        steps(read("y[i] = max(j: S[i,j] + x[j])"))
 
 
 def test_explain_prints_the_order_and_the_counts(row, tmp_path):

@@ -15,6 +15,7 @@ from einsmith.model.formula import (
     free_indices,
 )
 from einsmith.plan.formulas import trees
+from einsmith.plan.formulas.distribution import distributed
 from einsmith.plan.formulas.facts import Facts
 from einsmith.plan.formulas.order import TRAFFIC, Product
 from einsmith.plan.formulas.sparsity import Triangle, own_count, triangle_of
@@ -66,6 +67,8 @@ class Algebra:
         if not isinstance(node, Fold):
             return node
         how = node.arithmetic
+        if terms := distributed(node, self.facts):
+            return self._as_root(self._rewritten(fold("add", how.accumulator, terms)), node)
         if is_product(node) and (how.reduction != "mean" or len(node.arguments) > 2):
             return self._as_root(self._product(self._term(node), how.accumulator), node)
         if is_sum(node):
@@ -93,7 +96,8 @@ class Algebra:
 
     def _term(self, node: Fold) -> _Term:
         dtype = node.arithmetic.accumulator
-        negative, factors, summed = False, [], list(node.summed)
+        negative, summed = False, list(node.summed)
+        factors: list[tuple[Expression, Dtype]] = []
         for argument, cast in zip(node.arguments, node.arithmetic.casts, strict=True):
             minus, inner = (
                 signed(argument) if argument.dtype == cast == dtype else (False, argument)
@@ -118,6 +122,8 @@ class Algebra:
             minus, inner = signed(argument) if argument.dtype == dtype else (False, argument)
             if isinstance(inner, Fold) and is_sum(inner) and _keeps(inner, dtype):
                 terms = self._terms(inner)
+            elif inner.dtype == dtype and (parts := distributed(inner, self.facts)):
+                terms = self._terms(fold("add", dtype, parts))
             else:
                 terms = [self._term(fold("mul", dtype, [inner]))]
             found += [replace(term, negative=term.negative != minus) for term in terms]

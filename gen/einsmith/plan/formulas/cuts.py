@@ -55,8 +55,8 @@ def cut(value: Expression, statement: Statement, limit: int, frame: Frame) -> Cu
     deep = sum(isinstance(x, Fold) and bool(x.summed) for x in trees.nodes(value)) > 1
     for letter in free:
         rest = frame.capacity(x for x in letters if x != letter) * size
-        others = (x.indices for x in elements(value) if letter not in x.indices)
-        shared = max(map(frame.capacity, others), default=0)
+        still = (x.indices for x in elements(value) if letter not in x.indices)
+        shared = max(map(frame.capacity, still), default=0)
         streamed = CACHED_BYTES < shared * size < math.inf and not deep
         if rest * (1 if len(letters) > 2 else GRAIN if streamed else 4) <= limit:
             last = [x for x in letters if x != letter] + [letter]

@@ -1,10 +1,11 @@
 """Plan statements in turn. Those around a large temporary share one loop, in which it is small."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from einsmith.errors import InputError
-from einsmith.model.formula import Access, Element, Lookup, Statement, free_indices
+from einsmith.model.formula import Access, Element, Expression, Lookup, Statement, free_indices
+from einsmith.model.operand import Known
 from einsmith.plan import triangles
 from einsmith.plan.formulas import cuts, in_place, rewriting, sparse_updates, sparsity, trees
 from einsmith.plan.formulas.assignment import Assigner
@@ -114,16 +115,15 @@ class Sequencer:
         if (inlined := rewriting.inlined(group, frame.facts, by_choice=False)) is not None:
             return self.run([*inlined, *rest], frame)
         first, machine = group[0].target, self.assigner.machine
-        size = frame.capacity(first.indices) * first.dtype.size
         if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):
             if updates := sparse_updates.as_updates(split, frame, machine):
                 return self.run([*updates, *rest], frame)
             safe = [part for s in split for part in in_place.made_safe(s, frame.facts)]
             strips = len(safe) == 4 and all(map(_shared_letters, (safe[:2], safe[2:])))
-            if strips and not (size <= 2 * SCRATCH_BYTES and machine.scratch >= SCRATCH_BYTES):
+            if strips and not self._keeps(first, frame):
                 return self.run([*safe, *rest], frame)
 
-        if size > MOST_SCRATCH:
+        if frame.capacity(first.indices) * first.dtype.size > MOST_SCRATCH:
             raise Refusal(_too_large(group, frame))
         pieces = []
         frame = _opened(first, frame, pieces)
@@ -138,6 +138,19 @@ class Sequencer:
         limit: int,
     ) -> list[Piece]:
         """In blocks along a letter, in which each of `held` fits."""
+        if node := next(
+            (x for x in _invariants(statements, letter) if self._keeps(x, frame)), None
+        ):
+            facts, pieces = frame.facts, list[Piece]()
+            let = facts.let("fixed", node)
+            facts.patterns[let.target] = sparsity.pattern(node, facts)
+            known = sparsity.structure(node, let.target.indices, facts)
+            whole = frame.depth == 0 and not self.assigner.machine.reproducible
+            frame = _opened(let.target, frame, pieces, known if whole else None)
+            rest = [
+                trees.revalued(s, trees.substituted(s.value, node, let.target)) for s in statements
+            ]
+            return pieces + self._single(let, frame) + self._fused(rest, frame, letter, held, limit)
         size = min(
             cuts.along(letter, x.indices, x.dtype.size, min(limit, self.assigner.limit), frame).size
             for x in held
@@ -145,10 +158,27 @@ class Sequencer:
         cut = cuts.Cut(letter, size)
         return self.assigner.over(statements, frame, cut, lambda inner: self.run(statements, inner))
 
+    def _keeps(self, value: Expression, frame: Frame) -> bool:
+        """Whether it can be held whole, where cutting it would cost much."""
+        size = frame.capacity(free_indices(value)) * value.dtype.size
+        roomy = self.assigner.machine.scratch >= SCRATCH_BYTES
+        return size <= (2 * SCRATCH_BYTES if roomy else self.assigner.limit)
 
-def _opened(target: Element, frame: Frame, pieces: list[Piece]) -> Frame:
+
+def _invariants(statements: Sequence[Statement], letter: str) -> Iterator[Expression]:
+    """The sums that are the same for every block along a letter."""
+    written = {statement.target.operand for statement in statements}
+    for node in (x for s in statements for x in list(trees.nodes(s.value))[1:]):
+        still = letter not in free_indices(node) and written.isdisjoint(trees.names_in(node))
+        if still and trees.contracts(node):
+            yield node
+
+
+def _opened(
+    target: Element, frame: Frame, pieces: list[Piece], known: Known | None = None
+) -> Frame:
     assert isinstance(target, Access)
-    frame, scratch = frame.holding(target)
+    frame, scratch = frame.holding(target, None, known)
     pieces.append(Piece(opens=(target.operand, scratch)))
     return frame
 

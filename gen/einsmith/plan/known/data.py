@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product as choices
 
+from einsmith.errors import InputError
 from einsmith.model import dtypes
 from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.model.operand import Known
 from einsmith.plan.known.window import Axis
 from einsmith.plan.steps import Data
 
+MOST_LISTED = 1 << 26  # entries of an operand that is stored with its zeros
 UNSIGNED_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
@@ -57,10 +59,21 @@ def indices(values: Sequence[int]) -> Data:
     return listed(values, next(t for t in choices if max(values, default=0) >> 8 * t.size == 0))
 
 
+def full_size(known: Known) -> int:
+    """How many entries it has with its zeros, which must not be too many to list."""
+    size = math.prod(known.shape)
+    if size > MOST_LISTED:
+        raise InputError(
+            f"a sparse operand of {' x '.join(map(str, known.shape))} is used in a way that needs "
+            f"its zeros too, which are over {MOST_LISTED:,}; make it a factor of a product"
+        )
+    return size
+
+
 @lru_cache(maxsize=8)
 def _everything(known: Known, dtype: Dtype) -> "array[int]":
     """Every entry in order, with 0 for those that are read at run time."""
-    size = math.prod(known.shape)
+    size = full_size(known)
     if len(known.positions) == size and isinstance(known.values, array):
         return encoded(known.values, dtype)
     values: list[Scalar] = [0] * size

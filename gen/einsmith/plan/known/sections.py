@@ -113,10 +113,11 @@ def shared(product: Product) -> list[Section]:
         alike.setdefault(row if any(len(t.reads) > 1 for t in terms) else key, []).append(row)
     by_height: dict[int, list[tuple[Indices, ...]]] = {}
     for rows in alike.values():
-        while rows:
-            height = 3 if len(rows) in (5, 6, 9) else min(len(rows), HEIGHTS[0])
-            by_height.setdefault(height, []).append(tuple(rows[:height]))
-            rows = rows[height:]
+        first = 0
+        while left := len(rows) - first:
+            height = 3 if left in (5, 6, 9) else min(left, HEIGHTS[0])
+            by_height.setdefault(height, []).append(tuple(rows[first : first + height]))
+            first += height
     return [Section(product, sorted(by_height[h]), True) for h in HEIGHTS if h in by_height]
 
 

@@ -49,7 +49,7 @@ def plan(problem: Problem, view: View, solve: Solve) -> Plan:
 
     def steps() -> Block:
         known = entries.known
-        marks = [0] * math.prod(known.shape)
+        marks = [0] * data.full_size(known)
         for position, value in zip(known.positions, known.values, strict=True):
             marks[position] = value is None
         table = data.indices(marks)

@@ -128,9 +128,8 @@ class _Grid:
             values = values.reshape([self.sizes[x] for x in scaling.indices])
             return values[tuple(self.ranges[x] for x in scaling.indices)]
 
-        return spread(scaling.scale, 1).astype(np.float32), spread(scaling.zero_point, 0).astype(
-            np.int64
-        )
+        scale, zero_point = spread(scaling.scale, 1), spread(scaling.zero_point, 0)
+        return scale.astype(np.float32), zero_point.astype(np.int64)
 
 
 def _are_whole(*values: Array | int | float) -> bool:

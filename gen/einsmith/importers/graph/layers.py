@@ -62,9 +62,8 @@ class Read(Leaf):
     buffer: Buffer
     shape: Shape
     subscripts: tuple[Subscript, ...]
-    fill: int | float | None = (
-        None  # a real number if there is a scaling; None if nothing is outside
-    )
+    # A real number if there is a scaling; None if nothing is outside.
+    fill: int | float | None = None
     scaling: Scaling | None = None
 
     def plain_indices(self, sizes: Mapping[str, int]) -> list[str | None]:

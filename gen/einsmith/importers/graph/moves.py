@@ -42,9 +42,7 @@ def copy(x: Tensor) -> Layer:
 
 
 def transpose(x: Tensor, order: Sequence[int]) -> Layer:
-    sound = len(order) == x.rank and {n % x.rank for n in order if -x.rank <= n < x.rank} == {
-        *range(x.rank)
-    }
+    sound = sorted(n + x.rank * (n < 0) for n in order) == list(range(x.rank))
     require(sound, f"{list(order)} is no order of the axes of {x}")
     draft = Draft()
     axes = draft.indices(x.shape)

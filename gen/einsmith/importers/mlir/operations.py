@@ -120,7 +120,7 @@ def _starts(tokens: Tokens, place: int) -> bool:
     """Whether this is an operation's name."""
     token = tokens[place]
     if token.kind == "string":
-        return token.text[0] == '"' and [x.text for x in tokens[place + 1 : place + 2]] == ["("]
+        return token.text[0] == '"' and _is_followed_by("(", tokens, place)
     return token.kind == "word" and ("." in token.text or token.text in _SHORT_NAMES)
 
 
@@ -136,9 +136,11 @@ def _first_result(tokens: Tokens, place: int) -> int:
 
 
 def _defines_alias(tokens: Tokens, place: int) -> bool:
-    return tokens[place].text[0] in "#!" and [x.text for x in tokens[place + 1 : place + 2]] == [
-        "="
-    ]
+    return tokens[place].text[0] in "#!" and _is_followed_by("=", tokens, place)
+
+
+def _is_followed_by(text: str, tokens: Tokens, place: int) -> bool:
+    return place + 1 < len(tokens) and tokens[place + 1].text == text
 
 
 def _is_dictionary(group: Token) -> bool:

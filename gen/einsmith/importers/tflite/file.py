@@ -58,11 +58,8 @@ class ModelFile:
         require(model.version == 3, f"its schema has version {model.version}, not 3")
         require(model.subgraphs, "this TFLite model has no subgraph")
         main = model.subgraphs[0]
-        self._content, self._buffers, self._tensors = (
-            content,
-            model.buffers or [],
-            main.tensors or [],
-        )
+        self._content = content
+        self._buffers, self._tensors = model.buffers or [], main.tensors or []
         self.inputs, self.outputs = self._numbers(main.inputs), self._numbers(main.outputs)
         require(self.outputs, "this TFLite model has no output")
         self.operators = [

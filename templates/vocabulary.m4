@@ -46,6 +46,8 @@ _WORDS(1, «NEG, CONJ»)
 # lanes that add up to the sum of all the products. The empty word V_IN_LANE(t) promises more: that
 # each lane has its own group's. V_PAIR(t, v, w) makes pairs of the low halves of 32-bit lanes, and
 # V_QUAD(t, v, w, x, y) quads of the low bytes of four u8x16. V_FLIP(t, v) flips each byte's top bit.
+# A target whose multiplications widen may have the type shortx4: four factors that each fit an i16, held
+# as it likes. Tiles read it and multiply it, and V_MUL, V_MADD and V_MADD_LANE on it give i32x4.
 _WORDS(0, «IN_LANE»)
 _WORDS(1, «FLIP»)
 _WORDS(2, «PAIR»)

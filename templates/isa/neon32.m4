@@ -44,7 +44,9 @@ WORD(«REPEAT8», «f32x4», «HELPER(«repeat8», «V_TYPE($1)», «float32x2_t
 »)(vld1_f32(&$2))»)
 
 # Narrow elements are loaded as half a register, or as a word that fills one.
-m4_define(«_BYTES_TO_32», «AS($1, vmovl_«»ACLE(TWICE($3))(vget_low_«»ACLE(TWICE($3))(
-    vmovl_«»ACLE($3)(vreinterpret_«»ACLE($3)_u32(vdup_n_u32(*(const LOOSE(u32) *)&$2))))))»)
-EACH(«_FROM», «i8, u8», «WORD(«LOAD_WIDE »_FROM, «i32x4, u32x4», «_BYTES_TO_32($@)»)»)
+m4_define(«_BYTES_TO_16», «vmovl_«»ACLE($3)(vreinterpret_«»ACLE($3)_u32(vdup_n_u32(*(const LOOSE(u32) *)&$2)))»)
+m4_define(«_BYTES_TO_32», «AS($1, vmovl_«»ACLE(TWICE($3))(vget_low_«»ACLE(TWICE($3))(_BYTES_TO_16($@))))»)
+EACH(«_FROM», «i8, u8», «
+    WORD(«LOAD_WIDE »_FROM, «i32x4, u32x4», «_BYTES_TO_32($@)»)
+    WORD(«LOAD_WIDE »_FROM, «shortx4», «_LOW_HALF(i16, _BYTES_TO_16($@))»)»)
 EACH(«_FROM», «i16, u16», «WORD(«LOAD_WIDE »_FROM, «i32x4, u32x4», «AS($1, vmovl_«»ACLE($3)(vld1_«»ACLE($3)(&$2)))»)»)

@@ -24,11 +24,11 @@ m4_define(«_FETCH_BY_LANE», «m4_ifelse(F/_IS_BY_LANE, _BY_LANE_FEED/1, «
     m4_ifelse(_BY_LANE_LANE/m4_ifdef(«loaded $1», «m4_ifelse(m4_defn(«loaded $1»), _STAMP, again)»), 0/, «
         m4_define(«loaded $1», _STAMP)
         m4_define(«by lane »_BY_LANE_SLOT, «$1»)
-        LINE(«const V_TYPE($2) $1 = _BY_LANE_READ($2, VECTOR(ELEMENT($2), 16));»)»)
+        LINE(«const V_TYPE($2) $1 = _BY_LANE_READ($2);»)»)
     m4_define(«operand »F, V_SPLAT(_COLUMN(work), V_LANE($2, _BY_LANE_VALUE, _BY_LANE_LANE)))», «
     m4_ifelse(_BY_LANE_ALONG/I/_MOVES(column, m4_eval(J % 2 == 0 && J + 1 < COLUMNS), 0), step/0/1, «_FETCH_TWO($@)»)
     _USUAL_FETCH($@)»)»)
-m4_define(«_BY_LANE_READ», «m4_ifelse($1, $2, «READ(_FEED(view), _BY_LANE_FORM, $1, _FEED_INDEX, , 1)»,
+m4_define(«_BY_LANE_READ», «m4_ifelse(BYTES($1), 16, «READ(_FEED(view), _BY_LANE_FORM, $1, _FEED_INDEX, , 1)»,
     «V_REPEAT16($1, _FEED(view)[_FEED_INDEX])»)»)
 # Neighbouring columns are fetched side by side, which lets one instruction load both.
 m4_define(«_FETCH_TWO», «_USUAL_FETCH($@)

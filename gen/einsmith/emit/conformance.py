@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.emit.calls import Call, Unit, call, speaking, unit
 from einsmith.model import dtypes
-from einsmith.plan.groups import GROUPS
+from einsmith.plan.groups import GROUPS, SHORT
 from einsmith.targets import Target
 from einsmith.targets.completeness import CONVERSIONS, Word
 
@@ -68,6 +68,8 @@ class Trial:
 def trial_of(word: Word, defined: frozenset[str]) -> Trial | None:
     """None for a word that this cannot test."""
     group, lanes = _GROUPS.get(word.element), max(word.lanes, 1)
+    if word.element == SHORT.name:  # how a target holds these is its own affair
+        return None
     if word.dtype:
         return _conversion(word) if word.lanes else None
     if word.name in _MOVES and (word.lanes or word.name in _OF_SCALARS_TOO):

@@ -31,6 +31,9 @@ def _quad(name: str, first: Dtype, second: Dtype) -> Group:
 
 PAIR = Group("pair", "int", 4, 2, (FITS_A_PAIR, FITS_A_PAIR), I32)
 
+# Not a group: one factor that fits 16 bits, for a target whose multiplications widen it to an i32.
+SHORT = Dtype("short", "int", 4)
+
 # From the most terms at a time.
 GROUPS = (
     _quad("quad_ss", I8, I8),

@@ -6,7 +6,7 @@ from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.plan.cost import Work
-from einsmith.plan.groups import Group
+from einsmith.plan.groups import FITS_A_PAIR, SHORT, Group
 from einsmith.plan.numbers import Number, is_multiple
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Epilogue, Form, Routine, Tap, Vector
@@ -66,6 +66,12 @@ class Machine:
         used = self.instruction(group)
         width = min(self.target.widths, default=0)
         return used is not None and self.has("in_lane", Vector(used, width))
+
+    def shortens(self, problem: Problem, vector: Vector) -> bool:
+        """Whether the inputs may be held in 16 bits, for a multiplication that widens them."""
+        product = problem.is_product and len(problem.inputs) == 2 and problem.work == dtypes.I32
+        fit = all(view.dtype in FITS_A_PAIR and not view.cast for view in problem.inputs)
+        return product and fit and self.has("madd", Vector(SHORT, vector.width))
 
     def vectors(self, problem: Problem) -> list[Vector]:
         """The vectors in which the problem's arithmetic can be done, widest first."""
@@ -159,6 +165,9 @@ class Machine:
         converts = not same_bits(view.dtype, vector.dtype) and not (
             view.partner == 1 and view.members * view.dtype.size == 4
         )
+        if vector.dtype == SHORT:
+            converts = view.dtype != dtypes.I16
+            form = "vector" if form == "resize" and not converts else form
         scalar = Work(loads=1)
         if converts or view.cast:
             scalar = Work(loads=1 if view.partner is None else view.members, overhead=1, simple=1)

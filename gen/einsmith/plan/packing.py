@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product as choices
 
+from einsmith.model.dtypes import I16
 from einsmith.plan.machine import Machine, same_bits
 from einsmith.plan.numbers import Number, ceil_div
 from einsmith.plan.problem import Problem, View, copy, dense_strides
@@ -22,6 +23,7 @@ class Packing:
     lane: str | None
     vector: Vector
     tail: Column | None  # the last vector along the lane, if it is partial or overlaps
+    short: bool = False  # whether the scratch holds i16, which the tile's multiplication widens
 
     def views(self, problem: Problem) -> Problem:
         """The problem that reads the scratch."""
@@ -62,7 +64,8 @@ class Packing:
         extents: dict[str, Number] = dict(room)
         name = problem.fresh(f"packed_{feed_name(index)}")
         strides = dense_strides(order, extents)
-        view = View(name, problem.work, strides, scratch=True, padded=padded, packed=packed)
+        dtype = I16 if self.short else problem.work
+        view = View(name, dtype, strides, scratch=True, padded=padded, packed=packed)
         count = 1
         for size in room.values():
             count *= size
@@ -91,6 +94,8 @@ def packings(
 ) -> Iterator[Packing]:
     """Each choice of inputs that might repay packing, starting with none."""
     inside = tuple(x for x in letters if x is not None)
+    padded = tail is not None and tail.used is not None and tail.home == 0
+    short = machine.shortens(problem, vector) and not padded  # padding is written a vector at once
     useful = []
     for index, view in enumerate(
         problem.inputs if problem.inputs[1:] and not machine.small else ()
@@ -103,4 +108,4 @@ def packings(
             useful.append(index)
     for mask in choices((False, True), repeat=len(useful[:2])):
         chosen = tuple(index for index, take in zip(useful, mask, strict=False) if take)
-        yield Packing(chosen, inside, lane, vector, tail)
+        yield Packing(chosen, inside, lane, vector, tail, short)

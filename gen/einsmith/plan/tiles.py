@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from einsmith.model.dtypes import Dtype
 from einsmith.plan.cost import Work
-from einsmith.plan.groups import PAIR, Group
+from einsmith.plan.groups import PAIR, SHORT, Group
 from einsmith.plan.loops import nest
 from einsmith.plan.machine import Machine
 from einsmith.plan.numbers import Number, ceil_div, is_multiple, variable
@@ -102,6 +103,11 @@ class Tiler:
         return isinstance(work, Group) and work != PAIR and self.vector.width > 0
 
     @cached_property
+    def _factors(self) -> Dtype:
+        """What the feeds are held as."""
+        return SHORT if self.machine.shortens(self.problem, self.vector) else self.problem.work
+
+    @cached_property
     def bias(self) -> Bias | None:
         """The flip that suits the target's instruction, of the input that leaves least to undo."""
         work, width = self.problem.work, self.vector.width
@@ -177,7 +183,8 @@ class Tiler:
         """Those left once constants, conversions and unfused operations have theirs."""
         problem = self.problem
         spare = 0 if problem.is_product and problem.work.kind in ("float", "complex") else 1
-        spare += 2 * any(feed.form in ("resize", "zip", "lanes") for feed in self.feeds)
+        converted = any(feed.form in ("resize", "zip", "lanes") for feed in self.feeds)
+        spare += 2 * (converted and self._factors != SHORT)
         spare += self.bias is not None
         if self._dot_instruction and self.machine.target.registers >= 32:
             spare += 1  # gcc copies a sum on its way into the intrinsic's type
@@ -243,7 +250,7 @@ class Tiler:
         problem, count = self.problem, len(self.problem.inputs)
         if isinstance(problem.work, Group) and not self.machine.keeps_lanes(problem.work):
             return Work(arithmetic=problem.work.members)
-        if self._dot_instruction:
+        if self._dot_instruction or self._factors == SHORT:
             return Work(arithmetic=1)
         if isinstance(problem.work, Group):
             return Work(arithmetic=self.machine.target.arithmetic_ports, simple=1)
@@ -281,10 +288,8 @@ class Tiler:
     def _read(self, feed: Feed, width: int, used: Number | None) -> Work:
         key = (feed.name, feed.form, width, used)
         if key not in self._reads:
-            view, vector = (
-                self.problem.inputs[ord(feed.name) - ord("a")],
-                Vector(self.vector.dtype, width),
-            )
+            view = self.problem.inputs[ord(feed.name) - ord("a")]
+            vector = Vector(SHORT if self._factors == SHORT else self.vector.dtype, width)
             self._reads[key] = self.machine.read_work(view, feed.form, vector, used)
         return self._reads[key]
 
@@ -367,7 +372,7 @@ class Tiler:
         return Tile(
             problem.operation,
             problem.reduction,
-            problem.work,
+            self._factors,
             self.machine.term_dtype(problem, self.vector.width),
             problem.accumulator,
             fused=problem.is_product and len(problem.inputs) > 1,

@@ -19,7 +19,7 @@ _OF_A_VECTOR = (
 )
 _OF_A_WIDE_VECTOR = ("LOW", "HIGH", "JOIN")
 _OF_A_COMPLEX_VECTOR = ("REAL", "IMAG", "COMPOSE")
-_GROUP = re.compile(r"pair(_b?f16)?|quad_[su]{2}")
+_GROUP = re.compile(r"pair(_b?f16)?|quad_[su]{2}|short")
 
 
 @dataclass(frozen=True)

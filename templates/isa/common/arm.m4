@@ -28,6 +28,19 @@ m4_define(«_BYTE_DOT», «HELPER(«dot_$1», «V_TYPE($1)», «V_TYPE($1) x, V_
 DOT(«quad_ssx4», «_BYTE_DOT($1, i)($2, $3, $4)»)
 DOT(«quad_uux4», «_BYTE_DOT($1, u)($2, $3, $4)»)
 
+# Half a register holds four shorts, and their multiplications widen.
+TYPE_FACTS(shortx4, i32, 4, 16, i32x4, int)
+WORD(«TYPE», «shortx4», «int16x4_t»)
+WORD(«KEEP», «shortx4», «V_KEEP(i32x4, «$2»)»)
+WORD(«SPLAT», «shortx4», «vdup_n_s16((int16_t)($2))»)
+WORD(«BUILD», «shortx4», «vmovn_s32(TO_ACLE(i32x4, «V_BUILD(i32x4, «$2»)»))»)
+WORD(«LANE», «shortx4», «$2[$3]»)
+EACH(«_FROM», «i8, u8, i16», «WORD(«WIDEN »_FROM, «shortx4», «_LOW_HALF(i16, _EXTENDED($3, 2, «$2»))»)»)
+WORD(«LOAD_WIDE i16», «shortx4», «vld1_s16(&$2)»)
+WORD(«MUL», «shortx4», «AS(i32x4, vmull_s16($2, $3))»)
+WORD(«MADD», «shortx4», «AS(i32x4, vmlal_s16(TO_ACLE(i32x4, «$4»), $2, $3))»)
+WORD(«MADD_LANE», «shortx4», «AS(i32x4, vmlal_lane_s16(TO_ACLE(i32x4, «$5»), $4, $2, $3))»)
+
 WORD(«PACK i16», «i32x4», «AS(u8x16, vcombine_s16(vqmovn_s32(TO_ACLE($1, «$2»)), vdup_n_s16(0)))»)
 WORD(«PACK i8», «i32x4», «AS(u8x16, vcombine_s8(vqmovn_s16((int16x8_t)V_PACK($1, i16, «$2»)), vdup_n_s8(0)))»)
 WORD(«PACK u8», «i32x4», «AS(u8x16, vcombine_u8(vqmovun_s16((int16x8_t)V_PACK($1, i16, «$2»)), vdup_n_u8(0)))»)

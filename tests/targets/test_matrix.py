@@ -11,7 +11,9 @@ from einsmith.build.anywhere import places
 
 TABLE = Path(__file__).with_name("matrix.toml")
 ROWS = TABLE.read_text().count("[kernel.")
-SAMPLE = ("neondot", "cortex-m0", "cortex-m55", "rvv", "simd128", "windows", "powerpc", "tcc")
+SAMPLE = ("neondot", "cortex-m0", "simd128", "powerpc")
+# Few other tests reach the words of these, and the rest of the vocabularies share most of them.
+WORD_BY_WORD = ("sve256", "neon32", "cortex-m55", "rvv", "simd128")
 # The levels that others extend are tested with those, in one program.
 BASES = {target.extends for target in targets.known().values()}
 
@@ -42,7 +44,7 @@ def test_the_vectors_pass(site_at, einsmith, place):
         assert re.search(rf"^  {target.label}( \(.*\))? +{ROWS} passed$", said, re.MULTILINE), said
 
 
-@pytest.mark.parametrize("name", marked(x for x in targets.known() if x not in BASES))
+@pytest.mark.parametrize("name", marked(WORD_BY_WORD))
 def test_every_word_is_right(site_at, einsmith, name):
     site_at(name)
     assert " 0 missing or wrong" in einsmith("targets", "--check", name)

@@ -35,6 +35,7 @@ def test_the_walk_through_is_short_and_shows_the_example():
     assert all(path.read_text() in page for path in (EXAMPLE / "mydsp").iterdir())
 
 
+@pytest.mark.ci
 def test_a_build_uses_the_vocabulary_and_follows_it(mydsp, einsmith):
     assert "for mydsp" in einsmith("build", "filter.toml", "-o", "out")
     assert "es_mydsp_mac(" in Path("out/filter_mydsp_0.c").read_text()

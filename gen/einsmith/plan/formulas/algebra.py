@@ -67,8 +67,8 @@ class Algebra:
         if not isinstance(node, Fold):
             return node
         how = node.arithmetic
-        if terms := distributed(node, self.facts):
-            return self._as_root(self._rewritten(fold("add", how.accumulator, terms)), node)
+        if parts := distributed(node, self.facts):
+            return self._as_root(self._rewritten(fold("add", how.accumulator, parts)), node)
         if is_product(node) and (how.reduction != "mean" or len(node.arguments) > 2):
             return self._as_root(self._product(self._term(node), how.accumulator), node)
         if is_sum(node):
@@ -247,6 +247,7 @@ def _in_pairs(node: Fold) -> Fold:
     if how.operation in ("min", "max", "and", "or") and len(firsts) >= MOST_WAITING:
         middle = len(node.arguments) // 2
         halves = (node.arguments[:middle], node.arguments[middle:])
+        left: Expression
         left, last = (_in_pairs(fold(how.operation, how.accumulator, x)) for x in halves)
     else:
         left = reduce(lambda a, b: fold(how.operation, how.accumulator, [a, b]), firsts)

@@ -11,7 +11,7 @@ from einsmith.build.anywhere import places
 
 TABLE = Path(__file__).with_name("matrix.toml")
 ROWS = TABLE.read_text().count("[kernel.")
-SAMPLE = ("neondot", "cortex-m0", "simd128", "powerpc")
+SAMPLE = ("neondot", "cortex-m0", "cortex-m55", "rvv", "simd128", "powerpc")
 # Few other tests reach the words of these, and the rest of the vocabularies share most of them.
 WORD_BY_WORD = ("sve256", "neon32", "cortex-m55", "rvv", "simd128")
 # The levels that others extend are tested with those, in one program.

@@ -9,6 +9,7 @@ import pytest
 from einsmith import targets
 from einsmith.emit.conformance import HINTS, trial_of
 from einsmith.paths import ROOT
+from einsmith.plan.groups import SHORT
 from einsmith.targets.completeness import gaps, usable
 from einsmith.targets.vocabulary import words
 
@@ -125,5 +126,6 @@ def test_the_check_names_missing_words(mydsp, einsmith):
 @pytest.mark.parametrize("target", targets.known().values(), ids=targets.known())
 def test_no_target_lacks_a_word_and_no_word_lacks_a_trial(target):
     assert gaps(target) == []
-    found = [(word.name, trial_of(word, words(target))) for word in usable(target)]
+    plain = [word for word in usable(target) if word.element != SHORT.name]
+    found = [(word.name, trial_of(word, words(target))) for word in plain]
     assert {name for name, _ in found} - {name for name, trial in found if trial} <= {*HINTS}

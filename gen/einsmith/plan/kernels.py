@@ -73,7 +73,8 @@ class _Body:
         return (*held, *self.frame.holds())
 
     def _checks(self) -> Block:
-        frame, steps = self.frame, []
+        frame = self.frame
+        steps: Block = ()
         for lookup in self.kernel.formula.lookups:
             if lookup.index_operands:
                 shape = self.kernel.shape(self.kernel.by_name[lookup.operand])
@@ -145,6 +146,6 @@ class _Body:
         frame = replace(frame, facts=frame.facts.copy())
         statements = rewriting.completed(statements, frame.facts)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
-        limit = self.machine.scratch // (1 if parts + len(statements) <= 3 else 2)
+        limit = self.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
         names = self._chunk_names() if self.kernel.threads else None
         return sealed(Sequencer(Assigner(self.machine, limit, names)).whole(statements, frame))

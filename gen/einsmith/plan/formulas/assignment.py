@@ -60,7 +60,9 @@ class Assigner:
         if not spine.virtuals:
             return [self._solved(statement, spine, frame, triangle)]
         if small := [x for x in spine.virtuals if self.fits(x, frame)]:
-            return self._materialised(statement, small[0], frame, triangle)
+            # Of many, the largest goes first, while the others do not yet hold scratch.
+            first = small[-1 if len(small) > MOST_WEIGHED else 0]
+            return self._materialised(statement, first, frame, triangle)
         return self._in_blocks(statement, spine, frame, triangle)
 
     def fits(self, expression: Expression, frame: Frame) -> bool:

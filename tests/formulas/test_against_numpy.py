@@ -4,7 +4,7 @@ import ctypes
 
 import pytest
 
-from einsmith.build.testing_tools import host_architecture
+from einsmith.targets.platforms import host_architecture
 from formulas.calling import check, einsmith
 from formulas.expressions import Op, Reduction, walk
 from formulas.rows import Row

@@ -56,4 +56,4 @@ m4_define(«REPRODUCIBLY», «RELEASE(«PRINT_NEEDS»)
     m4_include(«isa/common/reproducible.m4») HOLD»)
 
 # PROTOTYPE(name): declare a shared routine with the last SIGNATURE.
-DEFINE(«PROTOTYPE», 1, «LINE(«ES_HIDDEN void $1(PARAMETERS);»)»)
+DEFINE(«PROTOTYPE», 1, «LINE(«ES_HIDDEN RETURNED $1(PARAMETERS);»)»)

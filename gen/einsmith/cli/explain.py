@@ -131,8 +131,10 @@ def _code(
     if not any(sizes[target].code.values()):
         return "not measured, since nm gives no sizes for these objects"
     # On its own, a target's function has the public name.
-    own = sizes[target].code.get(public_name(library, kernel), 0)
-    names = map(Writer(library, target).routine_name, routines([body]))
+    writer = Writer(library, target)
+    parts = (public_name(library, kernel), writer.rest_name(kernel))
+    own = sum(sizes[target].code.get(name, 0) for name in parts)
+    names = map(writer.routine_name, routines([body]))
     shared = sum(sizes[target].code.get(name, 0) for name in names)
     return f"{own:,} bytes" + f", and {shared:,} shared with other kernels" * bool(shared)
 

@@ -59,18 +59,24 @@ class Writer:
             for name, own in number_parameters(kernel).items()
             if own != name and shield(own) in used
         ]
-        body = [*self._switch(kernel, members), *sizes, *body]
-        body += [call("RETURN")] * kernel.returns_status
+        body = [*sizes, *body, *[call("RETURN")] * kernel.returns_status]
         name = inline or level_name(self.library, kernel, self.target)
+        linkage = "inline" if inline else _linkage(function.options)
+        head = [call("BLANK"), call("NOTE", f"{formula}: {function.label}."), *signature(kernel)]
+        ending = [*_unused(arguments(kernel), body), *body, steps.CLOSE]
+        if not members:
+            return [*head, call("FUNCTION", linkage, name), *ending]
+        # Other sizes have a function of their own, so that the jump to a member saves no registers.
+        rest = self.rest_name(kernel)
         return [
-            call("BLANK"),
-            call("NOTE", f"{formula}: {function.label}."),
-            *signature(kernel),
-            call("FUNCTION", "inline" if inline else _linkage(function.options), name),
-            *_unused(arguments(kernel), body),
-            *body,
-            steps.CLOSE,
+            *(*head, call("PROTOTYPE", rest), call("FUNCTION", linkage, rest), *ending),
+            *(call("BLANK"), call("FUNCTION", linkage, name), *self._switch(kernel, members)),
+            *(call("FORWARD", rest, arguments(kernel)), steps.CLOSE),
         ]
+
+    def rest_name(self, entry: Kernel) -> str:
+        """The function for the sizes that no member of a family has."""
+        return f"es_{self.library}_{self.target.name}_rest_{entry.name}"
 
     def twin(self, kernel: Kernel, original: Kernel) -> list[Call]:
         """A kernel that is the same as another."""

@@ -25,7 +25,6 @@ WORD(«COMPOSE», «c64x2, c64x4, c128x1, c128x2», «BINARY(compose, $1, «
     return INTRINSIC($1, addsub, «x, _PERMUTE($1, y, y, «_L ^ 1»)»);
 »)($2, $3)»)
 m4_define(«_EP», «m4_ifelse(KIND($1), int, epi, epu)«»m4_eval(BYTES(ELEMENT($1)) * 8)»)
-m4_define(«_UP_TO_32», «_WIDTHS(i8), _WIDTHS(u8), _WIDTHS(i16), _WIDTHS(u16), _WIDTHS(i32), _WIDTHS(u32)»)
 WORD(«MIN», «_UP_TO_32», «AS($1, MM($1)_min_«»_EP($1)(SI($1, «$2»), SI($1, «$3»)))»)
 WORD(«MAX», «_UP_TO_32», «AS($1, MM($1)_max_«»_EP($1)(SI($1, «$2»), SI($1, «$3»)))»)
 

@@ -10,8 +10,9 @@ from einsmith.plan.machine import Machine
 from einsmith.plan.numbers import Number, ceil_div, variable
 from einsmith.plan.packing import Packing, packings
 from einsmith.plan.problem import Problem
+from einsmith.plan.sizing import MOST_ROWS, Shape
 from einsmith.plan.steps import Block, Column, Epilogue, Ladder, Plan, Solve, Store, Vector
-from einsmith.plan.tiles import MOST_ROWS, Shape, Tiler
+from einsmith.plan.tiles import Tiler
 
 MOST_COLUMNS, MOST_MAP_COLUMNS = 12, 4
 SCALAR_PENALTY = 1.25  # measured: scalar tiles fall further short of the model than vector ones

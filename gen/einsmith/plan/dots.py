@@ -10,8 +10,9 @@ from einsmith.plan.numbers import Number
 from einsmith.plan.packing import Packing, packings
 from einsmith.plan.problem import Problem
 from einsmith.plan.roles import roles
+from einsmith.plan.sizing import MOST_STRIDED_ROWS, Shape
 from einsmith.plan.steps import Block, Column, Plan, Solve, Value, Vector
-from einsmith.plan.tiles import MOST_STRIDED_ROWS, Shape, Tiler
+from einsmith.plan.tiles import Tiler
 from einsmith.plan.wiring import Labels, Wiring
 
 MOST_COLUMNS = 4

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import product as choices
 
 from einsmith.model.dtypes import I16
+from einsmith.plan.feeds import feed_name
 from einsmith.plan.machine import Machine, same_bits
 from einsmith.plan.numbers import Number, ceil_div
 from einsmith.plan.problem import Problem, View, copy, dense_strides
 from einsmith.plan.steps import Block, Column, Plan, Scope, Scratch, Solve, Vector
-from einsmith.plan.tiles import feed_name
 
 FORWARDING = 3  # cycles lost while a tile waits for what was just stored
 

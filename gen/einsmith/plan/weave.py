@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product as choices
 
 from einsmith.plan.cost import Work
+from einsmith.plan.feeds import feed_name
 from einsmith.plan.gathers import Gatherer
 from einsmith.plan.loops import nest, repeat
 from einsmith.plan.machine import Machine
@@ -27,7 +28,6 @@ from einsmith.plan.steps import (
     Wire,
     output_binds,
 )
-from einsmith.plan.tiles import feed_name
 from einsmith.plan.wiring import Labels, Wiring
 
 MOST_TERMS = 125  # multiply-adds in an item; past 5x5x5 the shuffles cost more than idle lanes

@@ -2,8 +2,8 @@
 
 # Integers of up to 32 bits divide as floats that are wide enough to truncate to the exact
 # quotient. A divisor of 0 or -1 is replaced by 1 first, so that every quotient fits.
-m4_define(«_DIVISIBLE», «_WIDTHS(i8), _WIDTHS(u8), _WIDTHS(i16), _WIDTHS(u16), _WIDTHS(i32), _WIDTHS(u32)»)
-WORD(«DIV», «_DIVISIBLE», «BINARY(div, $1, «
+m4_define(«_UP_TO_32», «_WIDTHS(i8), _WIDTHS(u8), _WIDTHS(i16), _WIDTHS(u16), _WIDTHS(i32), _WIDTHS(u32)»)
+WORD(«DIV», «_UP_TO_32», «BINARY(div, $1, «
     const V_TYPE($1) zero = {0};
 WHEN(_IS_SIGNED($1), «
     const V_TYPE($1) quotient = _QUOTIENT($1)(x, _SELECT($1, TRUTH(y == 0) | TRUTH(y == -1), zero + 1, y));
@@ -12,7 +12,7 @@ WHEN(_IS_SIGNED($1), «
     return _SELECT($1, y == 0, zero, _QUOTIENT($1)(x, _SELECT($1, y == 0, zero + 1, y)));
 »)
 »)($2, $3)»)
-WORD(«DIV_SATURATE», «_DIVISIBLE», «BINARY(div_saturate, $1, «
+WORD(«DIV_SATURATE», «_UP_TO_32», «BINARY(div_saturate, $1, «
     const V_TYPE($1) limit =
         _SELECT($1, x > 0, V_SPLAT($1, GREATEST(ELEMENT($1))), V_SPLAT($1, LEAST(ELEMENT($1))));
     return _SELECT($1, TRUTH(y == 0) & TRUTH(x != 0), limit, V_DIV($1, x, y));

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from einsmith.model.dtypes import Scalar
 from einsmith.plan.cost import Work
+from einsmith.plan.feeds import feed_name
 from einsmith.plan.known import data
 from einsmith.plan.known.lanes import MOST_STREAMS, Lanes, Piece, Strip
 from einsmith.plan.known.product import Product
@@ -17,7 +18,6 @@ from einsmith.plan.loops import nest
 from einsmith.plan.numbers import ceil_div
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Bind, Block, Constant, Plan, Scope, Value, output_binds
-from einsmith.plan.tiles import feed_name
 
 CODE_FACTOR = 16  # the operations that may be written out, over a target's unroll_limit
 UNFOLLOWED = 4  # how much longer it takes with more long rows than a prefetcher follows

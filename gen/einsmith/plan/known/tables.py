@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from einsmith.plan.cost import Work
+from einsmith.plan.feeds import feed_name
 from einsmith.plan.known.lanes import Lanes, Piece, Strip
 from einsmith.plan.known.product import Kind, Product
 from einsmith.plan.known.sections import Section
@@ -29,7 +30,6 @@ from einsmith.plan.steps import (
     Value,
     output_binds,
 )
-from einsmith.plan.tiles import feed_name
 
 LINE_BYTES = 64
 MISPREDICTION = 6  # cycles, on average, at the end of a loop over a row's terms

@@ -2,16 +2,16 @@
 # arithmetic to the strips. Its parameters are a, b, out, m, n, k, a_m, a_k, b_k, b_n, out_m and
 # accumulate; for groups, k counts groups while a_k and b_k go from one element to the next.
 
-# DRIVER(name, work, plain a, plain b, pack a, pack b, strips, lanes, rows, depth, stack, heap, parallel)
+# DRIVER(name, work, plain a, plain b, pack a, pack b, strips, lanes, rows, depth, stack, heap, parallel, sum)
 # An input is plain if strips can read it where it lies; a has no packer if they always do.
-# stack and heap count elements of packed
-# b, and parallel counts multiply-adds; a 0 forbids the heap or threads.
-DEFINE(«DRIVER», 13, «
+# stack and heap count elements of packed b, and parallel counts multiply-adds; a 0 forbids the
+# heap or threads. sum is the dtype of the output.
+DEFINE(«DRIVER», 14, «
     m4_define(«_NAME», «$1») m4_define(«_REAL», C_TYPE($2)) m4_define(«_SPAN», «m4_ifelse(MEMBERS($2), 1, , «MEMBERS($2) * »)»)
     m4_define(«_PLAIN_A», $3) m4_define(«_PLAIN_B», $4) m4_define(«_PACK_A», «$5») m4_define(«_PACK_B», «$6»)
     m4_define(«_STRIPS», «$7») m4_define(«_MOST», _COUNT($7)) m4_define(«_LANES», $8)
     m4_define(«_ROWS», $9) m4_define(«_DEPTH_LIMIT», $10) m4_define(«_STACK», $11) m4_define(«_HEAP», $12)
-    m4_define(«_PARALLEL», $13)
+    m4_define(«_PARALLEL», $13) m4_define(«_TOTAL», C_TYPE($14))
     _SERIAL IF(m4_eval($13 > 0), «_THREADED»)»)
 m4_define(«_COUNT», «$#»)
 
@@ -25,7 +25,7 @@ ATTRIBUTES«»void _NAME«»(PARAMETERS)
 {
     enum { lanes = _LANES, across = _MOST * lanes, block_depth = _DEPTH_LIMIT };
     enum { few_rows = _ROWS, many_rows = 4 * few_rows };
-    static void (*const strips[])(const _REAL *, const _REAL *, _REAL *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
+    static void (*const strips[])(const _REAL *, const _REAL *, _TOTAL *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
         ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t) = {_STRIPS};
 
     /* The depth of a block decides the rounding, so it follows from k alone. When there are

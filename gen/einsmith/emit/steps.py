@@ -197,4 +197,5 @@ def driver(own_name: str, step: Driver, name: Name) -> Call:
         step.stack_elements,
         step.heap_elements,
         step.parallel_work,
+        step.strips[0].output[1],
     )

@@ -64,7 +64,7 @@ void esv_sample_take(esv_sample *sample, const esv_case *chosen, uint64_t *state
     const uint64_t start = esv_reference_spent(sample->reference);
     sample->expected = esv_allocate(all <= 2 * most ? all : most, sizeof *sample->expected);
     size_t count = 0;
-    bool whole = (all <= 2 * (size_t)FEWEST && chosen->work <= VERY_DEAR) ||
+    bool whole = all == 0 || (all <= 2 * (size_t)FEWEST && chosen->work <= VERY_DEAR) ||
                  (all <= 2 * most && chosen->work <= chosen->effort);
     uint64_t spent = 0;
     while (!whole && count < most && wants_more(count, spent, chosen->effort)) {

@@ -97,7 +97,7 @@ def test_the_manual_states_the_limits():
         "rows": f"{limits.MAX_ROWS:,}",
         "before equal ones merge": f"{limits.MAX_FAMILY:,}",
         "in all": f"{limits.MAX_KERNELS:,}",
-        "inputs of a row": limits.MAX_OPERANDS,
+        "inputs of a pattern": limits.MAX_OPERANDS,
         "rank of an operand": limits.MAX_RANK,
         "library's name": limits.MAX_LIBRARY_NAME,
         "kernel's name": limits.MAX_KERNEL_NAME,

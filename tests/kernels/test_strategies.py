@@ -103,6 +103,7 @@ def test_a_long_chain_does_not_repeat_its_work(tmp_path):
     assert chain < 5 * 4 * one
 
 
+@pytest.mark.ci
 @pytest.mark.usefixtures("on_x86")
 def test_corner_cases_are_right(einsmith):
     every = 'op = "lt"\nreduce = "min"'
@@ -116,7 +117,10 @@ def test_corner_cases_are_right(einsmith):
     assert " 0 failed" in einsmith("test", "".join(rows), "--target", "sse2", "--target", "avx2")
 
 
-@pytest.mark.parametrize("rules", ["numpy", pytest.param("scilab", marks=pytest.mark.ci)])
+@pytest.mark.parametrize(
+    "rules",
+    [pytest.param("numpy", marks=pytest.mark.ci), pytest.param("scilab", marks=pytest.mark.full)],
+)
 def test_division_is_vectorised_and_right(einsmith, tmp_path, rules):
     dtypes = ["i8", "u8", "i16", "u16", "i32", "u32", "c128", *["c64"] * (rules == "numpy")]
     rows = [row(t, "i,i->i", f"{t},{t}->{t}", 'op = "div"', i=333) for t in dtypes]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from einsmith.plan.loops import branch, nest
-from einsmith.plan.numbers import Number, variable
+from einsmith.plan.numbers import Number, ceil_div, variable
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Block, Let, Loop, Plan, Solve, Test
 
@@ -18,7 +18,8 @@ def candidates(problem: Problem, solve: Solve) -> Iterator[Plan]:
     """The whole square, or bands of rows that each stop at the diagonal."""
     assert problem.triangle
     (row, column), square = problem.triangle, replace(problem, triangle=None)
-    yield solve(square)
+    whole = solve(square)
+    yield whole
     rows, columns = problem.extents[row], problem.extents[column]
     if rows != columns or not problem.summed:
         return
@@ -27,11 +28,11 @@ def candidates(problem: Problem, solve: Solve) -> Iterator[Plan]:
         start, length = variable(counter), variable(count)
         band = solve(square.part(row, start, length, BAND).part(column, 0, start + length))
         clamp = Let(count, "smaller", rows - start, BAND)
-        cycles = 0.6 * solve(square).cycles
+        cycles = 0.6 * whole.cycles
         label = f"the lower triangle in bands of {BAND}; {band.label}"
         yield Plan(label, cycles, lambda: (Loop(counter, 0, rows, BAND, (clamp, *band.steps())),))
         return
-    heights = {PATCH * -(-rows // (PATCH * count)) for count in range(2, MOST_BANDS + 1)}
+    heights = {PATCH * ceil_div(rows, PATCH * count) for count in range(2, MOST_BANDS + 1)}
     for height in sorted(h for h in heights if h < rows):
         spans = [(top, min(height, rows - top)) for top in range(0, rows, height)]
         bands = [solve(square.part(row, top, n).part(column, 0, top + n)) for top, n in spans]
@@ -70,9 +71,8 @@ def mirror(view: View, extents: Mapping[str, Number], solve: Solve, small: bool 
         return _joined("", plans)
 
     def looped(here: Problem) -> Block:
-        top, line = variable(here.fresh("patch")), variable(here.fresh("line"))
-        [top_name], [line_name] = top.terms[0][0], line.terms[0][0]
-        count = here.fresh("lines")
+        top_name, line_name, count = map(here.fresh, ("patch", "line", "lines"))
+        top, line = variable(top_name), variable(line_name)
         left = branch([Test("at_least", top, 1)], copy(here, top, variable(count), 0, top).steps)
         inside = Loop(
             line_name, 1, variable(count), 1, copy(here, top + line, 1, top, line).steps()

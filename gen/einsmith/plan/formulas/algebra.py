@@ -20,6 +20,7 @@ from einsmith.plan.formulas.facts import Facts
 from einsmith.plan.formulas.order import TRAFFIC, Product
 from einsmith.plan.formulas.sparsity import Triangle, own_count, triangle_of
 from einsmith.plan.formulas.trees import fold, is_product, is_sum, is_uniform, negated, signed
+from einsmith.plan.numbers import ceil_div
 
 MOST_FEEDS = 16  # inputs of one tile
 MOST_REUSING = 6  # factors among which parts that are already computed are sought
@@ -229,7 +230,7 @@ def _grouped(terms: Sequence[Expression], dtype: Dtype) -> Expression:
     """Their sum, as a tree in which few temporaries are alive together."""
     waiting = list(filter(_waits, terms))
     if len(waiting) > MOST_WAITING:
-        size = -(-len(waiting) // MOST_WAITING)
+        size = ceil_div(len(waiting), MOST_WAITING)
         groups = (_grouped(waiting[n : n + size], dtype) for n in range(0, len(waiting), size))
         terms = [*groups, *(x for x in terms if not _waits(x))]
     if len(terms) > MOST_TERMS:

@@ -10,7 +10,7 @@ from einsmith.plan.cost import Work
 from einsmith.plan.known.lanes import Lanes
 from einsmith.plan.known.product import Product, Term
 from einsmith.plan.known.window import Indices
-from einsmith.plan.numbers import Number
+from einsmith.plan.numbers import Number, ceil_div
 
 SEARCHED = 64  # rows among which a group looks for the one that it shares most with
 
@@ -99,7 +99,7 @@ def clustered(rows: Sequence[Row], most: int) -> list[list[Row]]:
     """Groups of at most `most` rows, each grown by the row that shares most with it."""
     left, groups = list(rows), []
     while left:
-        size = -(-len(left) // -(-len(left) // most))
+        size = ceil_div(len(left), ceil_div(len(left), most))
         group = [left.pop(0)]
         held = set(group[0].moving)
         while len(group) < size:

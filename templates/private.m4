@@ -33,6 +33,11 @@ m4_define(«BEGIN_PRIVATE», «TEXT(«
 #endif
 #endif
 
+/* Before 16, gcc can get a shuffle of eight doubles wrong, so it must not make its own of scalar code. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__INTEL_COMPILER) && __GNUC__ >= 11 && __GNUC__ < 16
+#pragma GCC target("prefer-vector-width=256")
+#endif
+
 /* A target is built if this compiler is for its architecture, and its flags do not already
  * imply a better one. */
 »)»)

@@ -11,12 +11,29 @@ WORD(«HIGH», «_WIDEST», «AS(HALF($1), _mm512_extractf64x4_pd((__m512d)$2, 1
 WORD(«JOIN», «_WIDEST», «AS($1, _mm512_insertf64x4(_mm512_castpd256_pd512((__m256d)$2), (__m256d)$3, 1))»)
 WORD(«REPEAT16», «_WIDEST», «AS($1, _mm512_broadcast_f32x4(V_LOAD(f32x4, «$2»)))»)
 
+# gcc 11 to 15.1 can turn a shuffle of eight doubles into vpermilpd when lane 2 or 3 comes from the
+# upper half, although that instruction moves nothing between 16-byte blocks. gcc also merges shuffles,
+# so every one that moves a lane from an upper half to the lower is done on 32-bit integers. That
+# costs the same, and gcc does not merge shuffles whose lanes differ in size.
+m4_define(«_MOVES_DOWN», «m4_eval((($1 | $2 | $3 | $4) & 4) != 0)»)
+m4_define(«_WORD_PAIRS», «m4_eval(2 * $1), m4_eval(2 * $1 + 1)«»m4_ifelse($#, 1, , «, _WORD_PAIRS(m4_shift($@))»)»)
+WORD(«SHUFFLE», «f64x8, c128x4», «IF(_MOVES_DOWN($4),
+    «AS($1, «BUILTIN_SHUFFLE(u32x16, «AS(u32x16, «$2»)», «AS(u32x16, «$3»)», «_WORD_PAIRS($4)»)»)»,
+    «BUILTIN_SHUFFLE($@)»)»)
+
 # A lane that the mask leaves out is not touched, and cannot fault. Masks go by 32-bit lanes
 # where they can, since some CPUs take longer over bytes.
 m4_define(«_GRAIN», «m4_ifelse(m4_eval($1 < 4), 1, 8, 32)»)
 m4_define(«_MASK_BITS», «m4_ifelse(BYTES($1)/$2, 16/32, 8, «m4_eval(BYTES($1) * 8 / $2)»)»)
-m4_define(«_MASK_OF»,
-    «(__mmask«»_MASK_BITS($@))(bytes < 64 ? ((uint64_t)1 << bytes / m4_eval($2 / 8)) - 1 : UINT64_MAX)»)
+m4_define(«_MASK_OF», «_FIRST_LANES(_MASK_BITS($@))(bytes / m4_eval($2 / 8))»)
+m4_define(«_FIRST_LANES», «HELPER(«first_of_$1», «__mmask$1», «ptrdiff_t n», «
+    __mmask$1 mask = (__mmask$1)m4_ifelse($1, 64, «(n < 64 ? ((uint64_t)1 << n) - 1 : UINT64_MAX)», «(((uint64_t)1 << n) - 1)»);
+#if !defined(__clang__) && !defined(ES_EMULATED)
+    /* gcc must not know the mask, or it may access the whole vector and blend in a register. */
+    __asm__("" : "+Yk"(mask));
+#endif
+    return mask;
+»)»)
 m4_define(«_MASKED_LOAD», «HELPER(«load_$1_by$2», «V_TYPE($1)», «const void *from, ptrdiff_t bytes», «
     return AS($1, MM($1)_maskz_loadu_epi$2(_MASK_OF($1, $2), from));
 »)»)

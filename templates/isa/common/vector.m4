@@ -50,7 +50,8 @@ WORD(«UNROLL_CROWDED», «i64», «NEED(«unroll $2», «
 WORD(«PREFETCH», «i64», «LINE(«__builtin_prefetch($2);»)»)
 
 # gcc before 12 has only its own form of the shuffle.
-WORD(«SHUFFLE», «VECTORS(ALL_KINDS)», «NEED(«shuffle», «
+WORD(«SHUFFLE», «VECTORS(ALL_KINDS)», «BUILTIN_SHUFFLE($@)»)
+m4_define(«BUILTIN_SHUFFLE», «NEED(«shuffle», «
 #ifndef ES_SHUFFLE
 #if defined(__clang__) || __GNUC__ >= 12
 #define ES_SHUFFLE(indices, v, w, ...) __builtin_shufflevector(v, w, __VA_ARGS__)

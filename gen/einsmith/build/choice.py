@@ -1,6 +1,5 @@
 """Which targets a command takes, given the table, the command line and the compiler."""
 
-import difflib
 import shlex
 import shutil
 import struct
@@ -13,6 +12,7 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.errors import InputError
 from einsmith.plan.extensions import worthwhile
 from einsmith.read.library import Library
+from einsmith.spelling import nearest
 from einsmith.targets import Target, platforms
 
 
@@ -91,8 +91,8 @@ def _names(
     for text in override or library.targets:
         if not (name := targets.spelt(text, library.outside)):
             known = [*targets.names(), *(target.label for target in library.outside)]
-            near = difflib.get_close_matches(text.lower(), known, n=1)
-            hint = f"did you mean {near[0]}? " if near else ""
+            near = nearest(text, known)
+            hint = f"did you mean {near}? " if near else ""
             raise InputError(f"unknown target {text!r}: {hint}the targets are {', '.join(known)}")
         # One target's name may be another's alias, as "neon" is with a compiler for 32-bit Arm.
         namesakes = (t for t in targets.known().values() if name in t.aliases)

@@ -1,7 +1,6 @@
 """What test and benchmark programs both need: choosing kernels, probing the compiler, linking."""
 
 import dataclasses
-import difflib
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from einsmith.errors import EinsmithError, InputError
 from einsmith.model.kernel import Kernel
 from einsmith.paths import TEMPLATES
 from einsmith.read.library import Library
+from einsmith.spelling import nearest
 from einsmith.targets import Target
 
 
@@ -24,8 +24,8 @@ def select(
     names = [kernel.name for kernel in library.kernels]
     for glob in globs:
         if not any(fnmatchcase(name, glob) for name in names):
-            near = difflib.get_close_matches(glob.removeprefix(f"{library.name}_"), names, n=1)
-            hint = f"; did you mean {near[0]}?" if near else ""
+            near = nearest(glob.removeprefix(f"{library.name}_"), names)
+            hint = f"; did you mean {near}?" if near else ""
             raise InputError(f"{option} {glob!r} matches no kernel of the table{hint}")
     wanted = {name for name in names if any(fnmatchcase(name, glob) for glob in globs or ["*"])}
     rows = tuple(row for row in library.rows if any(k.name in wanted for k in row.kernels))

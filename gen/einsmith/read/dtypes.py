@@ -5,7 +5,8 @@ from collections.abc import Collection
 from einsmith.model import dtypes
 from einsmith.model.dtypes import Dtype
 from einsmith.read.entry import Entry
-from einsmith.read.wording import nearest, shown
+from einsmith.read.wording import shown
+from einsmith.spelling import nearest
 
 _INTEGERS = {
     f"{dtype.kind}{8 * dtype.size}{suffix}": dtype

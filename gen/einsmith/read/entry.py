@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from einsmith.errors import InputError
 from einsmith.read.locate import KeyPath, Locations
-from einsmith.read.wording import nearest, shown, shown_key, suggestion
+from einsmith.read.wording import shown, shown_key, suggestion
+from einsmith.spelling import nearest
 
 
 def section_of(path: KeyPath) -> str:
@@ -99,9 +100,7 @@ class Entry:
     def names(self, name: str, operands: Collection[str]) -> bool:
         """Whether `name`, which is this entry's key or value, is one of `operands`."""
         if name not in operands:
-            alike = [x for x in operands if x.lower() == name.lower()]
-            advice = f'did you mean "{alike[0]}"?' if alike else suggestion(name, operands)
-            self.error(f"the row has no operand {shown(name)}; {advice}")
+            self.error(f"the row has no operand {shown(name)}; {suggestion(name, operands)}")
         return name in operands
 
     def require(self, key: str, example: str) -> None:

@@ -1,8 +1,9 @@
 """Quote a user's text in a message, and suggest what was meant."""
 
-import difflib
 import re
 from collections.abc import Iterable
+
+from einsmith.spelling import nearest
 
 _MAX_SHOWN = 72
 
@@ -42,11 +43,6 @@ def shown_key(key: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    matches = difflib.get_close_matches(word[:_MAX_SHOWN].strip().lower(), list(known), n=1)
-    return matches[0] if matches else None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

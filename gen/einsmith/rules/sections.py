@@ -1,6 +1,5 @@
 """Check the sections of a rule file, gathering every complaint."""
 
-import difflib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from einsmith.model.arithmetic import OPS
 from einsmith.model.dtypes import ALL, BOOL, BY_NAME, Dtype
 from einsmith.rules.clauses import EMPTY_OUTCOMES, Dtypes, EmptyRule, Lattice, Rule
 from einsmith.rules.ruleset import EXPRESSIONS
+from einsmith.spelling import nearest
 
 T = TypeVar("T")
 
@@ -38,8 +38,8 @@ _KINDS: dict[type, str] = {str: "a string", bool: "true or false", list: "a list
 
 def hint(word: str, known: Collection[str]) -> str:
     """The end of a message about an unknown word."""
-    if near := difflib.get_close_matches(word.lower(), known, n=1):
-        return f"; did you mean {near[0]!r}?"
+    if near := nearest(word, known):
+        return f"; did you mean {near!r}?"
     return f"; expected one of: {', '.join(known)}"
 
 

@@ -14,7 +14,8 @@ from einsmith.read.dtypes import SPELLINGS
 from einsmith.read.entry import Entry
 from einsmith.read.limits import MAX_NAME, MAX_RANK, MAX_SIZE
 from einsmith.read.programs.calls import CallError, Matched, reads_first
-from einsmith.read.wording import counted, nearest, shown
+from einsmith.read.wording import counted, shown
+from einsmith.spelling import nearest
 
 NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_]{{0,{MAX_NAME - 1}}}")
 NAME_ADVICE = f"use at most {MAX_NAME} ASCII letters, digits and _, starting with a letter"

@@ -9,7 +9,8 @@ from einsmith.model.formula import elements
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 from einsmith.read.limits import MAX_SIZE
-from einsmith.read.wording import counted, nearest, shown
+from einsmith.read.wording import counted, shown
+from einsmith.spelling import nearest
 
 _CALL = re.compile(r"\s*(\w+)\s*\(([^()]*)\)\s*;?\s*", re.ASCII)
 _EXAMPLE = '"dense(w, x, y)"'

@@ -60,7 +60,7 @@ def test_an_op_can_be_added_to_a_set_that_lacks_it(tmp_path):
     [
         ("", "mine.toml:1: rule: no op is defined"),
         ("\n[[rule]\n", "mine.toml:2: "),
-        (b"\n\n\xff", "mine.toml:3: the file is neither UTF-8 nor UTF-16"),
+        (b"\n\n\xff", "mine.toml:3: Invalid statement"),
         ("a = " + "[" * 5000, "mine.toml: a value is too long or nested too deeply"),
         ('\nextends = "nunpy"', "mine.toml:2: extends: 'nunpy' is neither .*did you mean 'numpy'"),
         ('extends = "mine.toml"', "extends: 'mine.toml' extends itself"),

@@ -30,11 +30,11 @@ def measure(library: Library, target: Target, toolchain: Toolchain) -> Measures:
         usage = stack_usage.Usage.read(library, [target], toolchain, Path(folder))
         command = [*toolchain.nm, "-P", "-t", "d", *map(str, objects)]
         try:
-            listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+            done = subprocess.run(command, capture_output=True, errors="replace", check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             raise InputError(f"cannot run {command[0]}; install binutils, or set NM") from error
     sizes: dict[str, int] = {}
-    for fields in map(str.split, listing.splitlines()):
+    for fields in map(str.split, done.stdout.splitlines()):
         if len(fields) == 4 and fields[1] in "tT":
             name = fields[0].partition(".")[0]  # a compiler may split off name.part.0
             sizes[name] = sizes.get(name, 0) + int(fields[3])

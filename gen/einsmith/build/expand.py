@@ -1,5 +1,6 @@
 """The m4 step that ninja runs for each unit. It starts many times, so it imports little."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -13,7 +14,7 @@ def main() -> None:
     templates, calls, output, depfile = map(Path, sys.argv[1:])
     try:
         text, read = m4.expand(calls.read_bytes().decode(), templates)
-        depfile.write_text(f"{output}: {' '.join(map(str, read))}\n", encoding="utf-8")
+        depfile.write_bytes(os.fsencode(f"{output}: {' '.join(map(str, read))}\n"))
         write_if_changed(output, text.encode())
     except (EinsmithError, OSError) as error:
         sys.exit(f"{output}: {error}")

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -58,7 +59,8 @@ def describe(options: argparse.Namespace, library: Library, targets: Sequence[Ta
             "tuned": tuning_path(options.table).exists(),  # only so that the file changes
             "root": str(ROOT),
         }
-        write_if_changed(options.facts, json.dumps(facts, indent=1, ensure_ascii=False).encode())
+        text = json.dumps(facts, indent=1, ensure_ascii=False)
+        write_if_changed(options.facts, os.fsencode(text))
         _write_depfile(options, library, outputs)
     return bool(options.list_outputs or options.facts)
 

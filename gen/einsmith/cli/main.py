@@ -1,6 +1,7 @@
 """The command line: pick a command, and turn its failures into a message and an exit status."""
 
 import argparse
+import codecs
 import contextlib
 import importlib
 import io
@@ -44,9 +45,10 @@ class _Stopped(KeyboardInterrupt):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    codecs.register_error("einsmith", _as_utf8)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(errors="einsmith")
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _stop)
@@ -99,6 +101,13 @@ def _run(arguments: Sequence[str]) -> int:
     except SystemExit as end:  # argparse has printed help or a usage error
         return int(end.code or 0)
     return int(command.run(options))
+
+
+def _as_utf8(error: UnicodeError) -> tuple[bytes, int]:
+    """Print what the locale lacks as UTF-8, so that a path comes out as it went in."""
+    assert isinstance(error, UnicodeEncodeError)
+    data = error.object[error.start : error.end].encode(errors="surrogateescape")
+    return data.decode(errors="backslashreplace").encode(), error.end
 
 
 def _stop(number: int, _frame: FrameType | None) -> NoReturn:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from einsmith.files import text_of
 from einsmith.importers import toml
 
 BANNER = "# Written by einsmith import, which replaces this file when it runs again.\n"
@@ -42,7 +43,7 @@ class Imported:
 
     def constants_of(self, earlier: bytes) -> set[str] | None:
         """The files that an earlier table of this name has, or None if no import wrote it."""
-        text = earlier.decode(errors="replace")
+        text = text_of(earlier)
         if BANNER.strip() not in text:
             return None
         return set(re.findall(rf'"({self.library}\.\w+\.\w+\.(?:npy|toml))"', text, re.ASCII))

@@ -1,16 +1,15 @@
 """From a file's bytes to its TOML values."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
 
 from einsmith.errors import InputError
+from einsmith.files import read_bounded, text_of
 from einsmith.read.entry import Entry, Problems, message
 from einsmith.read.limits import MAX_FILE_BYTES
 from einsmith.read.locate import LimitError, Locations
 from einsmith.read.wording import printable
-from einsmith.rules.files import read_bounded
 
 # What to try when the faulty line matches. The first match wins.
 _HINTS = (
@@ -45,11 +44,7 @@ def load(path: Path) -> Entry:
 
 def read_text(path: Path) -> str:
     advice = "; use families, or split it into several libraries"
-    data = read_bounded(path, MAX_FILE_BYTES, "table", advice)
-    # TOML starts with ASCII as JSON does, so JSON's test for UTF-8, -16 and -32 serves.
-    # A byte of some other encoding does no harm in a comment, and is an error anywhere else.
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    return re.sub(r"\r\n?", "\n", text)
+    return text_of(read_bounded(path, MAX_FILE_BYTES, "table", advice))
 
 
 def _syntax_error(error: ValueError, text: str, locations: Locations) -> tuple[int, str]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from einsmith import rules as rule_sets
 from einsmith.errors import InputError
+from einsmith.files import file_name
 from einsmith.model.kernel import Options
 from einsmith.read import document, keys
 from einsmith.read.blas import read_blas
@@ -82,7 +83,7 @@ def _rules(entry: Entry | None, folder: Path) -> RuleSet | None:
         return None
     stock = text.strip().lower()
     try:
-        return rule_sets.load(stock if stock in rule_sets.STOCK else text, folder)
+        return rule_sets.load(stock if stock in rule_sets.STOCK else file_name(text), folder)
     except InputError as error:
         for line in str(error).split("\n"):
             entry.error(f"rules = {entry}: {line}")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from einsmith import targets
 from einsmith.errors import InputError
+from einsmith.files import file_name
 from einsmith.read.entry import Entry
 from einsmith.read.wording import printable
 from einsmith.targets import Target, outside
@@ -22,7 +23,7 @@ def read_targets(entry: Entry | None, folder: Path) -> tuple[tuple[str, ...], tu
         text = item.value.strip() if isinstance(item.value, str) else ""
         if outside.is_path(text) and text.isprintable():
             try:
-                loaded.append(_complete(outside.load(text, folder, loaded)))
+                loaded.append(_complete(outside.load(file_name(text), folder, loaded)))
                 names.append(loaded[-1].name)
             except InputError as error:
                 for line in str(error).split("\n"):

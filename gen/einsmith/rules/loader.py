@@ -1,6 +1,6 @@
 """Find and read rule files."""
 
-import codecs
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from einsmith.errors import InputError
+from einsmith.files import file_name, read_bounded, text_of
 from einsmith.model import dtypes
 from einsmith.rules import sections
 from einsmith.rules.clauses import Shapes, Values
-from einsmith.rules.files import read_bounded
 from einsmith.rules.ruleset import EXPRESSIONS, RuleSet
 from einsmith.rules.sections import Section
 
@@ -54,7 +54,7 @@ def _stock(name: str) -> RuleSet:
 
 
 def _read(path: Path, extenders: tuple[Path, ...]) -> RuleSet:
-    text = _text(path)
+    text = text_of(read_bounded(path, MAX_BYTES, "rule file"))
     try:
         top = Section(tomllib.loads(text), str(path), text)
     except tomllib.TOMLDecodeError as error:
@@ -68,7 +68,7 @@ def _read(path: Path, extenders: tuple[Path, ...]) -> RuleSet:
     base = _NOTHING
     if (parent := top.get("extends", str)) is not None:
         try:
-            base = _load(parent, path.parent, (*extenders, path.resolve()))
+            base = _load(file_name(parent), path.parent, (*extenders, path.resolve()))
         except InputError as error:
             top.complain("extends", str(error))
             raise InputError("\n".join(top.problems)) from None
@@ -90,7 +90,7 @@ def _extended(base: RuleSet, top: Section, path: Path) -> RuleSet:
     if not known and not top.problems:
         top.complain("types", "the list is empty")
     return RuleSet(
-        name=path.stem,
+        name=os.fsencode(path.stem).decode(errors="replace"),  # it goes into C, as UTF-8
         ops=tuple(op for op in EXPRESSIONS if op in wanted and any(op in r.ops for r in rules)),
         dtypes=tuple(dtype for dtype in dtypes.ALL if dtype in known),
         lattices=lattices,
@@ -109,13 +109,3 @@ def _settings(section: Section, choices: Mapping[str, tuple[str, ...]]) -> dict[
         for key, words in choices.items()
     }
     return {key: value for key, value in found.items() if value is not None}
-
-
-def _text(path: Path) -> str:
-    data = read_bounded(path, MAX_BYTES, "rule file")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: the file is neither UTF-8 nor UTF-16 text") from None

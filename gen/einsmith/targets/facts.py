@@ -1,7 +1,6 @@
 """Read a target's facts file."""
 
 import dataclasses
-import difflib
 import math
 import re
 import shlex
@@ -11,6 +10,8 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from einsmith.errors import InputError
+from einsmith.files import read_bounded, text_of
+from einsmith.spelling import nearest
 from einsmith.targets import conditions
 from einsmith.targets.target import Target
 
@@ -61,17 +62,7 @@ def read_facts(path: Path, find: Callable[[str], Target | None]) -> Target:
 
 
 def read_text(path: Path) -> str:
-    """Whatever its line ends, and with or without a byte-order mark."""
-    try:
-        if not path.is_file():
-            raise InputError(f"there is no file {path}")
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as that") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return text_of(read_bounded(path, MOST_BYTES, "target's file"))
 
 
 def _placed(key: str, item: object, here: str) -> object:
@@ -89,8 +80,8 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _objection(key: str, value: object) -> str | None:
     if key not in _KEYS:
-        near = difflib.get_close_matches(key, _KEYS, n=1)
-        return f"unknown key {key!r}" + (f"; did you mean {near[0]}?" if near else "")
+        near = nearest(key, _KEYS)
+        return f"unknown key {key!r}" + (f"; did you mean {near}?" if near else "")
     kind = _KEYS[key]
     if get_origin(kind) is tuple:
         kind = get_args(kind)[0]

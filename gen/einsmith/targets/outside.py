@@ -90,6 +90,8 @@ def _check_level(target: Target, facts: Path, earlier: Sequence[Target]) -> None
 def _check_quotes(source: str, path: Path) -> None:
     opened: list[int] = []
     for number, line in enumerate(source.splitlines(), 1):
+        if "\N{REPLACEMENT CHARACTER}" in line.partition("#")[0]:  # most likely a « in Latin-1
+            raise InputError(f"{path}:{number}: this line is not UTF-8; save the file as that")
         for quote in re.findall("[«»]", line):
             if quote == "«":
                 opened.append(number)

@@ -1,11 +1,11 @@
 """Turn an .mlir file into a table."""
 
-import codecs
 import re
 from collections.abc import Collection, Sequence
 from itertools import chain, count
 
 from einsmith.errors import InputError
+from einsmith.files import text_of
 from einsmith.importers import toml
 from einsmith.importers.imported import Imported
 from einsmith.importers.mlir.functions import read_function
@@ -58,9 +58,7 @@ def translate(request: Request, content: bytes, table: Imported) -> None:
 def _decoded(content: bytes) -> str:
     require(not content.startswith(b"ML\xefR"), "it is MLIR bytecode; mlir-opt prints it as text")
     require(len(content) <= _MAX_BYTES, f"it is over the limit of {_MAX_BYTES >> 20} MiB")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
+    return text_of(content).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _symbol(operation: Operation) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, TypeProto, numpy_helper
 
+from einsmith.files import file_name
 from einsmith.importers.graph.tensors import Buffer, Tensor, checked_shape
 from einsmith.importers.refusal import Refusal, require
 from einsmith.model import dtypes
@@ -91,7 +92,7 @@ def _external(proto: TensorProto, folder: Path, wanted: int) -> bytes:
     require(length == str(wanted), f"{label} has a length of {shown(length)}, not {wanted}")
     require(offset.isdecimal() and len(offset) < 19, f"{label} has an offset of {shown(offset)}")
     try:
-        path = (folder / location).resolve()
+        path = (folder / file_name(location)).resolve()
         beside = path.is_relative_to(folder.resolve()) and not Path(location).is_absolute()
         require(beside, f"{label} is outside the model's folder")
         require(path.is_file(), f"{label} is not a file beside the model")

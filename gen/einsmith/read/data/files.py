@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from einsmith.errors import InputError
+from einsmith.files import file_name, read_bounded
 from einsmith.model import dtypes
 from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.model.operand import Known
@@ -13,7 +14,6 @@ from einsmith.read.data import npy
 from einsmith.read.data.matrix_market import parse_matrix_market
 from einsmith.read.data.stored import MAX_FILE_BYTES, DataError, Stored
 from einsmith.read.data.values import all_exact, exact
-from einsmith.rules.files import read_bounded
 
 _ARCHIVES = {
     b"PK\3\4": "a zip or .npz archive; save the array with numpy.save",
@@ -49,7 +49,7 @@ class DataFiles:
 
     def stored(self, name: str) -> Stored:
         """What the file holds, or else an InputError."""
-        path = self.folder / name
+        path = self.folder / file_name(name)
         try:
             real = path.resolve()
             if real not in self._stored:
@@ -60,7 +60,7 @@ class DataFiles:
 
     def known(self, name: str, shape: tuple[int, ...], dtype: Dtype, is_structure: bool) -> Known:
         """The file as an operand of this shape and dtype, or else an InputError."""
-        stored, path = self.stored(name), self.folder / name
+        stored, path = self.stored(name), self.folder / file_name(name)
         key = path.resolve(), shape, dtype, is_structure
         if key not in self._known:
             self._known[key] = _known(stored, path, shape, dtype, is_structure)

@@ -1,11 +1,11 @@
 """The Matrix Market exchange format."""
 
-import json
 import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from einsmith.files import text_of
 from einsmith.model.dtypes import Scalar
 from einsmith.read.data.npy import row_major
 from einsmith.read.data.stored import MAX_ENTRIES, DataError, Stored
@@ -36,8 +36,7 @@ class _Banner(NamedTuple):
 
 def parse_matrix_market(data: bytes) -> Stored:
     """The matrix in a file's bytes, or else a DataError."""
-    text = data.decode(json.detect_encoding(data), errors="replace").lower()
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a").split("\n")
+    lines = text_of(data).lower().rstrip("\x1a").split("\n")
     start = next((n for n, line in enumerate(lines) if line.strip()), None)
     if start is None:
         raise DataError("it is empty")

@@ -94,7 +94,9 @@ class Machine:
                 and all(dtype.size == total.dtype.size for dtype in finish.dtypes)
                 for finish in problem.finishes
             )
-            if operates and (not reduces or self.has(problem.reduction, total)):
+            operates = operates and (not reduces or self.has(problem.reduction, total))
+            # A plain copy has no word of arithmetic to show that the target lacks its type.
+            if operates and self.has("type", total):
                 found.append(work)
         return found
 

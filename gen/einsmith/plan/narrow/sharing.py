@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 from einsmith.plan.machine import Machine
+from einsmith.plan.numbers import Number
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Block, Invoke, Plan, Routine, Solve
 
@@ -14,7 +15,7 @@ def shared(problem: Problem, machine: Machine, solve: Solve) -> Plan:
     numbers = count()
 
     def anonymous(view: View) -> View:
-        return replace(view, pointer=f"p{next(numbers)}", offset=0)
+        return replace(view, pointer=f"p{next(numbers)}", offset=_into_padding(view))
 
     general = problem.with_views(anonymous)
     if general.variables() or any(view.pointer == problem.output.pointer for view in problem.taps):
@@ -35,6 +36,19 @@ def shared(problem: Problem, machine: Machine, solve: Solve) -> Plan:
                 plan.steps(),
                 f"A layer of extents {extents}, from its two factors and what finishes them.",
             )
-        return (Invoke(machine.routines[name], problem.views, ()),)
+        passed = (replace(x, offset=x.offset - _into_padding(x)) for x in problem.views)
+        return (Invoke(machine.routines[name], tuple(passed), ()),)
 
     return replace(plan, steps=steps)
+
+
+def _into_padding(view: View) -> Number:
+    """The part of a view's offset that may take it outside its operand.
+
+    C forbids such a pointer even if nothing is read through it. So the routine is passed one that
+    lacks this part, and adds it once it has cut the padding off.
+    """
+    limits = view.reach.limits
+    if any(limit.extent == 0 for limit in limits):  # there is no element to point at
+        return view.offset
+    return sum((limit.offset * limit.axis.stride for limit in limits), 0)

@@ -41,6 +41,7 @@ DEFINE(«AT», 2, «v$1[m4_indir(«entry $1», EACH(«_OFFSET», «$2», «_OFFS
 DEFINE(«SUBSCRIPT», 3, «LINE(«const size_t $1 = EACH(«_TERM», «$3», «_TERM + »)(size_t)$2;»)»)
 DEFINE(«SCALED», 2, «(size_t)$1 * (size_t)$2»)
 DEFINE(«INSIDE», 2, «$1 < $2»)
+DEFINE(«IS_LOWER», 2, «$1 >= $2»)
 DEFINE(«_ALL», 1, «EACH(«_TEST», «$1», «_TEST && »)1»)
 DEFINE(«OR_ELSE», 3, «_ALL(«$1») ? $2 : $3»)
 DEFINE(«ONLY_IF», 1, «OPEN(«if (_ALL(«$1»))»)»)

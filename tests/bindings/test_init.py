@@ -37,6 +37,7 @@ def test_nothing_is_overwritten(project):
     project.run("einsmith init; einsmith init 'new folder/my-table.toml'")
     assert (project / "einsmith.schema.json").read_text() == "mine"
     assert read_table(project / "kernels.toml").name == "kernels"
+    assert tomllib.loads((project / "kernels.toml").read_text())["library"]["strict"] is True
     assert read_table(project / "new folder/my-table.toml").name == "kernels"
 
 
@@ -76,6 +77,8 @@ def test_the_schema_takes_the_projects_tables():
         ('types = " Float32 , bf16 -> DOUBLE "\nop = "ADD"\nreduce = "min"', True),
         ('types = "f32"\nsizes = [{ k = [1, 2], j = "k + 1" }]', True),
         ('types = "f32"\nsizes = { k = "?", j = 0 }\n[dispatch]\ntypes = ["int8"]', True),
+        ('types = "f32"\nallow = ["recurrence", "unused"]', True),
+        ('types = "f32"\nallow = ["all"]', False),
         ("", False),
         ('types = "flaot32"', False),
         ('types = "f32"\nacumulate = true', False),

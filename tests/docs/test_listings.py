@@ -10,6 +10,7 @@ from docs.manual import blocks, read
 from einsmith import rules
 from einsmith.cli.main import main
 from einsmith.read.table import read_table
+from einsmith.read.warnings import warnings
 
 HEAD = '[library]\nname = "nav"\n'
 ROW = '[kernel.dot]\npattern = "k,k->"\ntypes = "f32"\n'
@@ -32,7 +33,7 @@ def test_toml(block, tmp_path):
         table.with_suffix(".tuning.toml").write_text(block.text)
     else:
         table.write_text(HEAD * ("library" not in keys) + block.text)
-    assert read_table(table).name
+    assert warnings(read_table(table)) == []
 
 
 @pytest.fixture(scope="module")

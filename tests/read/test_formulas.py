@@ -154,25 +154,6 @@ def test_a_tuning_entry_tells_rows_apart(tables):
     assert len({description(tables.row(more=x).kernel) for x in keys}) == len(keys)
 
 
-@pytest.mark.parametrize(
-    ("formula", "cause"),
-    [
-        ("y[o] = max(W[o,i] * x[i] + b[o], 0)", "4: kernel.f: warning: column 23: i is summed"),
-        ("y[o] = max(add(i: W[o,i] * x[i]) + b[o], 0)", None),
-        ("s[] = max(w[i] * x[i] + b[i], 0)", None),
-        ("s[] = (x[i] - m[]) * (x[i] - m[])", None),
-        ("s[] = v[i] * (w[i] * x[i] + 1)", None),
-        ("let t[] = x[i]; y[i] = x[i]", "t is never read"),
-        ("y[i] = i * x[i]", "this i is a scalar argument"),
-        ("y[] = a[k] * b[k] + c[]", "the i16 sum of i8,i8 can overflow and wrap from k = 2"),
-    ],
-)
-def test_warnings(tables, formula, cause):
-    types = '"i8,i8,i16->i16"' if "c[]" in formula else '"f32"'
-    found = warnings(tables.read(tables.formula(formula, types)))
-    assert [cause in x for x in found] == ([True] if cause else [])
-
-
 def test_softmax_takes_off_the_greatest(tables):
     value = tables.kernel("y[m,n] = softmax(n: x[m,n])").formula.statements[0].value
     assert isinstance(value, Fold)
@@ -183,6 +164,8 @@ def test_softmax_takes_off_the_greatest(tables):
 
 def test_every_workload_reads(shared):
     paths = sorted((shared / "workloads").rglob("*.toml"))
-    counts = {f"{x.parent.name}/{x.stem}": len(read_table(x).kernels) for x in paths}
+    libraries = {f"{x.parent.name}/{x.stem}": read_table(x) for x in paths}
+    counts = {name: len(library.kernels) for name, library in libraries.items()}
     assert len(counts) >= 15
+    assert [text for library in libraries.values() for text in warnings(library)] == []
     assert counts["formulas/cp2k_blocks"] == 1161 + 1

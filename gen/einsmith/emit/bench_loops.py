@@ -218,7 +218,9 @@ class _Loops:
     def _store(self, statement: Statement, value: str) -> None:
         name, how = statement.target.operand, statement.value.arithmetic
         place, tests = self._place(statement.target)
-        element = self._at(name, place)
+        element, symmetric = self._at(name, place), self.kernel.by_name[name].symmetric
+        if symmetric and not isinstance(statement.target, Access):
+            tests.append(call("IS_LOWER", *place[-2:]))
         self._add("ONLY_IF", tests)
         if statement.accumulate:
             self._add(
@@ -228,7 +230,7 @@ class _Loops:
             joined = call("APPLY", _join(statement.value), value, old, *[how.accumulator] * 2)
             self._add("LET", value := next(self.variables), how.accumulator, joined)
         self._add("FINISH", element, value, how.accumulator, how.result)
-        if self.kernel.by_name[name].symmetric:
+        if symmetric:
             self._add("MIRROR", self._at(name, [*place[:-2], place[-1], place[-2]]), element)
         self._add("CLOSE")
 

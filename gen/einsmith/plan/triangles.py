@@ -46,12 +46,17 @@ def _joined(label: str, plans: list[Plan]) -> Plan:
     return Plan(label, sum(plan.cycles for plan in plans), steps)
 
 
-def mirror(view: View, extents: Mapping[str, Number], solve: Solve, small: bool = False) -> Plan:
-    """Copy the lower triangle of the last two letters into the upper."""
+def mirror(
+    source: View, view: View, extents: Mapping[str, Number], solve: Solve, small: bool = False
+) -> Plan:
+    """Copy the lower triangle of the last two letters into the upper.
+
+    `source` and `view` are one operand, as it is read and as it is written.
+    """
     *batch, row, column = extents
     turned = {**view.strides, row: view.strides[column], column: view.strides[row]}
     dtype = view.dtype.working
-    whole = Problem(extents, (view,), replace(view, strides=turned), "mul", "add", dtype, dtype)
+    whole = Problem(extents, (source,), replace(view, strides=turned), "mul", "add", dtype, dtype)
     size = extents[row]
 
     def copy(here: Problem, top: Number, rows: Number, left: Number, columns: Number) -> Plan:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 TOP = ("library", "kernel", "program", "dispatch")
 OPTIONS = ("optimize", "max_stack", "reproducible")
 BY_OPERAND = ("constants", "structure", "symmetric", "strides", "shapes", "fill")
-LIBRARY = ("name", "targets", "rules", "heap", "blas", *OPTIONS)
+LIBRARY = ("name", "targets", "rules", "heap", "blas", "strict", *OPTIONS)
 ROW = (
     "pattern",
     "types",
@@ -19,6 +19,7 @@ ROW = (
     "scales",
     "zero_points",
     "rounding",
+    "allow",
     *OPTIONS,
 )
 PROGRAM = ("inputs", "outputs", "calls", "buffers", "constants")

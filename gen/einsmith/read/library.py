@@ -18,8 +18,7 @@ class Row:
     kernel: Kernel
     members: tuple[Kernel, ...]  # empty unless the row is a family
     place: str  # "table.toml:7", for messages
-    explicit_result: bool = False  # whether `types` names the result, or the rules gave it
-    warnings: tuple[str, ...] = ()  # on the formula, each with its place
+    warnings: Mapping[str, str] = field(default_factory=dict)  # each message, and its name
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from einsmith.model.formula import Formula
 from einsmith.model.operand import Operand
+from einsmith.read.formulas.syntax import Assignment
 
 
 @dataclass(frozen=True)
@@ -13,4 +14,4 @@ class Meaning:
     operands: tuple[Operand, ...]  # only their names, dtypes and roles count
     explicit_result: bool
     renamed: Mapping[str, str] = field(default_factory=dict)  # new indices, and those they hid
-    warnings: tuple[str, ...] = ()
+    written: tuple[Assignment, ...] = ()  # a formula's statements as parsed; none for a pattern

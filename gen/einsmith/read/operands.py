@@ -13,6 +13,7 @@ from einsmith.read.entry import Entry
 from einsmith.read.quantised.keys import is_quantised
 from einsmith.read.shapes import Shaper, uses_by_operand
 from einsmith.read.strides import read_strides
+from einsmith.read.symmetry import check_operand, read_symmetric
 
 _EXAMPLES = {
     "constants": 'a = "a.mtx"',
@@ -20,12 +21,6 @@ _EXAMPLES = {
     "strides": "a = { i = 32 }",
     "fill": "x = 0",
 }
-
-
-def read_symmetric(entry: Entry | None, names: Mapping[str, object]) -> dict[str, Entry]:
-    """The operands that `symmetric` lists."""
-    items = ((item.text("P"), item) for item in (entry.items() if entry else ()))
-    return {name: item for name, item in items if name is not None and item.names(name, names)}
 
 
 def described(
@@ -49,7 +44,7 @@ def described(
         if entry := given["strides"].get(name):
             operand = replace(operand, strides=read_strides(entry, operand, uses[name]))
         if entry := symmetric.get(name):
-            _check_symmetric(entry, operand, formula, shaper)
+            check_operand(entry, operand, shaper)
             operand = replace(operand, symmetric=True)
         meant = (
             replace(operand, dtype=F32)
@@ -82,28 +77,6 @@ def _known(entry: Entry, operand: Operand, shaper: Shaper, files: DataFiles) -> 
         except InputError as error:
             entry.error(f"{key}.{name}: {error}")
     return None
-
-
-def _check_symmetric(entry: Entry, operand: Operand, formula: Formula, shaper: Shaper) -> None:
-    name, known = operand.name, operand.known
-    targets = [s.target for s in formula.statements if s.target.operand == name]
-    if len(operand.axes) < 2:
-        entry.error(f"{name} has rank {len(operand.axes)}, so it cannot be symmetric; remove it")
-    elif any(isinstance(target, Lookup) for target in targets):
-        entry.error(f"{name} is symmetric, so it must be written whole, with plain indices")
-    elif known and known.shape[-1] == known.shape[-2]:
-        n = known.shape[-1]
-        for position, value in zip(known.positions, known.values, strict=True):
-            i, j = divmod(position % (n * n), n)
-            other = known.at(position + (j - i) * (n - 1))
-            if other != value and str(other) != str(value):  # NaN mirrors NaN
-                entry.error(
-                    f"{name} is not symmetric in {known.source}: see row {i + 1}, column {j + 1}"
-                )
-                break
-    else:
-        reason = f"{name} is symmetric, so its last two axes are equal"
-        shaper.require_equal(operand.axes[-2], operand.axes[-1], reason)
 
 
 def _filled(

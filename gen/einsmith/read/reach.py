@@ -32,20 +32,26 @@ def least_extent(subscript: Subscript, sizes: Mapping[str, Size]) -> Size | None
 
 
 def stays_inside(subscript: Subscript, extent: Size, sizes: Mapping[str, Size]) -> bool:
+    room = Counter({_ONE: extent.offset - 1})
+    if extent.follows:
+        room[extent.follows] = 1
+    room.subtract(_extreme(subscript, sizes, 1))
+    return is_never_negative(subscript, sizes) and _is_left(room, subscript, sizes)
+
+
+def is_never_negative(subscript: Subscript, sizes: Mapping[str, Size]) -> bool:
+    return _is_left(_extreme(subscript, sizes, -1), subscript, sizes)
+
+
+def _is_left(margin: Counter[str], subscript: Subscript, sizes: Mapping[str, Size]) -> bool:
+    """Whether a margin is at least 0 at all the sizes where the subscript has a value."""
     own = [sizes[str(x)] for x, _ in subscript.terms]
     if Size(0) in own:
         return True
     # The subscript has a value only where each of its indices has one.
     least = {_ONE: 1} | {x.follows: 1 for x in own if x.follows and x.offset == 0}
-    room = Counter({_ONE: extent.offset - 1})
-    if extent.follows:
-        room[extent.follows] = 1
-    room.subtract(_extreme(subscript, sizes, 1))
-    return all(
-        all(times >= 0 for x, times in margin.items() if x != _ONE)
-        and sum(times * least.get(x, 0) for x, times in margin.items()) >= 0
-        for margin in (_extreme(subscript, sizes, -1), room)
-    )
+    grows = all(times >= 0 for x, times in margin.items() if x != _ONE)
+    return grows and sum(times * least.get(x, 0) for x, times in margin.items()) >= 0
 
 
 def _extreme(subscript: Subscript, sizes: Mapping[str, Size], sign: int) -> Counter[str]:

@@ -13,7 +13,7 @@ from einsmith.read.formulas.reader import read_formula
 from einsmith.read.library import Row
 from einsmith.read.limits import MAX_POINTER_BITS, oversized
 from einsmith.read.meaning import Meaning
-from einsmith.read.operands import described, read_symmetric
+from einsmith.read.operands import described
 from einsmith.read.options import read_options
 from einsmith.read.patterns import pattern_meaning, read_pattern
 from einsmith.read.quantised.keys import read_quantisation
@@ -21,6 +21,9 @@ from einsmith.read.quantised.operands import Quantisation, UnfitError
 from einsmith.read.quantised.rewrite import exact_kernel
 from einsmith.read.sizes import read_sizes
 from einsmith.read.strides import overlapping
+from einsmith.read.symmetry import check_writes, read_symmetric
+from einsmith.read.warnings import read_allow, row_warnings
+from einsmith.read.warnings.subject import Subject
 from einsmith.rules import RuleSet
 
 
@@ -31,12 +34,12 @@ class Draft:
     entry: Entry
     family: Family | None = None
     kernel: Kernel | None = None
-    explicit_result: bool = False
-    warnings: tuple[str, ...] = ()
+    meaning: Meaning | None = None
+    allowed: frozenset[str] = frozenset()
     quantisation: Quantisation | None = None
 
-    def expand(self) -> Row | None:
-        if self.kernel is None or self.family is None:
+    def expand(self, strict: bool) -> Row | None:
+        if self.kernel is None or self.family is None or self.meaning is None:
             return None
         members = tuple(
             replace(self.kernel, name=self.kernel.name + suffix, sizes=sizes)
@@ -47,7 +50,9 @@ class Draft:
         except UnfitError as error:
             self.entry.error(str(error))
             return None
-        row = Row(kernel, tuple(rest), self.entry.place, self.explicit_result, self.warnings)
+        subject = Subject(self.entry, self.meaning, self.kernel, members)
+        warnings = row_warnings(subject, self.allowed, strict)
+        row = Row(kernel, tuple(rest), self.entry.place, warnings)
         fields = self.entry.children()
         if cause := oversized(row.kernels, MAX_POINTER_BITS):
             fields.get("sizes", self.entry).error(cause)
@@ -63,6 +68,7 @@ def read_row(entry: Entry, rules: RuleSet | None, options: Options, files: DataF
     fields = entry.fields(keys.ROW, keys.REFUSED_IN_ROW)
     options = read_options(fields, options)
     threads = "threads" in fields and fields["threads"].flag()
+    allowed = read_allow(fields)
     meaning, letters = _meaning(entry, fields, rules)
     if meaning is None:
         return Draft(entry, read_sizes(fields.get("sizes"), letters))
@@ -71,7 +77,7 @@ def read_row(entry: Entry, rules: RuleSet | None, options: Options, files: DataF
     sound = len(entry.problems) == before
     family, kernel = _sized(entry, fields, meaning, files)
     kernel = replace(kernel, threads=threads, options=options) if kernel and sound else None
-    return Draft(entry, family, kernel, meaning.explicit_result, meaning.warnings, quantisation)
+    return Draft(entry, family, kernel, meaning, allowed, quantisation)
 
 
 def _meaning(
@@ -120,6 +126,7 @@ def _sized(
     formula = shaper.sliced(formula, axes) if given else formula
     operands = [replace(x, axes=axes[x.name]) for x in meaning.operands]
     complete = described(operands, formula, fields, shaper, files)
+    check_writes(fields, formula, meaning.written, complete, shaper)
     if len(entry.problems) > before:
         return family, None
     family = family.extended(shaper.derived)

@@ -13,6 +13,7 @@ from einsmith.read.dtypes import SPELLINGS
 from einsmith.read.limits import MAX_KERNEL_NAME, MAX_LIBRARY_NAME
 from einsmith.read.options import GOALS
 from einsmith.read.quantised.keys import ROUNDINGS
+from einsmith.read.warnings import FINDERS
 from einsmith.rules.ruleset import EXPRESSIONS
 
 Schema = dict[str, object]
@@ -50,6 +51,7 @@ def _library() -> Schema:
             {"anyOf": [{"enum": list(rules.STOCK)}, {"type": "string"}], "default": "numpy"},
         ),
         "heap": ("Whether large problems may take scratch from the heap.", _flag(True)),
+        "strict": ("Whether every warning is an error.", _flag(False)),
         "blas": (
             "Exports ?gemm and ?gemv for CBLAS and Fortran: true, or a list of precisions.",
             {"anyOf": [_flag(False), _one_or_list(_choice(PRECISIONS))]},
@@ -102,6 +104,10 @@ def _row() -> Schema:
         "rounding": (
             "Whose integers a quantised row gives.",
             _choice(ROUNDINGS) | {"default": "tflite"},
+        ),
+        "allow": (
+            "The warnings that this row is not to draw, by the names that they print.",
+            {"anyOf": [_one_or_list(_choice(FINDERS)), {"const": []}]},
         ),
         "threads": ("Whether the kernel may use OpenMP.", _flag(False)),
         "op": ("How the inputs combine.", _choice(OPS) | {"default": "mul"}),

@@ -31,6 +31,7 @@ def read_table(path: Path) -> Library:
     chosen, outside = read_targets(settings.get("targets"), path.parent)
     listed = program_entries(sections.get("program"))
     heap = settings["heap"].flag() if "heap" in settings else not listed
+    strict = "strict" in settings and settings["strict"].flag()
     blas = read_blas(settings.get("blas"))
     rules = _rules(settings.get("rules"), path.parent)
     dispatch = read_dispatch(sections["dispatch"], rules) if "dispatch" in sections else None
@@ -38,7 +39,7 @@ def read_table(path: Path) -> Library:
     options, files = read_options(settings, Options()), DataFiles(path.parent)
     drafts = _drafts(sections["kernel"], rules, options, files) if "kernel" in sections else []
     check_names(name, drafts, listed, "dispatch" in sections)
-    rows = tuple(row for draft in drafts if (row := draft.expand()))
+    rows = tuple(row for draft in drafts if (row := draft.expand(strict)))
     kernels = {kernel.name: kernel for row in rows for kernel in row.kernels}
     callable_kernels = None if root.problems else kernels
     programs = tuple(read_program(entry, name or "", callable_kernels, files) for entry in listed)

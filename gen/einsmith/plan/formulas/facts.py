@@ -41,8 +41,11 @@ class Facts:
 
     def letter_like(self, letter: str) -> str:
         """A new letter of the same size."""
-        name = _unused(letter.rstrip("0123456789"), self.sizes)
-        self.sizes[name] = self.sizes[letter]
+        return self.letter_of(self.sizes[letter], letter.rstrip("0123456789"))
+
+    def letter_of(self, size: Size, stem: str = "whole") -> str:
+        name = _unused(stem, self.sizes)
+        self.sizes[name] = size
         return name
 
     def let(self, stem: str, value: Expression, letters: Iterable[str] | None = None) -> Statement:

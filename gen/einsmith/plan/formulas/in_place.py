@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Access, Expression, Lookup, Statement, free_indices
+from einsmith.model.formula import Access, Element, Expression, Statement, free_indices
 from einsmith.plan.formulas import trees
 from einsmith.plan.formulas.facts import Facts
+from einsmith.read.formulas.typed import as_lookup
 
 
 def hazard(statement: Statement) -> list[Expression] | None:
@@ -16,12 +17,17 @@ def hazard(statement: Statement) -> list[Expression] | None:
         if isinstance(node, trees.Compound):
             for argument in node.arguments:
                 yield from ([node, *path] for path in paths(argument))
-        elif target.operand in trees.names_in(node) and (
-            node != target or isinstance(node, Lookup)
-        ):
+        elif target.operand in trees.names_in(node) and not _is_own_element(node, target):
             yield [node]
 
     return next(paths(statement.value), None)
+
+
+def _is_own_element(read: Expression, target: Element) -> bool:
+    """Whether it is the element being written, and is written only once, as on a diagonal."""
+    if not isinstance(read, Access):
+        return False
+    return read == target or as_lookup(read) == target
 
 
 def made_safe(statement: Statement, facts: Facts) -> list[Statement]:

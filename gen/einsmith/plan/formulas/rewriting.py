@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Access, Expression, Fold, Lookup, Statement, rewritten
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Fold,
+    Lookup,
+    Statement,
+    Subscript,
+    rewritten,
+)
+from einsmith.model.sizes import Size
 from einsmith.plan.formulas import in_place, trees
 from einsmith.plan.formulas.algebra import Algebra
 from einsmith.plan.formulas.facts import Facts
@@ -37,11 +47,28 @@ def completed(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
     note_olds(statements, facts)
     for statement in statements:
         done += in_place.made_safe(statement, facts)
-        if isinstance(statement, trees.Lower):
-            *batch, row, column = statement.target.indices
-            turned = Access(statement.target.operand, (*batch, column, row), statement.target.dtype)
-            done.append(trees.Mirror(statement.target, trees.as_fold(turned)))
+        if matrices := _to_mirror(statement, facts):
+            done.append(trees.Mirror(matrices, trees.as_fold(_transposed(matrices))))
     return done
+
+
+def _to_mirror(statement: Statement, facts: Facts) -> Element | None:
+    """The whole of each symmetric matrix that the statement may write off its diagonal."""
+    target = statement.target
+    if isinstance(target, Access):
+        return target if isinstance(statement, trees.Lower) else None
+    operand = facts.operands[target.operand]
+    if not operand.symmetric or target.subscripts[-2] == target.subscripts[-1]:
+        return None
+    sizes = (facts.sizes[x] if isinstance(x, str) else Size(x) for x in operand.axes[-2:])
+    whole = (Subscript(((facts.letter_of(size), 1),)) for size in sizes)
+    return replace(target, subscripts=(*target.subscripts[:-2], *whole))
+
+
+def _transposed(element: Element) -> Element:
+    if isinstance(element, Access):
+        return replace(element, indices=(*element.indices[:-2], *element.indices[:-3:-1]))
+    return replace(element, subscripts=(*element.subscripts[:-2], *element.subscripts[:-3:-1]))
 
 
 def inlined(group: Sequence[Statement], facts: Facts, by_choice: bool) -> list[Statement] | None:

@@ -58,8 +58,9 @@ class Sequencer:
         if frame.capacity(indices) == 0:
             return []
         extents = {x: frame.span(x).length for x in indices}
-        machine, view = self.assigner.machine, frame.view(statement.target)
-        plan = triangles.mirror(view, extents, Search(machine).solve, machine.small)
+        machine = self.assigner.machine
+        source, target = (frame.view(statement.target, written) for written in (False, True))
+        plan = triangles.mirror(source, target, extents, Search(machine).solve, machine.small)
         return [Piece(plan, touched([statement]))]
 
     def _switched(

@@ -66,5 +66,8 @@ def work(kernel: Kernel, arguments: Sizes) -> int:
             )
             share = _SPARSE_PENALTY * density(kernel, fold)
             own += terms if share >= 1 else ceil(terms * share)
-        total += max(own, prod(sizes[x] for x in set(statement.target.indices)))
+        # A statement may write little of its target, such as the diagonal, but all is checked.
+        axes = kernel.by_name[statement.target.operand].axes
+        grown = prod(sizes[x] // fixed[x] for x in axes if isinstance(x, str))
+        total += max(own, grown, prod(sizes[x] for x in set(statement.target.indices)))
     return total

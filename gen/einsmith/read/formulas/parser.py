@@ -271,5 +271,5 @@ def _product(parts: Sequence[Node]) -> Node:
         factors += node.arguments if isinstance(node, Apply) and node.op == "mul" else [node]
     if len(factors) > limits.MAX_FACTORS:
         raise _over(factors[limits.MAX_FACTORS].at, limits.MAX_FACTORS, "factors in a term")
-    whole = Apply(factors[0].at, "mul", tuple(factors)) if factors[1:] else factors[0]
+    whole = Apply(factors[0].at, "mul", tuple(factors), tuple(parts)) if factors[1:] else factors[0]
     return syntax.negated(whole) if negative else whole

@@ -6,9 +6,8 @@ from einsmith.model.dtypes import F32, Dtype
 from einsmith.model.formula import Formula
 from einsmith.model.operand import Operand
 from einsmith.read.dtypes import find_dtype, named_dtypes, ordered_dtypes
-from einsmith.read.entry import Entry, message
+from einsmith.read.entry import Entry
 from einsmith.read.formulas import inference, syntax
-from einsmith.read.formulas.cautions import cautions
 from einsmith.read.formulas.parser import parse
 from einsmith.read.formulas.roles import Names, find_names
 from einsmith.read.formulas.source import pointed
@@ -47,7 +46,6 @@ def read_formula(
 def _meaning(
     text: str, fields: Mapping[str, Entry], rules: RuleSet | None, size_names: Collection[str]
 ) -> Meaning | None:
-    entry = fields["formula"]
     written = parse(text)
     names = find_names(written)
     constants = fields["constants"].children() if "constants" in fields else {}
@@ -61,16 +59,12 @@ def _meaning(
     taken = {*size_names, *(x for use in uses for x in syntax.free(use))}
     typer = Typer(rules, names, dtypes | dict.fromkeys(real, F32), taken)
     formula = Formula(tuple(map(typer.statement, written)), tuple(s.text for s in written))
-    warnings = []
-    for at, caution in cautions(written, names):
-        line, cause = pointed(entry, at, caution)
-        warnings.append(message(entry.problems.file, line, entry.path, f"warning: {cause}"))
     return Meaning(
         formula,
         tuple(Operand(name, dtypes[name], role, ()) for name, role in names.roles.items()),
         explicit_result=all(name in given for name in names.having("output")),
         renamed=typer.renamed,
-        warnings=tuple(warnings),
+        written=written,
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from einsmith.model.dtypes import BY_NAME, Scalar
 
@@ -59,6 +59,8 @@ class Apply:
     at: int
     op: str
     arguments: tuple[Node, ...]
+    # A product's factors as written: a product in brackets is one of these, and several arguments.
+    factors: tuple[Node, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)

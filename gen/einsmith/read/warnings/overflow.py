@@ -1,4 +1,4 @@
-"""Find the rows that are valid but may not do what their author hopes."""
+"""An integer sum that was widened on purpose, and can still overflow."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Element, Expression, Fold, Function
 from einsmith.model.kernel import Kernel
-from einsmith.read.library import Library, Row
+from einsmith.read.warnings.subject import Findings, Subject
 from einsmith.read.wording import counted
 
 # A sum of run-time length that is safe up to this many terms draws no warning.
@@ -26,15 +26,13 @@ class _Range(NamedTuple):
         return self.low <= other.low and other.high <= self.high
 
 
-def warnings(library: Library) -> list[str]:
-    """Those on each row's formula, and one if an explicitly widened integer sum can overflow."""
-    found: list[str] = []
-    for row in library.rows:
-        found += row.warnings
-        folds = (x for s in row.kernel.formula.statements for x in _folds(s.value))
-        if cause := next(filter(None, (_overflow(row, fold) for fold in folds)), None):
-            found.append(f"{row.place}: kernel.{row.kernel.name}: warning: {cause}")
-    return found
+def find(subject: Subject) -> Findings:
+    """The first such sum. A quantised row has none, as its sums are made as wide as they need."""
+    for statement in subject.kernel.formula.statements if subject.meaning.explicit_result else ():
+        for fold in filter(_is_widened_sum, _folds(statement.value)):
+            if cause := _overflow(subject, statement.target.operand, fold):
+                yield None, cause
+                return
 
 
 def _folds(expression: Expression) -> Iterator[Fold]:
@@ -44,21 +42,20 @@ def _folds(expression: Expression) -> Iterator[Fold]:
         yield from _folds(argument)
 
 
-def _overflow(row: Row, fold: Fold) -> str | None:
-    if not (row.explicit_result and _is_widened_sum(fold)):
-        return None
+def _overflow(subject: Subject, target: str, fold: Fold) -> str | None:
     total = _total_type(fold)
     safe = _safe_terms(_term_range(fold), _range(total))
-    # A family is judged by its members: they are the sizes that its author means to use.
-    longest = max(row.members or (row.kernel,), key=lambda x: _terms(x, fold.summed, 1))
+    longest = max(subject.sized, key=lambda x: _terms(x, fold.summed, 1))
     where = _where(longest, fold.summed, safe)
     if where is None:
         return None
     inputs = ",".join(str(x.dtype) for x in fold.arguments)
     wider = dtypes.F64 if total.size == 8 else dtypes.I64
+    is_ordered = not (subject.meaning.written or subject.entry.children()["types"].children())
+    remedy = f"use ->{wider}" if is_ordered else f"make {target} {wider} in types"
     return (
         f"the {total} sum of {inputs} can overflow and wrap {where}; "
-        f"it is safe up to {counted(safe, 'term')}, so use ->{wider} unless the values are small"
+        f"it is safe up to {counted(safe, 'term')}, so {remedy} unless the values are small"
     )
 
 

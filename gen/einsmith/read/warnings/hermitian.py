@@ -1,0 +1,67 @@
+"""A result that is Hermitian, in an operand that is said to be symmetric."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from einsmith.model.formula import Element, Expression, Fold, Function
+from einsmith.model.kernel import Kernel
+from einsmith.read.formulas.typed import as_lookup
+from einsmith.read.warnings.subject import Findings, Subject
+
+
+class _Source(NamedTuple):
+    """An axis of a complex operand, along which a value varies."""
+
+    operand: str
+    axis: int
+    is_conjugated: bool = False
+
+    @property
+    def conjugate(self) -> "_Source":
+        return self._replace(is_conjugated=not self.is_conjugated)
+
+
+_Sources = Mapping[tuple[str, int], set[_Source]]  # of what has been written, by operand and axis
+
+
+def find(subject: Subject) -> Findings:
+    """Where the rows come from an operand, and the columns from its conjugate."""
+    kernel = subject.kernel
+    held: dict[tuple[str, int], set[_Source]] = defaultdict(set)
+    for written, statement in zip(subject.meaning.written, kernel.formula.statements, strict=False):
+        name = statement.target.operand
+        by_axis = [
+            {y for x, _ in subscript.terms for y in _sources(statement.value, x, kernel, held)}
+            for subscript in as_lookup(statement.target).subscripts
+        ]
+        if kernel.by_name[name].symmetric:
+            rows, columns = by_axis[-2:]
+            sides = ((rows - columns, columns), (columns - rows, rows))
+            if any(x.conjugate in other for own, other in sides for x in own):
+                yield (
+                    written.target.at,
+                    f"this value is Hermitian, but symmetric mirrors the lower triangle of {name} "
+                    "without conjugation, so the upper gets the wrong imaginary sign; take "
+                    f"{name} out of symmetric, and it is computed whole",
+                )
+            continue  # once mirrored, it is symmetric whatever it came from
+        for axis, sources in enumerate(by_axis):
+            held[name, axis] = sources | (held[name, axis] if statement.accumulate else set())
+
+
+def _sources(node: Expression, index: object, kernel: Kernel, held: _Sources) -> set[_Source]:
+    if node.dtype.kind != "complex":
+        return set()
+    if isinstance(node, Fold | Function):
+        found = {x for part in node.arguments for x in _sources(part, index, kernel, held)}
+        conjugates = isinstance(node, Function) and node.name == "conj"
+        return {x.conjugate for x in found} if conjugates else found
+    found = set()
+    if isinstance(node, Element):
+        operand, subscripts = kernel.by_name[node.operand], as_lookup(node).subscripts
+        last = len(subscripts) - 1 - operand.symmetric  # a symmetric one's last two are alike
+        for axis, subscript in enumerate(subscripts):
+            if index in dict(subscript.terms):
+                found |= held.get((node.operand, axis)) or {_Source(node.operand, min(axis, last))}
+    return found

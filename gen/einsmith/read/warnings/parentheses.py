@@ -1,0 +1,101 @@
+"""An index that is summed around a whole term, where brackets seem to sum it sooner.
+
+A reader of Einstein's notation takes `(a[k] * b[k])` for a finished sum. That does no harm while
+the term is linear in it, nor if something outside the brackets still needs `k`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from einsmith.read.formulas import syntax
+from einsmith.read.formulas.syntax import Apply, Node, Reduce, Use
+from einsmith.read.warnings.subject import Findings, Subject
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What becomes of an index within a node, if every product sums the indices that it repeats."""
+
+    product: Node | None = None  # the first that sums it; None if the node still depends on it
+    differs: str | None = None  # what the formula does instead, if that is not the same
+
+
+_FREE = _Reading()
+
+
+def find(subject: Subject) -> Findings:
+    statements = zip(subject.meaning.written, subject.kernel.formula.statements, strict=False)
+    for statement, typed in statements:
+        left = syntax.free(statement.target)
+        for term in statement.terms:
+            misread: dict[tuple[int, str], list[str]] = {}
+            for index in (x for x in syntax.free(term) if x not in left):
+                reading = _Reader(index, typed.target.dtype.is_integer).node(term)
+                if reading and reading.product and reading.differs:
+                    misread.setdefault((reading.product.at, reading.differs), []).append(index)
+            for (at, differs), indices in misread.items():
+                yield at, _cause(",".join(indices), differs)
+
+
+def _cause(indices: str, differs: str) -> str:
+    return (
+        f"{indices} is summed around the whole term, not just this product, so {differs} for each "
+        f"{indices}; write add({indices}: ...) around each such product, or else around the term"
+    )
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Its methods give None for what lacks the index."""
+
+    index: str
+    truncates: bool  # whether the statement divides integers
+
+    def node(self, node: Node) -> _Reading | None:
+        match node:
+            case Use():
+                return _FREE if self.index in syntax.free(node) else None
+            case Reduce() if self.index in node.indices:
+                return _FREE if self.index in syntax.free(node) else None
+            case Reduce(reduction="add" | "mean"):
+                return self.node(node.body)
+            case Reduce():
+                return _joined([self.node(node.body)], f"{node.reduction} is taken once")
+            case Apply(op="mul"):
+                return self._product(node, sums=True)
+            case Apply(op="div"):
+                return self._quotient(node)
+            case Apply(op="+" | "add" | "sub"):
+                terms = list(map(self.node, node.arguments))
+                return _joined(terms, "what is added to it counts once" if None in terms else None)
+            case Apply() if node.op in ("neg", "conj") or syntax.is_conversion(node):
+                return self.node(node.arguments[0])
+            case Apply():
+                return _joined(list(map(self.node, node.arguments)), f"{node.op} is taken once")
+        return None
+
+    def _product(self, node: Apply, sums: bool) -> _Reading | None:
+        factors = [x for x in map(self.node, node.factors) if x]
+        if _FREE in factors:
+            return _Reading(node) if sums and factors[1:] else _FREE
+        return _joined(factors, "the brackets are multiplied once" if factors[1:] else None)
+
+    def _quotient(self, node: Apply) -> _Reading | None:
+        top, *divisors = node.arguments
+        top, bottoms = syntax.unsigned(top)[0], list(map(self.node, divisors))
+        # The product before a division sign has no brackets, unless it is its own one factor.
+        is_bare = isinstance(top, Apply) and top.op == "mul" and len(top.factors) > 1
+        if any(bottoms):
+            above = self._product(top, False) if is_bare and isinstance(top, Apply) else None
+            return _joined([above or self.node(top), *bottoms], "it divides once")
+        rounds = self.truncates and not is_bare
+        return _joined([self.node(top)], "it divides and truncates once" if rounds else None)
+
+
+def _joined(parts: Sequence[_Reading | None], differs: str | None) -> _Reading | None:
+    """The reading of an operation on `parts`, which `differs` unless it is linear in them."""
+    having = [part for part in parts if part]
+    if not having or _FREE in having:
+        return _FREE if having else None
+    first = next((part for part in having if part.differs), having[0])
+    return replace(first, differs=first.differs or differs)

@@ -71,7 +71,7 @@ def staged(problem: Problem, solve: Solve, long: int = 4 * BLOCK) -> Plan:
     most = problem.scratch // 2 // problem.accumulator.size
     view, scratch = problem.output, []
     fits = problem.capacity(problem.free) <= most
-    unread = problem.accumulate == 0 and all(v.pointer != view.pointer for v in problem.taps)
+    unread = problem.accumulate == 0 and all(v.pointer != view.pointer for v in problem.views[:-1])
     if fits or not (unread and view.dtype == problem.accumulator):
         if not fits:
             return shrunk(problem, problem.free, most, lambda part: staged(part, solve, long), long)

@@ -5,7 +5,7 @@ from math import prod
 
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
-from einsmith.model.operand import Operand
+from einsmith.model.operand import Known, Operand
 from einsmith.read.library import Library
 
 MAX_FILE_BYTES = 4 << 20
@@ -29,6 +29,15 @@ MAX_LIBRARY_NAME = 64  # characters
 MAX_KERNEL_NAME = 128
 MAX_POINTER_BITS = 64
 MAX_SIZE = 2 ** (MAX_POINTER_BITS - 1) - 1
+MAX_EXPANDED = 1 << 26  # entries of a sparse operand that has to be stored with its zeros
+# A constant or structure is vast and sparse past so many entries, if at most this share is listed.
+VAST, VAST_SHARE = 1 << 18, 1 / 64
+
+
+def is_vast_and_sparse(known: Known) -> bool:
+    """Whether to avoid writing out its zeros, even where they are needed as numbers."""
+    size = prod(known.shape)
+    return size > VAST and len(known.positions) <= VAST_SHARE * size
 
 
 def check_address_space(library: Library, pointer_bits: int) -> None:

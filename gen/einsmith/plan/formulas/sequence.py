@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from einsmith.errors import InputError
 from einsmith.model.formula import Access, Element, Expression, Lookup, Statement, free_indices
 from einsmith.model.operand import Known
 from einsmith.plan import triangles
@@ -12,6 +11,7 @@ from einsmith.plan.formulas.assignment import Assigner
 from einsmith.plan.formulas.frame import Frame
 from einsmith.plan.formulas.pieces import Piece, sealed, touched
 from einsmith.plan.formulas.switches import switched_off, switches
+from einsmith.plan.limits import Refusal as Refusal
 from einsmith.plan.search import Search
 from einsmith.plan.steps import Block, WhenZero
 from einsmith.targets.target import SCRATCH_BYTES
@@ -20,10 +20,6 @@ MOST_SCRATCH = 2 << 20  # bytes of a temporary that can be neither cut nor avoid
 L1_SHARE = (
     16384  # bytes of a batch's outputs and temporaries that go through the statements together
 )
-
-
-class Refusal(InputError):
-    """A formula that cannot be planned. The message lacks its place."""
 
 
 @dataclass(frozen=True)

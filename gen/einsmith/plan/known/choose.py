@@ -7,7 +7,7 @@ from einsmith.plan.known import sparse, unfold
 from einsmith.plan.known.dense import Packer
 from einsmith.plan.known.layouts import as_it_is, swapped
 from einsmith.plan.known.product import is_sparse
-from einsmith.plan.known.window import is_constant
+from einsmith.plan.known.window import is_stored_whole, is_vast, window
 from einsmith.plan.machine import Machine
 from einsmith.plan.problem import Problem, View
 from einsmith.plan.steps import Plan, Solve
@@ -21,8 +21,7 @@ def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -
     """`tiled` lays tiles over a problem as it is. An update in place may have no plan."""
 
     def in_full(view: View) -> Plan:
-        assert view.entries
-        if is_constant(view.entries.known):
+        if is_stored_whole(view):
             return as_it_is(problem, view, solve)
         return unfold.plan(problem, view, solve)
 
@@ -35,6 +34,8 @@ def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -
         yield in_full(taps[0])
     elif not known:
         yield solve(replace(problem, output=replace(problem.output, entries=None)))
+    elif _copies_a_window(problem):
+        yield in_full(known[0])
     else:
         # Tables of terms take several times the room of a constant that has few zeros.
         worth = not machine.small or in_place or any(map(is_sparse, known))
@@ -46,11 +47,17 @@ def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -
             yield from plans
             if in_place or (plans and (sparse.must_drop(problem) or sparse.is_wide(problem))):
                 return
-        assert view.entries
         if in_place:
             return
-        if is_constant(view.entries.known):
+        if is_stored_whole(view):
             index = next(n for n, other in enumerate(problem.inputs) if other is view)
             yield from Packer(machine, solve, tiled).candidates(problem, index)
         else:
             yield in_full(view)
+
+
+def _copies_a_window(problem: Problem) -> bool:
+    """Whether it copies a vast operand in a way that would list each entry many times."""
+    view = problem.inputs[0]
+    alone = len(problem.inputs) == 1 and not problem.summed
+    return alone and is_vast(view) and not window(problem, view).is_nested

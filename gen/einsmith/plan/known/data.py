@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product as choices
 
-from einsmith.errors import InputError
 from einsmith.model import dtypes
 from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.model.operand import Known
 from einsmith.plan.known.window import Axis
+from einsmith.plan.limits import Refusal
 from einsmith.plan.steps import Data
+from einsmith.read.limits import MAX_EXPANDED
 
-MOST_LISTED = 1 << 26  # entries of an operand that is stored with its zeros
 UNSIGNED_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
@@ -62,10 +62,11 @@ def indices(values: Sequence[int]) -> Data:
 def full_size(known: Known) -> int:
     """How many entries it has with its zeros, which must not be too many to list."""
     size = math.prod(known.shape)
-    if size > MOST_LISTED:
-        raise InputError(
+    if size > MAX_EXPANDED:
+        raise Refusal(
             f"a sparse operand of {' x '.join(map(str, known.shape))} is used in a way that needs "
-            f"its zeros too, which are over {MOST_LISTED:,}; make it a factor of a product"
+            f"its zeros too, which are over the limit of {MAX_EXPANDED:,}; "
+            "pass it at run time instead"
         )
     return size
 

@@ -10,11 +10,16 @@ from itertools import product as choices
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Scalar
+from einsmith.plan.known.listing import in_order
 from einsmith.plan.known.window import Axis, Indices, Window, fullness, window
+from einsmith.plan.limits import check_terms
 from einsmith.plan.numbers import Number
 from einsmith.plan.problem import Problem, View
 
 SPARSE = 2 / 3  # the most that an operand may be filled for its zeros to be dropped for certain
+# With more empty rows than this, and than so many for each row that has terms, tables list only the
+# latter. A dense pass then gives the others their value.
+MANY_EMPTY, EMPTY_FOR_EACH = 1 << 14, 8
 
 
 class Kind(NamedTuple):
@@ -60,6 +65,7 @@ class Product:
     summed: tuple[Axis, ...]
     rows: Rows  # those that have terms
     fixed: bool  # as for a Window
+    mostly_empty: bool  # if so, its tables leave out the rows that have no terms
 
     @cached_property
     def letters(self) -> set[str]:
@@ -103,6 +109,12 @@ class Product:
             live = {tuple(index[n] for n in places) for index, _ in found.entries()}
             return [row for row in rows if row in live]
         return rows
+
+    def in_tables(self) -> list[Indices]:
+        """The rows that tables hold, in their order."""
+        if self.mostly_empty:
+            return in_order(self.problem, self.axes, self.rows)
+        return self.written() if self.fixed else list(self.all_rows())
 
     @property
     def stores_the_sum(self) -> bool:
@@ -160,7 +172,9 @@ def product(problem: Problem) -> Product | None:
     summed = tuple(axis for axis in ordered if axis.letter in problem.summed)
     fixed = all(found.fixed for found in windows if found)
     rows = _rows(windows, free, summed, problem.triangle if fixed else None)
-    return Product(problem, free, summed, rows, fixed)
+    empty = math.prod(axis.extent for axis in free) - len(rows)
+    mostly_empty = empty > max(MANY_EMPTY, EMPTY_FOR_EACH * len(rows))
+    return Product(problem, free, summed, rows, fixed, mostly_empty)
 
 
 @lru_cache(maxsize=64)
@@ -201,9 +215,11 @@ def _joined(
     for index, value in found.entries():
         rest = tuple([index[n] for n in own]) if shared else index
         meeting.setdefault(tuple([index[n] for n in shared]), []).append((rest, value))
-    for index, weight, reads in terms:
+    partners = [meeting.get(tuple([index[n] for n in places]), ()) for index, _, _ in terms]
+    check_terms(sum(map(len, partners)), "a product of constants or structures")
+    for (index, weight, reads), met in zip(terms, partners, strict=True):
         more = tuple(sorted((*reads, number)))
-        for rest, value in meeting.get(tuple([index[n] for n in places]), ()):
+        for rest, value in met:
             if value is None:
                 yield index + rest, weight, more
             else:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from einsmith.plan.known import data
+from einsmith.plan.known.listing import Listing
 from einsmith.plan.known.product import Kind, Product, Term
 from einsmith.plan.known.window import Indices
 from einsmith.plan.numbers import ceil_div
@@ -29,6 +30,10 @@ class Section:
     @property
     def height(self) -> int:
         return len(self.groups[0])
+
+    @property
+    def listing(self) -> Listing:
+        return Listing(self.product.problem, self.product.axes, self.groups, "row")
 
     def _kind(self, term: Term) -> Kind:
         return term.kind if self.product.spares_units else Kind(term.reads, 0)
@@ -83,9 +88,8 @@ class Section:
         starts, terms = self.terms
         if self.kinds and not self.uniform:
             yield Constant(name("starts"), data.indices(starts))
-        for n, axis in enumerate(product.axes if self.listed else ()):
-            rows = [row[n] for group in self.groups for row in group]
-            yield Constant(name(f"rows_{axis.letter}"), data.indices(rows))
+        if self.listed:
+            yield from self.listing.constants()
         for n, axis in enumerate(product.summed if terms and not self.is_full else ()):
             table = data.indices([column[0].column[n] for column in terms])
             yield Constant(name(f"indices_{axis.letter}"), table)
@@ -99,14 +103,14 @@ class Section:
 
 
 def singly(product: Product) -> list[Section]:
-    rows = product.written() if product.fixed else list(product.all_rows())
+    rows = product.in_tables()
     return [Section(product, [(row,) for row in rows], len(rows) < product.height)] if rows else []
 
 
 def shared(product: Product) -> list[Section]:
     """For a fixed product whose dense input does not move from row to row."""
     alike: dict[object, list[Indices]] = {}
-    for row in product.written():
+    for row in product.in_tables():
         terms = product.rows.get(row, ())
         key = tuple((t.column, t.kind if product.spares_units else t.reads) for t in terms)
         # What a structure holds in memory differs from row to row.

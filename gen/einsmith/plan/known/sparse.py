@@ -10,10 +10,10 @@ from einsmith.plan.known import data, detours, lanes, straight, striping, sweeps
 from einsmith.plan.known.lanes import MOST_STREAMS
 from einsmith.plan.known.product import Product, is_sparse, product
 from einsmith.plan.known.window import fullness, is_constant
-from einsmith.plan.loops import each
+from einsmith.plan.loops import branch, each
 from einsmith.plan.machine import Machine
-from einsmith.plan.problem import Problem
-from einsmith.plan.steps import Plan, Solve, Vector
+from einsmith.plan.problem import Problem, View
+from einsmith.plan.steps import Block, Hold, Plan, Scope, Solve, Test, Vector
 
 FEW_ENTRIES = 2048  # up to which a fuller constant may still do better term by term
 MOST_IN_PLACE = 2048  # bytes in one column of an update in place
@@ -84,6 +84,8 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
         yield (
             each(problem, problem.summed[0], solve) if problem.resumable else staged(problem, solve)
         )
+    elif found.mostly_empty and not (is_in_place(problem) or _may_clear_first(problem)):
+        yield staged(problem, solve)
     elif not is_in_place(problem):
         yield from _direct(problem, machine, solve)
         yield from () if problem.resumes else _turned(found, machine, solve, False)
@@ -106,7 +108,7 @@ def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
     assert found
     looped: list[Plan] = []
     for choice in lanes.choices(found.problem, machine, found.others):
-        looped += sweeps.candidates(found, choice)
+        looped += _from_tables(found, choice, solve)
         if not (machine.small or problem.resumes):
             yield from straight.candidates(found, choice, False)
     yield from looped
@@ -114,9 +116,39 @@ def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
         scalars = lanes.Lanes(
             found.problem, replace(machine, small=True), None, Vector(problem.work)
         )
-        yield from striping.candidates(
-            found, machine, solve, next(sweeps.candidates(found, scalars))
-        )
+        exact = next(_from_tables(found, scalars, solve))
+        yield from striping.candidates(found, machine, solve, exact)
+
+
+def _from_tables(found: Product, choice: lanes.Lanes, solve: Solve) -> Iterator[Plan]:
+    plans = sweeps.candidates(found, choice)
+    if not found.mostly_empty or found.problem.accumulate == 1:
+        return plans
+    clearing = _clearing(found.problem, solve)
+    return (detours.in_turn([clearing, plan], plan.label) for plan in plans)
+
+
+def _may_clear_first(problem: Problem) -> bool:
+    """Whether the result is right if all rows are first taken for empty, and some then redone."""
+    unread = all(view.pointer != problem.output.pointer for view in problem.views[:-1])
+    if problem.accumulate == 0:
+        return unread
+    plain = problem.divisor is None and not problem.finishes
+    joins_last = problem.ordered and not problem.continues  # which turns an old -0 into 0
+    return plain and not joins_last and (unread or problem.accumulate == 1)
+
+
+def _clearing(problem: Problem, solve: Solve) -> Plan:
+    """Give every output the value of an empty sum, unless the old output is to be added to."""
+    zero = View(problem.fresh("zero"), problem.accumulator, {})
+    extents = {x: problem.extents[x] for x in problem.free}
+    whole = replace(problem, extents=extents, inputs=(zero,), accumulate=0, triangle=None)
+    plan = solve(whole)
+
+    def body() -> Block:
+        return (Scope((Hold(zero.pointer, zero.dtype, 0), *plan.steps())),)
+
+    return replace(plan, steps=lambda: branch([Test("equal", problem.accumulate, 0)], body))
 
 
 def _turned(found: Product, machine: Machine, solve: Solve, in_place: bool) -> Iterator[Plan]:

@@ -35,10 +35,12 @@ def candidates(product: Product, lanes: Lanes) -> Iterator[Plan]:
     variants = [[product], sections.filled(product)]
     if lanes.is_long(product.streams):
         variants.append(sections.passes(product))
-    for parts in variants:
+    for parts in filter(None, variants):
         found = [section for part in parts for section in sections.shared(part)]
-        if any(section.height > 1 for section in found):
-            yield Sweep(product, lanes, found).plan()
+        # Empty rows are all alike, so they count as a full group even where tables leave them out.
+        empty = sections.HEIGHTS[0] if product.mostly_empty else 1
+        if (height := max([empty, *(section.height for section in found)])) > 1:
+            yield Sweep(product, lanes, found, height).plan()
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Sweep:
     product: Product
     lanes: Lanes
     sections: Sequence[Section]
+    height: int = 1  # the most rows that go together
 
     @cached_property
     def _passes(self) -> int:
@@ -68,8 +71,7 @@ class Sweep:
             )
         along = f" along {lanes.letter}" if lanes.letter else ""
         label = f"{lanes.vector}{along}, {terms} terms from tables"
-        if (height := max((section.height for section in self.sections), default=1)) > 1:
-            label += f", up to {height} rows at a time"
+        label += f", up to {self.height} rows at a time" * (self.height > 1)
         label += f", in {self._passes} passes" * (self._passes > 1)
 
         def steps() -> Block:

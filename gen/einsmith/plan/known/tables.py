@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from einsmith.plan.cost import Work
 from einsmith.plan.feeds import feed_name
@@ -97,16 +97,7 @@ class Tables:
     def steps(self, here: Problem) -> Block:
         if not self.section.listed:
             return self._nested(here, {}, 0)
-        counter, rows = self._name("group"), self.section.height
-        group, fetches, positions = variable(counter), [], []
-        for i in range(rows):
-            names = {x.letter: self._name(f"row{i}_{x.letter}") for x in self.product.axes}
-            fetches += [
-                Fetch(n, self._name(f"rows_{x}"), group * rows + i) for x, n in names.items()
-            ]
-            positions.append({x: variable(name) for x, name in names.items()})
-        body = (*fetches, *self._group(here, positions, group))
-        return (Loop(counter, 0, len(self.section.groups), 1, body),)
+        return self.section.listing.loop(partial(self._group, here))
 
     def _nested(
         self, here: Problem, position: dict[str, Number], row: Number, depth: int = 0

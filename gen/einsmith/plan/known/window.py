@@ -10,8 +10,10 @@ from itertools import product as choices
 
 from einsmith.model.dtypes import Scalar
 from einsmith.model.operand import Known
-from einsmith.plan.numbers import Number, Poly, product, terms, variable
+from einsmith.plan.limits import check_terms
+from einsmith.plan.numbers import Number, Poly, ceil_div, product, terms, variable
 from einsmith.plan.problem import Problem, View
+from einsmith.read.limits import is_vast_and_sparse
 
 Indices = tuple[int, ...]
 
@@ -40,6 +42,15 @@ class Window:
     @property
     def letters(self) -> list[str]:
         return [axis.letter for axis in self.axes]
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether each axis runs forwards, in steps longer than all the later ones go together."""
+        reach, nested = 0, True
+        for axis in reversed(self.axes):
+            nested &= axis.stride > reach
+            reach += axis.stride * (axis.extent - 1)
+        return nested
 
     def entries(self) -> Sequence[tuple[Indices, Scalar | None]]:
         """Those that are not 0, in order."""
@@ -86,12 +97,10 @@ def window(problem: Problem, view: View) -> Window:
 
 @lru_cache(maxsize=256)
 def _entries(window: Window) -> list[tuple[Indices, Scalar | None]]:
-    reach, nested = 0, True
-    for axis in reversed(window.axes):
-        nested &= axis.stride > reach
-        reach += axis.stride * (axis.extent - 1)
-    few = window.size * 8 < len(window.known.positions)
-    return list(_decoded(window) if nested and not few else _visited(window))
+    count = len(window.known.positions)
+    if window.is_nested and window.size * 8 >= count:
+        return list(_decoded(window))
+    return list(_visited(window)) if window.size <= 8 * count else _solved(window)
 
 
 def _decoded(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
@@ -111,6 +120,37 @@ def _decoded(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
                 yield tuple(indices), value
 
 
+def _solved(window: Window) -> list[tuple[Indices, Scalar | None]]:
+    """In time that follows the result, where axes overlap or run backwards, as in `w[i - j]`.
+
+    Axis by axis, each entry takes every index from which the later axes can still reach it.
+    """
+    pairs = zip(window.known.positions, window.known.values, strict=True)
+    # The indices so far, the distance that is left to the entry, and its value.
+    found = [(Indices(), place - window.offset, value) for place, value in pairs if value != 0]
+    for n, axis in enumerate(window.axes, 1):
+        ends = [later.stride * (later.extent - 1) for later in window.axes[n:]]
+        least, most = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
+        ranges = [_indices_within(axis, left - most, left - least) for _, left, _ in found]
+        check_terms(sum(map(len, ranges)), "a window on a constant or structure")
+        found = [
+            ((*indices, i), left - i * axis.stride, value)
+            for (indices, left, value), possible in zip(found, ranges, strict=True)
+            for i in possible
+        ]
+    return sorted(((i, value) for i, left, value in found if left == 0), key=lambda x: x[0])
+
+
+def _indices_within(axis: Axis, low: int, high: int) -> range:
+    """Those that, times the axis's stride, are at least `low` and at most `high`."""
+    if axis.stride == 0:
+        return range(axis.extent if low <= 0 <= high else 0)
+    if axis.stride < 0:
+        low, high = -high, -low
+    step = abs(axis.stride)
+    return range(max(0, ceil_div(low, step)), min(axis.extent, high // step + 1))
+
+
 def _visited(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
     for indices in choices(*(range(axis.extent) for axis in window.axes)):
         moved = sum(i * axis.stride for i, axis in zip(indices, window.axes, strict=True))
@@ -128,6 +168,16 @@ def fullness(known: Known) -> float:
 def is_constant(known: Known) -> bool:
     """Whether no entry is read at run time."""
     return not isinstance(known.values, list | tuple) or None not in known.values
+
+
+def is_stored_whole(view: View) -> bool:
+    """Whether it is a constant that the library may hold with its zeros."""
+    return view.entries is not None and is_constant(view.entries.known) and not is_vast(view)
+
+
+def is_vast(view: View) -> bool:
+    """Whether it has so many zeros that nothing may be done or stored for each."""
+    return view.entries is not None and is_vast_and_sparse(view.entries.known)
 
 
 def has_memory(view: View) -> bool:

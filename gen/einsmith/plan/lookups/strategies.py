@@ -6,7 +6,7 @@ from functools import partial
 
 from einsmith.plan.blocks import staged
 from einsmith.plan.known.layouts import as_it_is
-from einsmith.plan.known.window import has_memory
+from einsmith.plan.known.window import has_memory, is_stored_whole
 from einsmith.plan.lookups import bands, borders, indices
 from einsmith.plan.loops import each
 from einsmith.plan.machine import Machine
@@ -25,7 +25,7 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
     output = problem.output
     if plan := borders.settled(problem, solve):
         yield plan
-    elif constants := [view for view in problem.views if view.reach and not has_memory(view)]:
+    elif constants := [view for view in problem.views if view.reach and is_stored_whole(view)]:
         yield as_it_is(problem, constants[0], solve)
     elif pick := indices.still(problem):
         yield indices.read(problem, pick, solve)
@@ -33,10 +33,18 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
         yield each(problem, letters[0], solve)
     elif output.reach:
         yield borders.clipped(problem, output, solve)
+    elif _pads_a_vast_constant(problem):
+        yield bands.banded(problem, solve)
     elif any(view.reach.picks for view in problem.views):
         yield from _gathering(problem, solve)
     else:
         yield from _padding(problem, machine, solve)
+
+
+def _pads_a_vast_constant(problem: Problem) -> bool:
+    """Or gathers from one, in more than a copy. Any other constant has been stored whole by now."""
+    is_copy = len(problem.views) == 2 and not problem.summed
+    return not is_copy and any(view.reach and not has_memory(view) for view in problem.views)
 
 
 def _gathering(problem: Problem, solve: Solve) -> Iterator[Plan]:

@@ -1,0 +1,18 @@
+"""What the planner refuses, since it would exhaust memory. docs/formulas.md states the figures."""
+
+from einsmith.errors import InputError
+
+MAX_TERMS = 1 << 24  # of one sparse product, each of which the planner holds in a table
+
+
+class Refusal(InputError):
+    """A formula that cannot be planned. The message lacks its place."""
+
+
+def check_terms(count: int, what: str) -> None:
+    """Call it before the terms are made. `what` is the subject of the message."""
+    if count > MAX_TERMS:
+        raise Refusal(
+            f"{what} has {count:,} terms or more, which is over the limit of {MAX_TERMS:,}; "
+            "pass an operand at run time instead, or use smaller sizes"
+        )

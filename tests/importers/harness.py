@@ -52,11 +52,11 @@ def run_import(model, out, *flags, name="nav"):
     return status, errors.getvalue()
 
 
-def import_content(folder, suffix, content, *flags):
+def import_content(folder, suffix, content, *flags, run=run_import):
     folder.mkdir(exist_ok=True)
     model = folder / f"model.{suffix}"
     model.write_bytes(content.encode() if isinstance(content, str) else content)
-    return run_import(model, folder, *flags)
+    return run(model, folder, *flags)
 
 
 def table_of(folder, suffix, content, *flags):
@@ -94,13 +94,13 @@ def agree(got, want):
     return np.allclose(got, want, rtol=tolerance, atol=tolerance * largest, equal_nan=True)
 
 
-def failures(folder, cases):
-    """The names of the cases that give a wrong type, answer or status."""
+def failures(folder, cases, run=run_import):
+    """The names of the cases that give a wrong type, answer or status. `run` imports each."""
     assert cases
     parts, programs = ['[library]\nname = "nav"\n'], []
     for number, case in enumerate(cases):
         status, errors = import_content(
-            folder / f"m{number}", case.suffix, case.content, *case.flags
+            folder / f"m{number}", case.suffix, case.content, *case.flags, run=run
         )
         assert status == 0, f"{case.name}: {errors}"
         text = (folder / f"m{number}" / "nav.toml").read_text()

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from importers.harness import Case
+from importers.harness import DTYPES, Case
 
 
 class Model:
@@ -20,11 +20,16 @@ class Model:
         self.feeds[name] = np.asarray(values)
         return name
 
-    def constant(self, values):
+    def constant(self, values, listed=False):
+        """With `listed`, its elements are stored as numbers and not as bytes."""
+        values, name = np.asarray(values), f"c{len(self.constants)}"
+        kind = helper.np_dtype_to_tensor_dtype(values.dtype)
         self.constants.append(
-            numpy_helper.from_array(np.asarray(values), f"c{len(self.constants)}")
+            helper.make_tensor(name, kind, values.shape, values.reshape(-1))
+            if listed
+            else numpy_helper.from_array(values, name)
         )
-        return self.constants[-1].name
+        return name
 
     def apply(self, operator, *inputs, **attributes):
         names = ["" if x is None else x if isinstance(x, str) else self.constant(x) for x in inputs]
@@ -51,3 +56,15 @@ class Model:
     def case(self, name, *outputs, flags=()):
         samples = [(list(self.feeds.values()), self.run(*outputs))]
         return Case(name, "onnx", self.content(*outputs), samples, flags)
+
+
+def listed_constants():
+    """A model that gives a constant of each dtype, whose elements are stored as numbers."""
+    model, values = Model(), np.array([1, -2, 0, 100.25])
+    wanted = [
+        (values * (1 - 2j) if name[0] == "c" else values if "f" in name else values.astype(int))
+        for name in DTYPES
+    ]
+    wanted = [x.astype(dtype) for x, dtype in zip(wanted, DTYPES.values(), strict=True)]
+    outputs = [model.constant(x, listed=True) for x in wanted]
+    return Case("listed constants", "onnx", model.content(*outputs), [([], wanted)])

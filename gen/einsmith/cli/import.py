@@ -6,6 +6,7 @@ A model becomes NAME_invoke(inputs..., outputs...). Each function of an .mlir fi
 import argparse
 import re
 import shlex
+import sys
 from pathlib import Path
 
 from einsmith.build.imported import publish_table, read_back
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="SYMBOL=N",
-        help="the value of a size that an ONNX model only names; repeatable",
+        help="the value of an extent that the model leaves open; repeatable",
     )
 
 
@@ -46,6 +47,8 @@ def run(options: argparse.Namespace) -> int:
     table = import_file(Request(options.model, options.batch, dict(options.size)), name)
     library = read_back(table, options.model)
     publish_table(table, options.output)
+    for warning in table.warnings:
+        print(warning, file=sys.stderr)
     path, out = options.output / table.file_name, shlex.quote(str(options.output))
     rows = counted(len(library.rows), "row")
     print(f"wrote {path}, with {rows}; next: einsmith build {shlex.quote(str(path))} -o {out}")

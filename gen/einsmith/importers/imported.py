@@ -12,6 +12,7 @@ BANNER = "# Written by einsmith import, which replaces this file when it runs ag
 class Imported:
     def __init__(self, library: str) -> None:
         self.library = library
+        self.warnings: list[str] = []  # each with its place in the file
         self._settings: dict[str, toml.Value] = {"name": library}
         self._sections: list[str] = []
         self._constants: dict[bytes, str] = {}

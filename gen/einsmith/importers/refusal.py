@@ -1,9 +1,10 @@
 """What cannot be imported: each part is refused alone, and all are reported together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from einsmith.errors import InputError
+from einsmith.read.wording import printable
 
 
 class Refusal(Exception):
@@ -13,6 +14,12 @@ class Refusal(Exception):
 def require(condition: object, cause: str) -> None:
     if not condition:
         raise Refusal(cause)
+
+
+def refuse_unread(noun: str, names: Iterable[str]) -> None:
+    """Refuse the attributes, options or the like that a translation never asked for."""
+    listed = ", ".join(map(printable, names))
+    require(not listed, f"the {noun} {listed} is not supported")
 
 
 class Refusals:

@@ -9,4 +9,4 @@ from pathlib import Path
 class Request:
     path: Path
     batch: int | None = None  # for the first axis of an input, where the model leaves it open
-    sizes: Mapping[str, int] = field(default_factory=dict)  # for the sizes that the model names
+    sizes: Mapping[str, int] = field(default_factory=dict)  # for any open extent, by its symbol

@@ -1,14 +1,19 @@
-"""Work out a layer whose inputs are all constants, so that it costs nothing at run time."""
+"""Work out a layer whose inputs are all constants, so that it costs nothing at run time.
+
+The arithmetic is that of its row: every operand and number takes the dtype in which the result is
+computed, and the result is rounded once to the dtype that stores it.
+"""
 
 from collections.abc import Callable, Mapping
 from math import prod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from einsmith.importers.graph.layers import Layer, Read, Subscript
-from einsmith.importers.graph.tensors import Array, Tensor, numpy_dtype
+from einsmith.importers.graph.tensors import Array, Tensor, converted, numpy_dtype
 from einsmith.importers.syntax import Apply, Reduce, Tree
-from einsmith.model.dtypes import BF16, F16, I8, U8
+from einsmith.model.dtypes import F32, I8, U8, Dtype
 
 _MAX_WORK = 1 << 26  # a larger layer stays a row
 _MAX_INDICES = 32
@@ -17,7 +22,7 @@ _FUNCTIONS: Mapping[str, Callable[..., Array]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
-    "/": lambda a, b: _quotient(np.asarray(a), np.asarray(b)) if _are_whole(a, b) else a / b,
+    "/": lambda a, b: (a - np.fmod(a, b)) // b if a.dtype.kind in "iu" else a / b,  # towards zero
     "min": np.minimum,
     "max": np.maximum,
     "lt": np.less,
@@ -30,18 +35,25 @@ def evaluated(layer: Layer, rounding: str) -> Tensor | None:
     if any(buffer.data is None for buffer in layer.sources) or not _is_simple(layer):
         return None
     grid, target = _Grid(layer.sizes), layer.target
-    result = np.zeros(target.shape, numpy_dtype(target.buffer.dtype))
+    dtype = target.buffer.dtype
+    result = np.zeros(target.shape, numpy_dtype(dtype))
     with np.errstate(all="ignore"):
-        value = np.asarray(grid.value(layer.value))
         if target.scaling:
-            value = grid.quantised(value, target, rounding)
+            value = grid.quantised(grid.value(layer.value, F32), target, rounding)
+        elif isinstance(layer.value, Read):
+            value = grid.element(layer.value)
+        else:
+            value = grid.value(layer.value, dtype.working)
+        if dtype.is_integer and value.dtype.kind == "f" and not _fits(value, dtype):
+            return None  # NumPy's conversion would depend on the CPU, and the kernel's does not
+        value = converted(value, dtype)
         places, inside = grid.places(target)
         value, inside, *places = np.broadcast_arrays(value, inside, *places)
         if result.ndim:
             result[tuple(place[inside] for place in places)] = value[inside]
         else:
             result[()] = value.reshape(())
-    return Tensor.constant(target.buffer.dtype, result.reshape(layer.shape))
+    return Tensor.constant(dtype, result.reshape(layer.shape))
 
 
 def _is_simple(layer: Layer) -> bool:
@@ -50,15 +62,17 @@ def _is_simple(layer: Layer) -> bool:
         return False
     if not all(prod(operand.shape) for operand in layer.operands):
         return False
-    dtype = layer.target.buffer.dtype
     if layer.is_quantised:
         scaled = [x.buffer.dtype for x in layer.operands if x.scaling]
         narrow = scaled[0] in (I8, U8) or not layer.target.scaling
-        return isinstance(layer.value, Read) and len(scaled) == 1 and narrow and dtype is not BF16
-    if layer.reductions:
-        sums = all(reduction.name == "add" for reduction in layer.reductions)
-        return sums and dtype not in (F16, BF16)
-    return layer.is_move or dtype is not BF16
+        return isinstance(layer.value, Read) and len(scaled) == 1 and narrow
+    return all(reduction.name == "add" for reduction in layer.reductions)
+
+
+def _fits(floats: Array, dtype: Dtype) -> bool:
+    """Whether the whole part of each is in the range of this integer dtype."""
+    limits, whole = np.iinfo(numpy_dtype(dtype)), np.trunc(floats.astype(np.float64))
+    return bool(((whole >= float(limits.min)) & (whole < float(limits.max + 1))).all())
 
 
 class _Grid:
@@ -68,18 +82,33 @@ class _Grid:
         self.sizes = sizes
         self.ranges = dict(zip(sizes, np.ix_(*map(np.arange, sizes.values())), strict=True))
 
-    def value(self, tree: Tree) -> Array | int | float:
+    def value(self, tree: Tree, dtype: Dtype) -> Array:
+        """Computed in `dtype`, whatever Python's type is for a number in it."""
+        found: ArrayLike
         match tree:
             case Read():
-                return self._element(tree)
+                found = self.element(tree)
             case Apply(name, arguments):
-                return _FUNCTIONS[name](*map(self.value, arguments))
+                found = _FUNCTIONS[name](*(self.value(x, dtype) for x in arguments))
             case Reduce(_, indices, body):
-                terms = np.asarray(self.value(body))
+                terms = self.value(body, dtype)
                 axes = tuple(list(self.sizes).index(x) for x in indices)
-                return np.asarray(terms.sum(axes, terms.dtype, keepdims=True))
-        assert isinstance(tree, int | float)
-        return tree
+                found = terms.sum(axes, terms.dtype, keepdims=True)
+            case _:
+                assert isinstance(tree, int | float)
+                found = tree
+        return np.asarray(found).astype(numpy_dtype(dtype), copy=False)
+
+    def element(self, read: Read) -> Array:
+        assert read.buffer.data is not None
+        places, inside = self.places(read)
+        found = read.buffer.data.reshape(read.shape)[tuple(places)]
+        if read.scaling:
+            scale, zero_point = self._parameters(read)
+            found = (found.astype(np.int64) - zero_point).astype(np.float32) * scale
+        if read.fill is None:
+            return np.asarray(found)
+        return np.where(inside, found, np.asarray(read.fill, found.dtype))
 
     def places(self, read: Read) -> tuple[list[Array], Array]:
         """A place along each axis, which is never outside, and whether the true one is inside."""
@@ -93,7 +122,7 @@ class _Grid:
 
     def quantised(self, value: Array, target: Read, rounding: str) -> Array:
         scale, zero_point = self._parameters(target)
-        steps = (value.astype(np.float32) / scale).astype(np.float64)
+        steps = (value / scale).astype(np.float64)
         nearest = (
             np.rint(steps) if rounding == "onnx" else np.trunc(steps + np.copysign(0.5, steps))
         )
@@ -105,17 +134,8 @@ class _Grid:
         for index, factor in subscript.terms.items():
             place = place + factor * self.ranges[index]
         if subscript.through:
-            place = place + self._element(subscript.through).astype(np.int64)
+            place = place + self.element(subscript.through).astype(np.int64)
         return place
-
-    def _element(self, read: Read) -> Array:
-        assert read.buffer.data is not None
-        places, inside = self.places(read)
-        found = read.buffer.data.reshape(read.shape)[tuple(places)]
-        if read.scaling:
-            scale, zero_point = self._parameters(read)
-            found = (found.astype(np.int64) - zero_point).astype(np.float32) * scale
-        return np.where(inside, found, np.asarray(read.fill or 0).astype(found.dtype))
 
     def _parameters(self, read: Read) -> tuple[Array, Array]:
         scaling = read.scaling
@@ -130,12 +150,3 @@ class _Grid:
 
         scale, zero_point = spread(scaling.scale, 1), spread(scaling.zero_point, 0)
         return scale.astype(np.float32), zero_point.astype(np.int64)
-
-
-def _are_whole(*values: Array | int | float) -> bool:
-    return all(np.asarray(value).dtype.kind in "iu" for value in values)
-
-
-def _quotient(a: Array, b: Array) -> Array:
-    """Rounded towards zero."""
-    return np.asarray((a - np.fmod(a, b)) // b)

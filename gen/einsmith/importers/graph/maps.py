@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import inf, isfinite, prod
 
-import numpy as np
-
 from einsmith.importers.graph.layers import Draft, Layer, Read
 from einsmith.importers.graph.tensors import Stored, Tensor, broadcast
+from einsmith.importers.literals import literal
 from einsmith.importers.refusal import require
 from einsmith.importers.syntax import Reduce, Tree, apply
 from einsmith.model.dtypes import F32, F64
@@ -15,23 +14,12 @@ from einsmith.model.dtypes import F32, F64
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
 
 
-def shortest(value: float) -> int | float:
-    """The number of fewest digits that rounds to the same f32."""
-    short = float(str(np.float32(value)))
-    found = short if np.float32(short) == np.float32(value) else float(value)
-    whole = found.is_integer() and abs(found) < 2**24 and repr(found) != "-0.0"
-    return int(found) if whole else found
-
-
 def number(x: Tensor, role: str) -> int | float:
     """The one element of a constant."""
     require(
         x.size == 1 and x.dtype.kind != "complex", f"its {role} must be one real number, not {x}"
     )
-    (value,) = x.values(role).flat
-    if x.dtype.kind != "float":
-        return int(value)
-    return shortest(value) if x.dtype is F32 else float(value)
+    return literal(x.values(role).item(), x.dtype)
 
 
 def factor(draft: Draft, role: str, x: Tensor, indices: Sequence[str]) -> Tree:
@@ -100,6 +88,6 @@ def softmax(x: Tensor, first: int, last: int, beta: float, stored: Stored) -> La
     parts = x.shape[:first], x.shape[first : last + 1], x.shape[last + 1 :]
     draft = Draft(m=prod(parts[0]), n=prod(parts[1]), k=prod(parts[2]))
     read = draft.read("x", x.reshaped(map(prod, parts)), "mnk")
-    body = read if beta == 1 else apply("*", shortest(beta), read)
+    body = read if beta == 1 else apply("*", literal(beta, F64 if x.dtype is F64 else F32), read)
     layer = draft.layer("softmax", stored, "mnk", Reduce("softmax", ("n",), body))
     return replace(layer, shape=x.shape)

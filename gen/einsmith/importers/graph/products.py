@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import reduce
 
 from einsmith.importers.graph.layers import Axis, Draft, Layer, Read, Subscript
-from einsmith.importers.graph.maps import factor, shortest
+from einsmith.importers.graph.maps import factor
 from einsmith.importers.graph.tensors import Stored, Tensor, broadcast
+from einsmith.importers.literals import literal
 from einsmith.importers.refusal import require
 from einsmith.importers.syntax import Reduce, Tree, apply
-from einsmith.model.dtypes import F32
 from einsmith.read.wording import shown
 
 Flags = tuple[bool, bool]  # for the two matrices
@@ -50,8 +50,7 @@ def gemm(
     require(a.rank == b.rank == 2, f"{a} and {b} must be matrices")
 
     def scaled(number: float, value: Tree) -> Tree:
-        exact = shortest(number) if a.dtype is F32 or number.is_integer() else number
-        return value if number == 1 else apply("*", exact, value)
+        return value if number == 1 else apply("*", literal(number, a.dtype), value)
 
     draft, axes, product = _product(a, b, transposed)
     value = scaled(alpha, product)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from einsmith.importers import toml
 from einsmith.importers.graph.fusion import fused
 from einsmith.importers.graph.layers import Layer, Read, Subscript
-from einsmith.importers.graph.maps import shortest
 from einsmith.importers.graph.model import Graph, Port
 from einsmith.importers.graph.tensors import Buffer, Shape, Tensor
 from einsmith.importers.imported import Imported
+from einsmith.importers.literals import literal
 from einsmith.importers.syntax import Leaf, affine_text, element_text, text
 from einsmith.read.data.npy import npy_bytes
 
@@ -55,8 +55,7 @@ def _described(name: str, port: Port) -> str:
 
 
 def _numbers(tensor: Tensor) -> list[int | float]:
-    values = tensor.values("quantisation").flat
-    return [int(x) if tensor.dtype.is_integer else shortest(x) for x in values]
+    return [literal(x.item(), tensor.dtype) for x in tensor.values("quantisation").flat]
 
 
 class _Row:

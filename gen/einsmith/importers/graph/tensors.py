@@ -19,11 +19,23 @@ Shape = tuple[int, ...]
 MAX_ELEMENTS = 2**31 - 1
 _MAX_RANK = 32  # NumPy's. A row has fewer axes, as it leaves out those of extent 1.
 _KINDS = {"bool": "b", "int": "i", "uint": "u", "float": "f", "complex": "c"}
+_BF16_BITS, _BF16_LEAST_BIT = 8, -133  # of its significand; the exponent of its least subnormal
 
 
 def numpy_dtype(dtype: Dtype) -> np.dtype[Any]:
     """NumPy has no bf16, so those values are held as f32."""
     return np.dtype("<f4" if dtype is BF16 else f"<{_KINDS[dtype.kind]}{dtype.size}")
+
+
+def converted(values: ArrayLike, dtype: Dtype) -> Array:
+    """As C converts: a float rounds once, to nearest, and an integer wraps."""
+    array = np.asarray(values)
+    with np.errstate(all="ignore"):
+        if dtype is BF16:
+            array = array.astype(np.float64)
+            last_bit = np.maximum(np.frexp(array)[1] - _BF16_BITS, _BF16_LEAST_BIT)
+            array = np.asarray(np.ldexp(np.rint(np.ldexp(array, -last_bit)), last_bit))
+        return array.astype(numpy_dtype(dtype))
 
 
 def typed_shape(dtype: Dtype, shape: Iterable[int]) -> str:
@@ -91,7 +103,7 @@ class Tensor:
 
     @classmethod
     def constant(cls, dtype: Dtype, values: ArrayLike) -> Tensor:
-        array = np.asarray(values).astype(numpy_dtype(dtype))
+        array = converted(values, dtype)
         return cls(Buffer(dtype, array.reshape(-1)), checked_shape(array.shape))
 
     def __str__(self) -> str:

@@ -142,7 +142,7 @@ def average_pool(x: Tensor, sliding: Sliding, counts_padding: bool = False) -> L
     if counts.size and counts.min() == counts.max() > 0:
         divisor = int(counts.max())
     elif counts.size:
-        table = Tensor.constant(I32 if x.quantisation else x.dtype, np.maximum(counts, 1))
+        table = Tensor.constant(I32 if x.quantisation else x.dtype.working, np.maximum(counts, 1))
         divisor = draft.read("count", table, places)
     value = apply("/", total, divisor)
     return draft.layer("average_pool", x.stored, sliding.ordered("n", places, "c"), value)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from einsmith.importers.mlir.operations import Operation
-from einsmith.importers.mlir.tokens import joined
-from einsmith.importers.mlir.types import read_number, read_type
+from einsmith.importers.mlir.tokens import joined, split
+from einsmith.importers.mlir.types import Type, check_declared, read_number, read_type
 from einsmith.importers.refusal import Refusal, require
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, Dtype
@@ -91,9 +91,15 @@ def scalar(operation: Operation, value_of: Callable[[str], Scalar]) -> Scalar:
     """The result of an operation of the dialects arith and complex."""
     require(is_supported(operation.name), "this operation is not supported")
     if operation.name == "arith.constant":
-        return literal(operation)
-    arguments = [value_of(operand) for operand in operation.operands]
-    found = _computed(operation, arguments)
+        found = literal(operation)
+    else:
+        found = _computed(operation, [value_of(operand) for operand in operation.operands])
+        # A comparison's own syntax gives the type of its operands.
+        compares = operation.name in _PREDICATES and not operation.is_generic
+        for written in split(operation.result_type)[-1:]:
+            typed = found.arguments[0] if compares else found
+            check_declared("it", written, Type(typed.dtype))
+    operation.check_attributes()
     require(found.size <= _MAX_SIZE, f"its value is over the limit of {_MAX_SIZE} operations")
     return found
 
@@ -119,7 +125,7 @@ def _computed(operation: Operation, arguments: Sequence[Scalar]) -> Scalar:
 
 def _compared(operation: Operation, a: Scalar, b: Scalar) -> Scalar:
     known = _PREDICATES[operation.name]
-    word = operation.attributes.get("predicate", operation.tokens)[:1]
+    word = operation.leading("predicate")
     name = dict(zip(map(str, range(len(known))), known, strict=True)).get(
         joined(word), joined(word)
     )

@@ -1,16 +1,16 @@
 """The tensors that `arith.constant` gives."""
 
 import re
+from collections.abc import Sequence
 from math import prod
 
 from einsmith.importers.mlir.operations import Operation
-from einsmith.importers.mlir.tokens import flattened, joined
+from einsmith.importers.mlir.tokens import Tokens, flattened, joined, split
 from einsmith.importers.mlir.types import Type, read_number
 from einsmith.importers.mlir.values import Extent, Storage, Value
-from einsmith.importers.refusal import Refusal, require
+from einsmith.importers.refusal import require
 from einsmith.model.dtypes import BOOL, Scalar
 from einsmith.read.data.npy import decoded, npy_bytes
-from einsmith.read.data.values import exact
 
 
 def dense_constant(operation: Operation, found: Type) -> Value:
@@ -28,11 +28,21 @@ def dense_constant(operation: Operation, found: Type) -> Value:
     else:
         text = "".join(x.text for x in flattened(literal[1].items) if x.text != "[")
         numbers = [read_number(x, found.dtype) for x in text.split(",") if x]
+        is_list = any(x.text == "[" for x in literal[1].items)
+        fits = not is_list or _has_shape(literal[1].items, shape)
+        require(fits, f"its elements are not of the shape {shape}")
     if len(numbers) == 1:
         return Value(storage, numbers[0].real, is_writable=False)
     require(len(numbers) == prod(shape), f"it has {len(numbers)} elements for the shape {shape}")
-    try:
-        storage.content = npy_bytes(shape, found.dtype, [exact(x, found.dtype) for x in numbers])
-    except ValueError as error:
-        raise Refusal(str(error)) from error
+    storage.content = npy_bytes(shape, found.dtype, numbers)
     return Value(storage, is_writable=False)
+
+
+def _has_shape(tokens: Tokens, shape: Sequence[int]) -> bool:
+    """Whether they are lists within lists, of these lengths."""
+    if not shape:
+        return all(x.text != "[" for x in tokens)
+    if [x.text for x in tokens] != ["["]:
+        return False
+    parts = split(tokens[0].items)
+    return len(parts) == shape[0] and all(_has_shape(part, shape[1:]) for part in parts)

@@ -1,7 +1,8 @@
 """Write a statement as a formula's.
 
 A formula computes in the type of its left side, but MLIR types each operation. So a conversion is
-written only around a part that has another width, or another sign where that matters.
+written only around a part that has another width, or another sign where that matters, and
+around a 16-bit float that MLIR rounds and a formula would keep in f32.
 """
 
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from functools import reduce
 from math import inf, isfinite, isnan
 
+from einsmith.importers.literals import shortest
 from einsmith.importers.mlir.bodies import Scalar
 from einsmith.importers.mlir.types import with_sign, wrapped
 from einsmith.importers.mlir.values import Statement, Storage, Use
@@ -63,7 +65,7 @@ class Writer:
 
     def _reduced(self, dtype: Dtype) -> Tree:
         found = self.statement
-        value = self._tree(found.value, dtype)
+        value = (self._argument if found.reduction else self._tree)(found.value, dtype)
         if not found.reduction or not found.summed:
             return value
         summed = tuple(x for loop, x in self.letters.items() if loop in found.summed)
@@ -91,10 +93,20 @@ class Writer:
         if with_sign(working, x.signed) is not working:
             own = with_sign(working, x.signed)
             return _as(working, self._exactly(x, own), own, converts)
-        arguments = [self._tree(y, working, converts) for y in ordered(x)]
+        arguments = [self._argument(y, working, converts) for y in ordered(x)]
         if x.op == "sub" and _first(x.arguments[1]) < _first(x.arguments[0]) < inf:
             return apply("+", apply("-", arguments[1]), arguments[0])  # in the operands' order
         return apply(_OPERATORS.get(x.op, x.op), *arguments)
+
+    def _argument(self, x: Scalar, working: Dtype, converts: bool = True) -> Tree:
+        """`x` for another operation to take. Arithmetic that is summed stays in f32, for speed."""
+        if working.working is working or x.op in ("number", "element"):
+            rounds = False
+        elif x.op == "cast":
+            rounds = x.arguments[0].dtype.size > 1  # any byte is exact in f16 and bf16
+        else:
+            rounds = not self.statement.summed or _first(x) == inf
+        return self._exactly(x, working) if rounds else self._tree(x, working, converts)
 
     def _exactly(self, x: Scalar, dtype: Dtype) -> Tree:
         """`x`, as a value of this very dtype."""
@@ -148,6 +160,6 @@ def _multiplied_out(value: Tree) -> list[Tree]:
 def _number(value: int | float, dtype: Dtype) -> Tree:
     if dtype.kind != "float":
         return wrapped(int(value), dtype)
-    return (
-        value if isfinite(value) else apply("/", 0 if isnan(value) else 1 if value > 0 else -1, 0)
-    )
+    if isfinite(value):
+        return shortest(value, dtype)
+    return apply("/", 0 if isnan(value) else 1 if value > 0 else -1, 0)

@@ -11,14 +11,14 @@ from pathlib import Path
 from einsmith.importers.mlir import structured
 from einsmith.importers.mlir.bodies import Scalar, literal
 from einsmith.importers.mlir.constants import dense_constant
-from einsmith.importers.mlir.operations import Operation, block
+from einsmith.importers.mlir.operations import Operation, block, listed_types
 from einsmith.importers.mlir.statements import statement
 from einsmith.importers.mlir.tokens import Tokens, after, before, flattened, joined, split
-from einsmith.importers.mlir.types import Type, read_type
-from einsmith.importers.mlir.values import Extent, Statement, Storage, Value, copying
+from einsmith.importers.mlir.types import Type, check_declared, read_type
+from einsmith.importers.mlir.values import Extent, Result, Statement, Storage, Value, copying
 from einsmith.importers.refusal import Refusal, Refusals, require
 from einsmith.read.limits import MAX_STATEMENTS
-from einsmith.read.wording import printable
+from einsmith.read.wording import counted, printable
 
 _BLANKS = ("tensor.empty", "memref.alloc", "memref.alloca")
 _OTHERS = ("arith.constant", "tensor.dim", "memref.dim", "memref.dealloc", "func.return")
@@ -37,7 +37,7 @@ def read_function(
         arguments = split(next((x.items for x in function.tokens if x.text == "("), []))
     require(operations and operations[-1].name == "func.return", "it does not end with return")
     require(len(operations) <= MAX_STATEMENTS, f"it has over {MAX_STATEMENTS} operations")
-    reader = _Reader(operations)
+    reader = _Reader(operations, _result_types(function))
     for tokens in arguments:
         reader.add_argument(tokens)
     for number, operation in enumerate(operations):
@@ -46,21 +46,27 @@ def read_function(
     return _needed(reader.statements)
 
 
+def _result_types(function: Operation) -> Sequence[Tokens]:
+    signature = function.attribute("function_type") or function.tokens
+    return listed_types(before(before(after(signature, "->"), "attributes"), "{"))
+
+
 def _needed(statements: Sequence[Statement]) -> list[Statement]:
     wanted, kept = set[Storage](), []
     for found in reversed(statements):
         storage = found.target.storage
-        if storage.argument or storage.is_returned or storage in wanted:
+        if storage.is_passed or storage in wanted:
             wanted.update(use.storage for use in found.reads)
             kept.append(found)
     return kept[::-1]
 
 
 class _Reader:
-    def __init__(self, operations: Sequence[Operation]) -> None:
+    def __init__(self, operations: Sequence[Operation], result_types: Sequence[Tokens]) -> None:
         self.statements: list[Statement] = []
         self._values: dict[str, Value | Extent | None] = {}  # None after a refusal
         self._arguments: list[Value] = []
+        self._result_types = result_types
         self._last_use = {
             x.text: number
             for number, found in enumerate(operations)
@@ -90,6 +96,7 @@ class _Reader:
             found = self._result(number, operation)
         except _Unknown:
             return
+        operation.check_attributes()
         self._values |= dict.fromkeys(operation.results[:1], found)
 
     def _result(self, number: int, operation: Operation) -> Value | Extent | None:
@@ -102,7 +109,7 @@ class _Reader:
         if operation.name.endswith(".dim"):
             return self._dim(operation.operands)
         if operation.name == "func.return":
-            self._return([self._value(name) for name in operation.operands])
+            self._return(operation.operands)
         return None
 
     def _linalg(self, number: int, operation: Operation) -> Value:
@@ -147,23 +154,28 @@ class _Reader:
             raise Refusal("its axis must be a constant, and one of its operand's")
         return extents[axis]
 
-    def _return(self, values: Sequence[Value]) -> None:
+    def _return(self, names: Sequence[str]) -> None:
         """Store what is returned, and what is left in the arguments that are memrefs."""
+        values, declared = list(map(self._value, names)), self._result_types
+        count = len(values)
+        cause = f"it returns {counted(count, 'value')}, but the function declares {len(declared)}"
+        require(count == len(declared), cause)
         written = {found.target.storage for found in self.statements}
         for value in self._arguments:
             if value.splat is not None:
                 self.statements.append(copying(value, value.storage))
-        for value in values:
-            storage = value.storage
+        for place, value in enumerate(values):
+            storage, name = value.storage, names[place]
+            check_declared(printable(name), declared[place], value.type)
             if storage.argument and storage.type.container == "memref":
                 continue
-            if storage.is_returned or not (
+            if storage.result or not (
                 value.is_writable and (storage in written or value.splat is not None)
             ):
                 storage = Storage(storage.type, storage.extents)
             if storage is not value.storage or value.splat is not None:
                 self.statements.append(copying(value, storage))
-            storage.is_returned = True
+            storage.result = Result(place, count, name)
 
     def _named(self, name: str) -> Value | Extent:
         require(name in self._values, f"nothing before gives {printable(name)} a value")

@@ -63,7 +63,7 @@ def _decoded(content: bytes) -> str:
 
 def _symbol(operation: Operation) -> str:
     own = [token for token in operation.tokens if token.text[0] == "@"][:1]
-    return joined(operation.attributes.get("sym_name", own)).removeprefix("@").strip('"')
+    return joined(operation.attribute("sym_name") or own).removeprefix("@").strip('"')
 
 
 def _ways_with_nan(statements: Sequence[Statement]) -> set[bool]:

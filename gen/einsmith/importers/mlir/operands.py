@@ -16,7 +16,7 @@ def operand_names(statements: Sequence[Statement]) -> dict[Storage, str]:
     written = list(dict.fromkeys(found.target.storage for found in statements))
     read = dict.fromkeys(use.storage for found in statements for use in found.reads)
     inputs = [storage for storage in read if storage not in written]
-    outputs = [storage for storage in written if storage.argument or storage.is_returned]
+    outputs = [storage for storage in written if storage.is_passed]
     temporaries = [storage for storage in written if storage not in outputs]
     names = dict(zip(inputs, _names("abcdefgh", "in"), strict=False))
     names |= zip(outputs, _names(["out"] * (len(outputs) == 1), "out"), strict=False)

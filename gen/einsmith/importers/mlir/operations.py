@@ -7,15 +7,27 @@ name those that are not supported, and to go on to the next.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from einsmith.importers.mlir.tokens import SyntaxFault, Token, Tokens, before, split
-from einsmith.importers.refusal import require
-from einsmith.read.wording import shown
+from einsmith.importers.mlir.tokens import SyntaxFault, Token, Tokens, before, joined, split
+from einsmith.importers.refusal import refuse_unread, require
+from einsmith.read.wording import printable, shown
 
 _SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 _MAX_TOKENS = 1 << 22  # after aliases are expanded
+# Attributes and keywords that no result depends on.
+_HARMLESS = {
+    # Syntax, which groups the operands or the attributes.
+    *("ins", "outs", "attrs", "operandSegmentSizes", "operand_segment_sizes"),
+    # Permission to be less exact, or promises about the operands. The exact result is always allowed.
+    *("fastmath", "overflow", "overflowFlags", "exact", "isExact", "nneg", "nonNeg"),
+    # Notes for the reader, and for a compiler's passes.
+    *("doc", "library_call", "alignment", "__internal_linalg_transform__"),
+    *("lowering_config", "compilation_info", "root_op"),
+}
+# The generic syntax numbers them.
+_ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 
 
 @dataclass(frozen=True)
@@ -25,10 +37,43 @@ class Operation:
     results: list[str]
     tokens: Tokens  # those after its name
     is_generic: bool
+    _read: set[str] = field(default_factory=set)
 
     @cached_property
-    def attributes(self) -> Mapping[str, Tokens]:
+    def _attributes(self) -> Mapping[str, Tokens]:
         return dict(_attributes(self.tokens))
+
+    def attribute(self, name: str) -> Tokens | None:
+        """Its value, or None if it is absent. To ask for one is to understand it."""
+        self._read.add(name)
+        return self._attributes.get(name)
+
+    def leading(self, name: str) -> Tokens:
+        """An attribute that the operation's own syntax writes first, and with no name."""
+        found = self.attribute(name)
+        if found is None:
+            found = before(before(self.tokens, ":"), ",")
+            self._read.update(x.text for x in found)
+        return before(found, ":")
+
+    def check_attributes(self) -> None:
+        """Refuse any attribute or keyword that was never asked for, and is not harmless.
+
+        One with a dialect's prefix is what MLIR calls discardable: by the rules of the language
+        it cannot change what the operation computes.
+        """
+        keywords = list(_keywords(self.tokens))
+        modes = [x for x in keywords if x in _ROUNDING_MODES]
+        if (numbered := self.attribute("roundingmode")) is not None:
+            text = joined(before(numbered, ":"))
+            named = (x for n, x in enumerate(_ROUNDING_MODES) if text == str(n) or x in text)
+            modes.append(next(named, text))
+        for mode in modes:
+            cause = f"the rounding mode {printable(mode)} is not supported"
+            require(mode == _ROUNDING_MODES[0], cause)
+        names = [*(x for x in self._attributes if "." not in x), *keywords]
+        understood = {*self._read, *_HARMLESS, *modes}
+        refuse_unread("attribute", dict.fromkeys(x for x in names if x not in understood))
 
     @property
     def operands(self) -> list[str]:
@@ -54,7 +99,7 @@ class Operation:
     @property
     def literal(self) -> Tokens:
         """A constant's value."""
-        return before(self.attributes.get("value", self.tokens), ":")
+        return self.leading("value")
 
     def clause(self, word: str) -> Tokens:
         """What the brackets after `word` hold."""
@@ -161,6 +206,20 @@ def _attributes(tokens: Tokens) -> Iterator[tuple[str, Tokens]]:
             yield from ((entry[0].text.strip('"'), entry[2:]) for entry in entries)
         elif token.text == "=" and place:
             yield tokens[place - 1].text, tokens[place + 1 : place + 2]
+
+
+def _keywords(tokens: Tokens) -> Iterator[str]:
+    """What stands before an operation's types, and is no operand, punctuation or `name = value`."""
+    outer = before(before(tokens, ":"), "->")
+    for place, token in enumerate(outer):
+        assigns = _is_followed_by("=", outer, place) or (place and outer[place - 1].text == "=")
+        if token.kind != "sign" and token.text[0] != "%" and not assigns:
+            yield token.text
+
+
+def listed_types(tokens: Tokens) -> list[list[Token]]:
+    """The types after an arrow: one, or several in parentheses."""
+    return split(tokens[0].items if tokens and tokens[0].text == "(" else tokens)
 
 
 class _Aliases:

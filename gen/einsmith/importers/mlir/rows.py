@@ -34,10 +34,19 @@ def write_row(name: str, statements: Sequence[Statement], table: Imported) -> No
     }
     entries["strides"] = {operand: own for x, operand in names.items() if (own := _strides(x))}
     passed = (
-        f"{names[x]} is %{toml.tame(x.argument[1:])}" if x.argument else f"{names[x]} is returned"
+        f"{names[x]} is {_described(x)}"
         for x in _passed(statements, names, str(entries.get("formula", "")))
     )
     table.add(f"kernel.{name}", entries, [", ".join(passed)])
+
+
+def _described(storage: Storage) -> str:
+    """Which argument or result it is. The signature has results in the order of computing."""
+    argument, result = storage.argument and f"%{toml.tame(storage.argument[1:])}", storage.result
+    if not result or result.count == 1:
+        return argument or "returned"
+    which = f"result {result.place + 1} of {result.count} (%{toml.tame(result.name[1:])})"
+    return f"{argument} and {which}" if argument else which
 
 
 def _passed(
@@ -46,7 +55,7 @@ def _passed(
     """The operands that a caller passes, in the signature's order."""
     written = {found.target.storage for found in statements}
     words = [*re.findall(r"\w+", formula), *names.values()]
-    passed = (x for x in names if x.argument or x.is_returned)
+    passed = (x for x in names if x.is_passed)
     return sorted(passed, key=lambda x: (x in written, words.index(names[x])))
 
 
@@ -61,6 +70,10 @@ def _pattern(
     uses = [use for use in (*inputs, found.target) if use]
     # The operands come in the order of their names, each once.
     if others or [use.storage for use in uses] != list(names) or None in inputs or len(inputs) > 8:
+        return None
+    # A pattern rounds a 16-bit float only at the end, which is right for one operation or a sum.
+    operations = len(factors) - 1 + bool(found.start)
+    if result.working is not result and operations > 1 and not found.summed:
         return None
     letters = Letters(for_pattern=True)
     loops = letters.of_loops(found)
@@ -107,7 +120,7 @@ def _formula(
     letters, lines = Letters(for_pattern=False), []
     shapes: Entries = {}
     fill: Entries = {}
-    declared = {x for x in names if x.argument or x.is_returned}
+    declared = {x for x in names if x.is_passed}
     for found in statements:
         line = Writer(found, names, dtypes, letters.of_loops(found)).line()
         lines.append(line if found.target.storage in declared else f"let {line}")
@@ -139,4 +152,4 @@ def _strides(storage: Storage) -> Entries:
         if stride is None or stride != dense:
             found[str(axis)] = "?" if stride is None else stride
         dense = None if stride is None or extent is None else stride * extent
-    return dict(reversed(found.items())) if storage.argument else {}
+    return dict(reversed(found.items())) if storage.is_passed else {}

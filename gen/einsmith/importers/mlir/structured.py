@@ -1,12 +1,13 @@
 """A linalg operation as its generic form has it: a map for each operand, and a body."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from einsmith.importers.mlir.bodies import Scalar, binary, cast, is_supported, scalar
-from einsmith.importers.mlir.operations import Operation, block
+from einsmith.importers.mlir.operations import Operation, block, listed_types
 from einsmith.importers.mlir.tokens import after, before, joined, split
-from einsmith.importers.mlir.types import Affine, Type, read_map, read_type
+from einsmith.importers.mlir.types import Affine, Type, check_declared, read_map, read_type
 from einsmith.importers.refusal import Refusal, require
 from einsmith.model.dtypes import BOOL
 from einsmith.read.wording import printable
@@ -36,6 +37,7 @@ NAMES = {
     f"linalg.{name}"
     for name in (*_CONTRACTIONS, *_ELEMENTWISE, "generic", "fill", "copy", "transpose")
 }
+_ITERATOR = r'(?:"|#linalg\.iterator_type<)(?:parallel|reduction|window)[">]'
 
 Map = tuple[Affine, ...]
 
@@ -49,8 +51,11 @@ class Structured:
 def operand_names(operation: Operation) -> list[str]:
     """The inputs, and then the one output."""
     if operation.is_generic:
-        counts = joined(operation.attributes.get("operandSegmentSizes", []))
-        require(not counts or counts.endswith(",1>"), "it must have one output")
+        for name in ("operandSegmentSizes", "operand_segment_sizes"):
+            counts = joined(before(operation.attribute(name) or [], ":"))
+            require(
+                not counts or counts.endswith((",1>", ",1]>", "<1>")), "it must have one output"
+            )
         return operation.operands
     inputs, outputs = (split(before(operation.clause(word), ":")) for word in ("ins", "outs"))
     require(len(outputs) == 1, f"it must have one output, not {len(outputs)}")
@@ -58,10 +63,14 @@ def operand_names(operation: Operation) -> list[str]:
 
 
 def check_written_types(operation: Operation, types: Sequence[Type]) -> None:
-    """Those in its text must be its operands' own."""
-    if not operation.is_generic:
-        written = (x for word in ("ins", "outs") for x in split(after(operation.clause(word), ":")))
-        require(list(map(read_type, written)) == list(types), "its types are not its operands'")
+    """Those in its text must be its operands' own, and a result's must be the output's."""
+    if operation.is_generic:
+        written = listed_types(after(operation.tokens, ":"))
+    else:
+        written = [x for word in ("ins", "outs") for x in split(after(operation.clause(word), ":"))]
+    require(list(map(read_type, written)) == list(types), "its types are not its operands'")
+    for result in listed_types(after(operation.tokens, "->")):
+        check_declared("its result", result, types[-1])
 
 
 def read_structured(
@@ -76,13 +85,15 @@ def read_structured(
     elif name in _CONTRACTIONS:
         letters = _CONTRACTIONS[name].split(",")
         require(len(letters) == len(types), f"it must have {len(letters) - 1} inputs")
-        given = "indexing_maps" in operation.attributes or name == "contract"
+        given = operation.attribute("indexing_maps") is not None or name == "contract"
         maps = _given_maps(operation) if given else _maps(letters)
         body = _contraction(elements, _is_signed(operation))
     else:
         count = 2 if name in _ELEMENTWISE else 1
         require(len(types) == count + 1, f"it must have {count} inputs")
         maps, body = _elementwise(name, operation, types, elements)
+    if name != "generic" and operation.is_generic and operation.body:
+        body = _body(operation, elements, outer)  # this syntax spells out what the name implies
     ranks = [len(x.shape) for x in types]
     require([len(x) for x in maps] == ranks, "its maps do not fit its operands' ranks")
     require(body.dtype is types[-1].dtype, f"it yields {body.dtype} for {types[-1].dtype}")
@@ -95,7 +106,7 @@ def _maps(terms: Sequence[str]) -> list[Map]:
 
 
 def _given_maps(operation: Operation) -> list[Map]:
-    listed = operation.attributes.get("indexing_maps", [])
+    listed = operation.attribute("indexing_maps") or []
     require(len(listed) == 1 and listed[0].items, "it lacks its indexing_maps")
     found = [read_map(tokens) for tokens in split(listed[0].items)]
     require(len({count for count, _ in found}) == 1, "its maps differ in their number of loops")
@@ -105,9 +116,13 @@ def _given_maps(operation: Operation) -> list[Map]:
 
 
 def _check_iterators(operation: Operation, maps: Sequence[Map]) -> None:
-    listed = operation.attributes.get("iterator_types", [])
+    listed = operation.attribute("iterator_types") or []
     require(len(listed) == 1, "it lacks its iterator_types")
     kinds = [joined(tokens) for tokens in split(listed[0].items)]
+    for kind in kinds:
+        require(
+            re.fullmatch(_ITERATOR, kind), f"the iterator type {printable(kind)} is not supported"
+        )
     loops = {loop for results in maps for x in results for loop in x.terms}
     require(len(kinds) == len(loops), f"it has {len(loops)} loops, but {len(kinds)} iterator_types")
     for loop in loops.difference(*(x.terms for x in maps[-1])):
@@ -115,7 +130,7 @@ def _check_iterators(operation: Operation, maps: Sequence[Map]) -> None:
 
 
 def _is_signed(operation: Operation) -> bool:
-    named = joined(operation.attributes.get("cast", []))
+    named = joined(operation.attribute("cast") or [])
     known = ("", "#linalg.type_fn<cast_signed>", "#linalg.type_fn<cast_unsigned>")
     require(named in known, f"the cast {printable(named)} is not supported")
     return "unsigned" not in named + operation.name
@@ -142,7 +157,7 @@ def _elementwise(
         return [() if name == "fill" else whole, whole], body
     order = [
         x.text
-        for group in operation.attributes.get("permutation", [])
+        for group in operation.attribute("permutation") or []
         for x in group.items
         if x.kind == "number"
     ]
@@ -175,5 +190,6 @@ def _body(
             causes.append(f"{printable(step.name)} on line {step.line}: {refusal}")
             unknown.update(step.results)
     require(not causes, "; ".join(causes))
+    inner[-1].check_attributes()
     require(len(inner[-1].operands) == 1, "its body must yield one value")
     return value_of(inner[-1].operands[0])

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from einsmith.importers.literals import rounded
 from einsmith.importers.mlir.tokens import Token, Tokens, after, before, joined, split
 from einsmith.importers.refusal import Refusal, require
 from einsmith.model import dtypes
@@ -23,6 +24,13 @@ _DTYPES = {
     "complex<f64>": dtypes.C128,
 }
 _EXTENT = r"(?:\d{1,18}|\?)"
+_STRIDES = rf"\[({_EXTENT}(?:,{_EXTENT})*|)\]"
+_OFFSET = r"offset:(?:-?\d+|\?)"
+# As they are spelt today, and as they were before MLIR 16.
+_STRIDED = (rf"strided<{_STRIDES}(?:,{_OFFSET})?>", rf"{_OFFSET},strides:{_STRIDES}")
+_IDENTITY = r"affine_map<(\([\w,]*\))->\1>"
+# A dialect's attribute could as well be a layout, so only its name shows it to be a memory space.
+_MEMORY_SPACE = r'\d+(?::\w+)?|".*"|#[\w.<]*(?:space|storage_class|descriptor_type).*'
 
 Extents = tuple[int | None, ...]  # None is dynamic
 
@@ -33,6 +41,15 @@ class Type:
     container: str = ""  # tensor or memref, or empty for a scalar
     shape: Extents = ()
     strides: Extents | None = None
+
+    def __str__(self) -> str:
+        def listed(extents: Extents) -> list[str]:
+            return ["?" if x is None else str(x) for x in extents]
+
+        name = next(name for name, dtype in _DTYPES.items() if dtype is self.dtype)
+        layout = "" if self.strides is None else f",strided<[{','.join(listed(self.strides))}]>"
+        shaped = f"{self.container}<{'x'.join([*listed(self.shape), name])}{layout}>"
+        return shaped if self.container else name
 
 
 @dataclass(frozen=True)
@@ -57,14 +74,32 @@ def read_type(tokens: Tokens) -> Type:
     found = re.fullmatch(rf"((?:{_EXTENT}x)*)(.*)", first, re.DOTALL)
     assert found
     require(found[2] in _DTYPES and not (others and tokens[0].text == "tensor"), unsupported)
-    shape, strides = _extents(found[1], "x"), None
-    for text in others:  # a layout, a memory space, or both
-        if layout := re.fullmatch(rf"strided<\[({_EXTENT}(?:,{_EXTENT})*|)\](,offset:.*)?>", text):
-            strides = _extents(layout[1], ",")
-            require(len(strides) == len(shape), unsupported)
-        elif not re.fullmatch(r"affine_map<(\(.*\))->\1>", text):
-            require(not text.startswith(("strided", "affine_map")), unsupported)
+    shape, strides = _extents(found[1], "x"), _layout(others)
+    require(strides is None or len(strides) == len(shape), unsupported)
     return Type(_DTYPES[found[2]], tokens[0].text, shape, strides)
+
+
+def check_declared(subject: str, tokens: Tokens, found: Type) -> None:
+    """Refuse a value whose type is not the one that the text gives it."""
+    cause = f"{subject} is declared as {printable(joined(tokens))}, but is {found}"
+    require(read_type(tokens) == found, cause)
+
+
+def _layout(parts: Sequence[str]) -> Extents | None:
+    """The strides of a memref, from what follows its elements' type; None if it is dense.
+
+    A memory space changes nothing for the caller, who passes an address.
+    """
+    for layout in (parts, parts[:-1]):  # whatever follows a layout is a memory space
+        text = ",".join(layout)
+        if re.fullmatch(_IDENTITY, text):
+            return None
+        for spelling in _STRIDED:
+            if found := re.fullmatch(spelling, text):
+                return _extents(found[1], ",")
+    known = not parts or (len(parts) == 1 and re.fullmatch(_MEMORY_SPACE, parts[0]))
+    require(known, f"the layout or memory space {printable(','.join(parts))} is not supported")
+    return None
 
 
 def _extents(text: str, separator: str) -> Extents:
@@ -86,14 +121,18 @@ def wrapped(value: int, dtype: Dtype) -> int:
 
 
 def read_number(text: str, dtype: Dtype) -> int | float:
-    """A float may be written as its bits."""
+    """The value that a literal has in `dtype`. A float may be written as its bits."""
     require(dtype.kind != "complex", "complex constants are not supported")
     text = {"true": "1", "false": "0"}.get(text, text)
     try:
         if dtype.kind != "float":
-            return wrapped(int(text, 16 if "x" in text else 10), dtype)
+            whole = int(text, 16 if "x" in text else 10)
+            bits = 1 if dtype is BOOL else 8 * dtype.size
+            if not -(1 << bits - 1) <= whole < 1 << bits:  # signed or unsigned
+                raise OverflowError
+            return wrapped(whole, dtype)
         if not text.startswith("0x"):
-            return float(text)
+            return rounded(float(text), dtype)
         return decoded(int(text, 16).to_bytes(dtype.size, "little"), dtype)[0].real
     except (ValueError, OverflowError) as error:
         raise Refusal(f"{printable(text)} is no number of the type {dtype}") from error

@@ -33,6 +33,15 @@ class Extent:
             a.value, b.parent = b.value if a.value is None else a.value, a
 
 
+@dataclass(frozen=True)
+class Result:
+    """One of the values that a function returns."""
+
+    place: int  # from 0
+    count: int  # of all the results
+    name: str
+
+
 @dataclass(eq=False)
 class Storage:
     """An operand of the row."""
@@ -41,7 +50,12 @@ class Storage:
     extents: Sequence[Extent]
     argument: str = ""  # its name, if it is one of the function's
     content: bytes | None = None  # a constant's
-    is_returned: bool = False
+    result: Result | None = None
+
+    @property
+    def is_passed(self) -> bool:
+        """Whether the kernel's caller provides it."""
+        return bool(self.argument or self.result)
 
 
 @dataclass(eq=False)

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from math import inf, isfinite, isnan
+from sys import float_info
 
 from einsmith.importers.graph import maps, products
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.tensors import Stored, Tensor
+from einsmith.importers.literals import literal
 from einsmith.importers.onnx.node import Node
 from einsmith.importers.onnx.tensors import dtype_of
 from einsmith.importers.refusal import require
+from einsmith.model.dtypes import BF16, F16, F32, F64
+
+_GREATEST = {F16: 65504.0, BF16: 2.0**128 - 2.0**120, F32: 2.0**128 - 2.0**104, F64: float_info.max}
 
 
 def _matmul(node: Node) -> Layer:
@@ -33,7 +38,7 @@ def _einsum(node: Node) -> Layer:
 def _binary(node: Node) -> Layer:
     a, b = node.alike(2)
     # Before opset 7, `axis` says where the axes of b start among those of a.
-    broadcasts, axis = node.integer("broadcast", 0), node.integer("axis", None)
+    broadcasts, axis = node.flag("broadcast"), node.integer("axis", None)
     if broadcasts and axis is not None:
         b = b.reshaped([*b.shape, *[1] * (a.rank - a.axis(axis) - b.rank)])
     return maps.combine(node.name.lower(), a, b, a.stored)
@@ -45,24 +50,28 @@ def _relu(node: Node) -> Layer:
 
 
 def _clip(node: Node) -> Layer:
+    """A bound that is left out is the dtype's finite limit, or before opset 11 that of f32."""
     (x,) = node.alike(1)
+    greatest = inf if x.dtype.is_integer else _GREATEST[x.dtype if node.opset >= 11 else F32]
 
-    def bound(place: int, name: str, default: float) -> Tensor | int | float:
-        given, found = node.optional(place), maps.shortest(node.real(name, default))
+    def bound(place: int, name: str, sign: int) -> Tensor | int | float:
+        given = node.optional(place)
         if given and given.buffer.data is None:
             return given.reshaped([])
-        found = maps.number(given, name) if given else found
-        require(not isnan(found) and found != -default, f"its {name} is {found}")
+        found = maps.number(given, name) if given else node.real(name, sign * greatest)
+        if not given and isfinite(found):
+            found = literal(found, x.dtype)
+        require(not isnan(found) and found != -sign * inf, f"its {name} is {found}")
         return found
 
-    return maps.clip(x, bound(1, "min", -inf), bound(2, "max", inf))
+    return maps.clip(x, bound(1, "min", -1), bound(2, "max", 1))
 
 
 def _reduce_mean(node: Node) -> Layer:
     x, axes = node.input(0), node.listed("axes", 1)
     require(x.dtype.kind not in ("bool", "complex"), f"the type {x.dtype} is not supported")
-    everything = [] if node.integer("noop_with_empty_axes", 0) else range(x.rank)
-    return maps.mean(x, axes or everything, bool(node.integer("keepdims", 1)), x.stored)
+    everything = [] if node.flag("noop_with_empty_axes") else range(x.rank)
+    return maps.mean(x, axes or everything, node.flag("keepdims", True), x.stored)
 
 
 def _softmax(node: Node) -> Layer:

@@ -8,16 +8,21 @@ import numpy as np
 from einsmith.importers.graph import maps, moves
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.tensors import Tensor
+from einsmith.importers.literals import literal, rounded
 from einsmith.importers.onnx.node import Node
 from einsmith.importers.refusal import require
 from einsmith.model.dtypes import I32, I64
 
 _MAX_REPEATED = 1 << 24  # the extent of an axis that is padded with its own elements
+_OPEN_ENDS = (
+    2**31 - 1,
+    2**63 - 1,
+)  # ONNX Runtime takes these as no end, whichever way a slice runs
 
 
 def _reshape(node: Node) -> Tensor:
     x, shape = node.input(0), node.required("shape", 1)
-    if not node.integer("allowzero", 0):
+    if not node.flag("allowzero"):
         shape = [extent or x.shape[x.axis(axis)] for axis, extent in enumerate(shape)]
     return moves.reshape(x, shape)
 
@@ -39,7 +44,8 @@ def _pad(node: Node) -> Layer | Tensor:
     axes = x.axes(listed.integers("axes")) if listed else range(x.rank)
     require(len(pads) == 2 * len(axes), f"it needs {2 * len(axes)} pads, not {len(pads)}")
     margins = dict(zip(axes, zip(pads, pads[len(axes) :], strict=False), strict=True))
-    fill = maps.shortest(node.real("value", 0.0))
+    fill = node.real("value", 0.0)
+    fill = literal(rounded(fill, x.dtype) if x.dtype.kind == "float" else fill, x.dtype)
     if value and value.size:
         require(value.dtype is x.dtype, f"its value, {value}, has another type")
         fill = maps.number(value, "value")
@@ -81,6 +87,11 @@ def _slice(node: Node) -> Layer:
     require(sound, "its starts, ends, axes and steps do not agree, or a step is 0")
     ranges = list(map(range, x.shape))
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        require(
+            step > 0 or end not in _OPEN_ENDS,
+            f"a step of {step} to the end {end} takes nothing by ONNX's specification, "
+            "but runs to the start in ONNX Runtime; the least integer means that in both",
+        )
         ranges[axis] = ranges[axis][max(start, -x.shape[axis]) : end : step]
     return moves.sliced(x, ranges)
 

@@ -1,22 +1,22 @@
 """Turn an .onnx file into a table."""
 
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, NodeProto, TypeProto, ValueInfoProto
 
+from einsmith.importers.graph.declared import Declared, named_extents, symbol_values
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.model import Graph, Port
 from einsmith.importers.graph.table import write_graph
 from einsmith.importers.graph.tensors import Tensor
 from einsmith.importers.imported import Imported
 from einsmith.importers.onnx import arithmetic, constants, layout, quantised, sliding
-from einsmith.importers.onnx.inputs import input_tensor, symbol_values
 from einsmith.importers.onnx.node import Node
 from einsmith.importers.onnx.qdq import integer_product
-from einsmith.importers.onnx.tensors import DTYPES, blank, constant, text, type_of
+from einsmith.importers.onnx.tensors import blank, constant, declared_type, text, type_of
 from einsmith.importers.refusal import Refusal, Refusals, require
 from einsmith.importers.request import Request
 from einsmith.read.wording import printable, shown
@@ -39,14 +39,10 @@ _NO_INFERENCE = (
 
 
 def translate(request: Request, content: bytes, table: Imported) -> None:
-    reader, refusals = _Reader(_parsed(content), request.path.parent), Refusals()
-    inputs = [x for x in reader.proto.input if x.name not in reader.initialisers]
-    values = symbol_values(inputs, request)
-    for declared in inputs:
+    reader, refusals = _Reader(_parsed(content), request), Refusals()
+    for place, declared in enumerate(reader.inputs):
         with refusals.at(f"{request.path}: input {shown(text(declared.name))}"):
-            reader.declare(declared.name)
-            tensor = reader.known[declared.name] = input_tensor(declared, values, request.batch)
-            reader.graph.inputs.append(Port(text(declared.name), tensor))
+            reader.add_input(place, declared)
     for place, node in enumerate(reader.proto.node):
         name = text(node.name or "".join(map(text, node.output[:1])))
         domain = "" if node.domain in _STANDARD else f"{text(node.domain)}."
@@ -58,6 +54,8 @@ def translate(request: Request, content: bytes, table: Imported) -> None:
         with refusals.at(f"{request.path}: output {shown(text(declared.name))}"):
             reader.add_output(declared)
     refusals.finish()
+    # What follows a stale declaration is as stale, so the first stands for all.
+    table.warnings += (f"{request.path}: warning: {cause}" for cause in reader.doubts[:1])
     write_graph(reader.graph, table)
 
 
@@ -71,14 +69,27 @@ def _parsed(content: bytes) -> ModelProto:
     return model
 
 
+def _input_type(place: int, proto: ValueInfoProto) -> Declared:
+    found = declared_type(proto.type)
+    return replace(found, extents=found.extents and named_extents(place, found.extents))
+
+
 class _Reader:
-    def __init__(self, model: ModelProto, folder: Path) -> None:
-        self.proto, self.folder, self.graph = model.graph, folder, Graph("onnx")
+    def __init__(self, model: ModelProto, request: Request) -> None:
+        self.proto, self.folder, self.graph = model.graph, request.path.parent, Graph("onnx")
         self.opset = max(
             (x.version for x in model.opset_import if x.domain in _STANDARD), default=0
         )
         self.initialisers = {x.name: x for x in self.proto.initializer}
-        self.declared = {x.name: x.type for x in (*self.proto.value_info, *self.proto.output)}
+        self.inputs = [x for x in self.proto.input if x.name not in self.initialisers]
+        self.declared = {x.name: x.type for x in (*self.proto.input, *self.proto.value_info)}
+        self._output_types = {x.name: x.type for x in self.proto.output}
+        shapes = []
+        for place, declared in enumerate(self.inputs):
+            with suppress(Refusal):  # which add_input reports
+                shapes.append(_input_type(place, declared).extents or [])
+        self.symbols = symbol_values(shapes, request)
+        self.doubts: list[str] = []
         # None for a value of which a refusal has left nothing known.
         self.known: dict[str, Tensor | None] = {}
         self._nodes: dict[str, Node] = {}  # by the value that each gives
@@ -88,15 +99,25 @@ class _Reader:
         require(not taken, f"{shown(text(name))} already has a value")
         self.known[name] = None
 
+    def add_input(self, place: int, declared: ValueInfoProto) -> None:
+        self.declare(declared.name)
+        tensor = self.known[declared.name] = blank(_input_type(place, declared), self.symbols)
+        self.graph.inputs.append(Port(text(declared.name), tensor))
+
     def tensor(self, name: str) -> Tensor | None:
         if name not in self.known:
+            sparse = any(x.values.name == name for x in self.proto.sparse_initializer)
+            require(not sparse, f"{shown(text(name))} is sparse, which is not supported")
             require(name in self.initialisers, f"nothing before gives {shown(text(name))} a value")
-            self.known[name] = constant(self.initialisers[name], self.folder)
+            found = constant(self.initialisers[name], self.folder)
+            self._check(name, found, self.declared.get(name))
+            self.known[name] = found
         return self.known[name]
 
     def translate(self, proto: NodeProto, origin: str) -> None:
         supported = proto.domain in _STANDARD and proto.op_type in OPERATORS
         require(supported, "this operator is not supported")
+        require(not proto.overload, f"the overload {shown(text(proto.overload))} is not supported")
         require(self.opset > 0, "the model names no version of ONNX's operators")
         require(proto.output, "it has no output")
         require(not any(proto.output[1:]), "only its first output is supported")
@@ -104,13 +125,33 @@ class _Reader:
         self.declare(proto.output[0])
         if any(name and x is None for name, x in zip(proto.input, inputs, strict=True)):
             return
-        node = Node(proto, self.opset, self.folder, inputs, self.graph, origin)
+        node = Node(inputs, proto, self.opset, self.folder, self.graph, origin)
         found = OPERATORS[proto.op_type](node)
         if node.name == "QuantizeLinear" and (product := integer_product(node, self._source)):
             found, node.origin = product, f"the product that {origin} ends"
-        self.known[proto.output[0]] = node.add(found) if isinstance(found, Layer) else found
+        result = node.add(found) if isinstance(found, Layer) else found
+        self.known[proto.output[0]] = result
         node.check_attributes()
+        node.check_inputs()
+        self._check(proto.output[0], result, self.declared.get(proto.output[0]))
         self._nodes[proto.output[0]] = node
+
+    def _check(self, name: str, tensor: Tensor, proto: TypeProto | None) -> None:
+        """Refuse a value that contradicts its declaration.
+
+        Some declarations are often left wrong in sound models, and only raise a doubt: a symbol
+        that serves for several sizes, a shape of no axes, which ONNX's checker takes for want of
+        any, and an extent of 1 that is left from before an input's was opened.
+        """
+        declared = declared_type(proto or TypeProto())
+        if declared.admits(tensor, self.symbols):
+            return
+        cause = declared.contradiction(shown(text(name)), tensor)
+        trusted = ["" if x == 1 and self.symbols else x for x in declared.extents or ()]
+        if not replace(declared, extents=trusted or None).admits(tensor, {}):
+            self.known[name] = None  # or all that follows from it would be refused too
+            raise Refusal(cause)
+        self.doubts.append(cause)
 
     def _source(self, node: Node, place: int) -> Node | None:
         return self._nodes.get(node.proto.input[place])
@@ -121,14 +162,14 @@ class _Reader:
         inferred = self._inferred(proto) if missing else {}
         for name in missing:
             self.known[name] = None
-            for found in filter(None, (self.declared.get(name), inferred.get(name))):
+            sources = inferred, self._output_types, self.declared  # the last that serves wins
+            for found in (types[name] for types in sources if name in types):
                 with suppress(Refusal):
-                    self.known[name] = blank(found)
+                    self.known[name] = blank(declared_type(found), self.symbols)
 
     def add_output(self, declared: ValueInfoProto) -> None:
         if tensor := self.tensor(declared.name):
-            dtype = DTYPES.get(declared.type.tensor_type.elem_type, tensor.dtype)
-            require(dtype is tensor.dtype, f"it is declared as {dtype}, but is {tensor}")
+            self._check(declared.name, tensor, declared.type)
             self.graph.add_output(text(declared.name), tensor)
 
     def _inferred(self, proto: NodeProto) -> dict[str, TypeProto]:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from onnx import AttributeProto, NodeProto, helper
+from onnx import AttributeProto, NodeProto, defs, helper
 
 from einsmith.importers.graph.inputs import HasInputs
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.model import Graph
 from einsmith.importers.graph.tensors import Tensor
 from einsmith.importers.onnx.tensors import text
-from einsmith.importers.refusal import Refusal, require
-from einsmith.read.wording import printable, shown
+from einsmith.importers.refusal import Refusal, refuse_unread, require
+from einsmith.read.wording import shown
 
 T = TypeVar("T")
 
@@ -25,7 +25,6 @@ class Node(HasInputs):
     proto: NodeProto
     opset: int
     folder: Path  # the model's
-    inputs: Sequence[Tensor | None]
     graph: Graph
     origin: str  # how the table's comments name it
     _understood: set[str] = field(default_factory=lambda: {"consumed_inputs"})  # an old hint
@@ -63,6 +62,11 @@ class Node(HasInputs):
         found = self.attribute(name, AttributeProto.INT)
         return default if found is None else int(found)
 
+    def flag(self, name: str, default: bool = False) -> bool:
+        found = self.integer(name, int(default))
+        require(found in (0, 1), f"the attribute {name} = {found} is not supported")
+        return bool(found)
+
     def real(self, name: str, default: float) -> float:
         found = self.attribute(name, AttributeProto.FLOAT)
         require(found == found, f"its attribute {name} is not a number")
@@ -93,7 +97,15 @@ class Node(HasInputs):
         return found
 
     def check_attributes(self) -> None:
-        """Refuse those that its translation never asked for."""
-        names = (text(x.name) for x in self.proto.attribute)
-        unknown = [printable(name) for name in names if name not in self._understood]
-        require(not unknown, f"the attribute {', '.join(unknown)} is not supported")
+        """Refuse those that its translation never asked for, or that its opset does not have."""
+        names = [text(x.name) for x in self.proto.attribute]
+        refuse_unread("attribute", (name for name in names if name not in self._understood))
+        for name in names:
+            require(names.count(name) == 1, f"it has the attribute {name} twice")
+        # The translations serve every opset, so they also ask for attributes that this one lacks.
+        if self.opset <= defs.onnx_opset_version() and defs.has(self.name, self.opset):
+            allowed = defs.get_schema(self.name, self.opset).attributes
+            for name in names:
+                require(name in allowed, f"it has no attribute {name} in opset {self.opset}")
+            for name, found in allowed.items():
+                require(name in names or not found.required, f"it lacks its attribute {name}")

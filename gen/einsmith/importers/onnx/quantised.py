@@ -22,6 +22,8 @@ def quantised(node: Node) -> Stored:
     _check_floats(node, x.dtype, "precision")
     named = node.integer("output_dtype", 0)
     dtype = zero_point.dtype if zero_point else dtype_of(named) if named else U8
+    agrees = not named or dtype_of(named) is dtype
+    require(agrees, f"its output_dtype is not that of its zero point, {dtype}")
     return _stored(dtype, node.input(1), zero_point, _axis(node, x), (*BYTES, I16))
 
 
@@ -42,7 +44,9 @@ def _check_floats(node: Node, dtype: Dtype, attribute: str) -> None:
 def _axis(node: Node, x: Tensor) -> int | None:
     require(node.integer("block_size", 0) == 0, "the attribute block_size is not supported")
     axis = node.integer("axis", 1)
-    return None if node.input(1).size == 1 else x.axis(axis)
+    scale = node.input(1)
+    require(scale.size == 1 or scale.rank == 1, f"a scale of {scale} is not supported")
+    return None if scale.size == 1 else x.axis(axis)
 
 
 def _matmul_integer(node: Node) -> Layer:

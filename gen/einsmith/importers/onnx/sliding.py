@@ -33,7 +33,7 @@ def _max_pool(node: Node) -> Layer:
 
 def _average_pool(node: Node) -> Layer:
     (x,) = node.alike(1, ["float"])
-    return windows.average_pool(x, _pooling(node, x), bool(node.integer("count_include_pad", 0)))
+    return windows.average_pool(x, _pooling(node, x), node.flag("count_include_pad"))
 
 
 def _global_max_pool(node: Node) -> Layer:
@@ -48,7 +48,7 @@ def _global_average_pool(node: Node) -> Layer:
 
 def _pooling(node: Node, x: Tensor) -> Sliding:
     sizes = node.integers("kernel_shape", list[int]())
-    return _sliding(node, x, sizes, bool(node.integer("ceil_mode", 0)))
+    return _sliding(node, x, sizes, node.flag("ceil_mode"))
 
 
 def _sliding(node: Node, x: Tensor, sizes: Sequence[int], overhangs: bool = False) -> Sliding:

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from math import prod
 from pathlib import Path
 
+import numpy as np
 import onnx
-from onnx import TensorProto, TypeProto, numpy_helper
+from onnx import TensorProto, TypeProto
 
 from einsmith.files import file_name
+from einsmith.importers.graph.declared import Declared, fixed_shape
 from einsmith.importers.graph.tensors import Buffer, Tensor, checked_shape
-from einsmith.importers.refusal import Refusal, require
+from einsmith.importers.refusal import Refusal, refuse_unread, require
 from einsmith.model import dtypes
 from einsmith.model.dtypes import Dtype
 from einsmith.read.wording import shown
@@ -31,6 +33,14 @@ DTYPES: Mapping[int, Dtype] = {
     TensorProto.COMPLEX64: dtypes.C64,
     TensorProto.COMPLEX128: dtypes.C128,
 }
+_FIELDS = {
+    "float_data": "<f4",
+    "double_data": "<f8",
+    "int32_data": "<i4",
+    "int64_data": "<i8",
+    "uint64_data": "<u8",
+}
+_EXTERNAL_KEYS = {"location", "offset", "length", "checksum", "basepath"}
 
 
 def text(name: str | bytes) -> str:
@@ -44,22 +54,22 @@ def dtype_of(code: int) -> Dtype:
     return DTYPES[code]
 
 
-def extents_of(declared: TypeProto) -> list[int | str]:
-    """One that is left open is its symbol, or else empty."""
-    require(declared.HasField("tensor_type"), "it is not a tensor")
-    require(declared.tensor_type.HasField("shape"), "the model does not give its shape")
-    return [
+def declared_type(proto: TypeProto) -> Declared:
+    require(proto.WhichOneof("value") in (None, "tensor_type"), "it is not a tensor")
+    found = proto.tensor_type
+    extents = [
         x.dim_value if x.HasField("dim_value") and x.dim_value >= 0 else text(x.dim_param)
-        for x in declared.tensor_type.shape.dim
+        for x in found.shape.dim
     ]
+    dtype = dtype_of(found.elem_type) if found.elem_type else None
+    return Declared(dtype, extents if found.HasField("shape") else None)
 
 
-def blank(declared: TypeProto) -> Tensor:
+def blank(declared: Declared, symbols: Mapping[str, int]) -> Tensor:
     """A tensor of this type, on a new buffer."""
-    extents = extents_of(declared)
-    shape = [n for n in extents if isinstance(n, int)]
-    require(shape == extents, "its shape is left open")
-    return Tensor(Buffer(dtype_of(declared.tensor_type.elem_type)), checked_shape(shape))
+    if declared.dtype is None or declared.extents is None:
+        raise Refusal(f"the model does not give its {'shape' if declared.dtype else 'type'}")
+    return Tensor(Buffer(declared.dtype), fixed_shape(declared.extents, symbols))
 
 
 def type_of(tensor: Tensor) -> TypeProto:
@@ -70,22 +80,34 @@ def type_of(tensor: Tensor) -> TypeProto:
 def constant(proto: TensorProto, folder: Path) -> Tensor:
     dtype, shape = dtype_of(proto.data_type), checked_shape(proto.dims)
     wanted, label = prod(shape) * dtype.size, f"the constant {shown(text(proto.name))}"
+    require(not proto.HasField("segment"), f"{label} is in segments, which are not supported")
     if proto.data_location == TensorProto.EXTERNAL:
         content = _external(proto, folder, wanted)
     elif proto.HasField("raw_data"):
         content = proto.raw_data
     else:
-        try:
-            return Tensor.constant(dtype, numpy_helper.to_array(proto))
-        except (ValueError, TypeError) as error:
-            raise Refusal(f"the elements of {label} do not fit its shape") from error
+        content = _listed(proto, dtype)
     require(len(content) == wanted, f"{label} needs {wanted:,} bytes, but has {len(content):,}")
     return Tensor(Buffer.holding(dtype, content), shape)
+
+
+def _listed(proto: TensorProto, dtype: Dtype) -> bytes:
+    """The bytes of elements that are listed as numbers.
+
+    The package's own reader is no use, as what it gives for bf16 depends on its version.
+    """
+    name = onnx.helper.tensor_dtype_to_field(proto.data_type)
+    numbers = np.array(getattr(proto, name), _FIELDS[name])
+    if numbers.dtype.kind == "f":  # a complex number is two of them
+        return numbers.tobytes()
+    # A 16-bit float is listed as its bits.
+    return numbers.astype(bool if dtype is dtypes.BOOL else f"<u{dtype.size}").tobytes()
 
 
 def _external(proto: TensorProto, folder: Path, wanted: int) -> bytes:
     """Only from a file in the model's folder, so that a model cannot take in any other."""
     entries = {text(entry.key): text(entry.value) for entry in proto.external_data}
+    refuse_unread("key of external data", sorted(entries.keys() - _EXTERNAL_KEYS))
     location = entries.get("location", "")
     offset, length = entries.get("offset", "0"), entries.get("length", str(wanted))
     label = f"the external data {shown(location)}"

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import isfinite
-from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
@@ -11,15 +10,20 @@ from einsmith.importers.graph import maps, products, windows
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.tensors import Stored, Tensor
 from einsmith.importers.refusal import require
-from einsmith.importers.tflite.file import enum_name
+from einsmith.importers.tflite.file import UNSET_TYPE, enum_name
 from einsmith.importers.tflite.node import ACTIVATIONS, Node
+from einsmith.importers.tflite.tables import Fields
 from einsmith.model.dtypes import BF16, F16, F32, I8, I16, I32, U8
 
 
 def _fully_connected(node: Node) -> Layer:
     options = node.options("FullyConnected")
     require(options.weightsFormat == 0, "shuffled weights are not supported")
+    options.ignore("asymmetricQuantizeInputs")  # which is for dynamic range
     x, weights = _factors(node, per_axis=0)
+    _check_accumulator(node, options)
+    if weights.quantisation and weights.quantisation.axis is not None:
+        _check_per_channel(weights)
     layer = products.dense(x, weights, _bias(node), node.result)
     if options.keepNumDims:
         require(x.shape[-1:] == weights.shape[1:], f"{x} does not fit the weights {weights}")
@@ -29,6 +33,7 @@ def _fully_connected(node: Node) -> Layer:
 
 def _batch_matmul(node: Node) -> Layer:
     options, a, b = node.options("BatchMatMul"), node.input(0), node.input(1)
+    options.ignore("asymmetricQuantizeInputs")  # which is for dynamic range
     require(min(a.rank, b.rank) >= 2, f"{a} and {b} must have two axes or more")
     require(a.dtype.kind != "complex", f"the type {a.dtype} is not supported")
     if not (a.stored == b.stored == Stored(I8) and node.result == Stored(I32)):
@@ -39,6 +44,7 @@ def _batch_matmul(node: Node) -> Layer:
 def _conv(node: Node) -> Layer:
     options = node.options("Conv2D")
     x, weights, sliding = _image_and_kernel(node, options, per_axis=0)
+    _check_accumulator(node, options)
     groups = x.shape[3] // (weights.shape[3] or 1)
     layer = windows.convolution(x, weights, _bias(node), sliding, groups, node.result)
     return node.activated(layer, options)
@@ -46,18 +52,21 @@ def _conv(node: Node) -> Layer:
 
 def _depthwise(node: Node) -> Layer:
     options = node.options("DepthwiseConv2D")
+    options.ignore("depthMultiplier")  # the kernels go by the shapes
     x, weights, sliding = _image_and_kernel(node, options, per_axis=3)
     return node.activated(windows.depthwise(x, weights, _bias(node), sliding, node.result), options)
 
 
 def _image_and_kernel(
-    node: Node, options: Any, per_axis: int
+    node: Node, options: Fields, per_axis: int
 ) -> tuple[Tensor, Tensor, windows.Sliding]:
     x, weights = _factors(node, per_axis)
     require(weights.rank == 4, f"its weights must have four axes, not be {weights}")
     # The int8 kernels work out each channel's multiplier in f64, even from one scale.
     if weights.quantisation and weights.dtype is I8:
         weights = replace(weights, quantisation=replace(weights.quantisation, axis=per_axis))
+    if weights.quantisation and weights.quantisation.axis is not None:
+        _check_per_channel(weights)
     dilations = options.dilationHFactor, options.dilationWFactor
     return x, weights, _sliding(x, weights.shape[1:3], dilations, options)
 
@@ -68,6 +77,19 @@ def _factors(node: Node, per_axis: int | None = None) -> list[Tensor]:
     return node.operands(2, per_axis)
 
 
+def _check_per_channel(weights: Tensor) -> None:
+    """The kernels that scale each channel alone never subtract the weights' zero point."""
+    assert weights.quantisation and weights.quantisation.zero_point
+    centred = not any(weights.quantisation.zero_point.integers("zero point"))
+    require(centred, "a zero point other than 0 is not supported for its weights")
+
+
+def _check_accumulator(node: Node, options: Fields) -> None:
+    kind = enum_name(schema.TensorType, options.quantizedBiasType)
+    sound = not node.result.quantisation or kind in (UNSET_TYPE, "INT32")
+    require(sound, f"the option quantized_bias_type = {kind} is not supported")
+
+
 def _bias(node: Node) -> Tensor | None:
     bias, wanted = node.optional(2), I32 if node.result.quantisation else node.result.dtype
     require(bias is None or bias.dtype is wanted, f"its bias is {bias}, and must be {wanted}")
@@ -75,7 +97,7 @@ def _bias(node: Node) -> Tensor | None:
 
 
 def _sliding(
-    x: Tensor, sizes: Sequence[int], dilations: Sequence[int], options: Any
+    x: Tensor, sizes: Sequence[int], dilations: Sequence[int], options: Fields
 ) -> windows.Sliding:
     require(x.rank == 4, f"its input must have four axes, not be {x}")
     padding = enum_name(schema.Padding, options.padding)
@@ -112,7 +134,9 @@ def _real(node: Node) -> Tensor:
 def _binary(node: Node) -> Layer:
     a, b = node.operands(2)
     layer = maps.combine(node.name.lower(), a, b, node.result)
-    return node.activated(layer, node.options(node.name.title()))
+    options = node.options(node.name.title())
+    options.ignore("potScaleInt16")  # which is for quantised int16
+    return node.activated(layer, options)
 
 
 def _mean(node: Node) -> Layer:

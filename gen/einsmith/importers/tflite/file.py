@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from einsmith.importers.graph.declared import Extents
 from einsmith.importers.graph.tensors import (
     Buffer,
     Quantisation,
@@ -19,6 +20,7 @@ from einsmith.importers.graph.tensors import (
     numpy_dtype,
 )
 from einsmith.importers.refusal import Refusal, require
+from einsmith.importers.tflite.tables import Fields, unknown_fields
 from einsmith.model import dtypes
 from einsmith.model.dtypes import BF16, F32
 from einsmith.read.wording import printable, shown
@@ -32,6 +34,7 @@ _DTYPES = {
     "COMPLEX64": dtypes.C64,
     "COMPLEX128": dtypes.C128,
 }
+UNSET_TYPE = "FLOAT32"  # what an option that names a type reads as when it is left out
 _DAMAGE = (struct.error, IndexError, TypeError, ValueError, OverflowError, AttributeError)
 
 
@@ -45,7 +48,8 @@ class Operator:
     name: str
     inputs: list[int]  # -1 for one that is left out
     outputs: list[int]
-    options: Any
+    options: Fields | None
+    unread: list[str]  # what else it sets
 
 
 class ModelFile:
@@ -53,6 +57,7 @@ class ModelFile:
         require(content[4:8] == b"TFL3", "this is no TFLite model, as it lacks the mark TFL3")
         try:
             model = schema.ModelT.InitFromPackedBuf(content, 0)
+            unknown = _unknown_options(content, model) if model.subgraphs else []
         except _DAMAGE as error:
             raise Refusal("this TFLite model is truncated or damaged") from error
         require(model.version == 3, f"its schema has version {model.version}, not 3")
@@ -63,7 +68,8 @@ class ModelFile:
         self.inputs, self.outputs = self._numbers(main.inputs), self._numbers(main.outputs)
         require(self.outputs, "this TFLite model has no output")
         self.operators = [
-            self._operator(x, model.operatorCodes or []) for x in main.operators or []
+            self._operator(Fields(x), model.operatorCodes or [], options)
+            for x, options in zip(main.operators or [], unknown, strict=True)
         ]
         for buffer in self._buffers:
             require(buffer.offset + buffer.size <= len(content), "this TFLite model is truncated")
@@ -74,25 +80,44 @@ class ModelFile:
     def label(self, number: int) -> str:
         return f"tensor {number} ({shown(self.name(number))})"
 
-    def shape(self, number: int, batch: int | None = None) -> Shape:
-        """`batch` stands for a first extent that the model leaves open."""
-        tensor = self._tensors[number]
-        shape = _listed(tensor.shape)
-        if batch is not None and _listed(tensor.shapeSignature)[:1] == [-1]:
-            shape[:1] = [batch]
-        return checked_shape(shape)
+    def shape(self, number: int) -> Shape:
+        """The shape that the file stores, which has a placeholder for each open extent."""
+        return checked_shape(_listed(self._tensors[number].shape))
 
-    def has_open_batch(self, number: int) -> bool:
-        return _listed(self._tensors[number].shapeSignature)[:1] == [-1]
+    def extents(self, number: int) -> Extents | None:
+        """The declared shape, or None if the file does not tell it from a scalar's."""
+        tensor = self._tensors[number]
+        shape, signature = _listed(tensor.shape), _listed(tensor.shapeSignature)
+        if not signature:
+            return shape if shape or tensor.hasRank else None
+        sound = len(shape) in (0, len(signature)) and all(
+            x in (-1, n) for x, n in zip(signature, shape, strict=False)
+        )
+        require(sound, f"{self.label(number)} has the shape {shape}, but the signature {signature}")
+        return ["" if x == -1 else x for x in signature]
+
+    def input_extents(self, number: int) -> Extents:
+        """Files from before `has_rank` have no inputs of an open rank."""
+        found = self.extents(number)
+        ranked = found is not None or not any(tensor.hasRank for tensor in self._tensors)
+        require(ranked, "its rank is left open; export the model with a fixed rank")
+        return found or []
+
+    def has_signature(self, number: int) -> bool:
+        return bool(_listed(self._tensors[number].shapeSignature))
 
     def stored(self, number: int) -> Stored:
-        tensor, label = self._tensors[number], self.label(number)
+        tensor, label = Fields(self._tensors[number]), self.label(number)
         kind = enum_name(schema.TensorType, tensor.type)
         require(kind in _DTYPES, f"{label} has the unsupported type {kind}")
         require(tensor.sparsity is None, f"{label} is sparse, which is not supported")
         require(not tensor.isVariable, f"{label} is a variable, which is not supported")
         dtype, found = _DTYPES[kind], tensor.quantization
-        require(not (found and found.details), f"{label} has an unsupported kind of quantisation")
+        tensor.ignore("name", "shape", "shapeSignature", "hasRank", "buffer")  # read elsewhere
+        unread = ", ".join(tensor.unread())
+        require(not unread, f"{label} has the unsupported field {unread}")
+        plain = not (found and found.detailsType)
+        require(plain, f"{label} has an unsupported kind of quantisation")
         if not dtype.is_integer or not found or found.scale is None or not any(found.scale):
             return Stored(dtype)
         scales, zero_points = np.asarray(found.scale), _listed(found.zeroPoint) or [0]
@@ -103,13 +128,13 @@ class ModelFile:
         pair = Tensor.constant(F32, scales), Tensor.constant(dtype, zero_points)
         return Stored(dtype, Quantisation(*pair, axis))
 
-    def blank(self, number: int, batch: int | None = None) -> Tensor:
-        """The tensor as declared, on a new buffer."""
+    def blank(self, number: int, shape: Shape) -> Tensor:
+        """The tensor on a new buffer."""
         stored = self.stored(number)
-        return Tensor(Buffer(stored.dtype), self.shape(number, batch), stored.quantisation)
+        return Tensor(Buffer(stored.dtype), shape, stored.quantisation)
 
     def constant(self, number: int) -> Tensor:
-        tensor, place = self.blank(number), self._tensors[number].buffer
+        tensor, place = self.blank(number, self.shape(number)), self._tensors[number].buffer
         require(place < len(self._buffers), f"{self.label(number)} has no buffer")
         buffer, dtype = self._buffers[place], tensor.dtype
         content = b"" if buffer.data is None else bytes(buffer.data)
@@ -123,7 +148,7 @@ class ModelFile:
         )
         return replace(tensor, buffer=Buffer.holding(dtype, content))
 
-    def _operator(self, operator: Any, codes: list[Any]) -> Operator:
+    def _operator(self, operator: Fields, codes: list[Any], unknown: list[str]) -> Operator:
         require(
             operator.opcodeIndex < len(codes), "this TFLite model names an operator that it lacks"
         )
@@ -133,13 +158,32 @@ class ModelFile:
         if name == "CUSTOM":
             name += f" {printable(bytes(code.customCode or b'').decode(errors='replace'))}"
         inputs, outputs = self._numbers(operator.inputs, least=-1), self._numbers(operator.outputs)
-        return Operator(name, inputs, outputs, operator.builtinOptions)
+        options = operator.builtinOptions and Fields(operator.builtinOptions)
+        # A variable is refused as a tensor. The format is that of options which are refused.
+        operator.ignore("mutatingVariableInputs", "customOptionsFormat")
+        operator.ignore("builtinOptionsType", "debugMetadataIndex")
+        return Operator(name, inputs, outputs, options, operator.unread() + unknown)
 
     def _numbers(self, vector: Iterable[int] | None, least: int = 0) -> list[int]:
         numbers = _listed(vector)
         sound = all(least <= number < len(self._tensors) for number in numbers)
         require(sound, "this TFLite model names a tensor that it lacks")
         return numbers
+
+
+def _unknown_options(content: bytes, model: Any) -> list[list[str]]:
+    """For each operator, the options that were dropped as newer than the installed schema."""
+    stored, found = schema.Model.GetRootAs(content).Subgraphs(0), []
+    for place, operator in enumerate(model.subgraphs[0].operators or []):
+        table, options = stored.Operators(place).BuiltinOptions(), operator.builtinOptions
+        if table is None or not operator.builtinOptionsType:
+            names = []
+        elif options is None:
+            names = [f"table number {operator.builtinOptionsType}"]
+        else:
+            names = [f"number {number}" for number in unknown_fields(table, options)]
+        found.append([f"{name}, which this ai-edge-litert does not know," for name in names])
+    return found
 
 
 def _listed(vector: Iterable[int] | None) -> list[int]:

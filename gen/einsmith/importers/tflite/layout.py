@@ -3,19 +3,23 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from ai_edge_litert import schema_py_generated as schema
+
 from einsmith.importers.graph import moves
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.maps import number
 from einsmith.importers.graph.tensors import Tensor
 from einsmith.importers.refusal import require
+from einsmith.importers.tflite.file import UNSET_TYPE, enum_name
 from einsmith.importers.tflite.node import Node
+from einsmith.model.dtypes import I32
 
 
 def _reshape(node: Node) -> Tensor:
-    shape = node.optional(1)
-    if shape is not None and shape.rank == 1:
+    """The kernel takes its shape from the options, unless the input is a vector of i32."""
+    shape, listed = node.optional(1), node.options("Reshape").newShape
+    if shape is not None and shape.rank == 1 and (shape.dtype is I32 or listed is None):
         return moves.reshape(node.moved(), shape.integers("shape"))
-    listed = node.options("Reshape").newShape
     extents = [] if listed is None else [int(n) for n in listed]
     return moves.reshape(node.moved(), [] if extents == [0] else extents)  # old files' scalar
 
@@ -81,6 +85,9 @@ def _zero(node: Node) -> int:
 
 def _shape(node: Node) -> Tensor:
     require(node.result.dtype.is_integer, f"the type {node.result.dtype} is not supported")
+    kind = enum_name(schema.TensorType, node.options("Shape").outType)
+    agrees = kind in (UNSET_TYPE, f"INT{8 * node.result.dtype.size}")
+    require(agrees, f"its out_type is {kind}, but its result is {node.result.dtype}")
     return Tensor.constant(node.result.dtype, node.input(0).shape)
 
 
@@ -88,10 +95,11 @@ def _join(node: Node) -> Tensor:
     parts = node.every_input()
     node.moved()
     if node.name == "PACK":
-        axis = node.options("Pack").axis
+        options = node.options("Pack")
+        count, axis = options.valuesCount, options.axis
+        require(count == len(parts), f"its values_count is {count}, but it has {len(parts)} inputs")
         return moves.joined([moves.unsqueeze(x, [axis]) for x in parts], axis)
     options = node.options("Concatenation")
-    require(not options.fusedActivationFunction, "its fused activation is not supported")
     return moves.joined(parts, options.axis)
 
 
@@ -99,21 +107,21 @@ def _strided_slice(node: Node) -> Layer:
     x, options = node.moved(), node.options("StridedSlice")
     plain = not (options.ellipsisMask or options.newAxisMask or options.offset)
     require(plain, "an ellipsis, a new axis or an offset is not supported")
+    masks = options.beginMask, options.endMask, options.shrinkAxisMask
     begins, ends, steps = (node.input(place).integers("bounds") for place in (1, 2, 3))
     sound = len(begins) == len(ends) == len(steps) <= x.rank and all(steps)
     require(sound, f"its bounds and strides do not fit {x}")
     ranges = list(map(range, x.shape))
     for axis, (begin, end, step) in enumerate(zip(begins, ends, steps, strict=True)):
-        whole, bit = ranges[axis], 1 << axis
-        if options.shrinkAxisMask & bit:
-            require(-len(whole) <= begin < len(whole), f"axis {axis} of {x} has no place {begin}")
-            ranges[axis] = whole[begin:][:1]
+        whole = ranges[axis]
+        from_start, to_end, shrinks = (mask >> axis & 1 for mask in masks)
+        if shrinks:
+            place = 0 if from_start else begin
+            require(step > 0, f"shrinking axis {axis} with the stride {step} is not supported")
+            require(-len(whole) <= place < len(whole), f"axis {axis} of {x} has no place {place}")
+            ranges[axis] = whole[place:][:1]
         else:
-            first, last = (
-                None if options.beginMask & bit else begin,
-                None if options.endMask & bit else end,
-            )
-            ranges[axis] = whole[first:last:step]
+            ranges[axis] = whole[None if from_start else begin : None if to_end else end : step]
     shrunk = options.shrinkAxisMask & ((1 << len(begins)) - 1)
     shape = tuple(len(r) for axis, r in enumerate(ranges) if not shrunk >> axis & 1)
     return replace(moves.sliced(x, ranges), shape=shape)

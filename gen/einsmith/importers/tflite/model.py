@@ -2,12 +2,19 @@
 
 from contextlib import suppress
 
+from einsmith.importers.graph.declared import (
+    Declared,
+    Extents,
+    fixed_shape,
+    named_extents,
+    symbol_values,
+)
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.model import Graph, Port
 from einsmith.importers.graph.table import write_graph
-from einsmith.importers.graph.tensors import Tensor
+from einsmith.importers.graph.tensors import Shape, Tensor
 from einsmith.importers.imported import Imported
-from einsmith.importers.refusal import Refusal, Refusals, require
+from einsmith.importers.refusal import Refusal, Refusals, refuse_unread, require
 from einsmith.importers.request import Request
 from einsmith.importers.tflite import arithmetic, layout
 from einsmith.importers.tflite.file import ModelFile, Operator
@@ -18,57 +25,91 @@ OPERATORS = {**arithmetic.OPERATORS, **layout.OPERATORS}
 
 
 def translate(request: Request, content: bytes, table: Imported) -> None:
-    file, graph, refusals = ModelFile(content), Graph("tflite"), Refusals()
-    require(not request.sizes, "a TFLite model names no sizes, so --size has no use; see --batch")
-    opened = any(map(file.has_open_batch, file.inputs))
-    require(
-        request.batch is None or opened, "--batch has no use, as the model fixes its batch size"
-    )
-    tensors = _Tensors(file, request.batch)
-    for number in file.inputs:
-        with refusals.at(f"{request.path}: input"):
-            require(number not in tensors.known, f"{file.label(number)} is listed twice")
-            tensors.known[number] = file.blank(number, request.batch)
-            graph.inputs.append(Port(file.name(number), tensors.known[number]))
+    file, refusals = ModelFile(content), Refusals()
+    reader = _Reader(file, request)
+    for place, number in enumerate(file.inputs):
+        with refusals.at(f"{request.path}: input {shown(file.name(number))}"):
+            reader.add_input(place, number)
     for place, operator in enumerate(file.operators):
         named = "".join(f" ({shown(file.name(number))})" for number in operator.outputs[:1])
         with refusals.at(f"{request.path}: node {place}{named}: {operator.name}"):
-            _translate(operator, f"node {place} {operator.name}", tensors, graph)
-        tensors.assume(operator.outputs)
+            reader.translate(operator, f"node {place} {operator.name}")
+        reader.assume(operator.outputs)
     for number in file.outputs:
         with refusals.at(f"{request.path}: output"):
-            graph.add_output(file.name(number), tensors.get(number))
+            if tensor := reader.tensor(number):
+                reader.graph.add_output(file.name(number), tensor)
     refusals.finish()
-    write_graph(graph, table)
+    write_graph(reader.graph, table)
 
 
-class _Tensors:
-    """A model's tensors by number."""
+class _Reader:
+    def __init__(self, file: ModelFile, request: Request) -> None:
+        self.file, self.graph = file, Graph("tflite")
+        shapes = []
+        for place in range(len(file.inputs)):
+            with suppress(Refusal):  # which add_input reports
+                shapes.append(self._input_extents(place))
+        self.symbols = symbol_values(shapes, request)
+        self.is_resized = False  # whether an input has another shape than the file stores for it
+        # By number. None for a tensor of which a refusal has left nothing known.
+        self.known: dict[int, Tensor | None] = {}
 
-    def __init__(self, file: ModelFile, batch: int | None) -> None:
-        self.file, self.batch = file, batch
-        self.known: dict[int, Tensor] = {}
+    def _input_extents(self, place: int) -> Extents:
+        return named_extents(place, self.file.input_extents(self.file.inputs[place]))
 
-    def get(self, number: int) -> Tensor:
+    def add_input(self, place: int, number: int) -> None:
+        """Of its open extents, only the batch size defaults to the one that the file stores."""
+        require(number not in self.known, "it is listed twice")
+        self.known[number] = None
+        extents, stored = self._input_extents(place), self.file.shape(number)
+        default = {x: n for x, n in zip(extents[:1], stored, strict=False) if isinstance(x, str)}
+        shape = fixed_shape(extents, default | self.symbols)
+        self.is_resized |= shape != stored
+        tensor = self.known[number] = self.file.blank(number, shape)
+        self.graph.inputs.append(Port(self.file.name(number), tensor))
+
+    def tensor(self, number: int) -> Tensor | None:
         if number not in self.known:
             self.known[number] = self.file.constant(number)
         return self.known[number]
+
+    def translate(self, operator: Operator, origin: str) -> None:
+        require(operator.name in OPERATORS, "this operator is not supported")
+        require(len(operator.outputs) == 1, f"it must have one output, not {len(operator.outputs)}")
+        (output,) = operator.outputs
+        inputs = [None if number < 0 else self.tensor(number) for number in operator.inputs]
+        require(output not in self.known, f"{self.file.label(output)} already has a value")
+        if any(n >= 0 and x is None for n, x in zip(operator.inputs, inputs, strict=True)):
+            return
+        stored = self.file.stored(output)
+        node = Node(inputs, operator.name, stored, operator.options)
+        found = OPERATORS[operator.name](node)
+        result = self.graph.add(found, origin) if isinstance(found, Layer) else found
+        unread = operator.options.unread() if operator.options else []
+        refuse_unread("option", unread + operator.unread)
+        node.check_inputs()
+        declared = Declared(stored.dtype, self._declared_extents(output))
+        require(declared.admits(result, {}), declared.contradiction("its result", result))
+        self.known[output] = Tensor(result.buffer, result.shape, stored.quantisation)
+
+    def _declared_extents(self, number: int) -> Extents | None:
+        """A shape with no signature is that for the inputs' stored shapes, and for no others."""
+        holds = self.file.has_signature(number) or not self.is_resized
+        return self.file.extents(number) if holds else None
 
     def assume(self, numbers: list[int]) -> None:
         """Take a refused node's results as declared, so that later nodes can be judged too."""
         for number in numbers:
             if number not in self.known:
+                self.known[number] = None
                 with suppress(Refusal):
-                    self.known[number] = self.file.blank(number, self.batch)
+                    self.known[number] = self.file.blank(number, self._assumed_shape(number))
 
-
-def _translate(operator: Operator, origin: str, tensors: _Tensors, graph: Graph) -> None:
-    require(operator.name in OPERATORS, "this operator is not supported")
-    require(len(operator.outputs) == 1, f"it must have one output, not {len(operator.outputs)}")
-    (output,) = operator.outputs
-    inputs = [None if number < 0 else tensors.get(number) for number in operator.inputs]
-    require(output not in tensors.known, f"{tensors.file.label(output)} already has a value")
-    stored = tensors.file.stored(output)
-    found = OPERATORS[operator.name](Node(operator.name, inputs, stored, operator.options))
-    result = graph.add(found, origin) if isinstance(found, Layer) else found
-    tensors.known[output] = Tensor(result.buffer, result.shape, stored.quantisation)
+    def _assumed_shape(self, number: int) -> Shape:
+        """An open first extent is taken for the batch size."""
+        extents = self._declared_extents(number)
+        if extents is None:
+            raise Refusal("its shape is not known")
+        batches = [n for port in self.graph.inputs for n in port.tensor.shape[:1]]
+        return fixed_shape([*batches[:1], *extents[1:]] if "" in extents[:1] else extents, {})

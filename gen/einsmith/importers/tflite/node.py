@@ -1,9 +1,7 @@
 """One operator of a model, with its tensors, as the functions that translate it see it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
@@ -13,6 +11,7 @@ from einsmith.importers.graph.maps import clamped
 from einsmith.importers.graph.tensors import Stored, Tensor
 from einsmith.importers.refusal import require
 from einsmith.importers.tflite.file import enum_name
+from einsmith.importers.tflite.tables import Fields
 from einsmith.model.dtypes import I8, U8
 
 ACTIVATIONS = {
@@ -24,19 +23,18 @@ ACTIVATIONS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Node(HasInputs):
     name: str
-    inputs: Sequence[Tensor | None]
     result: Stored
-    given_options: Any
+    given_options: Fields | None
 
-    def options(self, kind: str) -> Any:
+    def options(self, kind: str) -> Fields:
         """The schema's table `kind`Options."""
         wanted = getattr(schema, f"{kind}OptionsT")
-        sound = self.given_options is None or isinstance(self.given_options, wanted)
-        require(sound, "it has the options of another operator")
-        return self.given_options or wanted()
+        found = self.given_options or Fields(wanted())
+        require(found.stands_for(wanted), "it has the options of another operator")
+        return found
 
     def moved(self) -> Tensor:
         """The first input of an operator that copies bytes, whatever they stand for."""
@@ -63,7 +61,7 @@ class Node(HasInputs):
             require(allowed, f"scales along axis {axis} are not supported")
         return found
 
-    def activated(self, layer: Layer, options: Any) -> Layer:
+    def activated(self, layer: Layer, options: Fields) -> Layer:
         name = enum_name(schema.ActivationFunctionType, options.fusedActivationFunction)
         require(name in ACTIVATIONS, f"the fused activation {name} is not supported")
         require(name == "NONE" or self.result.dtype.kind != "complex", "it clamps complex numbers")

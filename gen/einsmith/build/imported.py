@@ -14,17 +14,24 @@ from einsmith.read.table import read_table
 
 
 def read_back(table: Imported, source: Path) -> Library:
-    """Read it as any table is read, so that one that would not build is never published."""
+    """Read it as any table is read, so that one that would not build is never published.
+
+    Its rows mean just what the file does, so they are allowed whatever warnings they draw.
+    """
     with tempfile.TemporaryDirectory() as folder:
         _write(Path(folder), table.files())
         path = Path(folder, table.file_name)
         try:
-            return read_table(path)
+            library = read_table(path)
         except InputError as error:
             causes = (
                 line.removeprefix(str(path)).split(": ", 1)[-1] for line in str(error).split("\n")
             )
             raise InputError("\n".join(f"{source}: as a table: {x}" for x in causes)) from error
+    for row in library.rows:
+        if row.warnings:
+            table.allow(row.kernel.name, row.warnings.values())
+    return library
 
 
 def publish_table(table: Imported, out: Path) -> None:

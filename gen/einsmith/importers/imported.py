@@ -14,7 +14,7 @@ class Imported:
         self.library = library
         self.warnings: list[str] = []  # each with its place in the file
         self._settings: dict[str, toml.Value] = {"name": library}
-        self._sections: list[str] = []
+        self._sections: dict[str, str] = {}  # by header
         self._constants: dict[bytes, str] = {}
 
     @property
@@ -22,7 +22,10 @@ class Imported:
         return f"{self.library}.toml"
 
     def add(self, header: str, entries: Mapping[str, toml.Value], remarks: Iterable[str]) -> None:
-        self._sections.append(toml.section(header, entries, remarks))
+        self._sections[header] = toml.section(header, entries, remarks)
+
+    def allow(self, row: str, warnings: Iterable[str]) -> None:
+        self._sections[f"kernel.{row}"] += toml.entry("allow", sorted(set(warnings))) + "\n"
 
     def add_constant(self, row: str, operand: str, content: bytes) -> str:
         """The name of the file that holds it. Equal constants share one."""
@@ -36,7 +39,7 @@ class Imported:
     def files(self) -> dict[str, bytes]:
         """By name, with the table last."""
         table = "\n".join(
-            [BANNER, toml.section("library", self._settings), *self._sections]
+            [BANNER, toml.section("library", self._settings), *self._sections.values()]
         ).encode()
         return {name: content for content, name in self._constants.items()} | {
             self.file_name: table

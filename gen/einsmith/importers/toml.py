@@ -12,7 +12,7 @@ def section(header: str, entries: Mapping[str, Value], remarks: Iterable[str] = 
     """Entries that are empty lists or tables are left out."""
     lines = [f"# {remark}" for remark in remarks]
     lines.append(f"[{header}]")
-    lines += (_entry(key, value) for key, value in entries.items() if value not in ([], {}))
+    lines += (entry(key, value) for key, value in entries.items() if value not in ([], {}))
     return "\n".join(lines) + "\n"
 
 
@@ -21,7 +21,7 @@ def tame(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_:]+", "_", name)[:48]
 
 
-def _entry(key: str, value: Value) -> str:
+def entry(key: str, value: Value) -> str:
     line = f"{key} = {_written(value)}"
     if len(line) <= _WIDTH or not isinstance(value, list):
         return line

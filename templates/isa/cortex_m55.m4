@@ -26,7 +26,13 @@ m4_define(«TRUTH», «NEED(«truth», «
 # A lane that the predicate leaves out is not touched, and cannot fault.
 m4_define(«_PREDICATE», «(mve_pred16_t)((1u << ($1)) - 1)»)
 WORD(«LOAD_BYTES», «u8x16», «vldrbq_z_u8((const uint8_t *)&$3, _PREDICATE(«$4»))»)
-WORD(«STORE_BYTES», «u8x16», «vstrbq_p_u8((uint8_t *)&$3, $4, _PREDICATE(«$5»))»)
+WORD(«STORE_BYTES», «u8x16», «HELPER(«store_part», «void», «void *to, V_TYPE($1) v, ptrdiff_t bytes», «
+#if !defined(__clang__) && __GNUC__ < 13
+    /* This gcc thinks that all 16 bytes are written, and drops earlier stores to them unless they are read. */
+    __asm__ volatile("" : : "m"(*(const uint8_t(*)[])to));
+#endif
+    vstrbq_p_u8((uint8_t *)to, v, _PREDICATE(bytes));
+»)(&$3, $4, $5)»)
 
 m4_define(«_LOAD_WIDE», «AS($1, vldr«»m4_ifelse(BYTES($3), 1, b, h)q_«»m4_substr(ACLE($3), 0, 1)«»m4_eval(
     BYTES(ELEMENT($1)) * 8)(&$2))»)

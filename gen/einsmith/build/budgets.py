@@ -1,38 +1,88 @@
-"""Hold a library to its `max_stack`, and find the least that it could be."""
+"""Hold a compiled library to its `max_stack`, and to the stack that its header states."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from einsmith import m4
 from einsmith.build import stack_usage
-from einsmith.build.compile import compile_units
-from einsmith.build.progress import note
-from einsmith.build.stack_usage import Usage
+from einsmith.build.compile import compile_units, prune
+from einsmith.build.progress import Progress, note
+from einsmith.build.stack_search import Search
+from einsmith.build.stack_usage import Chain, Usage
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.library import units
+from einsmith.emit import library as emitted
+from einsmith.emit.calls import Unit
+from einsmith.emit.library import PlannedLibrary
 from einsmith.emit.signature import public_name
 from einsmith.errors import EinsmithError
-from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.arena import arena
 from einsmith.plan.budgets import stack
-from einsmith.plan.library import Planner
+from einsmith.plan.library import Planner, Stacks
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
-MOST_TRIES = 6
+LARGE_STACK = 64 * 1024  # half of what a thread gets under musl
+MOST_NAMED = 3  # kernels, in one note
 
 
 class Demand(NamedTuple):
+    """A function that has a budget."""
+
     subject: str
     budget: int
-    size: int | None  # in bytes, as measured
+    chains: Sequence[Chain]  # none if the compiler does not report its frames
+
+    @property
+    def size(self) -> int:
+        return max((chain.size for chain in self.chains), default=0)
 
 
-def flags(library: Library, toolchain: Toolchain) -> tuple[str, ...]:
-    """What `check` needs the library to be compiled with."""
-    return stack_usage.flags(toolchain) if _is_limited(library) else ()
+class Compiled(NamedTuple):
+    planned: PlannedLibrary  # with the plans that the compiler's reports led to
+    units: list[Unit]
+    usage: Usage
+
+
+def compile_fitted(
+    library: Library,
+    targets: Sequence[Target],
+    toolchain: Toolchain,
+    work: Path,
+    flags: Sequence[str] = (),
+    *,
+    select: Callable[[list[Unit]], list[Unit]] = list,
+    archive: str | None = None,
+    shared: str | None = None,
+) -> Compiled:
+    """Compile in `work`, and again with other plans while that brings a kernel nearer its budget.
+
+    `select` is given all of the library's units, and returns those to compile.
+    """
+    flags = (*flags, *stack_usage.flags(toolchain, exact=_is_limited(library)))
+    search = Search(toolchain, flags)
+    while True:
+        with Progress(library.name, "planning"):
+            planned = emitted.plan(library, targets)
+            units = select(planned.units())
+        prune(units, work)
+        compile_units(units, toolchain, work, flags, archive=archive, shared=shared)
+        usage = Usage.read(library, targets, toolchain, work)
+        over = [(x, d.budget) for d in _demands(usage) for x in d.chains if x.size > d.budget]
+        if not (better := search.improved(library, over)):
+            return Compiled(planned, units, usage)
+        library = better
+
+
+def fitted(
+    library: Library, targets: Sequence[Target], toolchain: Toolchain, flags: Sequence[str]
+) -> Library:
+    """`library` with the plans that `einsmith build` would give it."""
+    if not _is_limited(library):
+        return library
+    with tempfile.TemporaryDirectory(prefix="einsmith-") as folder:
+        return compile_fitted(library, targets, toolchain, Path(folder), flags).planned.library
 
 
 def _is_limited(library: Library) -> bool:
@@ -40,41 +90,52 @@ def _is_limited(library: Library) -> bool:
     return any(x.max_stack is not None for x in options)
 
 
-def check(
-    library: Library,
-    targets: Sequence[Target],
-    toolchain: Toolchain,
-    work: Path,
-    given: Sequence[str],
-) -> None:
-    """For a library that was compiled in `work`, with the flags `given`."""
+def checked_header(compiled: Compiled, toolchain: Toolchain, work: Path) -> bytes:
+    """The public header, with no figure below the compiler's. An error if a budget is passed."""
+    planned, usage = compiled.planned, compiled.usage
+    library = planned.library
+    _check(list(_demands(usage)), toolchain)
+    measured = usage.stacks()
     if not _is_limited(library):
-        return None
-    demands = list(_demands(Usage.read(library, targets, toolchain, work)))
-    if unknown := [demand for demand in demands if demand.size is None]:
+        measured = measured.plus(stack_usage.unreported(toolchain))
+    stacks = planned.stacks.at_least(measured)
+    _mention_arenas(library)
+    mention_large(library, stacks)
+    if stacks == planned.stacks:
+        return (work / f"{library.name}.h").read_bytes()
+    return m4.expand(planned.header(stacks).source)[0].encode()
+
+
+def _check(demands: Sequence[Demand], toolchain: Toolchain) -> None:
+    if unknown := [demand for demand in demands if not demand.chains]:
         note(
             f"{toolchain.cc[0]} does not report its use of the stack with these flags, so "
             f"max_stack is planned for but not checked ({unknown[0].subject})"
         )
-    if not (worst := _worst(demands)):
-        return _mention_arenas(library)
-    least = {budget: demand.size or 0 for budget, demand in worst.items()}
-    with tempfile.TemporaryDirectory(prefix="einsmith-") as folder:
-        for _ in range(MOST_TRIES):  # a larger budget may get another plan
-            raised = _raised(library, least)
-            needed = [unit for unit in units(raised, targets) if _bears_on_stack(unit.name, raised)]
-            compile_units(needed, toolchain, Path(folder), given)
-            over = _worst(list(_demands(Usage.read(raised, targets, toolchain, Path(folder)))))
-            if not over:
-                break
-            least = {old: (over[x].size or 0) if x in over else x for old, x in least.items()}
-    raise EinsmithError(
-        "\n".join(
-            f"{demand.subject} takes {demand.size} bytes of stack, so max_stack = {budget} cannot "
-            f"be met; with this compiler and its flags the least is max_stack = {least[budget]}"
-            for budget, demand in worst.items()
+    over = sorted((x for x in demands if x.size > x.budget), key=lambda x: x.size)
+    if worst := {demand.budget: demand for demand in over}:
+        raise EinsmithError(
+            "\n".join(
+                f"{x.subject} takes {x.size} bytes of stack, so max_stack = {x.budget} cannot "
+                f"be met; with this compiler and its flags the least is max_stack = {x.size}"
+                for x in worst.values()
+            )
         )
-    )
+
+
+def mention_large(library: Library, stacks: Stacks) -> None:
+    """Name the kernels with no budget that might overflow a small thread's stack."""
+    rows = [row for row in library.rows if row.kernel.options.max_stack is None]
+    large = [row for row in rows if stacks.kernels[row.kernel.name] > LARGE_STACK]
+    large.sort(key=lambda row: -stacks.kernels[row.kernel.name])
+    for row in large[:MOST_NAMED]:
+        name, size = public_name(library.name, row.kernel), stacks.kernels[row.kernel.name]
+        note(
+            f"{row.place}: {name} may take {size} bytes of stack, and some threads have only "
+            "128 KiB; max_stack = BYTES, in the row or under [library], sets a limit"
+        )
+    if rest := len(large[MOST_NAMED:]):
+        note(f"and {rest} more may take over 64 KiB; {library.name}.h states each kernel's stack")
 
 
 def foresee(library: Library, targets: Sequence[Target]) -> None:
@@ -84,9 +145,8 @@ def foresee(library: Library, targets: Sequence[Target]) -> None:
         planner = Planner.of(target, library)
         for kernel in library.kernels:
             if (budget := kernel.options.max_stack) is not None:
-                function, place = planner.function(kernel), planner.places[kernel.name]
-                scratch = stack.least(function.body)
-                enough = stack.expected(function.body, function.options.small)
+                body, place = planner.function(kernel).body, planner.places[kernel.name]
+                scratch, enough = stack.least(body), stack.bound(body)
                 failures += [(scratch, enough, budget, place)] if scratch > budget else []
                 doubts += [(enough, budget, place)] if enough > budget else []
     enough = max((size for size, *_ in doubts), default=0)
@@ -104,42 +164,17 @@ def foresee(library: Library, targets: Sequence[Target]) -> None:
         )
 
 
-def _bears_on_stack(name: str, library: Library) -> bool:
-    return name.endswith(".h") or not name.startswith(f"{library.name}_check")
-
-
 def _demands(usage: Usage) -> Iterator[Demand]:
     library = usage.library
     for row in library.rows:
         if (budget := row.kernel.options.max_stack) is not None:
             for kernel in row.kernels:
                 subject = f"{row.place}: {public_name(library.name, kernel)}"
-                yield Demand(subject, budget, usage.kernel(kernel))
+                yield Demand(subject, budget, usage.chains(kernel))
     if (budget := library.options.max_stack) is not None:
         for program in library.programs:
             name = f"{library.name}_{program.entries[1]}"
-            yield Demand(name, budget, usage.program(name, [x.kernel for x in program.calls]))
-
-
-def _worst(demands: Sequence[Demand]) -> dict[int, Demand]:
-    """For each budget that is passed, the demand that passes it by most."""
-    over = (demand for demand in demands if (demand.size or 0) > demand.budget)
-    return {demand.budget: demand for demand in sorted(over, key=lambda x: x.size or 0)}
-
-
-def _raised(library: Library, budgets: Mapping[int, int]) -> Library:
-    def options(old: Options) -> Options:
-        budget = old.max_stack
-        return old if budget is None else replace(old, max_stack=budgets.get(budget, budget))
-
-    def kernel(old: Kernel) -> Kernel:
-        return replace(old, options=options(old.options))
-
-    rows = (
-        replace(row, kernel=kernel(row.kernel), members=tuple(map(kernel, row.members)))
-        for row in library.rows
-    )
-    return replace(library, rows=tuple(rows), options=options(library.options))
+            yield Demand(name, budget, usage.program_chains(program))
 
 
 def _mention_arenas(library: Library) -> None:

@@ -2,32 +2,32 @@
 
 import subprocess
 import tempfile
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from einsmith.build import stack_usage
-from einsmith.build.compile import compile_units
+from einsmith.build.budgets import compile_fitted
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.library import units
+from einsmith.emit.library import of_kernels
 from einsmith.errors import InputError
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
 
 class Measures(NamedTuple):
+    library: Library  # with the plans that were measured
     code: dict[str, int]  # bytes in each function, by its C name
-    stack: stack_usage.Usage
+    stack: Mapping[str, int]  # bytes by kernel, or 0 if the compiler does not say
 
 
 def measure(library: Library, target: Target, toolchain: Toolchain) -> Measures:
     """Of a library for this target alone."""
-    kernels = f"{library.name}_{target.name}_"
-    needed = [
-        u for u in units(library, [target]) if u.name.endswith(".h") or u.name.startswith(kernels)
-    ]
+    needed, flags = partial(of_kernels, library, target), stack_usage.flags(toolchain, exact=True)
     with tempfile.TemporaryDirectory(prefix="einsmith-") as folder:
-        objects = compile_units(needed, toolchain, Path(folder), stack_usage.flags(toolchain))
-        usage = stack_usage.Usage.read(library, [target], toolchain, Path(folder))
+        compiled = compile_fitted(library, [target], toolchain, Path(folder), flags, select=needed)
+        objects = sorted(Path(folder).glob("objects/*.o"))
         command = [*toolchain.nm, "-P", "-t", "d", *map(str, objects)]
         try:
             done = subprocess.run(command, capture_output=True, errors="replace", check=True)
@@ -38,4 +38,4 @@ def measure(library: Library, target: Target, toolchain: Toolchain) -> Measures:
         if len(fields) == 4 and fields[1] in "tT":
             name = fields[0].partition(".")[0]  # a compiler may split off name.part.0
             sizes[name] = sizes.get(name, 0) + int(fields[3])
-    return Measures(sizes, usage)
+    return Measures(compiled.planned.library, sizes, compiled.usage.stacks().kernels)

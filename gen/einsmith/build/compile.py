@@ -5,7 +5,7 @@
     templates/           a copy, so that a change of content counts and a change of time does not
     calls/X.c.m4         a unit
     X.c, X.h             its expansion, beside einsmith.h
-    objects/X.o          and X.su, where a budget has the compiler report its frames
+    objects/X.o          and X.su, where the compiler reports its frames
 
 Running `ninja` there repeats the build.
 """
@@ -47,7 +47,7 @@ rule expand
   restat = 1
 
 rule compile
-  command = sh compile.sh -MF $out.d -c $in -o $out
+  command = rm -f $report && sh compile.sh -MF $out.d -c $in -o $out
   description = compiled $in
   depfile = $out.d
   deps = gcc
@@ -133,7 +133,7 @@ def prune(units: Sequence[Unit], work: Path) -> None:
     """Remove what units other than these have left in `work`."""
     wanted = {"einsmith.h"}
     wanted.update(name for unit in units for name in (unit.name, _calls(unit), _object(unit)))
-    wanted.update(_object(unit).removesuffix(".o") + ".su" for unit in units)
+    wanted.update(_report(unit) for unit in units)
     for pattern in ("*.[ch]", "calls/*", "objects/*"):
         for path in list(work.glob(pattern)):
             if path.relative_to(work).as_posix() not in wanted:
@@ -168,6 +168,7 @@ def _edges(units: Sequence[Unit]) -> Iterator[str]:
     yield f"build all-headers: phony einsmith.h {' '.join(unit.name for unit in headers)}"
     for unit in sources:
         yield f"build {_object(unit)}: compile {unit.name} | compile.sh || all-headers"
+        yield f"  report = {_report(unit)}"
 
 
 def _script(path: Path, command: Sequence[str], identity: bytes = b"") -> None:
@@ -182,3 +183,8 @@ def _calls(unit: Unit) -> str:
 
 def _object(unit: Unit) -> str:
     return f"objects/{unit.name.removesuffix('.c')}.o"
+
+
+def _report(unit: Unit) -> str:
+    """The stack of its functions. clang leaves an old report alone when it compiles none."""
+    return _object(unit).removesuffix(".o") + ".su"

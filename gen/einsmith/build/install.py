@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from einsmith import m4
-from einsmith.build.compile import check_tools, compile_units
+from einsmith.build.budgets import checked_header, compile_fitted
+from einsmith.build.compile import check_tools
 from einsmith.build.library import archive_name, thread_flags
 from einsmith.build.lock import locked
-from einsmith.build.progress import Progress
 from einsmith.build.publish import COMMON_HEADER, work_folder
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Argument, call
-from einsmith.emit.library import units as library_units
 from einsmith.errors import InputError
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -46,13 +45,13 @@ def built_files(
     name, lib, archive = library.name, layout.libdir, archive_name(library)
     soname, shared = f"lib{name}.so.{layout.major}", f"lib{name}.so.{layout.version}"
     threads, work = thread_flags(library, toolchain), work_folder(out, f"{name}-install")
-    with Progress(name, "planning"):
-        units = library_units(library, targets)
     files: dict[Path, bytes | str] = {}
     with locked(work):
-        compile_units(units, toolchain, work, threads, archive=archive, shared=soname)
-        for header in (COMMON_HEADER, f"{name}.h"):
-            files[Path("include", header)] = (work / header).read_bytes()
+        compiled = compile_fitted(
+            library, targets, toolchain, work, threads, archive=archive, shared=soname
+        )
+        files[Path("include", COMMON_HEADER)] = (work / COMMON_HEADER).read_bytes()
+        files[Path("include", f"{name}.h")] = checked_header(compiled, toolchain, work)
         files[lib / archive] = (work / archive).read_bytes()
         files[lib / shared] = (work / soname).read_bytes()
     files.setdefault(lib / soname, shared)

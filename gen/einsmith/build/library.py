@@ -6,14 +6,14 @@ from pathlib import Path
 
 from einsmith import m4
 from einsmith.build import budgets
-from einsmith.build.compile import check_tools, compile_units, prune
+from einsmith.build.compile import check_tools
 from einsmith.build.lock import locked
 from einsmith.build.ninja import usable_cores
 from einsmith.build.progress import Progress, note
 from einsmith.build.publish import COMMON_HEADER, check_room, publish, work_folder
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
-from einsmith.emit.library import units as library_units
+from einsmith.emit.library import plan
 from einsmith.emit.parts import into_parts
 from einsmith.errors import InputError
 from einsmith.paths import INCLUDE
@@ -36,18 +36,31 @@ def build(
     check_tools(toolchain)
     if toolchain.macros.get("__FINITE_MATH_ONLY__") == "1":
         note("with -ffast-math or -ffinite-math-only, kernels may not pass on NaN and infinity")
-    flags = (*thread_flags(library, toolchain), *budgets.flags(library, toolchain))
+    flags = thread_flags(library, toolchain)
     archive, loadable = archive_name(library), _shared_names(library, toolchain) if shared else []
-    shared_name = next(iter(loadable), None)
     work = work_folder(out, library.name)
-    units = _plan(library, targets)
-    names = [COMMON_HEADER, *(unit.name for unit in units), archive, *loadable]
+
+    def names(units: Sequence[Unit]) -> list[str]:
+        return [COMMON_HEADER, *(unit.name for unit in units), archive, *loadable]
+
+    def with_room(units: list[Unit]) -> list[Unit]:
+        check_room(out, library.name, names(units))
+        return units
+
     with locked(work):
-        check_room(out, library.name, names)
-        prune(units, work)
-        compile_units(units, toolchain, work, flags, archive=archive, shared=shared_name)
-        budgets.check(library, targets, toolchain, work, flags)
-        publish(out, library.name, {name: (work / name).read_bytes() for name in names})
+        compiled = budgets.compile_fitted(
+            library,
+            targets,
+            toolchain,
+            work,
+            flags,
+            select=with_room,
+            archive=archive,
+            shared=next(iter(loadable), None),
+        )
+        files = {name: (work / name).read_bytes() for name in names(compiled.units)}
+        files[f"{library.name}.h"] = budgets.checked_header(compiled, toolchain, work)
+        publish(out, library.name, files)
 
 
 def _shared_names(library: Library, toolchain: Toolchain) -> list[str]:
@@ -69,7 +82,11 @@ def generate(
 
 def sources(library: Library, targets: Sequence[Target], parts: int | None) -> dict[str, bytes]:
     """The same without a look at any folder."""
-    files = expand_units(library.name, _plan(library, targets, parts))
+    with Progress(library.name, "planning"):
+        planned = plan(library, targets, parts)
+        units = planned.units()
+    budgets.mention_large(library, planned.stacks)
+    files = expand_units(library.name, units)
     return into_parts(library.name, files, parts) if parts else files
 
 
@@ -96,8 +113,3 @@ def thread_flags(library: Library, toolchain: Toolchain) -> tuple[str, ...]:
     advice = " (apt-get install libomp-dev)" if "__clang__" in toolchain.macros else ""
     note(f"{toolchain.cc[0]} has no OpenMP{advice}, so rows with threads will use one thread")
     return ()
-
-
-def _plan(library: Library, targets: Sequence[Target], most_files: int | None = None) -> list[Unit]:
-    with Progress(library.name, "planning"):
-        return library_units(library, targets, most_files)

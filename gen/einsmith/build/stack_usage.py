@@ -3,30 +3,61 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.signature import level_name, public_name
+from einsmith.emit.signature import level_name, public_name, rest_name
 from einsmith.model.kernel import Kernel
+from einsmith.model.program import Program
+from einsmith.plan.library import Stacks
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
 HELPER_BYTES = 64  # allowed on 32-bit Arm to memcpy, memset and arithmetic done in software
 ALIGNMENT = 64  # the most by which a frame is realigned
+RED_ZONE = 128  # bytes below the stack pointer that a function on x86-64 may use unreported
 
+_NOT_REALLY_GNU = {"__TINYC__", "__INTEL_COMPILER", "__NVCOMPILER", "__PGI", "__IBMC__", "__PCC__"}
 _DEFINITION = re.compile(r"^\w[^\n;]*?(\w+)\([^()\n]*\)\n\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _HELPERS = re.compile(rb"__aeabi_(?!unwind)|__gnu_thumb1|\0mem(?:cpy|set|move)\0")
 
 
-def flags(toolchain: Toolchain) -> tuple[str, ...]:
-    """Those that make the compiler report its frames, if it can."""
+def flags(toolchain: Toolchain, exact: bool = False) -> tuple[str, ...]:
+    """Those that make the compiler report its frames, if it can. `exact` may change the code."""
     macros = toolchain.macros
-    if "__GNUC__" not in macros or "__TINYC__" in macros:
+    if "__GNUC__" not in macros or _NOT_REALLY_GNU & macros.keys():
         return ()
     if "__clang__" in macros and int(macros.get("__clang_major__", 0)) < 13:
         return ()
-    # What a function keeps below the stack pointer would not be reported.
-    return ("-fstack-usage", *["-mno-red-zone"] * ("__x86_64__" in macros))
+    if "-flto" in " ".join((*toolchain.cc, *toolchain.cflags)):  # frames are made at the link
+        return ()
+    return ("-fstack-usage", *["-mno-red-zone"] * (exact and "__x86_64__" in macros))
+
+
+def unreported(toolchain: Toolchain) -> int:
+    """The bytes by which a report that is not exact may fall short."""
+    return RED_ZONE if "__x86_64__" in toolchain.macros else 0
+
+
+def unmerged(toolchain: Toolchain) -> tuple[str, ...]:
+    """The flags that stop a function from becoming a jump to another with the same code."""
+    return () if "__clang__" in toolchain.macros else ("-fno-ipa-icf",)
+
+
+class Chain(NamedTuple):
+    """The deepest chain of calls that goes through one kernel's plan on one target."""
+
+    kernel: Kernel
+    target: Target
+    own: int  # bytes that the plan takes, with its routines
+    above: int  # bytes of the functions that lead to it
+    floor: int  # bytes that the call takes whatever the plan is
+
+    @property
+    def size(self) -> int:
+        return max(self.above + self.own, self.floor)
 
 
 @dataclass
@@ -36,21 +67,24 @@ class Usage:
     library: Library
     targets: Sequence[Target]
     frames: dict[str, int] = field(default_factory=dict)  # bytes, by function
+    homes: dict[str, Target] = field(default_factory=dict)  # the target in whose file each lies
     calls: dict[str, set[str]] = field(default_factory=dict)  # the names in each one's body
     helpers: dict[str, int] = field(default_factory=dict)  # bytes of what it may call besides
+    shared: dict[str, str] = field(default_factory=dict)  # names that stand for a lower level's
 
     @classmethod
     def read(
         cls, library: Library, targets: Sequence[Target], toolchain: Toolchain, work: Path
     ) -> "Usage":
         usage = cls(library, targets)
-        for report in sorted(work.glob("objects/*.su")):
-            source, made = work / f"{report.stem}.c", report.with_suffix(".o")
-            if flags(toolchain) and "-flto" not in " ".join((*toolchain.cc, *toolchain.cflags)):
-                usage._add(_frames(report, toolchain), source, made, toolchain)
+        by_stem = {f"{library.name}_{target.name}": target for target in targets}
+        for report in sorted(work.glob("objects/*.su")) if flags(toolchain) else ():
+            if frames := _frames(report, toolchain):
+                usage._add(frames, work / f"{report.stem}.c", report.with_suffix(".o"), toolchain)
+                if home := by_stem.get(report.stem.rpartition("_")[0]):
+                    usage.homes |= dict.fromkeys(frames, home)
         private = (work / f"{library.name}_private.h").read_text(encoding="utf-8")
-        for name, shared in re.findall(r"(?m)^#define (es_\w+) (es_\w+)$", private):
-            usage.calls[name] = {shared}
+        usage.shared = dict(re.findall(r"(?m)^#define (es_\w+_row_\w+) (es_\w+)$", private))
         return usage
 
     def _add(self, frames: Mapping[str, int], source: Path, made: Path, tools: Toolchain) -> None:
@@ -61,40 +95,77 @@ class Usage:
             outlined = frames.get("", 0) if "#pragma omp" in body else 0
             self.helpers[name] = outlined + (HELPER_BYTES if soft else 0)
 
-    def kernel(self, kernel: Kernel) -> int | None:
-        """The most bytes on any target, or None if the compiler has not said."""
+    def chains(self, kernel: Kernel) -> list[Chain]:
+        """Every way that a call of the kernel may go. None if the compiler has not said."""
         name, public = self.library.name, public_name(self.library.name, kernel)
-        own = [level_name(name, kernel, target) for target in self.targets]
-        if public not in self.frames and self.frames.keys().isdisjoint(own):
-            return None
-        if self._is_alone:
-            return max(map(self._chain, own))
+        if public in self.homes:  # one target was built, and its functions have the public names
+            return self._chains_on(self.homes[public], kernel, 0, 0)
         # The first call goes by way of the choice of a level.
-        first = (public, f"es_{name}_first_row_{kernel.name}")
-        choosing = self._chain(f"es_{name}_level") if first[1] in self.frames else 0
-        return sum(self.frames.get(x, 0) for x in first) + max(choosing, *map(self._chain, own))
+        first = f"es_{name}_first_row_{kernel.name}"
+        entry = self.frames.get(public, 0) + self.frames.get(first, 0)
+        floor = entry + (self._depth(f"es_{name}_level") if first in self.frames else 0)
+        built = [t for t in self.targets if level_name(name, kernel, t) in self.frames]
+        return [chain for t in built for chain in self._chains_on(t, kernel, entry, floor)]
 
-    def program(self, name: str, kernels: Sequence[Kernel]) -> int | None:
-        """For the function `name`, which calls these kernels."""
-        called = [size for size in map(self.kernel, kernels) if size is not None]
-        known = name in self.frames and len(called) == len(kernels)
-        return self.frames[name] + max(called, default=0) if known else None
+    def _chains_on(self, target: Target, kernel: Kernel, above: int, floor: int) -> list[Chain]:
+        name = self.library.name
+        parts = [(kernel, level_name(name, kernel, target))]
+        if members := self._members.get(kernel.name):
+            above += self.frames[self._symbol(level_name(name, kernel, target))]
+            parts = [(kernel, rest_name(name, kernel, target))]
+            parts += [(member, level_name(name, member, target)) for member in members]
+        return [
+            Chain(part, self.homes.get(self._symbol(x), target), self._depth(x), above, floor)
+            for part, x in parts
+        ]
 
-    @property
-    def _is_alone(self) -> bool:
-        """Whether one target was built, whose functions then have the public names."""
-        first = self.library.kernels[0]
-        return all(level_name(self.library.name, first, t) not in self.frames for t in self.targets)
+    def program_chains(self, program: Program) -> list[Chain]:
+        """The same for a program's form that is given its arena."""
+        if (frame := self.frames.get(f"{self.library.name}_{program.entries[1]}")) is None:
+            return []
+        called = {step.kernel.name: step.kernel for step in program.calls}
+        return [
+            chain._replace(above=chain.above + frame, floor=chain.floor + frame)
+            for kernel in called.values()
+            for chain in self.chains(kernel)
+        ]
 
-    def _chain(self, name: str) -> int:
-        frame = self.frames.get(name)
-        for target in self.targets if frame is None and self._is_alone else ():
+    def stacks(self) -> Stacks:
+        """With 0 for what the compiler has not said."""
+
+        def most(chains: Sequence[Chain]) -> int:
+            return max((chain.size for chain in chains), default=0)
+
+        kernels = {kernel.name: most(self.chains(kernel)) for kernel in self.library.kernels}
+        programs = {x.name: most(self.program_chains(x)) for x in self.library.programs}
+        stems = tuple(f"es_{self.library.name}_{target.name}_any_" for target in self.targets)
+        hidden = [self._depth(name) for name in self.frames if name.startswith(stems)]
+        return Stacks(kernels, programs, max([*hidden, *kernels.values()], default=0))
+
+    @cached_property
+    def _members(self) -> Mapping[str, Sequence[Kernel]]:
+        """Those that each family's entry may jump to."""
+        rows = self.library.rows
+        return {row.kernel.name: row.members for row in rows if row.kernel.options.seeks_members}
+
+    def _symbol(self, name: str) -> str:
+        """What the private header turns a function's name into."""
+        name = self.shared.get(name, name)
+        for target in self.targets if name not in self.frames else ():
             stem = f"es_{self.library.name}_{target.name}_row_"
-            if name.startswith(stem):
-                frame = self.frames.get(f"{self.library.name}_{name.removeprefix(stem)}")
-        callees = [x for x in self.calls.get(name, ()) if x in self.calls and x != name]
-        own = 0 if frame is None else self.helpers.get(name, 0)
-        return (frame or 0) + max([own, *map(self._chain, callees)])
+            public = f"{self.library.name}_{name.removeprefix(stem)}"
+            if name.startswith(stem) and public in self.homes:
+                return public
+        return name
+
+    def _depth(self, name: str) -> int:
+        """The bytes that a function takes, with all that it calls."""
+        name = self.shared.get(name, name)
+        frame = self.frames.get(self._symbol(name))
+        named = (x for x in self.calls.get(name, ()) if x != name)
+        callees = [self._depth(x) for x in named if x in self.calls or x in self.shared]
+        helpers = 0 if frame is None else self.helpers.get(name, 0)
+        return (frame or 0) + max([helpers, *callees])
 
 
 def _frames(report: Path, toolchain: Toolchain) -> dict[str, int]:

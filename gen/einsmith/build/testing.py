@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from einsmith.build.budgets import fitted
 from einsmith.build.compile import check_tools, compile_units
 from einsmith.build.library import thread_flags
 from einsmith.build.lock import locked
@@ -82,11 +83,12 @@ class _Programs:
         check_address_space(request.library, site.toolchain.pointer_bits)
         if site.runner and not request.thorough:
             subjects = slowed(subjects, BOARD if site.is_board else EMULATED)
-        self.library, self.subjects, self.site = request.library, subjects, site
+        self.subjects, self.site = subjects, site
         self.toolchain = site.toolchain
         self.local = not site.given
         self.work = work / (site.name + "-sanitized" * request.sanitize)
-        self.threads = thread_flags(self.library, self.toolchain)
+        self.threads = thread_flags(request.library, self.toolchain)
+        self.library = fitted(request.library, site.targets, self.toolchain, self.threads)
         self.sanitizers = self._sanitizers() if request.sanitize else ()
         self.cmocka = not site.runner and self._has_cmocka()
 
@@ -196,6 +198,10 @@ def _retry(programs: _Programs, target: Target, skipped: list[Result]) -> list[R
     if programs.site.runner or not emulation_header(target):
         return skipped
     if flags := emulation_flags(target, programs.toolchain):
+        note(
+            f"{target.label} is emulated in C, which checks the generated source, but not the "
+            "machine code that a compiler makes of it"
+        )
         return _labelled(programs.run_alone(target, flags), "emulated")
     advice = ", and emulating it needs SIMDe (apt-get install libsimde-dev)"
     return [dataclasses.replace(result, why=result.why + advice) for result in skipped]

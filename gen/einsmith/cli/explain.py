@@ -19,7 +19,7 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.cli import explain_programs
 from einsmith.cli.options import add_target, vet
 from einsmith.emit.functions import Writer
-from einsmith.emit.signature import public_name
+from einsmith.emit.signature import public_name, rest_name
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import worthwhile
 from einsmith.plan.formulas.summary import summary
@@ -74,7 +74,8 @@ def run(options: argparse.Namespace) -> int:
         for target, own in builders.items()
         if kernels
     }
-    planners = [Planner.of(target, library) for target in reversed(targets)]
+    fits = {name: own for made in sizes.values() for name, own in made.library.fits.items()}
+    planners = [Planner.of(target, replace(library, fits=fits)) for target in reversed(targets)]
     for kernel in kernels:
         print("\n".join(_describe(library, kernel, planners, sizes)), end="\n\n")
     print("".join(described), end="")
@@ -97,26 +98,25 @@ def _describe(
     for planner, (chosen, *others) in zip(planners, ranked, strict=True):
         target = planner.machine.target
         function = Function.of(kernel, chosen)
-        tuned = planner.choices.get(kernel.name) == chosen.label
-        reason = (
-            "the fastest that einsmith tune timed"
-            if tuned
-            else (
-                f"the cheapest of {len(others) + 1} plans"
-                if others
-                else "the one plan for such sizes"
-            )
-        )
+        reason = _reason(planner, kernel, chosen.label, len(others) + 1)
         first, *then = chosen.label.split("; ")
         lines += [f"  {target.label:7} {first}", *(f"{'':10}{part}" for part in then)]
         lines.append(f"{'':10}why: {reason}, at about {chosen.cycles:,.0f} cycles")
         lines += [f"{'':12}not {p.label}: {p.cycles:,.0f}" for p in others[:RUNNERS_UP]]
         code = _code(library.name, kernel, target, function.body, sizes)
-        measured = sizes[target].stack.kernel(kernel) if target in sizes else None
-        stack = f"at most {function.stack_bytes:,} bytes"
-        stack += "" if measured is None else f", measured {measured:,}"
+        measured = sizes[target].stack[kernel.name] if target in sizes else 0
+        stack = f"at most {max(function.stack_bytes, measured):,} bytes"
+        stack += f", measured {measured:,}" if measured else ""
         lines.append(f"{'':10}stack: {stack}; code: {code}")
     return lines
+
+
+def _reason(planner: Planner, kernel: Kernel, label: str, plans: int) -> str:
+    if kernel.name in planner.fits:
+        return "the cheapest that comes nearest to max_stack with this compiler"
+    if planner.choices.get(kernel.name) == label:
+        return "the fastest that einsmith tune timed"
+    return f"the cheapest of {plans} plans" if plans > 1 else "the one plan for such sizes"
 
 
 def _code(
@@ -132,7 +132,7 @@ def _code(
         return "not measured, since nm gives no sizes for these objects"
     # On its own, a target's function has the public name.
     writer = Writer(library, target)
-    parts = (public_name(library, kernel), writer.rest_name(kernel))
+    parts = (public_name(library, kernel), rest_name(library, kernel, target))
     own = sum(sizes[target].code.get(name, 0) for name in parts)
     names = map(writer.routine_name, routines([body]))
     shared = sum(sizes[target].code.get(name, 0) for name in names)

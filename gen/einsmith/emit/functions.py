@@ -9,6 +9,7 @@ from einsmith.emit.signature import (
     arguments,
     level_name,
     number_parameters,
+    rest_name,
     signature,
     size_parameter,
 )
@@ -67,16 +68,12 @@ class Writer:
         if not members:
             return [*head, call("FUNCTION", linkage, name), *ending]
         # Other sizes have a function of their own, so that the jump to a member saves no registers.
-        rest = self.rest_name(kernel)
+        rest = rest_name(self.library, kernel, self.target)
         return [
             *(*head, call("PROTOTYPE", rest), call("FUNCTION", linkage, rest), *ending),
             *(call("BLANK"), call("FUNCTION", linkage, name), *self._switch(kernel, members)),
             *(call("FORWARD", rest, arguments(kernel)), steps.CLOSE),
         ]
-
-    def rest_name(self, entry: Kernel) -> str:
-        """The function for the sizes that no member of a family has."""
-        return f"es_{self.library}_{self.target.name}_rest_{entry.name}"
 
     def twin(self, kernel: Kernel, original: Kernel) -> list[Call]:
         """A kernel that is the same as another."""

@@ -14,7 +14,7 @@ from einsmith.emit.runtime import OWN_STACK_BYTES
 from einsmith.emit.signature import level_name, parameter, public_name, signature
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import extension
-from einsmith.plan.library import Function, Planner, is_small, routines, stated_stacks
+from einsmith.plan.library import Function, Planner, Stacks, is_small, routines
 from einsmith.plan.steps import Driver
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -23,27 +23,25 @@ from einsmith.targets.conditions import both
 Planned = Mapping[Target, Mapping[str, Function]]  # the public kernels on each target, by name
 
 
-def header(library: Library, planned: Planned, hidden_stack: int) -> Unit:
-    stacks = stated_stacks(library, list(planned.values()))
+def header(library: Library, planned: Planned, stacks: Stacks) -> Unit:
     shared = routines(f.body for functions in planned.values() for f in functions.values())
     heap = any(isinstance(s, Driver) and s.heap_elements for r in shared for s in r.body)
     threads = any(kernel.threads for kernel in library.kernels)
     small = [kernel for kernel in library.kernels if is_small(kernel)]
     inlined = {kernel.name for kernel in small}
 
-    calls = [call("BEGIN_HEADER", max(stacks.values(), default=0), heap, threads)]
+    calls = [call("BEGIN_HEADER", max(stacks.kernels.values(), default=0), heap, threads)]
     for kernel in library.kernels:
-        lines = description(kernel, stacks[kernel.name])
+        lines = description(kernel, stacks.kernels[kernel.name])
         calls += [
             call("KERNEL_COMMENT", x, n == 1, n == len(lines)) for n, x in enumerate(lines, 1)
         ]
         name = public_name(library.name, kernel)
         calls += [*signature(kernel), call("KERNEL", name, kernel.name in inlined)]
-    calls += programs.declarations(library, stacks)
+    calls += programs.declarations(library, stacks.programs)
     if library.dispatch:
-        stack = OWN_STACK_BYTES + max([hidden_stack, *stacks.values()])
-        calls.append(call("DECLARE_API", stack, library.heap))
-    calls += blas.declaration(library, max([hidden_stack, *stacks.values()]))
+        calls.append(call("DECLARE_API", OWN_STACK_BYTES + stacks.deepest, library.heap))
+    calls += blas.declaration(library, stacks.deepest)
     bases = {target: made for target, made in planned.items() if not extension(target, planned)}
     if small and len(planned) > 1:
         calls += _shortcuts(library, small, list(bases))

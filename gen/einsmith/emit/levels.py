@@ -71,7 +71,8 @@ def level(
         members = (
             families.get(kernel.name, ()) if kernel.public and kernel.options.seeks_members else ()
         )
-        key = repr((replace(kernel, name="", public=True), planner.choices.get(kernel.name)))
+        chosen = planner.choices.get(kernel.name), planner.fits.get(kernel.name)
+        key = repr((replace(kernel, name="", public=True), chosen))
         if key in planned and not members:
             function = planned[key]
             pieces.append(_Piece(writer.twin(kernel, function.kernel), ()))

@@ -10,7 +10,6 @@ from einsmith.model.dtypes import Scalar
 from einsmith.model.operand import Operand
 from einsmith.model.program import Buffer, Program
 from einsmith.plan.arena import arena
-from einsmith.plan.budgets.stack import program_bound
 from einsmith.plan.known.layouts import everything
 from einsmith.plan.problem import Entries, View
 from einsmith.plan.steps import Constant
@@ -18,11 +17,9 @@ from einsmith.read.library import Library
 
 
 def declarations(library: Library, stacks: Mapping[str, int]) -> Iterator[Call]:
-    """For the header. `stacks` has each kernel's bytes of stack."""
+    """For the header. `stacks` has each program's bytes of stack."""
     for program in library.programs:
-        deepest = max(stacks[step.kernel.name] for step in program.calls)
-        stack = program_bound(deepest, library.options.max_stack)
-        operands = ", ".join(map(str, program.parameters))
+        operands, stack = ", ".join(map(str, program.parameters)), stacks[program.name]
         yield from _signature(program)
         yield call(
             "DECLARE_PROGRAM", *_names(library, program), operands, arena(program).bytes, stack

@@ -16,6 +16,11 @@ def level_name(library: str, kernel: Kernel, target: Target) -> str:
     return f"es_{library}_{target.name}_{'row' if kernel.public else 'any'}_{kernel.name}"
 
 
+def rest_name(library: str, entry: Kernel, target: Target) -> str:
+    """The hidden function for the sizes that no member of a family has."""
+    return f"es_{library}_{target.name}_rest_{entry.name}"
+
+
 def parameter(operand: Operand | Buffer) -> str:
     return f"{'value' if operand.role == 'scalar' else 'p'}_{operand.name}"
 

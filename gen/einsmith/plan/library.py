@@ -12,7 +12,7 @@ from einsmith.plan.budgets.machines import suited
 from einsmith.plan.formulas.sequence import Refusal
 from einsmith.plan.machine import Machine
 from einsmith.plan.steps import Block, Plan, Routine, Tile, routines_of, walk
-from einsmith.read.library import Library
+from einsmith.read.library import Fit, Library
 from einsmith.targets import Target
 from einsmith.targets.vocabulary import words
 
@@ -35,9 +35,30 @@ class Function:
 
     @property
     def stack_bytes(self) -> int:
-        if (budget := self.kernel.options.max_stack) is None:
-            return stack.bound(self.body)
-        return min(stack.tight_bound(self.body, self.options.small), budget)
+        return _within(stack.bound(self.body), self.kernel.options)
+
+
+@dataclass(frozen=True)
+class Stacks:
+    """The most bytes of stack that the calls of a library take, on any of its targets."""
+
+    kernels: Mapping[str, int]
+    programs: Mapping[str, int]  # without their arenas
+    deepest: int  # of all kernels, with those that only the run-time API and BLAS call
+
+    def at_least(self, other: "Stacks") -> "Stacks":
+        return Stacks(
+            {name: max(n, other.kernels.get(name, 0)) for name, n in self.kernels.items()},
+            {name: max(n, other.programs.get(name, 0)) for name, n in self.programs.items()},
+            max(self.deepest, other.deepest),
+        )
+
+    def plus(self, extra: int) -> "Stacks":
+        return Stacks(
+            {name: n + extra for name, n in self.kernels.items()},
+            {name: n + extra for name, n in self.programs.items()},
+            self.deepest + extra,
+        )
 
 
 @dataclass(frozen=True)
@@ -49,6 +70,7 @@ class Planner:
     places: Mapping[str, str] = field(default_factory=dict)  # kernel name to its row's, in messages
     related: frozenset[str] = frozenset()  # the kernels of families
     general: Mapping[str, Kernel] = field(default_factory=dict)  # whose loops a small kernel calls
+    fits: Mapping[str, Fit] = field(default_factory=dict)  # which come before `choices`
 
     @classmethod
     def of(cls, target: Target, library: Library) -> "Planner":
@@ -60,10 +82,13 @@ class Planner:
         }
         related = frozenset(k.name for row in library.rows if row.members for k in row.kernels)
         general = loops.general_forms(library.kernels)
-        return cls(machine, library.tuned.get(target.name, {}), places, related, general)
+        tuned, fits = library.tuned.get(target.name, {}), library.fits.get(target.name, {})
+        return cls(machine, tuned, places, related, general, fits)
 
     def candidates(self, kernel: Kernel) -> list[Plan]:
         """The tuned plan if there is one, and then the others from the cheapest."""
+        if kernel.public and (fit := self.fits.get(kernel.name)):
+            return [fitting.chosen(kernel, suited(self.machine, kernel), fit)]
         choice = self.choices.get(kernel.name) if kernel.public else None
         plans = self.all_candidates(kernel) if choice else self._plans(kernel, self.machine)
         return sorted(plans, key=lambda plan: plan.label != choice)
@@ -83,6 +108,9 @@ class Planner:
                 plans.setdefault(plan.label, plan)
         default, *others = plans.values()
         return [default, *sorted(others, key=lambda plan: plan.cycles)]
+
+    def every_option(self, kernel: Kernel) -> list[fitting.Option]:
+        return fitting.every_option(kernel, suited(self.machine, kernel))
 
     def _plans(self, kernel: Kernel, machine: Machine) -> list[Plan]:
         machine, budget = suited(machine, kernel), kernel.options.max_stack
@@ -132,14 +160,26 @@ def routines(blocks: Iterable[Block]) -> list[Routine]:
     return list(found.values())
 
 
-def stated_stacks(library: Library, planned: Sequence[Mapping[str, Function]]) -> dict[str, int]:
-    """The bytes that the header promises for each kernel, given its function on each target."""
+def stated_stacks(
+    library: Library, planned: Sequence[Mapping[str, Function]], hidden: int
+) -> Stacks:
+    """What the header promises, for each target's functions. No hidden one passes `hidden`."""
     stacks = {k.name: max(fs[k.name].stack_bytes for fs in planned) for k in library.kernels}
     for row in library.rows:
-        name, budget = row.kernel.name, row.kernel.options.max_stack
-        stacks[name] += max((stacks[member.name] for member in row.members), default=0)
-        stacks[name] = stacks[name] if budget is None else min(stacks[name], budget)
-    return stacks
+        member = max((stacks[member.name] for member in row.members), default=0)
+        stacks[row.kernel.name] = _within(stacks[row.kernel.name] + member, row.kernel.options)
+    programs = {
+        program.name: _within(
+            stack.PROGRAM_BYTES + max(stacks[step.kernel.name] for step in program.calls),
+            library.options,
+        )
+        for program in library.programs
+    }
+    return Stacks(stacks, programs, max([hidden, *stacks.values()]))
+
+
+def _within(size: int, options: Options) -> int:
+    return size if options.max_stack is None else min(size, options.max_stack)
 
 
 def weight(body: Block) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
 from einsmith.model.kernel import Kernel, Options
@@ -41,6 +42,14 @@ class Bindings:
     dlpack: bool = False  # NAME_dlpack.h as well
 
 
+class Fit(NamedTuple):
+    """Names one of the plans by which a kernel might keep to its `max_stack`."""
+
+    small: bool  # whether it is planned for size
+    scratch: int  # the limit on each scratch array, in bytes
+    rank: int  # its place among such plans, from the cheapest
+
+
 @dataclass(frozen=True)
 class Library:
     name: str
@@ -52,6 +61,8 @@ class Library:
     blas: tuple[str, ...] = ()  # those of "s", "d", "c" and "z" whose BLAS routines it exports
     # The plans that `einsmith tune` chose: their labels, by target and then by kernel.
     tuned: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # The same for the plans that a build chose, as the planner's own took too much stack.
+    fits: Mapping[str, Mapping[str, Fit]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # on what was ignored in the tuning file
     bindings: Bindings = field(default_factory=Bindings)
     outside: tuple[Target, ...] = ()  # the targets that it names by their paths

@@ -2,54 +2,91 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from einsmith.model.kernel import Kernel
 from einsmith.plan import kernels
 from einsmith.plan.budgets import stack
 from einsmith.plan.machine import Machine
-from einsmith.plan.steps import Plan
+from einsmith.plan.steps import Block, Plan
+from einsmith.read.library import Fit
 
 LEAST_SCRATCH = 64  # bytes: a few elements of any dtype
 AMPLE_SCRATCH = 1024  # with which a plan for size would be no faster
 MOST_WEIGHED = 4  # of the plans for one limit
 
-Sized = tuple[int, Plan]  # with the bytes of stack that it is expected to take
+
+class Option(NamedTuple):
+    """A plan, the way to make it again, and its steps."""
+
+    fit: Fit
+    plan: Plan
+    body: Block
+
+    @property
+    def expected(self) -> int:
+        return stack.expected(self.body, self.fit.small)
 
 
 def candidates(kernel: Kernel, machine: Machine, budget: int) -> list[Plan]:
     """The plans that are expected to fit, from the cheapest; or else the one that takes least."""
-    tried: list[Sized] = []
+    tried: list[Option] = []
     fitting: list[Plan] = []
-    for style in [machine] if machine.small else [machine, replace(machine, small=True)]:
-        for limit, found in _descent(kernel, style, budget):
-            tried += found
-            if good := [plan for size, plan in found if size <= budget]:
-                if limit >= AMPLE_SCRATCH and not fitting:
+    for style in _styles(machine):
+        for options in _descent(kernel, style, 2 * budget):
+            tried += options
+            if good := [option.plan for option in options if option.expected <= budget]:
+                if options[0].fit.scratch >= AMPLE_SCRATCH and not fitting:
                     return good
                 fitting += good
                 break
     if fitting:
         return sorted(fitting, key=lambda plan: plan.cycles)
-    return [min(tried, key=lambda pair: (pair[0], pair[1].cycles))[1]]
+    return [min(tried, key=lambda option: (option.expected, option.plan.cycles)).plan]
 
 
-def _descent(kernel: Kernel, machine: Machine, budget: int) -> Iterator[tuple[int, list[Sized]]]:
-    """Each limit on scratch that changes anything, with its plans."""
-    limit = machine.scratch
-    while limit > max(LEAST_SCRATCH, 2 * budget):
-        limit //= 2
-    while limit >= LEAST_SCRATCH:
-        limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
-        plans = kernels.candidates(kernel, limited)[:MOST_WEIGHED]
-        bodies = [plan.steps() for plan in plans]
-        yield (
-            limit,
-            [
-                (stack.expected(body, machine.small), replace(plan, small=machine.small))
-                for plan, body in zip(plans, bodies, strict=True)
-            ],
-        )
-        used = max(map(stack.least, bodies))
-        limit //= 2
-        while limit > 2 * used and limit >= LEAST_SCRATCH * 2 ** bool(used):
-            limit //= 2
+def every_option(kernel: Kernel, machine: Machine) -> list[Option]:
+    """The distinct plans that any budget could get, from the cheapest."""
+    distinct: dict[tuple[str, bool, int], Option] = {}
+    for style in _styles(machine):
+        for limit in _limits(style):
+            for option in _options(kernel, style, limit):
+                key = (option.plan.label, option.fit.small, stack.bound(option.body))
+                distinct.setdefault(key, option)
+    return sorted(distinct.values(), key=lambda option: option.plan.cycles)
+
+
+def chosen(kernel: Kernel, machine: Machine, fit: Fit) -> Plan:
+    return _options(kernel, replace(machine, small=fit.small), fit.scratch)[fit.rank].plan
+
+
+def _styles(machine: Machine) -> list[Machine]:
+    return [machine] if machine.small else [machine, replace(machine, small=True)]
+
+
+def _limits(machine: Machine) -> list[int]:
+    """The limits on scratch to try: the machine's own, halved again and again."""
+    limits = [machine.scratch]
+    while limits[-1] // 2 >= LEAST_SCRATCH:
+        limits.append(limits[-1] // 2)
+    return limits
+
+
+def _descent(kernel: Kernel, machine: Machine, most: int) -> Iterator[list[Option]]:
+    """The plans for each limit from `most` down, skipping those that would change nothing."""
+    limits = _limits(machine)
+    for limit in limits:
+        if limit <= most or limit == limits[-1]:
+            yield (options := _options(kernel, machine, limit))
+            most = 2 * max(stack.least(option.body) for option in options)
+            if not most:
+                return
+
+
+def _options(kernel: Kernel, machine: Machine, limit: int) -> list[Option]:
+    limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
+    plans = kernels.candidates(kernel, limited)[:MOST_WEIGHED]
+    return [
+        Option(Fit(machine.small, limit, rank), replace(plan, small=machine.small), plan.steps())
+        for rank, plan in enumerate(plans)
+    ]

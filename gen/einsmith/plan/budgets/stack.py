@@ -25,7 +25,7 @@ FRAME_BYTES = 1024  # the most that a function takes for its counters, saved reg
 USUAL_FRAME_BYTES = 384  # what one is expected to take for those
 SMALL_FRAME_BYTES = 256  # the same, when it is made for size
 SPILLS = 8  # vectors that a loop of tiles is expected to spill at most
-PROGRAM_BYTES = 512  # for the frame of a program
+PROGRAM_BYTES = 1024  # for the frame of a program
 
 
 def bound(body: Block) -> int:
@@ -57,18 +57,6 @@ def expected(body: Block, small: bool) -> int:
         + max(map(_spills, steps), default=0)
         + deepest
     )
-
-
-def tight_bound(body: Block, small: bool) -> int:
-    """For a kernel whose build is checked: `expected` and a margin, with no room shared."""
-    apart = sum(map(_scratch, walk(body))) - _alive(body, 0)
-    margin = SMALL_FRAME_BYTES // 2 if small else USUAL_FRAME_BYTES
-    return min(bound(body), expected(body, small) + apart + margin)
-
-
-def program_bound(deepest: int, budget: int | None) -> int:
-    """For a program whose kernels take `deepest` at most."""
-    return deepest + FRAME_BYTES if budget is None else min(deepest + PROGRAM_BYTES, budget)
 
 
 def least(body: Block) -> int:

@@ -1,11 +1,11 @@
 """`max_stack` is planned for, checked against the compiler, and true of the running code."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from budgets import painting
 from einsmith import targets
 from einsmith.build import anywhere
 from einsmith.build.library import sources
@@ -30,6 +30,22 @@ sizes = { i = 90 }
 inputs = ["A"]
 outputs = ["x"]
 calls = ["fill(x)", "turn(A, x)"]
+"""
+CHAIN = """
+[kernel.chain]
+pattern = "ij,jk,k->i"
+types = "f32"
+sizes = { i = 4, j = 300, k = 4 }
+"""
+CONVOLUTION = """
+[kernel.filter]
+formula = "Y[i,k] = s * A[i + 2*p - 4,k] * W[p,k] + t * Y[i,k]"
+types = { Y = "c128", s = "c128", A = "f64", W = "c64", t = "c128" }
+sizes = { i = 67, p = 3, k = "i" }
+shapes = { A = [68, "k"] }
+fill = { A = 0 }
+strides = { A = { 0 = "?", 1 = "?" } }
+threads = true
 """
 SCRATCHY = f"""{ROWS}
 [kernel.half]
@@ -96,6 +112,36 @@ def test_a_budget_that_cannot_be_met_names_the_least_that_can(tmp_path, einsmith
     assert before == {path: path.read_bytes() for path in before}
 
 
+@pytest.mark.ci
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.full)])
+def test_a_plan_is_found_that_fits_when_the_planners_own_does_not(
+    tmp_path, einsmith, monkeypatch, compiler
+):
+    def build(budget):
+        path = table(tmp_path, f"max_stack = {budget}", CHAIN)
+        return einsmith("build", path, "-o", out, "--target", "portable", cc=compiler)
+
+    def touched():
+        return painting.touched(out / "deep.h", [out / "libdeep.a"], compiler)["deep_chain"]
+
+    out = tmp_path / "out"
+    monkeypatch.setattr(stack, "expected", lambda body, small: 0)  # so it takes the fastest
+    status, said = build(16)
+    least = int(re.search(r"the least is max_stack = (\d+)", said)[1])
+    assert status == 1 and least < 400
+    assert build(least - 1)[0] == 1
+    assert build(least)[0] == 0 and touched() <= least
+    assert build(1000)[0] == 0 and least < touched() <= 1000
+
+
+@pytest.mark.full
+def test_a_threaded_convolution_falls_back_on_its_plan_for_size(tmp_path, einsmith, avx2):
+    path = table(tmp_path, "max_stack = 2048", CONVOLUTION)
+    for command in ("build", "test"):
+        status, said = einsmith(command, path, "-o", tmp_path, "--target", "avx512bf16", cc="gcc")
+        assert status == 0, said
+
+
 def test_generate_tells_what_it_can(tmp_path, einsmith):
     def generate(budget):
         path = table(tmp_path, f"max_stack = {budget}", IN_PLACE)
@@ -128,14 +174,12 @@ def test_the_header_and_the_measure_bound_a_real_call(tmp_path, einsmith, avx2, 
     path, out = table(tmp_path, f"max_stack = {budget}"), tmp_path / "out"
     status, said = einsmith("build", path, "-o", out, "--target", "avx2", cc=compiler)
     assert status == 0, said
-    link = [compiler, "-O2", f"-I{out}", HERE / "deepest.c", out / "libdeep.a", "-o", out / "p"]
-    subprocess.run(link, check=True)
-    touched = map(int, subprocess.check_output([out / "p"], text=True).split()[1::2])
-    stated = re.findall(r"at\s+(?:\* +)?most (\d+) bytes", (out / "deep.h").read_text())
+    touched = painting.touched(out / "deep.h", [out / "libdeep.a"], compiler).values()
+    stated = painting.stated(out / "deep.h").values()
     said = einsmith("explain", path, "--target", "avx2")[1].replace(",", "")
     measured = re.findall(r"measured (\d+)", said)
     for real, reported, promised in zip(touched, measured, stated, strict=True):
-        assert real <= int(reported) <= int(promised) <= budget
+        assert real <= int(reported) <= promised <= budget
 
 
 @pytest.mark.full

@@ -2,6 +2,8 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from einsmith.emit.calls import Unit
 from einsmith.emit.library import PlannedLibrary
 from einsmith.emit.signature import public_name
 from einsmith.errors import EinsmithError
+from einsmith.model.kernel import Kernel
 from einsmith.plan.arena import arena
 from einsmith.plan.budgets import stack
 from einsmith.plan.library import Planner, Stacks
@@ -140,28 +143,36 @@ def mention_large(library: Library, stacks: Stacks) -> None:
 
 def foresee(library: Library, targets: Sequence[Target]) -> None:
     """What can be told with no compiler: scratch alone may be too much."""
+    planners = [Planner.of(target, library) for target in targets]
     doubts, failures = [], []
-    for target in targets:
-        planner = Planner.of(target, library)
-        for kernel in library.kernels:
-            if (budget := kernel.options.max_stack) is not None:
-                body, place = planner.function(kernel).body, planner.places[kernel.name]
-                scratch, enough = stack.least(body), stack.bound(body)
-                failures += [(scratch, enough, budget, place)] if scratch > budget else []
-                doubts += [(enough, budget, place)] if enough > budget else []
-    enough = max((size for size, *_ in doubts), default=0)
+    for planner, kernel in product(planners, library.kernels):
+        if (budget := kernel.options.max_stack) is not None:
+            body, place = planner.function(kernel).body, planner.places[kernel.name]
+            scratch, most = stack.least(body), stack.bound(body)
+            failures += [(scratch, budget, place)] if scratch > budget else []
+            doubts += [(most, budget, place)] if most > budget else []
     if failures:
-        scratch, _, budget, place = max(failures)
+        scratch, budget, place = max(failures)
+        held = [kernel for kernel in library.kernels if kernel.options.max_stack == budget]
         raise EinsmithError(
             f"{place} takes {scratch} bytes of stack for scratch alone, so max_stack = {budget} "
-            f"cannot be met; max_stack = {enough} can, and einsmith build finds the least"
+            f"cannot be met; max_stack = {_assured(planners, held, budget)} can, and einsmith "
+            "build finds the least"
         )
     if doubts:
-        _, budget, place = max(doubts)
+        most, budget, place = max(doubts)
         note(
-            f"{place} may take up to {enough} bytes of stack; whether it keeps to max_stack = "
+            f"{place} may take up to {most} bytes of stack; whether it keeps to max_stack = "
             f"{budget} depends on the compiler, and einsmith build checks that"
         )
+
+
+def _assured(planners: Sequence[Planner], kernels: Sequence[Kernel], budget: int) -> int:
+    """A budget, from `budget` up, that these kernels keep whatever the compiler."""
+    held = [replace(x, options=replace(x.options, max_stack=budget)) for x in kernels]
+    most = max(stack.bound(planner.function(x).body) for planner, x in product(planners, held))
+    # A larger budget may get a larger plan.
+    return budget if most <= budget else _assured(planners, kernels, most)
 
 
 def _demands(usage: Usage) -> Iterator[Demand]:

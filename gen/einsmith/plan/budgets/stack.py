@@ -1,7 +1,9 @@
 """How much stack a plan takes, as far as that can be told without a compiler."""
 
 from functools import cache
+from itertools import zip_longest
 
+from einsmith.plan.budgets.spills import spilled
 from einsmith.plan.steps import (
     Block,
     Driver,
@@ -21,7 +23,8 @@ from einsmith.plan.steps import (
     walk,
 )
 
-FRAME_BYTES = 1024  # the most that a function takes for its counters, saved registers and alignment
+ALIGNMENT = 64  # of scratch
+FRAME_BYTES = 384  # the most that a function takes for its counters, saved registers and alignment
 USUAL_FRAME_BYTES = 384  # what one is expected to take for those
 SMALL_FRAME_BYTES = 256  # the same, when it is made for size
 SPILLS = 8  # vectors that a loop of tiles is expected to spill at most
@@ -31,11 +34,31 @@ PROGRAM_BYTES = 1024  # for the frame of a program
 def bound(body: Block) -> int:
     """A bound on the stack of a function with this body, and of all that it calls."""
     steps = list(walk(body))
-    scratch = sum(size + 64 for size in map(_scratch, steps) if size)
-    threads = sum(isinstance(step, Driver) and bool(step.parallel_work) for step in steps)
-    spills = max((_values(s) for s in steps if isinstance(s, Tile | Scope)), default=0)
+    drivers = [step for step in steps if isinstance(step, Driver)]
+    # The body of a parallel loop becomes a function of its own, which shares no slot.
+    parallel = [step.body for step in steps if isinstance(step, Loop) and step.parallel]
+    frames = 1 + len(drivers) + sum(bool(d.parallel_work) for d in drivers) + bool(parallel)
+    scratch = sum(_slots(body)) + sum(sum(_slots(block)) for block in parallel)
     deepest = max((_routine_bound(r) for step in steps for r in routines_of(step)), default=0)
-    return FRAME_BYTES * (1 + threads) + scratch + spills + deepest
+    return FRAME_BYTES * frames + scratch + spilled(body) + deepest
+
+
+def _slots(block: Block) -> list[int]:
+    """The sizes of the frame's slots for a block's scratch, from the largest.
+
+    Compilers let the largest arrays of sibling scopes share one slot, the next largest another,
+    and so on. Within a loop gcc may share nothing, as it takes the addresses ahead of the loop.
+    """
+    own = [size + ALIGNMENT for size in map(_scratch, block) if size]
+    scopes = [
+        [size + ALIGNMENT for size in map(_scratch, walk((step,))) if size]
+        if isinstance(step, Loop | Ladder)
+        else _slots(inner)
+        for step in block
+        for inner in blocks_of(step)
+    ]
+    ranked = zip_longest(*(sorted(sizes, reverse=True) for sizes in scopes), fillvalue=0)
+    return sorted(own + [max(sizes) for sizes in ranked], reverse=True)
 
 
 @cache
@@ -53,7 +76,7 @@ def expected(body: Block, small: bool) -> int:
     frames = 1 + sum(isinstance(step, Driver) and bool(step.parallel_work) for step in steps)
     return (
         USUAL_FRAME_BYTES * frames
-        + _alive(body, 64)
+        + _alive(body, ALIGNMENT)
         + max(map(_spills, steps), default=0)
         + deepest
     )

@@ -83,7 +83,10 @@ def copying(layout):
         ("strided<[4, 1], offset: 2>, #my.far", {"0": 4}),
         ("affine_map<(i, j) -> (i, j)>, 1", None),
         ("3 : i32", None),
+        ("0x3", None),
         ('"shared"', None),
+        ('{kind = "fast", bank = 2}', None),
+        ("#gpu<address_space workgroup>", None),
         ("#gpu.address_space<workgroup>", None),
         ("#spirv.storage_class<StorageBuffer>", None),
     ],
@@ -102,6 +105,12 @@ def test_a_known_layout_or_memory_space_is_taken(tmp_path, layout, strides):
         "affine_map<(i,j)->(j,i)>",
         "strided<[-2,1],offset:2>",
         "strides:[4,1]",
+        "#my.space_filling_curve<z>",
+        "strided<[4,1]>,#undefined",
+        # Old versions of MLIR compose a list of maps.
+        "affine_map<(i,j)->(i,j)>,affine_map<(i,j)->(j,i)>",
+        "offset:0,strides:[4,1],affine_map<(i,j)->(j,i)>",
+        "strided<[4,1]>,strided<[8,1]>",
     ],
 )
 def test_any_other_layout_is_refused(tmp_path, layout):
@@ -131,6 +140,15 @@ TRUNCATION = "%r = arith.truncf %x : f64 to f32"
             "the rounding mode upward",
         ),
         ("arith.addf %old, %old to_nearest_away : f32", "the rounding mode to_nearest_away"),
+        (
+            'arith.truncf %x {roundingmode = "x_to_nearest_even"} : f64 to f32',
+            '"x_to_nearest_even"',
+        ),
+        ("arith.truncf %x {roundingmode = #arith.rounding_mode<upward>} : f64 to f32", "upward"),
+        ("arith.truncf %x {roundingmode} : f64 to f32", "the attribute roundingmode"),
+        ("arith.negf %old fastmath<nnan, ftz> : f32", "the fastmath flag ftz"),
+        ("arith.negf %old {overflowFlags = #arith.overflow<sat>} : f32", "overflowFlags flag sat"),
+        ("arith.constant {scale = 2} 1.0 : f32", "the attribute scale"),
         ("arith.truncf %x stochastic : f64 to f32", "the attribute stochastic"),
         ("arith.mulf %old, %old denormal<preserve_sign> : f32", "the attribute denormal"),
         ("arith.truncf %x {saturate} : f64 to f32", "the attribute saturate"),
@@ -157,9 +175,15 @@ def test_attributes_that_change_nothing_are_taken(tmp_path):
     blank = '"memref.alloca"() <{operandSegmentSizes = array<i32: 0, 0>}> : () -> memref<2xf32>'
     for step in (
         "arith.truncf %x to_nearest_even fastmath<fast> : f64 to f32",
+        "arith.truncf %x {fastmath = #arith.fastmath<nnan,contract>} : f64 to f32",
         '"arith.truncf"(%x) <{roundingmode = 0 : i32}> {my_pass.seen} : (f64) -> f32',
     ):
         assert row_of(tmp_path, mapping(f"%r = {step}", attributes=notes, before=blank)) == wanted
+
+
+def test_a_constant_may_have_a_dialects_attribute(tmp_path):
+    body = "%c = arith.constant {my.id = 7} -1.5 : f32", "%r = arith.mulf %x, %c : f32"
+    assert row_of(tmp_path, mapping(*body, given="f32"))["formula"] == "out[i] = a[i] * (-1.5)"
 
 
 def test_a_named_operation_in_the_generic_syntax_goes_by_its_body(tmp_path):
@@ -196,9 +220,23 @@ def test_the_comment_says_which_result_each_output_is(tmp_path):
     assert f"# a is %a, b is %b, {outputs}\n" in (tmp_path / "nav.toml").read_text()
 
 
+def test_the_comment_says_which_result_an_argument_is(tmp_path):
+    m = "memref<2xf32>"
+    text = f"""func.func @f(%a: {m}, %o: {m}) -> ({m}, {m}) {{
+      %new = memref.alloc() : {m}
+      linalg.copy ins(%a : {m}) outs(%new : {m})
+      linalg.copy ins(%a : {m}) outs(%o : {m})
+      return %o, %new : {m}, {m}
+    }}"""
+    row_of(tmp_path, text)
+    outputs = "out1 is result 2 of 2 (%new), out2 is %o and result 1 of 2 (%o)"
+    assert f"# a is %a, {outputs}\n" in (tmp_path / "nav.toml").read_text()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
+        ("%less : tensor<2xf32>,", "%less : tensor<3xf32>,", "its types are not its operands'"),
         ("-> (tensor<2xf32>,", "-> (tensor<3xf32>,", "%over is declared as tensor<3xf32>, but is"),
         ("-> (tensor<2xf32>,", "-> (", "it returns 2 values, but the function declares 1"),
         (
@@ -216,3 +254,7 @@ def test_a_scalar_must_be_as_declared(tmp_path):
     status, errors = import_content(tmp_path, "mlir", mapping("%r = arith.negf %old : f16"))
     assert status == 2
     assert "arith.negf on line 7: it is declared as f16, but is f32" in errors
+    widening = mapping("%r = arith.extf %x : f16 to f32")
+    assert "its types are not its operands'" in refusal(tmp_path, "mlir", widening)
+    yielding = mapping(TRUNCATION).replace("%r : f32", "%r : f64")
+    assert "what it yields is declared as f64, but is f32" in refusal(tmp_path, "mlir", yielding)

@@ -8,7 +8,13 @@ from functools import cached_property
 
 from einsmith.importers.mlir.operations import Operation
 from einsmith.importers.mlir.tokens import joined, split
-from einsmith.importers.mlir.types import Type, check_declared, read_number, read_type
+from einsmith.importers.mlir.types import (
+    Type,
+    check_declared,
+    check_operands,
+    read_number,
+    read_type,
+)
 from einsmith.importers.refusal import Refusal, require
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, Dtype
@@ -109,6 +115,7 @@ def _computed(operation: Operation, arguments: Sequence[Scalar]) -> Scalar:
     op, signed = _ARITHMETIC.get(name, ("", None))
     match arguments:
         case [x] if name in _CASTS:
+            check_operands(operation.operand_types, [Type(x.dtype)])
             return cast(x, read_type(operation.result_type).dtype, _CASTS[name])
         case [x] if op in ("neg", "conj"):
             return Scalar(op, x.dtype, (x,))

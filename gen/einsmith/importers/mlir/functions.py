@@ -14,7 +14,7 @@ from einsmith.importers.mlir.constants import dense_constant
 from einsmith.importers.mlir.operations import Operation, block, listed_types
 from einsmith.importers.mlir.statements import statement
 from einsmith.importers.mlir.tokens import Tokens, after, before, flattened, joined, split
-from einsmith.importers.mlir.types import Type, check_declared, read_type
+from einsmith.importers.mlir.types import Type, check_declared, check_operands, read_type
 from einsmith.importers.mlir.values import Extent, Result, Statement, Storage, Value, copying
 from einsmith.importers.refusal import Refusal, Refusals, require
 from einsmith.read.limits import MAX_STATEMENTS
@@ -109,7 +109,7 @@ class _Reader:
         if operation.name.endswith(".dim"):
             return self._dim(operation.operands)
         if operation.name == "func.return":
-            self._return(operation.operands)
+            self._return(operation)
         return None
 
     def _linalg(self, number: int, operation: Operation) -> Value:
@@ -154,12 +154,14 @@ class _Reader:
             raise Refusal("its axis must be a constant, and one of its operand's")
         return extents[axis]
 
-    def _return(self, names: Sequence[str]) -> None:
+    def _return(self, operation: Operation) -> None:
         """Store what is returned, and what is left in the arguments that are memrefs."""
+        names = operation.operands
         values, declared = list(map(self._value, names)), self._result_types
         count = len(values)
         cause = f"it returns {counted(count, 'value')}, but the function declares {len(declared)}"
         require(count == len(declared), cause)
+        check_operands(operation.operand_types, [value.type for value in values])
         written = {found.target.storage for found in self.statements}
         for value in self._arguments:
             if value.splat is not None:
@@ -168,6 +170,7 @@ class _Reader:
             storage, name = value.storage, names[place]
             check_declared(printable(name), declared[place], value.type)
             if storage.argument and storage.type.container == "memref":
+                storage.result = storage.result or Result(place, count, name)
                 continue
             if storage.result or not (
                 value.is_writable and (storage in written or value.splat is not None)

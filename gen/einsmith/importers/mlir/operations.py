@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from einsmith.importers.mlir.tokens import SyntaxFault, Token, Tokens, before, joined, split
+from einsmith.importers.mlir.tokens import SyntaxFault, Token, Tokens, after, before, joined, split
 from einsmith.importers.refusal import refuse_unread, require
-from einsmith.read.wording import printable, shown
+from einsmith.read.wording import shown
 
 _SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 _MAX_TOKENS = 1 << 22  # after aliases are expanded
@@ -20,11 +20,16 @@ _MAX_TOKENS = 1 << 22  # after aliases are expanded
 _HARMLESS = {
     # Syntax, which groups the operands or the attributes.
     *("ins", "outs", "attrs", "operandSegmentSizes", "operand_segment_sizes"),
-    # Permission to be less exact, or promises about the operands. The exact result is always allowed.
-    *("fastmath", "overflow", "overflowFlags", "exact", "isExact", "nneg", "nonNeg"),
+    # Promises about the operands.
+    *("exact", "isExact", "nneg", "nonNeg"),
     # Notes for the reader, and for a compiler's passes.
     *("doc", "library_call", "alignment", "__internal_linalg_transform__"),
     *("lowering_config", "compilation_info", "root_op"),
+}
+# Permissions to be less exact, and promises of no overflow. The exact result is always allowed.
+_HARMLESS_FLAGS = {
+    "fastmath": ("none", "fast", "reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"),
+    **dict.fromkeys(("overflow", "overflowFlags"), ("none", "nsw", "nuw")),
 }
 # The generic syntax numbers them.
 _ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
@@ -52,7 +57,7 @@ class Operation:
         """An attribute that the operation's own syntax writes first, and with no name."""
         found = self.attribute(name)
         if found is None:
-            found = before(before(self.tokens, ":"), ",")
+            found = [x for x in before(before(self.tokens, ":"), ",") if x.text != "{"]
             self._read.update(x.text for x in found)
         return before(found, ":")
 
@@ -64,16 +69,19 @@ class Operation:
         """
         keywords = list(_keywords(self.tokens))
         modes = [x for x in keywords if x in _ROUNDING_MODES]
-        if (numbered := self.attribute("roundingmode")) is not None:
-            text = joined(before(numbered, ":"))
-            named = (x for n, x in enumerate(_ROUNDING_MODES) if text == str(n) or x in text)
-            modes.append(next(named, text))
-        for mode in modes:
-            cause = f"the rounding mode {printable(mode)} is not supported"
-            require(mode == _ROUNDING_MODES[0], cause)
+        if self._attributes.get("roundingmode"):
+            modes.append(_rounding_mode(self.leading("roundingmode")))
+        refuse_unread("rounding mode", (x for x in modes if x != _ROUNDING_MODES[0]))
+        for name, harmless in _HARMLESS_FLAGS.items():
+            refuse_unread(f"{name} flag", (x for x in self._flags(name) if x not in harmless))
         names = [*(x for x in self._attributes if "." not in x), *keywords]
-        understood = {*self._read, *_HARMLESS, *modes}
+        understood = {*self._read, *_HARMLESS, *_HARMLESS_FLAGS, *modes}
         refuse_unread("attribute", dict.fromkeys(x for x in names if x not in understood))
+
+    def _flags(self, name: str) -> list[str]:
+        """Those of `name<a, b>`, or of `name = #arith.name<a, b>`."""
+        given = self._attributes.get(name)
+        return list(map(joined, split(given[-1].items if given else self.clause(name))))
 
     @property
     def operands(self) -> list[str]:
@@ -95,6 +103,11 @@ class Operation:
             (i for i, x in enumerate(self.tokens) if x.text in (":", "->", "to")), default=-1
         )
         return self.tokens[last + 1 :]
+
+    @property
+    def operand_types(self) -> list[list[Token]]:
+        """As the generic syntax, a conversion or a terminator writes them."""
+        return listed_types(before(before(after(self.tokens, ":"), "->"), "to"))
 
     @property
     def literal(self) -> Tokens:
@@ -206,6 +219,13 @@ def _attributes(tokens: Tokens) -> Iterator[tuple[str, Tokens]]:
             yield from ((entry[0].text.strip('"'), entry[2:]) for entry in entries)
         elif token.text == "=" and place:
             yield tokens[place - 1].text, tokens[place + 1 : place + 2]
+
+
+def _rounding_mode(value: Tokens) -> str:
+    """The name of one that is given by its number, or as `#arith.rounding_mode<name>`."""
+    numbered = {str(number): name for number, name in enumerate(_ROUNDING_MODES)}
+    text = joined(value[-1].items or value) if value else ""
+    return numbered.get(text, text)
 
 
 def _keywords(tokens: Tokens) -> Iterator[str]:

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from einsmith.importers.mlir.bodies import Scalar, binary, cast, is_supported, scalar
 from einsmith.importers.mlir.operations import Operation, block, listed_types
 from einsmith.importers.mlir.tokens import after, before, joined, split
-from einsmith.importers.mlir.types import Affine, Type, check_declared, read_map, read_type
+from einsmith.importers.mlir.types import (
+    Affine,
+    Type,
+    check_declared,
+    check_operands,
+    read_map,
+    read_type,
+)
 from einsmith.importers.refusal import Refusal, require
 from einsmith.model.dtypes import BOOL
 from einsmith.read.wording import printable
@@ -65,10 +72,10 @@ def operand_names(operation: Operation) -> list[str]:
 def check_written_types(operation: Operation, types: Sequence[Type]) -> None:
     """Those in its text must be its operands' own, and a result's must be the output's."""
     if operation.is_generic:
-        written = listed_types(after(operation.tokens, ":"))
+        written = operation.operand_types
     else:
         written = [x for word in ("ins", "outs") for x in split(after(operation.clause(word), ":"))]
-    require(list(map(read_type, written)) == list(types), "its types are not its operands'")
+    check_operands(written, types)
     for result in listed_types(after(operation.tokens, "->")):
         check_declared("its result", result, types[-1])
 
@@ -192,4 +199,7 @@ def _body(
     require(not causes, "; ".join(causes))
     inner[-1].check_attributes()
     require(len(inner[-1].operands) == 1, "its body must yield one value")
-    return value_of(inner[-1].operands[0])
+    found = value_of(inner[-1].operands[0])
+    for written in inner[-1].operand_types:
+        check_declared("what it yields", written, Type(found.dtype))
+    return found

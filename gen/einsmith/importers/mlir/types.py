@@ -29,8 +29,12 @@ _OFFSET = r"offset:(?:-?\d+|\?)"
 # As they are spelt today, and as they were before MLIR 16.
 _STRIDED = (rf"strided<{_STRIDES}(?:,{_OFFSET})?>", rf"{_OFFSET},strides:{_STRIDES}")
 _IDENTITY = r"affine_map<(\([\w,]*\))->\1>"
-# A dialect's attribute could as well be a layout, so only its name shows it to be a memory space.
-_MEMORY_SPACE = r'\d+(?::\w+)?|".*"|#[\w.<]*(?:space|storage_class|descriptor_type).*'
+# The attributes of MLIR's own that can be a memory space: an integer, a string and a dictionary.
+_BUILTIN_SPACE = r'(?:\d+|0x[0-9A-Fa-f]+)(?::\w+)?|".*"|\{.*\}'
+# A dialect's attribute could as well be a layout, so only its name or its place after a layout
+# shows it to be a memory space.
+_LONE_SPACE = rf"{_BUILTIN_SPACE}|#[\w.<]*(?:space|storage_class|descriptor_type)(?!_).*"
+_SPACE_AFTER_LAYOUT = rf"{_BUILTIN_SPACE}|#\w+[.<].*"
 
 Extents = tuple[int | None, ...]  # None is dynamic
 
@@ -85,21 +89,25 @@ def check_declared(subject: str, tokens: Tokens, found: Type) -> None:
     require(read_type(tokens) == found, cause)
 
 
+def check_operands(written: Sequence[Tokens], types: Sequence[Type]) -> None:
+    """Refuse operands whose types are not those that their operation's text gives them."""
+    require(list(map(read_type, written)) == list(types), "its types are not its operands'")
+
+
 def _layout(parts: Sequence[str]) -> Extents | None:
     """The strides of a memref, from what follows its elements' type; None if it is dense.
 
     A memory space changes nothing for the caller, who passes an address.
     """
-    for layout in (parts, parts[:-1]):  # whatever follows a layout is a memory space
-        text = ",".join(layout)
-        if re.fullmatch(_IDENTITY, text):
-            return None
-        for spelling in _STRIDED:
-            if found := re.fullmatch(spelling, text):
-                return _extents(found[1], ",")
-    known = not parts or (len(parts) == 1 and re.fullmatch(_MEMORY_SPACE, parts[0]))
-    require(known, f"the layout or memory space {printable(','.join(parts))} is not supported")
-    return None
+    space = _SPACE_AFTER_LAYOUT if len(parts) > 1 else _LONE_SPACE
+    has_space = parts and re.fullmatch(space, parts[-1])
+    layout = ",".join(parts[:-1] if has_space else parts)
+    if not layout or re.fullmatch(_IDENTITY, layout):
+        return None
+    for spelling in _STRIDED:
+        if found := re.fullmatch(spelling, layout):
+            return _extents(found[1], ",")
+    raise Refusal(f"the layout or memory space {printable(','.join(parts))} is not supported")
 
 
 def _extents(text: str, separator: str) -> Extents:

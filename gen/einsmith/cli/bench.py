@@ -26,6 +26,7 @@ from einsmith.build.benchmark import (
 from einsmith.build.choice import choose_targets
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain
+from einsmith.cli.options import print_warnings
 from einsmith.cli.test import add_common_arguments, output_folder
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     library, kernels = select(read_table(options.table), options.only)
+    print_warnings(library)
     if not kernels:
         raise InputError(f"{options.table} has no [kernel] rows to time")
     toolchain = native_toolchain()

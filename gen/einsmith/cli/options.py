@@ -46,10 +46,14 @@ def add_target(parser: argparse.ArgumentParser) -> None:
 def vet(library: Library, pointer_bits: int) -> None:
     """Refuse a table that is too big for the machine it is meant for, and print its warnings."""
     check_address_space(library, pointer_bits)
-    for warning in warnings(library):
-        print(warning, file=sys.stderr)
+    print_warnings(library)
     for message in [*library.notes, *stale_choices(library)]:
         note(message)
+
+
+def print_warnings(library: Library) -> None:
+    for warning in warnings(library):
+        print(warning, file=sys.stderr)
 
 
 def summary(library: Library, chosen: Sequence[Target]) -> str:

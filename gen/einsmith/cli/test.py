@@ -23,7 +23,7 @@ from einsmith.build.testing_run import Result
 from einsmith.build.testing_sites import refuse_stand_ins
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain
-from einsmith.cli.options import add_target
+from einsmith.cli.options import add_target, print_warnings
 from einsmith.errors import InputError
 from einsmith.plan.extensions import worthwhile
 from einsmith.read.table import read_table
@@ -75,6 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     library, kernels = select(read_table(options.table), options.only)
+    print_warnings(library)
     toolchain = Toolchain.from_environment()
     chosen = named_targets(library, options.target, toolchain) or default_targets(toolchain)
     named = by_name(library, options.target, toolchain)

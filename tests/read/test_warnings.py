@@ -8,6 +8,7 @@ from einsmith.cli.main import main
 from einsmith.paths import ROOT
 from einsmith.read.table import read_table
 from einsmith.read.warnings import FINDERS, warnings
+from importers.harness import table_of
 
 SYMMETRIC = 'symmetric = ["G"]'
 WINDOW = "fill = { x = 0 }\nshapes = { x = [9] }\nsizes = { n = 9, k = 3 }"
@@ -25,7 +26,8 @@ def drawn(tables, formula, dtype="f32", more=""):
         ("y[i] = max(x[i], -inf)", "f32", "not infinity; for that, write (1/0);"),
         ("y[i] = min(x[i], INFINITY) * INFINITY", "f16", "write (1/0);"),
         ("y[i] = x[i] + NaN", "f64", "not NaN; for that, write (0/0);"),
-        ("y[i] = min(x[i], inf)", "i8", "i8 has none, so write 127 or -128;"),
+        ("y[i] = min(x[i], inf)", "i8", "i8 has none, so write 127 for inf and -128 for -inf;"),
+        ("y[i] = lt(x[i], inf)", "f32,i32->i32", "write f32(1/0)"),
         ("y[i] = min(x[i], inf)", "f32,f32->f32", "write (1/0), and take inf out of types;"),
         ("y[i] = x[i] * inf[]", "f32", None),
         ("let inf = 1/0; y[i] = min(x[i], inf)", "f32", None),
@@ -189,3 +191,11 @@ def test_the_examples_draw_none():
 def test_the_manual_lists_every_warning():
     section = (ROOT / "docs/table.md").read_text().partition("## Warnings")[2]
     assert re.findall(r"(?m)^\| `(\w+)` \|", section) == list(FINDERS)
+
+
+def test_an_imported_table_allows_what_its_file_means(tmp_path):
+    a, c = "memref<4x4xi16>", "memref<4x4xi32>"
+    product = f"linalg.matmul ins(%a, %b : {a}, {a}) outs(%c : {c})"
+    source = f"func.func @f(%a: {a}, %b: {a}, %c: {c}) {{\n{product}\nreturn\n}}\n"
+    assert table_of(tmp_path, "mlir", source)["kernel"]["f"]["allow"] == ["overflow"]
+    assert warnings(read_table(tmp_path / "nav.toml")) == []

@@ -98,9 +98,12 @@ def _identifier_fault(name: str, noun: str, limit: int) -> str | None:
             f"over the limit of {limit}; shorten it"
         )
     if not _IDENTIFIER.fullmatch(name):
+        example = repaired(name) or f"my_{noun}"
+        if noun == "library" and library_name_fault(example):
+            example = f"my_{example}"
         return (
             f"the {noun} name {shown(name)} is not an identifier; use ASCII letters, digits "
-            f'and _, starting with a letter, as in "{repaired(name) or f"my_{noun}"}"'
+            f'and _, starting with a letter, as in "{example[:limit]}"'
         )
     return None
 

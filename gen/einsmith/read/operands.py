@@ -7,11 +7,12 @@ from einsmith.errors import InputError
 from einsmith.model.dtypes import F32
 from einsmith.model.formula import Element, Formula, Lookup
 from einsmith.model.operand import Known, Operand
+from einsmith.read import reach
 from einsmith.read.data.files import DataFiles
 from einsmith.read.data.values import exact
 from einsmith.read.entry import Entry
 from einsmith.read.quantised.keys import is_quantised
-from einsmith.read.shapes import Shaper, uses_by_operand
+from einsmith.read.shapes import Shaper, subscripts_by_axis, uses_by_operand
 from einsmith.read.strides import read_strides
 from einsmith.read.symmetry import check_operand, read_symmetric
 
@@ -59,7 +60,7 @@ def described(
 def _known(entry: Entry, operand: Operand, shaper: Shaper, files: DataFiles) -> Known | None:
     name, key = operand.name, entry.path[-2]
     path = entry.text(f"{name}.mtx")
-    varying = [x for x in operand.axes if shaper.extent(x).follows]
+    varying = [leader for x in operand.axes if (leader := shaper.extent(x).follows)]
     if operand.role in ("output", "temporary"):
         entry.error(f"{name} is written, so it cannot be under {key}; remove it")
     elif key == "structure" and operand.role != "input":
@@ -77,6 +78,16 @@ def _known(entry: Entry, operand: Operand, shaper: Shaper, files: DataFiles) -> 
         except InputError as error:
             entry.error(f"{key}.{name}: {error}")
     return None
+
+
+def _larger_shape(name: str, reads: Sequence[Element], axes: Sequence[int], shaper: Shaper) -> str:
+    """The other remedy for subscripts that leave these axes, if some shape holds them all."""
+    by_axis = subscripts_by_axis(reads)
+    extents = [reach.holding_extent(by_axis[axis], shaper.sizes) for axis in axes]
+    if None in extents:
+        return ""
+    needs = " and ".join(f"{x} on axis {axis}" for axis, x in zip(axes, extents, strict=True))
+    return f", or give {name} an extent of {needs} in shapes"
 
 
 def _filled(
@@ -101,7 +112,7 @@ def _filled(
         shaper.entry.error(
             f"a subscript can leave axis {axes[0]} of {name}, whose extent is "
             f"{shaper.extent(operand.axes[axes[0]])}; say what lies outside, as in "
-            f"fill = {{ {name} = 0 }}, or give a larger shape, as in shapes = {{ {name} = [...] }}"
+            f"fill = {{ {name} = 0 }}{_larger_shape(name, reads, axes, shaper)}"
         )
     # What is only written outside is dropped, so there any fill serves.
     return replace(operand, fill=exact(0, operand.dtype) if fill is None else fill)

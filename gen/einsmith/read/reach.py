@@ -1,7 +1,7 @@
 """How far an affine subscript reaches, whatever the sizes that are given at run time."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from einsmith.model.formula import Subscript
 from einsmith.model.sizes import Size
@@ -29,6 +29,14 @@ def least_extent(subscript: Subscript, sizes: Mapping[str, Size]) -> Size | None
         return Size(max(extent, 0))
     (argument, times), *others = varying
     return Size(extent, argument) if times == 1 and not others and extent >= 0 else None
+
+
+def holding_extent(subscripts: Sequence[Subscript], sizes: Mapping[str, Size]) -> Size | None:
+    """The least that none of them leaves, if there is one that a Size can say."""
+    affine = list(filter(is_affine, subscripts))
+    extents = filter(None, (least_extent(x, sizes) for x in affine))
+    holding = (x for x in extents if all(stays_inside(y, x, sizes) for y in affine))
+    return next(holding, None)
 
 
 def stays_inside(subscript: Subscript, extent: Size, sizes: Mapping[str, Size]) -> bool:

@@ -97,10 +97,15 @@ class Shaper:
         a, b = self.extent(first), self.extent(other)
         if a == b:
             return
-        if not (a.follows or b.follows):
+        if not all(isinstance(x, str) and x not in self.derived for x in (first, other)):
+            self.entry.error(f"{reason}, but they are {a} and {b}; make them equal in shapes")
+        elif not (a.follows or b.follows):
             self.entry.error(f"{reason}, but {first} = {a} and {other} = {b}; make them equal")
         else:
-            self.entry.error(f'{reason}; link their sizes, as in {other} = "{first}"')
+            # Where both follow one size, a link from either to the other might close a circle.
+            leader = a.follows if a.follows == b.follows else first
+            links = (f'{x} = "{leader}"' for x in (first, other) if x != leader)
+            self.entry.error(f"{reason}; link their sizes, as in {' and '.join(links)}")
 
     def sliced(self, formula: Formula, axes: Mapping[str, Axes]) -> Formula:
         """With a Lookup for each element whose indices do not span its operand's shape."""

@@ -130,9 +130,11 @@ def _resolve(
                 )
             return None
         if leader not in letters and len(chain) == 1:
+            others = ", ".join(x for x in letters if x != letter)
             entry.error(
                 f"size {letter} = {entry} follows {leader}, which the {owner} lacks; "
-                f'follow one of {", ".join(letters)}, or write "?" for a size given at run time'
+                + f"follow one of {others}, or " * bool(others)
+                + 'write "?" for a size given at run time'
             )
         if leader not in letters or leader not in specs:
             return None
@@ -163,12 +165,16 @@ def _check_agreement(entries: Sequence[Entry], groups: Sequence[Group]) -> None:
                     'group; a "?" or a link must be the same in every group, so use two rows'
                 )
     arguments = Family(tuple(groups)).arguments
-    for letter, spec in groups[0].items():
-        if (link := _link(spec)) and link.offset < 0 and link.follows in arguments:
+    links = {x: link for x, spec in groups[0].items() if (link := _link(spec))}
+    for argument in arguments:
+        # Once the least of its followers leads, none of the others can be negative.
+        followers = [x for x, link in links.items() if link.follows == argument and link.offset < 0]
+        if followers:
+            letter = min(followers, key=lambda x: links[x].offset)
             first[letter].error(
                 f"size {letter} = {first[letter]} would be negative when the argument "
-                f"{link.follows} is 0; turn it round: give {letter} the size, "
-                f'and write {link.follows} = "{Size(-link.offset, letter)}"'
+                f"{argument} is 0; turn it round: give {letter} the size, "
+                f'and write {argument} = "{Size(-links[letter].offset, letter)}"'
             )
 
 

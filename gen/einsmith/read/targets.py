@@ -1,5 +1,6 @@
 """The `targets` of a table: names, and paths of targets from outside the tree."""
 
+import shlex
 from pathlib import Path
 
 from einsmith import targets
@@ -35,6 +36,7 @@ def read_targets(entry: Entry | None, folder: Path) -> tuple[tuple[str, ...], tu
 
 def _complete(target: Target) -> Target:
     if found := gaps(target):
-        more = f", and {len(found) - 1} more; see einsmith targets --check" if found[1:] else ""
+        command = f"einsmith targets --check {shlex.quote(str(target.files[-1]))}"
+        more = f", and {len(found) - 1} more; see {command}" if found[1:] else ""
         raise InputError(f"in {target.files[-1]}, {found[0]}{more}")
     return target

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from einsmith.model.arithmetic import COMPARISONS, OPS
-from einsmith.model.dtypes import BOOL, BY_NAME, I32, Dtype
+from einsmith.model.dtypes import BOOL, BY_NAME, F32, I32, Dtype
 from einsmith.read.formulas import syntax
 from einsmith.read.formulas.roles import Names
 from einsmith.read.formulas.syntax import Apply, Assignment, FormulaError, Node, Reduce, Use
@@ -26,7 +26,8 @@ def completed(
     known = dict.fromkeys(names.indexing - names.values, I32) | dict(given)
     for name in names.having("input"):
         if name not in known:
-            raise _unknown(names.first[name], "only results can be inferred")
+            example = I32 if name in names.indexing else F32
+            raise _unknown(names.first[name], "only results can be inferred", example)
         if name in names.indexing and not known[name].is_integer:
             cause = f"the index operand {name} is {known[name]}; give it an integer dtype"
             raise FormulaError(names.first[name].at, cause)
@@ -76,9 +77,10 @@ def promoted(dtypes: Iterable[Dtype], rules: RuleSet) -> Dtype | None:
         return None
 
 
-def _unknown(use: Use, reason: str) -> FormulaError:
-    advice = f'add it to types, as in {use.name} = "f32"'
-    return FormulaError(use.at, f"{use.name} has no dtype, and {reason}; {advice}")
+def _unknown(use: Use, reason: str, example: Dtype | None = F32) -> FormulaError:
+    advice = f', as in {{ {use.name} = "{example}", ... }}' if example else ""
+    cause = f"{use.name} has no dtype, and {reason}"
+    return FormulaError(use.at, f"{cause}; give types by name, with {use.name} among them{advice}")
 
 
 def _value(statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet) -> Dtype | None:
@@ -105,7 +107,7 @@ def _value(statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet) ->
     try:
         terms = [of(x, contracts=not left.issuperset(syntax.free(x))) for x in statement.terms]
     except RuleError as error:
-        raise _unknown(statement.target, str(error)) from None
+        raise _unknown(statement.target, str(error), None) from None
     return promoted((x for term in terms for x in term), rules)
 
 

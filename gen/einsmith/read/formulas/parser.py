@@ -179,7 +179,8 @@ class _Parser:
         for index in indices:
             if index.text not in unused:
                 cause = "is listed twice, or is no index of what follows"
-                raise FormulaError(index.at, f"{index} {cause}; remove it")
+                what = "it" if indices[1:] else f"the {name.text}({index.text}: ) around that"
+                raise FormulaError(index.at, f"{index} {cause}; remove {what}")
             unused.remove(index.text)
         return Reduce(name.at, _REDUCTIONS[name.text], tuple(x.text for x in indices), body)
 

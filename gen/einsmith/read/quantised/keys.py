@@ -1,6 +1,7 @@
 """Read a row's `scales`, `zero_points` and `rounding`."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 from einsmith.errors import InputError
@@ -10,7 +11,8 @@ from einsmith.read.data.files import DataFiles
 from einsmith.read.entry import Entry
 from einsmith.read.meaning import Meaning
 from einsmith.read.quantised.grids import f32
-from einsmith.read.quantised.operands import Parameter, Quantisation, limits, plain_index
+from einsmith.read.quantised.operands import Parameter, Quantisation, plain_index
+from einsmith.read.ranges import limits
 from einsmith.read.shapes import uses_by_operand
 from einsmith.read.wording import shown
 
@@ -62,18 +64,18 @@ def _parameter(
     entry: Entry, uses: Sequence[Element], dtype: Dtype, meaning: Meaning, files: DataFiles
 ) -> Parameter | None:
     name, what = entry.key, f"{entry.path[-2]}.{entry.key}"
+    by_index = {
+        meaning.renamed.get(x, x): axis
+        for use in reversed(uses)
+        for axis in range(len(use.subscripts if isinstance(use, Lookup) else use.indices))
+        if (x := plain_index(use, axis))
+    }
     axes: tuple[int, ...] = ()
     if isinstance(entry.value, dict):
         if len(entry.value) != 1:
             entry.error(f'{what} needs one key: an index, or several as in "g,o"')
             return None
         [(indices, entry)] = entry.children().items()
-        by_index = {
-            meaning.renamed.get(x, x): axis
-            for use in reversed(uses)
-            for axis in range(len(use.subscripts if isinstance(use, Lookup) else use.indices))
-            if (x := plain_index(use, axis))
-        }
         for index in map(str.strip, indices.split(",")):
             if index not in by_index:
                 known = f"; it has {', '.join(by_index)}" if by_index else ""
@@ -83,9 +85,12 @@ def _parameter(
     if entry.value == "?":
         return Parameter(axes)
     if isinstance(entry.value, list | str) and not axes:
-        entry.error(
-            f'{what} must be a number or "?"; for more, name the axis, as in {{ n = {entry} }}'
-        )
+        advice = ""
+        if isinstance(entry.value, str) and re.fullmatch(r"[-+.0-9eE]+", entry.value):
+            advice = "; write the number without quotes"
+        elif by_index:
+            advice = f"; for more, name the axis, as in {{ {next(iter(by_index))} = {entry} }}"
+        entry.error(f'{what} must be a number or "?"{advice}')
         return None
     try:
         check = _scale if what.startswith("scales") else _zero_point

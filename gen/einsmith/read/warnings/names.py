@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from einsmith.model.dtypes import Dtype
+from einsmith.model.arithmetic import COMPARISONS
 from einsmith.read.formulas import syntax
-from einsmith.read.formulas.syntax import Use
-from einsmith.read.quantised.operands import limits
+from einsmith.read.formulas.syntax import Apply, Use
+from einsmith.read.ranges import limits
 from einsmith.read.warnings.subject import Findings, Subject
 
 # By name in lower case: what it seems to be, and the quotient of floats that is that.
@@ -19,23 +19,31 @@ _NONFINITE = {
 
 def nonfinite_scalars(subject: Subject) -> Findings:
     first = {use.name: use for use in reversed(list(_reads(subject)))}
-    for operand in subject.kernel.operands:
-        if operand.role == "scalar" and (known := _NONFINITE.get(operand.name.lower())):
-            name, (number, quotient) = operand.name, known
-            remedy = _in_place_of(number, quotient, operand.dtype)
-            if _is_in_types(name, subject):
-                remedy += f", and take {name} out of types"
-            cause = f"{name} is a scalar argument that the caller passes, not {number}"
-            yield first[name].at, f"{cause}; {remedy}"
+    dtypes = {x.operand: x.dtype for x in subject.kernel.formula.reads}
+    for name in (x.name for x in subject.kernel.operands if x.role == "scalar"):
+        if name.lower() not in _NONFINITE or name not in dtypes:
+            continue
+        (number, quotient), dtype = _NONFINITE[name.lower()], dtypes[name]
+        if dtype.kind == "float":
+            remedy = f"for that, write {quotient}"
+        elif dtype.kind == "complex" or _is_compared(first[name], subject):
+            remedy = f"for that, write f32{quotient}"
+        elif dtype.is_integer and number == "infinity":
+            least, most = limits(dtype)
+            remedy = f"{dtype} has none, so write {most} for {name} and {least} for -{name}"
+        else:
+            remedy = f"{dtype} has none, so write a number"
+        if _is_in_types(name, subject):
+            remedy += f", and take {name} out of types"
+        cause = f"{name} is a scalar argument that the caller passes, not {number}"
+        yield first[name].at, f"{cause}; {remedy}"
 
 
-def _in_place_of(number: str, quotient: str, dtype: Dtype) -> str:
-    if dtype.kind == "float":
-        return f"for that, write {quotient}"
-    if dtype.is_integer and number == "infinity":
-        least, most = limits(dtype)
-        return f"{dtype} has none, so write {most} or {least}"
-    return f"write a number of {dtype}"
+def _is_compared(use: Use, subject: Subject) -> bool:
+    """Whether it is a side of a comparison, which may be of floats in a statement of any dtype."""
+    nodes = (x for statement in subject.meaning.written for x in syntax.walk(*statement.terms))
+    sides = (y for x in nodes if isinstance(x, Apply) and x.op in COMPARISONS for y in x.arguments)
+    return any(syntax.unsigned(side)[0] == use for side in sides)
 
 
 def _is_in_types(name: str, subject: Subject) -> bool:
@@ -49,14 +57,16 @@ def scalars_named_as_indices(subject: Subject) -> Findings:
             indices = {*syntax.free(statement.target), *syntax.free(term)}
             for use in syntax.uses(term):
                 if use.name in indices and subject.kernel.by_name[use.name].role == "scalar":
-                    yield use.at, f"this {use.name} is a scalar argument, not the index's value"
+                    cause = f"this {use.name} is a scalar argument, not the index's value"
+                    yield use.at, f"{cause}; for that, read an operand that holds 0, 1, 2 and so on"
 
 
 def unused_temporaries(subject: Subject) -> Findings:
     read = {use.name for use in _reads(subject)}
     for statement in subject.meaning.written:
         if statement.declares and statement.target.name not in read:
-            yield statement.target.at, f"the temporary {statement.target.name} is never read"
+            target = statement.target
+            yield target.at, f"the temporary {target.name} is never read; remove what writes it"
 
 
 def _reads(subject: Subject) -> Iterator[Use]:

@@ -4,26 +4,18 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from math import prod
-from typing import NamedTuple
 
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Element, Expression, Fold, Function
 from einsmith.model.kernel import Kernel
+from einsmith.read.ranges import Range, limits
 from einsmith.read.warnings.subject import Findings, Subject
 from einsmith.read.wording import counted
 
 # A sum of run-time length that is safe up to this many terms draws no warning.
 PLAUSIBLE_TERMS = 2**20
-
-
-class _Range(NamedTuple):
-    low: int
-    high: int
-
-    def holds(self, other: "_Range") -> bool:
-        return self.low <= other.low and other.high <= self.high
 
 
 def find(subject: Subject) -> Findings:
@@ -44,13 +36,14 @@ def _folds(expression: Expression) -> Iterator[Fold]:
 
 def _overflow(subject: Subject, target: str, fold: Fold) -> str | None:
     total = _total_type(fold)
-    safe = _safe_terms(_term_range(fold), _range(total))
+    safe = _safe_terms(_term_range(fold), limits(total))
     longest = max(subject.sized, key=lambda x: _terms(x, fold.summed, 1))
     where = _where(longest, fold.summed, safe)
     if where is None:
         return None
     inputs = ",".join(str(x.dtype) for x in fold.arguments)
-    wider = dtypes.F64 if total.size == 8 else dtypes.I64
+    safe_in_i64 = _safe_terms(_term_range(fold), limits(dtypes.I64))
+    wider = dtypes.F64 if _where(longest, fold.summed, safe_in_i64) else dtypes.I64
     is_ordered = not (subject.meaning.written or subject.entry.children()["types"].children())
     remedy = f"use ->{wider}" if is_ordered else f"make {target} {wider} in types"
     return (
@@ -101,45 +94,38 @@ def _total_type(fold: Fold) -> Dtype:
     return arithmetic.accumulator if arithmetic.reduction == "mean" else arithmetic.result
 
 
-def _safe_terms(term: _Range, total: _Range) -> int:
+def _safe_terms(term: Range, total: Range) -> int:
     """The most terms whose sum always fits."""
     return min(limit // end for limit, end in zip(total, term, strict=True) if end)
 
 
-def _range(dtype: Dtype) -> _Range:
-    bits = 1 if dtype == dtypes.BOOL else 8 * dtype.size
-    low = -(2 ** (bits - 1)) if dtype.kind == "int" else 0
-    return _Range(low, low + 2**bits - 1)
-
-
-def _term_range(fold: Fold) -> _Range:
+def _term_range(fold: Fold) -> Range:
     """Bounds on one term of the sum. They always include 0."""
     arithmetic = fold.arithmetic
     term = reduce(
         lambda a, b: _combined(arithmetic.operation, a, b),
-        (_range(x.dtype) for x in fold.arguments),
+        (limits(x.dtype) for x in fold.arguments),
     )
     cast = arithmetic.casts[0]
     wraps_before_widening = cast == dtypes.BOOL or cast.size < arithmetic.result.size
-    return _range(cast) if wraps_before_widening and not _range(cast).holds(term) else term
+    return limits(cast) if wraps_before_widening and not term.fits(cast) else term
 
 
-def _combined(operation: str, a: _Range, b: _Range) -> _Range:
+def _combined(operation: str, a: Range, b: Range) -> Range:
     if operation in COMPARISONS:
-        return _Range(0, 1)
+        return Range(0, 1)
     match operation:
         case "mul":
-            corners = [x * y for x in a for y in b]
-            return _Range(min(corners), max(corners))
+            return a.times(b)
         case "add":
-            return _Range(a.low + b.low, a.high + b.high)
+            return a.plus(b)
         case "sub":
-            return _Range(a.low - b.high, a.high - b.low)
+            return a.minus(b)
         case "min":
-            return _Range(min(a.low, b.low), min(a.high, b.high))
+            return Range(min(a.low, b.low), min(a.high, b.high))
         case "max":
-            return _Range(max(a.low, b.low), max(a.high, b.high))
+            return Range(max(a.low, b.low), max(a.high, b.high))
         case "div" | "div_saturate":  # the extremes come from dividing by 1 or -1
-            return _combined("mul", a, _Range(max(b.low, -1), 1))
+            return _combined("mul", a, Range(max(b.low, -1), 1))
         case _:  # and, or: no bit beyond those of the operands
-            return _Range(min(a.low, b.low), max(a.high, b.high))
+            return Range(min(a.low, b.low), max(a.high, b.high))

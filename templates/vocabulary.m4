@@ -57,7 +57,7 @@ _WORDS(4, «QUAD»)
 # V_MUL_HIGH(t, v, w) is v w / 2^31 with ties up, and V_SHIFT_ROUND(t, v, n) is v / 2^n with ties
 # away from zero. V_ROUND_AWAY(t, v) and V_ROUND_EVEN(t, v) round lanes of f32 to those of t.
 _WORDS(1, «EXP, FIXED_EXP, FIXED_RECIPROCAL, HEADROOM, ROUND_AWAY, ROUND_EVEN, FIT_I8, FIT_U8, FIT_I16»)
-_WORDS(2, «MUL_HIGH, SHIFT_LEFT, SHIFT_ROUND, DIV_ROUND, RESCALE_FLOAT»)
+_WORDS(2, «ADD_SATURATE, MUL_HIGH, SHIFT_LEFT, SHIFT_ROUND, DIV_ROUND, RESCALE_FLOAT»)
 _WORDS(3, «RESCALE, RESCALE_UP, QUANTISE_AWAY, QUANTISE_EVEN»)
 
 # A complex product of v and w is V_COMPOSE(t, V_REAL(t, v) * w, V_IMAG(t, v) * w), where V_REAL

@@ -52,6 +52,7 @@ OF_I32(rescale_up, WHOLE(0), WHOLE(1), WHOLE(2))
 OF_I32(rescale_float, WHOLE(0), REAL(1))
 OF_I32(quantise_away, WHOLE(0), REAL(1), REAL(2))
 OF_I32(quantise_even, WHOLE(0), REAL(1), REAL(2))
+OF_I32(add_saturate, WHOLE(0), WHOLE(1))
 OF_I32(div_round, WHOLE(0), WHOLE(1))
 OF_I32(fit_i8, WHOLE(0))
 OF_I32(fit_u8, WHOLE(0))
@@ -77,6 +78,7 @@ static const struct {
     [ESV_RESCALE_FLOAT] = {rescale_float, false, 0},
     [ESV_QUANTISE_AWAY] = {quantise_away, false, 0},
     [ESV_QUANTISE_EVEN] = {quantise_even, false, 0},
+    [ESV_ADD_SATURATE] = {add_saturate, false, 0},
     [ESV_DIV_ROUND] = {div_round, false, 0},
     [ESV_FIT_I8] = {fit_i8, false, 0},
     [ESV_FIT_U8] = {fit_u8, false, 0},

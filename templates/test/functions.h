@@ -40,6 +40,12 @@ static inline int32_t esv_rescale_up(int32_t x, int32_t q, int32_t n)
     return esv_shift_round(high < 0 ? high + 1 : high, n);
 }
 
+static inline int32_t esv_add_saturate(int32_t x, int32_t y)
+{
+    const int64_t sum = (int64_t)x + y;
+    return (int32_t)(sum > INT32_MAX ? INT32_MAX : sum < INT32_MIN ? INT32_MIN : sum);
+}
+
 static inline int32_t esv_div_round(int32_t x, int32_t y)
 {
     const int64_t nudged = esv_wrapped(x > 0 ? (int64_t)x + y / 2 : (int64_t)x - y / 2);

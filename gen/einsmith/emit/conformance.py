@@ -35,6 +35,7 @@ _LANEWISE: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("RESCALE", "RESCALE_UP"), ("any", "positive", "shift")),
     **dict.fromkeys(("QUANTISE_AWAY", "QUANTISE_EVEN"), ("any", "f32", "f32")),
     **dict.fromkeys(("FIT_I8", "FIT_U8", "FIT_I16"), ("any",)),
+    "ADD_SATURATE": ("any", "any"),
     "FIXED_EXP": ("negative",),
     "RESCALE_FLOAT": ("any", "f32"),
     "MADD_BY": ("alike", "any", "any"),

@@ -87,6 +87,7 @@ FUNCTIONS = (
     "rescale_float",  # (x, s): f32(x) * s in f32, rounded with ties to even
     "quantise_away",  # (x, r, s): x + (r / s in f32, rounded with ties away from zero)
     "quantise_even",  # (x, r, s): the same with ties to even
+    "add_saturate",  # (x, y): the i32 that is nearest to x + y
     "div_round",  # (x, y): div(x + y div 2, y) if x > 0, else div(x - y div 2, y)
     *("fit_i8", "fit_u8", "fit_i16"),  # (x): the nearest value of that dtype
     "headroom",  # (x): how many bits after the sign are equal to it

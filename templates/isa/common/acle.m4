@@ -16,6 +16,7 @@ WORD(«MAX», «_INTEGER_VECTORS», «NATIVE($1, vmaxq, «$2», «$3»)»)
 m4_define(«GCC_OPTIONS», «"no-schedule-insns"»)
 WORD(«KEEP», «_INTEGER_VECTORS», «LINE(«__asm__("" : "+w"($2));»)»)
 
+WORD(«ADD_SATURATE», «i32x4», «NATIVE($1, vqaddq, «$2», «$3»)»)
 WORD(«MUL_HIGH», «i32x4», «NATIVE($1, vqrdmulhq, «$2», «$3»)»)
 # The rounding shift takes ties up, so a negative lane steps down first, unless nothing is shifted.
 WORD(«SHIFT_ROUND», «i32x4», «BINARY(shift_round, $1, «

@@ -46,10 +46,16 @@ DEFINE(«ROUNDING_WORDS», 1, «
     WORD(«QUANTISE_AWAY», «$1», m4_defn(«_QUANTISE_AWAY»))
     WORD(«QUANTISE_EVEN», «$1», m4_defn(«_QUANTISE_EVEN»))
     WORD(«FIXED_EXP», «$1», m4_defn(«_FIXED_EXP»))
+    WORD(«ADD_SATURATE», «$1», m4_defn(«_ADD_SATURATE»))
     WORD(«FIT_I8», «$1», m4_defn(«_FIT_I8»)) WORD(«FIT_U8», «$1», m4_defn(«_FIT_U8»))
     WORD(«FIT_I16», «$1», m4_defn(«_FIT_I16»))»)
 m4_define(«_FIT», «V_MIN($1, V_MAX($1, «$2», V_SPLAT($1, LEAST($3))), V_SPLAT($1, GREATEST($3)))»)
 m4_define(«_FIT_I8», «_FIT($@, i8)») m4_define(«_FIT_U8», «_FIT($@, u8)») m4_define(«_FIT_I16», «_FIT($@, i16)»)
+m4_define(«_ADD_SATURATE», «BINARY(add_saturate, $1, «
+    const V_TYPE($1) least = INT32_MIN - V_MIN($1, y, V_SPLAT($1, 0));
+    const V_TYPE($1) most = INT32_MAX - V_MAX($1, y, V_SPLAT($1, 0));
+    return V_MIN($1, V_MAX($1, x, least), most) + y;
+»)($2, $3)»)
 m4_define(«_RESCALE», «V_SHIFT_ROUND($1, V_MUL_HIGH($1, «$2», «$3»), «$4»)»)
 m4_define(«_RESCALE_UP», «HELPER(«rescale_up_$1», «V_TYPE($1)», «V_TYPE($1) x, V_TYPE($1) q, V_TYPE($1) n», «
     return ((V_MUL_HIGH($1, x, q) >> (n - 1)) + 1) >> 1;

@@ -13,7 +13,7 @@ import tomlkit
 from einsmith.paths import ROOT
 
 STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"
-NAMES = {"int8": "i8", "uint8": "u8", "int16": "i16", "int32": "i32", "float32": "f32"}
+NAMES = {"uint8": "u8", "float32": "f32"} | {f"int{n}": f"i{n}" for n in (8, 16, 32, 64)}
 
 
 @dataclass

@@ -25,6 +25,14 @@ class Options:
 
 
 @dataclass(frozen=True)
+class FastPath:
+    """A cheaper formula that gives the same results, as long as some sums are short."""
+
+    formula: Formula
+    most_terms: tuple[tuple[tuple[str, ...], int], ...]  # the indices of each sum, and its limit
+
+
+@dataclass(frozen=True)
 class Kernel:
     name: str  # the C name, less the library's prefix
     formula: Formula
@@ -34,6 +42,7 @@ class Kernel:
     # False for those that only the run-time API calls. Their strides may be negative.
     public: bool = True
     options: Options = Options()
+    fast_path: FastPath | None = None
 
     @classmethod
     def of(

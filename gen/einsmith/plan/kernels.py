@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from einsmith.model.formula import Access, Statement
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import FastPath, Kernel
 from einsmith.plan import threads
 from einsmith.plan.formulas import in_place, rewriting, trees
 from einsmith.plan.formulas.algebra import Algebra
@@ -19,17 +19,51 @@ from einsmith.plan.formulas.sequence import Sequencer
 from einsmith.plan.formulas.spine import spine_of
 from einsmith.plan.formulas.switches import switches
 from einsmith.plan.lookups import indices
-from einsmith.plan.machine import Machine
+from einsmith.plan.loops import branch
+from einsmith.plan.machine import SMALL_SCRATCH, Machine
+from einsmith.plan.numbers import product
 from einsmith.plan.search import Search
 from einsmith.plan.steps import Block, Branch, Hold, Plan, Return, Test
 from einsmith.plan.streaming import streamed
 
 MOST_ORDERS = 3  # of contraction, that are planned in full
 MOST_READS = 48  # in a formula, past which only its first order is
+RARE_TERMS = 2**14  # past which a sum is so seldom met that its code is planned for size
 
 
 def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
     """The plans for a kernel's whole body, from the cheapest."""
+    fast = kernel.fast_path
+    if fast is None:
+        return _candidates(kernel, machine, "chunk")
+    is_rare = all(most >= RARE_TERMS for _, most in fast.most_terms)
+    fallback = _candidates(kernel, _for_size(machine) if is_rare else machine, "chunk")[0]
+    tests = list(_are_short(kernel, fast))
+
+    def guarded(plan: Plan) -> Plan:
+        def steps() -> Block:
+            return branch(tests, plan.steps, fallback.steps)
+
+        return replace(plan, steps=steps, narrow=plan.narrow and fallback.narrow)
+
+    return list(map(guarded, _candidates(replace(kernel, formula=fast.formula), machine, "short")))
+
+
+def _for_size(machine: Machine) -> Machine:
+    target = replace(machine.target, scratch_bytes=min(machine.scratch, SMALL_SCRATCH))
+    return replace(machine, target=target, small=True)
+
+
+def _are_short(kernel: Kernel, fast: FastPath) -> Iterator[Test]:
+    """Each length is tested before their product is, which huge ones would overflow."""
+    for letters, most in fast.most_terms:
+        lengths = [extent_of(kernel.sizes[x]) for x in letters]
+        varying = [x for x in lengths if not isinstance(x, int)]
+        for length in (*(varying if varying[1:] else ()), product(lengths)):
+            yield Test("at_least", most, length)
+
+
+def _candidates(kernel: Kernel, machine: Machine, stem: str) -> list[Plan]:
     plans: dict[str, Plan] = {}
     choice, choices = 0, 1
     hurried = machine.reproducible or len(kernel.formula.reads) > MOST_READS
@@ -39,7 +73,7 @@ def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
         if machine.reproducible:
             statements = [left_to_right(statement, algebra.facts) for statement in statements]
         frame = Frame.of(algebra.facts)
-        for plan in _Body(kernel, machine, frame).plans(statements):
+        for plan in _Body(kernel, machine, frame, stem).plans(statements):
             extra = 0 if plan.narrow else machine.target.wide_cost
             plans.setdefault(plan.label, replace(plan, cycles=plan.cycles + extra, order=choice))
         choice, choices = choice + 1, algebra.choices
@@ -51,6 +85,7 @@ class _Body:
     kernel: Kernel
     machine: Machine
     frame: Frame
+    stem: str  # of the names of its threads' routines
     _numbers: Iterator[int] = field(default_factory=count)
 
     def plans(self, statements: Sequence[Statement]) -> list[Plan]:
@@ -116,8 +151,8 @@ class _Body:
         return steps
 
     def _chunk_names(self) -> Iterator[str]:
-        stem = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
-        return (f"chunk{n or ''}_{stem}" for n in self._numbers)
+        owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
+        return (f"{self.stem}{n or ''}_{owner}" for n in self._numbers)
 
     def _alone(self, statements: Sequence[Statement], frame: Frame) -> list[Plan]:
         """Every plan for a formula that is just one problem."""

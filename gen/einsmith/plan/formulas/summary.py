@@ -16,7 +16,8 @@ class Summary(NamedTuple):
 def summary(kernel: Kernel, order: int = 0) -> Summary:
     """`order` is that of a Plan."""
     algebra = Algebra(Facts.of(kernel), order)
-    statements = rewriting.simplified(kernel.formula.statements, algebra)
+    usual = kernel.fast_path or kernel
+    statements = rewriting.simplified(usual.formula.statements, algebra)
     statements = rewriting.completed(statements, algebra.facts)
     lines: list[str] = []
     for statement in statements:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, count
+from math import prod
 from zlib import crc32
 
 from einsmith.model.kernel import Kernel
@@ -105,6 +106,12 @@ def _small(kernel: Kernel) -> Iterator[Sizes]:
 def _large(kernel: Kernel) -> Iterator[Sizes]:
     """Sizes that cross cache blocks, and at which threads pay."""
     letters = kernel.size_arguments
+    for summed, most in kernel.fast_path.most_terms if kernel.fast_path else ():
+        # A sum that is too long for the fast path.
+        letter = next(filter(None, (kernel.sizes[x].follows for x in summed)))
+        fixed = prod(kernel.sizes[x].offset for x in summed if not kernel.sizes[x].follows)
+        longest = dict.fromkeys(letters, 2) | {letter: most // fixed + 1}
+        yield _fit(kernel, longest, [letter], _LARGE_WORK)
     every = {x: _ALL_LARGE[i % len(_ALL_LARGE)] for i, x in enumerate(letters)}
     yield _fit(kernel, every, [], _LARGE_WORK)
     for letter in letters:

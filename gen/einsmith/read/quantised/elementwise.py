@@ -1,11 +1,14 @@
 """TFLite's ADD, SUB, MUL and DIV of two quantised operands."""
 
-from einsmith.model.dtypes import I32
 from einsmith.model.formula import Element, Expression, Fold
+from einsmith.read.quantised import totals
 from einsmith.read.quantised.grids import f32, single
+from einsmith.read.quantised.multipliers import multiplier, scaled, unflushed
 from einsmith.read.quantised.operands import uniform
-from einsmith.read.quantised.results import Result, multiplier, scaled
-from einsmith.read.quantised.trees import call, clamped, converted, fold
+from einsmith.read.quantised.results import Result
+from einsmith.read.quantised.totals import Total
+from einsmith.read.quantised.trees import call, clamped, fold
+from einsmith.read.ranges import Range
 
 
 def paired(operation: str, left: Element, right: Element, result: Result) -> Fold | None:
@@ -15,9 +18,11 @@ def paired(operation: str, left: Element, right: Element, result: Result) -> Fol
     size = max(operands.dtype(x).size for x in elements)
     if a is None or b is None or y is None or size > 2:
         return None
-    x, z = (converted(operands.centred(element, I32), I32) for element in (left, right))
+    x, z = (operands.steps(element).value for element in (left, right))
     if operation == "mul":
-        return result.rescaled(fold("mul", x, z), f32(f32(a * b) / y))
+        bounds = operands.bounds(left).times(operands.bounds(right))
+        product = totals.summed((x, z), (), bounds, bounds)
+        return result.rescaled(product, single(unflushed(f32(f32(a * b) / y))))
     if operation == "div":
         return _quotient(x, z, f32(a / (f32(b * y) or b * y)), result) if size == 1 else None
     lift, common = 20 if size == 1 else 15, 2 * max(a, b)
@@ -28,7 +33,10 @@ def paired(operation: str, left: Element, right: Element, result: Result) -> Fol
             return call("shift_left", value, lift + e - 1)
         return scaled(operands, call("shift_left", value, lift), single((q, e)), "")
 
-    return result.rescaled(fold(operation, term(x, a), term(z, b)), common / (2**lift * y))
+    # Each term is scaled by at most a half.
+    most = max(operands.bounds(element).magnitude for element in (left, right)) << lift
+    total = Total(fold(operation, term(x, a), term(z, b)), Range(-most, most))
+    return result.rescaled(total, single(multiplier(common / (2**lift * y))))
 
 
 def _quotient(top: Expression, bottom: Expression, real: float, result: Result) -> Fold:

@@ -4,14 +4,20 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from einsmith.model.dtypes import F32, I16, I32, Dtype
+from einsmith.model.dtypes import F32, I16, I32, I64, Dtype
 from einsmith.model.formula import Access, Element, Expression, Literal, Lookup, Subscript
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
 from einsmith.read.quantised.grids import Grid, f32, single
-from einsmith.read.quantised.trees import fold, shifted
+from einsmith.read.quantised.totals import Total, holding
+from einsmith.read.quantised.trees import converted, fold, shifted
+from einsmith.read.ranges import Range, limits
 from einsmith.read.wording import counted
+
+MOST_TERMS = 2**32 - 1  # that a sum of run-time length is taken to have
+FEWEST_TERMS = 16  # that must be safe in 32 bits, for short sums to get code of their own
+_ZERO_POINT_ROOM = 2**16  # left beside a short sum, so that adding a zero point needs no check
 
 
 class UnfitError(Exception):
@@ -39,11 +45,6 @@ class Quantisation:
 Value = Grid[float] | Access  # of a parameter: known now, or read at run time
 
 
-def limits(dtype: Dtype) -> tuple[int, int]:
-    span = 1 << 8 * dtype.size
-    return (-span // 2, span // 2 - 1) if dtype.kind == "int" else (0, span - 1)
-
-
 def quantise(real: float, scale: float, zero: float, dtype: Dtype, rounding: str) -> int:
     ratio = max(-(2.0**40), min(2.0**40, f32(f32(real) / scale)))
     away = int(math.copysign(math.floor(abs(ratio) + 0.5), ratio))
@@ -59,6 +60,8 @@ class Operands:
         self.by_name = dict(kernel.by_name)
         self.sizes = dict(kernel.sizes)
         self.run_time: list[Operand] = []
+        # Once it is a dict, sums of run-time length are taken to be short, and it says how short.
+        self.short_sums: dict[tuple[str, ...], int] | None = None
         self._fills: dict[str, int] = {}
         self._arguments: dict[tuple[str, str], str] = {}
         for operand in kernel.operands:
@@ -88,6 +91,26 @@ class Operands:
         if (size := self.sizes[index]).follows:
             raise UnfitError(f'{purpose} needs one fixed size for "{index}"')
         return size.offset
+
+    def most_terms(self, over: tuple[str, ...], term: Range, reserve: int = 0) -> int:
+        """How many terms a sum can have. `reserve` is for what will be added to it."""
+        sizes = [self.sizes[x] for x in over]
+        fixed = math.prod(size.offset for size in sizes if not size.follows)
+        if not (fixed and any(size.follows for size in sizes)):
+            return fixed
+        safe = (limits(I32).high - _ZERO_POINT_ROOM - reserve) // max(term.magnitude, 1)
+        if self.short_sums is None or safe < max(fixed, FEWEST_TERMS):
+            return max(fixed, MOST_TERMS)
+        self.short_sums[over] = min(safe, self.short_sums.get(over, safe))
+        return safe
+
+    def zero_bounds(self, element: Element) -> Range:
+        zero = self.zero(element)
+        return Range.of(zero.values) if isinstance(zero, Grid) else limits(zero.dtype)
+
+    def bounds(self, element: Element) -> Range:
+        """Of the stored integer less its zero point."""
+        return limits(self.dtype(element)).minus(self.zero_bounds(element))
 
     def scale(self, element: Element) -> Value:
         return self._value(element, "scale", self.quantisation.scales, F32, 1.0)
@@ -181,7 +204,8 @@ class Operands:
 
     def centred(self, element: Element, dtype: Dtype | None = None) -> Expression:
         """The stored integer less its zero point, in `dtype` or in the least that holds it."""
-        dtype = dtype or (I16 if self.dtype(element).size == 1 else I32)
+        wider = I32 if self.bounds(element).fits(I32) else I64
+        dtype = dtype or (I16 if self.dtype(element).size == 1 else wider)
         value = shifted("sub", self.raw(element), self.zero_of(element, dtype), dtype)
         if isinstance(element, Access) or self.pads_exactly(element):
             return value
@@ -195,6 +219,12 @@ class Operands:
                     "mul", value, self._inside(element.subscripts[axis], size), dtype=dtype
                 )
         return value
+
+    def steps(self, element: Element) -> Total:
+        """The stored integer less its zero point."""
+        bounds = self.bounds(element)
+        dtype = holding(bounds)
+        return Total(converted(self.centred(element, dtype), dtype), bounds)
 
     def _inside(self, subscript: Subscript, size: Size) -> Lookup:
         """1 where the subscript lies within its axis, and 0 elsewhere."""

@@ -1,14 +1,18 @@
 """Sums of products of two quantised operands, with a bias: dense layers and convolutions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import add
 
 from einsmith.model.dtypes import F32, I8, I16, I32
 from einsmith.model.formula import Access, Element, Expression, Fold
-from einsmith.read.quantised import grids
+from einsmith.read.quantised import grids, totals
 from einsmith.read.quantised.grids import Grid, f32, mapped
-from einsmith.read.quantised.operands import Operands, Value, limits, uniform
-from einsmith.read.quantised.results import Result, multiplier
+from einsmith.read.quantised.multipliers import gain, unflushed
+from einsmith.read.quantised.operands import Operands, Value, uniform
+from einsmith.read.quantised.results import Result
+from einsmith.read.quantised.totals import Total
 from einsmith.read.quantised.trees import call, fold, shifted
+from einsmith.read.ranges import Range, limits
 
 
 @dataclass(frozen=True)
@@ -30,23 +34,28 @@ class Product:
 
     def requantised(self, result: Result) -> Fold:
         operands, name = self.operands, result.target.operand
-        total, (left, right), out = self._total(), self.scales, operands.scale(result.target)
+        (left, right), out = self.scales, operands.scale(result.target)
         if not (isinstance(left, Grid) and isinstance(right, Grid) and isinstance(out, Grid)):
+            total = self._total()
             ratio = fold("div", self._unit(), operands.scale_of(result.target), dtype=F32)
-            return result.offset(call("rescale_float", total, ratio))
-        if (left.uniform, right.uniform, out.uniform) == (1, 1, 1):
-            return result.offset(total)
-        if operands.quantisation.rounding == "onnx":
+            return result.float_rescaled(total, ratio, None)
+        is_scaled = (left.uniform, right.uniform, out.uniform) != (1, 1, 1)
+        if is_scaled and operands.quantisation.rounding == "onnx":
             ratios = mapped(lambda a, b, y: f32(f32(a * b) / y), left, right, out)
+            total = self._total(result.saturates(ratios.values))
             factor = operands.expression(ratios, f"{name}_multipliers", F32)
-            return result.offset(call("rescale_float", total, factor))
+            return result.float_rescaled(total, factor, ratios.values)
         declared = (operands.quantisation.scales.get(x.operand) for x in (self.left, self.right))
         unit = float if any(scale and scale.axes for scale in declared) else f32
-        by = mapped(lambda a, b, y: multiplier(unit(a * b) / y), left, right, out)
-        return result.rescaled(total, by)
+        by = mapped(lambda a, b, y: unflushed(unit(a * b) / y), left, right, out)
+        return result.rescaled(self._total(result.saturates(list(map(gain, by.values)))), by)
+
+    def exact(self) -> Expression | None:
+        """The total itself, if no scale applies to it."""
+        return self._total().value if all(uniform(x) == 1 for x in self.scales) else None
 
     def real(self) -> Expression:
-        return fold("mul", self._total(), self._unit(), dtype=F32)
+        return fold("mul", self._total().value, self._unit(), dtype=F32)
 
     def _unit(self) -> Expression:
         left, right = self.scales
@@ -56,7 +65,52 @@ class Product:
             )
         return fold("mul", *map(self.operands.scale_of, (self.left, self.right)), dtype=F32)
 
-    def _total(self) -> Expression:
+    def _total(self, may_saturate: bool = False) -> Total:
+        """The sum and the bias. With `may_saturate`, the nearest i32 would do as well."""
+        operands, factors = self.operands, (self.left, self.right)
+        term = operands.bounds(self.left).times(operands.bounds(self.right))
+        sums, bias, both = self._bounds(term)
+        if sums.fits(I32) and both.fits(I32):
+            return Total(self._wrapping(), both)
+        if sums.fits(I32):
+            total = Total(replace(self, bias=None)._wrapping(), sums)
+        else:
+            total = totals.summed(list(map(operands.centred, factors)), self.summed, term, sums)
+        if self.bias is None:
+            return total
+        if total.is_narrow and may_saturate:
+            return Total(call("add_saturate", total.value, operands.raw(self.bias)), limits(I32))
+        return total.plus(operands.raw(self.bias), bias)
+
+    def _bounds(self, term: Range) -> tuple[Range, Range, Range]:
+        """Of the sum, of the bias, and of the two together."""
+        operands = self.operands
+        known = self._known(self.bias) if self.bias else grids.single(0)
+        bias = Range.of(known.values) if known else limits(I32)
+        reserve = bias.magnitude if bias.magnitude < 2**30 else 0
+        sums = term.times(operands.most_terms(self.summed, term, reserve))
+        # Only if the dtypes prove too little is it worth going through constant weights.
+        if not (sums.plus(bias) if known else sums).fits(I32):
+            for weights, data in ((self.right, self.left), (self.left, self.right)):
+                if (values := self._centred_constant(weights)) is not None:
+                    lows, highs = _extremes(values, self.summed, operands.bounds(data))
+                    sums = Range.of([*lows.values, *highs.values])
+                    if known:
+                        ends = (
+                            x for side in (lows, highs) for x in mapped(add, side, known).values
+                        )
+                        return sums, bias, Range.of(list(ends))
+                    break
+        return sums, bias, sums.plus(bias)
+
+    def _centred_constant(self, weights: Element) -> Grid[int] | None:
+        values, own = self._known(weights), self.operands.zero(weights)
+        if not (values and set(self.summed) <= set(values.indices) and isinstance(own, Grid)):
+            return None
+        return values if own.uniform == 0 else mapped(lambda w, z: w - int(z), values, own)
+
+    def _wrapping(self) -> Expression:
+        """The total in i32. Its parts may wrap, and it is still right if it fits."""
         operands = self.operands
         for weights, data in ((self.right, self.left), (self.left, self.right)):
             if (total := self._with_known(weights, data)) is not None:
@@ -67,19 +121,14 @@ class Product:
     def _with_known(self, weights: Element, data: Element) -> Expression | None:
         """The total with both zero points folded into constants, and the data as stored."""
         operands = self.operands
-        values, own, zero = (
-            self._known(weights),
-            operands.zero(weights),
-            uniform(operands.zero(data)),
-        )
-        whole = values and set(self.summed) <= set(values.indices) and operands.pads_exactly(data)
-        if not (values and whole and isinstance(own, Grid) and zero is not None):
+        values, zero = self._centred_constant(weights), uniform(operands.zero(data))
+        if not (values and operands.pads_exactly(data) and zero is not None):
             return None
         factor = operands.raw(weights)
-        if own.uniform != 0:
-            values = mapped(lambda w, z: _wrapped(w - z), values, own)
-            least, most = min(values.values, default=0), max(values.values, default=0)
-            dtype = next(t for t in (I8, I16, I32) if limits(t)[0] <= least <= most <= limits(t)[1])
+        if uniform(operands.zero(weights)) != 0:
+            values = mapped(_wrapped, values)
+            bounds = Range.of(values.values)
+            dtype = next(filter(bounds.fits, (I8, I16, I32)))
             factor = operands.constant(values, f"{weights.operand}_centred", dtype)
         factors = [factor, operands.raw(data)][:: 1 if weights is self.left else -1]
         total: Expression = fold("mul", *factors, over=self.summed)
@@ -97,6 +146,20 @@ class Product:
         if plain and operand.role == "constant" and operand.known:
             return grids.of_constant(operand.known, element.indices)
         return None
+
+
+def _extremes(
+    weights: Grid[int], over: tuple[str, ...], data: Range
+) -> tuple[Grid[int], Grid[int]]:
+    """The least and the greatest that each sum can be."""
+    signed, sizes = grids.summed(weights, over), grids.summed(mapped(abs, weights), over)
+
+    def extreme(with_positive: int, with_negative: int) -> Grid[int]:
+        return mapped(
+            lambda s, m: (m + s) // 2 * with_positive - (m - s) // 2 * with_negative, signed, sizes
+        )
+
+    return extreme(data.low, data.high), extreme(data.high, data.low)
 
 
 def _wrapped(value: int) -> int:

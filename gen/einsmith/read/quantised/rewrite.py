@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from einsmith.model.dtypes import F32
+from einsmith.model.dtypes import F32, I64
 from einsmith.model.formula import Element, Expression, Formula, Literal, Statement
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import FastPath, Kernel
 from einsmith.read.quantised import forms
 from einsmith.read.quantised.operands import Operands, Quantisation, UnfitError, uniform
 from einsmith.read.quantised.results import Result
@@ -16,23 +16,40 @@ def exact_kernel(kernel: Kernel, quantisation: Quantisation | None) -> Kernel:
     if quantisation is None:
         return kernel
     operands = Operands(kernel, quantisation)
-    statements = tuple(_statement(s, operands) for s in kernel.formula.statements)
-    formula = Formula(statements, kernel.formula.lines, kernel.formula.indices)
-    used = {element.operand for element in formula.reads}
+    formula = _formula(kernel.formula, operands)
+    fast = _fast_path(kernel.formula, operands)
+    used = {x.operand for x in (*formula.reads, *(fast.formula.reads if fast else ()))}
     kept = [x for x in operands.by_name.values() if x.role != "constant" or x.name in used]
     read = [x for x in kept if x.role in ("input", "scalar")]
     others = [x for x in kept if x.role not in ("input", "scalar")]
-    return replace(kernel, formula=formula, operands=(*read, *operands.run_time, *others))
+    ordered = (*read, *operands.run_time, *others)
+    return replace(kernel, formula=formula, operands=ordered, fast_path=fast)
+
+
+def _formula(real: Formula, operands: Operands) -> Formula:
+    return Formula(
+        tuple(_statement(s, operands) for s in real.statements), real.lines, real.indices
+    )
+
+
+def _fast_path(real: Formula, operands: Operands) -> FastPath | None:
+    """The same in 32 bits, for when its sums of run-time length are short enough for that."""
+    if not any(size.follows for size in operands.sizes.values()):
+        return None
+    operands.short_sums = {}
+    formula = _formula(real, operands)
+    return FastPath(formula, tuple(operands.short_sums.items())) if operands.short_sums else None
 
 
 def _statement(statement: Statement, operands: Operands) -> Statement:
     target, dtype = statement.target, operands.dtype(statement.target)
     if not operands.is_whole(target):
-        value = stored(_real(statement.value, operands), dtype)
+        found = forms.product(statement.value, operands) if dtype == I64 else None
+        value = stored((found and found.exact()) or _real(statement.value, operands), dtype)
         return Statement(replace(target, dtype=dtype), value, statement.accumulate)
     if statement.accumulate:
         raise UnfitError(
-            f"{target.operand} is rounded once, so write = and its old value as a term"
+            f"{target.operand} is rounded once, so use a formula with = and its old value as a term"
         )
     inner, result = forms.activated(statement.value, Result(operands, target))
     value = forms.in_integers(inner, result) or result.quantised(_real(inner, operands))

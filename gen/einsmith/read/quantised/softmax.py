@@ -6,8 +6,9 @@ from einsmith.model.dtypes import I32, I64
 from einsmith.model.formula import Element, Expression, Fold
 from einsmith.read.quantised.elementwise import far_rescaled
 from einsmith.read.quantised.grids import single
+from einsmith.read.quantised.multipliers import multiplier, scaled
 from einsmith.read.quantised.operands import uniform
-from einsmith.read.quantised.results import Result, multiplier, scaled
+from einsmith.read.quantised.results import Result
 from einsmith.read.quantised.trees import call, clamped, converted, fold, reduced
 
 EXP_BITS = 26  # after the point, in what fixed_exp takes
@@ -44,10 +45,18 @@ def in_integers(
 
     over, sizes = total[0], [operands.sizes[x] for x in total[0]]
     term = call("shift_round", exponential(total[1]), SUM_BITS)
+    spare: Expression | int = SUM_BITS + 30 - bits
     if any(size.follows for size in sizes) or math.prod(x.offset for x in sizes) >= 2**SUM_BITS:
-        wide = fold("min", reduced("add", over, term, I64), 2**31 - 1, dtype=I64)
+        wide = reduced("add", over, term, I64)
+        if bits == 8:  # from a sum of 2**31 on, every byte rounds to 0
+            wide = fold("min", wide, 2**31 - 1, dtype=I64)
+        else:
+            excess = converted(fold("div", wide, 2**31, dtype=I64), I32)
+            dropped = fold("sub", 31, call("headroom", excess))
+            wide = fold("div", wide, call("shift_left", 1, dropped), dtype=I64)
+            spare = fold("add", dropped, spare)
         whole = converted(wide, I32)
     else:
         whole = reduced("add", over, term)
-    shift = fold("sub", SUM_BITS + 30 - bits, call("headroom", whole))
+    shift = fold("sub", spare, call("headroom", whole))
     return result.offset(far_rescaled(exponential(value), call("fixed_reciprocal", whole), shift))

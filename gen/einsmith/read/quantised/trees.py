@@ -55,5 +55,5 @@ def converted(value: Expression, dtype: Dtype) -> Expression:
     return value if value.dtype == dtype else fold("mul", value, dtype=dtype)
 
 
-def clamped(value: Expression, least: Argument, most: Argument) -> Fold:
-    return fold("min", fold("max", value, least), most)
+def clamped(value: Expression, least: Argument, most: Argument, dtype: Dtype = I32) -> Fold:
+    return fold("min", fold("max", value, least, dtype=dtype), most, dtype=dtype)

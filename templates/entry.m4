@@ -5,17 +5,40 @@ m4_define(«BEGIN_ENTRY», «TEXT(«
 #include "LIBRARY_NAME«»_private.h"
 
 /* With the GNU C library the loader binds each kernel once, so a call costs what a call into any
- * shared library does. It does so before a sanitizer is ready, so those builds, like those for
- * other systems, choose on the first call and keep a pointer. */
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || __has_feature(memory_sanitizer)
+ * shared library does. Other systems choose on the first call and keep a pointer, as do builds whose
+ * instrumentation needs a run-time library, since the loader binds before that is ready. */
+#if defined(__has_feature) && !defined(ES_NO_IFUNC)
+#if __has_feature(address_sanitizer) || __has_feature(hwaddress_sanitizer) || __has_feature(thread_sanitizer) || \
+    __has_feature(memory_sanitizer) || __has_feature(dataflow_sanitizer) || __has_feature(safe_stack) || \
+    __has_feature(type_sanitizer) || __has_feature(numerical_stability_sanitizer)
 #define ES_NO_IFUNC 1
 #endif
 #endif
-#if defined(__GLIBC__) && defined(__ELF__) && !defined(__UCLIBC__) && !defined(ES_NO_IFUNC) && \
-    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && HIDDEN_MACRO(TARGETS) > 1
+#if defined(__GLIBC__) && defined(__ELF__) && !defined(__UCLIBC__) && defined(__has_attribute) && \
+    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_HWADDRESS__) && !defined(__SANITIZE_THREAD__) && \
+    !defined(ES_NO_IFUNC) && HIDDEN_MACRO(TARGETS) > 1
 #define ES_IFUNC 1
-#define ES_EARLY __attribute__((no_instrument_function))
+
+/* ES_EARLY marks all that runs while the loader binds. Thread-local storage may not exist yet, nor
+ * calls into other libraries work, so the compiler must add no code of its own to these functions. */
+#if __has_attribute(no_stack_protector)
+#define ES_UNPROTECTED no_stack_protector
+#else
+#define ES_UNPROTECTED optimize("no-stack-protector")
+#endif
+#if __has_attribute(no_profile_instrument_function)
+#define ES_UNPROFILED no_profile_instrument_function
+#else
+#define ES_UNPROFILED
+#endif
+#if __has_attribute(no_sanitize_coverage)
+#define ES_UNTRACED no_sanitize_coverage
+#elif __has_attribute(disable_sanitizer_instrumentation)
+#define ES_UNTRACED no_sanitize("coverage")
+#else
+#define ES_UNTRACED
+#endif
+#define ES_EARLY __attribute__((no_instrument_function, no_split_stack, ES_UNPROTECTED, ES_UNPROFILED, ES_UNTRACED))
 #else
 #define ES_IFUNC 0
 #define ES_EARLY

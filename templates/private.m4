@@ -33,17 +33,14 @@ m4_define(«BEGIN_PRIVATE», «TEXT(«
 #endif
 #endif
 
-/* Before 16, gcc can get a shuffle of eight doubles wrong, so it must not make its own of scalar code. */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__INTEL_COMPILER) && __GNUC__ >= 11 && __GNUC__ < 16
-#pragma GCC target("prefer-vector-width=256")
-#endif
-
 /* A target is built if this compiler is for its architecture, and its flags do not already
  * imply a better one. */
 »)»)
 
 # BUILT(target, condition): decide whether a target is built. They go from the best down, and
-# _BETTER is the condition that an earlier one is certain to run.
+# _BETTER is the condition that an earlier one is certain to run. _CLEARS is the condition that one is
+# built which the flags do not imply, and whose functions must clear registers as they leave.
+m4_define(«_CLEARS», «»)
 m4_define(«_BETTER», «»)
 m4_define(«_BUILT», «»)
 DEFINE(«BUILT», 2, «SPEAK($1) TEXT(«
@@ -55,6 +52,9 @@ DEFINE(«BUILT», 2, «SPEAK($1) TEXT(«
 »)
     APPEND(«_BETTER», m4_ifelse(IMPLIED, 1, «HIDDEN_MACRO(HAS_«»UPPER($1))»,
         «(HIDDEN_MACRO(HAS_«»UPPER($1)) && IMPLIED)»), « || »)
+    m4_ifelse(m4_defn(«LEAVING»), , ,
+        «APPEND(«_CLEARS», «(HIDDEN_MACRO(HAS_»UPPER($1)«) && !»IMPLIED«)», « || \
+    »)»)
     APPEND(«_BUILT», HIDDEN_MACRO(HAS_«»UPPER($1)), « + »)»)
 
 # REQUIRED(label, compiles for, needs, conditions that excuse it, flags): one that was asked for by name.
@@ -79,6 +79,20 @@ DEFINE(«COUNT_TARGETS», 3, «TEXT(«
 #endif
 #if PTRDIFF_MAX < $1
 #error "An operand of the library LIBRARY_NAME is too large for this CPU's address space."
+#endif
+
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) && !defined(__INTEL_COMPILER)
+WHEN(m4_ifelse(m4_defn(«_CLEARS»), , 0, 1), «
+/* gcc clears the upper halves of vector registers only with this option, which -O1 and -Og lack. A level
+ * that the flags imply leaves it to the flags, since -flto inlines no kernel that has its own options. */
+#if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && (_CLEARS)
+#pragma GCC optimize("expensive-optimizations")
+#endif
+»)
+/* Before 16, gcc can get a shuffle of eight doubles wrong, so it must not make its own of scalar code. */
+#if __GNUC__ >= 11 && __GNUC__ < 16
+#pragma GCC target("prefer-vector-width=256")
+#endif
 #endif
 
 #ifdef __cplusplus

@@ -106,8 +106,10 @@ static inline HELPER_ATTRIBUTES«»$2 HELPER_PREFIX«»_$1($3)
 DEFINE(«BINARY», 3, «HELPER(«$1_$2», «V_TYPE($2)», «V_TYPE($2) x, V_TYPE($2) y», «$3»)»)
 
 # SPEAK(target): read a target's vocabulary. That of one from outside the tree is in a macro.
+# It may define LEAVING(small), which prints what a function must do before it returns. small is 1 in
+# the functions of a row that is optimised for size.
 DEFINE(«SPEAK», 1, «m4_define(«TARGET», «$1»)m4_define(«_NEEDS», 0)m4_define(«DETECTS_ALONE», 0)
-    m4_define(«GCC_OPTIONS», «»)
+    m4_define(«GCC_OPTIONS», «») m4_define(«LEAVING», «»)
     m4_ifdef(«vocabulary of $1», «_READ(m4_defn(«vocabulary of $1»))», «m4_include(«isa/$1.m4»)»)»)
 m4_define(«_READ», «$1»)
 

@@ -18,6 +18,29 @@ __asm__(".ifndef .Les_unaligned\n.set .Les_unaligned, 1\n"
 #endif
 »)
 
+m4_define(«LEAVING», «NEED(«zero upper», «
+#ifndef ES_ZERO_UPPER
+/* Vector registers whose upper halves are left dirty slow the caller's SSE code. clang always clears
+ * them, but gcc only with -fexpensive-optimizations and when it optimises for speed. These macros
+ * clear them where gcc cannot be made to, and nowhere else, since it would then be done twice. */
+#if defined(__clang__) || defined(ES_EMULATED)
+#define ES_ZERO_UPPER (void)0
+#define ES_ZERO_UPPER_SMALL (void)0
+#elif !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__)
+#define ES_ZERO_UPPER __builtin_ia32_vzeroupper()
+#define ES_ZERO_UPPER_SMALL ES_ZERO_UPPER
+#else
+#define ES_ZERO_UPPER (void)0
+/* Later versions go by the file's options, even in a function that is optimised for size. */
+#if __GNUC__ < 12 || (__GNUC__ == 12 && __GNUC_MINOR__ < 4) || (__GNUC__ == 13 && __GNUC_MINOR__ < 2)
+#define ES_ZERO_UPPER_SMALL __builtin_ia32_vzeroupper()
+#else
+#define ES_ZERO_UPPER_SMALL (void)0
+#endif
+#endif
+#endif
+»)LINE(«ES_ZERO_UPPER«»IF($1, _SMALL);»)»)
+
 WORD(«MADD», «VECTORS(float)», «INTRINSIC($1, fmadd, «$2, $3, $4»)»)
 WORD(«STREAM», «VECTORS(float)», «INTRINSIC($1, stream, «&$2, $3»)»)
 WORD(«FENCE», «VECTORS(float)», «_mm_sfence()»)

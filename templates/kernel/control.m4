@@ -19,9 +19,13 @@ DEFINE(«SCRATCH», 3, «LINE(«_ALIGNED«»C_TYPE($2) $1[$3];»)»)
 DEFINE(«ALIAS», 3, «LINE(«C_TYPE($2) *const $1 = $3;»)»)
 DEFINE(«HOLD_ONE», 3, «LINE(«const C_TYPE($2) $1[1] = {$3};»)»)
 DEFINE(«CALL», 2, «LINE(«$1($2);»)»)
-m4_define(«RETURN», «LINE(«return«»IF(HAS_STATUS, « ES_OK»);»)»)
-# FORWARD(function, arguments): leave the rest to a function with the same result.
+# LEAVE goes before each way out of a function, and RETURN includes it.
+m4_define(«LEAVE», «LEAVING(_IS_SMALL)»)
+m4_define(«RETURN», «LEAVE LINE(«return«»IF(HAS_STATUS, « ES_OK»);»)»)
+# FORWARD(function, arguments): leave all the work to a function with the same result.
+# FORWARD_NOW also returns, where more statements follow.
 DEFINE(«FORWARD», 2, «LINE(«RETURNING«»$1($2);»)»)
+DEFINE(«FORWARD_NOW», 2, «FORWARD($@) IF(HAS_STATUS, , «LINE(«return;»)»)»)
 
 # Each of these opens a block, which CLOSE ends.
 m4_define(«SCOPE», «OPEN()»)
@@ -55,5 +59,6 @@ m4_define(«BREAK», «LINE(«break;»)»)
 DEFINE(«NOTE», 1, «LINE(«/* $1 */»)»)
 DEFINE(«FUNCTION», 2, «LINE(«m4_ifelse($1, inline, «static inline », $1, small, , «ES_KERNEL »)«»m4_ifelse($1, small,
     «SMALL_ATTRIBUTES», «ATTRIBUTES»)«»RETURNED $2(PARAMETERS)»)
-    m4_define(«_ALIGNED», m4_ifelse($1, small, , «ES_ALIGNED »))
+    m4_define(«_IS_SMALL», m4_ifelse($1, small, 1, 0))
+    m4_define(«_ALIGNED», IF(_IS_SMALL, , «ES_ALIGNED »))
     OPEN()»)

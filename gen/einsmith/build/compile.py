@@ -107,8 +107,15 @@ def compile_units(
 
 
 def base_flags(toolchain: Toolchain) -> tuple[str, ...]:
-    """Position-independent code would cost a program with no loader a writable table."""
-    return BASE_FLAGS if toolchain.is_bare else (*BASE_FLAGS, "-fPIC")
+    flags = list(BASE_FLAGS)
+    # Position-independent code would cost a program with no loader a writable table, and on
+    # Windows it has no flag.
+    if not toolchain.is_bare and "_WIN32" not in toolchain.macros:
+        flags.append("-fPIC")
+    # Under -O1 and -Og, gcc would otherwise leave the upper halves of vector registers dirty.
+    if "__AVX__" in toolchain.macros and "__clang__" not in toolchain.macros:
+        flags.append("-fexpensive-optimizations")
+    return tuple(flags)
 
 
 def _naming(shared: str, toolchain: Toolchain, work: Path) -> list[str]:

@@ -33,4 +33,5 @@ def source(library: str, sections: Mapping[str, str], common: str) -> Unit:
 
     headers_first = sorted(sections, key=lambda name: not name.endswith(".h"))
     calls = [call("SECTION", _INCLUDE.sub(once, sections[name])) for name in headers_first]
-    return unit(f"{library}.c", library, ["amalgam/source.m4"], [call("BEGIN_AMALGAM"), *calls])
+    calls = [call("BEGIN_AMALGAM"), *calls, call("END_AMALGAM")]
+    return unit(f"{library}.c", library, ["amalgam/source.m4"], calls)

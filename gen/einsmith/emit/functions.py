@@ -45,6 +45,7 @@ class Writer:
             call("FUNCTION", _linkage(options), name),
             *_unused(parameters, body),
             *body,
+            call("LEAVE"),
             steps.CLOSE,
         ]
 
@@ -60,7 +61,7 @@ class Writer:
             for name, own in number_parameters(kernel).items()
             if own != name and shield(own) in used
         ]
-        body = [*sizes, *body, *[call("RETURN")] * kernel.returns_status]
+        body = [*sizes, *body, call("RETURN" if kernel.returns_status else "LEAVE")]
         name = inline or level_name(self.library, kernel, self.target)
         linkage = "inline" if inline else _linkage(function.options)
         head = [call("BLANK"), call("NOTE", f"{formula}: {function.label}."), *signature(kernel)]
@@ -79,19 +80,17 @@ class Writer:
         """A kernel that is the same as another."""
         name = level_name(self.library, kernel, self.target)
         head = [call("BLANK"), *signature(kernel), call("FUNCTION", _linkage(kernel.options), name)]
-        return [*head, self._forward(original), steps.CLOSE]
+        return [*head, self._forward("FORWARD", original), steps.CLOSE]
 
-    def _forward(self, kernel: Kernel) -> Call:
-        return call("FORWARD", level_name(self.library, kernel, self.target), arguments(kernel))
+    def _forward(self, macro: str, kernel: Kernel) -> Call:
+        return call(macro, level_name(self.library, kernel, self.target), arguments(kernel))
 
     def _switch(self, entry: Kernel, members: Sequence[Kernel], depth: int = 0) -> Iterator[Call]:
         if not members:
             return
         listed = [x for x in entry.size_arguments if x not in members[0].size_arguments]
         if depth == len(listed):
-            yield self._forward(members[0])
-            if not entry.returns_status:
-                yield call("RETURN")
+            yield self._forward("FORWARD_NOW", members[0])
             return
         groups: dict[int, list[Kernel]] = {}
         for member in members:

@@ -1,8 +1,12 @@
 """The command line in this process, with the environment that each test gives."""
 
+import shutil
+import subprocess
+
 import pytest
 
 from einsmith.cli.main import main
+from einsmith.targets.platforms import host_architecture
 
 TABLE = """
 [library]
@@ -34,6 +38,39 @@ def einsmith(tmp_path, monkeypatch, capsys):
         return output
 
     return run
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a command in the test's folder and gives its output, or skips the test if it is missing."""
+
+    def command(program, *words, **options):
+        if "/" not in str(program) and not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+        done = subprocess.run(
+            [program, *words], cwd=tmp_path, capture_output=True, text=True, **options
+        )
+        assert done.returncode == 0, (program, words, done.stdout + done.stderr)
+        return done.stdout
+
+    return command
+
+
+@pytest.fixture
+def on_x86():
+    if host_architecture() != "x86-64":
+        pytest.skip("this machine is not x86-64")
+
+
+@pytest.fixture
+def cpu_has(run, on_x86):
+    """Skips the test unless this CPU's own flags define the macro."""
+
+    def check(macro):
+        if macro not in run("gcc", "-march=native", "-dM", "-E", "-xc", "/dev/null"):
+            pytest.skip(f"this CPU has no {macro.strip('_')}")
+
+    return check
 
 
 @pytest.fixture

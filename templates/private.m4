@@ -83,9 +83,11 @@ DEFINE(«COUNT_TARGETS», 3, «TEXT(«
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) && !defined(__INTEL_COMPILER)
 WHEN(m4_ifelse(m4_defn(«_CLEARS»), , 0, 1), «
-/* gcc clears the upper halves of vector registers only with this option, which -O1 and -Og lack. A level
- * that the flags imply leaves it to the flags, since -flto inlines no kernel that has its own options. */
-#if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && (_CLEARS)
+/* gcc clears the upper halves of vector registers only with this option, which -O1 and -Og lack. A build
+ * that passes the flag itself says so by the macro. A level that the flags imply leaves it to the flags
+ * too, since -flto inlines no kernel that has its own options. */
+#if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(ES_EXPENSIVE_OPTIMIZATIONS) && \
+    (_CLEARS)
 #pragma GCC optimize("expensive-optimizations")
 #endif
 »)

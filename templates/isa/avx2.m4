@@ -22,19 +22,21 @@ m4_define(«LEAVING», «NEED(«zero upper», «
 #ifndef ES_ZERO_UPPER
 /* Vector registers whose upper halves are left dirty slow the caller's SSE code. clang always clears
  * them, but gcc only with -fexpensive-optimizations and when it optimises for speed. These macros
- * clear them where gcc cannot be made to, and nowhere else, since it would then be done twice. */
+ * clear them where gcc cannot be made to, and nowhere else, since it would then be done twice.
+ * Before 12, gcc keeps values in those halves across its own intrinsic, so this names the registers. */
+#define ES_VZEROUPPER __asm__ volatile("vzeroupper" : : : "memory", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", \
+    "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
 #if defined(__clang__) || defined(ES_EMULATED)
 #define ES_ZERO_UPPER (void)0
 #define ES_ZERO_UPPER_SMALL (void)0
 #elif !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__)
-#define ES_ZERO_UPPER __builtin_ia32_vzeroupper()
-#define ES_ZERO_UPPER_SMALL ES_ZERO_UPPER
-#else
+#define ES_ZERO_UPPER ES_VZEROUPPER
+#define ES_ZERO_UPPER_SMALL ES_VZEROUPPER
+#elif __GNUC__ < 12 || (__GNUC__ == 12 && __GNUC_MINOR__ < 4) || (__GNUC__ == 13 && __GNUC_MINOR__ < 2)
 #define ES_ZERO_UPPER (void)0
-/* Later versions go by the file's options, even in a function that is optimised for size. */
-#if __GNUC__ < 12 || (__GNUC__ == 12 && __GNUC_MINOR__ < 4) || (__GNUC__ == 13 && __GNUC_MINOR__ < 2)
-#define ES_ZERO_UPPER_SMALL __builtin_ia32_vzeroupper()
-#else
+#define ES_ZERO_UPPER_SMALL ES_VZEROUPPER
+#else /* Later versions go by the file's options, even in a function that is optimised for size. */
+#define ES_ZERO_UPPER (void)0
 #define ES_ZERO_UPPER_SMALL (void)0
 #endif
 #endif

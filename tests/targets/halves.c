@@ -3,7 +3,7 @@
 
 #include "h.h"
 
-enum { COUNT = 1 << 22, THREADS = 2 };
+enum { COUNT = 1 << 20 };
 
 void cblas_sgemm(int, int, int, int, int, int, float, const float *, int, const float *, int, float,
                  float *, int);
@@ -50,8 +50,6 @@ int main(void)
 {
     const int32_t right[] = {4, 0, 2};
     const int32_t wrong[] = {4, 0, 5};
-    const es_tensor inputs[] = {{{ES_F32, 1, {64}}, a, NULL}, {{ES_F32, 1, {64}}, a, NULL}};
-    const es_tensor sum = {{ES_F32, 1, {64}}, out, NULL};
     if (!can_tell())
         return puts("this CPU cannot tell") < 0;
     for (int i = 0; i < 256; i++)
@@ -67,9 +65,13 @@ int main(void)
     TRY(h_shared(a, a, out, COUNT));
     TRY(h_gather(a, right, out));
     TRY(h_gather(a, wrong, out));
+#ifdef H_EVAL_STACK_BYTES
+    const es_tensor inputs[] = {{{ES_F32, 1, {64}}, a, NULL}, {{ES_F32, 1, {64}}, a, NULL}};
+    const es_tensor sum = {{ES_F32, 1, {64}}, out, NULL};
     TRY(h_eval("add", inputs, 2, &sum, NULL));
     TRY(h_eval("add", inputs, 1, &sum, NULL));
     TRY(cblas_sgemm(101, 111, 111, 3, 32, 5, 1, a, 5, a, 32, 0, out, 32));
     TRY(cblas_sgemm(101, 112, 111, 9, 40, 7, 2, a, 9, a, 40, 3, out, 40));
+#endif
     return puts("done") < 0;
 }

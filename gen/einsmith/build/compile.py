@@ -113,8 +113,8 @@ def base_flags(toolchain: Toolchain) -> tuple[str, ...]:
     if not toolchain.is_bare and "_WIN32" not in toolchain.macros:
         flags.append("-fPIC")
     # Under -O1 and -Og, gcc would otherwise leave the upper halves of vector registers dirty.
-    if "__AVX__" in toolchain.macros and "__clang__" not in toolchain.macros:
-        flags.append("-fexpensive-optimizations")
+    if "__x86_64__" in toolchain.macros and toolchain.is_gcc:
+        flags += ["-fexpensive-optimizations", "-DES_EXPENSIVE_OPTIMIZATIONS"]
     return tuple(flags)
 
 

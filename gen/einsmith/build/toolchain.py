@@ -65,6 +65,12 @@ class Toolchain:
         """Whether its programs have no operating system, and so no loader."""
         return not {"__unix__", "__APPLE__", "_WIN32", "__HAIKU__"} & self.macros.keys()
 
+    @property
+    def is_gcc(self) -> bool:
+        """Other compilers define its macro too."""
+        imitators = {"__clang__", "__TINYC__", "__INTEL_COMPILER", "__NVCOMPILER"}
+        return "__GNUC__" in self.macros and imitators.isdisjoint(self.macros)
+
     def is_for(self, target: Target) -> bool:
         return conditions.holds(target.compiles_for, self.macros)
 

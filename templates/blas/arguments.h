@@ -31,15 +31,42 @@ static void es_blas_keep_numbers(void)
         RowMajorStrg = 0;
 }
 
+/* MKL has a cblas_xerbla with other parameters, which only passes the error on to xerbla_. It is
+ * known by the function that lies beside it, since the program may still have a handler of its own.
+ * Without a name of our own, dladdr and its Dl_info would need _GNU_SOURCE. */
+typedef struct {
+    const char *file;
+    void *base;
+    const char *symbol;
+    void *address;
+} es_blas_place;
+ES_BLAS_VISIBLE int es_blas_locate(const void *address, es_blas_place *place) __asm__("dladdr")
+    __attribute__((weak));
+ES_BLAS_VISIBLE void cblas_xerbla_malloc_error(const char *name) __attribute__((weak));
+
+static int es_blas_handler_is_mkl(void)
+{
+    es_blas_place handler = {NULL, NULL, NULL, NULL};
+    es_blas_place mkl = handler;
+    if (!ES_BLAS_EXISTS(cblas_xerbla_malloc_error))
+        return 0;
+    if (ES_BLAS_EXISTS(es_blas_locate)) {
+        es_blas_locate(__extension__(const void *) cblas_xerbla, &handler);
+        es_blas_locate(__extension__(const void *) cblas_xerbla_malloc_error, &mkl);
+    }
+    return handler.base == mkl.base;
+}
+
 #else
 
-#if defined(__GNUC__) && !defined(_WIN32)
+#if defined(__GNUC__) || defined(__clang__)
 #define ES_BLAS_WEAK __attribute__((weak))
 #else
 #define ES_BLAS_WEAK
 #endif
 #define ES_BLAS_EXISTS(handler) 1
 #define es_blas_keep_numbers() ((void)0)
+#define es_blas_handler_is_mkl() 0
 
 ES_BLAS_EXPORT(ES_BLAS_WEAK void xerbla_(const char *name, const int *number, size_t length))
 {
@@ -66,7 +93,9 @@ ES_BLAS_APART void es_blas_refuse_fortran(const char *name, int number)
 ES_BLAS_APART void es_blas_refuse_c(const char *name, int number)
 {
     es_blas_keep_numbers();
-    if (ES_BLAS_EXISTS(cblas_xerbla))
+    if (es_blas_handler_is_mkl())
+        es_blas_refuse_fortran(name, number);
+    else if (ES_BLAS_EXISTS(cblas_xerbla))
         cblas_xerbla(number, name, "");
     else
         es_blas_complain(name, strlen(name), number);

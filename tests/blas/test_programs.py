@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from blas.harness import HERE, build, run
+from einsmith.build.anywhere import make_program, run_at
 from einsmith.plan.blas import Shape, precisions
 from einsmith.read.table import read_table
 
@@ -67,3 +68,33 @@ def test_where_there_are_no_weak_references_the_handlers_have_weak_defaults(tmp_
     assert " W xerbla_" in run("nm", archive).stdout
     assert run(link("errors.c", archive, tmp_path)).stderr.count("illegal value") == 3
     assert run(link("errors.c", archive, tmp_path, "-DHANDLERS")).stdout.count("\n") == 3
+
+
+@pytest.fixture
+def mkl(tmp_path):
+    """The flags that link a stand-in with the handlers of MKL's interface library."""
+    run("cc", "-shared", "-fPIC", HERE / "like_mkl.c", "-o", tmp_path / "libmkl.so")
+    return "-Wl,--no-as-needed", tmp_path / "libmkl.so"
+
+
+@pytest.mark.parametrize("suffix", [".a", ".so"])
+def test_mkls_handler_gets_the_name_and_the_number(plain, tmp_path, mkl, suffix):
+    done = run(link("errors.c", plain.with_suffix(suffix), tmp_path, *mkl))
+    assert done.stdout == "MKL: DGEMM  10\nMKL: cblas_dgemm 9\nMKL: cblas_dgemm 4\n"
+
+
+def test_the_programs_own_handlers_come_before_mkls(plain, tmp_path, mkl):
+    done = run(link("errors.c", plain, tmp_path, "-DHANDLERS", *mkl))
+    assert done.stdout == "[DGEMM ] 10\n[cblas_dgemm] 9\n[cblas_dgemm] 4\n"
+
+
+@pytest.mark.full
+def test_on_windows_a_program_may_have_its_own_handlers(site_at, tmp_path, monkeypatch):
+    site = site_at("windows")
+    monkeypatch.setenv("CC", site.toolchain.cc[0])
+    build(tmp_path, '[library]\nname = "t"\nblas = ["d"]\n', "-O2")
+    sources = [HERE / "errors.c", tmp_path / "libt.a"]
+    status, said = run_at(site, make_program(site, sources, tmp_path / "own", ["-DHANDLERS"]))
+    assert (status, re.findall(r"\] (\d+)", said)) == (0, ["10", "9", "4"])
+    status, said = run_at(site, make_program(site, sources, tmp_path / "none"))
+    assert (status, said.count("illegal value")) == (0, 3)

@@ -63,6 +63,24 @@ def test_unused_kernels_drop_out_of_two_libraries(project, need, compiler, flags
         assert project.run("./a.out") == "-2 1 3\n"
 
 
+@pytest.mark.ci
+def test_cmake_heeds_both_ends_of_a_range_of_versions(quick, need):
+    need("cmake")
+    quick.run("einsmith install nav.toml --target portable --prefix p --library-version 2.3.1")
+    served = ["2", "2.1", "2.0...<2.4", "2.0...2.3.1", "1.0...<3"]
+    refused = ["1.9", "2.4", "2.0...<2.3.1", "2.0...2.3", "2.4...3", "1...<2"]
+    quick.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\n"
+        f"foreach(wanted {' '.join(served + refused)})\n"
+        "  find_package(nav ${wanted} QUIET)\n"
+        '  message("${wanted} ${nav_FOUND}")\n'
+        "endforeach()\n",
+    )
+    said = quick.run('cmake -B build -DCMAKE_PREFIX_PATH="$PWD/p"')
+    assert re.findall(r"^(\S+) 1$", said, re.M) == served
+
+
 def test_staging_reinstalling_and_other_packages(quick):
     command = "einsmith install nav.toml --target portable -o work --prefix /opt/x --libdir lib64"
     quick.write("stage/opt/x/include/nav.h", "/* someone else's */\n")

@@ -5,7 +5,7 @@ m4_define(«BEGIN_DATA», «TEXT(«
 #include "LIBRARY_NAME«»_private.h"
 
 /* A compiler reads a string far faster than a list of numbers, so large arrays are strings. */
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic ignored "-Woverlength-strings"
 #endif
 »)»)

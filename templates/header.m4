@@ -45,7 +45,7 @@ WHEN($3, «
 #ifndef ES_DIRECT
 #define ES_DIRECT
 #endif
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #define ES_INLINE __attribute__((always_inline, unused))
 #else
 #define ES_INLINE
@@ -136,7 +136,7 @@ m4_define(«BEGIN_OVERLOADS», «TEXT(«
 #if defined(__cplusplus) && __STDC_HOSTED__ && !defined(HIDDEN_MACRO(PRIVATE_H))
 #ifndef ES_SAME_MEMORY
 /* Tells a compiler that inlines the kernel that the two types are views of the same bytes. */
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #define ES_SAME_MEMORY(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 #else
 #define ES_SAME_MEMORY(pointer) (void)(pointer)

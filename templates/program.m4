@@ -7,7 +7,7 @@ m4_define(«BEGIN_PROGRAMS», «
 #include "LIBRARY_NAME«»_private.h"
 
 /* The arena's bytes hold one type after another, which a compiler that inlines kernels must be told. */
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #define ES_TYPES_MAY_CHANGE(arena) __asm__ volatile("" : : "r"(arena) : "memory")
 #else
 #define ES_TYPES_MAY_CHANGE(arena) (void)(arena)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #define ES_BLAS_INLINE static inline __attribute__((always_inline, unused))
 #define ES_BLAS_APART static __attribute__((noinline, unused))
 #else

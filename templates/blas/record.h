@@ -1,7 +1,8 @@
 /* m4_divert(-1) The next line is for tools that read this file alone. */
 #include "blas.h"
 /* m4_divert(0)EINSMITH_RECORD: count the shapes that a run meets, and write them as a table. */
-#if defined(__GCC_ATOMIC_LLONG_LOCK_FREE) && __GCC_ATOMIC_LLONG_LOCK_FREE == 2
+#if (defined(__GCC_ATOMIC_LLONG_LOCK_FREE) && __GCC_ATOMIC_LLONG_LOCK_FREE == 2) ||                \
+    (defined(__CLANG_ATOMIC_LLONG_LOCK_FREE) && __CLANG_ATOMIC_LLONG_LOCK_FREE == 2)
 
 #if defined(__unix__) || defined(__APPLE__)
 #include <unistd.h>

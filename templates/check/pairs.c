@@ -7,14 +7,14 @@
 #endif
 
 /* Keeps a slower path's registers and stack out of the quick ones. */
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define ES_APART __attribute__((noinline))
 #else
 #define ES_APART
 #endif
 
 /* Marks a check that only some tables of pairs lead to. */
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define ES_OPTIONAL __attribute__((unused))
 #else
 #define ES_OPTIONAL

@@ -1,6 +1,7 @@
 # AVX2, with FMA and F16C.
 m4_include(«isa/common/x86.m4»)
 m4_define(«INCLUDES», «<immintrin.h>»)
+SUBHEADERS(«smm, avx, avx2, f16c, fma»)
 m4_define(«FEATURES», «"avx2,fma,f16c"»)
 m4_define(«IMPLIED», «(defined(__AVX2__) && defined(__FMA__))»)
 # FMA, AVX and F16C; AVX2; the xmm and ymm state.
@@ -38,7 +39,6 @@ m4_define(«LEAVING», «NEED(«zero upper», «
 #else /* Later versions go by the file's options, even in a function that is optimised for size. */
 #define ES_ZERO_UPPER (void)0
 #define ES_ZERO_UPPER_SMALL (void)0
-#endif
 #endif
 #endif
 »)LINE(«ES_ZERO_UPPER«»IF($1, _SMALL);»)»)

@@ -1,9 +1,46 @@
 # AVX-512 F, VL, BW and DQ.
 m4_include(«isa/avx2.m4»)
-m4_define(«FEATURES», «"avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq"»)
-m4_define(«IMPLIED», «(defined(__FMA__) && defined(__AVX512VL__) && defined(__AVX512BW__) && defined(__AVX512DQ__))»)
-# AVX2, F, DQ, BW and VL; the mask and zmm state as well.
-m4_define(«DETECTED», «X86_HAS(AVX_BITS, 1u << 5 | 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31, 0xe6u)»)
+SUBHEADERS(«avx512f, avx512vl, avx512bw, avx512dq, avx512vlbw, avx512vldq»)
+NEED(«evex512», «
+/* In these versions 64-byte vectors are a feature of their own, which the flags may turn off. */
+#if (defined(__clang__) && __clang_major__ >= 18 && __clang_major__ < 22) || \
+    (!defined(__clang__) && __GNUC__ >= 14 && __GNUC__ < 16)
+#define ES_AND_EVEX512 ",evex512"
+#else
+#define ES_AND_EVEX512
+#endif
+»)
+m4_define(«FEATURES», «"avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq" ES_AND_EVEX512»)
+m4_define(«IMPLIED», «(defined(__FMA__) && defined(__AVX512VL__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && (defined(__EVEX512__) || !defined(__EVEX256__)))»)
+# AVX2, F, DQ, BW and VL.
+m4_define(«DETECTED», «X86_HAS(AVX_BITS, 1u << 5 | 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31, 0x06u) && _SAVES_ZMM()»)
+m4_define(«_SAVES_ZMM», «NEED(«sysctl», «
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
+»)HELPER(«saves_zmm», «int», «void», «
+#ifdef __APPLE__
+    /* macOS turns this state on in XCR0 only at a thread's first use of it, so the system must be asked.
+     * Before Darwin 21.3, which is macOS 12.2, a signal could corrupt the mask registers. */
+    int present = 0, version[2] = {0, 0};
+    char release[64] = {0};
+    size_t size = sizeof present, room = sizeof release - 1;
+    if (sysctlbyname("hw.optional.avx512f", &present, &size, NULL, 0) != 0 ||
+        sysctlbyname("kern.osrelease", release, &room, NULL, 0) != 0)
+        return 0;
+    for (int i = 0, part = 0; release[i] && part < 2; i++) {
+        if (release[i] == '.')
+            part++;
+        else
+            version[part] = 10 * version[part] + (release[i] - '0');
+    }
+    return present && (version[0] > 21 || (version[0] == 21 && version[1] >= 3));
+#else
+    uint32_t low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return (low & 0xe0u) == 0xe0u; /* the masks, and both parts of the zmm state */
+#endif
+»)()»)
 
 m4_define(«_WIDEST», «WIDTH(64, «ALL_DTYPES»)»)
 WORD(«LOW», «_WIDEST», «AS(HALF($1), _mm512_castpd512_pd256((__m512d)$2))»)

@@ -1,6 +1,7 @@
 # AVX-512 with VNNI and BF16.
 m4_include(«isa/avx512vnni.m4»)
-m4_define(«FEATURES», «"avx2,fma,f16c,avx512f,avx512vl,avx512bw,avx512dq,avx512vnni,avx512bf16"»)
+SUBHEADERS(«avx512bf16, avx512vlbf16»)
+m4_define(«FEATURES», m4_defn(«FEATURES»)« ",avx512bf16"»)
 m4_define(«IMPLIED», «(defined(__AVX512BF16__) && »m4_defn(«IMPLIED»)«)»)
 m4_define(«DETECTED», m4_defn(«DETECTED»)« && (X86_LEAF7(1, a, 5))»)
 

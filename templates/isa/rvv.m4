@@ -7,7 +7,14 @@ m4_include(«isa/common/system.m4»)
 m4_define(«INCLUDES», «<riscv_vector.h>»)
 m4_define(«FEATURES», «"arch=+v"»)
 m4_define(«IMPLIED», «defined(__riscv_v)»)
-m4_define(«DETECTED», «SYSTEM_HAS(21, , )»)
+m4_define(«DETECTED», «SYSTEM_HAS(21, , ) && HELPER(«is_ratified», «int», «void», «
+    /* Some vendors' kernels set the same bit for the incompatible draft 0.7.1. That has no agnostic
+     * tails or masks, so asking for them sets vill, the sign bit of vtype. */
+    long vtype;
+    __asm__ volatile(".option push\n.option arch, +v\n"
+        "vsetvli %0, zero, e8, m1, ta, ma\ncsrr %0, vtype\n.option pop" : "=r"(vtype));
+    return vtype > 0;
+»)()»)
 
 WORD(«MADD», «f32», «__builtin_fmaf($2, $3, $4)»)
 WORD(«MADD», «f64», «__builtin_fma($2, $3, $4)»)

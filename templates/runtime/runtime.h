@@ -8,7 +8,7 @@
 
 #include CATALOGUE_HEADER
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) || defined(__clang__)
 #define ES_OWN_FRAME __attribute__((noinline)) /* keeps its stack and registers from its caller */
 #define ES_ANY_BYTES __attribute__((may_alias))
 #else

@@ -122,6 +122,11 @@ def _naming(shared: str, toolchain: Toolchain, work: Path) -> list[str]:
     """The flags that give a shared library its name, and keep the es_ names inside it."""
     if "_WIN32" not in toolchain.macros:
         return [f"-Wl,-soname,{shared}"] if "__ELF__" in toolchain.macros else []
+    if "_MSC_VER" in toolchain.macros:
+        raise InputError(
+            "--shared makes no DLL for Microsoft's ABI; "
+            "link the archive, or use einsmith_add_library(... SHARED) in CMake"
+        )
     flags = [f"-Wl,--out-implib,{shared}.a,--no-insert-timestamp", "-static-libgcc"]
     if "__clang__" in toolchain.macros:
         return flags

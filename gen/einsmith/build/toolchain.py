@@ -139,6 +139,11 @@ def _predefined(compiler: tuple[str, ...]) -> Mapping[str, str]:
     macros = {words[1]: "".join(words[2:]) for words in definitions if words[0] == "#define"}
     if done.returncode or not macros:
         complaint = f"`{shlex.join(compiler)}` does not work as a C compiler; check CC and CFLAGS"
+        if Path(compiler[0]).name.startswith("clang-cl"):
+            complaint = (
+                f"einsmith passes gcc's options, which {compiler[0]} does not take; "
+                "use CC='clang --target=x86_64-pc-windows-msvc', or build with CMake or Meson"
+            )
         raise InputError(f"{complaint}\n{done.stderr}".rstrip())
     return macros
 

@@ -15,7 +15,7 @@ TEXT(«
 
 /* These hide where a variable's value came from, so that a compiler cannot fuse a product with the
  * sum that takes it, whatever -ffp-contract says. In a register they cost no instruction. */
-#if !defined(__GNUC__) || defined(__TINYC__) || defined(ES_EMULATED)
+#if !(defined(__GNUC__) || defined(__clang__)) || defined(__TINYC__) || defined(ES_EMULATED)
 #elif defined(__SSE2__)
 #define ES_SETTLE_f32(v) __asm__("" : "+v"(v))
 #define ES_SETTLE_f64 ES_SETTLE_f32

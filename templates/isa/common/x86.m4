@@ -8,6 +8,14 @@ DEFINE(«SI», 2, «(__m«»m4_eval(BYTES($1) * 8)i)$2»)
 # INTRINSIC(t, name, arguments): a call of one on floats.
 m4_define(«INTRINSIC», «MM($1)_$2_«»PS($1)«»($3)»)
 
+# SUBHEADERS(names): the parts of immintrin.h that a level needs, each without its ending "intrin.h".
+DEFINE(«SUBHEADERS», 1, «NEED(«headers $1», «
+#if defined(__clang__) && defined(_MSC_VER) && defined(__IMMINTRIN_H)
+/* Here immintrin.h may have left out whatever the flags do not enable. */
+EACH(«_PART», «$1», «#include <_PART«»intrin.h>
+»)#endif
+»)»)
+
 WORD(«SPLAT», «VECTORS(float)», «INTRINSIC($1, set1, «$2»)»)
 WORD(«MUL», «VECTORS(pair)», «AS($1, MM($1)_madd_epi16(SI($1, «$2»), SI($1, «$3»)))»)
 WORD(«IN_LANE», «VECTORS(pair)», «»)

@@ -25,27 +25,56 @@ function(einsmith_add_library target table)
   get_filename_component(table "${table}" ABSOLUTE)
   list(TRANSFORM arg_TARGETS PREPEND "--target=")
   set(options "--parts=${arg_PARTS}" --all-targets ${arg_TARGETS})
-  # Leave out other CPUs' targets. Portable C is always there, in case this guess is wrong.
-  if(CMAKE_C_COMPILER_TARGET)
-    list(APPEND options "--cpu=${CMAKE_C_COMPILER_TARGET}")
-  elseif(NOT CMAKE_OSX_ARCHITECTURES)
-    set(cpu "${CMAKE_SYSTEM_PROCESSOR}")
-    if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
-      execute_process(COMMAND "${CMAKE_C_COMPILER}" -dumpmachine ERROR_QUIET
-        OUTPUT_VARIABLE cpu OUTPUT_STRIP_TRAILING_WHITESPACE)
-    endif()
-    if(cpu MATCHES "^[A-Za-z0-9_.-]+$" AND NOT CMAKE_C_FLAGS MATCHES "-target")
-      list(APPEND options "--cpu=${cpu}")
-    endif()
+  _einsmith_cpu()
+  if(cpu)
+    list(APPEND options "--cpu=${cpu}")
   endif()
 
   add_library(${target} ${kind})
   _einsmith_sources(${target} "${table}" ${options})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   set_property(TARGET ${target} PROPERTY PUBLIC_HEADER "${folder}/${name}.h" "${folder}/einsmith.h")
+  if(MSVC)  # whose linker exports only what is marked
+    set_property(TARGET ${target} PROPERTY WINDOWS_EXPORT_ALL_SYMBOLS ON)
+  endif()
   if(arg_TESTS)
     _einsmith_add_vectors(${target} "${table}" ${options})
   endif()
+endfunction()
+
+# Sets cpu to a name of the CPU that the compiler builds for, so that other CPUs' targets are left out.
+# Where that is uncertain it is empty. Portable C is always there, in case the name is wrong.
+function(_einsmith_cpu)
+  # These may differ between configurations, or hold generator expressions.
+  get_directory_property(later COMPILE_OPTIONS)
+  foreach(configuration IN LISTS CMAKE_BUILD_TYPE CMAKE_CONFIGURATION_TYPES)
+    string(TOUPPER "${configuration}" configuration)
+    string(APPEND later " ${CMAKE_C_FLAGS_${configuration}}")
+  endforeach()
+  # ARG1 holds the words that followed the compiler's name in CC.
+  set(flags "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+  if(CMAKE_OSX_ARCHITECTURES OR later MATCHES "-target" OR "${flags} ${later}" MATCHES "-arch ")
+    set(cpu "")
+  elseif(CMAKE_C_COMPILER_TARGET AND NOT flags MATCHES "-target")
+    set(cpu "${CMAKE_C_COMPILER_TARGET}")
+  elseif(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
+    separate_arguments(flags NATIVE_COMMAND "${flags}")
+    _einsmith_spell(question -dumpmachine)
+    execute_process(COMMAND "${CMAKE_C_COMPILER}" ${flags} ${question} ERROR_QUIET
+      OUTPUT_VARIABLE cpu OUTPUT_STRIP_TRAILING_WHITESPACE)
+  else()
+    set(cpu "${CMAKE_SYSTEM_PROCESSOR}")
+  endif()
+  string(REGEX MATCH "^[A-Za-z0-9_.-]+$" cpu "${cpu}")
+  set(cpu "${cpu}" PARENT_SCOPE)
+endfunction()
+
+# Sets a variable to the remaining arguments, which are gcc's options, as this compiler takes them.
+function(_einsmith_spell variable)
+  if(MSVC)  # clang-cl
+    list(TRANSFORM ARGN PREPEND "/clang:")
+  endif()
+  set(${variable} ${ARGN} PARENT_SCOPE)
 endfunction()
 
 # The test program has its own copy of the kernels, since it calls hidden ones and counts their use
@@ -64,7 +93,8 @@ function(_einsmith_add_vectors library table)
   list(REMOVE_ITEM outputs ${core})
   set_property(SOURCE ${outputs} PROPERTY COMPILE_DEFINITIONS malloc=esv_malloc free=esv_free)
   if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
-    set_property(SOURCE ${core} PROPERTY COMPILE_OPTIONS -O2 -fno-fast-math -ffp-contract=off)
+    _einsmith_spell(exact -O2 -fno-fast-math -ffp-contract=off)
+    set_property(SOURCE ${core} PROPERTY COMPILE_OPTIONS ${exact})
   endif()
 
   add_test(NAME ${program} COMMAND ${program})  # CMake puts the emulator in front
@@ -73,11 +103,48 @@ function(_einsmith_add_vectors library table)
   if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
     message(STATUS "einsmith: ${program} is disabled, as CMAKE_CROSSCOMPILING_EMULATOR is not set")
     set_tests_properties(${program} PROPERTIES DISABLED TRUE)
+    # The project may yet say how to link it. A deferred call would read variables too late.
+    get_property(libraries TARGET ${program} PROPERTY LINK_LIBRARIES)
+    cmake_language(EVAL CODE
+      "cmake_language(DEFER CALL _einsmith_link_if_possible ${library} ${program} [[${libraries}]])")
+  endif()
+endfunction()
+
+# With no operating system, a program links only once it has start-up code and system calls. If the
+# project has given this one none, the default build compiles its sources and does not link them.
+# A library or a source that it has added to the program is taken to supply them.
+function(_einsmith_link_if_possible library program first_libraries)
+  get_property(libraries TARGET ${program} PROPERTY LINK_LIBRARIES)
+  get_property(sources TARGET ${program} PROPERTY SOURCES)
+  set(added ${sources})
+  list(FILTER added EXCLUDE REGEX "\\.einsmith/")
+  if(added OR NOT "${libraries}" STREQUAL "${first_libraries}")
+    return()
+  endif()
+  get_property(flags TARGET ${program} PROPERTY LINK_FLAGS)
+  separate_arguments(flags NATIVE_COMMAND "${flags}")
+  get_property(options TARGET ${program} PROPERTY LINK_OPTIONS)
+  get_property(inherited TARGET ${library} PROPERTY LINK_OPTIONS)
+  string(REPLACE "$<TARGET_PROPERTY:${library},LINK_OPTIONS>" "${inherited}" options "${options}")
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${program}.link")
+  file(WRITE "${folder}/hosted.c" "#include <stdio.h>\n#include <stdlib.h>\n"
+    "int main(void) { return printf(\"%p\", malloc(1)); }\n")
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE EXECUTABLE)
+  try_compile(_einsmith_links "${folder}" "${folder}/hosted.c" LINK_OPTIONS ${flags} ${options})
+  if(NOT _einsmith_links)
+    message(STATUS "einsmith: ${program} is only compiled, as a program that prints does not link")
+    set_property(TARGET ${program} PROPERTY EXCLUDE_FROM_ALL TRUE)
+    add_library(${program}_objects OBJECT ${sources})
+    foreach(name IN ITEMS INCLUDE_DIRECTORIES COMPILE_OPTIONS COMPILE_DEFINITIONS COMPILE_FEATURES
+        LINK_LIBRARIES UNITY_BUILD)
+      get_property(value TARGET ${program} PROPERTY ${name})
+      set_property(TARGET ${program}_objects PROPERTY ${name} "${value}")
+    endforeach()
   endif()
 endfunction()
 
 # Give a target the sources that `einsmith generate` writes with the remaining arguments.
-# Sets folder, name, root and outputs for the caller.
+# Reads the caller's cpu, and sets its folder, name, root and outputs.
 function(_einsmith_sources target table)
   get_property(einsmith GLOBAL PROPERTY EINSMITH_EXECUTABLE)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.einsmith")
@@ -109,8 +176,14 @@ function(_einsmith_sources target table)
   target_compile_features(${target} PRIVATE c_std_11)
 
   if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
-    target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
-    if(NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+    _einsmith_spell(sections -ffunction-sections -fdata-sections)
+    target_compile_options(${target} PRIVATE ${sections})
+    # Under -O1 and -Og, gcc would otherwise leave the upper halves of x86's vector registers dirty.
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND cpu MATCHES "^(x86_64|amd64)")
+      target_compile_options(${target} BEFORE PRIVATE -fexpensive-optimizations)
+      target_compile_definitions(${target} PRIVATE ES_EXPENSIVE_OPTIMIZATIONS)
+    endif()
+    if(NOT CMAKE_C_FLAGS MATCHES "(^| )[-/]O")
       target_compile_options(${target} BEFORE PRIVATE "$<$<CONFIG:>:-O2>")
     endif()
   endif()

@@ -1,5 +1,8 @@
 """einsmith_add_library, reached in each way that docs/cmake.md shows."""
 
+import re
+import shutil
+
 import pytest
 
 from einsmith import __version__
@@ -7,6 +10,12 @@ from einsmith import __version__
 pytestmark = pytest.mark.ci
 
 THREADED = '[kernel.big]\npattern = "mk,kn->mn"\ntypes = "f32"\nthreads = true\n'
+LIBRARY_ALONE = """cmake_minimum_required(VERSION 3.20)
+project(alone C)
+{first}find_package(einsmith REQUIRED)
+einsmith_add_library(nav nav.toml {options})
+"""
+CONFIGURE = 'cmake -B build -G Ninja -Deinsmith_DIR="$(einsmith --cmake-dir)"'
 
 
 @pytest.fixture(autouse=True)
@@ -124,3 +133,61 @@ def test_vectors_that_the_cpu_cannot_run_are_skipped_not_passed(project, need):
         "'-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-x86_64;-cpu;Nehalem'; cmake --build build -j"
     )
     assert "Skipped" in project.run("ctest --test-dir build -V")
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags", "first"),
+    [
+        ("clang --target=aarch64-linux-gnu", "", ""),
+        pytest.param("clang", "--target=aarch64-linux-gnu", "", marks=pytest.mark.full),
+        pytest.param(
+            "clang", "", "add_compile_options(--target=aarch64-linux-gnu)\n", marks=pytest.mark.full
+        ),
+    ],
+)
+def test_a_compiler_gets_the_levels_of_the_cpu_it_is_aimed_at(quick, need, compiler, flags, first):
+    need("clang", "llvm-objdump")
+    quick.write("CMakeLists.txt", LIBRARY_ALONE.format(first=first, options="PARTS 1"))
+    quick.run(
+        f"{CONFIGURE} -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY; ninja -C build",
+        CC=compiler,
+        CFLAGS=f"-ffreestanding {flags}",
+    )
+    assert re.search(r"fm(ul|la)\sv\d+\.4s", quick.run("llvm-objdump -d build/libnav.a"))
+    assert "nav_neon_row_rotate(" in (quick / "build/nav.einsmith/nav_part_0.c").read_text()
+
+
+@pytest.mark.full
+def test_clang_cl_takes_the_options_and_gets_the_levels(quick, need):
+    need("clang", "llvm-lib", "lld-link", "llvm-nm")
+    (quick / "clang-cl").symlink_to(shutil.which("clang"))
+    quick.write("CMakeLists.txt", LIBRARY_ALONE.format(first="", options="PARTS 1"))
+    said = quick.run(
+        f"{CONFIGURE} -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY "
+        '-DCMAKE_AR="$(command -v llvm-lib)"; ninja -C build; llvm-nm build/nav.lib',
+        CC=quick / "clang-cl",
+        CFLAGS="--target=x86_64-pc-windows-msvc /clang:-ffreestanding -Werror=unknown-argument",
+    )
+    assert all(f"es_nav_{level}_row_rotate" in said for level in ("sse2", "avx2", "avx512"))
+
+
+@pytest.mark.parametrize(
+    "linking",
+    [
+        "",
+        pytest.param("target_link_options(nav_vectors PRIVATE {})", marks=pytest.mark.full),
+        pytest.param("target_link_options(nav PRIVATE {})", marks=pytest.mark.full),
+    ],
+)
+def test_vectors_for_bare_metal_are_linked_only_if_they_can_be(quick, need, linking):
+    need("arm-none-eabi-gcc")
+    text = LIBRARY_ALONE.format(first="enable_testing()\n", options="PARTS 1 TESTS TARGETS m0")
+    quick.write("CMakeLists.txt", text + linking.format("--specs=rdimon.specs"))
+    said = quick.run(
+        f"{CONFIGURE} -DCMAKE_SYSTEM_NAME=Generic -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY\n"
+        "ninja -C build; ctest --test-dir build",
+        CC="arm-none-eabi-gcc",
+        CFLAGS="-O0 -mcpu=cortex-m0 -mthumb",
+    )
+    assert "(Disabled)" in said and "test-trial.c.obj" in said
+    assert (quick / "build/nav_vectors").exists() == bool(linking)

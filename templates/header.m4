@@ -1,5 +1,5 @@
 # NAME.h: the public kernels, their checks, and the inline forms of the small ones.
-USE(«level.m4»)
+USE(«level.m4») USE(«isa/common/gcc.m4»)
 
 # BEGIN_HEADER(stack bytes, heap, threads)
 DEFINE(«BEGIN_HEADER», 3, «TEXT(«
@@ -184,7 +184,7 @@ m4_define(«_INLINE_IF», «#ifdef PUBLIC_MACRO(INLINE)
 #if»)
 DEFINE(«BEGIN_INLINE», 2, «
     SPEAK($1) m4_define(«HELPER_PREFIX», HIDDEN(inline)) m4_define(«ATTRIBUTES», «»)
-    m4_define(«HELPER_ATTRIBUTES», «ES_INLINE »)
+    m4_define(«HELPER_ATTRIBUTES», «ES_INLINE ») HIDE_DOUBLES
     TEXT(«
 
 m4_ifelse($1, portable, «m4_ifelse(_INLINE_IF, «#elif», «#else», «_INLINE_IF 1»)»,

@@ -55,5 +55,8 @@ m4_define(«REPRODUCIBLY», «RELEASE(«PRINT_NEEDS»)
     m4_define(«_NEEDS», 0) m4_define(«HELPER_PREFIX», m4_defn(«HELPER_PREFIX»)«_exact»)
     m4_include(«isa/common/reproducible.m4») HOLD»)
 
+# ON_DOUBLES goes before a function that computes with doubles, unless it is an inline form.
+m4_define(«ON_DOUBLES», «LINE(«ES_ON_DOUBLES»)»)
+
 # PROTOTYPE(name): declare a shared routine with the last SIGNATURE.
 DEFINE(«PROTOTYPE», 1, «LINE(«ES_HIDDEN RETURNED $1(PARAMETERS);»)»)

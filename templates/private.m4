@@ -1,5 +1,5 @@
 # NAME_private.h: which targets a build holds, and the kernels' functions on each.
-USE(«vocabulary.m4») USE(«signature.m4»)
+USE(«vocabulary.m4») USE(«signature.m4») USE(«isa/common/gcc.m4»)
 
 m4_define(«BEGIN_PRIVATE», «TEXT(«
 #ifndef HIDDEN_MACRO(PRIVATE_H)
@@ -80,22 +80,7 @@ DEFINE(«COUNT_TARGETS», 3, «TEXT(«
 #if PTRDIFF_MAX < $1
 #error "An operand of the library LIBRARY_NAME is too large for this CPU's address space."
 #endif
-
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) && !defined(__INTEL_COMPILER)
-WHEN(m4_ifelse(m4_defn(«_CLEARS»), , 0, 1), «
-/* gcc clears the upper halves of vector registers only with this option, which -O1 and -Og lack. A build
- * that passes the flag itself says so by the macro. A level that the flags imply leaves it to the flags
- * too, since -flto inlines no kernel that has its own options. */
-#if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(ES_EXPENSIVE_OPTIMIZATIONS) && \
-    (_CLEARS)
-#pragma GCC optimize("expensive-optimizations")
-#endif
-»)
-/* Before 16, gcc can get a shuffle of eight doubles wrong, so it must not make its own of scalar code. */
-#if __GNUC__ >= 11 && __GNUC__ < 16
-#pragma GCC target("prefer-vector-width=256")
-#endif
-#endif
+») GCC_PRAGMAS(m4_defn(«_CLEARS»)) TEXT(«
 
 #ifdef __cplusplus
 extern "C" {

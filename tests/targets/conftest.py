@@ -42,7 +42,7 @@ def einsmith(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def run(tmp_path):
-    """Runs a command in the test's folder and gives its output, or skips the test if it is missing."""
+    """Runs a command in the test's folder and gives its output. A missing one skips the test."""
 
     def command(program, *words, **options):
         if "/" not in str(program) and not shutil.which(program):

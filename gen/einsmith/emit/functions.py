@@ -42,7 +42,7 @@ class Writer:
         parameters = [name for name, _ in (*routine.inputs, routine.output)] + list(routine.numbers)
         return [
             *head,
-            call("FUNCTION", _linkage(options), name),
+            *_opening(_linkage(options), name, body),
             *_unused(parameters, body),
             *body,
             call("LEAVE"),
@@ -67,11 +67,11 @@ class Writer:
         head = [call("BLANK"), call("NOTE", f"{formula}: {function.label}."), *signature(kernel)]
         ending = [*_unused(arguments(kernel), body), *body, steps.CLOSE]
         if not members:
-            return [*head, call("FUNCTION", linkage, name), *ending]
+            return [*head, *_opening(linkage, name, body), *ending]
         # Other sizes have a function of their own, so that the jump to a member saves no registers.
         rest = rest_name(self.library, kernel, self.target)
         return [
-            *(*head, call("PROTOTYPE", rest), call("FUNCTION", linkage, rest), *ending),
+            *(*head, call("PROTOTYPE", rest), *_opening(linkage, rest, body), *ending),
             *(call("BLANK"), call("FUNCTION", linkage, name), *self._switch(kernel, members)),
             *(call("FORWARD", rest, arguments(kernel)), steps.CLOSE),
         ]
@@ -105,6 +105,11 @@ class Writer:
 
 def _linkage(options: Options) -> str:
     return "small" if options.small else "extern"
+
+
+def _opening(linkage: str, name: str, body: Sequence[Call]) -> list[Call]:
+    doubles = linkage == "extern" and not steps.words(body).isdisjoint(("f64", "c128"))
+    return [*[call("ON_DOUBLES")] * doubles, call("FUNCTION", linkage, name)]
 
 
 def _routine_signature(routine: Routine) -> list[Call]:

@@ -112,16 +112,18 @@ def test_real_numbers_and_whole_results_are_not_taken_for_hermitian(tables):
         ("y[] = max(o: {W[o,i] * x[i]})", "max is taken"),
         ("s[] = ({r[i] * r[i]}) / ({p[i] * q[i]})", "it divides once for each i"),
         ("y[j] = x[j] / ({x[i] * x[i]})", "it divides"),
+        ("y[j] = exp(x[j]) / ({exp(x[i])})", "it divides once for each i"),
+        ("y[m,j] = g * x[m,j] / ({x[m,i]} + eps)", "it divides"),
         ("s[] = ({a[i] * b[i]}) * ({c[i] * d[i]})", "the brackets are multiplied"),
         ("s[] = ({A[o,i] * x[i]} - b[o]) * ({A[o,i] * x[i]} - b[o])", "what is added to it"),
     ],
 )
 def test_parentheses_and_both_remedies(tables, marked, cause):
-    """Braces mark the products that seem to be sums."""
+    """Braces mark the parts that seem to be sums."""
     formula = re.sub("[{}]", "", marked)
     [(text, name)] = drawn(tables, formula).items()
     assert name == "parentheses"
-    assert f"i is summed around the whole term, not just this product, so {cause}" in text
+    assert re.search(f"i is summed around the whole term, not just this \\w+, so {cause}", text)
     assert not drawn(tables, marked.replace("{", "add(i: ").replace("}", ")"))
     assert not drawn(tables, formula.replace("= ", "= add(i: ") + ")")
 
@@ -140,6 +142,10 @@ def test_parentheses_and_both_remedies(tables, marked, cause):
         "y[i] = (K[i,j] + h * M[i,j]) * x[j]",
         "P[i,l] = (F[i,j] * P[j,k]) * F[l,k]",
         "y[i] = max(x[i] * x[i], 0)",
+        "s[] = n / (x[i] + eps)",
+        "f[j] = x[j] / (x[j] + x[i])",
+        "f[j] = w[i] * (x[j] / x[i])",
+        "f[j] = x[j] / x[i] * w[i]",
         "y[d] = softmax(n: s[n]) * V[n,d]",
     ],
 )

@@ -1,7 +1,8 @@
 """An index that is summed around a whole term, where brackets seem to sum it sooner.
 
 A reader of Einstein's notation takes `(a[k] * b[k])` for a finished sum. That does no harm while
-the term is linear in it, nor if something outside the brackets still needs `k`.
+the term is linear in it, nor if something outside the brackets still needs `k`. The divisor of
+`x[j] / (x[k])` is taken for a finished sum too.
 """
 
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ class _Reading:
 
     product: Node | None = None  # the first that sums it; None if the node still depends on it
     differs: str | None = None  # what the formula does instead, if that is not the same
+    noun: str = "product"  # what to call `product`
 
 
 _FREE = _Reading()
@@ -28,19 +30,20 @@ def find(subject: Subject) -> Findings:
     for statement, typed in statements:
         left = syntax.free(statement.target)
         for term in statement.terms:
-            misread: dict[tuple[int, str], list[str]] = {}
+            misread: dict[tuple[int, str, str], list[str]] = {}
             for index in (x for x in syntax.free(term) if x not in left):
                 reading = _Reader(index, typed.target.dtype.is_integer).node(term)
                 if reading and reading.product and reading.differs:
-                    misread.setdefault((reading.product.at, reading.differs), []).append(index)
-            for (at, differs), indices in misread.items():
-                yield at, _cause(",".join(indices), differs)
+                    place = (reading.product.at, reading.noun, reading.differs)
+                    misread.setdefault(place, []).append(index)
+            for (at, noun, differs), indices in misread.items():
+                yield at, _cause(",".join(indices), noun, differs)
 
 
-def _cause(indices: str, differs: str) -> str:
+def _cause(indices: str, noun: str, differs: str) -> str:
     return (
-        f"{indices} is summed around the whole term, not just this product, so {differs} for each "
-        f"{indices}; write add({indices}: ...) around each such product, or else around the term"
+        f"{indices} is summed around the whole term, not just this {noun}, so {differs} for each "
+        f"{indices}; write add({indices}: ...) around each such {noun}, or else around the term"
     )
 
 
@@ -85,11 +88,21 @@ class _Reader:
         top, bottoms = syntax.unsigned(top)[0], list(map(self.node, divisors))
         # The product before a division sign has no brackets, unless it is its own one factor.
         is_bare = isinstance(top, Apply) and top.op == "mul" and len(top.factors) > 1
+        if bottoms == [_FREE] and self._normalises(top, divisors[0]):
+            return _Reading(divisors[0], "it divides once", "divisor")
         if any(bottoms):
             above = self._product(top, False) if is_bare and isinstance(top, Apply) else None
             return _joined([above or self.node(top), *bottoms], "it divides once")
         rounds = self.truncates and not is_bare
         return _joined([self.node(top)], "it divides and truncates once" if rounds else None)
+
+    def _normalises(self, top: Node, divisor: Node) -> bool:
+        """Whether one element of an operand is divided by all of them, as in `x[j] / x[k]`."""
+        above, below = syntax.free(top), syntax.free(divisor)
+        shared = {x.name for x in syntax.uses(top) if not set(syntax.free(x)) <= set(below)}
+        return self.index not in above and any(
+            x.name in shared and self.index in syntax.free(x) for x in syntax.uses(divisor)
+        )
 
 
 def _joined(parts: Sequence[_Reading | None], differs: str | None) -> _Reading | None:

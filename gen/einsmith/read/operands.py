@@ -87,7 +87,10 @@ def _larger_shape(name: str, reads: Sequence[Element], axes: Sequence[int], shap
     if None in extents:
         return ""
     needs = " and ".join(f"{x} on axis {axis}" for axis, x in zip(axes, extents, strict=True))
-    return f", or give {name} an extent of {needs} in shapes"
+    # `shapes` takes numbers and names, but no sums.
+    link = next((x for x in extents if x and x.follows and x.offset), None)
+    how = f', by a new name that sizes links to "{link}"' if link else ""
+    return f", or give {name} an extent of {needs} in shapes{how}"
 
 
 def _filled(

@@ -41,7 +41,10 @@ def read_quantisation(
         for name, entry in (fields[key].by_operand(uses, example) if key in fields else {}).items():
             operand = values[name]
             if operand.dtype not in QUANTISED:
-                entry.error(f"{name} is {operand.dtype}, but {key} go with i8, u8, i16 or i32")
+                entry.error(
+                    f"{name} is {operand.dtype}, but {key} go with i8, u8, i16 or i32; "
+                    f"make it one of those, or take it out of {key}"
+                )
             elif name in indexing:
                 entry.error(f"{name} is an index operand, so it cannot be under {key}; remove it")
             elif any(x in fields and _names(fields[x], name) for x in ("structure", "symmetric")):

@@ -8,7 +8,7 @@ from math import prod
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Element, Expression, Fold, Function
+from einsmith.model.formula import Element, Expression, Fold, Function, Statement
 from einsmith.model.kernel import Kernel
 from einsmith.read.ranges import Range, limits
 from einsmith.read.warnings.subject import Findings, Subject
@@ -16,13 +16,14 @@ from einsmith.read.wording import counted
 
 # A sum of run-time length that is safe up to this many terms draws no warning.
 PLAUSIBLE_TERMS = 2**20
+_BITWISE = ("and", "or")
 
 
 def find(subject: Subject) -> Findings:
     """The first such sum. A quantised row has none, as its sums are made as wide as they need."""
     for statement in subject.kernel.formula.statements if subject.meaning.explicit_result else ():
         for fold in filter(_is_widened_sum, _folds(statement.value)):
-            if cause := _overflow(subject, statement.target.operand, fold):
+            if cause := _overflow(subject, statement, fold):
                 yield None, cause
                 return
 
@@ -34,7 +35,7 @@ def _folds(expression: Expression) -> Iterator[Fold]:
         yield from _folds(argument)
 
 
-def _overflow(subject: Subject, target: str, fold: Fold) -> str | None:
+def _overflow(subject: Subject, statement: Statement, fold: Fold) -> str | None:
     total = _total_type(fold)
     safe = _safe_terms(_term_range(fold), limits(total))
     longest = max(subject.sized, key=lambda x: _terms(x, fold.summed, 1))
@@ -43,13 +44,31 @@ def _overflow(subject: Subject, target: str, fold: Fold) -> str | None:
         return None
     inputs = ",".join(str(x.dtype) for x in fold.arguments)
     safe_in_i64 = _safe_terms(_term_range(fold), limits(dtypes.I64))
-    wider = dtypes.F64 if _where(longest, fold.summed, safe_in_i64) else dtypes.I64
-    is_ordered = not (subject.meaning.written or subject.entry.children()["types"].children())
-    remedy = f"use ->{wider}" if is_ordered else f"make {target} {wider} in types"
+    if not _where(longest, fold.summed, safe_in_i64):
+        remedy = _retyping(subject, statement.target.operand, dtypes.I64)
+    elif any(map(_is_bitwise, _folds(statement.value))):  # which no float can be
+        remedy = "make the sum shorter"
+    else:
+        remedy = _retyping(subject, statement.target.operand, dtypes.F64)
     return (
         f"the {total} sum of {inputs} can overflow and wrap {where}; "
         f"it is safe up to {counted(safe, 'term')}, so {remedy} unless the values are small"
     )
+
+
+def _is_bitwise(fold: Fold) -> bool:
+    how = fold.arithmetic
+    return how.casts[0] != dtypes.BOOL and not {how.operation, how.reduction}.isdisjoint(_BITWISE)
+
+
+def _retyping(subject: Subject, target: str, dtype: Dtype) -> str:
+    """How to give `target` the dtype, in the form that the row's `types` has."""
+    is_by_name = bool(subject.entry.children()["types"].children())
+    if not (is_by_name or subject.meaning.written):
+        return f"use ->{dtype}"
+    if not is_by_name and subject.kernel.by_name[target].role == "temporary":
+        return f"give types by name, with {target} as {dtype},"
+    return f"make {target} {dtype} in types"
 
 
 def _where(kernel: Kernel, summed: Sequence[str], safe: int) -> str | None:

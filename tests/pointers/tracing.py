@@ -1,0 +1,160 @@
+"""Follow a plan's loops and branches at given sizes, and look at each pointer that it forms.
+
+This needs no compiler, so it reaches every target. A long loop is followed only at its two ends.
+"""
+
+import operator
+from math import prod
+from typing import NamedTuple
+
+from einsmith.emit.signature import number_parameters
+from einsmith.plan import steps
+from einsmith.plan.numbers import terms
+from einsmith.plan.vectors.layout import size_slots
+
+TURNS = 2  # at each end of a loop
+FUNCTIONS = {"smaller": min, "larger": max, "quotient": operator.floordiv}
+RELATIONS = {
+    "at_least": operator.ge,
+    "product_reaches": operator.ge,
+    "equal": operator.eq,
+    "divides": lambda left, right: right % left == 0,
+}
+
+
+class Pointer(NamedTuple):
+    array: str
+    length: int
+    offset: int = 0
+    values: object = None  # of a constant
+
+
+class StrayError(Exception):
+    pass
+
+
+class _ReturnError(Exception):
+    pass
+
+
+def trace(function, case, index):
+    """Raises a StrayError. `index` is the value of all the elements of index operands."""
+    kernel = function.kernel
+    given = dict(zip(size_slots(kernel), case.sizes, strict=True))
+    strides = [given[x.name, stride.axis] for x, stride in kernel.stride_arguments]
+    numbers = [*(given[x] for x in kernel.size_arguments), *strides]
+    names = dict(zip(number_parameters(kernel).values(), numbers, strict=True))
+    for operand in kernel.parameters:
+        shape = [given[x] if isinstance(x, str) else x for x in operand.axes]
+        span, stride = 1, 1
+        for axis, extent in reversed(list(enumerate(shape))):
+            stride = given.get((operand.name, axis), _fixed_stride(operand, axis, stride))
+            span, stride = span + (extent - 1) * stride, stride * extent
+        names[f"p_{operand.name}"] = Pointer(operand.name, span if prod(shape) else 0)
+    try:
+        _run(function.body, names | {"index": index})
+    except _ReturnError:
+        return
+
+
+def _fixed_stride(operand, axis, dense):
+    return next((x.elements for x in operand.strides if x.axis == axis), dense)
+
+
+def _value(number, names):
+    return sum(factor * prod(names[x] for x in variables) for variables, factor in terms(number))
+
+
+def _pointer(view, names):
+    start = names[view.pointer]
+    offset = start.offset + _value(view.offset, names)
+    if view.offset != 0 and not (start.length and 0 <= offset <= start.length):
+        raise StrayError(f"{start.array} + {offset}, where it has {start.length} elements")
+    return start._replace(offset=offset)
+
+
+def _picked(step, names):
+    total = 0
+    for view, factor in step.terms:
+        at = _pointer(view, names)
+        total += factor * (at.values[at.offset] if at.values else names["index"])
+    return total
+
+
+def _holds(test, names):
+    if test.relation == "aligns":
+        return True
+    return RELATIONS[test.relation](_value(test.left, names), _value(test.right, names))
+
+
+def _ends(turns):
+    return turns if len(turns) <= 2 * TURNS else [*turns[:TURNS], *turns[-TURNS:]]
+
+
+def _climb(ladder, names):
+    at, stop = 0, _value(ladder.stop, names)
+    for rung, (size, body) in enumerate(ladder.rungs):
+        least = max(size, ladder.reserves[rung] if ladder.reserves else 0)
+        turns = range(at, stop - least + 1, size)
+        turns = range(at, at + size * (len(turns) + (at + size * (len(turns) + 1) == stop)), size)
+        for turn in _ends(turns):
+            _run(body, names | {ladder.counter: turn})
+        at += size * len(turns)
+    if at < stop:
+        _run(ladder.rest, names | {ladder.counter: at})
+
+
+def _call(step, names):
+    routine = step.routine
+    pointers = (name for name, _ in (*routine.inputs, routine.output))
+    passed = dict(zip(pointers, (_pointer(x, names) for x in step.views), strict=True))
+    passed |= zip(routine.numbers, (_value(x, names) for x in step.numbers), strict=True)
+    _run(routine.body, passed | {"index": names["index"]})
+
+
+def _run(block, outer):
+    names = dict(outer)
+    for step in block:
+        match step:
+            case steps.Bind() | steps.Prefetch():
+                _pointer(step.view, names)
+            case steps.Invoke():
+                _call(step, names)
+            case steps.Loop():
+                span = (_value(x, names) for x in (step.start, step.stop, step.step))
+                for turn in _ends(range(*span)):
+                    _run(step.body, names | {step.counter: turn})
+            case steps.Ladder():
+                _climb(step, names)
+            case steps.Branch():
+                _run(
+                    step.body if all(_holds(x, names) for x in step.tests) else step.otherwise,
+                    names,
+                )
+            case steps.Let():
+                sides = (_value(x, names) for x in (step.left, step.right))
+                names[step.name] = FUNCTIONS[step.function](*sides)
+            case steps.Fetch():
+                names[step.name] = names[step.table].values[_value(step.index, names)]
+            case steps.Index():
+                names[step.name] = _picked(step, names) + _value(step.bias, names)
+            case steps.CheckIndex():
+                if (
+                    not _value(step.least, names)
+                    <= _picked(step, names)
+                    <= _value(step.most, names)
+                ):
+                    raise _ReturnError
+            case steps.Return():
+                raise _ReturnError
+            case steps.Scratch():
+                names[step.name] = Pointer(step.name, step.count)
+            case steps.Alias():
+                names[step.name] = names[step.scratch.name]
+            case steps.Hold():
+                names[step.name] = Pointer(step.name, 1)
+            case steps.Constant(data=data):
+                names[step.name] = Pointer(step.name, data.bytes // data.dtype.size, 0, data.bits)
+            case _:
+                for inner in steps.blocks_of(step):
+                    _run(inner, names)

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 import tomlkit
 
+from einsmith import targets
 from einsmith.model.dtypes import I32
 from einsmith.plan.formulas.trees import nodes
+from einsmith.plan.library import Planner
 from einsmith.read.table import read_table
 from einsmith.read.warnings import warnings
 from quantised.harness import Tensor, einsmith, native_target, row_of
@@ -180,6 +182,10 @@ def other_forms(rows):
     odd = full(3, 32767, "i2", 1.0, -32768)
     exact = {"a": odd, "b": odd, "y": full(1, 0, "i8")}
     rows.add("y[] = a[i] * b[i]", exact, [3 * 65535**2], sizes={"i": 3})
+    for k in (2**23, 2**23 + 2**20 + 1):  # the last that is summed in f64, and one that f64 rounds
+        long_odd = full(k, 32767, "i2", 1.0)
+        exact = {"a": long_odd, "b": long_odd, "y": full(1, 0, "i8")}
+        rows.add("y[] = a[i] * b[i]", exact, [k * 32767**2], [k])
     n, long = 70000, {"x": full(70000, 32000, "i2", 1.0), "y": y}
     rows.add("y[] = mean(i: x[i])", long, [32000], sizes={"i": n})
     rows.add(f"y[] = add(i: x[i]) / {n}", long, [32000], sizes={"i": n})
@@ -229,13 +235,13 @@ def test_wide_sums_pass_their_vectors(tmp_path):
     einsmith(tmp_path, "test", rows.rows, "--target", native_target())
 
 
-def kernel_of(folder, tensors, k):
+def library_of(folder, tensors, k, m=1, n=2):
     formula = DENSE + " + b[n]" * ("b" in tensors)
-    row = row_of(folder, "f", formula, tensors, sizes={"m": 1, "k": k, "n": 2})
+    row = row_of(folder, "f", formula, tensors, sizes={"m": m, "k": k, "n": n})
     (folder / "t.toml").write_text(tomlkit.dumps({"library": {"name": "t"}, "kernel": {"f": row}}))
     library = read_table(folder / "t.toml")
     assert warnings(library) == []
-    return library.kernels[0]
+    return library
 
 
 def is_in_32_bits(formula):
@@ -257,14 +263,22 @@ def is_in_32_bits(formula):
 def test_a_sum_is_widened_only_if_it_can_pass(tmp_path, x, w, bias, k, fits):
     tensors = {"x": full(1, 0, x, 1.0), "W": w, "y": full(1, 0, "i1", 2.0**28)}
     tensors |= {"b": full(2, bias, "i4", constant=True)} if bias else {}
-    assert is_in_32_bits(kernel_of(tmp_path, tensors, k).formula) == fits
+    assert is_in_32_bits(library_of(tmp_path, tensors, k).kernels[0].formula) == fits
 
 
 def test_short_sums_and_a_bias_at_run_time_stay_in_32_bits(tmp_path):
     byte = full(1, 0, "i1", 0.05)
-    kernel = kernel_of(tmp_path, {"x": byte, "W": byte, "b": full(2, 0, "i4"), "y": byte}, "?")
+    tensors = {"x": byte, "W": byte, "b": full(2, 0, "i4"), "y": byte}
+    [kernel] = library_of(tmp_path, tensors, "?").kernels
     assert not is_in_32_bits(kernel.formula)
     assert is_in_32_bits(kernel.fast_path.formula)
     [(summed, most)] = kernel.fast_path.most_terms
     assert summed == ("k",)
     assert 0.99 * 2**31 < most * 128 * 128 < 2**31
+
+
+@pytest.mark.parametrize(("target", "in_f64"), [("avx2", True), ("cortex-m4f", False)])
+def test_wide_sums_use_vectors_of_f64_where_there_are_any(tmp_path, target, in_f64):
+    library = library_of(tmp_path, dict.fromkeys("xWy", full(1, 0, "i2", Q15)), 64, m=8, n=16)
+    [plan, *_] = Planner.of(targets.expand([target])[0], library).candidates(library.kernels[0])
+    assert ("f64x" in plan.label) == in_f64

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from einsmith.model.dtypes import F64
 from einsmith.model.formula import Access, Statement
 from einsmith.model.kernel import FastPath, Kernel
 from einsmith.plan import threads
 from einsmith.plan.formulas import in_place, rewriting, trees
 from einsmith.plan.formulas.algebra import Algebra
 from einsmith.plan.formulas.assignment import Assigner
+from einsmith.plan.formulas.doubles import in_doubles
 from einsmith.plan.formulas.facts import Facts
 from einsmith.plan.formulas.frame import Frame, Span, extent_of
 from einsmith.plan.formulas.pairwise import left_to_right
@@ -23,7 +25,7 @@ from einsmith.plan.loops import branch
 from einsmith.plan.machine import SMALL_SCRATCH, Machine
 from einsmith.plan.numbers import product
 from einsmith.plan.search import Search
-from einsmith.plan.steps import Block, Branch, Hold, Plan, Return, Test
+from einsmith.plan.steps import Block, Branch, Hold, Plan, Return, Test, Vector
 from einsmith.plan.streaming import streamed
 
 MOST_ORDERS = 3  # of contraction, that are planned in full
@@ -33,12 +35,24 @@ RARE_TERMS = 2**14  # past which a sum is so seldom met that its code is planned
 
 def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
     """The plans for a kernel's whole body, from the cheapest."""
-    fast = kernel.fast_path
-    if fast is None:
-        return _candidates(kernel, machine, "chunk")
-    is_rare = all(most >= RARE_TERMS for _, most in fast.most_terms)
-    fallback = _candidates(kernel, _for_size(machine) if is_rare else machine, "chunk")[0]
+    if kernel.fast_path:
+        return _guarded(kernel, kernel.fast_path, machine, "short")
+    plans = _candidates(kernel, machine, "chunk")
+    has_doubles = any(machine.has("mul", Vector(F64, x)) for x in machine.target.widths)
+    if has_doubles and not machine.small and (doubles := in_doubles(kernel)):
+        return min(plans, _guarded(kernel, doubles, machine, "double"), key=lambda x: x[0].cycles)
+    return plans
+
+
+def _guarded(kernel: Kernel, fast: FastPath, machine: Machine, stem: str) -> list[Plan]:
+    """The plans for a fast path, each of which falls back on the kernel's own formula."""
+    plans = _candidates(replace(kernel, formula=fast.formula), machine, stem)
     tests = list(_are_short(kernel, fast))
+    if not tests:
+        return plans
+    is_rare = all(most >= RARE_TERMS for _, most in fast.most_terms)
+    own = replace(kernel, fast_path=None)
+    fallback = candidates(own, _for_size(machine) if is_rare else machine)[0]
 
     def guarded(plan: Plan) -> Plan:
         def steps() -> Block:
@@ -46,7 +60,7 @@ def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
 
         return replace(plan, steps=steps, narrow=plan.narrow and fallback.narrow)
 
-    return list(map(guarded, _candidates(replace(kernel, formula=fast.formula), machine, "short")))
+    return list(map(guarded, plans))
 
 
 def _for_size(machine: Machine) -> Machine:
@@ -59,8 +73,10 @@ def _are_short(kernel: Kernel, fast: FastPath) -> Iterator[Test]:
     for letters, most in fast.most_terms:
         lengths = [extent_of(kernel.sizes[x]) for x in letters]
         varying = [x for x in lengths if not isinstance(x, int)]
-        for length in (*(varying if varying[1:] else ()), product(lengths)):
-            yield Test("at_least", most, length)
+        if varying[1:]:
+            yield from (Test("at_least", most, length) for length in varying)
+        if varying:
+            yield Test("at_least", most, product(lengths))
 
 
 def _candidates(kernel: Kernel, machine: Machine, stem: str) -> list[Plan]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import helper, load_model_from_string, numpy_helper
 
 from importers.harness import DTYPES, Case
 
@@ -56,6 +56,15 @@ class Model:
     def case(self, name, *outputs, flags=()):
         samples = [(list(self.feeds.values()), self.run(*outputs))]
         return Case(name, "onnx", self.content(*outputs), samples, flags)
+
+
+def with_constants(content, inputs):
+    """The model with these values in place of its inputs."""
+    model = load_model_from_string(content)
+    names = [x.name for x in model.graph.input]
+    model.graph.initializer.extend(map(numpy_helper.from_array, inputs, names))
+    del model.graph.input[:]
+    return model.SerializeToString()
 
 
 def listed_constants():

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -147,6 +148,32 @@ def test_a_folded_constant_reaches_the_kernel(tmp_path):
     assert failures(tmp_path, random_cases(range(15), with_input=True)) == []
 
 
+def frozen(case):
+    """The case with its sample's inputs as constants, so that its whole model is constant."""
+    ((inputs, wanted),) = case.samples
+    models = onnx_models if case.suffix == "onnx" else tflite_models
+    return replace(
+        case, content=models.with_constants(case.content, inputs), samples=[([], wanted)]
+    )
+
+
+def frozen_chains(seeds):
+    kinds = test_random_onnx, test_random_tflite
+    return [frozen(kind.random_case(seed)) for seed in seeds for kind in kinds]
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [
+        pytest.param(range(100, 112), marks=pytest.mark.ci),
+        pytest.param(range(112, 200), marks=pytest.mark.full),
+    ],
+    ids=str,
+)
+def test_layers_of_every_kind_on_constants(seeds, tmp_path):
+    assert failures(tmp_path, frozen_chains(seeds)) == []
+
+
 @pytest.fixture(scope="module")
 def oldest_python(tmp_path_factory):
     """That of an environment with the least version of each package that einsmith allows."""
@@ -182,6 +209,7 @@ def test_the_oldest_packages_give_the_same_answers(oldest_python, tmp_path):
         *random_cases(range(30), with_input=True),
         *map(test_random_onnx.random_case, range(1, 6)),
         *map(test_random_tflite.random_case, range(1, 6)),
+        *frozen_chains(range(100, 105)),
         onnx_models.listed_constants(),
     ]
     assert failures(tmp_path, cases, run) == []

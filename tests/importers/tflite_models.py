@@ -38,8 +38,7 @@ class Model:
     def constant(self, values, dtype="int32", quantisation=None):
         array = np.asarray(values, dtype)
         number = self.tensor(dtype, array.shape, quantisation)
-        self.graph.tensors[number].buffer = len(self.model.buffers)
-        self.model.buffers.append(schema.BufferT(data=np.frombuffer(array.tobytes(), np.uint8)))
+        _store(self.model, number, array)
         return number
 
     def apply(self, operator, inputs, output, options=None, **settings):
@@ -58,9 +57,7 @@ class Model:
 
     def content(self, *outputs):
         self.graph.outputs = list(outputs)
-        builder = flatbuffers.Builder(1024)
-        builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
+        return _packed(self.model)
 
     def run(self, inputs, *outputs):
         interpreter = Interpreter(
@@ -75,3 +72,23 @@ class Model:
 
     def case(self, name, inputs, *outputs):
         return Case(name, "tflite", self.content(*outputs), [(inputs, self.run(inputs, *outputs))])
+
+
+def with_constants(content, inputs):
+    """The model with these values in place of its inputs."""
+    model = schema.ModelT.InitFromPackedBuf(content, 0)
+    for number, array in zip(model.subgraphs[0].inputs, inputs, strict=True):
+        _store(model, number, array)
+    model.subgraphs[0].inputs = []
+    return _packed(model)
+
+
+def _store(model, number, array):
+    model.subgraphs[0].tensors[number].buffer = len(model.buffers)
+    model.buffers.append(schema.BufferT(data=np.frombuffer(array.tobytes(), np.uint8)))
+
+
+def _packed(model):
+    builder = flatbuffers.Builder(1024)
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())

@@ -41,7 +41,7 @@ def ones(*shape, dtype="f4"):
         ("f2", 1, 3, 0.333251953125),
         ("i4", -7, 2, -3),
         ("i8", 2**62 + 3, 1, 2**62 + 3),
-        ("u1", 200, 0, 0),
+        ("u1", 200, 3, 66),
     ],
 )
 def test_a_quotient_of_constants_is_of_their_dtype(tmp_path, dtype, a, b, wanted):
@@ -50,6 +50,16 @@ def test_a_quotient_of_constants_is_of_their_dtype(tmp_path, dtype, a, b, wanted
     got = np.load(tmp_path / only_row(tmp_path, "onnx", model.content(y))["constants"]["x"])
     assert got.dtype == dtype
     np.testing.assert_array_equal(got, wanted)
+
+
+def test_a_quotient_of_integers_by_a_constant_zero_is_refused(tmp_path):
+    """Both runtimes stop at it."""
+    model, divisor, cause = onnx_models.Model(), np.array([3, 0], "i4"), "by a constant 0"
+    y = model.apply("Div", ones(2, dtype="i4"), divisor)
+    assert cause in refusal(tmp_path, "onnx", model.content(y))
+    model = tflite_models.Model()
+    y = model.apply("DIV", [model.input("i4", [2]), model.constant(divisor)], model.tensor("i4"))
+    assert cause in refusal(tmp_path, "tflite", model.content(y))
 
 
 def test_a_constant_is_rounded_at_each_step(tmp_path):
@@ -108,6 +118,8 @@ GRID = np.array(0.5, "f4"), np.array(0, "i1")
         (19, "GlobalMaxPool", [], {"strides": [2]}, "no attribute strides in opset 19"),
         (19, "ReduceMean", [], {"keepdims": 2}, "the attribute keepdims = 2 is not supported"),
         (19, "MaxPool", [], {"kernel_shape": [2], "ceil_mode": -1}, "ceil_mode = -1"),
+        (19, "MaxPool", [], {"kernel_shape": [3], "strides": [2]}, "window of 3 does not fit"),
+        (19, "Conv", [ones(1, 2, 3)], {"strides": [2]}, "window of 3 does not fit an extent of 2"),
         (21, "QuantizeLinear", GRID, {"output_dtype": TensorProto.UINT8}, "its output_dtype"),
         (21, "QuantizeLinear", [ones(2, 1)], {}, "a scale of f32[2,1] is not supported"),
         (19, "Slice", integers(1, 2**63 - 1, 2, -1), {}, "runs to the start in ONNX Runtime"),
@@ -118,6 +130,24 @@ def test_an_onnx_node_is_not_guessed_at(tmp_path, opset, operator, others, attri
     model = onnx_models.Model(opset)
     y = model.apply(operator, model.input(ones(1, 2, 2)), *others, **attributes)
     assert cause in refusal(tmp_path, "onnx", model.content(y))
+
+
+@pytest.mark.parametrize("padding", ["SAME_UPPER", "SAME_LOWER"])
+def test_a_pool_draws_a_warning_just_where_the_runtime_pads_otherwise(tmp_path, padding):
+    """Each is an extent, a window's size, its stride and its dilation."""
+    warned = []
+    for axis in (6, 3, 2, 1), (6, 1, 1, 2), (5, 3, 2, 2), (6, 1, 3, 1), (8, 1, 4, 1):
+        model, (extent, *window) = onnx_models.Model(), axis
+        names = "kernel_shape", "strides", "dilations"
+        attributes = {name: [n] for name, n in zip(names, window, strict=True)}
+        x = np.arange(extent, dtype="f4").reshape(1, 1, -1)
+        y = model.apply("AveragePool", x, auto_pad=padding, **attributes)
+        status, errors = import_content(tmp_path, "onnx", model.content(y))
+        got, want = np.load(tmp_path / "nav.copy1.x.npy"), model.run(y)[0].reshape(-1)
+        assert (status, len(got)) == (0, -(-extent // window[1]))
+        warned.append('warning: node 0 ("v0"): AveragePool: ONNX Runtime places' in errors)
+        assert warned[-1] != np.array_equal(got, want), axis
+    assert warned == [False, False, True, padding == "SAME_UPPER", True]
 
 
 def test_an_attribute_that_is_missing_or_repeated_is_refused(tmp_path):
@@ -193,6 +223,14 @@ def test_an_onnx_extent_with_no_symbol_takes_a_flag(tmp_path):
     assert buffers(tmp_path, "onnx", content, "--size=input0.1=5") == ["f32[4,5]"] * 2
 
 
+@pytest.mark.parametrize("mark", ["?", "*", "-1", "None"])
+def test_a_placeholder_is_no_symbol_unless_a_flag_names_it(tmp_path, mark):
+    content = declaring("after", [mark, mark], given=(mark, mark))
+    assert "--size input0.1=N" in refusal(tmp_path, "onnx", content, "--batch=2")
+    assert buffers(tmp_path, "onnx", content, "--batch=2", "--size=input0.1=5") == ["f32[2,5]"] * 2
+    assert buffers(tmp_path, "onnx", content, f"--size={mark}=3") == ["f32[3,3]"] * 2
+
+
 def pooling(given, made):
     """A 2x2 pool with these signatures, and placeholders for their open extents."""
     model = tflite_models.Model()
@@ -260,6 +298,15 @@ STRIDES = {"strideH": 1, "strideW": 1}
 def test_a_tflite_node_is_not_guessed_at(tmp_path, node, grid, settings, cause):
     model, y = quantised(*node, grid, **settings)
     assert cause in refusal(tmp_path, "tflite", model.content(y))
+
+
+def test_requantising_along_an_axis_is_refused(tmp_path):
+    """The interpreter's kernel takes such a tensor's scale for 0."""
+    for given, made in ((0.5, [1, 2]), ([1, 2], 0.5)):
+        model = tflite_models.Model()
+        x, y = model.input("i1", [2], (given, 0)), model.tensor("i1", [2], (made, 0))
+        content = model.content(model.apply("QUANTIZE", [x], y))
+        assert "requantising with scales along an axis" in refusal(tmp_path, "tflite", content)
 
 
 def test_options_that_change_nothing_are_taken(tmp_path):

@@ -32,6 +32,8 @@ def factor(draft: Draft, role: str, x: Tensor, indices: Sequence[str]) -> Tree:
 
 def combine(op: str, a: Tensor, b: Tensor, stored: Stored) -> Layer:
     """`op` is one of a table's."""
+    if op == "div" and b.dtype.is_integer and not b.quantisation and b.buffer.data is not None:
+        require(b.buffer.data.all(), "it divides integers by a constant 0, which has no result")
     draft = Draft()
     axes = draft.indices(broadcast(a.shape, b.shape))
     value = apply(_OPERATORS.get(op, op), factor(draft, "a", a, axes), factor(draft, "b", b, axes))

@@ -40,12 +40,16 @@ class Window:
         return (self.size - 1) * self.dilation + 1
 
     @property
+    def room(self) -> int:
+        """How far it can move within the padded axis."""
+        return self.before + self.extent + self.after - self.span
+
+    @property
     def steps(self) -> int:
         """The result's extent."""
-        room = self.before + self.extent + self.after - self.span
-        steps = room // self.stride + 1
+        steps = self.room // self.stride + 1
         starts_inside = steps * self.stride < self.before + self.extent
-        steps += self.overhangs and room % self.stride != 0 and starts_inside
+        steps += self.overhangs and self.room % self.stride != 0 and starts_inside
         require(steps >= 0, f"its window of {self.span} does not fit an extent of {self.extent}")
         return steps
 

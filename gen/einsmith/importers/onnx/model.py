@@ -27,6 +27,8 @@ OPERATORS = {
     for name, function in module.OPERATORS.items()
 }
 _STANDARD = ("", "ai.onnx")
+# What exporters write for an extent with no symbol. Two such extents need not be equal.
+_PLACEHOLDERS = {"?", "*", "-1", "None"}
 _NO_INFERENCE = (
     onnx.checker.ValidationError,
     onnx.defs.SchemaError,
@@ -47,8 +49,10 @@ def translate(request: Request, content: bytes, table: Imported) -> None:
         name = text(node.name or "".join(map(text, node.output[:1])))
         domain = "" if node.domain in _STANDARD else f"{text(node.domain)}."
         operator = printable(domain + text(node.op_type))
-        with refusals.at(f"{request.path}: node {place} ({shown(name)}): {operator}"):
-            reader.translate(node, f"node {place} {operator}")
+        label = f"node {place} ({shown(name)}): {operator}"
+        with refusals.at(f"{request.path}: {label}"):
+            warnings = reader.translate(node, f"node {place} {operator}")
+            table.warnings += (f"{request.path}: warning: {label}: {cause}" for cause in warnings)
         reader.assume(node)
     for declared in reader.proto.output:
         with refusals.at(f"{request.path}: output {shown(text(declared.name))}"):
@@ -69,11 +73,6 @@ def _parsed(content: bytes) -> ModelProto:
     return model
 
 
-def _input_type(place: int, proto: ValueInfoProto) -> Declared:
-    found = declared_type(proto.type)
-    return replace(found, extents=found.extents and named_extents(place, found.extents))
-
-
 class _Reader:
     def __init__(self, model: ModelProto, request: Request) -> None:
         self.proto, self.folder, self.graph = model.graph, request.path.parent, Graph("onnx")
@@ -84,15 +83,21 @@ class _Reader:
         self.inputs = [x for x in self.proto.input if x.name not in self.initialisers]
         self.declared = {x.name: x.type for x in (*self.proto.input, *self.proto.value_info)}
         self._output_types = {x.name: x.type for x in self.proto.output}
+        self._placeholders = _PLACEHOLDERS - request.sizes.keys()
         shapes = []
         for place, declared in enumerate(self.inputs):
             with suppress(Refusal):  # which add_input reports
-                shapes.append(_input_type(place, declared).extents or [])
+                shapes.append(self._input_type(place, declared).extents or [])
         self.symbols = symbol_values(shapes, request)
         self.doubts: list[str] = []
         # None for a value of which a refusal has left nothing known.
         self.known: dict[str, Tensor | None] = {}
         self._nodes: dict[str, Node] = {}  # by the value that each gives
+
+    def _input_type(self, place: int, proto: ValueInfoProto) -> Declared:
+        found = declared_type(proto.type)
+        extents = ["" if x in self._placeholders else x for x in found.extents or ()]
+        return replace(found, extents=found.extents and named_extents(place, extents))
 
     def declare(self, name: str) -> None:
         taken = name in self.known or name in self.initialisers
@@ -101,7 +106,7 @@ class _Reader:
 
     def add_input(self, place: int, declared: ValueInfoProto) -> None:
         self.declare(declared.name)
-        tensor = self.known[declared.name] = blank(_input_type(place, declared), self.symbols)
+        tensor = self.known[declared.name] = blank(self._input_type(place, declared), self.symbols)
         self.graph.inputs.append(Port(text(declared.name), tensor))
 
     def tensor(self, name: str) -> Tensor | None:
@@ -114,7 +119,8 @@ class _Reader:
             self.known[name] = found
         return self.known[name]
 
-    def translate(self, proto: NodeProto, origin: str) -> None:
+    def translate(self, proto: NodeProto, origin: str) -> list[str]:
+        """Add the node to the graph, and return its warnings."""
         supported = proto.domain in _STANDARD and proto.op_type in OPERATORS
         require(supported, "this operator is not supported")
         require(not proto.overload, f"the overload {shown(text(proto.overload))} is not supported")
@@ -124,7 +130,7 @@ class _Reader:
         inputs = [self.tensor(name) if name else None for name in proto.input]
         self.declare(proto.output[0])
         if any(name and x is None for name, x in zip(proto.input, inputs, strict=True)):
-            return
+            return []
         node = Node(inputs, proto, self.opset, self.folder, self.graph, origin)
         found = OPERATORS[proto.op_type](node)
         if node.name == "QuantizeLinear" and (product := integer_product(node, self._source)):
@@ -135,6 +141,7 @@ class _Reader:
         node.check_inputs()
         self._check(proto.output[0], result, self.declared.get(proto.output[0]))
         self._nodes[proto.output[0]] = node
+        return node.warnings
 
     def _check(self, name: str, tensor: Tensor, proto: TypeProto | None) -> None:
         """Refuse a value that contradicts its declaration.

@@ -27,6 +27,7 @@ class Node(HasInputs):
     folder: Path  # the model's
     graph: Graph
     origin: str  # how the table's comments name it
+    warnings: list[str] = field(default_factory=list)
     _understood: set[str] = field(default_factory=lambda: {"consumed_inputs"})  # an old hint
 
     @property

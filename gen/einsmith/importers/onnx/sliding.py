@@ -48,7 +48,24 @@ def _global_average_pool(node: Node) -> Layer:
 
 def _pooling(node: Node, x: Tensor) -> Sliding:
     sizes = node.integers("kernel_shape", list[int]())
-    return _sliding(node, x, sizes, node.flag("ceil_mode"))
+    sliding = _sliding(node, x, sizes, node.flag("ceil_mode"))
+    padding = node.string("auto_pad")
+    if padding.startswith("SAME") and any(_is_disputed(w, padding) for w in sliding.windows):
+        node.warnings.append(
+            f"ONNX Runtime places these windows differently for auto_pad = {padding}; the table "
+            "follows ONNX's specification, and explicit pads mean the same in both"
+        )
+    return sliding
+
+
+def _is_disputed(window: Window, padding: str) -> bool:
+    """Whether ONNX Runtime's pools pad this axis otherwise.
+
+    They pad a dilated window as if it were not dilated. Where the last window ends before the
+    input does, they skip half of the spare elements at the start.
+    """
+    spare = window.extent - (window.steps - 1) * window.stride - window.span
+    return window.span > window.size or spare - (padding == "SAME_LOWER") >= 2
 
 
 def _sliding(node: Node, x: Tensor, sizes: Sequence[int], overhangs: bool = False) -> Sliding:
@@ -64,6 +81,11 @@ def _sliding(node: Node, x: Tensor, sizes: Sequence[int], overhangs: bool = Fals
     found = list(map(Window, *axes, [overhangs] * count))
     if padding.startswith("SAME"):
         found = [window.same(odd_one_first=padding == "SAME_LOWER") for window in found]
+    for window in found:
+        # ONNX's formula rounds a negative quotient down, to no places. Its runtime rounds it up.
+        disputed = window.extent and not window.steps and window.room % window.stride
+        cause = f"its window of {window.span} does not fit an extent of {window.extent}"
+        require(not disputed, cause)
     return Sliding(found, channels_last=False)
 
 

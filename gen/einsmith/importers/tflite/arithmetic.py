@@ -163,6 +163,10 @@ def _conversion(node: Node) -> Layer:
     require(
         sound, f"the types {x.dtype} -> {result.dtype} are not supported, or a scale is missing"
     )
+    if x.quantisation and result.quantisation:
+        # The kernel that goes from one scale to another reads no list of scales.
+        single = x.quantisation.axis is None and result.quantisation.axis is None
+        require(single, "requantising with scales along an axis is not supported")
     x.stored.check_scales()
     result.check_scales()
     return maps.convert(node.name.lower().replace("z", "s"), x, result)

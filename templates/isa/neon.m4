@@ -16,6 +16,9 @@ WORD(«MAX», «_FLOATS», «vmaxq_«»ELEMENT($1)($2, $3)»)
 WORD(«WIDEN f16», «f32x4», «vcvt_f32_f16(vget_low_f16((float16x8_t)$2))»)
 WORD(«NARROW f16», «f32x4», «AS(u8x16, vcvt_high_f16_f32(vcvt_f16_f32($2), vdupq_n_f32(0)))»)
 WORD(«WIDEN f32», «f64x2», «vcvt_f64_f32(vget_low_f32((float32x4_t)$2))»)
+WORD(«WIDEN i32», «f64x2», «vcvtq_f64_s64(vmovl_s32(_LOW_HALF(i32, «$2»)))»)
+EACH(«_FROM», «bool, i8, u8, i16, u16», «WORD(«WIDEN »_FROM, «f64x2»,
+    «V_WIDEN($1, i32, V_WIDEN(i32x4, $3, «$2»))»)»)
 WORD(«WIDEN c64», «c128x1», «V_WIDEN(f64x2, f32, «$2»)»)
 WORD(«NARROW f32», «f64x2», «AS(u8x16, vcombine_f32(vcvt_f32_f64($2), vdup_n_f32(0)))»)
 

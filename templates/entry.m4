@@ -83,7 +83,12 @@ ES_EARLY int HIDDEN(level)(void)
 {
 #if HIDDEN_MACRO(TARGETS) > 1
     /* Threads that race here all find the same answer. */
+#if ES_IFUNC && defined(__clang__)
+    /* -fmemory-profile has no macro or attribute, and spares only variables whose names start so. */
+    static int known __asm__("__llvm_«»HIDDEN(known)") = -1;
+#else
     static int known = -1;
+#endif
     int level = __atomic_load_n(&known, __ATOMIC_RELAXED);
     if (level < 0) {
 FOR(«L», _LEVELS, «

@@ -53,8 +53,8 @@ def answers(entry, run):
     run("gcc", "-fPIC", "-c", "hooks.c", MAIN, *Path("out").glob("t_*_0.c"), "out/t_check.c")
     rest = sorted(Path().glob("t_*.o"))
 
-    def linked(compiler, flags, ways):
-        objects = [entry(compiler, *flags), *rest, "hooks.o"]
+    def linked(compiler, flags, ways, entry_compiler=None):
+        objects = [entry(entry_compiler or compiler, *flags), *rest, "hooks.o"]
         for way in ways:
             if way == "-shared":
                 run(compiler, *flags, way, *objects, "-o", "libt.so")
@@ -102,3 +102,12 @@ def test_it_starts_at_every_level_of_optimisation(answers, compiler, flag):
 def test_it_starts_beside_a_run_time_library(answers, compiler, flag):
     for level in ("-O0", "-O2"):
         assert answers(compiler, [level, flag], ["-pie", "-shared"]) == [[ANSWER] * 2] * 2, level
+
+
+@pytest.mark.full
+def test_it_starts_under_the_memory_profiler(answers, monkeypatch):
+    """The profiler's library is clang 14's, since that of 19 is another package."""
+    monkeypatch.setenv("MEMPROF_OPTIONS", "log_path=profile")
+    for level in ("-O0", "-O2"):
+        found = answers("clang", [level, "-fmemory-profile"], ["-pie", "-shared"], "clang-19")
+        assert found == [[ANSWER] * 2] * 2, level

@@ -61,6 +61,8 @@ static int es_blas_handler_is_mkl(void)
 
 #if defined(__GNUC__) || defined(__clang__)
 #define ES_BLAS_WEAK __attribute__((weak))
+#elif defined(__TINYC__)
+#define ES_BLAS_WEAK __attribute((weak)) /* for tcc, glibc defines the usual spelling away */
 #else
 #define ES_BLAS_WEAK
 #endif

@@ -1,11 +1,12 @@
 """Errors and recording, as a linked program sees them."""
 
 import re
+import shutil
 import tomllib
 
 import pytest
 
-from blas.harness import HERE, build, run
+from blas.harness import HERE, ROOT, build, run
 from einsmith.build.anywhere import make_program, run_at
 from einsmith.plan.blas import Shape, precisions
 from einsmith.read.table import read_table
@@ -68,6 +69,16 @@ def test_where_there_are_no_weak_references_the_handlers_have_weak_defaults(tmp_
     assert " W xerbla_" in run("nm", archive).stdout
     assert run(link("errors.c", archive, tmp_path)).stderr.count("illegal value") == 3
     assert run(link("errors.c", archive, tmp_path, "-DHANDLERS")).stdout.count("\n") == 3
+
+
+@pytest.mark.ci
+@pytest.mark.skipif(not shutil.which("tcc"), reason="tcc is not installed")
+def test_so_do_those_that_tcc_compiles(tmp_path):
+    (tmp_path / "t.toml").write_text('[library]\nname = "t"\nblas = ["d"]\n')
+    options = "-o", tmp_path, "--amalgamate", "--target=portable"
+    run(ROOT / "einsmith", "generate", tmp_path / "t.toml", *options)
+    run("tcc", "-DHANDLERS", HERE / "errors.c", tmp_path / "t.c", "-o", tmp_path / "a")
+    assert run(tmp_path / "a").stdout == "[DGEMM ] 10\n[cblas_dgemm] 9\n[cblas_dgemm] 4\n"
 
 
 @pytest.fixture

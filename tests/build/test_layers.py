@@ -12,7 +12,7 @@ LAYERS = ["model", "rules", "targets", "read", "importers", "plan", "emit", "bui
 # What the optional extras bring.
 EXTRAS = {
     "importers.graph": {"numpy"},
-    "importers.tflite": {"numpy", "ai_edge_litert"},
+    "importers.tflite": {"numpy", "ai_edge_litert", "flatbuffers"},
     "importers.onnx": {"numpy", "onnx", "google"},
 }
 

@@ -178,8 +178,8 @@ def test_huge_sparse_operators_are_never_filled_in(row, tmp_path):
     assert multiplications(read("y[i] = (S[i,j] - S[j,i]) * x[j]")) == 4
     chain = summary(read("y[k] = S[k,i] * S[i,j] * x[j]").kernels[0])
     assert chain.lines == ["y[k] = S[k,i] * (S[i,j] * x[j])"]
-    with pytest.raises(InputError, match="9000 x 9000 is used in a way that needs its zeros"):
-        steps(read("y[i] = max(j: S[i,j] + x[j])"))
+    # Where its zeros are needed, they are written into scratch, a block at a time.
+    assert 0 < max(scratch(read("y[i] = max(j: S[i,j] + x[j])"))) <= 9000
 
 
 def test_explain_prints_the_order_and_the_counts(row, tmp_path):

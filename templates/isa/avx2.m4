@@ -23,10 +23,13 @@ m4_define(«LEAVING», «NEED(«zero upper», «
 #ifndef ES_ZERO_UPPER
 /* Vector registers whose upper halves are left dirty slow the caller's SSE code. clang always clears
  * them, but gcc only with -fexpensive-optimizations and when it optimises for speed. These macros
- * clear them where gcc cannot be made to, and nowhere else, since it would then be done twice.
- * Before 12, gcc keeps values in those halves across its own intrinsic, so this names the registers. */
+ * clear them where gcc cannot be made to, and nowhere else, since it would then be done twice. */
+#if __GNUC__ >= 12
+#define ES_VZEROUPPER __builtin_ia32_vzeroupper()
+#else /* It would keep values in those halves across its own intrinsic. Naming the registers costs spills. */
 #define ES_VZEROUPPER __asm__ volatile("vzeroupper" : : : "memory", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", \
     "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+#endif
 #if defined(__clang__) || defined(ES_EMULATED)
 #define ES_ZERO_UPPER (void)0
 #define ES_ZERO_UPPER_SMALL (void)0

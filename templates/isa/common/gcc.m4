@@ -12,6 +12,8 @@ WHEN(m4_ifelse(«$1», , 0, 1), «
 #if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(ES_EXPENSIVE_OPTIMIZATIONS) && \
     ($1)
 #pragma GCC optimize("expensive-optimizations")
+/* Versions from 13 look at it again only when a pragma changes the target, as this one harmlessly does. */
+#pragma GCC target("prefer-vector-width=256")
 #endif
 »)
 /* Before 16, gcc can get a shuffle of eight doubles wrong, so it must not make its own of scalar code.

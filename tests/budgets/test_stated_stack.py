@@ -29,6 +29,16 @@ types = { A = "i16", B = "u8", Y = "i32" }
 sizes = { i = 13, j = 33, p = 3, q = 3 }
 shapes = { A = [13, 33] }
 fill = { A = 0 }
+[kernel.gathered]
+pattern = "k,k->"
+types = "u8,u8->i32"
+strides = { a = { k = "?" } }
+allow = ["overflow"]
+[kernel.widened]
+pattern = "mkb,knb->mnb"
+types = "i16,u8->i32"
+sizes = { m = 3, k = 17, b = 7, n = 9 }
+strides = { b = { k = "?" } }
 """
 LEVELS = ["portable", "sse2", "avx2", "avxvnni", "avx512", "avx512bf16"]
 

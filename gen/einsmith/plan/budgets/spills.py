@@ -1,12 +1,15 @@
 """How much of a function's frame a compiler may fill with spilled registers.
 
 No rule says what a compiler spills, so this counts the things that compilers were seen to spill,
-and gives each a weight. The weights are the least that cover gcc and clang on some thousands of
-random rows, with half as much again. tests/budgets/test_stated_stack.py holds them to that.
+and gives each a weight. The weights were fitted to cover gcc and clang on 3,500 random rows, with
+half as much again, or a tenth on Helium. tests/budgets/test_stated_stack.py tries other rows.
 """
 
+from collections import Counter
 from collections.abc import Iterator
+from math import sqrt
 
+from einsmith.model.dtypes import F32, F64
 from einsmith.plan.numbers import Number, Poly
 from einsmith.plan.steps import (
     Bind,
@@ -23,37 +26,51 @@ from einsmith.plan.steps import (
     Vector,
     Wire,
     blocks_of,
+    walk,
 )
 
-Count = tuple[str, int]  # a key of WEIGHTS, and how many of that there are
+Count = tuple[str, int]  # a key of the weights, and how many of that there are
 
-# The bytes of stack for each of these.
-WEIGHTS = {
-    "accumulator bytes": 0.5,  # copied between unrolled loops and their remainders
-    "loaded bytes": 0.1,  # hoisted out of loops, or kept for a later tile
-    "computed bytes": 0.1,  # of straight-line code and of epilogues
-    "scalar bytes in loops": 10,  # the compiler may vectorise the loop, and unroll it too
-    "addresses": 14,  # those with a run-time stride are worked out ahead of the loops
+# Bytes of stack for each of these. A compiler may keep all of them alive at one time.
+PER_ITEM = {
     "lanes loaded": 6,  # one by one, and all before the first is inserted
-    "lanes stored": 28,  # some compilers copy the whole vector to the stack for each
-    "pointers": 12,  # into the operands, which may live through the loops around them
+    "complex bytes compared": 1.8,  # a complex min or max takes several masks and shuffles
+}
+# Bytes of stack for the square root of each count, since the slots of these are used again.
+PER_ROOT = {
+    "plain bytes loaded": 10,  # by a product of reals, whose tile is cut to fit the registers
+    "other bytes loaded": 36,  # conversions and other operators need registers of their own
+    "groups loaded": 215,  # from two or four places each
+    "bytes computed": 34,  # by straight-line code and by epilogues
+    "finishes": 290,  # requantising, on a target with few registers
+    "lanes stored": 60,  # some compilers copy the whole vector to the stack for each
+    "addresses": 120,  # those with a run-time stride are worked out ahead of the loops
+    "pointers": 30,  # into the operands, which may live through the loops around them
+    "scalar sums": 420,  # the compiler may vectorise the loop, and unroll it too
+    "strided scalar sums": 1100,  # it then works out an address for each lane
 }
 
 
 def spilled(body: Block) -> int:
-    return int(sum(WEIGHTS[kind] * count for kind, count in _counts(body, False)))
+    counts = Counter[str]()
+    for kind, count in _counts(body, False):
+        counts[kind] += count
+    items = sum(weight * counts[kind] for kind, weight in PER_ITEM.items())
+    return int(items) + sum(int(weight * sqrt(counts[kind])) for kind, weight in PER_ROOT.items())
 
 
 def _counts(block: Block, looped: bool) -> Iterator[Count]:
     for step in block:
         match step:
             case Tile():
-                yield from _of_tile(step, looped)
+                yield from _of_sum(step)
+                yield from _of_stores(step)
             case Read() | Repeat() | Wire():
-                yield "computed bytes", _bytes(step.value.type)
+                yield "bytes computed", _bytes(step.value.type)
                 yield "addresses", not isinstance(step, Wire) and _varies(step.index)
             case Put():
                 lanes = step.value.type.lanes if step.epilogue.write == "lanes" else 0
+                yield "finishes", len(step.epilogue.finishes)
                 yield "lanes stored", lanes
                 yield "addresses", max(lanes, 1) * _varies(step.index, step.stride)
             case Bind():
@@ -62,25 +79,36 @@ def _counts(block: Block, looped: bool) -> Iterator[Count]:
             yield from _counts(inner, looped or isinstance(step, Loop | Ladder))
 
 
-def _of_tile(tile: Tile, looped: bool) -> Iterator[Count]:
+def _of_sum(tile: Tile) -> Iterator[Count]:
     vector, columns = Vector(tile.work, tile.columns[0].width), len(tile.columns)
-    size, cells, terms = _bytes(vector), tile.rows * columns, sum(map(_terms, tile.body))
-    held = cells * tile.parts * tile.splits * size
-    yield "accumulator bytes", held
-    for feed in tile.feeds:
+    size, terms = _bytes(vector), sum(map(_terms, tile.body))
+    plain = (
+        tile.work in (F32, F64)
+        and (tile.operation, tile.reduction) == ("mul", "add")
+        and all(feed.form in ("splat", "vector", "stored") for feed in tile.feeds)
+    )
+    strided = [_varies(feed.row, feed.column, feed.step, feed.lane) for feed in tile.feeds]
+    for feed, varies in zip(tile.feeds, strided, strict=True):
         loads = feed.values(tile.rows, columns) * (1 if feed.step is None else terms)
         lanes = vector.lanes if feed.form == "lanes" else 0
-        held += loads * size
-        yield "loaded bytes", loads * size
+        yield "plain bytes loaded" if plain else "other bytes loaded", loads * size
+        yield "groups loaded", loads * (feed.form in ("zip", "pack"))
         yield "lanes loaded", loads * lanes
-        strided = _varies(feed.row, feed.column, feed.step, feed.lane)
-        yield "addresses", loads * max(lanes, 1) * strided
-    if looped and not vector.width:
-        yield "scalar bytes in loops", held
+        yield "addresses", loads * max(lanes, 1) * varies
+    if tile.work.kind == "complex" and {tile.operation, tile.reduction} & {"min", "max"}:
+        yield "complex bytes compared", tile.rows * columns * terms * size
+    if not vector.width and any(isinstance(step, Loop | Ladder) for step in walk(tile.body)):
+        yield "scalar sums", 1
+        yield "strided scalar sums", any(strided)
+
+
+def _of_stores(tile: Tile) -> Iterator[Count]:
+    vector, cells = Vector(tile.work, tile.columns[0].width), tile.rows * len(tile.columns)
     for store in (step for step in tile.finish if isinstance(step, Store)):
-        epilogue = store.epilogue
-        lanes = vector.lanes if epilogue.write == "lanes" else 0
-        yield "computed bytes", cells * size * (len(epilogue.finishes) + len(epilogue.taps))
+        finishes, taps = len(store.epilogue.finishes), len(store.epilogue.taps)
+        lanes = vector.lanes if store.epilogue.write == "lanes" else 0
+        yield "bytes computed", cells * _bytes(vector) * (finishes + taps)
+        yield "finishes", cells * finishes
         yield "lanes stored", cells * lanes
         yield "addresses", cells * max(lanes, 1) * _varies(store.row, store.column)
 

@@ -1,7 +1,7 @@
 """How much of a function's frame a compiler may fill with spilled registers.
 
 No rule says what a compiler spills, so this counts the things that compilers were seen to spill,
-and gives each a weight. The weights were fitted to cover gcc and clang on 3,500 random rows, with
+and gives each a weight. The weights were fitted to cover gcc and clang on 4,000 random rows, with
 half as much again, or a tenth on Helium. tests/budgets/test_stated_stack.py tries other rows.
 """
 
@@ -14,6 +14,7 @@ from einsmith.plan.numbers import Number, Poly
 from einsmith.plan.steps import (
     Bind,
     Block,
+    Epilogue,
     Ladder,
     Loop,
     Put,
@@ -39,15 +40,16 @@ PER_ITEM = {
 # Bytes of stack for the square root of each count, since the slots of these are used again.
 PER_ROOT = {
     "plain bytes loaded": 10,  # by a product of reals, whose tile is cut to fit the registers
-    "other bytes loaded": 36,  # conversions and other operators need registers of their own
-    "groups loaded": 215,  # from two or four places each
-    "bytes computed": 34,  # by straight-line code and by epilogues
-    "finishes": 290,  # requantising, on a target with few registers
-    "lanes stored": 60,  # some compilers copy the whole vector to the stack for each
-    "addresses": 120,  # those with a run-time stride are worked out ahead of the loops
-    "pointers": 30,  # into the operands, which may live through the loops around them
-    "scalar sums": 420,  # the compiler may vectorise the loop, and unroll it too
-    "strided scalar sums": 1100,  # it then works out an address for each lane
+    "other bytes loaded": 34,  # conversions and other operators need registers of their own
+    "groups loaded": 200,  # from two or four places each
+    "values wired": 105,  # in straight-line code
+    "finishes of floats": 100,  # the steps of epilogues, and what those read
+    "other finishes": 350,  # requantising takes many registers
+    "lanes stored": 45,  # some compilers copy the whole vector to the stack for each
+    "addresses": 130,  # those with a run-time stride are worked out ahead of the loops
+    "pointers": 60,  # into the operands, which may live through the loops around them
+    "scalar sums": 320,  # unless they are of reals, the compiler may vectorise their loops
+    "strided scalar sums": 1160,  # it then works out an address for each lane
 }
 
 
@@ -66,11 +68,11 @@ def _counts(block: Block, looped: bool) -> Iterator[Count]:
                 yield from _of_sum(step)
                 yield from _of_stores(step)
             case Read() | Repeat() | Wire():
-                yield "bytes computed", _bytes(step.value.type)
+                yield "values wired", 1
                 yield "addresses", not isinstance(step, Wire) and _varies(step.index)
             case Put():
                 lanes = step.value.type.lanes if step.epilogue.write == "lanes" else 0
-                yield "finishes", len(step.epilogue.finishes)
+                yield _finishes(step.epilogue, step.value.type, 1)
                 yield "lanes stored", lanes
                 yield "addresses", max(lanes, 1) * _varies(step.index, step.stride)
             case Bind():
@@ -98,19 +100,22 @@ def _of_sum(tile: Tile) -> Iterator[Count]:
     if tile.work.kind == "complex" and {tile.operation, tile.reduction} & {"min", "max"}:
         yield "complex bytes compared", tile.rows * columns * terms * size
     if not vector.width and any(isinstance(step, Loop | Ladder) for step in walk(tile.body)):
-        yield "scalar sums", 1
+        yield "scalar sums", not plain
         yield "strided scalar sums", any(strided)
 
 
 def _of_stores(tile: Tile) -> Iterator[Count]:
     vector, cells = Vector(tile.work, tile.columns[0].width), tile.rows * len(tile.columns)
     for store in (step for step in tile.finish if isinstance(step, Store)):
-        finishes, taps = len(store.epilogue.finishes), len(store.epilogue.taps)
         lanes = vector.lanes if store.epilogue.write == "lanes" else 0
-        yield "bytes computed", cells * _bytes(vector) * (finishes + taps)
-        yield "finishes", cells * finishes
+        yield _finishes(store.epilogue, vector, cells)
         yield "lanes stored", cells * lanes
         yield "addresses", cells * max(lanes, 1) * _varies(store.row, store.column)
+
+
+def _finishes(epilogue: Epilogue, vector: Vector, cells: int) -> Count:
+    kind = "finishes of floats" if vector.dtype.kind == "float" else "other finishes"
+    return kind, cells * (len(epilogue.finishes) + len(epilogue.taps))
 
 
 def _terms(step: Step) -> int:

@@ -12,12 +12,12 @@ typedef struct {
     uint32_t line, column;
 } source_place;
 
-void check_bounds(const source_place *place, char *from, char *to);
+void check_bounds(const source_place *place, const char *from, const char *to);
 
 /* A pointer stays within its array, or just past the end, if it passes over no byte of a red zone.
  * The operands of `einsmith test` have guard pages instead, on which the read below faults. */
-__attribute__((no_sanitize("address"))) void check_bounds(const source_place *place, char *from,
-                                                          char *to)
+__attribute__((no_sanitize("address"))) void check_bounds(const source_place *place,
+                                                          const char *from, const char *to)
 {
     const intptr_t distance = (intptr_t)to - (intptr_t)from;
     const size_t passed = (size_t)(distance < 0 ? -distance : distance);
@@ -28,6 +28,6 @@ __attribute__((no_sanitize("address"))) void check_bounds(const source_place *pl
         abort();
     }
     if (distance) {
-        (void)*(volatile char *)(distance < 0 ? to : to - 1);
+        (void)*(const volatile char *)(distance < 0 ? to : to - 1);
     }
 }

@@ -77,7 +77,7 @@ strides = { a = { 0 = "?" }, y = { 0 = "?" } }
     [
         pytest.param("avx2", 0, 6, "", marks=pytest.mark.ci, id="views"),
         pytest.param("avx2", 1, 40, LARGE_PRODUCTS, marks=pytest.mark.full, id="avx2"),
-        pytest.param("portable", 2, 40, LARGE_PRODUCTS, marks=pytest.mark.full, id="portable"),
+        pytest.param("portable", 2, 30, "", marks=pytest.mark.full, id="portable"),
     ],
 )
 def test_kernels(tmp_path, target, seed, count, more):

@@ -12,7 +12,8 @@ def read_bounded(path: Path, limit: int, noun: str, advice: str = "") -> bytes:
     try:
         with path.open("rb") as file:
             is_larger = path.stat().st_size > limit  # a pipe has no size until it is read
-            data = b"" if is_larger else file.read(limit + 1)
+            most = -1 if path.is_file() else limit + 1  # a count is allocated before it is read
+            data = b"" if is_larger else file.read(most)
     except OSError as error:
         raise InputError(f"{path}: cannot read the {noun}: {error.strerror}") from None
     if is_larger or len(data) > limit:

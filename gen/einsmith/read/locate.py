@@ -4,26 +4,14 @@ The scan takes any text. Where the text is not TOML, the lines up to the fault a
 It also enforces the limits that must hold before tomllib is given the text.
 """
 
-import re
 import tomllib
 from collections.abc import Iterator
 
-from einsmith.read.limits import MAX_DEPTH, MAX_ROWS
+from einsmith.read.limits import MAX_ROWS
+from einsmith.toml import MAX_DEPTH, TOKEN
 
 KeyPath = tuple[str | int, ...]  # keys and array positions, from the top of the document
 
-# Closing quotes are optional, so that no alternative ever backtracks.
-_TOKEN = re.compile(
-    r"""  \#[^\n]*
-        | "{3} (?: [^"\\]+ | \\. | "(?!"") )* "{0,5}
-        | '{3} (?: [^']+ | '(?!'') )* '{0,5}
-        | " (?: [^"\\\n]+ | \\[^\n] )* "?
-        | ' [^'\n]* '?
-        | [][{},=.\n]
-        | [^][{},=.\s"'\#]+
-    """,
-    re.VERBOSE | re.DOTALL,
-)
 _END = ""
 
 
@@ -160,7 +148,7 @@ class Locations:
 def _tokens(text: str) -> Iterator[tuple[str, int, int]]:
     """Each with its line and column."""
     line, last_break = 1, -1
-    for match in _TOKEN.finditer(text):
+    for match in TOKEN.finditer(text):
         token = match.group()
         if not token.startswith("#"):
             yield token, line, match.start() - last_break

@@ -4,12 +4,11 @@ It only ever affects speed, so whatever in it cannot be used is ignored with a n
 """
 
 import json
-import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from einsmith import targets
+from einsmith import targets, toml
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
@@ -59,7 +58,7 @@ def load(path: Path) -> Entries:
     if not path.exists():
         return {}
     try:
-        document = tomllib.loads(read_text(path))
+        document = toml.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {printable(str(error))}") from None
     if document.get("format") != FORMAT:

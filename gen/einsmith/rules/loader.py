@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from einsmith import toml
 from einsmith.errors import InputError
 from einsmith.files import file_name, read_bounded, text_of
 from einsmith.model import dtypes
@@ -56,8 +57,8 @@ def _stock(name: str) -> RuleSet:
 def _read(path: Path, extenders: tuple[Path, ...]) -> RuleSet:
     text = text_of(read_bounded(path, MAX_BYTES, "rule file"))
     try:
-        top = Section(tomllib.loads(text), str(path), text)
-    except tomllib.TOMLDecodeError as error:
+        top = Section(toml.loads(text), str(path), text)
+    except (tomllib.TOMLDecodeError, toml.DeepKeyError) as error:
         line = re.search(r"at line (\d+)", str(error))
         raise InputError(
             f"{path}:{line[1] if line else text.count(chr(10)) + 1}: {error}"

@@ -4,11 +4,11 @@ import dataclasses
 import math
 import re
 import shlex
-import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+from einsmith import toml
 from einsmith.errors import InputError
 from einsmith.files import read_bounded, text_of
 from einsmith.spelling import nearest
@@ -73,7 +73,7 @@ def _placed(key: str, item: object, here: str) -> object:
 
 def _document(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return toml.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 

@@ -6,7 +6,7 @@ best when all the operands advance together.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from einsmith.model.formula import Access, Statement
@@ -122,9 +122,10 @@ def _spread(block: Block, stretches: Sequence[Stretch], long: Test) -> Block:
 
 
 def _fetched(stretches: Sequence[Stretch], long: Test) -> Block:
-    lines = tuple(
+    every = (
         Prefetch(x.moved(first, 1).view)
         for x in stretches
         for first in range(0, x.length, LINE // x.view.dtype.size)
     )
-    return branch([long], lambda: lines[:MOST_AT_ONCE]) if lines else ()
+    lines = tuple(islice(every, MOST_AT_ONCE))
+    return branch([long], lambda: lines) if lines else ()

@@ -9,6 +9,7 @@ from einsmith.plan.formulas.facts import Facts
 from einsmith.plan.formulas.sparsity import MOST_ENTRIES
 
 THIN = 1 / 16  # the share of entries up to which that pays
+MOST_TERMS = 64  # that one product may become, since each such sum multiplies them
 
 
 def distributed(node: Expression, facts: Facts) -> list[Expression]:
@@ -16,15 +17,20 @@ def distributed(node: Expression, facts: Facts) -> list[Expression]:
     if not (isinstance(node, Fold) and trees.is_product(node) and trees.is_uniform(node)):
         return []
     how = node.arithmetic
-    for place, factor in enumerate(node.arguments):
-        opens = isinstance(factor, Fold) and factor.dtype == factor.arithmetic.accumulator
-        if not (opens and isinstance(factor, Fold) and trees.is_sum(factor)):
-            continue
-        if factor.dtype == how.accumulator and all(_is_thin(x, facts) for x in factor.arguments):
-            before, after = node.arguments[:place], node.arguments[place + 1 :]
-            exact = replace(how, result=how.accumulator)
-            return [Fold(exact, node.summed, (*before, x, *after)) for x in factor.arguments]
-    return []
+    sums = [
+        (place, factor.arguments)
+        for place, factor in enumerate(node.arguments)
+        if isinstance(factor, Fold)
+        and trees.is_sum(factor)
+        and factor.dtype == factor.arithmetic.accumulator == how.accumulator
+        and all(_is_thin(x, facts) for x in factor.arguments)
+    ]
+    if not sums or (sums[1:] and math.prod(len(terms) for _, terms in sums) > MOST_TERMS):
+        return []
+    place, terms = sums[0]
+    before, after = node.arguments[:place], node.arguments[place + 1 :]
+    exact = replace(how, result=how.accumulator)
+    return [Fold(exact, node.summed, (*before, x, *after)) for x in terms]
 
 
 def _is_thin(term: Expression, facts: Facts) -> bool:

@@ -14,12 +14,18 @@ from einsmith.plan.problem import TYPICAL_EXTENT
 Pattern = tuple[tuple[str, ...], frozenset[tuple[int, ...]]]  # letters, and where it is not 0
 
 
+@dataclass
+class Tally:
+    entries: int = 0
+
+
 @dataclass(frozen=True)
 class Facts:
     sizes: dict[str, Size]
     operands: dict[str, Operand]
     patterns: dict[Expression, Pattern | None] = field(default_factory=dict)  # found so far
     olds: set[str] = field(default_factory=set)  # outputs read as they were, and their temporaries
+    followed: Tally = field(default_factory=Tally)  # of patterns, through all products so far
 
     @classmethod
     def of(cls, kernel: Kernel) -> "Facts":

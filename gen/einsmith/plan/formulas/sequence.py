@@ -1,9 +1,19 @@
 """Plan statements in turn. Those around a large temporary share one loop, in which it is small."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from einsmith.model.formula import Access, Element, Expression, Lookup, Statement, free_indices
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Fold,
+    Lookup,
+    Statement,
+    elements,
+    free_indices,
+)
 from einsmith.model.operand import Known
 from einsmith.plan import triangles
 from einsmith.plan.formulas import cuts, in_place, rewriting, sparse_updates, sparsity, trees
@@ -17,6 +27,7 @@ from einsmith.plan.steps import Block, WhenZero
 from einsmith.targets.target import SCRATCH_BYTES
 
 MOST_SCRATCH = 2 << 20  # bytes of a temporary that can be neither cut nor avoided
+MANY_COPIES = 8  # of one sum in a temporary, from which it is better held than copied again
 L1_SHARE = (
     16384  # bytes of a batch's outputs and temporaries that go through the statements together
 )
@@ -109,9 +120,11 @@ class Sequencer:
                 let = frame.facts.let("kept", node)  # so that the copies below do not repeat it
                 value = trees.substituted(group[0].value, node, let.target)
                 return self.run([let, trees.revalued(group[0], value), *statements[1:]], frame)
-        if (inlined := rewriting.inlined(group, frame.facts, by_choice=False)) is not None:
-            return self.run([*inlined, *rest], frame)
         first, machine = group[0].target, self.assigner.machine
+        holdable = frame.capacity(first.indices) * first.dtype.size <= MOST_SCRATCH
+        held = holdable and machine.scratch >= SCRATCH_BYTES and _doubles_again(group, frame)
+        if not held and (inlined := rewriting.inlined(group, frame.facts, by_choice=False)):
+            return self.run([*inlined, *rest], frame)
         if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):
             if updates := sparse_updates.as_updates(split, frame, machine):
                 return self.run([*updates, *rest], frame)
@@ -120,7 +133,7 @@ class Sequencer:
             if strips and not self._keeps(first, frame):
                 return self.run([*safe, *rest], frame)
 
-        if frame.capacity(first.indices) * first.dtype.size > MOST_SCRATCH:
+        if not holdable:
             raise Refusal(_too_large(group, frame))
         pieces = []
         frame = _opened(first, frame, pieces)
@@ -160,6 +173,20 @@ class Sequencer:
         size = frame.capacity(free_indices(value)) * value.dtype.size
         roomy = self.assigner.machine.scratch >= SCRATCH_BYTES
         return size <= (2 * SCRATCH_BYTES if roomy else self.assigner.limit)
+
+
+def _doubles_again(group: Sequence[Statement], frame: Frame) -> bool:
+    """Whether the first statement already repeats a sum many times, and is read more than once.
+
+    Copying it to its readers, as for a matrix squared over and over, would grow exponentially.
+    """
+    let, *others = group
+    reads = [x for s in others for x in elements(s.value) if x.operand == let.target.operand]
+    if len(reads) < 2:
+        return False
+    sums = (x for x in trees.nodes(let.value) if isinstance(x, Fold) and x.summed)
+    copies = Counter(trees.canonical(x, frame.facts.sizes)[0] for x in sums)
+    return max(copies.values(), default=0) >= MANY_COPIES
 
 
 def _invariants(statements: Sequence[Statement], letter: str) -> Iterator[Expression]:

@@ -17,6 +17,7 @@ from einsmith.plan.formulas.facts import Facts, Pattern
 from einsmith.plan.formulas.trees import Lower, is_product, nodes, signed
 
 MOST_ENTRIES = 1 << 14  # of a pattern that is followed through products
+MOST_FOLLOWED = 1 << 23  # in all the products that are weighed, after which zeros are estimated
 FULL = 2 / 3  # the share of entries past which the zeros are not worth knowing
 
 Triangle = tuple[str, str] | None  # the row and column of an output that is mirrored
@@ -92,6 +93,8 @@ def _joined(left: Pattern, right: Pattern) -> Pattern:
 
 def _terms(product: Fold, facts: Facts, skipped: Sequence[int] = ()) -> Pattern | None:
     """Where no factor is 0, nor a known one among `skipped`."""
+    if _is_spent(facts):
+        return None
     found = None
     for factor in product.arguments:
         own = pattern(factor, facts)
@@ -99,13 +102,20 @@ def _terms(product: Fold, facts: Facts, skipped: Sequence[int] = ()) -> Pattern 
             own = _listed(factor, facts, skipped)
         if own:
             found = _joined(found, own) if found else own
+            facts.followed.entries += len(found[1]) + len(own[1])
     return found
 
 
+def _is_spent(facts: Facts) -> bool:
+    return facts.followed.entries > MOST_FOLLOWED
+
+
 def _share(factor: Expression, facts: Facts) -> float:
-    """How full a factor is that has too many entries for a pattern."""
+    """How full a factor is whose pattern is not followed."""
     known = facts.operands[factor.operand].known if isinstance(factor, Access) else None
-    return len(known.positions) / math.prod(known.shape) if known and is_vast(known) else 1
+    if known and (is_vast(known) or _is_spent(facts)):
+        return len(known.positions) / max(math.prod(known.shape), 1)
+    return 1
 
 
 def points(found: Pattern | None, letters: Sequence[str], triangle: Triangle, facts: Facts) -> int:

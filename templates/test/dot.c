@@ -55,6 +55,34 @@ static size_t next_entry(const run *sparse, size_t n, size_t count)
     return (size_t)((known->positions[entry] - sparse->first + sparse->step - 1) / sparse->step);
 }
 
+enum { LONG_RUN = 2048, ZEROS_FOR_EACH = 64 };
+
+/* False unless the loop is a long sum of products, one of whose factors is nearly always 0. */
+static bool thin_run(const esv_loop *l, run *found)
+{
+    const bool sums = l->node->operation == ESV_MUL && l->node->reduction == ESV_ADD;
+    for (int i = 0; sums && l->r->problem->sizes[l->letter] > LONG_RUN && i < l->node->count; i++) {
+        const esv_known *known = run_of(l, i, found) ? found->layout->operand->known : NULL;
+        if (known && known->positions && found->step &&
+            known->count <= found->layout->elements / ZEROS_FOR_EACH) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool esv_is_thin(const esv_loop *l)
+{
+    run unused;
+    return thin_run(l, &unused);
+}
+
+size_t esv_next_term(const esv_loop *l, size_t n)
+{
+    run thin;
+    return thin_run(l, &thin) ? next_entry(&thin, n, l->r->problem->sizes[l->letter]) : n;
+}
+
 static inline esv_value factor(const esv_loop *l, int i, const run *own, size_t n)
 {
     if (own->array) {

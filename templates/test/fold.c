@@ -57,13 +57,18 @@ static esv_value joined(const esv_loop *l, esv_value a, esv_value b)
 /* The innermost loop. */
 static esv_value along(const esv_loop *l)
 {
-    esv_value total;
-    if (esv_dot(l, &total)) {
+    esv_value total = {0};
+    const bool thin = esv_is_thin(l);
+    if (thin && !l->r->finite && esv_is_inexact(l->working)) {
+        return esv_anything(); /* one of its many zeros may meet an infinity */
+    }
+    if (!thin && esv_dot(l, &total)) {
         return total;
     }
-    for (size_t n = 0; n < l->r->problem->sizes[l->letter]; n++) {
+    for (size_t n = 0; n < l->r->problem->sizes[l->letter];) {
         l->frame->at[l->letter] = n;
         total = n == 0 ? term(l) : joined(l, total, term(l));
+        n = thin ? esv_next_term(l, n + 1) : n + 1;
     }
     return total;
 }

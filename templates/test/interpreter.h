@@ -46,6 +46,11 @@ typedef struct {
 /* The innermost loop of a sum of two factors, more quickly. False if it must be done in full. */
 bool esv_dot(const esv_loop *l, esv_value *sum);
 
+/* Whether the innermost loop is a long sum whose terms a sparse factor makes nearly all 0, and the
+ * first term from `n` on that may not be. */
+bool esv_is_thin(const esv_loop *l);
+size_t esv_next_term(const esv_loop *l, size_t n);
+
 esv_value esv_evaluate(esv_reference *r, int node, esv_frame *frame);
 esv_value esv_fold(esv_reference *r, const esv_node *node, esv_frame *frame);
 esv_value esv_average(esv_reference *r, const esv_node *node, esv_frame *frame);

@@ -14,6 +14,7 @@ from einsmith.build.lock import locked
 from einsmith.build.progress import Progress, note
 from einsmith.build.publish import work_folder
 from einsmith.build.testing_cases import BOARD, EMULATED, slowed
+from einsmith.build.testing_limits import check_memory, check_reference
 from einsmith.build.testing_run import Result, run_program
 from einsmith.build.testing_sites import Site, sites
 from einsmith.build.testing_tools import (
@@ -31,7 +32,7 @@ from einsmith.emit.vectors import Subject, core_units, inline_unit, suite_unit
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import extension
-from einsmith.plan.vectors.cases import cases
+from einsmith.plan.vectors.cases import cases, unavoidable
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
 from einsmith.targets import Target
@@ -57,6 +58,8 @@ class Request:
 
 def run_tests(request: Request) -> Iterator[list[Result]]:
     """The results of each test program, as it finishes."""
+    check_reference(request.library, request.kernels)
+    check_memory(request.library, ((k, unavoidable(k)) for k in request.kernels))
     members = {row.kernel.name: row.members for row in request.library.rows}
     subjects = [Subject(k, cases(k, members.get(k.name, ()))) for k in request.kernels]
     work = work_folder(request.out, f"{request.library.name}-test").absolute()

@@ -7,6 +7,7 @@ from pathlib import Path
 from einsmith.build.library import expand_units
 from einsmith.build.publish import COMMON_HEADER
 from einsmith.build.testing_cases import BOARD, Pace, slowed
+from einsmith.build.testing_limits import check_reference
 from einsmith.emit.detection import detector_unit
 from einsmith.emit.vectors import Subject, core_units, inline_unit, suite_unit
 from einsmith.paths import ROOT
@@ -26,6 +27,7 @@ def vector_files(
     library: Library, targets: Sequence[Target], pace: Pace | None = None
 ) -> dict[str, bytes]:
     """The program tests every level that its CPU has, the public names and the inline forms."""
+    check_reference(library, library.kernels)
     members = {row.kernel.name: row.members for row in library.rows}
     subjects = [Subject(k, cases(k, members.get(k.name, ()))) for k in library.kernels]
     subjects = slowed(subjects, pace) if pace else subjects

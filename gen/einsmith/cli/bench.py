@@ -24,6 +24,7 @@ from einsmith.build.benchmark import (
     run_program,
 )
 from einsmith.build.choice import choose_targets
+from einsmith.build.testing_limits import check_memory, check_reference
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain
 from einsmith.cli.options import print_warnings
@@ -34,6 +35,7 @@ from einsmith.model.sizes import Size
 from einsmith.plan.formulas.summary import summary
 from einsmith.plan.vectors.layout import largest_operand, least_arguments
 from einsmith.plan.vectors.timed import Timed, timed
+from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
 from einsmith.read.table import read_table
 from einsmith.targets import Target
@@ -61,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     toolchain = native_toolchain()
     targets = choose_targets(library, options.target, toolchain)
     check_address_space(library, toolchain.pointer_bits)
-    chosen = sized(kernels, options.size, toolchain)
+    chosen = sized(library, kernels, options.size, toolchain)
     labels = [_label(one) for one in chosen]
     width = max(map(len, ["kernel", *labels]))
     timings: list[Timing] = []
@@ -90,10 +92,14 @@ def native_toolchain() -> Toolchain:
     return toolchain
 
 
-def sized(kernels: Sequence[Kernel], settings: Sequence[str], toolchain: Toolchain) -> list[Timed]:
+def sized(
+    library: Library, kernels: Sequence[Kernel], settings: Sequence[str], toolchain: Toolchain
+) -> list[Timed]:
     """The kernels at the run-time sizes that --size gives."""
     given = _sizes(settings, kernels)
+    check_reference(library, kernels)
     chosen = [timed(kernel, given) for kernel in kernels]
+    check_memory(library, ((one.kernel, one.sizes) for one in chosen))
     for one in chosen:
         most = max([largest_operand(one.kernel, one.sizes), *one.sizes.values()])
         if most >> (toolchain.pointer_bits - 8):

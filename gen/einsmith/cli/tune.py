@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> int:
     toolchain = bench.native_toolchain()
     vet(whole, toolchain.pointer_bits)
     wanted = choose_targets(library, options.target, toolchain)
-    chosen = bench.sized(kernels, options.size, toolchain)
+    chosen = bench.sized(library, kernels, options.size, toolchain)
     path = tuning.tuning_path(options.table)
     entries = {
         target: {n: e for n, e in section.items() if not tuning.objection(whole, target, n, e)}

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
 from einsmith.emit.calls import Call, call
-from einsmith.errors import InputError
 from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.model.formula import Access, Element
 from einsmith.model.kernel import Kernel
@@ -16,7 +15,6 @@ from einsmith.plan.vectors.layout import size_slots
 from einsmith.read.data.npy import encoded
 
 _NONE = -1
-_MOST_LETTERS, _MOST_OPERANDS = 64, 256  # as in vectors.h
 _WORDS_A_LINE = 32
 
 
@@ -27,11 +25,6 @@ class Descriptors:
         self._names: dict[tuple[Known, Dtype], str] = {}
 
     def of(self, number: int, kernel: Kernel, cases: Sequence[Case]) -> list[Call]:
-        if len(kernel.formula.indices) > _MOST_LETTERS or len(kernel.operands) > _MOST_OPERANDS:
-            raise InputError(
-                f"{kernel.name} is too large to test or time: the limits are "
-                f"{_MOST_LETTERS} indices and {_MOST_OPERANDS} operands"
-            )
         formula = _Formula(kernel)
         calls = [x for operand in kernel.operands for x in self.known(operand)]
         operands = (self._operand(formula, x) for x in kernel.operands)

@@ -75,6 +75,11 @@ def cases(kernel: Kernel, members: Sequence[Kernel] = ()) -> list[Case]:
     return found
 
 
+def unavoidable(kernel: Kernel) -> Sizes:
+    """The arguments of the largest case that is tested however much memory it takes."""
+    return fitted(kernel, {x: max(least, 2) for x, least in least_arguments(kernel).items()})
+
+
 def _essential(kernel: Kernel, members: Sequence[Kernel]) -> Iterator[Sizes]:
     """Cases that no budget removes."""
     letters = kernel.size_arguments

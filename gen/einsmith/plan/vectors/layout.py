@@ -29,9 +29,17 @@ def shape_of(operand: Operand, sizes: Sizes) -> list[int]:
     return [sizes[x] if isinstance(x, str) else x for x in operand.axes]
 
 
+def span_of(operand: Operand, sizes: Sizes) -> int:
+    """The elements from its first to its last, where run-time strides leave no gaps."""
+    shape = shape_of(operand, sizes)
+    pairs = zip(shape, _strides(operand, shape, iter(int, 1)), strict=True)
+    return 0 if 0 in shape else 1 + sum((extent - 1) * stride for extent, stride in pairs)
+
+
 def largest_operand(kernel: Kernel, arguments: Sizes) -> int:
     sizes = extents(kernel, arguments)
-    return max(prod(shape_of(operand, sizes)) for operand in kernel.parameters)
+    counts = [prod(shape_of(operand, sizes)) for operand in kernel.parameters]
+    return max(counts + [span_of(x, sizes) for x in kernel.parameters if x.strides])
 
 
 def size_slots(kernel: Kernel) -> list[Slot]:

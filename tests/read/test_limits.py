@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from einsmith import toml
 from einsmith.errors import InputError
 from einsmith.read import limits
 from einsmith.read.family import Family
@@ -64,6 +65,29 @@ def test_total_is_refused_unexpanded(tables, monkeypatch):
     assert "kernel.c: with this row the table makes 59,052 kernels, over the limit" in error
 
 
+def test_a_large_family_of_a_long_formula_is_refused_unexpanded(tables, monkeypatch):
+    monkeypatch.setattr(Family, "suffixes", lambda _: pytest.fail("expanded a family"))
+    formula = "y[m] = " + " + ".join(["a[m,k] * b[n]"] * 13)
+    error = tables.error(tables.formula(formula, more=f"sizes = {cube(27)}"))
+    assert error.startswith(
+        "table.toml:3: kernel.f: with this row the table's kernels have 511,784 "
+    )
+
+
+def test_a_key_of_many_parts_is_refused_in_every_file(tables):
+    key = ".".join("a" * 200_000) + " = 1\n"
+    for name in ("table.tuning.toml", "rules.toml", "own.toml"):
+        Path(name).write_text(f"format = 1\n{key}")
+    Path("own.m4").touch()
+    cause = "a key has more than 32 parts (at line 2)"
+    [note] = tables.read(tables.one_row()).notes
+    assert cause in note
+    for setting in ('rules = "rules.toml"', 'targets = ["./own"]'):
+        assert cause in tables.error(tables.one_row().replace("[kernel", f"{setting}\n[kernel"))
+    dotted = {"a": {"b": [1.5] * 40, "c": "." * 40}}
+    assert toml.loads(f'a.b = {[1.5] * 40}\na.c = "{"." * 40}" # {"." * 40}') == dotted
+
+
 @pytest.mark.parametrize(
     ("pattern", "sizes", "operand"),
     [
@@ -93,10 +117,11 @@ def test_the_manual_states_the_limits():
     manual = (Path(__file__).parents[2] / "docs" / "table.md").read_text(encoding="utf-8")
     for what, limit in {
         "file size": f"{limits.MAX_FILE_BYTES >> 20} MiB",
-        "keys and brackets": limits.MAX_DEPTH,
+        "keys and brackets": toml.MAX_DEPTH,
         "rows": f"{limits.MAX_ROWS:,}",
         "before equal ones merge": f"{limits.MAX_FAMILY:,}",
         "in all": f"{limits.MAX_KERNELS:,}",
+        "for each member": f"{limits.MAX_READS:,}",
         "inputs of a pattern": limits.MAX_OPERANDS,
         "rank of an operand": limits.MAX_RANK,
         "library's name": limits.MAX_LIBRARY_NAME,

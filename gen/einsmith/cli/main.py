@@ -10,6 +10,7 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
+from traceback import clear_frames
 from types import FrameType
 from typing import NoReturn
 
@@ -64,6 +65,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except EinsmithError as error:
         _complain(str(error))
         status = error.status
+    except MemoryError as error:
+        clear_frames(error.__traceback__)
+        _complain("out of memory")
+        status = EinsmithError.status
     except OSError as error:
         place = f"{error.filename2 or error.filename}: " if error.filename else ""
         _complain(f"{place}{error.strerror or error}")

@@ -1,7 +1,9 @@
 """Plan every function of a library on one target."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from traceback import clear_frames
 
 from einsmith import targets
 from einsmith.errors import InputError
@@ -114,7 +116,7 @@ class Planner:
 
     def _plans(self, kernel: Kernel, machine: Machine) -> list[Plan]:
         machine, budget = suited(machine, kernel), kernel.options.max_stack
-        try:
+        with self._blaming(kernel):
             if kernel.public and kernel.name in self.general:
                 return [loops.calling(kernel, self.general[kernel.name], machine)]
             if budget is None:
@@ -122,14 +124,24 @@ class Planner:
             # A family's entry and the member that it calls are on the stack together.
             shares = 2 if kernel.name in self.related and kernel.options.seeks_members else 1
             return fitting.candidates(kernel, machine, budget // shares)
+
+    @contextmanager
+    def _blaming(self, kernel: Kernel) -> Iterator[None]:
+        """Report what cannot be planned at the kernel's row."""
+        place = self.places.get(kernel.name, kernel.name)
+        try:
+            yield
         except Refusal as refusal:
-            raise InputError(f"{self.places.get(kernel.name, kernel.name)}: {refusal}") from None
+            raise InputError(f"{place}: {refusal}") from None
         except RecursionError:
-            place = self.places.get(kernel.name, kernel.name)
             raise InputError(f"{place}: the formula is too deep to plan; split the row") from None
+        except MemoryError as error:
+            clear_frames(error.__traceback__)
+            raise InputError(f"{place}: there is not enough memory to plan this row") from None
 
     def function(self, kernel: Kernel) -> Function:
-        return Function.of(kernel, self.candidates(kernel)[0])
+        with self._blaming(kernel):
+            return Function.of(kernel, self.candidates(kernel)[0])
 
 
 def stale_choices(library: Library) -> Iterator[str]:

@@ -3,16 +3,18 @@
 from einsmith.errors import InputError
 
 MAX_TERMS = 1 << 24  # of one sparse product, each of which the planner holds in a table
+MAX_MADE_TERMS = 1 << 22  # of those, if they are more than the entries that its files list
 
 
 class Refusal(InputError):
     """A formula that cannot be planned. The message lacks its place."""
 
 
-def check_terms(count: int, what: str) -> None:
+def check_terms(count: int, listed: int, what: str) -> None:
     """Call it before the terms are made. `what` is the subject of the message."""
-    if count > MAX_TERMS:
+    limit = MAX_TERMS if count <= listed else MAX_MADE_TERMS
+    if count > limit:
         raise Refusal(
-            f"{what} has {count:,} terms or more, which is over the limit of {MAX_TERMS:,}; "
+            f"{what} has {count:,} terms or more, which is over the limit of {limit:,}; "
             "pass an operand at run time instead, or use smaller sizes"
         )

@@ -181,8 +181,9 @@ class Data:
     @cached_property
     def name(self) -> str:
         """The same for the same contents, on any machine."""
-        bits = self.bits[:]
+        bits = self.bits
         if sys.byteorder == "big":
+            bits = bits[:]
             bits.byteswap()
         return f"data_{self.dtype}_{hashlib.sha256(bits).hexdigest()[:16]}"
 

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Sequence
 from math import prod
 
 from einsmith.errors import InputError
+from einsmith.model.dtypes import Dtype
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Known, Operand
 from einsmith.read.library import Library
 
 MAX_FILE_BYTES = 4 << 20
-MAX_DEPTH = 32  # tomllib recurses on nested values, and is quadratic in a key's dotted parts
 MAX_ROWS = 10_000
 MAX_FAMILY = 20_000  # combinations in one row, before equal ones merge
 MAX_KERNELS = 50_000  # rows and their combinations together
+MAX_READS = 500_000  # elements that the formulas of all those kernels name on their right sides
 MAX_OPERANDS = 16  # inputs
 MAX_FORMULA_LENGTH = 65_536  # characters
 MAX_STATEMENTS = 256
@@ -29,7 +30,9 @@ MAX_LIBRARY_NAME = 64  # characters
 MAX_KERNEL_NAME = 128
 MAX_POINTER_BITS = 64
 MAX_SIZE = 2 ** (MAX_POINTER_BITS - 1) - 1
+MAX_MULTIPLIERS = 1 << 24  # that scales or zero points along different indices make together
 MAX_EXPANDED = 1 << 26  # entries of a sparse operand that has to be stored with its zeros
+MAX_ZERO_BYTES = 128 << 20  # of those zeros; spelling an array in C takes some 25 times its size
 # A constant or structure is vast and sparse past so many entries, if at most this share is listed.
 VAST, VAST_SHARE = 1 << 18, 1 / 64
 
@@ -38,6 +41,18 @@ def is_vast_and_sparse(known: Known) -> bool:
     """Whether to avoid writing out its zeros, even where they are needed as numbers."""
     size = prod(known.shape)
     return size > VAST and len(known.positions) <= VAST_SHARE * size
+
+
+def unexpandable(known: Known, dtype: Dtype) -> str | None:
+    """Why it cannot be stored with its zeros, if it cannot."""
+    size = prod(known.shape)
+    if size <= MAX_EXPANDED and (size - len(known.positions)) * dtype.size <= MAX_ZERO_BYTES:
+        return None
+    return (
+        f"a sparse operand of {' x '.join(map(str, known.shape))} is used in a way that needs "
+        f"its zeros too, which are over the limit of {MAX_EXPANDED:,} entries or "
+        f"{MAX_ZERO_BYTES >> 20} MiB; pass it at run time instead"
+    )
 
 
 def check_address_space(library: Library, pointer_bits: int) -> None:

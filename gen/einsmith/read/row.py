@@ -16,8 +16,9 @@ from einsmith.read.meaning import Meaning
 from einsmith.read.operands import described
 from einsmith.read.options import read_options
 from einsmith.read.patterns import pattern_meaning, read_pattern
+from einsmith.read.quantised.errors import UnfitError
 from einsmith.read.quantised.keys import read_quantisation
-from einsmith.read.quantised.operands import Quantisation, UnfitError
+from einsmith.read.quantised.operands import Quantisation
 from einsmith.read.quantised.rewrite import exact_kernel
 from einsmith.read.sizes import read_sizes
 from einsmith.read.strides import overlapping

@@ -12,7 +12,7 @@ from einsmith.read.data.files import DataFiles
 from einsmith.read.dispatch import read_dispatch
 from einsmith.read.entry import Entry
 from einsmith.read.library import Library
-from einsmith.read.limits import MAX_KERNELS
+from einsmith.read.limits import MAX_KERNELS, MAX_READS
 from einsmith.read.names import check_names, library_name
 from einsmith.read.options import read_options
 from einsmith.read.programs.sections import program_entries, read_program
@@ -94,20 +94,28 @@ def _rules(entry: Entry | None, folder: Path) -> RuleSet | None:
 def _drafts(
     section: Entry, rules: RuleSet | None, options: Options, files: DataFiles
 ) -> list[Draft]:
-    """The rows, or none if they make too many kernels."""
+    """The rows, or none if they make too many kernels or too much code."""
     entries = section.children()
     is_one_row = any(isinstance(entries[key].value, str) for key in keys.ROW if key in entries)
     if is_one_row or not isinstance(section.value, dict):
         section.error("a row needs a name; head it [kernel.NAME], as in [kernel.predict]")
         return []
     drafts = [read_row(entry, rules, options, files) for entry in entries.values()]
-    total = 0
+    total = reads = 0
     for draft in drafts:
-        total += 1 + (draft.family.combinations if draft.family else 0)
+        count = 1 + (draft.family.combinations if draft.family else 0)
+        total += count
+        reads += count * len(draft.kernel.formula.reads) if draft.kernel else 0
         if total > MAX_KERNELS:
             draft.entry.error(
                 f"with this row the table makes {total:,} kernels, over the limit of "
                 f"{MAX_KERNELS:,}; list fewer sizes, or split it into several libraries"
+            )
+            return []
+        if reads > MAX_READS:
+            draft.entry.error(
+                f"with this row the table's kernels have {reads:,} factors in all, over the limit "
+                f"of {MAX_READS:,}; list fewer sizes, or split it into several libraries"
             )
             return []
     return drafts

@@ -13,7 +13,7 @@ from einsmith.model.operand import Known
 from einsmith.plan.known.window import Axis
 from einsmith.plan.limits import Refusal
 from einsmith.plan.steps import Data
-from einsmith.read.limits import MAX_EXPANDED
+from einsmith.read.limits import unexpandable
 
 UNSIGNED_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
@@ -59,28 +59,28 @@ def indices(values: Sequence[int]) -> Data:
     return listed(values, next(t for t in choices if max(values, default=0) >> 8 * t.size == 0))
 
 
-def full_size(known: Known) -> int:
+def full_size(known: Known, dtype: Dtype) -> int:
     """How many entries it has with its zeros, which must not be too many to list."""
-    size = math.prod(known.shape)
-    if size > MAX_EXPANDED:
-        raise Refusal(
-            f"a sparse operand of {' x '.join(map(str, known.shape))} is used in a way that needs "
-            f"its zeros too, which are over the limit of {MAX_EXPANDED:,}; "
-            "pass it at run time instead"
-        )
-    return size
+    if cause := unexpandable(known, dtype):
+        raise Refusal(cause)
+    return math.prod(known.shape)
 
 
 @lru_cache(maxsize=8)
 def _everything(known: Known, dtype: Dtype) -> "array[int]":
     """Every entry in order, with 0 for those that are read at run time."""
-    size = full_size(known)
+    size = full_size(known, dtype)
     if len(known.positions) == size and isinstance(known.values, array):
         return encoded(known.values, dtype)
-    values: list[Scalar] = [0] * size
-    for position, value in zip(known.positions, known.values, strict=True):
-        values[position] = 0 if value is None else value
-    return encoded(values, dtype)
+    bits = encoded((0 if value is None else value for value in known.values), dtype)
+    if len(known.positions) == size:
+        return bits
+    parts = dtype.size // bits.itemsize
+    every = array(bits.typecode, [0]) * (size * parts)
+    for part in range(parts):
+        for position, value in zip(known.positions, bits[part::parts], strict=True):
+            every[position * parts + part] = value
+    return every
 
 
 Piece = tuple[
@@ -91,7 +91,7 @@ Piece = tuple[
 def arranged(known: Known, dtype: Dtype, count: int, pieces: Iterable[Piece]) -> "array[int]":
     """`count` elements, which hold copies of some windows and are otherwise 0."""
     source, parts = _everything(known, dtype), 2 if dtype.kind == "complex" else 1
-    made = array(source.typecode, bytes(count * dtype.size))
+    made = array(source.typecode, [0]) * (count * parts)
     for offset, axes, start, strides in pieces:
         ordered = sorted(axes, key=lambda axis: (axis.stride > 0, axis.extent))
         along = ordered.pop() if ordered and ordered[-1].stride > 0 else Axis("", 1, 1)

@@ -216,7 +216,8 @@ def _joined(
         rest = tuple([index[n] for n in own]) if shared else index
         meeting.setdefault(tuple([index[n] for n in shared]), []).append((rest, value))
     partners = [meeting.get(tuple([index[n] for n in places]), ()) for index, _, _ in terms]
-    check_terms(sum(map(len, partners)), "a product of constants or structures")
+    listed = max(len(terms), len(found.known.positions))
+    check_terms(sum(map(len, partners)), listed, "a product of constants or structures")
     for (index, weight, reads), met in zip(terms, partners, strict=True):
         more = tuple(sorted((*reads, number)))
         for rest, value in met:

@@ -73,7 +73,7 @@ def _element_by_element(problem: Problem, stem: str, solve: Solve) -> Block:
     assert view.entries
     known = view.entries.known
     fixed, flags, flag = (problem.fresh(f"{word}_{stem}") for word in ("fixed", "is_read", "reads"))
-    marks = [0] * data.full_size(known)
+    marks = [0] * data.full_size(known, view.dtype)
     for position, value in zip(known.positions, known.values, strict=True):
         marks[position] = value is None
     table = data.indices(marks)

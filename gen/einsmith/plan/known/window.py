@@ -132,7 +132,11 @@ def _solved(window: Window) -> list[tuple[Indices, Scalar | None]]:
         ends = [later.stride * (later.extent - 1) for later in window.axes[n:]]
         least, most = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
         ranges = [_indices_within(axis, left - most, left - least) for _, left, _ in found]
-        check_terms(sum(map(len, ranges)), "a window on a constant or structure")
+        check_terms(
+            sum(map(len, ranges)),
+            len(window.known.positions),
+            "a window on a constant or structure",
+        )
         found = [
             ((*indices, i), left - i * axis.stride, value)
             for (indices, left, value), possible in zip(found, ranges, strict=True)

@@ -12,7 +12,7 @@ from einsmith.read.data.files import DataFiles
 from einsmith.read.data.values import exact
 from einsmith.read.dtypes import SPELLINGS
 from einsmith.read.entry import Entry
-from einsmith.read.limits import MAX_NAME, MAX_RANK, MAX_SIZE
+from einsmith.read.limits import MAX_NAME, MAX_RANK, MAX_SIZE, unexpandable
 from einsmith.read.programs.calls import CallError, Matched, reads_first
 from einsmith.read.wording import counted, shown
 from einsmith.spelling import nearest
@@ -128,7 +128,10 @@ class Buffers:
         try:
             shape = self.files.stored(file).shape
             if math.prod(shape) == count:
-                return self.files.known(file, shape, dtype, is_structure=False)
+                known = self.files.known(file, shape, dtype, is_structure=False)
+                if cause := unexpandable(known, dtype):
+                    entry.error(f"{cause}, or make it a kernel's constant")
+                return known
             entry.error(
                 f"{shown(file)} has the shape {list(shape)}, "
                 f"but {name} has {counted(count, 'element')}"

@@ -8,6 +8,8 @@ from itertools import product
 from typing import Generic, TypeVar
 
 from einsmith.model.operand import Known
+from einsmith.read.limits import MAX_MULTIPLIERS
+from einsmith.read.quantised.errors import UnfitError
 
 T = TypeVar("T")
 
@@ -39,6 +41,12 @@ def of_constant(known: Known, indices: tuple[str, ...]) -> Grid[int]:
 def mapped(function: Callable[..., T], *grids: Grid[int] | Grid[float]) -> Grid[T]:
     """`function` of the grids' values, for every index of them all."""
     extents = {x: n for grid in grids for x, n in zip(grid.indices, grid.shape, strict=True)}
+    count = math.prod(extents.values())
+    if count > max(MAX_MULTIPLIERS, *(len(grid.values) for grid in grids)):
+        raise UnfitError(
+            f"what varies along {', '.join(extents)} would make a table of {count:,} numbers, over "
+            f"the limit of {MAX_MULTIPLIERS:,}; give an operand a single scale and zero point"
+        )
 
     def spread(grid: Grid[int] | Grid[float]) -> Sequence[float]:
         if grid.indices == tuple(extents):

@@ -9,6 +9,7 @@ from einsmith.model.formula import Access, Element, Expression, Literal, Lookup,
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
+from einsmith.read.quantised.errors import UnfitError
 from einsmith.read.quantised.grids import Grid, f32, single
 from einsmith.read.quantised.totals import Total, holding
 from einsmith.read.quantised.trees import converted, fold, shifted
@@ -18,10 +19,6 @@ from einsmith.read.wording import counted
 MOST_TERMS = 2**32 - 1  # that a sum of run-time length is taken to have
 FEWEST_TERMS = 16  # that must be safe in 32 bits, for short sums to get code of their own
 _ZERO_POINT_ROOM = 2**16  # left beside a short sum, so that adding a zero point needs no check
-
-
-class UnfitError(Exception):
-    """The row cannot be computed as it is written. The message says why."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,15 @@
 """Sums of products of two quantised operands, with a bias: dense layers and convolutions."""
 
+import math
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import add
 
 from einsmith.model.dtypes import F32, I8, I16, I32
 from einsmith.model.formula import Access, Element, Expression, Fold
+from einsmith.model.operand import Known
+from einsmith.read.limits import is_vast_and_sparse
 from einsmith.read.quantised import grids, totals
 from einsmith.read.quantised.grids import Grid, f32, mapped
 from einsmith.read.quantised.multipliers import gain, unflushed
@@ -13,6 +18,8 @@ from einsmith.read.quantised.results import Result
 from einsmith.read.quantised.totals import Total
 from einsmith.read.quantised.trees import call, fold, shifted
 from einsmith.read.ranges import Range, limits
+
+MOST_WRITTEN_OUT = 1 << 22  # entries of a sparse constant, with its zeros, to fold others into it
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,8 @@ class Product:
         known = self._known(self.bias) if self.bias else grids.single(0)
         bias = Range.of(known.values) if known else limits(I32)
         reserve = bias.magnitude if bias.magnitude < 2**30 else 0
-        sums = term.times(operands.most_terms(self.summed, term, reserve))
+        count = operands.most_terms(self.summed, term, reserve)
+        sums = term.times(min([count, *self._listed_terms()]))
         # Only if the dtypes prove too little is it worth going through constant weights.
         if not (sums.plus(bias) if known else sums).fits(I32):
             for weights, data in ((self.right, self.left), (self.left, self.right)):
@@ -140,12 +148,32 @@ class Product:
         folded = mapped(lambda b, w: _wrapped(b - int(zero) * w), bias, sums)
         return shifted("add", total, operands.expression(folded, f"{weights.operand}_bias", I32))
 
+    def _listed_terms(self) -> Iterator[int]:
+        """For each factor that is never written out, the most entries that it has in one sum."""
+        for factor in (self.left, self.right):
+            known, indices = self._constant(factor), factor.indices
+            sparse = known and _is_too_sparse(known) and uniform(self.operands.zero(factor)) == 0
+            if known and sparse and set(self.summed) <= set(indices):
+                free = [n for n, x in enumerate(indices) if x not in self.summed]
+                axes = [(math.prod(known.shape[n + 1 :]), known.shape[n]) for n in free]
+                sums = Counter(tuple(at // step % n for step, n in axes) for at in known.positions)
+                yield max(sums.values(), default=1)
+
     def _known(self, element: Element) -> Grid[int] | None:
+        known = self._constant(element)
+        if known is None or _is_too_sparse(known):
+            return None
+        return grids.of_constant(known, element.indices)
+
+    def _constant(self, element: Element) -> Known | None:
         operand = self.operands.by_name[element.operand]
         plain = isinstance(element, Access) and len(set(element.indices)) == len(element.indices)
-        if plain and operand.role == "constant" and operand.known:
-            return grids.of_constant(operand.known, element.indices)
-        return None
+        return operand.known if plain and operand.role == "constant" else None
+
+
+def _is_too_sparse(known: Known) -> bool:
+    """Whether writing out its zeros would cost far more than reading its file did."""
+    return is_vast_and_sparse(known) and math.prod(known.shape) > MOST_WRITTEN_OUT
 
 
 def _extremes(

@@ -6,7 +6,8 @@ from einsmith.model.dtypes import F32, I64
 from einsmith.model.formula import Element, Expression, Formula, Literal, Statement
 from einsmith.model.kernel import FastPath, Kernel
 from einsmith.read.quantised import forms
-from einsmith.read.quantised.operands import Operands, Quantisation, UnfitError, uniform
+from einsmith.read.quantised.errors import UnfitError
+from einsmith.read.quantised.operands import Operands, Quantisation, uniform
 from einsmith.read.quantised.results import Result
 from einsmith.read.quantised.trees import converted, fold, stored
 

@@ -225,6 +225,18 @@ REFUSED = {
         PROGRAM + row("k", "y[i] = x[i]", {"i": "?"}),
         "needs its zeros too, which are over the limit",
     ),
+    "padding with a run-time zero point": (
+        row(
+            "k",
+            "y[i] = add(k: x[i+k-1] * w[k])",
+            {"i": G, "k": 3},
+            "i8",
+            zero_points={"x": "?"},
+            shapes={"x": [G]},
+            fill={"x": 0},
+        ),
+        "1,000,000,000 indices, over the limit of 67,108,864",
+    ),
     "scales along two indices": (
         row(
             "k",

@@ -9,6 +9,7 @@ from einsmith.model.formula import Access, Element, Expression, Literal, Lookup,
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
+from einsmith.read.limits import MAX_EXPANDED
 from einsmith.read.quantised.errors import UnfitError
 from einsmith.read.quantised.grids import Grid, f32, single
 from einsmith.read.quantised.totals import Total, holding
@@ -227,6 +228,12 @@ class Operands:
         """1 where the subscript lies within its axis, and 0 elsewhere."""
         if size.follows:
             raise UnfitError("padding with a zero point that varies needs fixed shapes")
+        if size.offset > MAX_EXPANDED:
+            raise UnfitError(
+                "padding with a zero point that varies stores a flag for each of an axis's "
+                f"{size.offset:,} indices, over the limit of {MAX_EXPANDED:,}; "
+                "give one zero point in the table"
+            )
         ones = self.constant(Grid(("",), (size.offset,), [1] * size.offset), "inside", I16)
         self.by_name[ones.operand] = replace(self.by_name[ones.operand], fill=0)
         return Lookup(ones.operand, (subscript,), I16)

@@ -59,7 +59,9 @@ static int es_blas_handler_is_mkl(void)
 
 #else
 
-#if defined(__GNUC__) || defined(__clang__)
+#if defined(ES_BLAS_DLL) /* A DLL exports no weak symbol. */
+#define ES_BLAS_WEAK
+#elif defined(__GNUC__) || defined(__clang__)
 #define ES_BLAS_WEAK __attribute__((weak))
 #elif defined(__TINYC__)
 #define ES_BLAS_WEAK __attribute((weak)) /* for tcc, glibc defines the usual spelling away */
@@ -70,17 +72,39 @@ static int es_blas_handler_is_mkl(void)
 #define es_blas_keep_numbers() ((void)0)
 #define es_blas_handler_is_mkl() 0
 
-ES_BLAS_EXPORT(ES_BLAS_WEAK void xerbla_(const char *name, const int *number, size_t length))
+static void es_blas_handle_fortran(const char *name, const int *number, size_t length)
 {
     es_blas_complain(name, length, *number);
+}
+
+static void es_blas_handle_c(int number, const char *name, const char *format, ...)
+{
+    (void)format;
+    es_blas_complain(name, strlen(name), number);
+}
+
+ES_BLAS_EXPORT(ES_BLAS_WEAK void xerbla_(const char *name, const int *number, size_t length))
+{
+    es_blas_handle_fortran(name, number, length);
 }
 
 ES_BLAS_EXPORT(ES_BLAS_WEAK void cblas_xerbla(int number, const char *name, const char *format,
                                               ...))
 {
-    (void)format;
-    es_blas_complain(name, strlen(name), number);
+    es_blas_handle_c(number, name, format);
 }
+
+/* On Windows, GNU ld lets no other object call a weak definition. For a function that it cannot
+ * find it goes by a pointer with such a name, as it does for one in a DLL. */
+#if defined(__MINGW32__) && !defined(ES_BLAS_DLL)
+#ifdef __i386__
+#define ES_BLAS_IMPORTED(name) __asm__("__imp__" #name)
+#else
+#define ES_BLAS_IMPORTED(name) __asm__("__imp_" #name)
+#endif
+__typeof__(xerbla_) *es_blas_xerbla ES_BLAS_IMPORTED(xerbla_) = es_blas_handle_fortran;
+__typeof__(cblas_xerbla) *es_blas_cblas_xerbla ES_BLAS_IMPORTED(cblas_xerbla) = es_blas_handle_c;
+#endif
 
 #endif
 

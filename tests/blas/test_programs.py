@@ -109,3 +109,14 @@ def test_on_windows_a_program_may_have_its_own_handlers(site_at, tmp_path, monke
     assert (status, re.findall(r"\] (\d+)", said)) == (0, ["10", "9", "4"])
     status, said = run_at(site, make_program(site, sources, tmp_path / "none"))
     assert (status, said.count("illegal value")) == (0, 3)
+
+
+@pytest.mark.full
+def test_on_windows_a_program_may_call_the_librarys_handlers(site_at, tmp_path, monkeypatch):
+    site = site_at("windows")
+    monkeypatch.setenv("CC", site.toolchain.cc[0])
+    build(tmp_path, '[library]\nname = "t"\nblas = ["d"]\n', "-O1")
+    for library in ("libt.a", "libt.dll.a"):
+        program = make_program(site, [HERE / "complains.c", tmp_path / library], tmp_path / "a")
+        status, said = run_at(site, program)
+        assert (status, re.findall(r"to (\w+) .* (\d) had", said)) == (0, [("F", "3"), ("c", "2")])

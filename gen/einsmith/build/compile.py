@@ -84,7 +84,8 @@ def compile_units(
     `archive` and `shared` name libraries to make of those objects, in `work` too.
     """
     check_tools(toolchain)
-    objects = [_object(unit) for unit in units if unit.name.endswith(".c")]
+    sources = [unit for unit in units if unit.name.endswith(".c")]
+    objects = list(map(_object, sources))
     compiler = [*toolchain.cc, *base_flags(toolchain), *toolchain.cflags, *flags]
     identity = repr(sorted(toolchain.macros.items())).encode()  # notices an upgrade
     elf = "__ELF__" in toolchain.macros
@@ -100,7 +101,8 @@ def compile_units(
             edges.append(f"build {archive}: archive {' '.join(objects)} | archive.sh")
         if shared:
             _script(work / "link.sh", [*compiler, "-shared", *_naming(shared, toolchain, work)])
-            edges.append(f"build {shared}: link {' '.join(objects)} | link.sh")
+            inputs = " ".join(_linked(unit, toolchain) for unit in sources)
+            edges.append(f"build {shared}: link {inputs} | link.sh {' '.join(objects)}")
         write_if_changed(work / "build.ninja", "\n".join([_RULES, *edges, ""]).encode())
         ninja.run(work)
     return [work / name for name in objects]
@@ -127,11 +129,21 @@ def _naming(shared: str, toolchain: Toolchain, work: Path) -> list[str]:
             "--shared makes no DLL for Microsoft's ABI; "
             "link the archive, or use einsmith_add_library(... SHARED) in CMake"
         )
-    flags = [f"-Wl,--out-implib,{shared}.a,--no-insert-timestamp", "-static-libgcc"]
+    flags = [
+        f"-Wl,--out-implib,{shared}.a,--no-insert-timestamp",
+        "-static-libgcc",
+        "-DES_BLAS_DLL",
+    ]
     if "__clang__" in toolchain.macros:
         return flags
     write_if_changed(work / "exports.map", b"{ local: es_*; };\n")
     return [*flags, "-Wl,--version-script,exports.map"]
+
+
+def _linked(unit: Unit, toolchain: Toolchain) -> str:
+    """What a shared library takes of a unit. A DLL compiles BLAS again, without weak handlers."""
+    again = "_WIN32" in toolchain.macros and unit.name.endswith("_blas.c")
+    return unit.name if again else _object(unit)
 
 
 def check_tools(toolchain: Toolchain) -> None:

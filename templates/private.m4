@@ -39,7 +39,7 @@ m4_define(«BEGIN_PRIVATE», «TEXT(«
 
 # BUILT(target, condition): decide whether a target is built. They go from the best down, and
 # _BETTER is the condition that an earlier one is certain to run. _CLEARS is the condition that one is
-# built which the flags do not imply, and whose functions must clear registers as they leave.
+# built whose functions must clear registers as they leave.
 m4_define(«_CLEARS», «»)
 m4_define(«_BETTER», «»)
 m4_define(«_BUILT», «»)
@@ -52,9 +52,7 @@ DEFINE(«BUILT», 2, «SPEAK($1) TEXT(«
 »)
     APPEND(«_BETTER», m4_ifelse(IMPLIED, 1, «HIDDEN_MACRO(HAS_«»UPPER($1))»,
         «(HIDDEN_MACRO(HAS_«»UPPER($1)) && IMPLIED)»), « || »)
-    m4_ifelse(m4_defn(«LEAVING»), , ,
-        «APPEND(«_CLEARS», «(HIDDEN_MACRO(HAS_»UPPER($1)«) && !»IMPLIED«)», « || \
-    »)»)
+    m4_ifelse(m4_defn(«LEAVING»), , , «APPEND(«_CLEARS», HIDDEN_MACRO(HAS_«»UPPER($1)), « || »)»)
     APPEND(«_BUILT», HIDDEN_MACRO(HAS_«»UPPER($1)), « + »)»)
 
 # REQUIRED(label, compiles for, needs, conditions that excuse it, flags): one that was asked for by name.

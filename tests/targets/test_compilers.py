@@ -148,5 +148,5 @@ def test_an_amalgams_options_end_with_it(einsmith, table, run):
 @pytest.mark.parametrize("level", ["avx2", pytest.param("avx512", marks=pytest.mark.full)])
 def test_link_time_optimisation_inlines_a_kernel(einsmith, table, run, level):
     einsmith("generate", table(), "-o", "out", "--amalgamate", f"--target={level}")
-    run("gcc", "-O3", "-flto", *AVX512, "-mf16c", MAIN, "out/t.c")
+    run("gcc", "-O3", "-flto", "-DES_EXPENSIVE_OPTIMIZATIONS", *AVX512, "-mf16c", MAIN, "out/t.c")
     assert "t_product" not in run("nm", "a.out")

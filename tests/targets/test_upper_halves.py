@@ -56,12 +56,14 @@ def left_dirty(run, cpu_has):
     return calls
 
 
-@pytest.mark.parametrize("level", ["-O0", "-Og", "-O1", "-O2", "-Os"])
+@pytest.mark.parametrize(
+    "level", ["-O0", "-Og", "-O1", "-O2", "-Os", "-Og -mavx2 -mfma", "-O1 -march=haswell"]
+)
 @ci
 def test_gcc_clears_them_just_once(einsmith, table, run, level):
     small = '[kernel.small]\npattern = "i,i->i"\ntypes = "f64"\nsizes.i = 8\noptimize = "size"\n'
     einsmith("generate", table(more=small), "-o", "out", "--target=avx2")
-    run("gcc", level, "-c", "out/t_avx2_0.c")
+    run("gcc", *level.split(), "-c", "out/t_avx2_0.c")
     code = instructions(run("objdump", "-d", "--no-show-raw-insn", "t_avx2_0.o"))
     assert [code[name].count("vzeroupper") for name in ("t_product", "t_small")] == [1, 1]
 

@@ -1,14 +1,14 @@
 # What gcc needs on x86-64 in the code of every target, since it vectorises plain C too.
 
 # GCC_PRAGMAS(condition): the options of the library's own files. The condition is that a level is built
-# which the flags do not imply, and whose functions must clear registers as they leave. It may be empty.
+# whose functions must clear registers as they leave. It may be empty.
 DEFINE(«GCC_PRAGMAS», 1, «TEXT(«
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) && !defined(__INTEL_COMPILER)
 WHEN(m4_ifelse(«$1», , 0, 1), «
 /* gcc clears the upper halves of vector registers only with this option, which -O1 and -Og lack. A build
- * that passes the flag itself says so by the macro. A level that the flags imply leaves it to the flags
- * too, since -flto inlines no kernel that has its own options. */
+ * that passes the flag itself says so by the macro. So may one at -O2, which has the option already,
+ * since -flto inlines no kernel that has options of its own. */
 #if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && !defined(ES_EXPENSIVE_OPTIMIZATIONS) && \
     ($1)
 #pragma GCC optimize("expensive-optimizations")

@@ -36,9 +36,8 @@ def drawn(tables, formula, dtype="f32", more=""):
 )
 def test_nonfinite(tables, formula, dtype, remedy):
     found = drawn(tables, formula, dtype)
-    assert [(remedy in text, name) for text, name in found.items()] == [(True, "nonfinite")] * bool(
-        remedy
-    )
+    assert list(found.values()) == ["nonfinite"] * bool(remedy)
+    assert all(remedy in text for text in found)
 
 
 @pytest.mark.parametrize(
@@ -114,6 +113,8 @@ def test_real_numbers_and_whole_results_are_not_taken_for_hermitian(tables):
         ("y[j] = x[j] / ({x[i] * x[i]})", "it divides"),
         ("y[j] = exp(x[j]) / ({exp(x[i])})", "it divides once for each i"),
         ("y[m,j] = g * x[m,j] / ({x[m,i]} + eps)", "it divides"),
+        ("m[] = ({w[i] * x[i]}) / ({w[i]})", "it divides once for each i"),
+        ("m[d] = x[i,d] * w[i] / ({w[i]})", "it divides"),
         ("s[] = ({a[i] * b[i]}) * ({c[i] * d[i]})", "the brackets are multiplied"),
         ("s[] = ({A[o,i] * x[i]} - b[o]) * ({A[o,i] * x[i]} - b[o])", "what is added to it"),
     ],
@@ -143,6 +144,8 @@ def test_parentheses_and_both_remedies(tables, marked, cause):
         "P[i,l] = (F[i,j] * P[j,k]) * F[l,k]",
         "y[i] = max(x[i] * x[i], 0)",
         "s[] = n / (x[i] + eps)",
+        "s[] = (v[i] * x[i]) / (x[i] + k)",
+        "s[] = (a[i] * b[i]) / c[i]",
         "f[j] = x[j] / (x[j] + x[i])",
         "f[j] = w[i] * (x[j] / x[i])",
         "f[j] = x[j] / x[i] * w[i]",

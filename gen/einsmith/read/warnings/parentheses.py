@@ -2,7 +2,7 @@
 
 A reader of Einstein's notation takes `(a[k] * b[k])` for a finished sum. That does no harm while
 the term is linear in it, nor if something outside the brackets still needs `k`. The divisor of
-`x[j] / (x[k])` is taken for a finished sum too.
+`x[j] / (x[k])` is taken for a finished sum too, and so is that of `(w[k] * x[k]) / (w[k])`.
 """
 
 from collections.abc import Sequence
@@ -88,8 +88,9 @@ class _Reader:
         top, bottoms = syntax.unsigned(top)[0], list(map(self.node, divisors))
         # The product before a division sign has no brackets, unless it is its own one factor.
         is_bare = isinstance(top, Apply) and top.op == "mul" and len(top.factors) > 1
-        if bottoms == [_FREE] and self._normalises(top, divisors[0]):
-            return _Reading(divisors[0], "it divides once", "divisor")
+        divisor = divisors[0]
+        if bottoms == [_FREE] and (self._normalises(top, divisor) or _cancels(top, divisor)):
+            return _Reading(divisor, "it divides once", "divisor")
         if any(bottoms):
             above = self._product(top, False) if is_bare and isinstance(top, Apply) else None
             return _joined([above or self.node(top), *bottoms], "it divides once")
@@ -103,6 +104,12 @@ class _Reader:
         return self.index not in above and any(
             x.name in shared and self.index in syntax.free(x) for x in syntax.uses(divisor)
         )
+
+
+def _cancels(top: Node, divisor: Node) -> bool:
+    """Whether the divisor is one of the factors above it, as a weighted mean's weights are."""
+    factors = top.arguments if isinstance(top, Apply) and top.op == "mul" else ()
+    return isinstance(divisor, Use) and any(replace(x, at=divisor.at) == divisor for x in factors)
 
 
 def _joined(parts: Sequence[_Reading | None], differs: str | None) -> _Reading | None:

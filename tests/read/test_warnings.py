@@ -85,12 +85,30 @@ def test_recurrence(tables, formula, more, warns):
         ("G[i,j] = H[r,i] * conj(w[r]) * w[r] * H[r,j]", False),
         ("G[i,j] = a[i] * conj(a[j]) + conj(a[i]) * a[j]", False),
         ("G[i,j] = f32(a[i] * conj(a[j]))", False),
+        ("G[i,j] = 1j * f32(a[i] * conj(a[j]))", False),
         ("G[i,j] += conj(G[i,j])", False),
         ("G[i,i] += conj(a[i]) * a[i]", False),
     ],
 )
 def test_hermitian(tables, formula, warns):
     assert list(drawn(tables, formula, "c64", SYMMETRIC).values()) == ["hermitian"] * warns
+
+
+@pytest.mark.parametrize(
+    ("value", "warns"),
+    [
+        ("(a[i] + 1j * b[i]) * (a[j] - 1j * b[j])", True),
+        ("(a[r,i] + b[r,i] * 1j) * conj(a[r,j] + b[r,j] * 1j)", True),
+        ("a[i,j] + 0.5j * (b[i,j] - b[j,i])", True),
+        ("(a[i] + 1j * b[i]) * (a[j] + 1j * b[j])", False),
+        ("-(a[i] - 1j * b[i]) * (a[j] - 1j * b[j])", False),
+        ("a[i,j] - 1j * (b[i,j] + b[j,i])", False),
+        ("a[i,j] + 1j * (b[i] - b[j]) * (b[i] - b[j])", False),
+    ],
+)
+def test_hermitian_from_real_and_imaginary_parts(tables, value, warns):
+    found = drawn(tables, f"G[i,j] = {value}", "f32,f32->c64", SYMMETRIC)
+    assert list(found.values()) == ["hermitian"] * warns
 
 
 def test_real_numbers_and_whole_results_are_not_taken_for_hermitian(tables):

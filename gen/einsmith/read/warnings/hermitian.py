@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from math import prod
 from typing import NamedTuple
 
-from einsmith.model.formula import Element, Expression, Fold, Function
+from einsmith.model.formula import Element, Expression, Fold, Function, Literal, elements
 from einsmith.model.kernel import Kernel
 from einsmith.read.formulas.typed import as_lookup
 from einsmith.read.warnings.subject import Findings, Subject
 
 
 class _Source(NamedTuple):
-    """An axis of a complex operand, along which a value varies."""
+    """An axis of an operand, along which a value varies."""
 
     operand: str
     axis: int
@@ -50,18 +51,40 @@ def find(subject: Subject) -> Findings:
             held[name, axis] = sources | (held[name, axis] if statement.accumulate else set())
 
 
-def _sources(node: Expression, index: object, kernel: Kernel, held: _Sources) -> set[_Source]:
-    if node.dtype.kind != "complex":
+def _sources(
+    node: Expression, index: object, kernel: Kernel, held: _Sources, coefficient: complex = 1
+) -> set[_Source]:
+    """Of real operands only an imaginary part counts, as b does in `a[i] - 1j * b[i]`."""
+    if node.dtype.kind != "complex" and not (coefficient.imag and isinstance(node, Element)):
         return set()
     if isinstance(node, Fold | Function):
-        found = {x for part in node.arguments for x in _sources(part, index, kernel, held)}
+        parts = zip(node.arguments, _coefficients(node, coefficient), strict=True)
+        found = {x for part, times in parts for x in _sources(part, index, kernel, held, times)}
         conjugates = isinstance(node, Function) and node.name == "conj"
         return {x.conjugate for x in found} if conjugates else found
     found = set()
     if isinstance(node, Element):
         operand, subscripts = kernel.by_name[node.operand], as_lookup(node).subscripts
         last = len(subscripts) - 1 - operand.symmetric  # a symmetric one's last two are alike
+        is_conjugated = node.dtype.kind != "complex" and coefficient.imag < 0
         for axis, subscript in enumerate(subscripts):
             if index in dict(subscript.terms):
-                found |= held.get((node.operand, axis)) or {_Source(node.operand, min(axis, last))}
+                own = _Source(node.operand, min(axis, last), is_conjugated)
+                found |= held.get((node.operand, axis)) or {own}
     return found
+
+
+def _coefficients(node: Fold | Function, outer: complex) -> list[complex]:
+    """The number that multiplies each argument. It is 1 unless the node is linear in them."""
+    arguments = node.arguments
+    match node.name if isinstance(node, Function) else node.arithmetic.operation:
+        case "add":
+            return [outer] * len(arguments)
+        case "neg":
+            return [-outer]
+        case "sub":
+            return [outer] + [-outer] * (len(arguments) - 1)
+        case "mul" if sum(any(x.indices for x in elements(part)) for part in arguments) == 1:
+            numbers = (x.value for x in arguments if isinstance(x, Literal))
+            return [outer * prod(numbers)] * len(arguments)
+    return [1] * len(arguments)

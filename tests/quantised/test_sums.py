@@ -198,6 +198,14 @@ def other_forms(rows):
     rows.add("y[j] = add(i: x[j,i]) / 2", pool, [127, 30], sizes={"j": 2, "i": 4})
     padded = {"sizes": {"j": 2, "i": 5}, "shapes": {"x": [2, 4]}, "fill": {"x": 0}}
     rows.add("y[j] = add(i: x[j,i]) / 5", pool, [82, 18], **padded)
+    for zero, counts, want in (
+        (10, [4, 8], [100, 15]),
+        (10, [2, top], [127, 10]),
+        (0, [2, 1], [127, 80]),
+    ):
+        x, n = Tensor(pool["x"].values, 1.0, zero), Tensor(np.int32(counts))
+        tensors = {"x": x, "n": n, "y": full(2, 0, "i1", 1.0, zero)}
+        rows.add("y[j] = add(i: x[j,i]) / n[j]", tensors, want, sizes={"j": 2, "i": 4})
     flat = {"x": full(2**14, 3, "i1", 0.1), "y": full(2**14, 0, "i2", 2.0**-16, -32768)}
     rows.add("y[i] = softmax(i: x[i])", flat, [4 - 32768] * 2**14, sizes={"i": 2**14})
 

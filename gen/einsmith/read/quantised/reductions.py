@@ -72,28 +72,45 @@ def average(
     operands = result.operands
     if operands.real_fill(source) or not _is_level(source, over, result):
         return None
-    term = limits(operands.dtype(source))
-    if not isinstance(count, Literal):  # it counts the terms that are not padding
-        half = 2**30
-        bounds = term.times(operands.most_terms(over, term, half))
-        total = totals.summed([operands.raw(source, fill=0)], over, term, bounds)
-        return moved(source, result, _divided(total, count, half, term))
+    if not isinstance(count, Literal):
+        return moved(source, result, _over_operand(source, over, count, operands))
     number = int(count.value.real)
     total = _as_if_counted(source, over, number, operands)
     quotient = Range(total.bounds.low // number, -(-total.bounds.high // number))
     return moved(source, result, _divided(total, count, number // 2, quotient))
 
 
+def _over_operand(
+    source: Element, over: tuple[str, ...], count: Expression, operands: Operands
+) -> Total:
+    """The average as stored, for a count that may be any i32."""
+    zeros, most = operands.zero_bounds(source), limits(I32).high
+    if zeros == (0, 0) or operands.real_fill(source) is not None:
+        # A padded window's count is that of its other elements, each of which holds a zero point.
+        term = limits(operands.dtype(source))
+        bounds = term.times(operands.most_terms(over, term, most // 2))
+        total = totals.summed([operands.raw(source, fill=0)], over, term, bounds)
+        return _divided(total, count, most // 2, Range(-bounds.magnitude, bounds.magnitude))
+    total = _as_if_counted(source, over, 0, operands)
+    reach = total.bounds.magnitude
+    # Any count over twice the sum gives the zero point, so a clamp changes nothing.
+    most = min(2 * reach + 1, most)
+    count, added = clamped(count, -most, most), zeros.times(Range(-most, most))
+    product = fold("mul", operands.zero_of(source), count, dtype=totals.holding(added))
+    return _divided(total.plus(product, added), count, most // 2, zeros.plus(Range(-reach, reach)))
+
+
 def _as_if_counted(source: Element, over: tuple[str, ...], count: int, operands: Operands) -> Total:
     """A sum of stored integers that holds the zero point `count` times, whatever its length."""
     sizes = [operands.sizes[x] for x in over]
-    is_all = not any(x.follows for x in sizes) and math.prod(x.offset for x in sizes) == count
-    is_raw = operands.zero_bounds(source) == (0, 0) or (is_all and operands.pads_exactly(source))
+    is_fixed = not any(x.follows for x in sizes) and operands.pads_exactly(source)
+    is_raw = is_fixed or operands.zero_bounds(source) == (0, 0)
     term = limits(operands.dtype(source)) if is_raw else operands.bounds(source)
     value = operands.raw(source) if is_raw else operands.centred(source)
     bounds = term.times(operands.most_terms(over, term, count // 2))
     total = totals.summed([value], over, term, bounds)
-    return total if is_raw else _less_zero(total, source, operands, -count)
+    held = math.prod(x.offset for x in sizes) if is_fixed else 0
+    return total if held == count else _less_zero(total, source, operands, held - count)
 
 
 def _divided(total: Total, count: Expression, half: int, bounds: Range) -> Total:

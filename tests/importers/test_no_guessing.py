@@ -1,5 +1,7 @@
 """What a model says is honoured, or else refused by name."""
 
+import shlex
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
@@ -221,6 +223,13 @@ def test_an_onnx_extent_with_no_symbol_takes_a_flag(tmp_path):
     content = declaring("after", None, given=(4, None))
     assert "fix it with --size input0.1=N" in refusal(tmp_path, "onnx", content)
     assert buffers(tmp_path, "onnx", content, "--size=input0.1=5") == ["f32[4,5]"] * 2
+
+
+def test_the_flag_for_a_symbol_can_be_pasted_into_a_shell(tmp_path):
+    content = declaring("after", None, given=(4, "(past + 1)//2"))
+    advice = refusal(tmp_path, "onnx", content).partition("fix it with ")[2]
+    flags = shlex.split(advice.replace("=N", "=5"))
+    assert buffers(tmp_path, "onnx", content, *flags) == ["f32[4,5]"] * 2
 
 
 @pytest.mark.parametrize("mark", ["?", "*", "-1", "None"])

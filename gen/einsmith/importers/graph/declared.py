@@ -1,5 +1,6 @@
 """The types that a model declares: its inputs' open extents, and checks of what is computed."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -62,7 +63,7 @@ def fixed_shape(extents: Extents, values: Mapping[str, int]) -> Shape:
     """An input's shape. The refusal names every extent that has no value."""
     causes = [
         f"the extent of its axis {axis} is left open; "
-        f"fix it with {'' if axis else '--batch N or '}--size {printable(x)}=N"
+        f"fix it with {'' if axis else '--batch N or '}--size {shlex.quote(printable(x))}=N"
         for axis, x in enumerate(extents)
         if isinstance(x, str) and x not in values
     ]

@@ -14,10 +14,8 @@ from einsmith.importers.refusal import require
 from einsmith.model.dtypes import I32, I64
 
 _MAX_REPEATED = 1 << 24  # the extent of an axis that is padded with its own elements
-_OPEN_ENDS = (
-    2**31 - 1,
-    2**63 - 1,
-)  # ONNX Runtime takes these as no end, whichever way a slice runs
+# ONNX Runtime takes these as no end, whichever way a slice runs.
+_OPEN_ENDS = (2**31 - 1, 2**63 - 1)
 
 
 def _reshape(node: Node) -> Tensor:

@@ -16,5 +16,5 @@ def check_terms(count: int, listed: int, what: str) -> None:
     if count > limit:
         raise Refusal(
             f"{what} has {count:,} terms or more, which is over the limit of {limit:,}; "
-            "pass an operand at run time instead, or use smaller sizes"
+            "take an operand out of constants or structure, or use smaller sizes"
         )

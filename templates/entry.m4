@@ -38,7 +38,12 @@ m4_define(«BEGIN_ENTRY», «TEXT(«
 #else
 #define ES_UNTRACED
 #endif
-#define ES_EARLY __attribute__((no_instrument_function, no_split_stack, ES_UNPROTECTED, ES_UNPROFILED, ES_UNTRACED))
+#if defined(__cplusplus) && !defined(__clang__) /* g++ refuses this attribute on a definition */
+#define ES_UNSPLIT
+#else
+#define ES_UNSPLIT no_split_stack
+#endif
+#define ES_EARLY __attribute__((no_instrument_function, ES_UNSPLIT, ES_UNPROTECTED, ES_UNPROFILED, ES_UNTRACED))
 #else
 #define ES_IFUNC 0
 #define ES_EARLY

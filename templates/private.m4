@@ -80,8 +80,13 @@ DEFINE(«COUNT_TARGETS», 3, «TEXT(«
 #endif
 ») GCC_PRAGMAS(m4_defn(«_CLEARS»)) TEXT(«
 
+/* Without C linkage, g++ takes a function that is declared under a target pragma and defined with a
+ * target attribute for two versions of it. */
 #ifdef __cplusplus
+#define ES_C_LINKAGE extern "C"
 extern "C" {
+#else
+#define ES_C_LINKAGE
 #endif
 
 /* The highest level that is built and that this CPU runs. */

@@ -80,6 +80,12 @@ def test_the_binding_code_reaches_nothing_but_its_own(entry, run, compiler, leve
             assert ("%fs:" in code, foreign) == (False, set()), (flag, name)
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_the_binding_code_compiles_as_cpp(entry, run, compiler):
+    symbols = run("nm", entry(compiler, "-xc++", "-O0", "-fstack-protector-all"))
+    assert " i t_product" in symbols and "__stack_chk_fail" not in symbols
+
+
 @pytest.mark.ci
 @pytest.mark.parametrize("flag", ["-fstack-protector-all", "-fprofile-generate"])
 def test_a_protected_or_profiled_program_starts(answers, flag):

@@ -31,8 +31,9 @@ static void es_blas_keep_numbers(void)
         RowMajorStrg = 0;
 }
 
-/* MKL has a cblas_xerbla with other parameters, which only passes the error on to xerbla_. It is
- * known by the function that lies beside it, since the program may still have a handler of its own.
+/* MKL has a cblas_xerbla with other parameters, which only passes the error on to xerbla_. The
+ * program may still have a handler of its own, so MKL's is known by the name of its file, or else
+ * by sharing one with a function that it calls.
  * Without a name of our own, dladdr and its Dl_info would need _GNU_SOURCE. */
 typedef struct {
     const char *file;
@@ -42,19 +43,19 @@ typedef struct {
 } es_blas_place;
 ES_BLAS_VISIBLE int es_blas_locate(const void *address, es_blas_place *place) __asm__("dladdr")
     __attribute__((weak));
-ES_BLAS_VISIBLE void cblas_xerbla_malloc_error(const char *name) __attribute__((weak));
+ES_BLAS_VISIBLE void mkl_serv_iface_xerbla(void) __attribute__((weak));
 
 static int es_blas_handler_is_mkl(void)
 {
     es_blas_place handler = {NULL, NULL, NULL, NULL};
     es_blas_place mkl = handler;
-    if (!ES_BLAS_EXISTS(cblas_xerbla_malloc_error))
+    if (!ES_BLAS_EXISTS(cblas_xerbla) || !ES_BLAS_EXISTS(mkl_serv_iface_xerbla))
         return 0;
     if (ES_BLAS_EXISTS(es_blas_locate)) {
         es_blas_locate(__extension__(const void *) cblas_xerbla, &handler);
-        es_blas_locate(__extension__(const void *) cblas_xerbla_malloc_error, &mkl);
+        es_blas_locate(__extension__(const void *) mkl_serv_iface_xerbla, &mkl);
     }
-    return handler.base == mkl.base;
+    return handler.base == mkl.base || (handler.file && strstr(handler.file, "libmkl_"));
 }
 
 #else
@@ -97,10 +98,10 @@ ES_BLAS_EXPORT(ES_BLAS_WEAK void cblas_xerbla(int number, const char *name, cons
 /* On Windows, GNU ld lets no other object call a weak definition. For a function that it cannot
  * find it goes by a pointer with such a name, as it does for one in a DLL. */
 #if defined(__MINGW32__) && !defined(ES_BLAS_DLL)
-#ifdef __i386__
-#define ES_BLAS_IMPORTED(name) __asm__("__imp__" #name)
-#else
+#ifdef _WIN64
 #define ES_BLAS_IMPORTED(name) __asm__("__imp_" #name)
+#else
+#define ES_BLAS_IMPORTED(name) __asm__("__imp__" #name)
 #endif
 __typeof__(xerbla_) *es_blas_xerbla ES_BLAS_IMPORTED(xerbla_) = es_blas_handle_fortran;
 __typeof__(cblas_xerbla) *es_blas_cblas_xerbla ES_BLAS_IMPORTED(cblas_xerbla) = es_blas_handle_c;

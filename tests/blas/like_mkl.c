@@ -7,12 +7,12 @@ void xerbla_(const char *name, const int *number, size_t length)
     printf("MKL: %.*s %d\n", (int)length, name, *number);
 }
 
-void cblas_xerbla(const char *name, int number)
+void mkl_serv_iface_xerbla(const char *name, const int *number, size_t length)
 {
-    xerbla_(name, &number, strlen(name));
+    xerbla_(name, number, length);
 }
 
-void cblas_xerbla_malloc_error(const char *name)
+void cblas_xerbla(const char *name, int number)
 {
-    printf("MKL: %s has no memory\n", name);
+    mkl_serv_iface_xerbla(name, &number, strlen(name));
 }

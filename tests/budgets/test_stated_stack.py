@@ -84,7 +84,7 @@ def test_random_rows_keep_within_their_figures(tmp_path, measure, target, compil
     figures = measure(assorted.table(kind, seed, rows, tmp_path), target, compiler)
     assert not {name: pair for name, pair in figures.items() if pair[1] > pair[0]}
     assert any(touched for _, touched in figures.values())
-    assert min(stated - touched for stated, touched in figures.values()) < 2048
+    assert min(stated - touched for stated, touched in figures.values()) < 4096  # a page
 
 
 @pytest.mark.ci

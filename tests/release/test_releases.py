@@ -110,7 +110,7 @@ def test_a_tuning_file_is_obeyed(einsmith, tmp_path, table, target, entries):
     code = "".join(path.read_text() for path in tmp_path.glob(f"*_{target}_*.c"))
     # The comment above each kernel ends with the plan that it was made from. That of a
     # family is above the function for the sizes that no member has.
-    comments = re.findall(r"(?m)^/\* (.*) \*/\n.*_(?:row|rest)_(\w+)\(", code)
+    comments = re.findall(r"(?m)^/\* (.*) \*/\n(?:ES_\w+\n)?.*_(?:row|rest)_(\w+)\(", code)
     plans = {name: comment for comment, name in comments}
     for name, entry in entries.items():
         assert plans[name].endswith(f": {entry['plan']}."), name

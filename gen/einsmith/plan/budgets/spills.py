@@ -1,8 +1,8 @@
 """How much of a function's frame a compiler may fill with spilled registers.
 
 No rule says what a compiler spills, so this counts the things that compilers were seen to spill,
-and gives each a weight. The weights were fitted to cover gcc and clang on 4,000 random rows, with
-half as much again, or a tenth on Helium. tests/budgets/test_stated_stack.py tries other rows.
+and gives each a weight. The weights cover gcc and clang on 5,800 random rows, with a margin.
+tests/budgets/test_stated_stack.py tries other rows, and `build` checks every one.
 """
 
 from collections import Counter
@@ -42,14 +42,14 @@ PER_ROOT = {
     "plain bytes loaded": 10,  # by a product of reals, whose tile is cut to fit the registers
     "other bytes loaded": 34,  # conversions and other operators need registers of their own
     "groups loaded": 200,  # from two or four places each
-    "values wired": 105,  # in straight-line code
+    "values wired": 140,  # in straight-line code
     "finishes of floats": 100,  # the steps of epilogues, and what those read
     "other finishes": 350,  # requantising takes many registers
-    "lanes stored": 45,  # some compilers copy the whole vector to the stack for each
-    "addresses": 130,  # those with a run-time stride are worked out ahead of the loops
-    "pointers": 60,  # into the operands, which may live through the loops around them
-    "scalar sums": 320,  # unless they are of reals, the compiler may vectorise their loops
-    "strided scalar sums": 1160,  # it then works out an address for each lane
+    "lanes stored": 80,  # some compilers copy the whole vector to the stack for each
+    "addresses": 180,  # those with a run-time stride are worked out ahead of the loops
+    "pointers": 120,  # into the operands, which may live through the loops around them
+    "scalar sums": 380,  # unless they are of reals, the compiler may vectorise their loops
+    "strided scalar sums": 1500,  # it then works out an address for each lane
 }
 
 

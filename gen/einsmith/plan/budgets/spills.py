@@ -1,7 +1,7 @@
 """How much of a function's frame a compiler may fill with spilled registers.
 
 No rule says what a compiler spills, so this counts the things that compilers were seen to spill,
-and gives each a weight. The weights cover gcc and clang on 5,800 random rows, with a margin.
+and gives each a weight. The weights cover gcc and clang on 6,900 random rows, with a margin.
 tests/budgets/test_stated_stack.py tries other rows, and `build` checks every one.
 """
 
@@ -40,12 +40,12 @@ PER_ITEM = {
 # Bytes of stack for the square root of each count, since the slots of these are used again.
 PER_ROOT = {
     "plain bytes loaded": 10,  # by a product of reals, whose tile is cut to fit the registers
-    "other bytes loaded": 34,  # conversions and other operators need registers of their own
+    "other bytes loaded": 56,  # conversions and other operators need registers of their own
     "groups loaded": 200,  # from two or four places each
     "values wired": 140,  # in straight-line code
-    "finishes of floats": 100,  # the steps of epilogues, and what those read
+    "finishes of floats": 160,  # the steps of epilogues, and what those read
     "other finishes": 350,  # requantising takes many registers
-    "lanes stored": 80,  # some compilers copy the whole vector to the stack for each
+    "lanes stored": 200,  # some compilers copy the whole vector to the stack for each
     "addresses": 180,  # those with a run-time stride are worked out ahead of the loops
     "pointers": 120,  # into the operands, which may live through the loops around them
     "scalar sums": 380,  # unless they are of reals, the compiler may vectorise their loops

@@ -1,6 +1,7 @@
 """Layers of one shape differ only in their constants, so they share one routine."""
 
 import hashlib
+import json
 from dataclasses import replace
 from itertools import count
 
@@ -21,8 +22,7 @@ def shared(problem: Problem, machine: Machine, solve: Solve) -> Plan:
     if general.variables() or any(view.pointer == problem.output.pointer for view in problem.taps):
         return solve(problem)
     plan = solve(general)
-    digest = hashlib.sha256(repr((general, plan.label)).encode()).hexdigest()[:8]
-    name = f"layer_{digest}"
+    name = f"layer_{_digest(general, machine)}"
     *inputs, output = zip(general.views, problem.views, strict=True)
 
     def steps() -> Block:
@@ -40,6 +40,23 @@ def shared(problem: Problem, machine: Machine, solve: Solve) -> Plan:
         return (Invoke(machine.routines[name], tuple(passed), ()),)
 
     return replace(plan, steps=steps)
+
+
+def _digest(problem: Problem, machine: Machine) -> str:
+    """A hash of all that decides a layer's code on one target. Its numbers are all integers."""
+
+    def access(view: View) -> list[object]:
+        edges = [[x.steps, x.offset, x.extent, x.axis.stride] for x in view.reach.limits]
+        layout = [view.strides, view.offset, view.partner, view.members, view.padded, view.packed]
+        return [view.dtype.name, *layout, view.dense, view.scratch, edges, str(view.reach.fill)]
+
+    key = [
+        [problem.extents, problem.accumulate, problem.divisor, problem.scratch],
+        [access(view) for view in problem.views],
+        [[x.word, x.place, [t.name for t in x.dtypes], x.unless_zero] for x in problem.finishes],
+        [machine.target.unroll_limit, machine.target.registers, machine.reproducible],
+    ]
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:8]
 
 
 def _into_padding(view: View) -> Number:

@@ -7,8 +7,8 @@ import tomllib
 import pytest
 
 from blas.harness import HERE, ROOT, build, run
+from einsmith.api.blas import Shape, precisions
 from einsmith.build.anywhere import make_program, run_at
-from einsmith.plan.blas import Shape, precisions
 from einsmith.read.table import read_table
 
 

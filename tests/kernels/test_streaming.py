@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from einsmith.plan.streaming import STREAM_BYTES
+from einsmith.plan.transform.nontemporal import STREAM_BYTES
 from kernels.tables import row
 
 pytestmark = pytest.mark.usefixtures("on_x86")

@@ -11,12 +11,12 @@ from einsmith.build.library import build
 from einsmith.build.toolchain import Toolchain
 from einsmith.model import dtypes
 from einsmith.model.operand import Known
-from einsmith.plan import blocks
+from einsmith.plan.ir.loops import each
+from einsmith.plan.ir.numbers import variable
+from einsmith.plan.ir.problem import Entries, Finish, Problem, View, dense_strides
 from einsmith.plan.library import Function, Planner
-from einsmith.plan.loops import each
-from einsmith.plan.numbers import variable
-from einsmith.plan.problem import Entries, Finish, Problem, View, dense_strides
 from einsmith.plan.search import Search
+from einsmith.plan.transform import blocking
 from einsmith.read.table import read_table
 
 STRICT = ("-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", "-O1")
@@ -122,7 +122,7 @@ class Instance:
         letter, size = self.case.blocked
         if size == 1:
             return [each(problem, letter, search.solve)]
-        return [blocks.blocked(problem, letter, size, search.solve)]
+        return [blocking.blocked(problem, letter, size, search.solve)]
 
     def check(self, function, label):
         case, inputs, old = self.case, self.values[:-1], self.values[-1]

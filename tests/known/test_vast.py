@@ -11,10 +11,9 @@ import pytest
 
 from einsmith.cli.main import main
 from einsmith.paths import ROOT
-from einsmith.plan import kernels
-from einsmith.plan.formulas import rewriting, sparsity
-from einsmith.plan.formulas.algebra import Algebra
-from einsmith.plan.formulas.facts import Facts
+from einsmith.plan.lower import kernels, rewriting, sparsity
+from einsmith.plan.lower.algebra import Algebra
+from einsmith.plan.lower.facts import Facts
 from einsmith.read.table import read_table
 from formulas.rows import inline
 

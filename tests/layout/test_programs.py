@@ -10,8 +10,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from einsmith.api.arena import Life, placed
 from einsmith.errors import InputError
-from einsmith.plan.arena import Life, placed
 from einsmith.read.inputs import input_files
 from einsmith.read.table import read_table
 

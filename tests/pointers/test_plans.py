@@ -5,11 +5,11 @@ import pytest
 
 from budgets import assorted
 from einsmith import targets
-from einsmith.plan import steps
+from einsmith.harness.cases import Case, cases
+from einsmith.harness.layout import case_sizes
+from einsmith.plan.gemm.quantised import sharing
+from einsmith.plan.ir import steps
 from einsmith.plan.library import Function, Planner, routines
-from einsmith.plan.narrow import sharing
-from einsmith.plan.vectors.cases import Case, cases
-from einsmith.plan.vectors.layout import case_sizes
 from einsmith.read.table import read_table
 from pointers.rows import rows
 from pointers.tracing import StrayError, trace

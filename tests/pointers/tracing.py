@@ -8,9 +8,9 @@ from math import prod
 from typing import NamedTuple
 
 from einsmith.emit.signature import number_parameters
-from einsmith.plan import steps
-from einsmith.plan.numbers import terms
-from einsmith.plan.vectors.layout import size_slots
+from einsmith.harness.layout import size_slots
+from einsmith.plan.ir import steps
+from einsmith.plan.ir.numbers import terms
 
 TURNS = 2  # at each end of a loop
 FUNCTIONS = {"smaller": min, "larger": max, "quotient": operator.floordiv}

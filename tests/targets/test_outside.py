@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from einsmith import targets
-from einsmith.emit.conformance import HINTS, trial_of
+from einsmith.harness.emit.conformance import HINTS, trial_of
 from einsmith.paths import ROOT
-from einsmith.plan.groups import SHORT
+from einsmith.plan.ir.kpack import SHORT
 from einsmith.targets.completeness import gaps, usable
 from einsmith.targets.vocabulary import words
 

@@ -4,8 +4,8 @@ from math import prod
 
 import pytest
 
-from einsmith.plan.vectors.cases import EDGES, cases
-from einsmith.plan.vectors.timed import timed
+from einsmith.harness.cases import EDGES, cases
+from einsmith.harness.timed import timed
 from einsmith.read.table import read_table
 
 

@@ -10,11 +10,11 @@ import pytest
 from einsmith.build.testing_run import run_program
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import call, unit
-from einsmith.emit.vectors_descriptor import Descriptors
+from einsmith.harness.cases import cases
+from einsmith.harness.emit.descriptors import Descriptors
+from einsmith.harness.layout import size_slots
 from einsmith.m4 import expand
 from einsmith.paths import TEMPLATES
-from einsmith.plan.vectors.cases import cases
-from einsmith.plan.vectors.layout import size_slots
 from einsmith.read.table import read_table
 
 TABLE = '''

@@ -9,18 +9,18 @@ import pytest
 from einsmith.build.compile import compile_units
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.bench import native_units
 from einsmith.emit.calls import call, unit
 from einsmith.emit.signature import signature
-from einsmith.emit.vectors import core_units, passes
-from einsmith.emit.vectors_descriptor import Descriptors
+from einsmith.harness.cases import Case
+from einsmith.harness.emit.bench import native_units
+from einsmith.harness.emit.descriptors import Descriptors
+from einsmith.harness.emit.test_program import core_units, passes
+from einsmith.harness.timed import Timed
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS, OPERATIONS, Arithmetic
 from einsmith.model.contraction import Contraction
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
-from einsmith.plan.vectors.cases import Case
-from einsmith.plan.vectors.timed import Timed
 
 PAIRS = ["ij,ij->ij", "ij,->ji", "ik,kj->ij", "iik,k->i", "ij,k->i"]
 OTHERS = ["ij->ji", "ij->i", "ii->", "ij,jk,lk->il", "ij,i,j->ij"]

@@ -14,7 +14,7 @@ from einsmith.build.testing_run import ENVIRONMENT
 from einsmith.build.testing_sites import Site, site_of, sites
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.detection import detector_program
+from einsmith.harness.emit.detection import detector_program
 from einsmith.targets import Target, platforms
 
 

@@ -15,10 +15,10 @@ from einsmith.build.progress import Progress
 from einsmith.build.publish import work_folder
 from einsmith.build.testing_tools import link, native_flags
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.bench import native_units, table_unit, timer_unit
 from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError
-from einsmith.plan.vectors.timed import Timed
+from einsmith.harness.emit.bench import native_units, table_unit, timer_unit
+from einsmith.harness.timed import Timed
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

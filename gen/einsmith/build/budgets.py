@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from einsmith import m4
+from einsmith.api.arena import arena
 from einsmith.build import stack_usage
 from einsmith.build.compile import compile_units, prune
 from einsmith.build.progress import Progress, note
@@ -20,7 +21,6 @@ from einsmith.emit.library import PlannedLibrary
 from einsmith.emit.signature import public_name
 from einsmith.errors import EinsmithError
 from einsmith.model.kernel import Kernel
-from einsmith.plan.arena import arena
 from einsmith.plan.budgets import stack
 from einsmith.plan.library import Planner, Stacks
 from einsmith.read.library import Library

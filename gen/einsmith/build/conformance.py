@@ -12,8 +12,8 @@ from einsmith.build.anywhere import make_program, on_this_cpu, run_at
 from einsmith.build.testing_sites import Site, refuse_stand_ins, sites
 from einsmith.build.testing_tools import emulation_flags
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.conformance import HINTS, Trial, oracles_unit, trial_of, words_unit
 from einsmith.errors import EinsmithError, InputError
+from einsmith.harness.emit.conformance import HINTS, Trial, oracles_unit, trial_of, words_unit
 from einsmith.paths import INCLUDE, TEMPLATES
 from einsmith.targets import Target
 from einsmith.targets.completeness import SETTINGS, gaps, usable

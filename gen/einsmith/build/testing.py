@@ -26,13 +26,13 @@ from einsmith.build.testing_tools import (
 )
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
-from einsmith.emit.detection import detector_unit
 from einsmith.emit.library import units as library_units
-from einsmith.emit.vectors import Subject, core_units, inline_unit, suite_unit
 from einsmith.errors import InputError
+from einsmith.harness.cases import cases, unavoidable
+from einsmith.harness.emit.detection import detector_unit
+from einsmith.harness.emit.test_program import Subject, core_units, inline_unit, suite_unit
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import extension
-from einsmith.plan.vectors.cases import cases, unavoidable
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
 from einsmith.targets import Target

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from einsmith.emit.vectors import Subject
-from einsmith.plan.vectors.cases import Case
+from einsmith.harness.cases import Case
+from einsmith.harness.emit.test_program import Subject
 
 
 @dataclass(frozen=True)

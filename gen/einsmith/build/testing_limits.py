@@ -5,8 +5,8 @@ import resource
 from collections.abc import Iterable, Sequence
 
 from einsmith.errors import InputError
+from einsmith.harness.layout import Sizes, extents, span_of
 from einsmith.model.kernel import Kernel
-from einsmith.plan.vectors.layout import Sizes, extents, span_of
 from einsmith.read.library import Library
 
 MOST_INDICES, MOST_OPERANDS = 64, 256  # as in templates/test/vectors.h

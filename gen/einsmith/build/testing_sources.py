@@ -8,10 +8,10 @@ from einsmith.build.library import expand_units
 from einsmith.build.publish import COMMON_HEADER
 from einsmith.build.testing_cases import BOARD, Pace, slowed
 from einsmith.build.testing_limits import check_reference
-from einsmith.emit.detection import detector_unit
-from einsmith.emit.vectors import Subject, core_units, inline_unit, suite_unit
+from einsmith.harness.cases import cases
+from einsmith.harness.emit.detection import detector_unit
+from einsmith.harness.emit.test_program import Subject, core_units, inline_unit, suite_unit
 from einsmith.paths import ROOT
-from einsmith.plan.vectors.cases import cases
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

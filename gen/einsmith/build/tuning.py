@@ -13,11 +13,11 @@ from einsmith.build.progress import Progress
 from einsmith.build.publish import work_folder
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.bench import peak_unit, table_unit, timer_unit
 from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError, InputError
+from einsmith.harness.emit.bench import peak_unit, table_unit, timer_unit
+from einsmith.harness.timed import Timed
 from einsmith.plan.library import Planner
-from einsmith.plan.vectors.timed import Timed
 from einsmith.read.library import Library, Row
 from einsmith.targets import Target
 

@@ -30,11 +30,11 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.cli.options import print_warnings
 from einsmith.cli.test import add_common_arguments, output_folder
 from einsmith.errors import InputError
+from einsmith.harness.layout import largest_operand, least_arguments
+from einsmith.harness.timed import Timed, timed
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
-from einsmith.plan.formulas.summary import summary
-from einsmith.plan.vectors.layout import largest_operand, least_arguments
-from einsmith.plan.vectors.timed import Timed, timed
+from einsmith.plan.lower.summary import summary
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
 from einsmith.read.table import read_table

@@ -20,13 +20,13 @@ from einsmith.cli import explain_programs
 from einsmith.cli.options import add_target, vet
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name, rest_name
+from einsmith.harness.timed import timed
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import worthwhile
-from einsmith.plan.formulas.summary import summary
+from einsmith.plan.ir.problem import TYPICAL_EXTENT
+from einsmith.plan.ir.steps import Block
 from einsmith.plan.library import Function, Planner, routines
-from einsmith.plan.problem import TYPICAL_EXTENT
-from einsmith.plan.steps import Block
-from einsmith.plan.vectors.timed import timed
+from einsmith.plan.lower.summary import summary
 from einsmith.read.library import Library
 from einsmith.read.table import read_table
 from einsmith.rules.classes import classify

@@ -1,7 +1,7 @@
 """What `einsmith explain` says of a program: its calls, and where its buffers lie."""
 
+from einsmith.api.arena import arena
 from einsmith.model.program import Buffer, KernelCall, Program
-from einsmith.plan.arena import arena
 
 
 def describe(library: str, program: Program) -> list[str]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from einsmith.api.blas import PRODUCTS, SCALINGS, Match, Precision
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel
-from einsmith.plan.blas import PRODUCTS, SCALINGS, Match, Precision
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

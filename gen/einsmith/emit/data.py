@@ -10,8 +10,8 @@ from functools import lru_cache
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.model import dtypes
 from einsmith.model.dtypes import Dtype
-from einsmith.plan.machine import unsigned
-from einsmith.plan.steps import Block, Constant, Data, walk
+from einsmith.plan.ir.steps import Block, Constant, Data, walk
+from einsmith.plan.machine.machine import unsigned
 from einsmith.targets import Target
 
 OWN_BYTES = 64  # up to which a function keeps an array to itself

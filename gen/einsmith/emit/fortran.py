@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from einsmith.api.arena import arena
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.descriptions import wrapped
 from einsmith.emit.fortran_names import IMPORTED, Arguments, size_name
@@ -13,7 +14,6 @@ from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 from einsmith.model.program import Program
 from einsmith.model.sizes import Size
-from einsmith.plan.arena import arena
 from einsmith.read.library import Library
 
 MAX_NAME = 63

@@ -15,8 +15,8 @@ from einsmith.emit.signature import (
 )
 from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel, Options
+from einsmith.plan.ir.steps import Driver, Routine
 from einsmith.plan.library import Function
-from einsmith.plan.steps import Driver, Routine
 from einsmith.targets import Target
 
 

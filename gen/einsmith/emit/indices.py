@@ -5,8 +5,8 @@ from functools import reduce
 
 from einsmith.emit.calls import Call, call
 from einsmith.emit.numbers import bare, number
-from einsmith.plan.problem import View
-from einsmith.plan.steps import CheckIndex, Index
+from einsmith.plan.ir.problem import View
+from einsmith.plan.ir.steps import CheckIndex, Index
 
 WIDE = 1 << 62  # a subscript's terms share this magnitude, so that their sum fits 64 bits
 

@@ -14,8 +14,8 @@ from einsmith.emit.runtime import OWN_STACK_BYTES
 from einsmith.emit.signature import level_name, parameter, public_name, signature
 from einsmith.model.kernel import Kernel
 from einsmith.plan.extensions import extension
+from einsmith.plan.ir.steps import Driver
 from einsmith.plan.library import Function, Planner, Stacks, is_small, routines
-from einsmith.plan.steps import Driver
 from einsmith.read.library import Library
 from einsmith.targets import Target
 from einsmith.targets.conditions import both

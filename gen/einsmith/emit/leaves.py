@@ -6,8 +6,8 @@ from functools import partial
 from einsmith.emit import data
 from einsmith.emit.calls import Call, call
 from einsmith.emit.numbers import bare, factor, number, pointer
-from einsmith.plan.numbers import Poly
-from einsmith.plan.steps import (
+from einsmith.plan.ir.numbers import Poly
+from einsmith.plan.ir.steps import (
     Bind,
     Clear,
     Constant,

@@ -9,8 +9,8 @@ from einsmith.emit.functions import Writer
 from einsmith.emit.signature import level_name
 from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.extensions import extension
+from einsmith.plan.ir.steps import Block, Driver, Routine, routines_of, walk
 from einsmith.plan.library import Function, Planner, routines, weight
-from einsmith.plan.steps import Block, Driver, Routine, routines_of, walk
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

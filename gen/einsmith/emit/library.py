@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from einsmith.api.blas import Precision, precisions
+from einsmith.api.catalogue import Catalogue, catalogue
 from einsmith.emit import bindings, blas, checks, data, interface, programs, runtime
 from einsmith.emit.calls import Unit, speaking
 from einsmith.emit.levels import Level
 from einsmith.emit.levels import levels as all_levels
 from einsmith.model.kernel import Kernel
-from einsmith.plan.blas import Precision, precisions
 from einsmith.plan.library import Stacks, stated_stacks
-from einsmith.plan.runtime import Catalogue, catalogue
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

@@ -6,11 +6,9 @@ from functools import reduce
 from einsmith.emit.calls import Call, call
 from einsmith.m4 import shield
 from einsmith.model.dtypes import F32, F64, Dtype, Scalar
-from einsmith.plan.numbers import Number, terms
-from einsmith.plan.problem import View
-from einsmith.plan.steps import (
-    Test,
-)
+from einsmith.plan.ir.numbers import Number, terms
+from einsmith.plan.ir.problem import View
+from einsmith.plan.ir.steps import Test
 
 # From here on a constant is widened, since the product of two would overflow C's int.
 WIDE_CONSTANT = 1 << 15

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from einsmith.api.arena import arena
 from einsmith.emit import data
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.numbers import bare, literal
@@ -9,10 +10,9 @@ from einsmith.emit.signature import parameter, public_name
 from einsmith.model.dtypes import Scalar
 from einsmith.model.operand import Operand
 from einsmith.model.program import Buffer, Program
-from einsmith.plan.arena import arena
-from einsmith.plan.known.layouts import everything
-from einsmith.plan.problem import Entries, View
-from einsmith.plan.steps import Constant
+from einsmith.plan.constants.layouts import everything
+from einsmith.plan.ir.problem import Entries, View
+from einsmith.plan.ir.steps import Constant
 from einsmith.read.library import Library
 
 

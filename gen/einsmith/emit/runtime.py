@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from einsmith.api.catalogue import Catalogue
+from einsmith.api.forms import FORMS, ROLES
+from einsmith.api.rows import Node, breadth_first, row_tree
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.runtime_tables import tables
 from einsmith.emit.signature import level_name, public_name
 from einsmith.model.kernel import Kernel
-from einsmith.plan.runtime import Catalogue
-from einsmith.plan.runtime_forms import FORMS, ROLES
-from einsmith.plan.runtime_rows import Node, breadth_first, row_tree
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from einsmith.api.catalogue import Catalogue, Variants
+from einsmith.api.forms import FORMS
 from einsmith.emit.calls import Call, call
 from einsmith.emit.check_tables import EXPRESSION_CODES
 from einsmith.model.dtypes import ALL, Dtype
-from einsmith.plan.runtime import Catalogue, Variants
-from einsmith.plan.runtime_forms import FORMS
 
 # The labels along each axis, in the order of the C's constants.
 _DTYPES = [dtype.name for dtype in ALL]

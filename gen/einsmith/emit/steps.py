@@ -9,7 +9,7 @@ from einsmith.emit.calls import Call, call
 from einsmith.emit.leaves import leaf
 from einsmith.emit.numbers import bare, condition, factor, literal, number, pointer
 from einsmith.m4 import shield
-from einsmith.plan.steps import (
+from einsmith.plan.ir.steps import (
     Alias,
     Block,
     Branch,

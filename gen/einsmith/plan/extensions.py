@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from einsmith import targets
 from einsmith.model.kernel import Kernel
-from einsmith.plan.groups import Group
+from einsmith.plan.ir.kpack import Group
+from einsmith.plan.ir.steps import Block, Tile, walk
 from einsmith.plan.library import Planner, routines
-from einsmith.plan.steps import Block, Tile, walk
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

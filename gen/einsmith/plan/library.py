@@ -8,12 +8,12 @@ from traceback import clear_frames
 from einsmith import targets
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel, Options
-from einsmith.plan import kernels
 from einsmith.plan.budgets import fitting, loops, stack
 from einsmith.plan.budgets.machines import suited
-from einsmith.plan.formulas.sequence import Refusal
-from einsmith.plan.machine import Machine
-from einsmith.plan.steps import Block, Plan, Routine, Tile, routines_of, walk
+from einsmith.plan.ir.limits import Refusal
+from einsmith.plan.ir.steps import Block, Plan, Routine, Tile, routines_of, walk
+from einsmith.plan.lower import kernels
+from einsmith.plan.machine.machine import Machine
 from einsmith.read.library import Fit, Library
 from einsmith.targets import Target
 from einsmith.targets.vocabulary import words

@@ -3,26 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from einsmith.plan import (
-    blocks,
-    caches,
-    columns,
-    dots,
-    large,
-    pairs,
-    panels,
-    spread,
-    transposes,
-    triangles,
-    weave,
-)
-from einsmith.plan.known import choose as known
-from einsmith.plan.lookups import strategies as lookups
-from einsmith.plan.machine import Machine
-from einsmith.plan.narrow import strategy as narrow
-from einsmith.plan.problem import Problem
-from einsmith.plan.roles import Roles, roles
-from einsmith.plan.steps import Plan
+from einsmith.plan import choose as known
+from einsmith.plan.gemm import convolution, driver
+from einsmith.plan.gemm.quantised import strategy as narrow
+from einsmith.plan.indexing import strategies as lookups
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.roles import Roles, roles
+from einsmith.plan.ir.steps import Plan
+from einsmith.plan.machine.machine import Machine
+from einsmith.plan.microkernel import dot_product, gemv, outer_product, slp, transposes
+from einsmith.plan.transform import blocking, cache_blocking, kpacking, symmetry
 
 SECOND_PASS = 1.4  # measured: a short pass over the same rows overlaps little with the first
 FEW = 8  # rows or columns of a large product, up to which dot products may beat its strips
@@ -50,36 +40,36 @@ class Search:
         elif machine.small:
             yield from self._tiles(replace(problem, triangle=None))
         elif problem.triangle:
-            yield from triangles.candidates(problem, self.solve)
-        elif grouping := pairs.in_lanes(problem, machine):
+            yield from symmetry.candidates(problem, self.solve)
+        elif grouping := kpacking.in_lanes(problem, machine):
             yield grouping.finished(self.solve(grouping.whole), self._tiled)
-        elif panels.applies(problem, machine):
-            yield from panels.candidates(problem, machine, self.solve, self._tiled)
-        elif (found := roles(problem)) and large.is_large(problem, found):
+        elif convolution.applies(problem, machine):
+            yield from convolution.candidates(problem, machine, self.solve, self._tiled)
+        elif (found := roles(problem)) and driver.is_large(problem, found):
             yield self._large(problem, found)
             if min(problem.capacity([found.m]), problem.capacity([found.n])) <= FEW:
-                yield from dots.candidates(problem, machine, self.solve)
-        elif cut := caches.cut(problem, machine):
-            yield blocks.blocked(problem, *cut, self.solve)
+                yield from dot_product.candidates(problem, machine, self.solve)
+        elif cut := cache_blocking.cut(problem, machine):
+            yield blocking.blocked(problem, *cut, self.solve)
         else:
             plans = self._tiles(problem)
             yield from plans
             yield from self._remainder(problem)
-            yield from pairs.folded(problem, machine, self.solve, self._tiled)
-            yield from () if problem.ordered else spread.candidates(problem, machine, plans[0])
-            yield from weave.candidates(problem, machine, self._tiled, plans[0].cycles)
+            yield from kpacking.folded(problem, machine, self.solve, self._tiled)
+            yield from () if problem.ordered else gemv.candidates(problem, machine, plans[0])
+            yield from slp.candidates(problem, machine, self._tiled, plans[0].cycles)
 
     def _tiles(self, problem: Problem) -> list[Plan]:
         """The plans that lay tiles over the problem as it is."""
         machine = self.machine
 
         def by_columns(part: Problem) -> Plan:
-            return _ranked(columns.candidates(part, machine, self.solve))[0]
+            return _ranked(outer_product.candidates(part, machine, self.solve))[0]
 
         return _ranked(
             [
-                *columns.candidates(problem, machine, self.solve),
-                *dots.candidates(problem, machine, self.solve),
+                *outer_product.candidates(problem, machine, self.solve),
+                *dot_product.candidates(problem, machine, self.solve),
                 *(() if machine.small else transposes.candidates(problem, machine, by_columns)),
             ]
         )
@@ -89,10 +79,10 @@ class Search:
 
     def _large(self, problem: Problem, found: Roles) -> Plan:
         if not problem.resumable:
-            return blocks.staged(problem, self.solve, blocks.BLOCK)  # squares pack the least
+            return blocking.staged(problem, self.solve, blocking.BLOCK)  # squares pack the least
         if extra := [x for x in problem.summed if x != found.k]:
-            return blocks.blocked(problem, extra[0], 1, self.solve)
-        return large.plan(problem, self.machine, self._tiled, found)
+            return blocking.blocked(problem, extra[0], 1, self.solve)
+        return driver.plan(problem, self.machine, self._tiled, found)
 
     def _remainder(self, problem: Problem) -> Iterator[Plan]:
         """Take the last column or two apart, where they would cost a whole vector."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from einsmith.model.kernel import Kernel
-from einsmith.plan import kernels
 from einsmith.plan.budgets import stack
-from einsmith.plan.machine import Machine
-from einsmith.plan.steps import Block, Plan
+from einsmith.plan.ir.steps import Block, Plan
+from einsmith.plan.lower import kernels
+from einsmith.plan.machine.machine import Machine
 from einsmith.read.library import Fit
 
 LEAST_SCRATCH = 64  # bytes: a few elements of any dtype

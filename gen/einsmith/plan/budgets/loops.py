@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
-from einsmith.plan import kernels
-from einsmith.plan.formulas.facts import Facts
-from einsmith.plan.formulas.frame import extent_of
-from einsmith.plan.machine import Machine
-from einsmith.plan.problem import View
-from einsmith.plan.steps import Invoke, Plan, Routine
+from einsmith.plan.ir.problem import View
+from einsmith.plan.ir.steps import Invoke, Plan, Routine
+from einsmith.plan.lower import kernels
+from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.frame import extent_of
+from einsmith.plan.machine.machine import Machine
 
 FEWEST = 3  # kernels, from which the calls take less code than their own loops would
 

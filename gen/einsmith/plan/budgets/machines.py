@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import cache
 
 from einsmith.model.kernel import Kernel
-from einsmith.plan.formulas import trees
-from einsmith.plan.machine import Machine
+from einsmith.plan.lower import trees
+from einsmith.plan.machine.machine import Machine
 
 
 def suited(machine: Machine, kernel: Kernel) -> Machine:

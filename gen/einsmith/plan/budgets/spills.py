@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from math import sqrt
 
 from einsmith.model.dtypes import F32, F64
-from einsmith.plan.numbers import Number, Poly
-from einsmith.plan.steps import (
+from einsmith.plan.ir.numbers import Number, Poly
+from einsmith.plan.ir.steps import (
     Bind,
     Block,
     Epilogue,

@@ -4,7 +4,7 @@ from functools import cache
 from itertools import zip_longest
 
 from einsmith.plan.budgets.spills import spilled
-from einsmith.plan.steps import (
+from einsmith.plan.ir.steps import (
     Block,
     Driver,
     Ladder,

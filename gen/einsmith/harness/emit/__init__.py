@@ -1,0 +1,1 @@
+"""The files of the test, benchmark and conformance programs, as m4 calls."""

@@ -1,0 +1,165 @@
+"""The files of the program that tests a vocabulary word by word, for templates/conformance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from einsmith.emit.calls import Call, Unit, call, speaking, unit
+from einsmith.model import dtypes
+from einsmith.plan.ir.kpack import GROUPS, SHORT
+from einsmith.targets import Target
+from einsmith.targets.completeness import CONVERSIONS, Word
+
+# These compute nothing, or are parts of words that are tested whole.
+HINTS = (
+    *("AS_WRITTEN", "CONCEAL", "UNROLL", "UNROLL_CROWDED", "PREFETCH", "FENCE", "IN_LANE"),
+    *("LOAD_BYTES", "STORE_BYTES"),
+)
+_COMPARISONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
+_MOVES = (
+    *("TYPE", "KEEP", "SPLAT", "BUILD", "LANE", "LOAD", "STORE", "STREAM", "PAD", "SHUFFLE"),
+    *("LOAD_FIRST", "RELOAD_FIRST", "STORE_FIRST", "REPEAT8", "REPEAT16", "LOW", "HIGH", "JOIN"),
+    *("REAL", "IMAG", "PAIR", "QUAD", "FLIP"),
+)
+_OF_SCALARS_TOO = ("TYPE", "KEEP", "SPLAT", "QUAD", "FLIP")
+# The words that work lane by lane, and what each argument holds: "any" values of the type, or
+# "tame" ones, which are finite, or one of the ranges of check.c. "f32" changes the dtype.
+_LANEWISE: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("NEG", "CONJ", "EXP"), ("tame",)),
+    **dict.fromkeys(("ADD", "SUB", "MUL", "AND", "OR", "DIV", "DIV_SATURATE"), ("any", "any")),
+    **dict.fromkeys(("MIN", "MAX", "MIN_NUMBER", "MAX_NUMBER", *_COMPARISONS), ("any", "any")),
+    **dict.fromkeys(("MADD", "MSUB"), ("any", "any", "any")),
+    **dict.fromkeys(("SHIFT_LEFT", "SHIFT_ROUND"), ("any", "shift")),
+    **dict.fromkeys(("MUL_HIGH", "DIV_ROUND"), ("any", "positive")),
+    **dict.fromkeys(("ROUND_AWAY", "ROUND_EVEN"), ("f32",)),
+    **dict.fromkeys(("HEADROOM", "FIXED_RECIPROCAL"), ("positive",)),
+    **dict.fromkeys(("RESCALE", "RESCALE_UP"), ("any", "positive", "shift")),
+    **dict.fromkeys(("QUANTISE_AWAY", "QUANTISE_EVEN"), ("any", "f32", "f32")),
+    **dict.fromkeys(("FIT_I8", "FIT_U8", "FIT_I16"), ("any",)),
+    "ADD_SATURATE": ("any", "any"),
+    "FIXED_EXP": ("negative",),
+    "RESCALE_FLOAT": ("any", "f32"),
+    "MADD_BY": ("alike", "any", "any"),
+    "MADD_LANE": ("last", "any", "any"),
+    "COMPOSE": ("tame", "tame"),
+    "MEAN": ("any",),
+}
+_BY_ONE_LANE = ("MADD_BY", "MADD_LANE")
+_ROUNDED = (
+    *_BY_ONE_LANE,
+    "MADD",
+    "MSUB",
+    "EXP",
+    "MEAN",
+)  # on floats, these may differ in their last bits
+_GROUPS = {group.name: group for group in GROUPS}
+
+
+@dataclass(frozen=True)
+class Trial:
+    word: Word
+    function: tuple[str, Sequence[str | Sequence[str]]]  # the macro that calls it, and arguments
+    rule: str  # how check.c works out the answer
+    inputs: tuple[tuple[str, str], ...]  # the dtype and the range of each
+    output: str
+    lanes: int
+    oracle: tuple[str, Sequence[str | Sequence[str]]] | None = None  # gives one lane, in plain C
+    rounded: bool = False
+
+
+def trial_of(word: Word, defined: frozenset[str]) -> Trial | None:
+    """None for a word that this cannot test."""
+    group, lanes = _GROUPS.get(word.element), max(word.lanes, 1)
+    if word.element == SHORT.name:  # how a target holds these is its own affair
+        return None
+    if word.dtype:
+        return _conversion(word) if word.lanes else None
+    if word.name in _MOVES and (word.lanes or word.name in _OF_SCALARS_TOO):
+        held = "i32" if group else word.element
+        move = (f"TRY_{word.name}", [word.type])
+        return Trial(word, move, word.name, ((held, "any"),) * 4, held, lanes)
+    if group and word.name in ("MUL", "MADD", *_BY_ONE_LANE):
+        first, second = (str(factors[-1]) for factors in group.factors)
+        total = _alike(word, str(group.total))
+        types = [word.type, word.type, total][: len(_LANEWISE[word.name])]
+        spread = _LANEWISE[word.name][0].replace("any", "tame")
+        inputs = ((first, spread), (second, "tame"), (str(group.total), "tame"))[: len(types)]
+        rule = "GROUPS" if not word.lanes or f"IN_LANE {word.type}" in defined else "TOTAL"
+        function = ("APPLY", [Call(word.name), word.type, types, total])
+        return Trial(word, function, rule, inputs, str(group.total), lanes, rounded=True)
+    if word.name == "PAIR":  # of scalars
+        function = ("APPLY", [Call("PAIR"), word.type, ["i32"] * 2, "i32"])
+        oracle = ("APPLY", [Call("PAIR"), "pair", ["i32"] * 2, "i32"])
+        return Trial(word, function, "LANES", (("i32", "any"),) * 2, "i32", 1, oracle)
+    if group and word.name == "ADD":
+        same = _lanewise(replace(word, type=_alike(word, "i32")))
+        return replace(
+            same,
+            word=word,
+            function=("APPLY", [Call("ADD"), word.type, [word.type] * 2, word.type]),
+        )
+    return _lanewise(word) if word.name in _LANEWISE and not group else None
+
+
+def _lanewise(word: Word) -> Trial:
+    dtype, ranges = dtypes.BY_NAME[word.element], _LANEWISE[word.name]
+    is_complex = dtype.kind == "complex"
+    if is_complex and word.name not in ("MIN", "MAX", *_COMPARISONS):
+        ranges = ("tame",) * len(ranges)
+    inputs = tuple(("f32", "any") if one == "f32" else (word.element, one) for one in ranges)
+    output = word.element
+    if word.name in _COMPARISONS:
+        output = f"u{8 * dtype.size}" if word.lanes else "u8"
+    if word.lanes * dtype.size > 16:  # a wide V_MADD_LANE may take the lane from any 16 bytes
+        inputs = tuple((name, "alike" if one == "last" else one) for name, one in inputs)
+    scalars = [name for name, _ in inputs]
+    vectors = [_alike(word, name) for name in scalars]
+    function = ("APPLY", [Call(word.name), word.type, vectors, _alike(word, output)])
+    plain = "MADD" if word.name in _BY_ONE_LANE else word.name
+    oracle = ("APPLY", [Call(plain), word.element, scalars, output])
+    rounded = is_complex or word.name in _ROUNDED
+    return Trial(word, function, "LANES", inputs, output, max(word.lanes, 1), oracle, rounded)
+
+
+def _conversion(word: Word) -> Trial | None:
+    held, lanes = ("i16", 2 * word.lanes) if word.element == "pair" else (word.element, word.lanes)
+    if word.name not in CONVERSIONS or {held, word.dtype} - {*dtypes.BY_NAME}:
+        return None
+    source, result = (held, word.dtype) if word.name in ("NARROW", "PACK") else (word.dtype, held)
+    raw = f"u8x{max(16, lanes * dtypes.BY_NAME[word.dtype].size)}"
+    function = (f"TRY_{word.name}", [word.type, word.dtype, raw])
+    oracle = ("FITTING" if word.name == "PACK" else "CONVERSION", [source, result])
+    return Trial(word, function, "LANES", ((source, "any"),), result, lanes, oracle)
+
+
+def _alike(word: Word, dtype: str) -> str:
+    return f"{dtype}x{word.lanes}" if word.lanes else dtype
+
+
+def words_unit(target: Target, trials: Sequence[Trial]) -> Unit:
+    """A function for each trial, in the target's words."""
+    calls = [call("BEGIN_WORDS", target.name, target.condition)]
+    for number, trial in enumerate(trials):
+        macro, arguments = trial.function
+        calls += [
+            call("BEGIN_FUNCTION", "word", number),
+            call(macro, *arguments),
+            call("END_FUNCTION"),
+        ]
+    calls.append(call("END_WORDS", "word", len(trials)))
+    return speaking([target], unit("words.c", "words", ["conformance/words.m4"], calls))
+
+
+def oracles_unit(trials: Sequence[Trial]) -> Unit:
+    """The same in portable C, and the table that describes the trials."""
+    numbers: dict[Call, int] = {}
+    calls, rows = [call("BEGIN_WORDS", "portable", "")], []
+    for number, trial in enumerate(trials):
+        body = call(trial.oracle[0], *trial.oracle[1]) if trial.oracle else call("NOTHING")
+        if body not in numbers:
+            numbers[body] = len(numbers)
+            calls += [call("BEGIN_FUNCTION", "oracle", numbers[body]), body, call("END_FUNCTION")]
+        inputs = [call("INPUT", *one) for one in trial.inputs]
+        facts = (trial.rule.lower(), trial.lanes, trial.rounded, numbers[body], trial.output)
+        rows.append(call("TRIAL", number, *facts, len(inputs), inputs))
+    calls += [call("END_WORDS", "oracle", len(numbers)), call("BEGIN_TRIALS"), *rows]
+    return unit("oracles.c", "words", ["conformance/words.m4"], [*calls, call("END_TRIALS")])

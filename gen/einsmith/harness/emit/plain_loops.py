@@ -1,0 +1,249 @@
+"""A kernel's plain loops, for templates/bench/loops.m4."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from math import prod
+
+from einsmith.emit.calls import Argument, Call, call
+from einsmith.emit.signature import number_parameters, parameter, signature, size_parameter
+from einsmith.harness.emit.descriptors import Descriptors, packed
+from einsmith.harness.loops import shared_index
+from einsmith.harness.timed import Timed
+from einsmith.model.arithmetic import COMPARISONS
+from einsmith.model.dtypes import BOOL, Dtype
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Fold,
+    Function,
+    Literal,
+    Statement,
+    elements,
+)
+from einsmith.model.operand import Operand
+
+_MOST_EXPANDED = 1 << 26  # elements of a sparse constant; a larger one is searched
+
+
+def loop_forms(timed: Timed) -> int:
+    return 1 + any(_can_stream(timed, x) for x in timed.loops.formula.statements)
+
+
+def _can_stream(timed: Timed, statement: Statement) -> bool:
+    """Whether the target can hold the sums, so that its last index can be the innermost loop."""
+    target, how = statement.target, statement.value.arithmetic
+    holds_sums = how.result == how.accumulator and how.reduction != "mean"
+    is_plain = isinstance(target, Access) and not timed.loops.by_name[target.operand].symmetric
+    has_row = bool(set(target.indices) - {shared_index(timed.loops)})
+    is_read = any(x.operand == target.operand for x in elements(statement.value))
+    return holds_sums and is_plain and has_row and bool(statement.value.summed) and not is_read
+
+
+def plain_loops(number: int, timed: Timed, descriptors: Descriptors) -> list[Call]:
+    """Form 0 sums each element in a variable. Form 1 streams along rows, where it can."""
+    constants = (x for x in timed.kernel.operands if x.role == "constant")
+    calls = [y for x in constants for y in descriptors.known(x)] + signature(timed.kernel)
+    for form in range(loop_forms(timed)):
+        calls += [call("PLAIN", number, form), *_Loops(timed, descriptors).body(form == 1)]
+    return calls
+
+
+class _Loops:
+    """Sizes, operands and variables go by number."""
+
+    def __init__(self, timed: Timed, descriptors: Descriptors) -> None:
+        self.timed, self.kernel, self.descriptors = timed, timed.loops, descriptors
+        self.letters = {x: number for number, x in enumerate(timed.sizes)}
+        self.operands = {x.name: number for number, x in enumerate(self.kernel.operands)}
+        self.outer = shared_index(self.kernel)
+        self.clipped = dict(timed.clipped.get(0, {}))
+        self.variables = (f"x{n}" for n in count())
+        self.calls: list[Call] = []
+
+    def body(self, streams: bool) -> list[Call]:
+        for x, letter in self.letters.items():
+            size = self.kernel.sizes[x]
+            self._add(
+                "EXTENT", letter, size.offset, size_parameter(size.follows) if size.follows else ""
+            )
+        for operand in self.kernel.operands:
+            self._declare(operand)
+        for _ in self._within([self.outer] if self.outer else []):
+            for number, statement in enumerate(self.kernel.formula.statements):
+                self.clipped = dict(self.timed.clipped.get(number, {}))
+                self._add("OPEN", "")
+                if streams and _can_stream(self.timed, statement):
+                    self._streaming(statement)
+                else:
+                    self._summing(statement)
+                self._add("CLOSE")
+        return [*self.calls, call("END_PLAIN")]
+
+    def _add(self, macro: str, *arguments: Argument) -> None:
+        self.calls.append(call(macro, *arguments))
+
+    def _within(self, indices: Iterable[str], row: Sequence[str] = ()) -> Iterator[None]:
+        """Loops round what the caller adds. `row` is two indices, of which the last stays lower."""
+        indices = list(indices)
+        for x in indices:
+            if x in self.clipped:
+                self._add("SHORT_LOOP", self.letters[x], self.clipped[x])
+            elif row and x == row[1]:
+                self._add("LOWER_LOOP", self.letters[x], self.letters[row[0]])
+            else:
+                self._add("LOOP", self.letters[x])
+        yield
+        self.calls += [call("CLOSE")] * len(indices)
+
+    def _extents(self, operand: Operand) -> list[Call | int]:
+        return [x if isinstance(x, int) else call("SIZE", self.letters[x]) for x in operand.axes]
+
+    def _declare(self, operand: Operand) -> None:
+        number, dtype, extents = self.operands[operand.name], operand.dtype, self._extents(operand)
+        names = list(number_parameters(self.timed.kernel))[len(self.timed.kernel.size_arguments) :]
+        named = dict(zip(self.timed.kernel.stride_arguments, names, strict=True))
+        given: dict[int, Argument] = {
+            x.axis: named[operand, x] if x.elements is None else x.elements for x in operand.strides
+        }
+        if operand.role == "temporary" and self.outer:
+            given[0], extents[0] = 0, 1
+        for axis in reversed(range(len(extents))):
+            dense = (
+                call("STEP_OVER", number, axis + 1, extents[axis + 1]) if extents[axis + 1 :] else 1
+            )
+            self._add("STRIDE", number, axis, given.get(axis, dense))
+        if operand.role == "temporary":
+            self._add("TEMPORARY", number, dtype, extents)
+        elif operand.role == "constant" and operand.known:
+            total, name = prod(operand.known.shape), self.descriptors.name(operand)
+            searched = total > _MOST_EXPANDED and len(operand.known.positions) < total
+            self._add("SEARCHED" if searched else "EXPANDED", number, dtype, name, total)
+        else:
+            self._add(operand.role.upper() + "_ARRAY", number, dtype, parameter(operand))
+
+    def _place(self, element: Element) -> tuple[list[Call], list[Call]]:
+        """Its subscripts, and the tests that they are inside."""
+        if isinstance(element, Access):
+            return [call("INDEX", self.letters[x]) for x in element.indices], []
+        operand, found, tests = self.kernel.by_name[element.operand], [], []
+        for subscript, extent in zip(element.subscripts, self._extents(operand), strict=True):
+            terms = [
+                call("SCALED", call("INDEX", self.letters[x]), times)
+                if isinstance(x, str)
+                else call("SCALED", self._value(x), times)
+                for x, times in subscript.terms
+            ]
+            name = next(self.variables)
+            self._add("SUBSCRIPT", name, subscript.offset, terms)
+            found.append(Call(name))
+            tests += [call("INSIDE", name, extent)] * (operand.fill is not None)
+        return found, tests
+
+    def _at(self, name: str, place: Sequence[Call]) -> Call:
+        number = self.operands[name]
+        offsets = [call("OFFSET", number, axis, x) for axis, x in enumerate(place)]
+        return call("AT", number, offsets)
+
+    def _value(self, x: Expression) -> str:
+        """The variable that holds it."""
+        if isinstance(x, Fold):
+            how = x.arithmetic
+            return self._converted(self._reduced(x), how.accumulator, how.result)
+        name = next(self.variables)
+        if isinstance(x, Literal):
+            self._add("LET", name, x.dtype, call("NUMBER_OF", x.dtype, packed(x.value, x.dtype)))
+        elif isinstance(x, Function):
+            self._add("FUNCTION", name, x.dtype, x.name, list(map(self._value, x.arguments)))
+        else:
+            (place, tests), fill = self._place(x), self.kernel.by_name[x.operand].fill
+            loaded = call("LOADED", self._at(x.operand, place), x.dtype)
+            if tests and fill is not None:
+                loaded = call(
+                    "OR_ELSE", tests, loaded, call("NUMBER_OF", x.dtype, packed(fill, x.dtype))
+                )
+            self._add("LET", name, x.dtype, loaded)
+        return name
+
+    def _converted(self, value: str, source: Dtype, dtype: Dtype) -> str:
+        if source == dtype:
+            return value
+        name = next(self.variables)
+        self._add("LET", name, dtype, call("CONVERT", value, source, dtype))
+        return name
+
+    def _term(self, fold: Fold) -> str:
+        """One term, in the accumulator's type."""
+        how = fold.arithmetic
+        pairs = zip(fold.arguments, how.casts, strict=True)
+        left, *others = [self._converted(self._value(x), x.dtype, cast) for x, cast in pairs]
+        dtype = BOOL if others and how.operation in COMPARISONS else how.casts[0].working
+        for right, cast in zip(others, how.casts[1:], strict=True):
+            applied = call("APPLY", how.operation, left, right, how.casts[0], cast)
+            self._add("LET", left := next(self.variables), dtype, applied)
+        return self._converted(left, dtype, how.accumulator)
+
+    def _reduced(self, fold: Fold) -> str:
+        if not fold.summed:
+            return self._term(fold)
+        total, dtype = next(self.variables), fold.arithmetic.accumulator
+        self._add("START", total, _join(fold), dtype)
+        for _ in self._within(fold.summed):
+            self._add("JOIN", total, _join(fold), self._term(fold), dtype)
+        if fold.arithmetic.reduction == "mean":
+            self._add("MEAN", total, [self.letters[x] for x in fold.summed], dtype)
+        return total
+
+    def _summing(self, statement: Statement) -> None:
+        target, how = statement.target, statement.value.arithmetic
+        operand = self.kernel.by_name[target.operand]
+        indices = [x for x in dict.fromkeys(target.indices) if x != self.outer]
+        is_plain = isinstance(target, Access)
+        row = target.indices[-2:] if operand.symmetric and is_plain else ()
+        reads = (x for x in elements(statement.value) if x.operand == target.operand)
+        # The values wait in a copy if storing them would spoil what is still to be read.
+        waits = any(x != target or not is_plain for x in reads)
+        if waits:
+            self._add("WAITING", how.accumulator, [call("SIZE", self.letters[x]) for x in indices])
+            for _ in self._within(indices, row):
+                self._add("WAIT", self._reduced(statement.value))
+            self._add("REWIND")
+        for _ in self._within(indices, row):
+            if waits:
+                self._add("RESUME", value := next(self.variables), how.accumulator)
+            else:
+                value = self._reduced(statement.value)
+            self._store(statement, value)
+
+    def _store(self, statement: Statement, value: str) -> None:
+        name, how = statement.target.operand, statement.value.arithmetic
+        place, tests = self._place(statement.target)
+        element, symmetric = self._at(name, place), self.kernel.by_name[name].symmetric
+        if symmetric and not isinstance(statement.target, Access):
+            tests.append(call("IS_LOWER", *place[-2:]))
+        self._add("ONLY_IF", tests)
+        if statement.accumulate:
+            self._add(
+                "LET", old := next(self.variables), how.result, call("LOADED", element, how.result)
+            )
+            old = self._converted(old, how.result, how.accumulator)
+            joined = call("APPLY", _join(statement.value), value, old, *[how.accumulator] * 2)
+            self._add("LET", value := next(self.variables), how.accumulator, joined)
+        self._add("FINISH", element, value, how.accumulator, how.result)
+        if symmetric:
+            self._add("MIRROR", self._at(name, [*place[:-2], place[-1], place[-2]]), element)
+        self._add("CLOSE")
+
+    def _streaming(self, statement: Statement) -> None:
+        target, fold = statement.target, statement.value
+        *outer, last = (x for x in target.indices if x != self.outer)
+        element = self._at(target.operand, self._place(target)[0])
+        for _ in self._within(outer):
+            for _ in () if statement.accumulate else self._within([last]):
+                self._add("CLEAR", element, _join(fold), fold.dtype)
+            for _ in self._within([*fold.summed, last]):
+                self._add("JOIN", element, _join(fold), self._term(fold), fold.dtype)
+
+
+def _join(fold: Fold) -> str:
+    return "add" if fold.arithmetic.reduction == "mean" else fold.arithmetic.reduction

@@ -1,0 +1,227 @@
+"""A formula as the test reference interprets it: with conversions spelt out, long products cut
+into short ones, and the rounding that the contract allows. This too knows nothing of plans."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from einsmith.harness.cost import folds
+from einsmith.model import dtypes
+from einsmith.model.arithmetic import COMPARISONS, Arithmetic
+from einsmith.model.dtypes import Dtype, Scalar
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Fold,
+    Function,
+    Literal,
+    Statement,
+    elements,
+    free_indices,
+)
+from einsmith.model.kernel import Kernel
+
+_TYPICAL = 48  # of a run-time size, when choosing what to sum first
+
+Letters = frozenset[str]
+
+
+@dataclass(frozen=True)
+class Node:
+    """As esv_node in templates/test/vectors.h."""
+
+    kind: str
+    dtype: Dtype
+    letters: Letters = frozenset()
+    arguments: tuple["Node", ...] = ()
+    element: Element | None = None
+    literal: Scalar = 0
+    operation: str = ""  # or function
+    reduction: str = "add"
+    summed: Letters = frozenset()
+    span: Letters = frozenset()
+    loose: bool = False
+    unsettles: bool = False
+    roundings: int = 0
+    lengths: tuple[Letters, ...] = ()
+
+
+def is_inexact(dtype: Dtype) -> bool:
+    return dtype.kind in ("float", "complex")
+
+
+class Graph:
+    def __init__(self, kernel: Kernel) -> None:
+        self.sizes = {x: _TYPICAL if s.follows else s.offset for x, s in kernel.sizes.items()}
+        every = (x for statement in kernel.formula.statements for x in folds(statement.value))
+        # Where there are several sums and products, a kernel may move terms from one to another.
+        self.regroups = sum(map(_is_ring, every)) > 1
+
+    def value(self, statement: Statement) -> Node:
+        """What a statement stores, before its last conversion."""
+        how, new = statement.value.arithmetic, self._reduced(statement.value)
+        if not statement.accumulate:
+            return new
+        old = _converted(Node("old", how.result), how.accumulator)
+        join = "add" if how.reduction == "mean" else how.reduction
+        sums = join == "add" and is_inexact(how.accumulator)
+        return Node(
+            "fold",
+            how.accumulator,
+            new.letters,
+            (old, new),
+            operation=join,
+            loose=sums,
+            unsettles=how.accumulator.kind == "complex" and join in ("min", "max"),
+            roundings=int(sums),
+            # The old value may be the first term of the sum, and so meet all its roundings.
+            lengths=tuple(_lengths_within(new)) if sums else (),
+        )
+
+    def node(self, expression: Expression) -> Node:
+        letters = frozenset(free_indices(expression))
+        match expression:
+            case Literal():
+                return Node("literal", expression.dtype, literal=expression.value)
+            case Function():
+                arguments = tuple(map(self.node, expression.arguments))
+                return Node("call", expression.dtype, letters, arguments, operation=expression.name)
+            case Fold():
+                return _converted(self._reduced(expression), expression.dtype)
+        return Node("element", expression.dtype, letters, element=expression)
+
+    def _reduced(self, fold: Fold) -> Node:
+        how, summed = fold.arithmetic, frozenset(fold.summed)
+        arguments = tuple(map(_converted, map(self.node, fold.arguments), how.casts))
+        if len(arguments) == 1 and not summed:
+            return _converted(arguments[0], how.accumulator)
+        reduction = "add" if how.reduction == "mean" or not summed else how.reduction
+        letters = frozenset(free_indices(fold))
+        node = Node("fold", how.accumulator, letters, arguments, summed=summed, span=summed)
+        node = self._bounded(replace(node, operation=how.operation, reduction=reduction), fold)
+        if _distributes(how):
+            node = self._split(node)
+        if how.reduction == "mean" and summed:
+            return Node("average", how.accumulator, letters, (node,), span=summed)
+        return node
+
+    def _bounded(self, node: Node, fold: Fold) -> Node:
+        """`node` with the freedom that a kernel has in computing it."""
+        op, cast, count = node.operation, fold.arithmetic.casts[0], len(node.arguments)
+        parts = {x.letters & node.summed for x in node.arguments}
+        regroups = count > 2 or parts != {node.summed}
+        chain = regroups and is_inexact(cast) and op in ("mul", "add")
+        sums = node.reduction == "add" and bool(node.summed)
+        is_complex = "complex" in (cast.kind, node.dtype.kind)
+        complex_product = cast.kind == "complex" and count > 1 and op in ("mul", "div")
+        shared = self.regroups and _is_ring(fold)
+        loose = is_inexact(node.dtype) and (sums or chain or complex_product or shared)
+        selects = bool({op, node.reduction} & {"min", "max"})
+
+        lengths: list[Letters] = []
+        if sums:
+            # The bounds of pairwise contractions compound, so in a chain their lengths add.
+            widest = (x for x in parts if not any(x < other for other in parts))
+            lengths += sorted(widest, key=sorted) if chain else [node.summed]
+        if shared and op != "mul":  # the terms of several sums may meet in one
+            lengths += (x for argument in node.arguments for x in _lengths_within(argument))
+        roundings = count - 1 - sums if op in ("mul", "add", "sub", "div") else 0
+        roundings = max(roundings, 0) + (cast != node.dtype and not sums)
+        return replace(
+            node,
+            loose=loose,
+            unsettles=(loose and (chain or shared or is_complex)) or (is_complex and selects),
+            roundings=roundings + 3 * count * (complex_product and op == "div"),
+            lengths=tuple(lengths),
+        )
+
+    def _split(self, node: Node) -> Node:
+        """Sum one letter after another, each over just the factors that have it."""
+        factors, left = list(node.arguments), set(node.summed)
+
+        def nest(letter: str) -> Letters:
+            return frozenset().union(*(x.letters for x in factors if letter in x.letters))
+
+        while partial := [x for x in sorted(left) if any(x not in y.letters for y in factors)]:
+            letter = min(partial, key=lambda x: prod(self.sizes[y] for y in nest(x)))
+            own, letters = tuple(x for x in factors if letter in x.letters), nest(letter)
+            factors = [x for x in factors if letter not in x.letters]
+            left.remove(letter)
+            summed = frozenset([letter])
+            inner = replace(node, letters=letters - summed, arguments=own, summed=summed)
+            factors.append(replace(inner, span=summed, unsettles=False, roundings=0, lengths=()))
+        return replace(node, arguments=tuple(factors), summed=frozenset(left))
+
+
+def _converted(node: Node, dtype: Dtype) -> Node:
+    if node.dtype == dtype:
+        return node
+    if node.element and node.element.dtype == node.dtype:
+        return replace(node, dtype=dtype)
+    return Node("conversion", dtype, node.letters, (node,))
+
+
+def _is_ring(fold: Fold) -> bool:
+    """Whether it is part of a floating-point sum of products."""
+    how = fold.arithmetic
+    works = len(fold.arguments) > 1 and how.operation in ("mul", "add", "sub")
+    sums = bool(fold.summed) and how.reduction in ("add", "mean")
+    return is_inexact(how.accumulator) and (sums or (works and is_inexact(how.casts[0])))
+
+
+def _lengths_within(node: Node) -> Iterator[Letters]:
+    yield from node.lengths if node.loose else ()
+    if node.operation in ("mul", "neg", "conj") or node.kind == "conversion":
+        for argument in node.arguments:
+            yield from _lengths_within(argument)
+
+
+def _distributes(how: Arithmetic) -> bool:
+    """Whether the operation distributes over the reduction."""
+    op, dtype = how.operation, how.accumulator
+    if op in COMPARISONS or how.casts[0].working != dtype:
+        return False
+    if how.reduction == "or":
+        return op == "and" or (op == "mul" and dtype == dtypes.BOOL)
+    if how.reduction in ("min", "max"):
+        return op == "add" and dtype.kind == "float"
+    return op == "mul" and how.reduction in ("add", "mean")
+
+
+def old_value(kernel: Kernel, name: str) -> tuple[bool, Sequence[str]]:
+    """Whether what an output held matters, and the scalars any of which at 0 forbids reading it."""
+    reads, guards = 0, []
+    for statement in kernel.formula.statements:
+        target = statement.target
+        reads += sum(x.operand == name for x in elements(statement.value))
+        if target.operand != name:
+            continue
+        if statement.accumulate or not isinstance(target, Access):
+            return True, ()
+        for fold in folds(statement.value):
+            factors = [x for argument in fold.arguments for x in _factors(argument)]
+            if fold.arithmetic.operation == "mul" and target in factors:
+                named = (x.operand for x in factors if isinstance(x, Access))
+                guards += [x for x in named if kernel.by_name[x].role == "scalar"]
+        break
+    return reads > 0, tuple(dict.fromkeys(guards)) if reads == 1 else ()
+
+
+def _factors(expression: Expression) -> Iterator[Expression]:
+    """The expression itself, less any change of sign."""
+    if isinstance(expression, Function) and expression.name == "neg":
+        yield from _factors(expression.arguments[0])
+    else:
+        yield expression
+
+
+def drops_zeros(kernel: Kernel) -> bool:
+    """Whether a kernel can know that some factor is 0, and so leave out its product."""
+    every = (x for statement in kernel.formula.statements for x in folds(statement.value))
+    products = (x for x in every if x.arithmetic.operation == "mul")
+    return (
+        any(isinstance(x, Literal) and x.value == 0 for fold in products for x in fold.arguments)
+        or bool(kernel.formula.lookups)
+        or any(x.known or x.role == "scalar" for x in kernel.operands)
+    )

@@ -1,0 +1,1 @@
+"""Pack-and-block GEMM: large products, convolutions, prepacked weights and quantised layers."""

@@ -1,0 +1,106 @@
+"""Products whose rows or sums span several letters, as a convolution's do.
+
+A driver would pack the second input again for each index of the extra letters. Here one narrow
+panel of it is packed, stays in the first-level cache, and serves all the rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from einsmith.plan.gemm import driver
+from einsmith.plan.ir.kpack import Group
+from einsmith.plan.ir.loops import each
+from einsmith.plan.ir.numbers import ceil_div
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.roles import Roles, roles
+from einsmith.plan.ir.steps import Plan, Solve
+from einsmith.plan.machine.machine import Machine
+from einsmith.plan.microkernel.packing import Packing
+from einsmith.plan.transform.blocking import blocked, staged
+
+FEW_ROWS, MANY_ROWS = 24, 512  # from which packing a panel pays, and costs next to nothing
+
+
+def applies(problem: Problem, machine: Machine) -> bool:
+    found = roles(problem)
+    if problem.scratch < driver.LEAST_SCRATCH:
+        return False
+    if not (found and machine.vectors(problem)) or isinstance(problem.work, Group):
+        return False
+    rows, b = _rows(problem, found), problem.inputs[found.b]
+    several = len(rows) > 1 or len(problem.summed) > 1
+    fixed = all(isinstance(problem.extents[x], int) for x in (found.n, *problem.summed))
+    by_driver = problem.threads and len(rows) == 1  # which then has nothing else to share out
+    if not (several and fixed) or by_driver or problem.typical(rows) < FEW_ROWS:
+        return False
+    if problem.typical([found.n]) < machine.vectors(problem)[0].lanes:
+        return False
+    size = problem.typical(x for x in (found.n, *problem.summed) if x in b.strides)
+    return size * problem.work.size > problem.scratch or driver.is_large(problem, found)
+
+
+def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -> Iterator[Plan]:
+    """Wider panels suit an image whose rows are too short for tall tiles."""
+    found, narrow = roles(problem), max(2, machine.target.registers // 8)
+    assert found
+    for vectors in (narrow, narrow * 3 // 2):
+        yield _Panels(machine, found, vectors, solve, tiled).plan(problem)
+
+
+def _rows(problem: Problem, found: Roles) -> list[str]:
+    return [x for x in problem.free if x not in problem.inputs[found.b].strides]
+
+
+@dataclass(frozen=True)
+class _Panels:
+    machine: Machine
+    found: Roles
+    vectors: int  # across a panel
+    solve: Solve
+    tiled: Solve
+
+    def plan(self, problem: Problem) -> Plan:
+        found, vector = self.found, self.machine.vectors(problem)[0]
+        if not problem.summed or len(problem.inputs) < 2:  # the pass that finishes staged sums
+            return self.solve(problem)
+        rows, lane = _rows(problem, found), found.n
+        if batch := [x for x in problem.free if x not in (*rows, lane) and problem.bound(x) != 1]:
+            return each(problem, batch[0], self.plan)
+        width = min(vector.lanes * self.vectors, problem.typical([lane]))
+        room = problem.scratch * 3 // 4 // (ceil_div(width, vector.lanes) * vector.width)
+        deep = [x for x in problem.summed if problem.bound(x) != 1]
+        if problem.typical(deep) > room and not problem.resumable:
+            return staged(problem, self.plan)
+        if outer := self._far_rows(problem, rows):
+            return blocked(problem, *outer, self.plan)
+        if problem.typical([lane]) > width:
+            return self._across(problem, width)
+        if problem.typical(deep) > room:
+            extent, most = problem.typical(deep[:1]), max(1, room // problem.typical(deep[1:]))
+            return blocked(problem, deep[0], ceil_div(extent, ceil_div(extent, most)), self.plan)
+        packing = Packing((found.b,), (*problem.summed, lane), lane, vector, None)
+        inner = self.tiled(packing.views(problem))
+        return Plan(
+            f"{inner.label}, from a packed panel",
+            inner.cycles + packing.cycles(problem, self.solve),
+            lambda: packing.around(problem, self.solve, lambda _: inner.steps()),
+        )
+
+    def _across(self, problem: Problem, width: int) -> Plan:
+        """Panels of just this width, and then one for what is left."""
+        lane, extent = self.found.n, problem.typical([self.found.n])
+        left = extent % width
+        main = blocked(problem.part(lane, 0, extent - left), lane, width, self.plan)
+        if not left:
+            return main
+        rest = self.plan(problem.part(lane, extent - left, left))
+        return Plan(main.label, main.cycles + rest.cycles, lambda: main.steps() + rest.steps())
+
+    @staticmethod
+    def _far_rows(problem: Problem, rows: list[str]) -> tuple[str, int] | None:
+        """A block of rows, so that they stay in the cache from one panel to the next."""
+        for place, letter in enumerate(rows):
+            size = ceil_div(MANY_ROWS, problem.typical(rows[place + 1 :]))
+            if problem.capacity([letter]) > 2 * size:
+                return letter, size
+        return None

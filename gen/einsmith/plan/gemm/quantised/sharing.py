@@ -1,0 +1,71 @@
+"""Layers of one shape differ only in their constants, so they share one routine."""
+
+import hashlib
+import json
+from dataclasses import replace
+from itertools import count
+
+from einsmith.plan.ir.numbers import Number
+from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.steps import Block, Invoke, Plan, Routine, Solve
+from einsmith.plan.machine.machine import Machine
+
+
+def shared(problem: Problem, machine: Machine, solve: Solve) -> Plan:
+    """For a problem whose views all have memory."""
+    numbers = count()
+
+    def anonymous(view: View) -> View:
+        return replace(view, pointer=f"p{next(numbers)}", offset=_into_padding(view))
+
+    general = problem.with_views(anonymous)
+    if general.variables() or any(view.pointer == problem.output.pointer for view in problem.taps):
+        return solve(problem)
+    plan = solve(general)
+    name = f"layer_{_digest(general, machine)}"
+    *inputs, output = zip(general.views, problem.views, strict=True)
+
+    def steps() -> Block:
+        if name not in machine.routines:
+            extents = ", ".join(str(extent) for extent in problem.extents.values())
+            machine.routines[name] = Routine(
+                name,
+                tuple((view.pointer, view.dtype) for view, _ in inputs),
+                (output[0].pointer, output[0].dtype),
+                (),
+                plan.steps(),
+                f"A layer of extents {extents}, from its two factors and what finishes them.",
+            )
+        passed = (replace(x, offset=x.offset - _into_padding(x)) for x in problem.views)
+        return (Invoke(machine.routines[name], tuple(passed), ()),)
+
+    return replace(plan, steps=steps)
+
+
+def _digest(problem: Problem, machine: Machine) -> str:
+    """A hash of all that decides a layer's code on one target. Its numbers are all integers."""
+
+    def access(view: View) -> list[object]:
+        edges = [[x.steps, x.offset, x.extent, x.axis.stride] for x in view.reach.limits]
+        layout = [view.strides, view.offset, view.partner, view.members, view.padded, view.packed]
+        return [view.dtype.name, *layout, view.dense, view.scratch, edges, str(view.reach.fill)]
+
+    key = [
+        [problem.extents, problem.accumulate, problem.divisor, problem.scratch],
+        [access(view) for view in problem.views],
+        [[x.word, x.place, [t.name for t in x.dtypes], x.unless_zero] for x in problem.finishes],
+        [machine.target.unroll_limit, machine.target.registers, machine.reproducible],
+    ]
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:8]
+
+
+def _into_padding(view: View) -> Number:
+    """The part of a view's offset that may take it outside its operand.
+
+    C forbids such a pointer even if nothing is read through it. So the routine is passed one that
+    lacks this part, and adds it once it has cut the padding off.
+    """
+    limits = view.reach.limits
+    if any(limit.extent == 0 for limit in limits):  # there is no element to point at
+        return view.offset
+    return sum((limit.offset * limit.axis.stride for limit in limits), 0)

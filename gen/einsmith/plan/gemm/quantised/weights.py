@@ -1,0 +1,74 @@
+"""A layer's weights in the order in which its tiles read them."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from einsmith.model.dtypes import I32
+from einsmith.plan.constants import data
+from einsmith.plan.constants.layouts import grouped_bits
+from einsmith.plan.constants.window import Axis
+from einsmith.plan.gemm.prepacked import MOST_WIDENED
+from einsmith.plan.gemm.quantised.recognise import FEW_ROWS, Layer
+from einsmith.plan.ir.numbers import Number, ceil_div
+from einsmith.plan.ir.problem import Problem, View, dense_strides
+from einsmith.plan.ir.steps import Data
+
+GRAIN = 8  # lanes to which every target pads a row at least, so that most share one packing
+
+
+@dataclass(frozen=True)
+class Weights:
+    view: View
+    make: Callable[[], Data]
+
+
+def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
+    """The letters of `run`, from the outermost, become groups along its last, padded with zeros."""
+    old, lane = layer.views(problem)[1], layer.lane
+    assert old.entries and isinstance(old.entries.offset, int)
+    known, offset, steps = old.entries.known, old.entries.offset, _fixed(old.entries.strides)
+    members, grain = layer.members, max(GRAIN, layer.vector.lanes) if layer.vector.width else 1
+    letters = [x for x in problem.extents if x in old.strides and x != lane and x not in run]
+    room = {x: problem.typical([x]) for x in letters}
+    if run:
+        room[run[-1]] = ceil_div(problem.typical(run), members)
+    room[lane] = ceil_div(problem.typical([lane]), grain) * grain
+    count, dtype = math.prod(room.values()) * members, layer.held(old.dtype)
+    # Weights that serve few rows are bound by the caches, which a whole model's must share.
+    if run and (count * dtype.size > MOST_WIDENED or problem.typical([layer.row]) < FEW_ROWS):
+        dtype = old.dtype
+    whole = dtype.size * members == layer.work.size
+    strides = {x: stride * members for x, stride in _fixed(dense_strides(room, room)).items()}
+    axes = tuple(Axis(x, steps[x], problem.typical([x])) for x in (*letters, lane))
+    starts = [offset]
+    for x in run:
+        starts = [start + i * steps[x] for start in starts for i in range(problem.typical([x]))]
+
+    def make() -> Data:
+        pitch = strides[run[-1]] if run else 0
+        places = (term // members * pitch + term % members for term in range(len(starts)))
+        pieces = ((start, axes, at, strides) for start, at in zip(starts, places, strict=True))
+        bits = data.arranged(known, dtype, count, pieces)
+        if whole and not run:  # the upper half of each pair meets the data's sign
+            return data.listed((value & 0xFFFF for value in bits), I32)
+        return Data(I32, grouped_bits(bits)) if whole else Data(dtype, bits)
+
+    name = problem.fresh(f"packed_{old.pointer.removeprefix('p_')}")
+    view = View(name, layer.work, dense_strides(room, room), padded=layer.vector.lanes)
+    if not whole:
+        view = View(
+            name,
+            dtype,
+            strides,
+            partner=1 if members > 1 else None,
+            members=members,
+            padded=view.padded,
+        )
+    key = (known, dtype, axes, tuple(starts), tuple(strides.items()), members)
+    return Weights(view, lambda: data.remembered(key, make))
+
+
+def _fixed(strides: Mapping[str, Number]) -> dict[str, int]:
+    """A constant's strides are all numbers."""
+    return {x: stride for x, stride in strides.items() if isinstance(stride, int)}

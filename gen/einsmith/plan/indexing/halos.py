@@ -1,0 +1,202 @@
+"""Copy what some views reach into bounded scratch, padding and all, and work from there."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from einsmith.plan.indexing.borders import replaced
+from einsmith.plan.indexing.ranges import span
+from einsmith.plan.ir.indexing import Axis, Limit, Reach
+from einsmith.plan.ir.numbers import Number, ceil_div
+from einsmith.plan.ir.problem import Problem, View, dense_strides
+from einsmith.plan.ir.steps import Plan, Scope, Scratch, Solve
+from einsmith.plan.transform.blocking import blocked, staged
+
+UNBOUNDED = 1 << 30
+LIGHT_WORK = 48  # terms for each element of a band, below which copying it takes a real share
+# The extents below which a block wastes much: on its halo, on short vectors or sums, on low tiles.
+FEW_ROWS, FEW_CHANNELS, FEW_PIXELS = 4, 32, 24
+SHARING_PIXELS = 112  # that repay one pass over a convolution's weights
+
+
+@dataclass(frozen=True)
+class Band:
+    """The scratch for one view. A window's letters share one axis of it, so nothing is doubled."""
+
+    view: View
+    sizes: Mapping[str, int]  # the most that each letter's extent can be
+
+    @cached_property
+    def windows(self) -> dict[str, Limit]:
+        """The limits that get an axis, by its letter: those whose indices leave no gaps."""
+        found = {}
+        for number, limit in enumerate(self.view.reach.limits):
+            count = math.prod(self.sizes[x] for x in limit.steps)
+            if limit.steps and self._length(limit) <= count:
+                found[f"{next(iter(limit.steps))}_axis{number}"] = limit
+        return found
+
+    @cached_property
+    def source(self) -> View:
+        """The view as it moves with the band's letters, from where the windows' indices are 0."""
+        view, windows = self.view, self.windows
+        loose = tuple(limit for limit in view.reach.limits if limit not in windows.values())
+        needed = {x for moves in replace(view.reach, limits=loose).motions() for x in moves}
+        strides: dict[str, Number] = {}
+        entry_strides: dict[str, Number] = {}
+        for letter, stride in view.strides.items():
+            entry_stride = view.entries.strides[letter] if view.entries else 0
+            for name, limit in windows.items():
+                if step := limit.steps.get(letter):
+                    strides[name], entry_strides[name] = limit.axis
+                    stride -= step * limit.axis.stride
+                    entry_stride -= step * limit.axis.entry_stride
+            if stride != 0 or letter in needed:
+                strides[letter], entry_strides[letter] = stride, entry_stride
+        own = tuple(replace(limit, steps={name: 1}) for name, limit in windows.items())
+        return replace(
+            view,
+            strides=strides,
+            cast=None,
+            entries=view.entries and replace(view.entries, strides=entry_strides),
+            reach=replace(view.reach, limits=own + loose),
+        )
+
+    @cached_property
+    def room(self) -> dict[str, int]:
+        return {
+            x: self._length(self.windows[x]) if x in self.windows else self.sizes[x]
+            for x in self.source.strides
+        }
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.room.values())
+
+    def _length(self, limit: Limit) -> int:
+        return 1 + sum(abs(step) * (self.sizes[x] - 1) for x, step in limit.steps.items())
+
+    def filled(self, problem: Problem, name: str) -> tuple[Problem, View]:
+        """The copy that fills the band, and the view that then stands for the original."""
+        dtype = self.view.dtype
+        band = View(name, dtype, dense_strides(self.room, self.room), scratch=True)
+        extents = {x: problem.extents.get(x, 0) for x in self.room}
+        lows: dict[str, Number] = {}
+        for letter, limit in self.windows.items():
+            lows[letter], high = span(limit.steps, problem.extents)
+            extents[letter] = high - lows[letter] + 1
+        source, work = self.source.at(lows), dtype.working
+        copy = Problem(extents, (source,), band, "mul", "add", work, work, bounds=self.room)
+        strides = {
+            x: sum(
+                (w.steps.get(x, 0) * band.strides[axis] for axis, w in self.windows.items()),
+                band.strides.get(x, 0),
+            )
+            for x in self.view.strides
+        }
+        forwards = all(low == 0 for low in lows.values())
+        start = band.at({letter: 0 - low for letter, low in lows.items()})
+        return copy, replace(start, strides=strides, cast=self.view.cast, dense=forwards)
+
+
+def banded(problem: Problem, solve: Solve, is_border: bool = False) -> Plan:
+    """Copy every input that pads or gathers, in blocks if need be."""
+    sizes = _block(problem)
+    cut = [x for x in problem.extents if sizes[x] < (problem.bound(x) or UNBOUNDED)]
+    if not cut:
+        return _copied(problem, solve, is_border)
+    if not problem.resumable and any(x in problem.summed for x in cut):
+        return staged(
+            problem, lambda part: banded(part, solve, is_border) if _reaching(part) else solve(part)
+        )
+    size, extent = sizes[cut[0]], problem.extents[cut[0]]
+    if isinstance(extent, int):
+        even = ceil_div(extent, ceil_div(extent, size))
+        size = next((n for n in range(size, size // 2, -1) if extent % n == 0), even)
+    return blocked(problem, cut[0], size, lambda part: banded(part.simplified(), solve, is_border))
+
+
+def _reaching(problem: Problem) -> list[View]:
+    found: list[View] = []
+    for view in problem.views[:-1]:
+        if view.reach and view not in found:
+            found.append(view)
+    return found
+
+
+def _over_padding(copy: Problem) -> list[Problem]:
+    """The same in less code and more stores: pad the whole band, then copy what lies inside."""
+    [source], band = copy.inputs, copy.output
+    limits = source.reach.limits
+    if not limits:
+        return [copy]
+    nowhere = Reach((Limit({}, 0, 0, Axis(0)),), source.reach.fill)
+    padding = View(source.pointer, source.dtype, {}, reach=nowhere)
+    inside = replace(source, reach=replace(source.reach, limits=()))
+    return [
+        replace(copy, inputs=(padding,)),
+        replace(copy, inputs=(inside,), output=replace(band, reach=Reach(limits))),
+    ]
+
+
+def _copied(problem: Problem, solve: Solve, is_border: bool) -> Plan:
+    sizes = {x: problem.typical([x]) for x in problem.extents}
+    scratches, rest = [], problem
+    copies: list[Plan] = []
+    for view in _reaching(problem):
+        band, name = Band(view, sizes), rest.fresh("band")
+        copy, plain = band.filled(problem, name)
+        scratches.append(Scratch(name, plain.dtype, band.count))
+        thrifty = problem.typical(problem.extents) < LIGHT_WORK * band.count and not is_border
+        copies += map(solve, [copy] if thrifty else _over_padding(copy))
+        rest = replaced(rest, view, plain)
+    plans = (*copies, solve(rest))
+    return Plan(
+        f"from a copied band; {plans[-1].label}",
+        sum(plan.cycles for plan in plans),
+        lambda: (Scope((*scratches, *(step for plan in plans for step in plan.steps()))),),
+    )
+
+
+def _block(problem: Problem) -> dict[str, int]:
+    """Extents for the letters at which the bands fit their scratch."""
+    views = _reaching(problem)
+    sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents}
+
+    def fits() -> bool:
+        return sum(Band(view, sizes).count * view.dtype.size for view in views) <= problem.scratch
+
+    for letter, least in _reductions(problem, views):
+        if fits():
+            break
+        low, high = min(least, sizes[letter]), sizes[letter]
+        while low < high:
+            sizes[letter] = (low + high + 1) // 2
+            low, high = (sizes[letter], high) if fits() else (low, sizes[letter] - 1)
+        sizes[letter] = low
+    return sizes
+
+
+def _reductions(problem: Problem, views: Sequence[View]) -> Iterator[tuple[str, int]]:
+    """The letters to shorten, and how far, from the least harmful step."""
+    letters = [x for x in problem.extents if any(x in view.strides for view in views)]
+    sliding = {x for view in views for limit in view.reach.limits for x in limit.steps}
+    pixels = [x for x in letters if x in problem.free and x in sliding]
+    channels = [x for x in letters if x not in sliding and any(v.runs_along(x) for v in views)]
+    items = [x for x in letters if x in problem.free and x not in pixels + channels]
+    sums = [x for x in letters if x in problem.summed]
+    rests = problem.resumable or (
+        problem.output.dtype == problem.accumulator and problem.accumulate == 0
+    )
+    cheap_sums = [x for x in sums if rests or problem.bound(x) is None]
+    yield from ((x, 1 if pixels or x != items[-1] else FEW_PIXELS) for x in items)
+    rows = max(FEW_ROWS, ceil_div(SHARING_PIXELS, problem.typical(pixels[-1:])))
+    yield from ((x, rows) for x in pixels[:-1])
+    yield from (
+        (x, FEW_CHANNELS) for x in letters if x in cheap_sums or x in set(channels) - set(sums)
+    )
+    yield from ((x, FEW_PIXELS) for x in pixels[-1:])
+    yield from ((x, 1) for x in letters if x in problem.free and x not in pixels[-1:] + channels)
+    yield from ((x, FEW_ROWS) for x in letters if x in problem.free)
+    yield from ((x, 1) for x in (*sums, *letters))

@@ -1,0 +1,123 @@
+"""Index operands: check all their values first, and then read each where a view needs it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from einsmith.model.formula import Access, Lookup
+from einsmith.plan.constants.layouts import everything
+from einsmith.plan.indexing.ranges import is_never_negative, span
+from einsmith.plan.indexing.views import index_terms, steps_of
+from einsmith.plan.ir.indexing import Pick
+from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.numbers import Number, variable
+from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.steps import (
+    Block,
+    CheckIndex,
+    Constant,
+    Index,
+    Loop,
+    Plan,
+    Scope,
+    Solve,
+    Step,
+    Test,
+)
+
+READING = 1  # cycles for an index and its multiplication
+
+
+def checks(
+    lookup: Lookup,
+    shape: Sequence[Number],
+    extents: Mapping[str, Number],
+    view_of: Callable[[Access], View],
+) -> Block:
+    """Return an error if any subscript with an index operand leaves its axis. Extents may be 0."""
+    steps: Block = ()
+    for subscript, extent in zip(lookup.subscripts, shape, strict=True):
+        if terms := index_terms(subscript, view_of):
+            steps += _check(terms, steps_of(subscript), subscript.offset, extent, extents)
+    return steps
+
+
+def fused(steps: Sequence[Step]) -> Block:
+    """Checks in as few loops as will do, and none twice."""
+    found: list[Step] = []
+    for step in steps:
+        last = found[-1] if found else None
+        if (
+            isinstance(step, Loop)
+            and isinstance(last, Loop)
+            and (step.counter, step.stop) == (last.counter, last.stop)
+        ):
+            found[-1] = replace(last, body=fused(last.body + step.body))
+        elif step not in found:
+            found.append(step)
+    return tuple(found)
+
+
+def _check(
+    terms: Sequence[tuple[View, int]],
+    steps: Mapping[str, int],
+    offset: int,
+    extent: Number,
+    extents: Mapping[str, Number],
+) -> Block:
+    counters = {x: variable(f"i_{x}") for view, _ in terms for x in view.strides}
+    others = {x: step for x, step in steps.items() if x not in counters}
+    start = sum((step * counters[x] for x, step in steps.items() if x in counters), 0 * extent)
+    low, high = (offset + start + end for end in span(others, extents))
+    here, constants = _in_memory([(view.at(counters), factor) for view, factor in terms])
+    body: Block = (CheckIndex(here, 0 - low, extent - 1 - high),)
+    for letter in reversed(counters):
+        body = (Loop(f"i_{letter}", 0, extents[letter], 1, body),)
+    body = (Scope(constants + body),) if constants else body
+    some = (extents[x] for x in others if not is_never_negative(extents[x] - 1))
+    return branch((Test("at_least", count, 1) for count in some), lambda: body)
+
+
+def _in_memory(terms: Sequence[tuple[View, int]]) -> tuple[tuple[tuple[View, int], ...], Block]:
+    """The same terms with memory for any constant among them, and its declarations."""
+    constants: dict[str, Constant] = {}
+
+    def stored(view: View) -> View:
+        if not view.entries:
+            return view
+        name = f"indices_{view.pointer.removeprefix('p_')}"
+        constants[name] = Constant(name, everything(view).data())
+        return View(name, view.dtype, view.entries.strides, view.entries.offset)
+
+    return tuple((stored(view), factor) for view, factor in terms), tuple(constants.values())
+
+
+def letters(view: View) -> list[str]:
+    """Those with which the view's index operands move."""
+    return list(dict.fromkeys(x for index in view.reach.indices for x in index.strides))
+
+
+def still(problem: Problem) -> Pick | None:
+    """A pick that moves with no letter, and so is just an offset."""
+    picks = (pick for view in problem.views for pick in view.reach.picks)
+    return next((pick for pick in picks if not any(view.strides for view, _ in pick.terms)), None)
+
+
+def read(problem: Problem, pick: Pick, solve: Solve) -> Plan:
+    """Read a still pick into a variable."""
+    name = problem.fresh("picked")
+
+    def moved(view: View) -> View:
+        for same in [p for p in view.reach.picks if (p.terms, p.bias) == (pick.terms, pick.bias)]:
+            picks = tuple(p for p in view.reach.picks if p is not same)
+            view = replace(
+                view.along(same.axis, variable(name)), reach=replace(view.reach, picks=picks)
+            )
+        return view
+
+    rest = problem.with_views(moved)
+    inner = solve(rest)
+    terms, constants = _in_memory(pick.terms)
+    index = (*constants, Index(name, terms, pick.bias)) if name in rest.variables() else ()
+    return replace(
+        inner, cycles=inner.cycles + READING, steps=lambda: (Scope(index + inner.steps()),)
+    )

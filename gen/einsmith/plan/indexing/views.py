@@ -1,0 +1,109 @@
+"""State a Lookup as a view."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from einsmith.model.dtypes import Scalar
+from einsmith.model.formula import Access, Lookup, Subscript
+from einsmith.model.operand import Known
+from einsmith.plan.indexing.ranges import is_inside, is_never_negative, span
+from einsmith.plan.ir.indexing import Axis, Limit, Pick, Reach
+from einsmith.plan.ir.numbers import Number, product
+from einsmith.plan.ir.problem import Entries, View
+
+
+def lookup_view(
+    lookup: Lookup,
+    base: View,
+    shape: Sequence[Number],
+    strides: Sequence[Number],
+    extents: Mapping[str, Number],
+    view_of: Callable[[Access], View],
+    fill: Scalar | None = None,
+    known: Known | None = None,
+    written: bool = False,
+) -> View:
+    """`base`, which gives the pointer, dtype and flags, with the motion of `lookup`.
+
+    `shape` and `strides` go by the operand's axes, and `extents` by the lookup's letters.
+    """
+    letters: dict[str, Number] = dict.fromkeys(lookup.indices, 0)
+    moves, entry_moves = dict(letters), dict(letters)
+    offset, entry_offset = base.offset, 0 * base.offset
+    limits, picks = [], []
+    for number, subscript in enumerate(lookup.subscripts):
+        axis = Axis(strides[number], product(known.shape[number + 1 :]) if known else 0)
+        offset += subscript.offset * axis.stride
+        entry_offset += subscript.offset * axis.entry_stride
+        steps = steps_of(subscript)
+        for letter, step in steps.items():
+            moves[letter] += step * axis.stride
+            entry_moves[letter] += step * axis.entry_stride
+        limit = Limit(steps, subscript.offset, shape[number], axis)
+        if terms := index_terms(subscript, view_of):
+            picks.append(Pick(terms, axis, bias := _bias(subscript, extents)))
+            offset -= bias * axis.stride
+            entry_offset -= bias * axis.entry_stride
+        elif not is_inside(limit, extents):
+            limits.append(limit)
+    serial = _serial(lookup, extents) if written else ()
+    return replace(
+        base,
+        strides=moves,
+        offset=offset,
+        dense=base.dense and all(map(is_never_negative, moves.values())),
+        entries=Entries(known, entry_moves, entry_offset) if known else None,
+        reach=Reach(tuple(limits), 0 if fill is None else fill, tuple(picks), serial),
+    )
+
+
+def steps_of(subscript: Subscript) -> dict[str, int]:
+    """How far each letter moves it, apart from index operands."""
+    steps: dict[str, int] = {}
+    for term, factor in subscript.terms:
+        if isinstance(term, str):
+            steps[term] = steps.get(term, 0) + factor
+    return {letter: step for letter, step in steps.items() if step}
+
+
+def index_terms(
+    subscript: Subscript, view_of: Callable[[Access], View]
+) -> tuple[tuple[View, int], ...]:
+    return tuple((view_of(term), n) for term, n in subscript.terms if isinstance(term, Access))
+
+
+def _bias(subscript: Subscript, extents: Mapping[str, Number]) -> Number:
+    """How far below 0 its index operands can sum, while the whole stays inside."""
+    letters = {x for term, _ in subscript.terms if isinstance(term, Access) for x in term.indices}
+    own = {x: step for x, step in steps_of(subscript).items() if x in letters}
+    return max(subscript.offset, 0) + span(own, extents)[1]
+
+
+def _serial(lookup: Lookup, extents: Mapping[str, Number]) -> tuple[str, ...]:
+    """The fewest leading letters that, held still, leave no element named twice."""
+    plain = _determined(lookup, extents, set())
+    tangled = [x for x in dict.fromkeys(lookup.indices) if x not in plain]
+    prefixes = (tuple(tangled[:count]) for count in range(len(tangled) + 1))
+    return next(p for p in prefixes if _determined(lookup, extents, set(p)) >= set(tangled))
+
+
+def _determined(lookup: Lookup, extents: Mapping[str, Number], given: set[str]) -> set[str]:
+    """The letters whose indices follow from the element and from those of `given`."""
+    found = given | {x for x in lookup.indices if extents[x] == 1}
+    for subscript in lookup.subscripts:
+        accesses = (term for term, _ in subscript.terms if isinstance(term, Access))
+        if all(x in found for access in accesses for x in access.indices):
+            steps = {x: abs(n) for x, n in steps_of(subscript).items() if x not in found}
+            if steps and _are_digits(steps, extents):
+                return _determined(lookup, extents, found | set(steps))
+    return found
+
+
+def _are_digits(steps: Mapping[str, int], extents: Mapping[str, Number]) -> bool:
+    """Whether each step is longer than all the shorter ones can go together."""
+    reach: Number = 0
+    for letter in sorted(steps, key=steps.__getitem__):
+        if not is_never_negative(steps[letter] - 1 - reach):
+            return False
+        reach += steps[letter] * (extents[letter] - 1)
+    return True

@@ -1,0 +1,1 @@
+"""The planner's intermediate representations: problems, schedules and steps."""

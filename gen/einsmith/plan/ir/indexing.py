@@ -1,0 +1,94 @@
+"""What strides cannot say of a view: where it leaves its operand, and what it gathers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from einsmith.model.dtypes import Scalar
+from einsmith.plan.ir.numbers import Number
+
+if TYPE_CHECKING:
+    from einsmith.plan.ir.problem import View
+
+
+def moved(offset: Number, strides: Mapping[str, Number], position: Mapping[str, Number]) -> Number:
+    return sum((index * strides[x] for x, index in position.items() if x in strides), offset)
+
+
+class Axis(NamedTuple):
+    """How far one step along an operand's axis goes, in memory and among its known entries."""
+
+    stride: Number
+    entry_stride: Number = 0
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A subscript, `offset + sum of index * step`, that may leave its axis."""
+
+    steps: Mapping[str, int]
+    offset: Number
+    extent: Number
+    axis: Axis
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The part of a subscript that is a sum of multiples of elements of index operands."""
+
+    terms: tuple[tuple[View, int], ...]
+    axis: Axis
+    bias: Number = 0  # added to the sum, so that like every other variable it is never negative
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What strides cannot say of a view. The strategies of plan/lookups take it away first."""
+
+    limits: tuple[Limit, ...] = ()  # past one, a read gives `fill` and a write is dropped
+    fill: Scalar = 0
+    picks: tuple[Pick, ...] = ()  # each adds to the view's offset
+    # Of an output that may name an element twice: the letters to go through in order.
+    serial: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.limits or self.picks or self.serial)
+
+    @property
+    def indices(self) -> tuple[View, ...]:
+        return tuple(view for pick in self.picks for view, _ in pick.terms)
+
+    def with_indices(self, change: Callable[[View], View]) -> Reach:
+        picks = (replace(p, terms=tuple((change(v), n) for v, n in p.terms)) for p in self.picks)
+        return replace(self, picks=tuple(picks))
+
+    def at(self, position: Mapping[str, Number]) -> Reach:
+        if not self:
+            return self
+        limits = (replace(x, offset=moved(x.offset, x.steps, position)) for x in self.limits)
+        return replace(self.with_indices(lambda view: view.at(position)), limits=tuple(limits))
+
+    def without(self, gone: set[str]) -> Reach:
+        if not self:
+            return self
+        limits = tuple(
+            replace(limit, steps={x: n for x, n in limit.steps.items() if x not in gone})
+            for limit in self.limits
+        )
+        serial = tuple(x for x in self.serial if x not in gone)
+        return replace(self.with_indices(lambda v: v.without(gone)), limits=limits, serial=serial)
+
+    def numbers(self) -> list[Number]:
+        found = [n for x in self.limits for n in (x.offset, x.extent, x.axis.stride)]
+        found += [n for view in self.indices for n in (view.offset, *view.strides.values())]
+        return found + [n for pick in self.picks for n in (pick.axis.stride, pick.bias)]
+
+    def motions(self) -> list[Mapping[str, Number]]:
+        """All the ways in which it depends on letters."""
+        steps = [limit.steps for limit in self.limits]
+        return [*steps, *(view.strides for view in self.indices), *({x: 1} for x in self.serial)]
+
+
+PLAIN = Reach()

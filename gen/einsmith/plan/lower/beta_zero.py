@@ -1,0 +1,83 @@
+"""Where a run-time scalar multiplies an old output, its 0 must hide whatever that holds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from einsmith.model.formula import Access, Expression, Fold, Function, Literal, Statement
+from einsmith.plan.lower import trees
+from einsmith.plan.lower.facts import Facts
+
+MOST_SWITCHES = 4  # scalars of a statement, for which there is code with each 0 and with each not
+
+
+def note_olds(statements: Sequence[Statement], facts: Facts) -> None:
+    """Tell `facts` of the outputs that are read before they are written, and their temporaries."""
+    unwritten = {name for name, operand in facts.operands.items() if operand.role == "output"}
+    for statement in statements:
+        name, read = statement.target.operand, trees.names_in(statement.value)
+        facts.olds.update(read & unwritten)
+        if facts.is_temporary(name) and read & facts.olds:
+            facts.olds.add(name)
+        unwritten.discard(name)
+
+
+def scaled_target(statement: Statement, term: Expression) -> Access | None:
+    """The run-time scalar of a term that is just that times the old target."""
+    if not (isinstance(term, Fold) and trees.is_product(term)) or term.summed:
+        return None
+    others = [x for x in term.arguments if x != statement.target and trees.is_uniform(term)]
+    scalar = others[0] if len(others) == 1 and len(term.arguments) == 2 else None
+    return scalar if isinstance(scalar, Access) and not scalar.indices else None
+
+
+def switches(statement: Statement, facts: Facts) -> list[Access]:
+    """The scalars whose zeros leave an old output unused, in a way that a finish cannot see to."""
+    value, olds = statement.value, {*facts.olds, statement.target.operand}
+    if statement.accumulate:
+        return []
+    terms = map(trees.signed, value.arguments) if trees.is_sum(value) else ()
+    simple = [x for _, x in terms if scaled_target(statement, x)]
+
+    def guards(node: Expression, name: str) -> list[Access] | None:
+        """None if the operand is used whatever the scalars are."""
+        if name not in trees.names_in(node) or any(node is x for x in simple):
+            return []
+        if not isinstance(node, trees.Compound):
+            return None
+        own = [x for x in _scalars(node, facts) if x.operand not in olds]
+        inner = [guards(argument, name) for argument in node.arguments]
+        if None in inner:
+            return own or None
+        return own + [x for scalars in inner for x in scalars or ()]
+
+    names = sorted(trees.names_in(value) & olds)
+    found = dict.fromkeys(x for name in names for x in guards(value, name) or ())
+    return list(found) if len(found) <= MOST_SWITCHES else []
+
+
+def switched_off(statement: Statement, scalar: Access, facts: Facts) -> Statement:
+    """The statement for when a scalar is 0, without the old outputs that it multiplies."""
+    olds = {*facts.olds, statement.target.operand}
+
+    def change(node: Expression) -> Expression:
+        if not (isinstance(node, trees.Compound) and trees.names_in(node) & olds):
+            return node
+        if scalar in _scalars(node, facts):
+            return Literal(0, node.dtype)
+        return replace(node, arguments=tuple(map(change, node.arguments)))
+
+    return trees.revalued(statement, change(statement.value))
+
+
+def _scalars(node: Expression, facts: Facts) -> Iterator[Access]:
+    """The run-time scalars that are factors of it."""
+    match node:
+        case Access(indices=()) if not facts.operands[node.operand].known:
+            yield node
+        case Function(name="neg" | "conj"):
+            yield from _scalars(node.arguments[0], facts)
+        case Fold() if trees.is_product(node) and node.arithmetic.reduction != "mean":
+            yield from (x for factor in node.arguments for x in _scalars(factor, facts))
+        case Fold(summed=(), arguments=(dividend, Literal(value=divisor))) if divisor != 0:
+            if node.arithmetic.operation == "div":
+                yield from _scalars(dividend, facts)

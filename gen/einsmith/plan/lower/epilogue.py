@@ -1,0 +1,170 @@
+"""Part a statement's value into the sum that a tile computes, and what finishes it in registers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from einsmith.model.arithmetic import COMPARISONS
+from einsmith.model.dtypes import Dtype
+from einsmith.model.formula import Expression, Fold, Function, Literal, Statement, free_indices
+from einsmith.plan.lower import trees
+from einsmith.plan.lower.beta_zero import scaled_target
+from einsmith.plan.lower.trees import Compound, fold, is_product, is_sum, is_uniform, signed
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A Finish, with expressions for its inputs."""
+
+    word: str
+    arguments: tuple[Expression, ...] = ()
+    place: int = 0
+    dtypes: tuple[Dtype, ...] = ()
+    unless_zero: bool = False
+
+
+@dataclass(frozen=True)
+class Spine:
+    core: Fold
+    stages: tuple[Stage, ...] = ()
+
+    @property
+    def arguments(self) -> list[Expression]:
+        return [*self.core.arguments, *(x for stage in self.stages for x in stage.arguments)]
+
+    @property
+    def virtuals(self) -> list[Expression]:
+        """The arguments that have to be computed first, the simplest first."""
+        found = dict.fromkeys(x for x in self.arguments if isinstance(x, Compound))
+        return sorted(found, key=lambda x: sum(1 for _ in trees.nodes(x)))
+
+    def then(self, *stages: Stage) -> "Spine":
+        return replace(self, stages=self.stages + stages)
+
+
+def spine_of(statement: Statement) -> Spine:
+    return _Parter(statement).root()
+
+
+@dataclass(frozen=True)
+class _Parter:
+    statement: Statement
+
+    def root(self) -> Spine:
+        value = self.statement.value
+        how, first = value.arithmetic, value.arguments[0]
+        if len(value.arguments) == 1 and not value.summed and isinstance(first, Compound):
+            exact = how.casts[0] == how.accumulator == first.dtype
+            converts = how.casts[0] in (first.dtype, how.result)
+            converts &= how.accumulator in (first.dtype, how.result.working)
+            if exact or (converts and not self.statement.accumulate):
+                return self._inner(first, first.dtype)
+        if value.summed and not self._suits_a_tile(value):
+            return Spine(through_scratch(value))
+        return self._unsummed(value) or Spine(value)
+
+    def _suits_a_tile(self, core: Fold) -> bool:
+        """Whether its sum would be done just once for each output, and not over the output."""
+        target = self.statement.target
+        once = set(target.indices) <= set(free_indices(core))
+        return once and target not in core.arguments
+
+    def _carries(self, node: Expression, dtype: Dtype) -> bool:
+        """Whether it can be left in the registers for later stages."""
+        if isinstance(node, Function):
+            return node.dtype == dtype
+        if not (isinstance(node, Fold) and node.dtype == node.arithmetic.accumulator == dtype):
+            return False
+        how = node.arithmetic
+        if how.operation in COMPARISONS or (how.reduction == "mean" and node.summed):
+            return False
+        joins = not self.statement.accumulate or how.reduction == trees.joining(
+            self.statement.value
+        )
+        return not node.summed or (joins and self._suits_a_tile(node))
+
+    def _inner(self, node: Expression, dtype: Dtype) -> Spine:
+        if not (isinstance(node, Compound) and self._carries(node, dtype)):
+            return Spine(fold("mul", dtype, [node]))
+        if isinstance(node, Fold):
+            return self._unsummed(node) or Spine(node)
+        first, *others = node.arguments
+        stage = Stage(node.name, tuple(others), 0, tuple(x.dtype for x in others))
+        return self._inner(first, dtype).then(stage)
+
+    def _lead(self, arguments: Sequence[Expression], dtype: Dtype) -> int | None:
+        """The argument that it saves most to leave in the registers."""
+        letters = set(self.statement.target.indices)
+
+        def worth(place: int) -> tuple[bool, bool, int, int]:
+            node = arguments[place]
+            size = sum(1 for _ in trees.nodes(node))
+            return (
+                trees.contracts(node),
+                not is_sum(node),
+                size if not trees.contracts(node) else 0,
+                place,
+            )
+
+        fit = [
+            place
+            for place, node in enumerate(arguments)
+            if self._carries(node, dtype)
+            and (letters <= set(free_indices(node)) or not trees.contracts(node))
+            and (len(arguments) == 1 or len(free_indices(node)) >= min(1, len(letters)))
+        ]
+        return max(fit, key=worth, default=None)
+
+    def _unsummed(self, node: Fold) -> Spine | None:
+        how, arguments = node.arithmetic, node.arguments
+        if node.summed or how.operation in COMPARISONS or not is_uniform(node):
+            return None
+        if is_sum(node) and any(isinstance(x, Compound) for x in arguments):
+            return self._terms(arguments, how.accumulator)
+        place = self._lead(arguments, how.accumulator) if len(arguments) <= 2 else None
+        if place is None:
+            return None
+        spine = self._inner(arguments[place], how.accumulator)
+        others = arguments[:place] + arguments[place + 1 :]
+        return spine.then(Stage(how.operation, others, place)) if others else spine
+
+    def _terms(self, arguments: Sequence[Expression], dtype: Dtype) -> Spine:
+        terms = [signed(x) if x.dtype == dtype else (False, x) for x in arguments]
+        guarded = [term for term in terms if scaled_target(self.statement, term[1])]
+        terms = [term for term in terms if term not in guarded]
+        place = self._lead([x for _, x in terms], dtype)
+        negative, lead = terms.pop(place or 0) if terms else (False, Literal(0, dtype))
+        spine = self._inner(lead, dtype)
+        if negative:
+            plain = next((t for t in terms if not t[0] and not _is_pair(t[1], dtype)), None)
+            if plain:
+                terms.remove(plain)
+            spine = spine.then(Stage("sub", (plain[1],), 1) if plain else Stage("neg"))
+        # What has to be summed first comes last, so that the rest need not wait for it.
+        for minus, term in sorted(terms, key=lambda t: trees.contracts(t[1])):
+            if isinstance(term, Fold) and _is_pair(term, dtype):
+                spine = spine.then(Stage("msub" if minus else "madd", term.arguments, 2))
+            else:
+                spine = spine.then(Stage("sub" if minus else "add", (term,)))
+        for minus, term in guarded:
+            scalar = scaled_target(self.statement, term)
+            assert scalar
+            factors = (scalar, self.statement.target)
+            spine = spine.then(Stage("msub" if minus else "madd", factors, 2, unless_zero=True))
+        return spine
+
+
+def _is_pair(term: Expression, dtype: Dtype) -> bool:
+    """Whether it is a product that a multiply-add can take."""
+    if not (isinstance(term, Fold) and is_product(term) and is_uniform(term)):
+        return False
+    return term.dtype == dtype and len(term.arguments) == 2 and not term.summed
+
+
+def through_scratch(value: Fold) -> Fold:
+    """The same, as a copy of its sum."""
+    how = value.arithmetic
+    total = replace(value, arithmetic=replace(how, result=how.accumulator))
+    copying = replace(
+        how, casts=(how.accumulator,), operation="mul", reduction=trees.joining(value)
+    )
+    return Fold(copying, (), (total,))

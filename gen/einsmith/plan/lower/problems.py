@@ -1,0 +1,145 @@
+"""State a spine whose arguments are all in memory as a problem, and allow for empty sizes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product as choices
+
+from einsmith.model import dtypes
+from einsmith.model.arithmetic import COMPARISONS
+from einsmith.model.dtypes import Dtype
+from einsmith.model.formula import Access, Expression, Statement
+from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.numbers import Number, product
+from einsmith.plan.ir.problem import Finish, Problem, View
+from einsmith.plan.ir.steps import Block, Plan, Test
+from einsmith.plan.lower import trees
+from einsmith.plan.lower.epilogue import Spine
+from einsmith.plan.lower.frame import Frame, extent_of
+from einsmith.plan.machine.machine import Machine, unsigned
+from einsmith.plan.search import Search
+
+
+def problem_of(
+    statement: Statement, spine: Spine, frame: Frame, divisor: Number | None = None
+) -> Problem:
+    core, accumulate = spine.core, statement.accumulate
+    arithmetic, summed = core.arithmetic, core.summed
+    extents = {x: frame.span(x).length for x in (*statement.target.indices, *summed)}
+    bounds = {x: bound for x in extents if (bound := frame.span(x).bound)}
+    view: Callable[[Expression], View] = frame.view
+    inputs, output = tuple(map(view, core.arguments)), frame.view(statement.target, written=True)
+    finishes = tuple(
+        Finish(s.word, tuple(map(view, s.arguments)), s.place, s.dtypes, s.unless_zero)
+        for s in spine.stages
+    )
+    operation, reduction = arithmetic.operation, trees.joining(core if summed else statement.value)
+    work, accumulator = arithmetic.casts[0].working, arithmetic.accumulator
+    if arithmetic.reduction == "mean" and summed:
+        divisor = product(extents[x] for x in summed)
+
+    if len(inputs) == 1:
+        operation, work = "mul", accumulator
+        if not (summed or accumulate or finishes or divisor is not None):
+            inputs, work = _as_copy(inputs[0], arithmetic.casts[0], accumulator, output.dtype)
+            return Problem(extents, inputs, output, "mul", "add", work, work, bounds=bounds)
+    elif operation in COMPARISONS:
+        if len(set(arithmetic.casts)) > 1:
+            operation += "_su" if work == dtypes.I64 else "_us"
+            work = dtypes.U64
+        if accumulator == dtypes.BOOL and work.kind != "complex":
+            # Truth values stay in lanes as wide as the inputs' until they are stored.
+            accumulator, reduction = unsigned(work.size), "min" if reduction == "min" else "or"
+            if output.dtype == dtypes.BOOL:
+                output = replace(output, dtype=dtypes.U8)
+            elif accumulate:
+                accumulator, reduction = dtypes.BOOL, arithmetic.reduction
+    elif work == accumulator == dtypes.BOOL:
+        operation = {"and": "mul", "min": "mul"}.get(operation, operation)
+        reduction = {"or": "add", "max": "add"}.get(reduction, reduction)
+
+    inputs = tuple(_cast(v, cast, work) for v, cast in zip(inputs, arithmetic.casts, strict=True))
+    past = sum(frame.span(x).past for x in summed)
+    joins = int(accumulate or past != 0) if accumulate or isinstance(past, int) else past
+    how = (operation, reduction, work, accumulator, joins, divisor)
+    return Problem(extents, inputs, output, *how, bounds, finishes=finishes, continues=past != 0)
+
+
+def readings(statement: Statement, spine: Spine, frame: Frame) -> Iterator[Spine]:
+    """The spine, with each symmetric input of its sum read either way round."""
+
+    def ways(node: Expression) -> list[Expression]:
+        if not (isinstance(node, Access) and frame.facts.operands[node.operand].symmetric):
+            return [node]
+        *batch, row, column = node.indices
+        whole = all(
+            frame.span(x)[:2] == (0, extent_of(frame.facts.sizes[x])) for x in (row, column)
+        )
+        turned = replace(node, indices=(*batch, column, row))
+        known = frame.storage[node.operand].known
+        return (
+            [node, turned]
+            if whole and not known and node.operand != statement.target.operand
+            else [node]
+        )
+
+    core = spine.core
+    options = (
+        map(ways, core.arguments) if len(core.arguments) <= 2 else ([x] for x in core.arguments)
+    )
+    for arguments in choices(*options):
+        yield replace(spine, core=replace(core, arguments=arguments))
+
+
+def guarded(
+    problem: Problem, spine: Spine, frame: Frame, machine: Machine, solve: Callable[[], Plan]
+) -> Plan:
+    """What `solve` gives, where no size is 0."""
+
+    def empty() -> Block:
+        return empty_sum(problem, spine.core.arithmetic.accumulator, machine)
+
+    def tests(letters: Sequence[str]) -> list[Test]:
+        return [Test("at_least", problem.extents[x], 1) for x in letters if frame.may_be_empty(x)]
+
+    plan = Plan("an empty sum", 0, tuple) if 0 in problem.extents.values() else solve()
+
+    def summing() -> Block:
+        return branch(tests(problem.summed), plan.steps, empty)
+
+    return replace(plan, steps=lambda: branch(tests(problem.free), summing))
+
+
+def _cast(view: View, cast: Dtype, work: Dtype) -> View:
+    """The view with its cast, unless going straight to `work` gives the same value."""
+    exact = view.dtype.size == 1 and cast in (dtypes.F16, dtypes.BF16)
+    return view if exact or cast in (view.dtype, work) else replace(view, cast=cast)
+
+
+def _as_copy(
+    source: View, cast: Dtype, accumulator: Dtype, result: Dtype
+) -> tuple[tuple[View, ...], Dtype]:
+    """A lone input with no sum is converted as it is loaded, or if it narrows, as stored."""
+    if cast.working == accumulator and cast == result and result.size < source.dtype.size:
+        return (source,), source.dtype.working
+    return (_cast(source, cast, accumulator),), accumulator
+
+
+def empty_sum(problem: Problem, accumulator: Dtype, machine: Machine) -> Block:
+    """Write the reduction's identity. `accumulator` is the arithmetic's own, as the problem may
+    hold truth values in wider lanes."""
+    undefined = problem.divisor is not None and problem.accumulator.kind in ("float", "complex")
+    if problem.accumulate and not (undefined or problem.finishes):
+        return ()
+    fill = replace(
+        problem,
+        extents={x: problem.extents[x] for x in problem.free},
+        inputs=(),
+        work=accumulator,
+        accumulator=accumulator,
+        operation="mul",
+        reduction=problem.reduction.removesuffix("_number"),
+        divisor=0 if undefined else None,
+        threads=False,
+    )
+    scalar = replace(machine, target=replace(machine.target, widths=()))
+    return Search(scalar).solve(fill).steps()

@@ -1,0 +1,33 @@
+"""What `einsmith explain` says of a formula's order and operations."""
+
+from typing import NamedTuple
+
+from einsmith.model.kernel import Kernel
+from einsmith.plan.lower import rewriting, sparsity, trees
+from einsmith.plan.lower.algebra import Algebra
+from einsmith.plan.lower.facts import Facts
+
+
+class Summary(NamedTuple):
+    lines: list[str]  # the statements, with parentheses that give the order
+    operations: sparsity.Count
+
+
+def summary(kernel: Kernel, order: int = 0) -> Summary:
+    """`order` is that of a Plan."""
+    algebra = Algebra(Facts.of(kernel), order)
+    usual = kernel.fast_path or kernel
+    statements = rewriting.simplified(usual.formula.statements, algebra)
+    statements = rewriting.completed(statements, algebra.facts)
+    lines: list[str] = []
+    for statement in statements:
+        target, value = trees.text(statement.target), trees.text(statement.value)
+        joining = trees.joining(statement.value)
+        if isinstance(statement, trees.Mirror):
+            lines[-1] += ", the lower triangle and its mirror image"
+        elif statement.accumulate and joining != "add":
+            lines.append(f"{target} = {joining}({target}, {value})")
+        else:
+            let = "let " * algebra.facts.is_temporary(statement.target.operand)
+            lines.append(f"{let}{target} {'+=' if statement.accumulate else '='} {value}")
+    return Summary(lines, sparsity.count(statements, algebra.facts))

@@ -1,0 +1,1 @@
+"""What a target can do, and what that costs on its CPU."""

@@ -1,0 +1,206 @@
+"""What a target can do for a problem: which vectors, in which forms, at what cost."""
+
+from dataclasses import dataclass, field, replace
+
+from einsmith.model import dtypes
+from einsmith.model.arithmetic import COMPARISONS
+from einsmith.model.dtypes import Dtype
+from einsmith.plan.ir.kpack import FITS_A_PAIR, SHORT, Group
+from einsmith.plan.ir.numbers import Number, is_multiple
+from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.steps import Epilogue, Form, Routine, Tap, Vector
+from einsmith.plan.machine.cost import Work
+from einsmith.targets import Target
+
+SMALL_SCRATCH = 2048  # bytes, for one strategy on a small machine
+
+
+def unsigned(size: int) -> Dtype:
+    return dtypes.BY_NAME[f"u{8 * size}"]
+
+
+def same_bits(source: Dtype, result: Dtype) -> bool:
+    """Whether converting changes no bit."""
+    whole = source.kind in ("bool", "int", "uint") and result.is_integer
+    return source == result or (whole and source.size == result.size)
+
+
+def _pieces(count: Number) -> int:
+    """The moves that it takes to load or store so many lanes without a mask."""
+    return count.bit_count() if isinstance(count, int) else 3
+
+
+@dataclass(frozen=True)
+class Machine:
+    target: Target
+    words: frozenset[str]
+    heap: bool = True
+    routines: dict[str, Routine] = field(default_factory=dict)  # those planned so far, by name
+    small: bool = False  # whether little code and data matter more than speed
+    reproducible: bool = False  # whether every plan must give the same bits
+
+    @property
+    def scratch(self) -> int:
+        """The most bytes of stack that one packed operand or temporary takes."""
+        return self.target.scratch_bytes
+
+    def adopted(self, problem: Problem) -> Problem:
+        """The problem, with what this machine asks of its plans."""
+        scratch = min(self.scratch, SMALL_SCRATCH) if self.small else self.scratch
+        ordered = self.reproducible and problem.accumulator.kind in ("float", "complex")
+        same = (scratch, ordered) == (problem.scratch, problem.ordered)
+        return problem if same else replace(problem, scratch=scratch, ordered=ordered)
+
+    def has(self, word: str, vector: Vector, dtype: Dtype | None = None) -> bool:
+        return " ".join([word.upper(), *([str(dtype)] if dtype else []), str(vector)]) in self.words
+
+    def instruction(self, group: Group) -> Group | None:
+        """The group whose word multiplies `group`: itself, or one that flips an input's sign."""
+        choices = (group, group.flipped(0), group.flipped(1))
+        if not self.target.widths:  # every target has the scalar words, but few an instruction
+            return group if self.has("in_lane", Vector(group)) else None
+        return next((x for x in choices if x and self.has("mul", Vector(x, 16))), None)
+
+    def keeps_lanes(self, group: Group) -> bool:
+        """Whether the products of a group are added in that group's own lane."""
+        used = self.instruction(group)
+        width = min(self.target.widths, default=0)
+        return used is not None and self.has("in_lane", Vector(used, width))
+
+    def shortens(self, problem: Problem, vector: Vector) -> bool:
+        """Whether the inputs may be held in 16 bits, for a multiplication that widens them."""
+        product = problem.is_product and len(problem.inputs) == 2 and problem.work == dtypes.I32
+        fit = all(view.dtype in FITS_A_PAIR and not view.cast for view in problem.inputs)
+        return product and fit and self.has("madd", Vector(SHORT, vector.width))
+
+    def vectors(self, problem: Problem) -> list[Vector]:
+        """The vectors in which the problem's arithmetic can be done, widest first."""
+        scalar = problem.work.name in self.target.unvectorised
+        if scalar or problem.work.size != problem.accumulator.size:
+            return []
+        complex_sum = problem.accumulator.kind == "complex"
+        if not problem.sums_its_own_type and (complex_sum or problem.accumulator.kind == "bool"):
+            return []
+        found = []
+        for width in self.target.widths:
+            work, total = Vector(problem.work, width), Vector(problem.accumulator, width)
+            used = self.instruction(work.dtype) if isinstance(work.dtype, Group) else None
+            operates = len(problem.inputs) < 2 or self.has(
+                problem.operation, Vector(used, width) if used else work
+            )
+            reduces = problem.accumulate != 0 or problem.summed
+            operates = operates and all(
+                self.has(finish.word, total)
+                and all(dtype.size == total.dtype.size for dtype in finish.dtypes)
+                for finish in problem.finishes
+            )
+            operates = operates and (not reduces or self.has(problem.reduction, total))
+            # A plain copy has no word of arithmetic to show that the target lacks its type.
+            if operates and self.has("type", total):
+                found.append(work)
+        return found
+
+    def term_dtype(self, problem: Problem, width: int) -> Dtype:
+        """What the operation gives."""
+        if problem.operation.partition("_")[0] in COMPARISONS:
+            return unsigned(problem.work.size) if width else dtypes.BOOL
+        return problem.accumulator if isinstance(problem.work, Group) else problem.work
+
+    def read_form(self, view: View, letter: str | None, vector: Vector) -> Form:
+        """How to fill `vector` with the elements of `view` along `letter`."""
+        if not vector.width or letter not in view.strides:
+            return "splat"
+        if view.cast or not view.runs_along(letter):
+            return "lanes"
+        if view.partner == 1:
+            return "vector" if view.members * view.dtype.size == 4 else "resize"
+        if view.partner is not None:
+            return "zip"
+        if same_bits(view.dtype, vector.dtype):
+            return "vector"
+        return "resize" if self.has("widen", vector, view.dtype) else "lanes"
+
+    def epilogue(
+        self, problem: Problem, letter: str | None, width: int, row: str | None = None
+    ) -> Epilogue:
+        """How sums in lanes along `letter`, and in rows along `row`, reach the output."""
+        view, vector = problem.output, Vector(problem.accumulator, width)
+        read: Form = self.read_form(view, letter, vector) if letter or not width else "lanes"
+        read = "stored" if read == "vector" else read
+        write: Form = "lanes" if width else "splat"
+        if width and view.runs_along(letter):
+            if same_bits(vector.dtype, view.dtype):
+                write = "vector"
+            elif self.has("narrow", vector, view.dtype):
+                write = "resize"
+        kept = problem.finishes
+        fits = kept and kept[-1].word == f"fit_{view.dtype}" and problem.accumulate == 0
+        if fits and write == "resize" and self.has("pack", vector, view.dtype):
+            write, kept = "pack", kept[:-1]
+        numbers = iter(range(len(problem.taps)))
+
+        def tap(source: View, dtype: Dtype) -> Tap:
+            form = self.read_form(source, letter, Vector(dtype, width))
+            form = "stored" if form == "vector" and source.pointer == view.pointer else form
+            strides = (source.strides.get(x or "") for x in (row, letter))
+            return Tap(f"tap{next(numbers)}", form, dtype, *strides)
+
+        finishes = tuple(
+            (f, tuple(map(tap, f.inputs, f.dtypes or [vector.dtype] * len(f.inputs)))) for f in kept
+        )
+        how = (problem.reduction, problem.divisor, problem.accumulate)
+        return Epilogue(*how, read, write, finishes)
+
+    def finish_work(self, epilogue: Epilogue, width: int, count: Number | None) -> Work:
+        """What the finishes of one vector take."""
+        work = Work(arithmetic=len(epilogue.finishes))
+        for finish, taps in epilogue.finishes:
+            for view, tap in zip(finish.inputs, taps, strict=True):
+                if tap.row is not None or tap.lane is not None:
+                    work = work.plus(
+                        self.read_work(view, tap.form, Vector(tap.dtype, width), count)
+                    )
+        return work
+
+    def read_work(self, view: View, form: Form, vector: Vector, count: Number | None) -> Work:
+        target = self.target
+        converts = not same_bits(view.dtype, vector.dtype) and not (
+            view.partner == 1 and view.members * view.dtype.size == 4
+        )
+        if vector.dtype == SHORT:
+            converts = view.dtype != dtypes.I16
+            form = "vector" if form == "resize" and not converts else form
+        scalar = Work(loads=1)
+        if converts or view.cast:
+            scalar = Work(loads=1 if view.partner is None else view.members, overhead=1, simple=1)
+            scalar = scalar.plus(Work(overhead=8), view.dtype == dtypes.F16)
+        if form == "splat":
+            moves = 2 if converts else target.splat_cost + (vector.dtype.size < 4)
+            return scalar.plus(Work(shuffles=moves), vector.width > 0)
+        if form == "lanes":
+            return Work().plus(scalar.plus(Work(shuffles=1.5)), vector.lanes)
+        work = Work(loads=1 if self._aligned(view, vector) else 1 + vector.width / 64)
+        if form == "stored" and count is not None and not target.masks:
+            return work.plus(Work(loads=1, shuffles=1), _pieces(count) - 1)
+        if count is not None and not target.masks:
+            work = work.plus(Work(loads=1, shuffles=1) if vector.width == 16 else Work(simple=1))
+        if form in ("vector", "stored"):
+            return work
+        work = work.plus(Work(shuffles=1.5))
+        return work.plus(work, view.members - 1).plus(Work(simple=3)) if form == "zip" else work
+
+    def write_work(self, view: View, form: Form, vector: Vector, count: Number | None) -> Work:
+        if form == "lanes":
+            lanes = count if isinstance(count, int) else vector.lanes
+            return Work(stores=1.5 * lanes, shuffles=lanes)
+        work = Work(
+            stores=1 if self._aligned(view, vector) else 1.5,
+            shuffles=2 * (form in ("resize", "pack")),
+        )
+        if count is None or self.target.masks:
+            return work
+        return work.plus(Work(stores=1, shuffles=1), _pieces(count) - 1)
+
+    @staticmethod
+    def _aligned(view: View, vector: Vector) -> bool:
+        return all(s == view.unit or is_multiple(s, vector.lanes) for s in view.strides.values())

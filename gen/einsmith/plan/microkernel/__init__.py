@@ -1,0 +1,1 @@
+"""Micro-kernels: register tiles and straight-line blocks."""

@@ -1,0 +1,155 @@
+"""Vectors along a summed letter: several dot products at once, which share one folding tree."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import product as choices
+
+from einsmith.plan.ir.loops import Rungs, cover, even_runs, ladder_steps, nest
+from einsmith.plan.ir.numbers import Number
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.roles import roles
+from einsmith.plan.ir.steps import Block, Column, Plan, Solve, Value, Vector
+from einsmith.plan.machine.machine import Machine
+from einsmith.plan.microkernel.packing import Packing, packings
+from einsmith.plan.microkernel.ssa import Labels, Wiring
+from einsmith.plan.microkernel.tiler import MOST_STRIDED_ROWS, Shape, Tiler
+
+MOST_COLUMNS = 4
+FORWARDING = 30  # cycles lost when a partial step reads scratch that was just stored
+TWO_WAY_PENALTY = 1.1  # measured: a fold overlaps the next tile less than the model assumes
+
+
+def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+    vectors = [] if problem.ordered else machine.vectors(problem)
+    free: list[str | None] = [None, None, *problem.free]
+    column, row = free[-2:]
+    for step in problem.summed:
+        if not any(view.runs_along(step) for view in problem.inputs):
+            continue
+        extent = problem.bound(step) or 1 << 30
+        snug = [v for v in vectors if v.lanes < 2 * extent or v is vectors[-1]]
+        for vector in snug[: 1 if extent >= 2 * vectors[0].lanes else 2] if snug else ():
+            shares = column and any(column not in view.strides for view in problem.inputs)
+            letters = [column if shares else None, row, *problem.summed]
+            for packing in packings(problem, machine, letters, step, vector):
+                if not _promises(problem, packing, step):
+                    continue
+                tiler = Tiler(
+                    packing.views(problem), machine, vector, row, letters[0], step, folded=True
+                )
+                fixed = isinstance(problem.extents[step], int) and not machine.small
+                if fixed or tiler.counts_at_run_time:
+                    yield from _plans(problem, Dots(tiler), packing, solve)
+
+
+def _promises(problem: Problem, packing: Packing, step: str) -> bool:
+    """Dot products lose where the output has whole vectors, unless the inputs suit them."""
+    turned = [
+        i for i, v in enumerate(problem.inputs) if step in v.strides and not v.runs_along(step)
+    ]
+    wide = problem.typical([problem.innermost]) >= packing.vector.lanes
+    if wide and any(problem.innermost in problem.inputs[i].strides for i in turned):
+        return False
+    return not (
+        wide
+        and len(problem.free) > 1
+        and problem.typical([step]) < 2 * packing.vector.lanes
+        and roles(problem)
+    )
+
+
+@dataclass(frozen=True)
+class Dots:
+    tiler: Tiler
+    _best: dict[tuple[int, int], tuple[float, Shape]] = field(default_factory=dict)
+
+    def columns(self, count: int) -> tuple[Column, ...]:
+        return tuple(Column(j, j, self.tiler.vector.width) for j in range(count))
+
+    def fold(self, problem: Problem, rows: int, columns: int) -> Wiring:
+        """Fold the accumulators into vectors of neighbouring outputs, and write those."""
+        tiler, output = self.tiler, problem.output
+        vector = Vector(problem.accumulator, tiler.vector.width)
+        row_stride = output.strides.get(tiler.row or "", 1)
+        column_stride = output.strides.get(tiler.column or "", 0)
+        runs: list[tuple[Number, list[Value]]] = []
+        for j in range(columns):
+            if not runs or problem.finishes or column_stride != rows * row_stride:
+                runs.append((j * column_stride, []))
+            runs[-1][1].extend(Value(f"acc{i}_{j}", vector) for i in range(rows))
+        wiring = Wiring(tiler.machine)
+        epilogue = tiler.machine.epilogue(problem, tiler.row, vector.width, tiler.column)
+        for run, (index, cells) in enumerate(runs):
+            for start in range(0, len(cells), vector.lanes):
+                group = cells[start : start + vector.lanes]
+                sums: list[tuple[Value, Labels]] = [
+                    (cell, [n] * vector.lanes) for n, cell in enumerate(group)
+                ]
+                value = wiring.fold(problem.reduction, sums, vector.lanes)
+                place = index + start * row_stride
+                wiring.put(value, output, epilogue, place, len(group), row_stride, (run, start))
+        return wiring
+
+    def tile(self, rows: int, columns: int) -> tuple[float, Shape]:
+        if (rows, columns) not in self._best:
+            finish = self.fold(self.tiler.problem, rows, columns).work
+            self._best[rows, columns] = self.tiler.best(rows, self.columns(columns), finish)
+        return self._best[rows, columns]
+
+    def runs(self, letter: str | None, most: int) -> tuple[tuple[int, int], ...]:
+        return even_runs(self.tiler.problem.typical([letter]), most)
+
+    def steps(self, problem: Problem, rows: int, columns: int, rungs: Rungs = "halves") -> Block:
+        tiler = self.tiler
+
+        def tile(here: Problem, rows: int, columns: int) -> Block:
+            finish = tuple(step for step, _ in self.fold(here, rows, columns).steps)
+            return (tiler.build(here, self.tile(rows, columns)[1], finish),)
+
+        def down(here: Problem, body: Callable[[Problem, int], Block]) -> Block:
+            return cover(here, tiler.row, rows, body, rungs)
+
+        def across(here: Problem, body: Callable[[Problem, int], Block]) -> Block:
+            return cover(here, tiler.column, columns, body, rungs)
+
+        # The longer letter goes outside, so that its operand passes through the cache once.
+        if problem.typical([tiler.row]) > problem.typical([tiler.column]):
+            return down(problem, lambda p, r: across(p, lambda q, c: tile(q, r, c)))
+        return across(problem, lambda p, c: down(p, lambda q, r: tile(q, r, c)))
+
+
+def _plans(problem: Problem, dots: Dots, packing: Packing, solve: Solve) -> Iterator[Plan]:
+    tiler = dots.tiler
+    outer = [x for x in problem.free if x not in (tiler.row, tiler.column)]
+    repeats = problem.typical(outer)
+    pack_cycles = packing.cycles(problem, solve)
+    just_stored = any(view.scratch and tiler.step in view.strides for view in problem.inputs)
+    if (packing.indices or just_stored) and problem.typical([tiler.step]) % tiler.vector.lanes:
+        pack_cycles += FORWARDING
+    heights = {min(n, problem.typical([tiler.row])) for n in ladder_steps(MOST_STRIDED_ROWS)}
+    widths = range(1, min(MOST_COLUMNS, problem.typical([tiler.column])) + 1)
+    for rows, columns in [(1, 1)] if tiler.machine.small else choices(sorted(heights)[-3:], widths):
+        if not tiler.fits(Shape(rows, dots.columns(columns))):
+            continue
+        tiles = list(choices(dots.runs(tiler.row, rows), dots.runs(tiler.column, columns)))
+        cycles = sum(dots.tile(r, c)[0] * down * across for (r, down), (c, across) in tiles)
+
+        cycles *= TWO_WAY_PENALTY if tiler.column else 1
+
+        def steps(rows: int = rows, columns: int = columns) -> Block:
+            def body(here: Problem) -> Block:
+                return packing.around(here, solve, lambda p: dots.steps(p, rows, columns))
+
+            return nest(problem, outer, body)
+
+        (r, _), (c, _) = tiles[-1]
+        label = (
+            f"{tiler.vector} along {tiler.step}, {r}x{c} dot products folded together, "
+            f"{tiler.unrolling(dots.tile(r, c)[1])}{packing}"
+        )
+        yield Plan(
+            label,
+            (cycles + pack_cycles) * repeats,
+            steps,
+            tiler.vector.width <= 16 and not packing.indices,
+        )

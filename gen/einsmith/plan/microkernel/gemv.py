@@ -1,0 +1,74 @@
+"""Large matrix-vector products: take a tile's rows far apart, so that each is one long stream.
+
+Neighbouring rows that are shorter than a page or two are streams too brief for the prefetcher,
+and reach under half of the memory's bandwidth.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from einsmith.plan.ir.loops import branch, nest
+from einsmith.plan.ir.numbers import Number, variable
+from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.steps import Block, Let, Plan, Scope, Test
+from einsmith.plan.machine.machine import Machine
+from einsmith.plan.microkernel.dot_product import Dots
+from einsmith.plan.microkernel.tiler import Tiler
+
+STREAMS = 4
+SHORTEST_ROW = 512  # bytes; below this, folding so few rows at a time costs too much
+LEAST_BYTES = 1 << 16  # of a thread's chunk, which is only a part of the matrix
+LEAST_MATRIX = 1 << 19  # bytes
+FAR = "far"
+
+
+def candidates(problem: Problem, machine: Machine, ordinary: Plan) -> Iterator[Plan]:
+    """`ordinary` serves the run-time sizes that are too small."""
+    vectors = machine.vectors(problem)
+    if not (vectors and len(problem.free) == len(problem.summed) == 1):
+        return
+    [row], [step] = problem.free, problem.summed
+    matrix = next((v for v in problem.inputs if row in v.strides and v.runs_along(step)), None)
+    if matrix is None or not machine.target.unroll_limit >= 64:
+        return
+    size = matrix.dtype.size * matrix.unit
+    least = LEAST_BYTES if problem.threads else LEAST_MATRIX
+    rows, depth = problem.extents[row], problem.extents[step]
+    if (
+        problem.capacity([step]) * size < SHORTEST_ROW
+        or problem.capacity([row, step]) * size < least
+    ):
+        return
+    if isinstance(rows, int) and rows < 4 * STREAMS:
+        return
+    name = problem.fresh(f"apart_{row}")
+    apart: Number = rows // STREAMS if isinstance(rows, int) else variable(name)
+
+    def spread(view: View) -> View:
+        far = {FAR: view.strides[row] * apart} if row in view.strides else {}
+        return replace(view, strides={**far, **view.strides})
+
+    main = replace(problem.with_views(spread), extents={FAR: STREAMS, row: apart, step: depth})
+    tiler = Tiler(main, machine, vectors[0], FAR, None, step, folded=True)
+    if not tiler.counts_at_run_time:
+        return
+
+    def far_apart() -> Block:
+        steps = nest(main, [row], lambda here: Dots(tiler).steps(here, STREAMS, 1))
+        rest = problem.part(row, STREAMS * apart, rows - STREAMS * apart)
+        if rest.extents[row] != 0:
+            steps += Dots(replace(tiler, problem=rest, row=row, lean_below=2)).steps(rest, 1, 1)
+        return (
+            steps
+            if isinstance(rows, int)
+            else (Scope((Let(name, "quotient", rows, STREAMS), *steps)),)
+        )
+
+    tests = [
+        Test("at_least", depth * size, SHORTEST_ROW),
+        Test("product_reaches", rows * depth * size, least),
+    ]
+    label = f"{vectors[0]} along {step}, {STREAMS} rows far apart"
+    if not (isinstance(rows, int) and isinstance(depth, int)):
+        label += f" when large, else {ordinary.label}"
+    yield Plan(label, 0.9 * ordinary.cycles, lambda: branch(tests, far_apart, ordinary.steps))

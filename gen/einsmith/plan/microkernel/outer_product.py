@@ -1,0 +1,323 @@
+"""Vectors along a letter of the output: broadcast one input, and stream rows of the other."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+
+from einsmith.plan.ir.loops import Rungs, Runs, cover, even_runs, nest, repeat
+from einsmith.plan.ir.numbers import Number, ceil_div, variable
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.steps import Block, Column, Epilogue, Ladder, Plan, Solve, Store, Vector
+from einsmith.plan.machine.cost import Work
+from einsmith.plan.machine.machine import Machine
+from einsmith.plan.microkernel.packing import Packing, packings
+from einsmith.plan.microkernel.tiler import MOST_ROWS, Shape, Tiler
+
+MOST_COLUMNS, MOST_MAP_COLUMNS = 12, 4
+SCALAR_PENALTY = 1.25  # measured: scalar tiles fall further short of the model than vector ones
+
+Columns = tuple[Column, ...]
+Layout = tuple[tuple[Columns, float], ...]  # a row's strips, each with how often it repeats
+Body = Callable[[Problem], Block]
+
+
+def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+    for lane, vector in _axes(problem, machine):
+        tail = _tail(problem.extent(lane), vector, machine)
+        for row in _row_letters(problem, lane):
+            letters = [row, lane, *problem.summed]
+            for packing in packings(problem, machine, letters, lane, vector, tail):
+                yield from _plans(problem, machine, solve, row, packing)
+
+
+def _axes(problem: Problem, machine: Machine) -> Iterator[tuple[str | None, Vector]]:
+    """The letters along which lanes might run, each with the vectors that suit it."""
+    output, vectors = problem.output, machine.vectors(problem)
+    innermost = problem.innermost
+    if output.padded:
+        yield innermost, next(v for v in vectors if v.lanes == output.padded)
+        return
+    contiguous = False
+    for lane in problem.free:
+        reads = any(view.runs_along(lane) for view in problem.inputs)
+        if lane == innermost or (reads and problem.summed):
+            extent = problem.bound(lane) or 1 << 30
+            snug = [v for v in vectors if v.lanes < 2 * extent or v is vectors[-1]]
+            for vector in snug[: 1 if extent >= 2 * snug[0].lanes else 2] if snug else ():
+                forms = {machine.read_form(view, lane, vector) for view in problem.inputs}
+                if machine.small and (lane != innermost or "lanes" in forms or extent <= 3):
+                    continue
+                contiguous |= lane == innermost and "lanes" not in forms and extent > 3
+                yield lane, vector
+    if not contiguous:
+        yield innermost or next(reversed(problem.free), None), Vector(problem.work)
+
+
+def _row_letters(problem: Problem, lane: str | None) -> list[str | None]:
+    """Rows pay where they share a vector, or give the sums of a short row company."""
+    others = [x for x in problem.free if x != lane]
+    streamed = [view for view in problem.inputs if lane in view.strides]
+    sharing = [x for x in others if any(x not in view.strides for view in streamed)]
+    if sharing and problem.summed:
+        return [max(reversed(sharing), key=lambda x: min(problem.typical([x]), 12))]
+    return [others[-1] if others and problem.typical([lane]) <= 32 else None]
+
+
+def _tail(extent: Number, vector: Vector, machine: Machine) -> Column | None:
+    """The last vector of a row that whole vectors do not fill: narrower, and overlapping."""
+    if not isinstance(extent, int) or extent % vector.lanes == 0:
+        return None
+    left = extent % vector.lanes
+    if left == extent or machine.small:
+        return Column(extent - left, extent - left, vector.width, left)
+    narrow = (Vector(vector.dtype, width) for width in reversed(machine.target.widths))
+    last = next(v for v in narrow if v.lanes >= left)
+    return Column(extent - last.lanes, extent - left, last.width)
+
+
+@cache
+def whole_columns(vector: Vector, count: int) -> Columns:
+    return tuple(Column(j * vector.lanes, j * vector.lanes, vector.width) for j in range(count))
+
+
+@dataclass(frozen=True)
+class Strips:
+    """Lays tiles down a strip: a few columns, and all the rows."""
+
+    tiler: Tiler
+    splits: bool = True  # whether a sum may be split, which changes its rounding
+    _best: dict[tuple[int, Columns], tuple[float, Shape]] = field(default_factory=dict)
+    _heights: dict[Columns, tuple[float, int]] = field(default_factory=dict)
+
+    @cached_property
+    def _epilogue(self) -> Epilogue:
+        tiler = self.tiler
+        return tiler.machine.epilogue(tiler.problem, tiler.column, tiler.vector.width, tiler.row)
+
+    @cached_property
+    def counts_at_run_time(self) -> bool:
+        epilogue = self._epilogue
+        reads = epilogue.accumulate == 0 or epilogue.read != "lanes"
+        reads = reads and all(tap.form != "lanes" for tap in epilogue.taps)
+        return self.tiler.counts_at_run_time and epilogue.write != "lanes" and reads
+
+    def overruns(self, columns: Columns) -> bool:
+        """Whether a row's excess lanes fall on the next row, and no further."""
+        tiler, count = self.tiler, columns[0].used
+        output = tiler.problem.output
+        adjacent = output.strides.get(tiler.row or "") == count and self.counts_at_run_time
+        return isinstance(count, int) and adjacent and tiler.vector.lanes <= 2 * count
+
+    def tile(self, rows: int, columns: Columns) -> tuple[float, Shape]:
+        if (rows, columns) not in self._best:
+            cycles, shape = self.tiler.best(rows, columns, self._store_work(rows, columns))
+            self._best[rows, columns] = cycles, shape if self.splits else Shape(rows, columns)
+        return self._best[rows, columns]
+
+    def _store_work(self, rows: int, columns: Columns) -> Work:
+        machine, problem, epilogue = self.tiler.machine, self.tiler.problem, self._epilogue
+        output, work = problem.output, Work()
+        exact = 0 if output.padded else 1 if self.overruns(columns) else rows
+        for column, alike in ((columns[0], len(columns) - 1), (columns[-1], 1)):
+            vector = Vector(problem.accumulator, column.width)
+            if epilogue.finishes:
+                finishing = machine.finish_work(epilogue, column.width, column.used)
+                work = work.plus(finishing, rows * alike)
+            for count, times in ((column.used, exact * alike), (None, (rows - exact) * alike)):
+                if not times:
+                    continue
+                work = work.plus(machine.write_work(output, epilogue.write, vector, count), times)
+                if problem.accumulate != 0:
+                    read = machine.read_work(output, epilogue.read, vector, count)
+                    work = work.plus(read.plus(Work(simple=1)), times)
+        return work
+
+    def height(self, columns: Columns) -> tuple[float, int]:
+        """The cycles of a strip, and the most rows in one of its tiles; 0 if none fits."""
+        if columns not in self._heights:
+            self._heights[columns] = self._height(columns)
+        return self._heights[columns]
+
+    def _height(self, columns: Columns) -> tuple[float, int]:
+        most = self.tiler.most_rows(columns)
+        if not most:
+            return float("inf"), 0
+        extent = self.tiler.problem.typical([self.tiler.row])
+        if not self.tiler.problem.summed:
+            most = min(most, max(1, 8 // len(columns)))
+        return min(
+            (sum(self.tile(r, columns)[0] * n for r, n in even_runs(extent, limit)), limit)
+            for limit in {most, ceil_div(most, 2) if len(columns) == 1 else most}
+        )
+
+    def steps(
+        self,
+        problem: Problem,
+        columns: Columns,
+        most: int,
+        rungs: Rungs = "halves",
+        before: Callable[[Problem, int], Block] | None = None,
+    ) -> Block:
+        """Tiles of `most` rows, each after `before`, and lower ones by `rungs`."""
+        tiler, output = self.tiler, problem.output
+        store = Store(
+            tiler.machine.epilogue(problem, tiler.column, tiler.vector.width, tiler.row),
+            output.strides.get(tiler.row or ""),
+            output.strides.get(tiler.column or ""),
+            whole=bool(output.padded),
+            overrun=self.overruns(columns),
+        )
+
+        start: Block = ()
+        if problem.resumes:
+            start = (replace(store, writes=False),)
+            store = replace(store, epilogue=replace(store.epilogue, accumulate=0))
+
+        def tile(here: Problem, rows: int) -> Block:
+            opening = before(here, rows) if before and rows == most else ()
+            return (*opening, tiler.build(here, self.tile(rows, columns)[1], (store,), start))
+
+        return cover(problem, tiler.row, most, tile, rungs)
+
+
+def _plans(
+    problem: Problem, machine: Machine, solve: Solve, row: str | None, packing: Packing
+) -> Iterator[Plan]:
+    lane, vector = packing.lane, packing.vector
+    outer = [x for x in problem.free if x not in (row, lane)]
+    packed = packing.views(problem)
+    step = max(reversed(problem.summed), key=lambda x: problem.typical([x]), default=None)
+    step = problem.summed[-1] if step and problem.ordered else step
+    strips = Strips(Tiler(packed, machine, vector, row, lane, step))
+    invariant = all(x not in problem.inputs[i].strides for i in packing.indices for x in outer)
+    repeats = problem.typical(outer)
+    pack_cycles = packing.cycles(problem, solve) * (1 if invariant else repeats)
+    extent = problem.extent(lane)
+
+    for layout in _layouts(strips, packing.tail):
+        heights = [strips.height(columns) for columns, _ in layout]
+        if not all(most for _, most in heights):
+            continue
+        cycles = sum(c * count for (c, _), (_, count) in zip(heights, layout, strict=True))
+        cycles *= _cache_penalty(strips.tiler, layout) * (1 if vector.width else SCALAR_PENALTY)
+
+        def across(here: Problem, layout: Layout = layout) -> Block:
+            if isinstance(extent, int):
+                return _fixed_row(here, strips, layout)
+            return _run_time_row(here, strips, layout[0][0])
+
+        def steps(across: Body = across) -> Block:
+            if invariant:
+                return packing.around(problem, solve, lambda here: nest(here, outer, across))
+            return nest(problem, outer, lambda here: packing.around(here, solve, across))
+
+        label = _label(strips, layout, heights[-1][1]) + str(packing)
+        yield Plan(
+            label, cycles * repeats + pack_cycles, steps, vector.width <= 16 and not packing.indices
+        )
+
+
+def _layouts(strips: Strips, tail: Column | None) -> Iterator[Layout]:
+    """Ways to cut a row into strips."""
+    tiler = strips.tiler
+    vector, extent = tiler.vector, tiler.problem.extent(tiler.column)
+    total = ceil_div(tiler.problem.typical([tiler.column]), vector.lanes)
+    widest = min(total, MOST_COLUMNS if tiler.step else MOST_MAP_COLUMNS if tiler.feeds else 1)
+    if (
+        tiler.problem.typical([tiler.row]) >= 4
+    ):  # tall tiles share their loads better than flat ones
+        widest = min(widest, tiler.machine.target.registers // 4)
+    if total > 4 * MOST_COLUMNS:  # many strips: a plainer cut costs nothing, in less code
+        widest = min(widest, 8)
+    widest = 1 if tiler.machine.small else widest
+    if not isinstance(extent, int):
+        for width in range(1, (widest if tiler.step else min(widest, 2)) + 1):
+            yield ((whole_columns(vector, width), total / width),)
+        return
+    cuts: dict[Runs, None] = {}
+    for width in range(1, widest + 1):
+        greedy = ((width, total // width), (total % width, 1))
+        cuts[even_runs(total, width)] = None
+        if total % width != 1:
+            cuts[tuple(run for run in greedy if run[0])] = None
+    for runs in cuts:
+        layout: list[tuple[Columns, float]] = [(whole_columns(vector, w), n) for w, n in runs]
+        if tail:
+            (columns, count) = layout.pop()
+            start = tail.home - columns[-1].home
+            last = Column(tail.offset - start, columns[-1].home, tail.width, tail.used)
+            # An overlap has to lie within one tile, or an accumulating one would count it twice.
+            if len(columns) == 1 and last.offset != 0:
+                packed = any(feed.packed for feed in tiler.feeds)  # laid out for the overlap
+                if packed or tiler.fits(Shape(1, whole_columns(vector, 2))):
+                    continue
+                last = Column(0, 0, tail.width, extent - tail.home)
+            layout += [(columns, count - 1)] * (count > 1) + [((*columns[:-1], last), 1)]
+        yield tuple(layout)
+
+
+def _cache_penalty(tiler: Tiler, layout: Layout) -> float:
+    """A strip walks down its operand; when that misses the cache, narrow strips miss more."""
+    problem, target = tiler.problem, tiler.machine.target
+    strips = sum(count for _, count in layout)
+    largest = max(problem.typical(v.strides) * v.dtype.size for v in problem.views)
+    if strips <= 1 or largest <= target.l1_bytes or not (tiler.row or tiler.step):
+        return 1
+    return 1 + 0.1 / len(layout[0][0])
+
+
+def _fixed_row(problem: Problem, strips: Strips, layout: Layout) -> Block:
+    lane, lanes = strips.tiler.column, strips.tiler.vector.lanes
+    steps: Block = ()
+    start = 0
+    for columns, count in layout:
+
+        def strip(index: Number, columns: Columns = columns) -> Block:
+            here = problem.at({lane: index}) if lane else problem
+            return strips.steps(here, columns, strips.height(columns)[1])
+
+        steps += repeat(problem.fresh(f"i_{lane}"), start, int(count), len(columns) * lanes, strip)
+        start += int(count) * len(columns) * lanes
+    return steps
+
+
+def _run_time_row(problem: Problem, strips: Strips, widest: Columns) -> Block:
+    tiler = strips.tiler
+    lane, vector = tiler.column or "", tiler.vector
+    counter = problem.fresh(f"i_{lane}")
+    here, extent = problem.at({lane: variable(counter)}), problem.extents[lane]
+
+    def strip(strips: Strips, columns: Columns) -> Block:
+        return strips.steps(here, columns, strips.height(columns)[1])
+
+    # What is left after the widest strips is little, so its sums stay loops.
+    edges = Strips(replace(tiler, lean_below=MOST_ROWS + 1))
+    narrower = [n for n in (4, 2, 1) if n < len(widest) and (n == 1 or not tiler.row)]
+    partial = vector.lanes > 1 and strips.counts_at_run_time
+    rungs = [(len(widest) * vector.lanes, strip(strips, widest))]
+    rungs += [(n * vector.lanes, strip(edges, widest[:n])) for n in narrower]
+    if vector.lanes > 1 and not partial:
+        scalar = Vector(vector.dtype)
+        scalars = Strips(Tiler(tiler.problem, tiler.machine, scalar, tiler.row, lane, tiler.step))
+        rungs.append((1, strip(scalars, whole_columns(scalar, 1))))
+    rest = (
+        strip(edges, (Column(0, 0, vector.width, extent - variable(counter)),)) if partial else ()
+    )
+    return (Ladder(counter, extent, tuple(rungs), rest),)
+
+
+def _label(strips: Strips, layout: Layout, most: int) -> str:
+    tiler, columns = strips.tiler, layout[-1][0]
+    rows = even_runs(tiler.problem.typical([tiler.row]), most)[-1][0]
+    widths = "+".join(dict.fromkeys(str(len(columns)) for columns, _ in layout))
+    last = columns[-1]
+    tail = ""
+    if last.used is not None:
+        tail = ", rows overrun" if strips.overruns(columns) else ", partial tail"
+    elif last.offset != last.home:
+        tail = ", overlapping tail"
+    elif last.width != tiler.vector.width:
+        tail = ", narrower tail"
+    along = f" along {tiler.column}" if tiler.column else ""
+    unrolling = tiler.unrolling(strips.tile(rows, columns)[1])
+    return f"{tiler.vector}{along}, tiles of {rows}x{widths}{tail}, {unrolling}"

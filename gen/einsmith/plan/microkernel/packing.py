@@ -1,0 +1,111 @@
+"""Copy inputs into scratch, converted and laid out as a tile wants to read them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product as choices
+
+from einsmith.model.dtypes import I16
+from einsmith.plan.ir.numbers import Number, ceil_div
+from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
+from einsmith.plan.ir.steps import Block, Column, Plan, Scope, Scratch, Solve, Vector
+from einsmith.plan.machine.machine import Machine, same_bits
+from einsmith.plan.microkernel.tiler import feed_name
+
+FORWARDING = 3  # cycles lost while a tile waits for what was just stored
+
+
+@dataclass(frozen=True)
+class Packing:
+    """Which inputs are packed, for vectors along `lane`, around a problem over `letters`."""
+
+    indices: tuple[int, ...]
+    letters: tuple[str, ...]
+    lane: str | None
+    vector: Vector
+    tail: Column | None  # the last vector along the lane, if it is partial or overlaps
+    short: bool = False  # whether the scratch holds i16, which the tile's multiplication widens
+
+    def views(self, problem: Problem) -> Problem:
+        """The problem that reads the scratch."""
+        inputs = list(problem.inputs)
+        for index in self.indices:
+            inputs[index] = self._layout(problem, index)[0]
+        return replace(problem, inputs=tuple(inputs))
+
+    def cycles(self, problem: Problem, solve: Solve) -> float:
+        copies = (p for index in self.indices for p in self._plans(problem, index, solve))
+        return sum(plan.cycles + FORWARDING for plan in copies)
+
+    def around(self, problem: Problem, solve: Solve, body: Callable[[Problem], Block]) -> Block:
+        steps: Block = ()
+        for index in self.indices:
+            view, count = self._layout(problem, index)
+            steps += (Scratch(view.pointer, view.dtype, count),)
+            for plan in self._plans(problem, index, solve):
+                steps += plan.steps()
+        inner = body(self.views(problem))
+        return (Scope(steps + inner),) if steps else inner
+
+    def __str__(self) -> str:
+        return "".join(f", {feed_name(index)} packed" for index in self.indices)
+
+    def _layout(self, problem: Problem, index: int) -> tuple[View, int]:
+        source = problem.inputs[index]
+        order = [x for x in source.strides if x in self.letters]
+        room = {x: int(problem.capacity([x])) for x in order}
+        padded, packed = 0, False
+        if self.lane in order:
+            order.sort(key=lambda letter: letter == self.lane)
+            lanes = self.vector.lanes
+            room[order[-1]] = ceil_div(room[order[-1]], lanes) * lanes
+            if self.tail:
+                padded = lanes if self.tail.used is not None and self.tail.home == 0 else 0
+                packed = self.tail.offset != self.tail.home
+        extents: dict[str, Number] = dict(room)
+        name = problem.fresh(f"packed_{feed_name(index)}")
+        strides = dense_strides(order, extents)
+        dtype = I16 if self.short else problem.work
+        view = View(name, dtype, strides, scratch=True, padded=padded, packed=packed)
+        count = 1
+        for size in room.values():
+            count *= size
+        return view, count
+
+    def _plans(self, problem: Problem, index: int, solve: Solve) -> list[Plan]:
+        view = self._layout(problem, index)[0]
+        source = problem.inputs[index]
+        source = source.without(x for x in source.strides if x not in self.letters)
+        whole = copy(source, replace(view, packed=False), problem)
+        if not (view.packed and self.tail and self.lane):
+            return [solve(whole)]
+        lanes = Vector(problem.work, self.tail.width).lanes
+        last = whole.part(self.lane, self.tail.offset, lanes)
+        last = replace(last, output=whole.output.at({self.lane: self.tail.home}))
+        return [solve(whole.part(self.lane, 0, self.tail.home)), solve(last)]
+
+
+def packings(
+    problem: Problem,
+    machine: Machine,
+    letters: Sequence[str | None],
+    lane: str | None,
+    vector: Vector,
+    tail: Column | None = None,
+) -> Iterator[Packing]:
+    """Each choice of inputs that might repay packing, starting with none."""
+    inside = tuple(x for x in letters if x is not None)
+    padded = tail is not None and tail.used is not None and tail.home == 0
+    short = machine.shortens(problem, vector) and not padded  # padding is written a vector at once
+    useful = []
+    for index, view in enumerate(
+        problem.inputs if problem.inputs[1:] and not machine.small else ()
+    ):
+        form = machine.read_form(view, lane, vector)
+        converts = view.cast is not None or not same_bits(view.dtype, problem.work)
+        size = problem.capacity(x for x in inside if x in view.strides) * problem.work.size
+        awkward = form in ("lanes", "resize", "zip") or (form == "splat" and converts)
+        if awkward and problem.work.size < size <= problem.scratch:
+            useful.append(index)
+    for mask in choices((False, True), repeat=len(useful[:2])):
+        chosen = tuple(index for index, take in zip(useful, mask, strict=False) if take)
+        yield Packing(chosen, inside, lane, vector, tail, short)

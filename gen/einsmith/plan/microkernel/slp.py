@@ -1,0 +1,231 @@
+"""Tiny items: fill each vector from several rows, or several items of a batch, by shuffles."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product as choices
+
+from einsmith.plan.ir.loops import nest, repeat
+from einsmith.plan.ir.numbers import Number, variable
+from einsmith.plan.ir.problem import Problem, View, dense_strides
+from einsmith.plan.ir.roles import roles
+from einsmith.plan.ir.steps import (
+    Bind,
+    Block,
+    Ladder,
+    Plan,
+    Read,
+    Repeat,
+    Scope,
+    Solve,
+    Step,
+    Value,
+    Vector,
+    Wire,
+    output_binds,
+)
+from einsmith.plan.machine.cost import Work
+from einsmith.plan.machine.machine import Machine
+from einsmith.plan.microkernel.shuffles import Gatherer
+from einsmith.plan.microkernel.ssa import Labels, Wiring
+from einsmith.plan.microkernel.tiler import feed_name
+
+MOST_TERMS = 125  # multiply-adds in an item; past 5x5x5 the shuffles cost more than idle lanes
+MOST_VECTORS = 40  # vector multiply-adds in a group of items
+
+
+@dataclass(frozen=True)
+class Item:
+    """The sums and as many of the output's innermost letters as stay small."""
+
+    inner: list[str]
+    batch: str | None  # the next letter out, along which items are grouped
+
+
+def candidates(problem: Problem, machine: Machine, solve: Solve, to_beat: float) -> Iterator[Plan]:
+    """Wirings are slow to work out, so those that cannot take under `to_beat` cycles are not."""
+    item = _item(problem) if _is_plain(problem, machine) else None
+    if item is None or problem.resumes:
+        return
+    outputs, terms = problem.typical(item.inner), problem.typical(problem.summed)
+    along_sum = any(view.runs_along(x) for view in problem.inputs for x in problem.summed[-1:])
+    for vector in machine.vectors(problem)[: 2 if item.batch else 3]:
+        products = problem.typical(problem.extents) / vector.lanes
+        least = Work(arithmetic=products, shuffles=products / 2).cycles(machine.target)
+        most_copies = math.gcd(terms, vector.block, 4) if along_sum and not problem.ordered else 1
+        too_wide = (
+            not item.batch and vector.width > 16 and 2 * outputs * most_copies <= vector.lanes
+        )
+        if least > to_beat or too_wide or _tiles_suit(problem, item, vector.lanes):
+            continue
+        filling = vector.lanes // math.gcd(vector.lanes, outputs) if item.batch else 1
+        for group, copies in choices(sorted({1, filling}), sorted({1, most_copies})):
+            small = group * outputs * terms <= MOST_VECTORS * vector.lanes
+            if small and group <= problem.typical([item.batch]):
+                yield _plan(problem, machine, solve, vector, item, group, copies)
+
+
+def _is_plain(problem: Problem, machine: Machine) -> bool:
+    """Whether all is of one real type, whose lanes are wide enough to shuffle cheaply."""
+    work = problem.work
+    views = all(v.dtype == work and v.dense and not (v.cast or v.padded) for v in problem.views)
+    real = work.kind != "complex" and work.size >= 4
+    return views and real and work == problem.accumulator == machine.term_dtype(problem, 16)
+
+
+def _item(problem: Problem) -> Item | None:
+    def is_small(letters: list[str]) -> bool:
+        fixed = all(isinstance(problem.extents[x], int) for x in letters)
+        return fixed and problem.capacity(letters) <= MOST_TERMS
+
+    free = problem.free
+    split = next((n for n in range(len(free) + 1) if is_small(free[n:] + problem.summed)), None)
+    if split is None or not free or len(problem.inputs) not in (1, 2):
+        return None
+    letters = free[max(0, split - 1) :]
+    strides = (v.strides.get(x, 0) for v in problem.views for x in letters + problem.summed)
+    flat = dense_strides(letters, problem.extents).items()
+    moving = (view for view in problem.taps if not view.strides.keys().isdisjoint(letters))
+    dense = all(flat <= view.strides.items() for view in (problem.output, *moving))
+    if dense and all(isinstance(stride, int) for stride in strides):
+        return Item(free[split:], free[split - 1] if split else None)
+    return None
+
+
+def _tiles_suit(problem: Problem, item: Item, lanes: int) -> bool:
+    """Whether ordinary tiles fill their vectors, or reuse them, too well for shuffles to win."""
+    row, matrix = problem.typical(item.inner[-1:]), len(item.inner) > 1
+    if (matrix and 4 * row > 3 * lanes) or (not problem.summed and row >= lanes):
+        return True
+    short_rows = bool(item.inner) and 2 * row <= lanes and problem.typical(problem.summed) <= 8
+    return bool(item.batch and not matrix and not short_rows and roles(problem))
+
+
+def _plan(
+    problem: Problem,
+    machine: Machine,
+    solve: Solve,
+    vector: Vector,
+    item: Item,
+    group: int,
+    copies: int,
+) -> Plan:
+    """`group` items at a time, with `copies` terms of each sum side by side in a vector."""
+    batch, inner = item.batch, item.inner
+    outer = [x for x in problem.free if x != batch and x not in inner]
+    first = problem.part(batch, 0, group) if batch else problem
+    letters = [x for x in problem.free if x not in outer]
+    wiring = _wire(first, machine, vector, letters, copies)
+    still = {feed_name(i) for i, v in enumerate(problem.inputs) if batch and batch not in v.strides}
+    setup, body = _hoist(wiring, still)
+
+    def binds(here: Problem, hoisted: bool) -> Block:
+        named = ((feed_name(index), view) for index, view in enumerate(here.inputs))
+        return tuple(Bind(name, view) for name, view in named if (name in still) == hoisted)
+
+    def one(here: Problem) -> Block:
+        return (Scope((*binds(here, False), *output_binds(here), *(step for step, _ in body))),)
+
+    def run(here: Problem) -> Block:
+        if batch is None:
+            return one(here)
+        extent, counter = here.extents[batch], here.fresh(f"i_{batch}")
+
+        def rest(start: Number, count: int) -> Block:
+            part = here.part(batch, start, count)
+            for letter in outer:
+                part = part.part(letter, 0, 1)
+            return solve(part).steps() if count else ()
+
+        steps: Block
+        if isinstance(extent, int):
+            steps = repeat(counter, 0, extent // group, group, lambda i: one(here.at({batch: i})))
+            steps += rest(extent - extent % group, extent % group)
+        else:
+            rungs = [(group, one(here.at({batch: variable(counter)})))]
+            rungs += [(1, rest(variable(counter), 1))] if group > 1 else []
+            steps = (Ladder(counter, extent, tuple(rungs)),)
+        return (Scope((*binds(here, True), *setup, *steps)),)
+
+    work = Work(overhead=3)
+    for _, cost in body:
+        work = work.plus(cost)
+    latency = machine.target.latency * problem.typical(problem.summed) / copies
+    cycles = work.cycles(machine.target, latency) * problem.typical([batch, *outer]) / group
+    label = f"{vector} across {','.join(letters)}, by shuffles"
+    label += f", {group} of {batch} at a time" * (group > 1)
+    label += f", {copies} terms side by side" * (copies > 1)
+    return Plan(
+        label, cycles + len(setup) / 2, lambda: nest(problem, outer, run), vector.width <= 16
+    )
+
+
+def _offsets(problem: Problem, view: View, letters: list[str]) -> list[int]:
+    strides = [view.strides.get(x, 0) for x in letters]
+    return [
+        sum(i * s for i, s in zip(indices, strides, strict=True) if isinstance(s, int))
+        for indices in choices(*(range(problem.typical([x])) for x in letters))
+    ]
+
+
+def _wire(
+    problem: Problem, machine: Machine, widest: Vector, letters: list[str], copies: int
+) -> Wiring:
+    """Compute the outputs in order, `copies` neighbouring terms of each sum side by side."""
+    wiring = Wiring(machine)
+    free = [_offsets(problem, view, letters) for view in problem.inputs]
+    summed = [_offsets(problem, view, problem.summed) for view in problem.inputs]
+    gatherers = [
+        Gatherer(feed_name(i), view, max(free[i]) + max(summed[i]) + 1)
+        for i, view in enumerate(problem.inputs)
+    ]
+
+    def total(type: Vector, labels: Labels) -> Value:
+        result = None
+        for start in range(0, len(summed[0]), copies):
+            values = []
+            for gatherer, place, term in zip(gatherers, free, summed, strict=True):
+                wanted = [
+                    None if label is None else place[label] + term[start + lane % copies]
+                    for lane, label in enumerate(labels)
+                ]
+                values.append(gatherer.gather(wiring, type, wanted))
+            if result and problem.is_product and len(values) == 2:
+                result = wiring.apply("madd", *values, result)
+            else:
+                value = wiring.apply(problem.operation, *values) if len(values) > 1 else values[0]
+                result = wiring.apply(problem.reduction, result, value) if result else value
+        assert result
+        return result
+
+    outputs = len(free[0])
+    for first in range(0, outputs, widest.lanes):
+        count = min(widest.lanes, outputs - first)
+        type = widest
+        while wiring.halves(type) and 2 * count * copies <= type.lanes:
+            type = type.half
+        labels: Labels = [first + n // copies for n in range(count * copies)]
+        labels += [None] * (-len(labels) % type.lanes)
+        parts = [labels[start : start + type.lanes] for start in range(0, len(labels), type.lanes)]
+        value = wiring.fold(
+            problem.reduction, [(total(type, part), part) for part in parts], copies
+        )
+        epilogue = machine.epilogue(problem, letters[-1], type.width)
+        wiring.put(value, problem.output, epilogue, first, count, cell=(0, first))
+    return wiring
+
+
+def _hoist(wiring: Wiring, still: set[str]) -> tuple[Block, list[tuple[Step, Work]]]:
+    """Part the steps that depend only on the inputs `still` from the others."""
+    setup: list[Step] = []
+    body = []
+    known: set[Value] = set()
+    for step, work in wiring.steps:
+        if (isinstance(step, Read | Repeat) and step.source in still) or (
+            isinstance(step, Wire) and known.issuperset(step.operands)
+        ):
+            setup.append(step)
+            known.add(step.value)
+        else:
+            body.append((step, work))
+    return tuple(setup), body

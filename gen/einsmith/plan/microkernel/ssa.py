@@ -1,0 +1,163 @@
+"""Build straight runs of loads, shuffles and stores, each made once and costed as it is added."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+
+from einsmith.plan.ir.numbers import Number
+from einsmith.plan.ir.problem import View
+from einsmith.plan.ir.steps import Epilogue, Form, Put, Read, Repeat, Step, Value, Vector, Wire
+from einsmith.plan.machine.cost import Work, shuffle_work
+from einsmith.plan.machine.machine import Machine
+
+Labels = list[int | None]  # what each lane holds; None for nothing that matters
+
+
+@dataclass
+class Wiring:
+    machine: Machine
+    steps: list[tuple[Step, Work]] = field(default_factory=list)
+    made: dict[Hashable, Value] = field(default_factory=dict)
+
+    @property
+    def work(self) -> Work:
+        return Work(*map(sum, zip(*(work for _, work in self.steps), strict=True)))
+
+    def fork(self) -> "Wiring":
+        """A copy on which to try something out."""
+        return replace(self, steps=[], made=dict(self.made))
+
+    def _add(self, key: Hashable, type: Vector, work: Work, step: Callable[[Value], Step]) -> Value:
+        if key not in self.made:
+            self.made[key] = Value(f"v{len(self.made)}", type)
+            self.steps.append((step(self.made[key]), work))
+        return self.made[key]
+
+    def read(
+        self,
+        name: str,
+        view: View,
+        form: Form,
+        type: Vector,
+        index: Number,
+        count: int | None = None,
+    ) -> Value:
+        work = self.machine.read_work(view, form, type, count)
+        key = (name, form, type, index, count)
+        return self._add(key, type, work, lambda value: Read(value, name, form, index, count))
+
+    def repeat(self, name: str, view: View, type: Vector, lanes: int, index: int) -> Value:
+        """`lanes` elements from `index` on, over and over."""
+        size, target = lanes * type.dtype.size, self.machine.target
+        work = Work(loads=1, shuffles=target.splat_cost)
+        if view.scratch:  # which a compiler keeps in registers
+            work = Work(shuffles=target.crossing_cost)
+        key = (name, "repeat", type, index, lanes)
+        return self._add(key, type, work, lambda value: Repeat(value, name, size, index))
+
+    def apply(self, word: str, *operands: Value) -> Value:
+        type = operands[0].type
+        work = Work(arithmetic=1) if word in ("mul", "madd") else Work(simple=1)
+        return self._add((word, operands), type, work, lambda v: Wire(v, word, type, operands))
+
+    def shuffle(self, first: Value, second: Value, indices: Sequence[int]) -> Value:
+        type, lanes = first.type, first.type.lanes
+        if first == second or max(indices) < lanes or min(indices) >= lanes:
+            first = second = first if max(indices) < lanes else second
+            indices = [index % lanes for index in indices]
+        order = tuple(indices)
+        if order == tuple(range(lanes)):
+            return first
+        work = shuffle_work(self.machine.target, type.block, order)
+        operands = (first, second)
+        return self._add(
+            (operands, order), type, work, lambda v: Wire(v, "shuffle", type, operands, order)
+        )
+
+    def halves(self, type: Vector) -> bool:
+        """Whether the target computes in vectors of half its size."""
+        return type.half.width in self.machine.target.widths
+
+    def half(self, word: str, whole: Value) -> Value:
+        """The "low" or "high" half."""
+        type, work = whole.type, Work(shuffles=word == "high")
+        return self._add((word, whole), type.half, work, lambda v: Wire(v, word, type, (whole,)))
+
+    def join(self, parts: Sequence[Value]) -> Value:
+        """The parts, a power of two of them, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        middle = len(parts) // 2
+        pair = (self.join(parts[:middle]), self.join(parts[middle:]))
+        type = Vector(pair[0].type.dtype, 2 * pair[0].type.width)
+        return self._add(pair, type, Work(simple=1), lambda v: Wire(v, "join", type, pair))
+
+    def put(
+        self,
+        value: Value,
+        output: View,
+        epilogue: Epilogue,
+        index: Number,
+        count: int,
+        stride: Number = 1,
+        cell: tuple[int, int] = (0, 0),
+    ) -> None:
+        """Write the first `count` lanes."""
+        while self.halves(value.type) and 2 * count <= value.type.lanes:
+            value = self.half("low", value)
+        partial = count if count < value.type.lanes else None
+        work = self.machine.write_work(output, epilogue.write, value.type, partial)
+        if epilogue.accumulate != 0:
+            work = work.plus(self.machine.read_work(output, epilogue.read, value.type, partial))
+            work = work.plus(Work(simple=1))
+        if epilogue.finishes:
+            work = work.plus(self.machine.finish_work(epilogue, value.type.width, partial))
+        name = f"result{len(self.steps)}"
+        self.steps.append((Put(name, value, epilogue, index, partial, stride, cell), work))
+
+    def fold(self, reduction: str, sums: Sequence[tuple[Value, Labels]], copies: int) -> Value:
+        """Reduce each run of `copies` lanes that share a label, giving the labels in order."""
+        values = list(sums)
+        near = min(copies, values[0][0].type.block)  # how many of the copies lie within a block
+        while copies > 1:
+            value, labels = values[0]
+            middle = len(labels) // 2
+            if len(values) == 1 and self.halves(value.type):
+                low, high = self.half("low", value), self.half("high", value)
+                if copies > near and labels[:middle] == labels[middle:]:
+                    values, copies = (
+                        [(self.apply(reduction, low, high), labels[:middle])],
+                        copies // 2,
+                    )
+                    continue
+                values = [(low, labels[:middle]), (high, labels[middle:])]
+            if len(values) % 2:
+                values.append((values[-1][0], [None] * len(values[-1][1])))
+            pairs = zip(values[::2], values[1::2], strict=True)
+            values = [self._fold_pair(reduction, *pair, within=near > 1) for pair in pairs]
+            near, copies = max(1, near // 2), copies // 2
+        [(value, labels)] = values
+        wanted = sorted(label for label in labels if label is not None)
+        order = [labels.index(label) for label in wanted]
+        return self.shuffle(value, value, order + list(range(len(order), len(labels))))
+
+    def _fold_pair(
+        self,
+        reduction: str,
+        first: tuple[Value, Labels],
+        second: tuple[Value, Labels],
+        within: bool,
+    ) -> tuple[Value, Labels]:
+        lanes, block = first[0].type.lanes, first[0].type.block
+        if within:
+            starts = (base + source for base in range(0, lanes, block) for source in (0, lanes))
+            evens = [start + n for start in starts for n in range(0, block, 2)]
+            odds = [index + 1 for index in evens]
+        elif lanes == 2 * block:  # one of the two is then a blend
+            evens = [*range(block), *range(3 * block, 4 * block)]
+            odds = list(range(block, 3 * block))
+        else:
+            evens = [index for index in range(2 * lanes) if index // block % 2 == 0]
+            odds = [index + block for index in evens]
+        halves = (self.shuffle(first[0], second[0], indices) for indices in (evens, odds))
+        labels = first[1] + second[1]
+        return self.apply(reduction, *halves), [labels[index] for index in evens]

@@ -1,0 +1,455 @@
+"""How a tile reads a problem's inputs, whatever its size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from einsmith.model.dtypes import Dtype
+from einsmith.plan.ir.kpack import PAIR, SHORT, Group
+from einsmith.plan.ir.loops import nest
+from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple, variable
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.steps import (
+    Bias,
+    Bind,
+    Block,
+    ByLane,
+    Column,
+    Feed,
+    Ladder,
+    Loop,
+    Scope,
+    Step,
+    Term,
+    Tile,
+    Vector,
+    output_binds,
+    walk,
+)
+from einsmith.plan.machine.cost import Work
+from einsmith.plan.machine.machine import Machine
+
+
+def feed_name(index: int) -> str:
+    return chr(ord("a") + index)
+
+
+@dataclass(frozen=True)
+class Feeder:
+    """For tiles whose rows, columns and steps follow three of a problem's letters."""
+
+    problem: Problem
+    machine: Machine
+    vector: Vector
+    row: str | None
+    column: str | None
+    step: str | None
+    folded: bool = False  # the lanes run along the step, not the column
+
+    @property
+    def lane(self) -> str | None:
+        return self.step if self.folded else self.column
+
+    @cached_property
+    def feeds(self) -> tuple[Feed, ...]:
+        feeds = []
+        for index, view in enumerate(self.problem.inputs):
+            row, column, step, lane = (
+                view.strides.get(x or "") for x in (self.row, self.column, self.step, self.lane)
+            )
+            form = self.machine.read_form(view, self.lane, self.vector)
+            whole = bool(view.padded)
+            feeds.append(
+                Feed(feed_name(index), form, row, column, step, lane or 0, whole, view.packed)
+            )
+        if self.parts == 2:  # the first feed is the one taken apart, which is free for a splat
+            feeds.sort(key=lambda feed: (feed.form != "splat", feed.row is not None))
+        return tuple(feeds)
+
+    @cached_property
+    def parts(self) -> int:
+        problem = self.problem
+        pair = problem.is_product and len(problem.inputs) == 2 and self.step is not None
+        pair = pair and not problem.ordered
+        return 2 if pair and problem.work.kind == "complex" and self.vector.width else 1
+
+    @cached_property
+    def _dot_instruction(self) -> bool:
+        """Whether one instruction multiplies groups and adds to a sum, as slowly as on floats."""
+        work = self.problem.work
+        return isinstance(work, Group) and work != PAIR and self.vector.width > 0
+
+    @cached_property
+    def _factors(self) -> Dtype:
+        """What the feeds are held as."""
+        return SHORT if self.machine.shortens(self.problem, self.vector) else self.problem.work
+
+    @cached_property
+    def bias(self) -> Bias | None:
+        """The flip that suits the target's instruction, of the input that leaves least to undo."""
+        work, width = self.problem.work, self.vector.width
+        if not (self._dot_instruction and isinstance(work, Group) and len(self.feeds) == 2):
+            return None
+        if self.machine.instruction(work) == work:
+            return None
+        flips = [Bias(index, flipped) for index in (0, 1) if (flipped := work.flipped(index))]
+        usable = [x for x in flips if self.machine.has("mul", Vector(x.group, width))]
+        return min(usable, key=lambda x: self.feeds[1 - x.feed].values(rows=3, columns=2))
+
+    @cached_property
+    def _lane_feeds(self) -> tuple[ByLane, ...]:
+        """The ways to read a splat feed by whole vectors, on a target that multiplies by a lane."""
+        problem, vector = self.problem, self.vector
+        plain = problem.is_product and len(self.feeds) == 2 and self.parts == 1 and not self.bias
+        if not (plain and self.step and not self.folded and self.machine.has("madd_lane", vector)):
+            return ()
+        found, forms = [], ("vector", "resize") if vector.width == 16 else ("vector",)
+        for index, (feed, view) in enumerate(zip(self.feeds, problem.inputs, strict=True)):
+            by_row, by_step = (
+                self.machine.read_form(view, x, vector) for x in (self.row, self.step)
+            )
+            fixed = isinstance(problem.extent(self.step), int) and self._steps >= vector.block
+            if feed.form == "splat" and by_row in forms:
+                found.append(ByLane(index, by_row, "row", 0))
+            elif feed.form == "splat" and by_step in forms and fixed:
+                found.append(ByLane(index, by_step, "step", 0))
+        return tuple(found)
+
+    @cached_property
+    def counts_at_run_time(self) -> bool:
+        """Whether a partial vector may have a length that only the run knows."""
+        return all(feed.form != "lanes" for feed in self.feeds)
+
+    @cached_property
+    def _stride(self) -> int:
+        """How far one step goes along its letter."""
+        return self.vector.lanes if self.folded else 1
+
+    @cached_property
+    def _steps(self) -> int:
+        return ceil_div(self.problem.typical([self.step]), self._stride)
+
+    @cached_property
+    def _outer_sums(self) -> list[str]:
+        return [x for x in self.problem.summed if x != self.step]
+
+    @cached_property
+    def _strided_scalars(self) -> bool:
+        strides = (stride for view in self.problem.inputs for stride in view.strides.values())
+        return not self.vector.width and not all(isinstance(stride, int) for stride in strides)
+
+    @cached_property
+    def _pads(self) -> bool:
+        """Whether the zeros that fill a partial step would change the result."""
+        problem = self.problem
+        keeps_zero = len(problem.inputs) == 1 or problem.operation in ("mul", "add", "sub")
+        zero_filled = all(feed.form in ("vector", "resize", "zip") for feed in self.feeds)
+        return not (keeps_zero and zero_filled and problem.reduction == "add")
+
+
+LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
+MOST_TRIPS = 28  # past about so many, a branch predictor misses the end of a loop
+MOST_SPLITS = 8
+SMALL_ROWS = (4, 3, 2)
+WIDE_ROWS = 5  # few registers can give a lane to a multiplication of over 16 bytes
+# With a run-time stride, each row of a tile takes a general register.
+MOST_ROWS, MOST_STRIDED_ROWS = 16, 8
+
+
+class Shape(NamedTuple):
+    rows: int
+    columns: tuple[Column, ...]
+    splits: int = 1
+
+    @property
+    def cells(self) -> int:
+        return self.rows * len(self.columns)
+
+
+@dataclass(frozen=True)
+class Sizer(Feeder):
+    lean_below: int = 0  # tiles with fewer rows are seldom run, so their sums are not unrolled
+    _reads: dict[tuple[str, str, int, Number | None], Work] = field(
+        default_factory=dict, init=False
+    )
+
+    def _by_lane(self, shape: Shape) -> ByLane | None:
+        lanes = self.vector.block
+        for way in self._lane_feeds:
+            if way.along == "row" and shape.rows >= lanes:
+                return way._replace(covered=shape.rows - shape.rows % lanes)
+            held = shape.cells * shape.splits + shape.rows + min(2, len(shape.columns))
+            held += self._registers // 10  # gcc needs a few to rename sums at the end of a turn
+            fits = held <= self._registers and (self.vector.width == 16 or shape.rows <= WIDE_ROWS)
+            if way.along == "step" and fits and lanes % shape.splits == 0:
+                return way._replace(covered=self._steps - self._steps % lanes)
+        return None
+
+    def _period(self, shape: Shape) -> int:
+        """The steps in a turn of the loop."""
+        way = self._by_lane(shape)
+        return self.vector.block if way and way.along == "step" else shape.splits
+
+    def _biases(self, shape: Shape) -> int:
+        """The extra sums that undo a flip."""
+        other = self.bias and self.feeds[1 - self.bias.feed]
+        return other.values(shape.rows, len(shape.columns)) if other else 0
+
+    def _held(self, shape: Shape, by_column: bool) -> int:
+        """The registers that feeds occupy during a step."""
+        held, columns = 0, len(shape.columns)
+        for index, feed in enumerate(self.feeds):
+            by_row, by_col = feed.row is not None, feed.column is not None
+            if by_column and by_row and not by_col and columns > 1:
+                held += shape.rows * (self.parts if index == 0 else 1)
+            elif not by_column and by_col and not by_row and shape.rows * self.parts > 1:
+                held += columns
+            else:
+                held += 1
+        return held
+
+    @cached_property
+    def _registers(self) -> int:
+        """Those left once constants, conversions and unfused operations have theirs."""
+        problem = self.problem
+        spare = 0 if problem.is_product and problem.work.kind in ("float", "complex") else 1
+        converted = any(feed.form in ("resize", "zip", "lanes") for feed in self.feeds)
+        spare += 2 * (converted and self._factors != SHORT)
+        spare += self.bias is not None
+        if self._dot_instruction and self.machine.target.registers >= 32:
+            spare += 1  # gcc copies a sum on its way into the intrinsic's type
+        if isinstance(problem.work, Group) and not self.machine.target.widths:
+            spare += problem.work.members  # addresses and unpacked members share these registers
+        return self.machine.target.registers - spare - self.folded
+
+    def _room(self, shape: Shape, by_column: bool) -> int:
+        """How many splits the registers hold."""
+        masks = shape.columns[-1].used is not None
+        free = self._registers - masks - self._held(shape, by_column)
+        return free // (shape.cells * self.parts + self._biases(shape))
+
+    def most_splits(self, shape: Shape) -> int:
+        return max(self._room(shape, False), self._room(shape, True), shape.cells == 1)
+
+    def fits(self, shape: Shape) -> bool:
+        return self.most_splits(shape) >= shape.splits
+
+    def most_rows(self, columns: tuple[Column, ...]) -> int:
+        if self.row is None:
+            return 1
+        if self.machine.small:  # one tile for all the rows
+            extent, worth = self.problem.extents[self.row], self.vector.width and self.step
+            even = (
+                n for n in SMALL_ROWS if is_multiple(extent, n) and self.fits(Shape(n, columns))
+            )
+            return next(even, 1) if worth else 1
+        fixed = all(isinstance(v.strides.get(self.row, 0), int) for v in self.problem.views)
+        most = min(MOST_ROWS if fixed else MOST_STRIDED_ROWS, self.problem.typical([self.row]))
+        most = min(most, self._registers // (len(columns) * self.parts)) or 1
+        return next((r for r in range(most, 0, -1) if self.fits(Shape(r, columns))), 0)
+
+    def best(self, rows: int, columns: tuple[Column, ...], finish: Work) -> tuple[float, Shape]:
+        """The cycles of a tile with the best number of splits, and its shape."""
+        shape = Shape(rows, columns)
+        step, target = self._step_work(shape), self.machine.target
+        # More chains than keep every port busy gain nothing.
+        enough = ceil_div(int(target.latency * target.arithmetic_ports), shape.cells * self.parts)
+        enough = 1 if self.problem.ordered or self.machine.small else enough
+        best = self._cycles(shape, step, finish), shape
+        for splits in range(2, min(MOST_SPLITS, self._steps, self.most_splits(shape), enough) + 1):
+            split = Shape(rows, columns, splits)
+            if (cycles := self._cycles(split, step, finish) * (1 + splits / 200)) < best[0]:
+                best = cycles, split
+        return best
+
+    @cached_property
+    def _cell_work(self) -> Work:
+        problem, count = self.problem, len(self.problem.inputs)
+        if isinstance(problem.work, Group) and not self.machine.keeps_lanes(problem.work):
+            return Work(arithmetic=problem.work.members)
+        if self._dot_instruction or self._factors == SHORT:
+            return Work(arithmetic=1)
+        if isinstance(problem.work, Group):
+            return Work(arithmetic=self.machine.target.arithmetic_ports, simple=1)
+        if problem.is_product:
+            complex_cost = 4 if problem.work.kind == "complex" and self.parts == 1 else self.parts
+            integer_cost = 2 if problem.work.is_integer else 1
+            return Work(arithmetic=max(count - 1, 1) * complex_cost * integer_cost)
+        return Work(simple=count + 2 * (problem.reduction != "add"))
+
+    def _step_work(self, shape: Shape) -> Work:
+        work, overrun = Work().plus(self._cell_work, shape.cells), self._may_overrun(shape)
+        first, last = shape.columns[0], shape.columns[-1]
+        if self.bias:
+            flips = self.feeds[self.bias.feed].values(shape.rows, len(shape.columns))
+            work = work.plus(self._cell_work, self._biases(shape)).plus(Work(simple=flips))
+        way = self._by_lane(shape)
+        for feed in self.feeds:
+            times: float = shape.rows if feed.row is not None else 1
+            if way and feed is self.feeds[way.feed]:
+                share = times * way.covered / (shape.rows if way.along == "row" else self._steps)
+                whole = self._read(replace(feed, form=way.form), first.width, None)
+                work, times = work.plus(whole, share / self.vector.block), times - share
+            if self.parts == 2 and feed is self.feeds[0]:
+                times *= 2
+            if feed.column is None:
+                work = work.plus(self._read(feed, first.width, None), times)
+            else:
+                work = work.plus(
+                    self._read(feed, first.width, None), times * (len(shape.columns) - 1)
+                )
+                used = None if feed.whole or overrun else last.used
+                work = work.plus(self._read(feed, last.width, used), times)
+        return work
+
+    def _read(self, feed: Feed, width: int, used: Number | None) -> Work:
+        key = (feed.name, feed.form, width, used)
+        if key not in self._reads:
+            view = self.problem.inputs[ord(feed.name) - ord("a")]
+            vector = Vector(SHORT if self._factors == SHORT else self.vector.dtype, width)
+            self._reads[key] = self.machine.read_work(view, feed.form, vector, used)
+        return self._reads[key]
+
+    def _cycles(self, shape: Shape, step: Work, finish: Work) -> float:
+        target = self.machine.target
+        steps = self._steps * self.problem.typical(self._outer_sums)
+        merges = (shape.splits * self.parts - 1) * shape.cells
+        trips = (
+            0 if self._written_out(shape) else steps / max(self._unroll(shape), self._period(shape))
+        )
+        work = finish.plus(step, steps).plus(Work(simple=merges, overhead=3 + 3 * trips))
+        slow = self.problem.work.kind in ("float", "complex") or self._dot_instruction
+        latency = target.latency if slow else 1
+        return work.cycles(target, latency * (steps / shape.splits + shape.splits.bit_length()))
+
+    def _written_out(self, shape: Shape) -> bool:
+        fixed = isinstance(self.problem.extent(self.step), int)
+        if self.machine.small:
+            return fixed and self._steps == 1
+        weight = 1 if self.counts_at_run_time else self.vector.lanes
+        size = self._steps * shape.cells * self.parts * weight
+        small = size <= self.machine.target.unroll_limit and shape.rows >= self.lean_below
+        return fixed and (small or self._steps < shape.splits + 2 * self._unroll(shape))
+
+    def _unroll(self, shape: Shape) -> int:
+        limit = self.machine.target.unroll_limit
+        if shape.rows < self.lean_below or self.machine.small:
+            return 1
+        turns = ceil_div(min(LOOP_BODY, limit // 4), shape.cells * shape.splits * self.parts)
+        if limit >= 64:
+            turns = max(turns, ceil_div(self._steps, MOST_TRIPS * shape.splits))
+        return shape.splits * min(turns, max(1, 4 // shape.splits))
+
+    def unrolling(self, shape: Shape) -> str:
+        if self.step is None:
+            return "no sum"
+        how = "written out" if self._written_out(shape) else f"unrolled by {self._unroll(shape)}"
+        return f"{self.step} {how}" + (f" in {shape.splits} sums" if shape.splits > 1 else "")
+
+    def _may_overrun(self, shape: Shape) -> bool:
+        """Whether every step but the last is followed by enough elements to fill its vector."""
+        column = shape.columns[-1]
+        if not isinstance(column.used, int) or not isinstance(self.problem.extent(self.step), int):
+            return False
+        if self.machine.small:
+            return False
+        excess = Vector(self.vector.dtype, column.width).lanes - column.used
+        return self.counts_at_run_time and all(
+            view.padded or (view.dense and isinstance(step, int) and step >= excess * view.unit)
+            for view in self.problem.inputs
+            if self.column in view.strides
+            for step in [view.strides.get(self.step or "", 0)]
+        )
+
+
+@dataclass(frozen=True)
+class Tiler(Sizer):
+    def build(self, problem: Problem, shape: Shape, finish: Block, start: Block = ()) -> Tile:
+        """The tile that starts where `problem`, a shifted `self.problem`, does.
+
+        Like `finish`, `start` may use the output. It comes before the first term.
+        """
+        fixed = isinstance(problem.extent(self.step), int)
+        neutral = not fixed or bool(self._outer_sums) or not problem.inputs
+        neutral = neutral or bool(start) or (self.machine.small and self._steps > 1)
+
+        def body(here: Problem) -> Block:
+            # A compiler that sees a splat of what was just stored makes shuffles of it.
+            splats = {
+                feed.name for feed in self.feeds if feed.form == "splat" and self.vector.width
+            }
+            named = ((feed_name(index), view) for index, view in enumerate(here.inputs))
+            binds = tuple(
+                Bind(x, view, concealed=view.scratch and x in splats) for x, view in named
+            )
+            return binds + tuple(self._terms(here, shape, neutral)) if binds else ()
+
+        steps, way = nest(problem, self._outer_sums, body), self._by_lane(shape)
+        along_steps = way is not None and way.along == "step"
+        if way and along_steps:
+            terms = sum(isinstance(step, Term) for step in walk(steps))
+            way = way._replace(covered=terms - self._steps % self.vector.block)
+        return Tile(
+            problem.operation,
+            problem.reduction,
+            self._factors,
+            self.machine.term_dtype(problem, self.vector.width),
+            problem.accumulator,
+            fused=problem.is_product and len(problem.inputs) > 1,
+            rows=shape.rows,
+            columns=shape.columns,
+            splits=shape.splits,
+            parts=self.parts,
+            by_column=along_steps
+            or self._room(shape, False) < shape.splits <= self._room(shape, True),
+            crowded=self._registers - shape.cells * shape.splits * self.parts <= 7,
+            feeds=self.feeds,
+            starts_neutral=neutral,
+            bias=self.bias,
+            by_lane=way,
+            keeps_sign=problem.ordered and problem.reduction == "add" and bool(problem.inputs),
+            body=(Scope((*output_binds(problem), *start)), *steps) if start else steps,
+            finish=(*output_binds(problem), *finish),
+        )
+
+    def _terms(self, problem: Problem, shape: Shape, neutral: bool) -> Iterator[Step]:
+        """A turn of the loop takes one step for each split. The compiler is asked to unroll it,
+        since unrolling in the source costs gcc its grip on addresses and registers."""
+        extent, stride, splits = problem.extent(self.step), self._stride, shape.splits
+        period = self._period(shape)
+        counter, unroll = problem.fresh(f"i_{self.step}"), max(1, self._unroll(shape) // period)
+        index, overrun = variable(counter), self._may_overrun(shape)
+        turn = tuple(
+            Term(
+                index + n * stride,
+                n % splits,
+                overrun=overrun,
+                as_written=self._strided_scalars and n == 0,
+            )
+            for n in range(period)
+        )
+
+        if not isinstance(extent, int):
+            rungs = {splits * stride: turn, stride: turn[:1]}
+            rest = (Term(index, count=extent - index, pad=self._pads),) if stride > 1 else ()
+            yield Ladder(counter, extent, tuple(rungs.items()), rest, unroll=unroll)
+            return
+
+        def single(n: int) -> Term:
+            left = extent - n * stride
+            count = left if left < stride else None
+            first = n < splits and not neutral
+            pad = count is not None and self._pads
+            settle = problem.accumulator.is_integer and self._written_out(shape) and not first
+            flags = (overrun and left > 1, pad, settle, self._strided_scalars and n == 0)
+            return Term(n * stride, n % splits, first, count, *flags)
+
+        steps = ceil_div(extent, stride)
+        head = steps if self._written_out(shape) else 0 if neutral else period
+        peeled = overrun or extent % stride != 0
+        end = head + max(0, steps - head - peeled) // period * period
+        yield from map(single, range(head))
+        if end > head:
+            yield Loop(counter, head * stride, end * stride, period * stride, turn, unroll=unroll)
+        yield from map(single, range(end, steps))

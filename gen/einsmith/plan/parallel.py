@@ -1,0 +1,116 @@
+"""Share a problem among threads, in chunks that its sizes alone decide."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from einsmith.plan.constants.window import has_memory
+from einsmith.plan.gemm import driver
+from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.numbers import Number, product, variable
+from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.roles import roles
+from einsmith.plan.ir.steps import Block, Invoke, Let, Loop, Plan, Routine, Scope, Solve, Test
+
+PARALLEL_WORK = 1 << 17  # terms from which threads pay, where each term is a load from memory
+CHUNK_WORK = 1 << 14
+MOST_CHUNKS = 64
+ROW_GRAIN, LANE_GRAIN = 16, 256  # a chunk's extent is a multiple, so that it holds whole tiles
+PRODUCT_GRAIN = 32  # rows of a large product, as every chunk packs the other input anew
+
+
+def plan(problem: Problem, name: str, solve: Solve) -> Plan:
+    """`name` is for the routine that does one chunk."""
+    found = roles(problem)
+    letters, grain = problem.free, ROW_GRAIN
+    if found and driver.is_large(problem, found):
+        letters, grain = [x for x in letters if x not in (found.m, found.n)], 1
+        if not letters and problem.resumable:
+            return solve(problem)
+        letters, grain = (letters, grain) if letters else ([found.m], PRODUCT_GRAIN)
+    total = product(problem.extents.values())
+    if (
+        not letters
+        or problem.output.reach.serial
+        or (isinstance(total, int) and total < PARALLEL_WORK)
+    ):
+        return solve(problem)
+    letter = max(letters, key=lambda x: min(problem.typical([x]), 4 * ROW_GRAIN))
+    if problem.output.runs_along(letter) and not any(
+        view.runs_along(x)
+        for view in problem.inputs
+        for x in problem.summed
+        if letter in view.strides
+    ):
+        grain = LANE_GRAIN
+    elif grain == ROW_GRAIN and problem.typical(set(problem.free) - {letter}) >= 4 * LANE_GRAIN:
+        grain = 1
+    each = product(e for x, e in problem.extents.items() if x != letter)
+    chunks = Chunks(name, letter, problem.extents[letter], grain, each, problem.fresh("chunk"))
+    part = problem.part(letter, variable(chunks.start), variable(chunks.length))
+    inner = solve(part)
+
+    def steps() -> Block:
+        views = (x for view in problem.views for x in (*view.reach.indices, view) if has_memory(x))
+        return chunks.steps(inner.steps(), views, {problem.output.pointer}, part.variables())
+
+    return Plan(f"threads along {letter}; {inner.label}", inner.cycles, steps)
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """A letter cut into chunks, each a multiple of `grain`, for a routine called `name`."""
+
+    name: str
+    letter: str
+    extent: Number
+    grain: int
+    each: Number  # terms for one index of the letter; never 0
+    start: str  # the routine's parameter for where its chunk starts
+
+    @property
+    def length(self) -> str:
+        return f"{self.start}_length"
+
+    @property
+    def is_trifling(self) -> bool:
+        total = self.extent * self.each
+        return isinstance(total, int) and total < PARALLEL_WORK
+
+    def steps(
+        self, body: Block, views: Iterable[View], written: set[str], numbers: set[str]
+    ) -> Block:
+        """Run `body` for each chunk. It may use the pointers of `views`, and `numbers`."""
+        start, length, extent, grain = self.start, self.length, self.extent, self.grain
+        names = sorted(numbers | {start, length})
+        pointers = sorted(
+            {v.pointer: v.dtype for v in views}.items(), key=lambda p: p[0] in written
+        )
+        note = f"One thread's chunk along {self.letter}."
+        *inputs, output = pointers
+        routine = Routine(
+            self.name, tuple(inputs), output, tuple(names), body, note, frozenset(written)
+        )
+        passed = tuple(View(pointer, dtype, {}) for pointer, dtype in pointers)
+
+        def run(first: Number, count: Number) -> Block:
+            given = {start: first, length: count}
+            return (Invoke(routine, passed, tuple(given.get(x, variable(x)) for x in names)),)
+
+        # Enough work to be worth a call, and no more chunks than keep every thread busy.
+        setup: Block = ()
+        size: Number = grain
+        for let in (
+            Let(f"{start}_grains", "quotient", CHUNK_WORK, grain * self.each),
+            Let(f"{start}_share", "quotient", extent, MOST_CHUNKS * grain),
+        ):
+            if isinstance(let.left, int) and isinstance(let.right, int):
+                size += grain * (let.left // let.right)
+            else:
+                setup, size = (*setup, let), size + grain * variable(let.name)
+        clamp = Let(length, "smaller", extent - variable(start), size)
+        loop = Loop(start, 0, extent, size, (clamp, *run(variable(start), variable(length))), True)
+        worthwhile = [
+            Test("product_reaches", extent * self.each, PARALLEL_WORK),
+            Test("at_least", extent, size + 1),
+        ]
+        return (Scope(setup + branch(worthwhile, lambda: (loop,), lambda: run(0, extent))),)

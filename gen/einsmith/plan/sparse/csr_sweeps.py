@@ -1,0 +1,156 @@
+"""Run the tables of a sparse product along its lanes, in blocks if those are long."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from einsmith.plan.ir.loops import branch, nest
+from einsmith.plan.ir.numbers import Number, variable
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.steps import Block, Fence, Let, Loop, Plan, Scope, Test
+from einsmith.plan.sparse import sections
+from einsmith.plan.sparse.csr import Tables
+from einsmith.plan.sparse.lanes import MOST_STREAMS, Lanes
+from einsmith.plan.sparse.product import Product
+from einsmith.plan.sparse.sections import Section
+
+# Where a group has few rows of input, each is read in long runs, which the CPU's own prefetcher
+# follows. Otherwise a block is short enough for the nearer caches, and the next one is asked for.
+RUN_BYTES, FAR_BLOCK_BYTES, NEAR_BLOCK_BYTES = 1 << 13, 4 << 20, 48 << 10
+PASS_BYTES = 1 << 19  # of the output, which several passes add to
+MOST_SORTED = 1 << 16  # terms of a product with one column, past which its rows go singly
+GRAIN = 24  # vectors, which make whole strips of any width
+FAR_BYTES = 20  # that a long run brings in a cycle
+STREAM_BYTES = 16 << 20  # of the operands, from which the output would only evict itself
+
+
+def candidates(product: Product, lanes: Lanes) -> Iterator[Plan]:
+    yield Sweep(product, lanes, sections.singly(product)).plan()
+    dense = [view for view in product.problem.inputs if not view.entries]
+    still = all(axis.letter not in view.strides for view in dense for axis in product.axes)
+    if not (product.fixed and dense and still) or lanes.machine.small or product.problem.ordered:
+        return
+    if lanes.letter is None and product.count > MOST_SORTED:
+        return
+    variants = [[product], sections.filled(product)]
+    if lanes.is_long(product.streams):
+        variants.append(sections.passes(product))
+    for parts in filter(None, variants):
+        found = [section for part in parts for section in sections.shared(part)]
+        # Empty rows are all alike, so they count as a full group even where tables leave them out.
+        empty = sections.HEIGHTS[0] if product.mostly_empty else 1
+        if (height := max([empty, *(section.height for section in found)])) > 1:
+            yield Sweep(product, lanes, found, height).plan()
+
+
+@dataclass(frozen=True)
+class Sweep:
+    product: Product
+    lanes: Lanes
+    sections: Sequence[Section]
+    height: int = 1  # the most rows that go together
+
+    @cached_property
+    def _passes(self) -> int:
+        return len({id(section.product) for section in self.sections})
+
+    def _tables(self, lanes: Lanes, ahead: Number | None = None) -> Iterator[Tables]:
+        for section in self.sections:
+            own = replace(lanes, problem=section.product.problem)
+            yield Tables(section.product, own, section, ahead)
+
+    def plan(self) -> Plan:
+        product, problem, lanes = self.product, self.product.problem, self.lanes
+        outer = [x for x in product.others if x != lanes.letter]
+        cycles = sum(table.cycles() for table in self._tables(lanes))
+        terms = sum(sum(s.kinds.values()) * s.height for s in self.sections)
+        if self._is_long and self._is_followed:
+            rows = sum(sum(s.kinds.values()) + len(s.groups) * s.height for s in self.sections)
+            cycles = max(
+                cycles, rows * problem.typical([lanes.letter]) * problem.work.size / FAR_BYTES
+            )
+        along = f" along {lanes.letter}" if lanes.letter else ""
+        label = f"{lanes.vector}{along}, {terms} terms from tables"
+        label += f", up to {self.height} rows at a time" * (self.height > 1)
+        label += f", in {self._passes} passes" * (self._passes > 1)
+
+        def steps() -> Block:
+            sweep = self
+            if self._is_long and self._is_followed and self._passes == 1:
+                sweep = replace(self, sections=list(map(sections.by_neighbours, self.sections)))
+            if self._prefetches:
+                sweep = replace(self, sections=sections.with_prefetches(self.sections))
+            return nest(problem, outer, sweep._along) if self.sections else ()
+
+        return Plan(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
+
+    @property
+    def _is_long(self) -> bool:
+        lanes = self.lanes
+        if lanes.machine.small or self.product.triangle_across(lanes.letter):
+            return False
+        return lanes.is_long(self.product.streams)
+
+    @property
+    def _is_followed(self) -> bool:
+        groups = sum(len(section.groups) for section in self.sections)
+        return (
+            sum(sum(section.kinds.values()) for section in self.sections) <= MOST_STREAMS * groups
+        )
+
+    @property
+    def _prefetches(self) -> bool:
+        product, groups = self.product, sum(len(section.groups) for section in self.sections)
+        simple = product.fixed and len(product.summed) == 1 and self.lanes.vector.width > 0
+        few = product.problem.typical(product.problem.summed) <= 2 * MOST_STREAMS * groups
+        return self._is_long and simple and few and not self._is_followed
+
+    def _rows(self, here: Problem, lanes: Lanes, ahead: Number | None = None) -> Block:
+        return tuple(
+            Scope(
+                (
+                    *table.section.constants(),
+                    *table.steps(replace(here, accumulate=table.accumulate)),
+                )
+            )
+            for table in self._tables(lanes, ahead)
+        )
+
+    def _along(self, here: Problem) -> Block:
+        lanes, letter, output = self.lanes, self.lanes.letter or "", here.output
+        if not self._is_long:
+            return self._rows(here, lanes)
+        streams = here.accumulate == 0 and lanes.epilogue(lanes.vector).write == "vector"
+        streams &= not output.scratch and all(tap.pointer != output.pointer for tap in here.taps)
+        streams &= (
+            self._passes == 1 and self.product.count > 0 and letter not in (here.bounds or {})
+        )
+        if not (streams and lanes.machine.has("stream", lanes.vector)):
+            return self._blocks(here, lanes)
+        least = STREAM_BYTES // (self.product.streams * output.dtype.size)
+        steps = [output.offset, *(s for x, s in output.strides.items() if x != letter)]
+        tests = [Test("at_least", here.extents[letter], least)]
+        tests += [Test("divides", lanes.vector.lanes, step) for step in steps]
+        tests.append(Test("aligns", lanes.vector.width, variable(output.pointer)))
+
+        def streaming() -> Block:
+            return (*self._blocks(here, replace(lanes, streams=True)), Fence(lanes.vector))
+
+        return branch(tests, streaming, lambda: self._blocks(here, lanes))
+
+    def _blocks(self, here: Problem, lanes: Lanes) -> Block:
+        letter, grain = lanes.letter or "", GRAIN * lanes.vector.lanes
+        length = NEAR_BLOCK_BYTES // here.typical(here.summed)
+        if self._is_followed:
+            length = min(RUN_BYTES, FAR_BLOCK_BYTES // here.typical(here.summed))
+        if self._passes > 1:
+            length = min(length, PASS_BYTES // self.product.height)
+        size = max(1, length // (here.work.size * grain)) * grain
+        start, count, ahead = (here.fresh(f"{x}_{letter}") for x in ("block", "count", "ahead"))
+        left = here.extents[letter] - variable(start)
+        lets = [Let(count, "smaller", left, size)]
+        prefetches = any(section.wanted for section in self.sections)
+        lets += [Let(ahead, "smaller", left - variable(count), size)] * prefetches
+        part = here.part(letter, variable(start), variable(count))
+        rows = self._rows(part, lanes, variable(ahead) if prefetches else None)
+        return (Loop(start, 0, here.extents[letter], size, (*lets, *rows)),)

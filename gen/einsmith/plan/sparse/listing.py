@@ -1,0 +1,112 @@
+"""A table of a few places in a vast window, and the loop over those that a problem covers."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from einsmith.plan.constants import data
+from einsmith.plan.constants.window import Axis, Indices
+from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.numbers import Number, ceil_div, variable
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.steps import Block, Constant, Fetch, Let, Loop, Step, Test
+
+Position = Mapping[str, Number]  # the problem's own indices, by letter
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A problem inside loops, as over blocks or threads' chunks, covers only part of its window.
+
+    So that it need not look at every place, they are sorted along the longest axis on which it
+    moves. That axis is cut into about as many buckets as there are places, and a second table says
+    where each bucket starts. The loop goes over the buckets that the problem touches.
+    """
+
+    problem: Problem
+    axes: Sequence[Axis]
+    groups: Sequence[tuple[Indices, ...]]  # of places, as `in_order` sorts them; one a turn
+    stem: str  # of the names that it declares
+
+    @cached_property
+    def _key(self) -> int | None:
+        return _key(self.problem, self.axes)
+
+    @property
+    def _bucket(self) -> int:
+        assert self._key is not None
+        return ceil_div(self.axes[self._key].extent, len(self.groups))
+
+    def _name(self, word: str, axis: int | None = None) -> str:
+        name = self.stem + word
+        if axis is not None:  # an axis that stands for a loop has no letter fit for C
+            letter = self.axes[axis].letter
+            name += f"_{letter}" if letter in self.problem.extents else f"_{axis}"
+        return self.problem.fresh(name)
+
+    def constants(self) -> Iterator[Constant]:
+        for n in range(len(self.axes)):
+            indices = [place[n] for group in self.groups for place in group]
+            yield Constant(self._name("s", n), data.indices(indices))
+        if self._key is not None:
+            keys = [group[0][self._key] for group in self.groups]
+            edges = range(0, self.axes[self._key].extent + self._bucket, self._bucket)
+            starts = [bisect_left(keys, edge) for edge in edges]
+            yield Constant(self._name("_buckets"), data.indices(starts))
+
+    def loop(self, body: Callable[[Sequence[Position], Number], Block]) -> Block:
+        """`body` for each group that the problem covers, given its positions and its number."""
+        counter, height = self._name("_group"), len(self.groups[0])
+        group, fetches, positions, tests = variable(counter), [], [], []
+        for i in range(height):
+            position: dict[str, Number] = {}
+            for n, axis in enumerate(self.axes):
+                name = self._name(str(i), n)
+                fetches.append(Fetch(name, self._name("s", n), group * height + i))
+                index, length = variable(name) - axis.shift, _length(self.problem, axis)
+                if _moves(self.problem, axis):
+                    tests += [Test("at_least", index, 0), Test("at_least", length, index + 1)]
+                if axis.letter in self.problem.extents:
+                    position[axis.letter] = index
+            positions.append(position)
+        opening, first, stop = self._span()
+        inside = branch(tests, lambda: body(positions, group))
+        return (*opening, Loop(counter, first, stop, 1, (*fetches, *inside)))
+
+    def _span(self) -> tuple[Sequence[Step], Number, Number]:
+        """The groups that the loop looks at, after the steps that find them."""
+        if self._key is None:
+            return (), 0, len(self.groups)
+        axis, table = self.axes[self._key], self._name("_buckets")
+        low, high, first, stop = map(self._name, ("_low", "_high", "_first", "_stop"))
+        end = axis.shift + _length(self.problem, axis)
+        steps = (
+            Let(low, "quotient", axis.shift, self._bucket),
+            Let(high, "quotient", end - 1, self._bucket),
+            Fetch(first, table, variable(low)),
+            Fetch(stop, table, variable(high) + 1),
+        )
+        return steps, variable(first), variable(stop)
+
+
+def in_order(problem: Problem, axes: Sequence[Axis], places: Iterable[Indices]) -> list[Indices]:
+    """The places as a Listing needs them. Those of a problem that never moves keep their order."""
+    key = _key(problem, axes)
+    return list(places) if key is None else sorted(places, key=lambda place: place[key])
+
+
+def _length(problem: Problem, axis: Axis) -> Number:
+    return problem.extents.get(axis.letter, 1)
+
+
+def _moves(problem: Problem, axis: Axis) -> bool:
+    """Whether the problem may cover only a part of the axis."""
+    return axis.shift != 0 or axis.extent != _length(problem, axis)
+
+
+def _key(problem: Problem, axes: Sequence[Axis]) -> int | None:
+    moving = (n for n, axis in enumerate(axes) if _moves(problem, axis))
+    return max(moving, key=lambda n: axes[n].extent, default=None)

@@ -13,7 +13,7 @@ from einsmith.model import dtypes
 from einsmith.model.operand import Known
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.numbers import variable
-from einsmith.plan.ir.problem import Entries, Finish, Problem, View, dense_strides
+from einsmith.plan.ir.problem import Entries, EpilogueOp, Problem, View, dense_strides
 from einsmith.plan.library import Function, Planner
 from einsmith.plan.search import Search
 from einsmith.plan.transform import blocking
@@ -109,10 +109,10 @@ class Instance:
             strides = dense_strides(letters, extents)
             views.append(View(name, dtype, strides, entries=known and Entries(known, strides)))
         work = case.dtypes[-1].working
-        finishes = (Finish("sub", (replace(views[-1], pointer="p_c"),)),) * case.tap
+        epilogue_ops = (EpilogueOp("sub", (replace(views[-1], pointer="p_c"),)),) * case.tap
         return Problem(
             extents, tuple(views[:-1]), views[-1], case.operation, "add", work, work,
-            case.accumulate, finishes=finishes, triangle=case.triangle,
+            case.accumulate, epilogue_ops=epilogue_ops, triangle=case.triangle,
         )  # fmt: skip
 
     def plans(self, machine, most):

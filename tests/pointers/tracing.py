@@ -93,7 +93,7 @@ def _ends(turns):
 
 def _climb(ladder, names):
     at, stop = 0, _value(ladder.stop, names)
-    for rung, (size, body) in enumerate(ladder.rungs):
+    for rung, (size, body) in enumerate(ladder.bodies):
         least = max(size, ladder.reserves[rung] if ladder.reserves else 0)
         turns = range(at, stop - least + 1, size)
         turns = range(at, at + size * (len(turns) + (at + size * (len(turns) + 1) == stop)), size)
@@ -124,7 +124,7 @@ def _run(block, outer):
                 span = (_value(x, names) for x in (step.start, step.stop, step.step))
                 for turn in _ends(range(*span)):
                     _run(step.body, names | {step.counter: turn})
-            case steps.Ladder():
+            case steps.SplitLoop():
                 _climb(step, names)
             case steps.Branch():
                 _run(

@@ -12,17 +12,17 @@ from einsmith.plan.ir.steps import (
     Clear,
     Constant,
     Epilogue,
+    EpilogueOperand,
     Fence,
     Fetch,
-    Put,
+    Instruction,
     Read,
     Repeat,
     Step,
-    Store,
-    Tap,
+    StoreTile,
+    StoreValue,
     Term,
     Update,
-    Wire,
 )
 
 
@@ -36,24 +36,30 @@ def _accumulating(epilogue: Epilogue, accumulation: Call) -> list[Call]:
     ]
 
 
-def _finishes(epilogue: Epilogue, macro: str, tap: Callable[[Tap], Call]) -> Iterator[Call]:
-    for finish, taps in epilogue.finishes:
-        arguments = list(map(tap, taps))
+def _finishes(
+    epilogue: Epilogue, macro: str, tap: Callable[[EpilogueOperand], Call]
+) -> Iterator[Call]:
+    for finish, epilogue_operands in epilogue.epilogue_ops:
+        arguments = list(map(tap, epilogue_operands))
         arguments.insert(finish.place, call("THE_SUM"))
         step = call(macro, finish.word, arguments)
         if finish.unless_zero:
-            yield from (call("UNLESS_ZERO", taps[0].name, taps[0].dtype), step, call("CLOSE"))
+            yield from (
+                call("UNLESS_ZERO", epilogue_operands[0].name, epilogue_operands[0].dtype),
+                step,
+                call("CLOSE"),
+            )
         else:
             yield step
 
 
-def _tile_tap(tap: Tap) -> Call:
+def _tile_tap(tap: EpilogueOperand) -> Call:
     return call("TAP", tap.name, tap.form, tap.dtype, factor(tap.row), factor(tap.lane))
 
 
-def _wire_tap(put: Put, tap: Tap) -> Call:
-    index = put.cell[0] * (tap.row or 0) + put.cell[1] * (tap.lane or 0)
-    where = (number(index), factor(put.count), factor(tap.lane))
+def _wire_tap(store: StoreValue, tap: EpilogueOperand) -> Call:
+    index = store.cell[0] * (tap.row or 0) + store.cell[1] * (tap.lane or 0)
+    where = (number(index), factor(store.count), factor(tap.lane))
     return call("WIRE_TAP", tap.name, tap.form, tap.dtype, *where)
 
 
@@ -84,7 +90,7 @@ def leaf(step: Step) -> Iterator[Call]:
                 step.pad,
                 step.settle,
             )
-        case Store(epilogue=epilogue):
+        case StoreTile(epilogue=epilogue):
             row = factor(step.row)
             if isinstance(step.row, Poly):
                 yield call("LATE", "out_row", row)
@@ -120,7 +126,7 @@ def leaf(step: Step) -> Iterator[Call]:
                 step.size,
                 number(step.index),
             )
-        case Wire(value=value):
+        case Instruction(value=value):
             parts = 2 if step.type.dtype.kind == "complex" else 1
             indices = [index * parts + part for index in step.indices for part in range(parts)]
             names = [operand.name for operand in step.operands]
@@ -133,8 +139,10 @@ def leaf(step: Step) -> Iterator[Call]:
                 *names,
                 *([indices] if indices else []),
             )
-        case Put(epilogue=epilogue):
-            changes = epilogue.divisor is not None or epilogue.accumulate != 0 or epilogue.finishes
+        case StoreValue(epilogue=epilogue):
+            changes = (
+                epilogue.divisor is not None or epilogue.accumulate != 0 or epilogue.epilogue_ops
+            )
             result = (step.name if changes else step.value.name, str(step.value.type))
             where = (number(step.index), factor(step.count), factor(step.stride))
             if changes:

@@ -19,7 +19,6 @@ from einsmith.plan.ir.steps import (
     Hold,
     Index,
     Invoke,
-    Ladder,
     Let,
     Loop,
     Prefetch,
@@ -27,6 +26,7 @@ from einsmith.plan.ir.steps import (
     Routine,
     Scope,
     Scratch,
+    SplitLoop,
     Step,
     Streaming,
     Tile,
@@ -74,15 +74,17 @@ def _step(step: Step, name: Name) -> Iterator[Call]:
                 yield call("UNROLL_STEPS", step.unroll)
             yield call("LOOP", step.counter, *map(number, (step.start, step.stop, step.step)))
             yield from (*body(step.body, name), CLOSE)
-        case Ladder() if (needed := step.needed()).rungs != step.rungs or needed.rest != step.rest:
+        case SplitLoop() if (
+            needed := step.needed()
+        ).bodies != step.bodies or needed.rest != step.rest:
             yield from _step(needed, name)
-        case Ladder(rungs=((1, only),), rest=()):
+        case SplitLoop(bodies=((1, only),), rest=()):
             yield from _step(Loop(step.counter, 0, step.stop, 1, only, unroll=step.unroll), name)
-        case Ladder():
+        case SplitLoop():
             yield from (SCOPE, call("COUNTER", step.counter, 0))
             if step.unroll:
                 yield call("UNROLL_STEPS", step.unroll)
-            for index, (size, rung) in enumerate(step.rungs):
+            for index, (size, rung) in enumerate(step.bodies):
                 span = (step.counter, number(step.stop), size)
                 if step.reserves and (least := step.reserves[index]) > size:
                     yield call("THRIFTY_RUNG", *span, least)
@@ -153,9 +155,9 @@ def _tile(tile: Tile, name: Name) -> Iterator[Call]:
         tile.fused,
         tile.crowded,
     )
-    for feed in tile.feeds:
-        strides = map(factor, (feed.row, feed.column, feed.step, feed.lane))
-        yield call("FEED", feed.name, feed.form, *strides, feed.whole, feed.packed)
+    for load in tile.loads:
+        strides = map(factor, (load.row, load.column, load.step, load.lane))
+        yield call("FEED", load.name, load.form, *strides, load.whole, load.packed)
     for column in tile.columns:
         types = (str(Vector(dtype, column.width)) for dtype in (tile.work, tile.accumulator))
         yield call("COLUMN", factor(column.offset), column.home, *types, factor(column.used))

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from einsmith.plan.constants.layouts import as_it_is, swapped
 from einsmith.plan.constants.window import is_stored_whole, is_vast, window
-from einsmith.plan.gemm.prepacked import Packer
+from einsmith.plan.gemm.prepacked import Prepacker
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Plan, Solve
+from einsmith.plan.ir.steps import Schedule, Solve
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse import densify, strategies
 from einsmith.plan.sparse.product import is_sparse
@@ -17,10 +17,12 @@ def applies(problem: Problem) -> bool:
     return any(view.entries for view in problem.views)
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -> Iterator[Plan]:
+def candidates(
+    problem: Problem, machine: Machine, solve: Solve, tiled: Solve
+) -> Iterator[Schedule]:
     """`tiled` lays tiles over a problem as it is. An update in place may have no plan."""
 
-    def in_full(view: View) -> Plan:
+    def in_full(view: View) -> Schedule:
         if is_stored_whole(view):
             return as_it_is(problem, view, solve)
         return densify.plan(problem, view, solve)
@@ -30,8 +32,8 @@ def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -
     plain = [view for view in problem.views[:-1] if view.entries and densify.is_all_read(view)]
     if plain and not in_place:
         yield solve(swapped(problem, plain[0], replace(plain[0], entries=None)))
-    elif taps := [view for view in problem.taps if view.entries]:
-        yield in_full(taps[0])
+    elif epilogue_operands := [view for view in problem.epilogue_operands if view.entries]:
+        yield in_full(epilogue_operands[0])
     elif not known:
         yield solve(replace(problem, output=replace(problem.output, entries=None)))
     elif _copies_a_window(problem):
@@ -53,7 +55,7 @@ def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -
             return
         if is_stored_whole(view):
             index = next(n for n, other in enumerate(problem.inputs) if other is view)
-            yield from Packer(machine, solve, tiled).candidates(problem, index)
+            yield from Prepacker(machine, solve, tiled).candidates(problem, index)
         else:
             yield in_full(view)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from einsmith import targets
 from einsmith.model.kernel import Kernel
-from einsmith.plan.ir.kpack import Group
+from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.steps import Block, Tile, walk
 from einsmith.plan.library import Planner, routines
 from einsmith.read.library import Library
@@ -35,7 +35,7 @@ class Extension:
     def _shows(self, body: Block) -> bool:
         blocks = (body, *(routine.body for routine in routines([body])))
         works = {step.work for block in blocks for step in walk(block) if isinstance(step, Tile)}
-        held = (dtype for work in works if isinstance(work, Group) for dtype in work.factors[0])
+        held = (dtype for work in works if isinstance(work, KPack) for dtype in work.factors[0])
         return any(dtype.name in self.improves for dtype in held)
 
 

@@ -11,7 +11,7 @@ from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.budgets import fitting, loops, stack
 from einsmith.plan.budgets.machines import suited
 from einsmith.plan.ir.limits import Refusal
-from einsmith.plan.ir.steps import Block, Plan, Routine, Tile, routines_of, walk
+from einsmith.plan.ir.steps import Block, Routine, Schedule, Tile, routines_of, walk
 from einsmith.plan.lower import kernels
 from einsmith.plan.machine.machine import Machine
 from einsmith.read.library import Fit, Library
@@ -31,7 +31,7 @@ class Function:
     options: Options  # the kernel's, or for size if nothing else fits its stack
 
     @classmethod
-    def of(cls, kernel: Kernel, plan: Plan) -> "Function":
+    def of(cls, kernel: Kernel, plan: Schedule) -> "Function":
         options = replace(kernel.options, small=kernel.options.small or plan.small)
         return cls(kernel, plan.label, plan.steps(), options)
 
@@ -87,7 +87,7 @@ class Planner:
         tuned, fits = library.tuned.get(target.name, {}), library.fits.get(target.name, {})
         return cls(machine, tuned, places, related, general, fits)
 
-    def candidates(self, kernel: Kernel) -> list[Plan]:
+    def candidates(self, kernel: Kernel) -> list[Schedule]:
         """The tuned plan if there is one, and then the others from the cheapest."""
         if kernel.public and (fit := self.fits.get(kernel.name)):
             return [fitting.chosen(kernel, suited(self.machine, kernel), fit)]
@@ -95,7 +95,7 @@ class Planner:
         plans = self.all_candidates(kernel) if choice else self._plans(kernel, self.machine)
         return sorted(plans, key=lambda plan: plan.label != choice)
 
-    def all_candidates(self, kernel: Kernel) -> list[Plan]:
+    def all_candidates(self, kernel: Kernel) -> list[Schedule]:
         """The cheapest plan, then the rest, with those for other unrolling and smaller tiles."""
         target = self.machine.target
         variants = (
@@ -104,7 +104,7 @@ class Planner:
             replace(target, unroll_limit=target.unroll_limit // 2),
             replace(target, registers=target.registers * 3 // 4),
         )
-        plans: dict[str, Plan] = {}
+        plans: dict[str, Schedule] = {}
         for variant in variants:
             for plan in self._plans(kernel, replace(self.machine, target=variant)):
                 plans.setdefault(plan.label, plan)
@@ -114,7 +114,7 @@ class Planner:
     def every_option(self, kernel: Kernel) -> list[fitting.Option]:
         return fitting.every_option(kernel, suited(self.machine, kernel))
 
-    def _plans(self, kernel: Kernel, machine: Machine) -> list[Plan]:
+    def _plans(self, kernel: Kernel, machine: Machine) -> list[Schedule]:
         machine, budget = suited(machine, kernel), kernel.options.max_stack
         with self._blaming(kernel):
             if kernel.public and kernel.name in self.general:

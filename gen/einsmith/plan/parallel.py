@@ -9,7 +9,7 @@ from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import roles
-from einsmith.plan.ir.steps import Block, Invoke, Let, Loop, Plan, Routine, Scope, Solve, Test
+from einsmith.plan.ir.steps import Block, Invoke, Let, Loop, Routine, Schedule, Scope, Solve, Test
 
 PARALLEL_WORK = 1 << 17  # terms from which threads pay, where each term is a load from memory
 CHUNK_WORK = 1 << 14
@@ -18,7 +18,7 @@ ROW_GRAIN, LANE_GRAIN = 16, 256  # a chunk's extent is a multiple, so that it ho
 PRODUCT_GRAIN = 32  # rows of a large product, as every chunk packs the other input anew
 
 
-def plan(problem: Problem, name: str, solve: Solve) -> Plan:
+def plan(problem: Problem, name: str, solve: Solve) -> Schedule:
     """`name` is for the routine that does one chunk."""
     found = roles(problem)
     letters, grain = problem.free, ROW_GRAIN
@@ -30,7 +30,7 @@ def plan(problem: Problem, name: str, solve: Solve) -> Plan:
     total = product(problem.extents.values())
     if (
         not letters
-        or problem.output.reach.serial
+        or problem.output.indexing.serial
         or (isinstance(total, int) and total < PARALLEL_WORK)
     ):
         return solve(problem)
@@ -50,10 +50,12 @@ def plan(problem: Problem, name: str, solve: Solve) -> Plan:
     inner = solve(part)
 
     def steps() -> Block:
-        views = (x for view in problem.views for x in (*view.reach.indices, view) if has_memory(x))
+        views = (
+            x for view in problem.views for x in (*view.indexing.indices, view) if has_memory(x)
+        )
         return chunks.steps(inner.steps(), views, {problem.output.pointer}, part.variables())
 
-    return Plan(f"threads along {letter}; {inner.label}", inner.cycles, steps)
+    return Schedule(f"threads along {letter}; {inner.label}", inner.cycles, steps)
 
 
 @dataclass(frozen=True)

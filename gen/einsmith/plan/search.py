@@ -9,7 +9,7 @@ from einsmith.plan.gemm.quantised import strategy as narrow
 from einsmith.plan.indexing import strategies as lookups
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import Roles, roles
-from einsmith.plan.ir.steps import Plan
+from einsmith.plan.ir.steps import Schedule
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.microkernel import dot_product, gemv, outer_product, slp, transposes
 from einsmith.plan.transform import blocking, cache_blocking, kpacking, symmetry
@@ -22,14 +22,14 @@ FEW = 8  # rows or columns of a large product, up to which dot products may beat
 class Search:
     machine: Machine
 
-    def solve(self, problem: Problem) -> Plan:
+    def solve(self, problem: Problem) -> Schedule:
         return self.candidates(problem)[0]
 
-    def candidates(self, problem: Problem) -> list[Plan]:
+    def candidates(self, problem: Problem) -> list[Schedule]:
         """The plans for a problem, from the cheapest."""
         return _ranked(self._strategies(self.machine.adopted(problem).simplified()))
 
-    def _strategies(self, problem: Problem) -> Iterator[Plan]:
+    def _strategies(self, problem: Problem) -> Iterator[Schedule]:
         machine = self.machine
         if layer := narrow.plan(problem, machine, self.solve):
             yield layer
@@ -59,11 +59,11 @@ class Search:
             yield from () if problem.ordered else gemv.candidates(problem, machine, plans[0])
             yield from slp.candidates(problem, machine, self._tiled, plans[0].cycles)
 
-    def _tiles(self, problem: Problem) -> list[Plan]:
+    def _tiles(self, problem: Problem) -> list[Schedule]:
         """The plans that lay tiles over the problem as it is."""
         machine = self.machine
 
-        def by_columns(part: Problem) -> Plan:
+        def by_columns(part: Problem) -> Schedule:
             return _ranked(outer_product.candidates(part, machine, self.solve))[0]
 
         return _ranked(
@@ -74,17 +74,17 @@ class Search:
             ]
         )
 
-    def _tiled(self, problem: Problem) -> Plan:
+    def _tiled(self, problem: Problem) -> Schedule:
         return self._tiles(self.machine.adopted(problem).simplified())[0]
 
-    def _large(self, problem: Problem, found: Roles) -> Plan:
+    def _large(self, problem: Problem, found: Roles) -> Schedule:
         if not problem.resumable:
             return blocking.staged(problem, self.solve, blocking.BLOCK)  # squares pack the least
         if extra := [x for x in problem.summed if x != found.k]:
             return blocking.blocked(problem, extra[0], 1, self.solve)
         return driver.plan(problem, self.machine, self._tiled, found)
 
-    def _remainder(self, problem: Problem) -> Iterator[Plan]:
+    def _remainder(self, problem: Problem) -> Iterator[Schedule]:
         """Take the last column or two apart, where they would cost a whole vector."""
         lane, vectors = problem.innermost, self.machine.vectors(problem)
         extent = problem.extent(lane)
@@ -97,9 +97,9 @@ class Search:
             rest = self._tiled(problem.part(lane, extent - left, left))
             label = f"{main.label}; the last {left} of {lane} by {rest.label}"
             cycles = main.cycles + SECOND_PASS * rest.cycles
-            yield Plan(label, cycles, lambda: main.steps() + rest.steps())
+            yield Schedule(label, cycles, lambda: main.steps() + rest.steps())
 
 
-def _ranked(plans: Iterable[Plan]) -> list[Plan]:
+def _ranked(plans: Iterable[Schedule]) -> list[Schedule]:
     unique = {plan.label: plan for plan in sorted(plans, key=lambda p: -p.cycles)}
     return sorted(unique.values(), key=lambda plan: (plan.cycles, plan.label))

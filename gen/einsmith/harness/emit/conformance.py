@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.emit.calls import Call, Unit, call, speaking, unit
 from einsmith.model import dtypes
-from einsmith.plan.ir.kpack import GROUPS, SHORT
+from einsmith.plan.ir.kpack import KPACKS, SHORT
 from einsmith.targets import Target
 from einsmith.targets.completeness import CONVERSIONS, Word
 
@@ -51,7 +51,7 @@ _ROUNDED = (
     "EXP",
     "MEAN",
 )  # on floats, these may differ in their last bits
-_GROUPS = {group.name: group for group in GROUPS}
+_GROUPS = {group.name: group for group in KPACKS}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def trial_of(word: Word, defined: frozenset[str]) -> Trial | None:
         types = [word.type, word.type, total][: len(_LANEWISE[word.name])]
         spread = _LANEWISE[word.name][0].replace("any", "tame")
         inputs = ((first, spread), (second, "tame"), (str(group.total), "tame"))[: len(types)]
-        rule = "GROUPS" if not word.lanes or f"IN_LANE {word.type}" in defined else "TOTAL"
+        rule = "KPACKS" if not word.lanes or f"IN_LANE {word.type}" in defined else "TOTAL"
         function = ("APPLY", [Call(word.name), word.type, types, total])
         return Trial(word, function, rule, inputs, str(group.total), lanes, rounded=True)
     if word.name == "PAIR":  # of scalars

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from einsmith.model.kernel import Kernel
 from einsmith.plan.budgets import stack
-from einsmith.plan.ir.steps import Block, Plan
+from einsmith.plan.ir.steps import Block, Schedule
 from einsmith.plan.lower import kernels
 from einsmith.plan.machine.machine import Machine
 from einsmith.read.library import Fit
@@ -20,7 +20,7 @@ class Option(NamedTuple):
     """A plan, the way to make it again, and its steps."""
 
     fit: Fit
-    plan: Plan
+    plan: Schedule
     body: Block
 
     @property
@@ -28,10 +28,10 @@ class Option(NamedTuple):
         return stack.expected(self.body, self.fit.small)
 
 
-def candidates(kernel: Kernel, machine: Machine, budget: int) -> list[Plan]:
+def candidates(kernel: Kernel, machine: Machine, budget: int) -> list[Schedule]:
     """The plans that are expected to fit, from the cheapest; or else the one that takes least."""
     tried: list[Option] = []
-    fitting: list[Plan] = []
+    fitting: list[Schedule] = []
     for style in _styles(machine):
         for options in _descent(kernel, style, 2 * budget):
             tried += options
@@ -56,7 +56,7 @@ def every_option(kernel: Kernel, machine: Machine) -> list[Option]:
     return sorted(distinct.values(), key=lambda option: option.plan.cycles)
 
 
-def chosen(kernel: Kernel, machine: Machine, fit: Fit) -> Plan:
+def chosen(kernel: Kernel, machine: Machine, fit: Fit) -> Schedule:
     return _options(kernel, replace(machine, small=fit.small), fit.scratch)[fit.rank].plan
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import Invoke, Plan, Routine
+from einsmith.plan.ir.steps import Invoke, Routine, Schedule
 from einsmith.plan.lower import kernels
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import extent_of
@@ -40,7 +40,7 @@ def _may_share(kernel: Kernel) -> bool:
     return alike or not kernel.options.reproducible
 
 
-def calling(kernel: Kernel, general: Kernel, machine: Machine) -> Plan:
+def calling(kernel: Kernel, general: Kernel, machine: Machine) -> Schedule:
     """A call of the loops of `general`."""
     name, letters = f"loops_of_{general.name}", general.size_arguments
     plan = kernels.candidates(general, machine)[0]
@@ -52,4 +52,4 @@ def calling(kernel: Kernel, general: Kernel, machine: Machine) -> Plan:
     call = Invoke(machine.routines[name], views, tuple(extent_of(kernel.sizes[x]) for x in letters))
     terms = (Facts.of(x).typical(letters) for x in (kernel, general))
     cycles = plan.cycles * next(terms) / next(terms)
-    return Plan(f"shared loops; {plan.label}", cycles, lambda: (call,))
+    return Schedule(f"shared loops; {plan.label}", cycles, lambda: (call,))

@@ -15,17 +15,17 @@ from einsmith.plan.ir.steps import (
     Bind,
     Block,
     Epilogue,
-    Ladder,
+    Instruction,
     Loop,
-    Put,
     Read,
     Repeat,
+    SplitLoop,
     Step,
-    Store,
+    StoreTile,
+    StoreValue,
     Term,
     Tile,
     Vector,
-    Wire,
     blocks_of,
     walk,
 )
@@ -67,10 +67,10 @@ def _counts(block: Block, looped: bool) -> Iterator[Count]:
             case Tile():
                 yield from _of_sum(step)
                 yield from _of_stores(step)
-            case Read() | Repeat() | Wire():
+            case Read() | Repeat() | Instruction():
                 yield "values wired", 1
-                yield "addresses", not isinstance(step, Wire) and _varies(step.index)
-            case Put():
+                yield "addresses", not isinstance(step, Instruction) and _varies(step.index)
+            case StoreValue():
                 lanes = step.value.type.lanes if step.epilogue.write == "lanes" else 0
                 yield _finishes(step.epilogue, step.value.type, 1)
                 yield "lanes stored", lanes
@@ -78,7 +78,7 @@ def _counts(block: Block, looped: bool) -> Iterator[Count]:
             case Bind():
                 yield "pointers", looped
         for inner in blocks_of(step):
-            yield from _counts(inner, looped or isinstance(step, Loop | Ladder))
+            yield from _counts(inner, looped or isinstance(step, Loop | SplitLoop))
 
 
 def _of_sum(tile: Tile) -> Iterator[Count]:
@@ -87,26 +87,26 @@ def _of_sum(tile: Tile) -> Iterator[Count]:
     plain = (
         tile.work in (F32, F64)
         and (tile.operation, tile.reduction) == ("mul", "add")
-        and all(feed.form in ("splat", "vector", "stored") for feed in tile.feeds)
+        and all(load.form in ("splat", "vector", "stored") for load in tile.loads)
     )
-    strided = [_varies(feed.row, feed.column, feed.step, feed.lane) for feed in tile.feeds]
-    for feed, varies in zip(tile.feeds, strided, strict=True):
-        loads = feed.values(tile.rows, columns) * (1 if feed.step is None else terms)
-        lanes = vector.lanes if feed.form == "lanes" else 0
+    strided = [_varies(load.row, load.column, load.step, load.lane) for load in tile.loads]
+    for load, varies in zip(tile.loads, strided, strict=True):
+        loads = load.values(tile.rows, columns) * (1 if load.step is None else terms)
+        lanes = vector.lanes if load.form == "lanes" else 0
         yield "plain bytes loaded" if plain else "other bytes loaded", loads * size
-        yield "groups loaded", loads * (feed.form in ("zip", "pack"))
+        yield "groups loaded", loads * (load.form in ("zip", "pack"))
         yield "lanes loaded", loads * lanes
         yield "addresses", loads * max(lanes, 1) * varies
     if tile.work.kind == "complex" and {tile.operation, tile.reduction} & {"min", "max"}:
         yield "complex bytes compared", tile.rows * columns * terms * size
-    if not vector.width and any(isinstance(step, Loop | Ladder) for step in walk(tile.body)):
+    if not vector.width and any(isinstance(step, Loop | SplitLoop) for step in walk(tile.body)):
         yield "scalar sums", not plain
         yield "strided scalar sums", any(strided)
 
 
 def _of_stores(tile: Tile) -> Iterator[Count]:
     vector, cells = Vector(tile.work, tile.columns[0].width), tile.rows * len(tile.columns)
-    for store in (step for step in tile.finish if isinstance(step, Store)):
+    for store in (step for step in tile.finish if isinstance(step, StoreTile)):
         lanes = vector.lanes if store.epilogue.write == "lanes" else 0
         yield _finishes(store.epilogue, vector, cells)
         yield "lanes stored", cells * lanes
@@ -115,12 +115,12 @@ def _of_stores(tile: Tile) -> Iterator[Count]:
 
 def _finishes(epilogue: Epilogue, vector: Vector, cells: int) -> Count:
     kind = "finishes of floats" if vector.dtype.kind == "float" else "other finishes"
-    return kind, cells * (len(epilogue.finishes) + len(epilogue.taps))
+    return kind, cells * (len(epilogue.epilogue_ops) + len(epilogue.epilogue_operands))
 
 
 def _terms(step: Step) -> int:
     """The terms of a sum that a step writes out, once the compiler has unrolled it as told."""
-    turns = max(1, step.unroll) if isinstance(step, Loop | Ladder) else 1
+    turns = max(1, step.unroll) if isinstance(step, Loop | SplitLoop) else 1
     blocks = [sum(map(_terms, block)) for block in blocks_of(step)] or [isinstance(step, Term)]
     return blocks[0] * turns + sum(blocks[1:])
 

@@ -7,17 +7,17 @@ from einsmith.plan.budgets.spills import spilled
 from einsmith.plan.ir.steps import (
     Block,
     Driver,
-    Ladder,
+    Instruction,
     Loop,
     Read,
     Repeat,
     Routine,
     Scope,
     Scratch,
+    SplitLoop,
     Step,
     Term,
     Tile,
-    Wire,
     blocks_of,
     routines_of,
     walk,
@@ -52,7 +52,7 @@ def _slots(block: Block) -> list[int]:
     own = [size + ALIGNMENT for size in map(_scratch, block) if size]
     scopes = [
         [size + ALIGNMENT for size in map(_scratch, walk((step,))) if size]
-        if isinstance(step, Loop | Ladder)
+        if isinstance(step, Loop | SplitLoop)
         else _slots(inner)
         for step in block
         for inner in blocks_of(step)
@@ -110,11 +110,11 @@ def _spills(step: Step) -> int:
 def _values(step: Tile | Scope) -> int:
     """What spilling every value of a straight run of code would take."""
     run = step.finish if isinstance(step, Tile) else step.body
-    types = (s.value.type for s in run if isinstance(s, Read | Repeat | Wire))
+    types = (s.value.type for s in run if isinstance(s, Read | Repeat | Instruction))
     total = sum(type.width or type.dtype.size for type in types)
     if isinstance(step, Tile):
         inner = list(walk(step.body))
-        unroll = max((s.unroll for s in inner if isinstance(s, Loop | Ladder)), default=0)
+        unroll = max((s.unroll for s in inner if isinstance(s, Loop | SplitLoop)), default=0)
         terms = sum(isinstance(s, Term) for s in inner) + unroll * step.splits
         cells = step.rows * len(step.columns) * step.parts
         size = step.columns[0].width or step.work.size

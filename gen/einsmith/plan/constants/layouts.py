@@ -12,10 +12,10 @@ from functools import cached_property
 from einsmith.model.dtypes import I32, Dtype
 from einsmith.plan.constants import data
 from einsmith.plan.constants.window import Axis, Window
-from einsmith.plan.ir.kpack import Group
+from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Constant, Data, Plan, Scope, Solve
+from einsmith.plan.ir.steps import Block, Constant, Data, Schedule, Scope, Solve
 
 MEMBER = "a member"  # the axis within a group; no letter has a space
 
@@ -47,7 +47,7 @@ class Layout:
     def bytes(self) -> int:
         return self._steps[1] * self.dtype.size
 
-    def view(self, name: str, old: View, group: Group | None = None) -> View:
+    def view(self, name: str, old: View, group: KPack | None = None) -> View:
         """With `group`, whose members fill its 32 bits, the elements are whole groups."""
         members = group.members if group else 1
         strides = {x: self.strides[x] // members for x in self.order if x in old.strides}
@@ -58,7 +58,7 @@ class Layout:
             return replace(view, partner=1, members=old.members)
         return view
 
-    def data(self, group: Group | None = None) -> Data:
+    def data(self, group: KPack | None = None) -> Data:
         window = self.window
 
         def make() -> Data:
@@ -92,7 +92,9 @@ def with_members(window: Window, letter: str, members: int) -> Window:
     return replace(window, axes=tuple(part for axis in window.axes for part in split(axis)))
 
 
-def declaring(constants: Mapping[str, Callable[[], Data]], plan: Plan, note: str = "") -> Plan:
+def declaring(
+    constants: Mapping[str, Callable[[], Data]], plan: Schedule, note: str = ""
+) -> Schedule:
     """`plan`, after a pointer to each constant."""
 
     def steps() -> Block:
@@ -122,9 +124,11 @@ def everything(view: View) -> Layout:
     return Layout(Window(known, 0, (Axis("", 1, math.prod(known.shape)),), True), ("",), view.dtype)
 
 
-def as_it_is(problem: Problem, view: View, solve: Solve) -> Plan:
+def as_it_is(problem: Problem, view: View, solve: Solve) -> Schedule:
     """Solve with one constant stored in the order of its file, which suits any view of it."""
     assert view.entries
     name, entries = problem.fresh(f"stored_{view.pointer.removeprefix('p_')}"), view.entries
-    stored = View(name, view.dtype, entries.strides, entries.offset, view.cast, reach=view.reach)
+    stored = View(
+        name, view.dtype, entries.strides, entries.offset, view.cast, indexing=view.indexing
+    )
     return declaring({name: everything(view).data}, solve(swapped(problem, view, stored)))

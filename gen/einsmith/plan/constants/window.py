@@ -46,10 +46,10 @@ class Window:
     @property
     def is_nested(self) -> bool:
         """Whether each axis runs forwards, in steps longer than all the later ones go together."""
-        reach, nested = 0, True
+        indexing, nested = 0, True
         for axis in reversed(self.axes):
-            nested &= axis.stride > reach
-            reach += axis.stride * (axis.extent - 1)
+            nested &= axis.stride > indexing
+            indexing += axis.stride * (axis.extent - 1)
         return nested
 
     def entries(self) -> Sequence[tuple[Indices, Scalar | None]]:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from einsmith.plan.gemm import driver
-from einsmith.plan.ir.kpack import Group
+from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import Roles, roles
-from einsmith.plan.ir.steps import Plan, Solve
+from einsmith.plan.ir.steps import Schedule, Solve
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.microkernel.packing import Packing
 from einsmith.plan.transform.blocking import blocked, staged
@@ -25,7 +25,7 @@ def applies(problem: Problem, machine: Machine) -> bool:
     found = roles(problem)
     if problem.scratch < driver.LEAST_SCRATCH:
         return False
-    if not (found and machine.vectors(problem)) or isinstance(problem.work, Group):
+    if not (found and machine.vectors(problem)) or isinstance(problem.work, KPack):
         return False
     rows, b = _rows(problem, found), problem.inputs[found.b]
     several = len(rows) > 1 or len(problem.summed) > 1
@@ -39,7 +39,9 @@ def applies(problem: Problem, machine: Machine) -> bool:
     return size * problem.work.size > problem.scratch or driver.is_large(problem, found)
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve, tiled: Solve) -> Iterator[Plan]:
+def candidates(
+    problem: Problem, machine: Machine, solve: Solve, tiled: Solve
+) -> Iterator[Schedule]:
     """Wider panels suit an image whose rows are too short for tall tiles."""
     found, narrow = roles(problem), max(2, machine.target.registers // 8)
     assert found
@@ -59,7 +61,7 @@ class _Panels:
     solve: Solve
     tiled: Solve
 
-    def plan(self, problem: Problem) -> Plan:
+    def plan(self, problem: Problem) -> Schedule:
         found, vector = self.found, self.machine.vectors(problem)[0]
         if not problem.summed or len(problem.inputs) < 2:  # the pass that finishes staged sums
             return self.solve(problem)
@@ -80,13 +82,13 @@ class _Panels:
             return blocked(problem, deep[0], ceil_div(extent, ceil_div(extent, most)), self.plan)
         packing = Packing((found.b,), (*problem.summed, lane), lane, vector, None)
         inner = self.tiled(packing.views(problem))
-        return Plan(
+        return Schedule(
             f"{inner.label}, from a packed panel",
             inner.cycles + packing.cycles(problem, self.solve),
             lambda: packing.around(problem, self.solve, lambda _: inner.steps()),
         )
 
-    def _across(self, problem: Problem, width: int) -> Plan:
+    def _across(self, problem: Problem, width: int) -> Schedule:
         """Panels of just this width, and then one for what is left."""
         lane, extent = self.found.n, problem.typical([self.found.n])
         left = extent % width
@@ -94,7 +96,7 @@ class _Panels:
         if not left:
             return main
         rest = self.plan(problem.part(lane, extent - left, left))
-        return Plan(main.label, main.cycles + rest.cycles, lambda: main.steps() + rest.steps())
+        return Schedule(main.label, main.cycles + rest.cycles, lambda: main.steps() + rest.steps())
 
     @staticmethod
     def _far_rows(problem: Problem, rows: list[str]) -> tuple[str, int] | None:

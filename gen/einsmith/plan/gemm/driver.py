@@ -8,13 +8,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from einsmith.plan.gemm.microkernels import ROW_VECTORS, Shared
-from einsmith.plan.ir.kpack import Group
+from einsmith.plan.gemm.microkernels import ROW_VECTORS, SharedKernels
+from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import branch, nest
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import Roles
-from einsmith.plan.ir.steps import Block, Driver, Invoke, Ladder, Let, Plan, Routine, Solve, Test
+from einsmith.plan.ir.steps import (
+    Block,
+    Driver,
+    Invoke,
+    Let,
+    Routine,
+    Schedule,
+    Solve,
+    SplitLoop,
+    Test,
+)
 from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.targets.target import SCRATCH_BYTES
 
@@ -50,12 +60,12 @@ def is_large(problem: Problem, found: Roles) -> bool:
     return not (fixed_m and plain_b and 2 * m * k <= room and k <= 64)
 
 
-def plan(problem: Problem, machine: Machine, solve: Solve, found: Roles) -> Plan:
+def plan(problem: Problem, machine: Machine, solve: Solve, found: Roles) -> Schedule:
     """For a resumable problem whose only summed letter is `found.k`."""
-    if found.a and isinstance(problem.work, Group):  # whose word tells a from b
+    if found.a and isinstance(problem.work, KPack):  # whose word tells a from b
         problem = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
         found = replace(found, a=0, b=1)
-    shared = Shared(problem, machine, solve)
+    shared = SharedKernels(problem, machine, solve)
     outer = [x for x in problem.free if x not in (found.m, found.n)]
     vectors = ceil_div(problem.typical([found.n]), shared.vector.lanes)
     terms = problem.typical([found.m, found.k]) * vectors
@@ -65,7 +75,7 @@ def plan(problem: Problem, machine: Machine, solve: Solve, found: Roles) -> Plan
         f"{shared.vector} along {found.n}, shared strips of up to {shared.widest} vectors, "
         f"packed in blocks of up to {BLOCK_DEPTH} along {found.k} when large"
     )
-    return Plan(
+    return Schedule(
         label, cycles, lambda: nest(problem, outer, lambda p: _Caller(p, shared, found).steps())
     )
 
@@ -75,7 +85,7 @@ class _Caller:
     """Calls the shared routines for one product."""
 
     problem: Problem
-    shared: Shared
+    shared: SharedKernels
     found: Roles
 
     @property
@@ -123,9 +133,11 @@ class _Caller:
         columns = partial(self.columns, variable(counter))
 
         widths = (shared.widest, shared.widest - 1)
-        rungs = tuple((w * lanes, columns(w * lanes).invoke(shared.strip(w))) for w in widths)
+        bodies = tuple((w * lanes, columns(w * lanes).invoke(shared.strip(w))) for w in widths)
         rest = columns(self.numbers["n"] - variable(counter)).by_width(shared.strip, shared.widest)
-        return (Ladder(counter, self.numbers["n"], rungs, rest, (across + lanes + 1, across + 1)),)
+        return (
+            SplitLoop(counter, self.numbers["n"], bodies, rest, (across + lanes + 1, across + 1)),
+        )
 
     def one_row(self) -> Block:
         """Wide strips as far as they go, then the rest as for any number of rows."""
@@ -179,7 +191,9 @@ def _is_plain(view: View, problem: Problem) -> bool:
     return view.dtype == problem.work and not view.cast
 
 
-def _driver(problem: Problem, shared: Shared, found: Roles, numbers: tuple[str, ...]) -> Routine:
+def _driver(
+    problem: Problem, shared: SharedKernels, found: Roles, numbers: tuple[str, ...]
+) -> Routine:
     a, b = problem.inputs[found.a], problem.inputs[found.b]
     in_place = _is_plain(a, problem) and a.strides[found.k] == 1
     pack_a = None if in_place else shared.packer(a, found.m, found.k, "a")

@@ -6,13 +6,13 @@ Each takes `p_a`, `p_b` and `p_out` for `out[m,n] = a[m,k] * b[k,n]`, and some o
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from einsmith.plan.ir.loops import Rungs, branch
+from einsmith.plan.ir.loops import Remainders, branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import Block, Column, Loop, Prefetch, Routine, Solve, Test, Vector
 from einsmith.plan.machine.machine import Machine
-from einsmith.plan.microkernel.dot_product import Dots
-from einsmith.plan.microkernel.outer_product import Strips, whole_columns
+from einsmith.plan.microkernel.dot_product import DotTiles
+from einsmith.plan.microkernel.outer_product import MicroPanels, whole_columns
 from einsmith.plan.microkernel.tiler import Tiler
 
 PREFETCH_DEPTH = 96  # from here on a tile lasts long enough to fetch its part of the output
@@ -24,7 +24,7 @@ M, N, K, A_M, A_K, B_K, OUT_M, ACCUMULATE = map(variable, NUMBERS)
 
 
 @dataclass(frozen=True)
-class Shared:
+class SharedKernels:
     problem: Problem  # for its arithmetic alone
     machine: Machine
     solve: Solve
@@ -100,13 +100,17 @@ class Shared:
         edge = vast and width < self.widest
         most = min(most, 4) if edge else most
         unrolled = problem.is_product and not edge
-        strips = Strips(replace(tiler, lean_below=most if unrolled else most + 1), splits=False)
-        rungs: Rungs = "ends" if vast else "all" if 2 < most <= 6 and self.is_common else "halves"
+        strips = MicroPanels(
+            replace(tiler, lean_below=most if unrolled else most + 1), splits=False
+        )
+        remainders: Remainders = (
+            "ends" if vast else "all" if 2 < most <= 6 and self.is_common else "halves"
+        )
         return self._made(
             f"strip_{self.arithmetic}_{width}{'_vast' * vast}",
             problem,
             f"All the rows of a strip of a product, in tiles of {most}x{width} of {self.vector}.",
-            lambda: strips.steps(problem, columns, most, rungs, None if edge else _prefetch),
+            lambda: strips.steps(problem, columns, most, remainders, None if edge else _prefetch),
         )
 
     def small(self, width: int, transposed: bool, accumulate: int) -> Routine:
@@ -120,7 +124,7 @@ class Shared:
             f"small_{self.arithmetic}_{kind}_{width}",
             problem,
             f"A small product, in tiles of {most}x{width} of {self.vector}.",
-            lambda: Strips(tiler, splits=False).steps(problem, self._columns(width), most),
+            lambda: MicroPanels(tiler, splits=False).steps(problem, self._columns(width), most),
         )
 
     def one_column(self) -> Routine:
@@ -128,12 +132,14 @@ class Shared:
         problem = self._product(A_M, 1, 1, 1, ACCUMULATE).part("n", 0, 1).simplified()
         tiler = Tiler(problem, self.machine, self.vector, "m", None, "k", folded=True, lean_below=4)
         name, note = f"matvec_{self.arithmetic}", "A product with one column."
-        return self._made(name, problem, note, lambda: Dots(tiler).steps(problem, 4, 1, "ends"))
+        return self._made(name, problem, note, lambda: DotTiles(tiler).steps(problem, 4, 1, "ends"))
 
     def one_row(self) -> Routine:
         """The columns of a product with m = 1, in strips of ROW_VECTORS."""
         problem = self._product(0, A_K, B_K, 0, ACCUMULATE).part("m", 0, 1).simplified()
-        strips = Strips(Tiler(problem, self.machine, self.vector, None, "n", "k", lean_below=2))
+        strips = MicroPanels(
+            Tiler(problem, self.machine, self.vector, None, "n", "k", lean_below=2)
+        )
         columns, index = whole_columns(self.vector, ROW_VECTORS), variable("i_n")
         loop = (0, N, ROW_VECTORS * self.vector.lanes)
         return self._made(

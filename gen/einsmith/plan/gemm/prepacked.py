@@ -15,9 +15,9 @@ from einsmith.plan.constants.layouts import (
     with_members,
 )
 from einsmith.plan.constants.window import Axis, Window, window
-from einsmith.plan.ir.kpack import PAIR, Group
+from einsmith.plan.ir.kpack import PAIR, KPack
 from einsmith.plan.ir.problem import Entries, Problem, View
-from einsmith.plan.ir.steps import Plan, Solve
+from einsmith.plan.ir.steps import Schedule, Solve
 from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.plan.transform import blocking, kpacking
 
@@ -31,32 +31,32 @@ MOST_WIDENED = 1 << 18  # bytes of a constant that is stored wider than it came
 
 
 @dataclass(frozen=True)
-class Packer:
+class Prepacker:
     machine: Machine
     solve: Solve
     tiled: Solve  # lays tiles over a problem as it is
 
-    def candidates(self, problem: Problem, index: int) -> Iterator[Plan]:
+    def candidates(self, problem: Problem, index: int) -> Iterator[Schedule]:
         """For a problem whose input `index` is a constant."""
         view = problem.inputs[index]
         found = window(problem, view)
-        if found.size > 2 * math.prod(found.known.shape) or view.reach:
+        if found.size > 2 * math.prod(found.known.shape) or view.indexing:
             yield as_it_is(problem, view, self.solve)
             return
-        grouping = kpacking.in_lanes(problem, self.machine)
+        packing = kpacking.in_lanes(problem, self.machine)
         alone = sum(v.entries is not None for v in problem.views) == 1
-        if not (grouping and alone and found.fixed):
+        if not (packing and alone and found.fixed):
             yield from self._plans(problem, index, found)
             return
-        grouped = with_members(found, grouping.letter, grouping.group.members)
-        for plan in self._plans(grouping.whole, index, grouped):
-            yield grouping.finished(plan, self.solve)
+        grouped = with_members(found, packing.letter, packing.group.members)
+        for plan in self._plans(packing.whole, index, grouped):
+            yield packing.finished(plan, self.solve)
         # Dot products may have a word that takes more terms at a time.
         once = all(x in view.strides for x in problem.free)
-        if once and view.runs_along(grouping.letter) and found.size <= MOST_WIDENED:
+        if once and view.runs_along(packing.letter) and found.size <= MOST_WIDENED:
             yield self._packed(problem, index, Layout(found, tuple(found.letters), view.dtype))
 
-    def _plans(self, problem: Problem, index: int, found: Window) -> Iterator[Plan]:
+    def _plans(self, problem: Problem, index: int, found: Window) -> Iterator[Schedule]:
         view, lane = problem.inputs[index], problem.innermost
         letters = [x for x in found.letters if x != MEMBER]
         summed = [x for x in reversed(problem.summed) if x in letters]
@@ -78,7 +78,7 @@ class Packer:
     def _dtypes(self, problem: Problem, view: View, found: Window) -> list[Dtype]:
         """Its own, and the one in which it is used if that saves converting it."""
         work = problem.work
-        if isinstance(work, Group):
+        if isinstance(work, KPack):
             work = I16 if work == PAIR else view.dtype
         elif kpacking.in_lanes(problem, self.machine):
             work = view.dtype
@@ -111,10 +111,10 @@ class Packer:
 
     def _packed(
         self, problem: Problem, index: int, layout: Layout, solve: Solve | None = None
-    ) -> Plan:
+    ) -> Schedule:
         old = problem.inputs[index]
         whole = MEMBER in layout.order and old.members * layout.dtype.size == 4
-        group = problem.work if whole and isinstance(problem.work, Group) else None
+        group = problem.work if whole and isinstance(problem.work, KPack) else None
         view = layout.view(problem.fresh(f"packed_{old.pointer.removeprefix('p_')}"), old, group)
         plan = (solve or self.solve)(swapped(problem, old, view))
         rate = NEAR_BYTES if layout.bytes <= self.machine.target.l1_bytes else FAR_BYTES
@@ -125,7 +125,7 @@ class Packer:
         plan = replace(plan, cycles=(plan.cycles**2 + fetching**2) ** 0.5)
         return declaring({view.pointer: lambda: layout.data(group)}, plan, note)
 
-    def _in_panels(self, problem: Problem, index: int, layout: Layout, depth: str) -> Plan:
+    def _in_panels(self, problem: Problem, index: int, layout: Layout, depth: str) -> Schedule:
         lane, found = problem.innermost or "", layout.window
         width = PANEL_BYTES // problem.work.size
         count, left = divmod(problem.typical([lane]), width)
@@ -133,7 +133,7 @@ class Packer:
         along = next(axis for axis in found.axes if axis.letter == lane)
         others = tuple(axis for axis in found.axes if axis is not along)
 
-        def solve(part: Problem) -> Plan:
+        def solve(part: Problem) -> Schedule:
             return self._within_caches(part, index, depth)
 
         axes = (Axis(panel, along.stride * width, count), replace(along, extent=width), *others)
@@ -144,12 +144,12 @@ class Packer:
         axes, offset = (replace(along, extent=left), *others), along.stride * width * count
         rest = replace(layout, window=replace(found, offset=found.offset + offset, axes=axes))
         last = self._packed(problem.part(lane, count * width, left), index, rest, solve)
-        return Plan(plan.label, plan.cycles + last.cycles, lambda: plan.steps() + last.steps())
+        return Schedule(plan.label, plan.cycles + last.cycles, lambda: plan.steps() + last.steps())
 
-    def _within_caches(self, problem: Problem, index: int, depth: str) -> Plan:
+    def _within_caches(self, problem: Problem, index: int, depth: str) -> Schedule:
         """Tiles that read the panels where they lie, in blocks of the other letters."""
 
-        def again(part: Problem) -> Plan:
+        def again(part: Problem) -> Schedule:
             return self._within_caches(part, index, depth)
 
         problem = problem.simplified()

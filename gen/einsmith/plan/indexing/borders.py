@@ -4,57 +4,60 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from einsmith.plan.indexing.ranges import Cuts, is_inside, is_outside
-from einsmith.plan.ir.indexing import Limit
+from einsmith.plan.ir.indexing import Boundary
 from einsmith.plan.ir.loops import branch, each
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Hold, Plan, Scope, Solve, Test
+from einsmith.plan.ir.steps import Block, Hold, Schedule, Scope, Solve, Test
 
-NOTHING = Plan("nothing", 0, tuple)
+NOTHING = Schedule("nothing", 0, tuple)
 TYPICAL_BORDER = 2  # indices, where only the run knows
 
 
-def settled(problem: Problem, solve: Solve) -> Plan | None:
+def settled(problem: Problem, solve: Solve) -> Schedule | None:
     """Take away the limits that the sizes decide, if there are any."""
     for view in reversed(problem.views):
-        if any(is_outside(limit, problem.extents) for limit in view.reach.limits):
+        if any(is_outside(boundary, problem.extents) for boundary in view.indexing.boundaries):
             return _beyond(view, problem, solve)
-    limits = (limit for view in problem.views for limit in view.reach.limits)
-    kept = [limit for limit in limits if is_inside(limit, problem.extents)]
+    boundaries = (boundary for view in problem.views for boundary in view.indexing.boundaries)
+    kept = [boundary for boundary in boundaries if is_inside(boundary, problem.extents)]
     return solve(problem.with_views(lambda view: _less(view, kept))) if kept else None
 
 
-def clipped(problem: Problem, view: View, solve: Solve) -> Plan:
+def clipped(problem: Problem, view: View, solve: Solve) -> Schedule:
     """Take away a view's first limit, whose letters are free. Outside it the view is its fill."""
-    limit = view.reach.limits[0]
-    letters = sorted(limit.steps, key=lambda x: problem.typical([x]))
+    boundary = view.indexing.boundaries[0]
+    letters = sorted(boundary.steps, key=lambda x: problem.typical([x]))
     if letters[1:]:
         return each(problem, letters[0], solve)
-    inside = replaced(problem, view, _less(view, [limit]))
+    inside = replaced(problem, view, _less(view, [boundary]))
     place = problem.views.index(view)
 
-    def beyond(part: Problem) -> Plan:
+    def beyond(part: Problem) -> Schedule:
         return _beyond(part.views[place], part, solve)
 
     if letters:
-        return _in_three(problem, letters[0], [limit], (inside, solve), (problem, beyond))
-    tests = [Test("at_least", limit.offset, 0), Test("at_least", limit.extent, limit.offset + 1)]
+        return _in_three(problem, letters[0], [boundary], (inside, solve), (problem, beyond))
+    tests = [
+        Test("at_least", boundary.offset, 0),
+        Test("at_least", boundary.extent, boundary.offset + 1),
+    ]
     main = solve(inside)
     return replace(main, steps=lambda: branch(tests, main.steps, beyond(problem).steps))
 
 
-def split(problem: Problem, solve: Solve, solve_border: Solve) -> Plan | None:
+def split(problem: Problem, solve: Solve, solve_border: Solve) -> Schedule | None:
     """An interior along one free letter, where its limits hold, between two borders."""
-    limits = [limit for view in problem.views for limit in view.reach.limits]
+    boundaries = [boundary for view in problem.views for boundary in view.indexing.boundaries]
 
-    def longest(limit: Limit) -> str | None:
-        free = (x for x in limit.steps if x in problem.free)
+    def longest(boundary: Boundary) -> str | None:
+        free = (x for x in boundary.steps if x in problem.free)
         return max(free, key=lambda x: problem.typical([x]), default=None)
 
-    letter = next((x for x in problem.free if x in map(longest, limits)), None)
+    letter = next((x for x in problem.free if x in map(longest, boundaries)), None)
     if letter is None:
         return None
-    chosen = [limit for limit in limits if longest(limit) == letter]
+    chosen = [boundary for boundary in boundaries if longest(boundary) == letter]
     start, stop = Cuts(problem, letter).inside(chosen)
     if start == stop:
         return None
@@ -66,15 +69,15 @@ def split(problem: Problem, solve: Solve, solve_border: Solve) -> Plan | None:
 def _in_three(
     problem: Problem,
     letter: str,
-    limits: Sequence[Limit],
+    boundaries: Sequence[Boundary],
     middle: tuple[Problem, Solve],
     sides: tuple[Problem, Solve],
-) -> Plan:
+) -> Schedule:
     """One form of the problem over the stretch in which `limits` hold, and another either side."""
     cuts, extent = Cuts(problem, letter), problem.extents[letter]
-    start, stop = cuts.inside(limits)
+    start, stop = cuts.inside(boundaries)
 
-    def part(form: tuple[Problem, Solve], first: Number, length: Number) -> Plan:
+    def part(form: tuple[Problem, Solve], first: Number, length: Number) -> Schedule:
         whole, solve = form
         if length == 0:
             return NOTHING
@@ -86,7 +89,7 @@ def _in_three(
         if plan is NOTHING:
             return plan
         test = Test("at_least", length, 1)
-        return Plan(plan.label, plan.cycles * share, lambda: branch([test], plan.steps))
+        return Schedule(plan.label, plan.cycles * share, lambda: branch([test], plan.steps))
 
     parts = (
         part(sides, 0, start),
@@ -97,23 +100,25 @@ def _in_three(
     def steps() -> Block:
         return cuts.scope([start, stop], tuple(step for plan in parts for step in plan.steps()))
 
-    return Plan(parts[1].label, sum(plan.cycles for plan in parts), steps)
+    return Schedule(parts[1].label, sum(plan.cycles for plan in parts), steps)
 
 
 def replaced(problem: Problem, old: View, new: View) -> Problem:
     return problem.with_views(lambda view: new if view == old else view)
 
 
-def _less(view: View, limits: Sequence[Limit]) -> View:
-    kept = tuple(limit for limit in view.reach.limits if limit not in limits)
-    return replace(view, reach=replace(view.reach, limits=kept)) if view.reach else view
+def _less(view: View, boundaries: Sequence[Boundary]) -> View:
+    kept = tuple(boundary for boundary in view.indexing.boundaries if boundary not in boundaries)
+    return (
+        replace(view, indexing=replace(view.indexing, boundaries=kept)) if view.indexing else view
+    )
 
 
-def _beyond(view: View, problem: Problem, solve: Solve) -> Plan:
+def _beyond(view: View, problem: Problem, solve: Solve) -> Schedule:
     """For a view that lies wholly outside its operand."""
     if view == problem.output:
         return NOTHING
     fill = View(problem.fresh("fill"), view.dtype, {}, cast=view.cast)
     plan = solve(replaced(problem, view, fill))
-    hold = Hold(fill.pointer, fill.dtype, view.reach.fill)
+    hold = Hold(fill.pointer, fill.dtype, view.indexing.fill)
     return replace(plan, steps=lambda: (Scope((hold, *plan.steps())),))

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from einsmith.plan.indexing.borders import replaced
 from einsmith.plan.indexing.ranges import span
-from einsmith.plan.ir.indexing import Axis, Limit, Reach
+from einsmith.plan.ir.indexing import Axis, Boundary, Indexing
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, dense_strides
-from einsmith.plan.ir.steps import Plan, Scope, Scratch, Solve
+from einsmith.plan.ir.steps import Schedule, Scope, Scratch, Solve
 from einsmith.plan.transform.blocking import blocked, staged
 
 UNBOUNDED = 1 << 30
@@ -21,46 +21,48 @@ SHARING_PIXELS = 112  # that repay one pass over a convolution's weights
 
 
 @dataclass(frozen=True)
-class Band:
+class InputTile:
     """The scratch for one view. A window's letters share one axis of it, so nothing is doubled."""
 
     view: View
     sizes: Mapping[str, int]  # the most that each letter's extent can be
 
     @cached_property
-    def windows(self) -> dict[str, Limit]:
+    def windows(self) -> dict[str, Boundary]:
         """The limits that get an axis, by its letter: those whose indices leave no gaps."""
         found = {}
-        for number, limit in enumerate(self.view.reach.limits):
-            count = math.prod(self.sizes[x] for x in limit.steps)
-            if limit.steps and self._length(limit) <= count:
-                found[f"{next(iter(limit.steps))}_axis{number}"] = limit
+        for number, boundary in enumerate(self.view.indexing.boundaries):
+            count = math.prod(self.sizes[x] for x in boundary.steps)
+            if boundary.steps and self._length(boundary) <= count:
+                found[f"{next(iter(boundary.steps))}_axis{number}"] = boundary
         return found
 
     @cached_property
     def source(self) -> View:
         """The view as it moves with the band's letters, from where the windows' indices are 0."""
         view, windows = self.view, self.windows
-        loose = tuple(limit for limit in view.reach.limits if limit not in windows.values())
-        needed = {x for moves in replace(view.reach, limits=loose).motions() for x in moves}
+        loose = tuple(
+            boundary for boundary in view.indexing.boundaries if boundary not in windows.values()
+        )
+        needed = {x for moves in replace(view.indexing, boundaries=loose).motions() for x in moves}
         strides: dict[str, Number] = {}
         entry_strides: dict[str, Number] = {}
         for letter, stride in view.strides.items():
             entry_stride = view.entries.strides[letter] if view.entries else 0
-            for name, limit in windows.items():
-                if step := limit.steps.get(letter):
-                    strides[name], entry_strides[name] = limit.axis
-                    stride -= step * limit.axis.stride
-                    entry_stride -= step * limit.axis.entry_stride
+            for name, boundary in windows.items():
+                if step := boundary.steps.get(letter):
+                    strides[name], entry_strides[name] = boundary.axis
+                    stride -= step * boundary.axis.stride
+                    entry_stride -= step * boundary.axis.entry_stride
             if stride != 0 or letter in needed:
                 strides[letter], entry_strides[letter] = stride, entry_stride
-        own = tuple(replace(limit, steps={name: 1}) for name, limit in windows.items())
+        own = tuple(replace(boundary, steps={name: 1}) for name, boundary in windows.items())
         return replace(
             view,
             strides=strides,
             cast=None,
             entries=view.entries and replace(view.entries, strides=entry_strides),
-            reach=replace(view.reach, limits=own + loose),
+            indexing=replace(view.indexing, boundaries=own + loose),
         )
 
     @cached_property
@@ -74,8 +76,8 @@ class Band:
     def count(self) -> int:
         return math.prod(self.room.values())
 
-    def _length(self, limit: Limit) -> int:
-        return 1 + sum(abs(step) * (self.sizes[x] - 1) for x, step in limit.steps.items())
+    def _length(self, boundary: Boundary) -> int:
+        return 1 + sum(abs(step) * (self.sizes[x] - 1) for x, step in boundary.steps.items())
 
     def filled(self, problem: Problem, name: str) -> tuple[Problem, View]:
         """The copy that fills the band, and the view that then stands for the original."""
@@ -83,8 +85,8 @@ class Band:
         band = View(name, dtype, dense_strides(self.room, self.room), scratch=True)
         extents = {x: problem.extents.get(x, 0) for x in self.room}
         lows: dict[str, Number] = {}
-        for letter, limit in self.windows.items():
-            lows[letter], high = span(limit.steps, problem.extents)
+        for letter, boundary in self.windows.items():
+            lows[letter], high = span(boundary.steps, problem.extents)
             extents[letter] = high - lows[letter] + 1
         source, work = self.source.at(lows), dtype.working
         copy = Problem(extents, (source,), band, "mul", "add", work, work, bounds=self.room)
@@ -100,7 +102,7 @@ class Band:
         return copy, replace(start, strides=strides, cast=self.view.cast, dense=forwards)
 
 
-def banded(problem: Problem, solve: Solve, is_border: bool = False) -> Plan:
+def banded(problem: Problem, solve: Solve, is_border: bool = False) -> Schedule:
     """Copy every input that pads or gathers, in blocks if need be."""
     sizes = _block(problem)
     cut = [x for x in problem.extents if sizes[x] < (problem.bound(x) or UNBOUNDED)]
@@ -120,7 +122,7 @@ def banded(problem: Problem, solve: Solve, is_border: bool = False) -> Plan:
 def _reaching(problem: Problem) -> list[View]:
     found: list[View] = []
     for view in problem.views[:-1]:
-        if view.reach and view not in found:
+        if view.indexing and view not in found:
             found.append(view)
     return found
 
@@ -128,31 +130,31 @@ def _reaching(problem: Problem) -> list[View]:
 def _over_padding(copy: Problem) -> list[Problem]:
     """The same in less code and more stores: pad the whole band, then copy what lies inside."""
     [source], band = copy.inputs, copy.output
-    limits = source.reach.limits
-    if not limits:
+    boundaries = source.indexing.boundaries
+    if not boundaries:
         return [copy]
-    nowhere = Reach((Limit({}, 0, 0, Axis(0)),), source.reach.fill)
-    padding = View(source.pointer, source.dtype, {}, reach=nowhere)
-    inside = replace(source, reach=replace(source.reach, limits=()))
+    nowhere = Indexing((Boundary({}, 0, 0, Axis(0)),), source.indexing.fill)
+    padding = View(source.pointer, source.dtype, {}, indexing=nowhere)
+    inside = replace(source, indexing=replace(source.indexing, boundaries=()))
     return [
         replace(copy, inputs=(padding,)),
-        replace(copy, inputs=(inside,), output=replace(band, reach=Reach(limits))),
+        replace(copy, inputs=(inside,), output=replace(band, indexing=Indexing(boundaries))),
     ]
 
 
-def _copied(problem: Problem, solve: Solve, is_border: bool) -> Plan:
+def _copied(problem: Problem, solve: Solve, is_border: bool) -> Schedule:
     sizes = {x: problem.typical([x]) for x in problem.extents}
     scratches, rest = [], problem
-    copies: list[Plan] = []
+    copies: list[Schedule] = []
     for view in _reaching(problem):
-        band, name = Band(view, sizes), rest.fresh("band")
+        band, name = InputTile(view, sizes), rest.fresh("band")
         copy, plain = band.filled(problem, name)
         scratches.append(Scratch(name, plain.dtype, band.count))
         thrifty = problem.typical(problem.extents) < LIGHT_WORK * band.count and not is_border
         copies += map(solve, [copy] if thrifty else _over_padding(copy))
         rest = replaced(rest, view, plain)
     plans = (*copies, solve(rest))
-    return Plan(
+    return Schedule(
         f"from a copied band; {plans[-1].label}",
         sum(plan.cycles for plan in plans),
         lambda: (Scope((*scratches, *(step for plan in plans for step in plan.steps()))),),
@@ -165,7 +167,9 @@ def _block(problem: Problem) -> dict[str, int]:
     sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents}
 
     def fits() -> bool:
-        return sum(Band(view, sizes).count * view.dtype.size for view in views) <= problem.scratch
+        return (
+            sum(InputTile(view, sizes).count * view.dtype.size for view in views) <= problem.scratch
+        )
 
     for letter, least in _reductions(problem, views):
         if fits():
@@ -181,7 +185,7 @@ def _block(problem: Problem) -> dict[str, int]:
 def _reductions(problem: Problem, views: Sequence[View]) -> Iterator[tuple[str, int]]:
     """The letters to shorten, and how far, from the least harmful step."""
     letters = [x for x in problem.extents if any(x in view.strides for view in views)]
-    sliding = {x for view in views for limit in view.reach.limits for x in limit.steps}
+    sliding = {x for view in views for boundary in view.indexing.boundaries for x in boundary.steps}
     pixels = [x for x in letters if x in problem.free and x in sliding]
     channels = [x for x in letters if x not in sliding and any(v.runs_along(x) for v in views)]
     items = [x for x in letters if x in problem.free and x not in pixels + channels]

@@ -7,7 +7,7 @@ from einsmith.model.formula import Access, Lookup
 from einsmith.plan.constants.layouts import everything
 from einsmith.plan.indexing.ranges import is_never_negative, span
 from einsmith.plan.indexing.views import index_terms, steps_of
-from einsmith.plan.ir.indexing import Pick
+from einsmith.plan.ir.indexing import GatherIndex
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
@@ -17,7 +17,7 @@ from einsmith.plan.ir.steps import (
     Constant,
     Index,
     Loop,
-    Plan,
+    Schedule,
     Scope,
     Solve,
     Step,
@@ -93,31 +93,36 @@ def _in_memory(terms: Sequence[tuple[View, int]]) -> tuple[tuple[tuple[View, int
 
 def letters(view: View) -> list[str]:
     """Those with which the view's index operands move."""
-    return list(dict.fromkeys(x for index in view.reach.indices for x in index.strides))
+    return list(dict.fromkeys(x for index in view.indexing.indices for x in index.strides))
 
 
-def still(problem: Problem) -> Pick | None:
+def still(problem: Problem) -> GatherIndex | None:
     """A pick that moves with no letter, and so is just an offset."""
-    picks = (pick for view in problem.views for pick in view.reach.picks)
-    return next((pick for pick in picks if not any(view.strides for view, _ in pick.terms)), None)
+    gathers = (gather for view in problem.views for gather in view.indexing.gathers)
+    return next(
+        (gather for gather in gathers if not any(view.strides for view, _ in gather.terms)), None
+    )
 
 
-def read(problem: Problem, pick: Pick, solve: Solve) -> Plan:
+def read(problem: Problem, gather: GatherIndex, solve: Solve) -> Schedule:
     """Read a still pick into a variable."""
     name = problem.fresh("picked")
 
     def moved(view: View) -> View:
-        for same in [p for p in view.reach.picks if (p.terms, p.bias) == (pick.terms, pick.bias)]:
-            picks = tuple(p for p in view.reach.picks if p is not same)
+        for same in [
+            p for p in view.indexing.gathers if (p.terms, p.bias) == (gather.terms, gather.bias)
+        ]:
+            gathers = tuple(p for p in view.indexing.gathers if p is not same)
             view = replace(
-                view.along(same.axis, variable(name)), reach=replace(view.reach, picks=picks)
+                view.along(same.axis, variable(name)),
+                indexing=replace(view.indexing, gathers=gathers),
             )
         return view
 
     rest = problem.with_views(moved)
     inner = solve(rest)
-    terms, constants = _in_memory(pick.terms)
-    index = (*constants, Index(name, terms, pick.bias)) if name in rest.variables() else ()
+    terms, constants = _in_memory(gather.terms)
+    index = (*constants, Index(name, terms, gather.bias)) if name in rest.variables() else ()
     return replace(
         inner, cycles=inner.cycles + READING, steps=lambda: (Scope(index + inner.steps()),)
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from einsmith.plan.ir.indexing import Limit
+from einsmith.plan.ir.indexing import Boundary
 from einsmith.plan.ir.numbers import Number, terms, variable, variables
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.steps import Block, Let, Scope
@@ -21,14 +21,14 @@ def span(steps: Mapping[str, int], extents: Mapping[str, Number]) -> tuple[Numbe
     return sum(end for step, end in ends if step < 0), sum(end for step, end in ends if step > 0)
 
 
-def is_inside(limit: Limit, extents: Mapping[str, Number]) -> bool:
-    low, high = (limit.offset + end for end in span(limit.steps, extents))
-    return is_never_negative(low) and is_never_negative(limit.extent - 1 - high)
+def is_inside(boundary: Boundary, extents: Mapping[str, Number]) -> bool:
+    low, high = (boundary.offset + end for end in span(boundary.steps, extents))
+    return is_never_negative(low) and is_never_negative(boundary.extent - 1 - high)
 
 
-def is_outside(limit: Limit, extents: Mapping[str, Number]) -> bool:
-    low, high = (limit.offset + end for end in span(limit.steps, extents))
-    return any(map(is_never_negative, (-1 - high, low - limit.extent, 0 - limit.extent)))
+def is_outside(boundary: Boundary, extents: Mapping[str, Number]) -> bool:
+    low, high = (boundary.offset + end for end in span(boundary.steps, extents))
+    return any(map(is_never_negative, (-1 - high, low - boundary.extent, 0 - boundary.extent)))
 
 
 @dataclass
@@ -39,16 +39,16 @@ class Cuts:
     letter: str
     _lets: list[Let] = field(default_factory=list)
 
-    def inside(self, limits: Iterable[Limit]) -> tuple[Number, Number]:
+    def inside(self, boundaries: Iterable[Boundary]) -> tuple[Number, Number]:
         """Its start and stop, where 0 <= start <= stop <= the letter's extent."""
         extents = self.problem.extents
         start: Number = 0
         stop = extents[self.letter]
-        for limit in limits:
-            step = limit.steps[self.letter]
-            others = {x: n for x, n in limit.steps.items() if x != self.letter}
-            low, high = (limit.offset + end for end in span(others, extents))
-            short, room = 0 - low, limit.extent - high
+        for boundary in boundaries:
+            step = boundary.steps[self.letter]
+            others = {x: n for x, n in boundary.steps.items() if x != self.letter}
+            low, high = (boundary.offset + end for end in span(others, extents))
+            short, room = 0 - low, boundary.extent - high
             if step < 0:
                 short, room = 1 - room, 1 - short
             start = self._extreme("larger", "start", start, self._steps(short, abs(step), "start"))

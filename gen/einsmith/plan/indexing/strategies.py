@@ -9,7 +9,7 @@ from einsmith.plan.constants.window import has_memory, is_stored_whole
 from einsmith.plan.indexing import borders, halos, indices
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import Plan, Solve
+from einsmith.plan.ir.steps import Schedule, Solve
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.transform.blocking import staged
 
@@ -18,24 +18,24 @@ LONG_ROW = 64  # elements of a gathered row, from which it pays to work on each 
 
 
 def applies(problem: Problem) -> bool:
-    return any(view.reach for view in problem.views)
+    return any(view.indexing for view in problem.views)
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
     output = problem.output
     if plan := borders.settled(problem, solve):
         yield plan
-    elif constants := [view for view in problem.views if view.reach and is_stored_whole(view)]:
+    elif constants := [view for view in problem.views if view.indexing and is_stored_whole(view)]:
         yield as_it_is(problem, constants[0], solve)
-    elif pick := indices.still(problem):
-        yield indices.read(problem, pick, solve)
-    elif letters := (*output.reach.serial, *indices.letters(output)):
+    elif gather := indices.still(problem):
+        yield indices.read(problem, gather, solve)
+    elif letters := (*output.indexing.serial, *indices.letters(output)):
         yield each(problem, letters[0], solve)
-    elif output.reach:
+    elif output.indexing:
         yield borders.clipped(problem, output, solve)
     elif _pads_a_vast_constant(problem):
         yield halos.banded(problem, solve)
-    elif any(view.reach.picks for view in problem.views):
+    elif any(view.indexing.gathers for view in problem.views):
         yield from _gathering(problem, solve)
     else:
         yield from _padding(problem, machine, solve)
@@ -44,10 +44,10 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
 def _pads_a_vast_constant(problem: Problem) -> bool:
     """Or gathers from one, in more than a copy. Any other constant has been stored whole by now."""
     is_copy = len(problem.views) == 2 and not problem.summed
-    return not is_copy and any(view.reach and not has_memory(view) for view in problem.views)
+    return not is_copy and any(view.indexing and not has_memory(view) for view in problem.views)
 
 
-def _gathering(problem: Problem, solve: Solve) -> Iterator[Plan]:
+def _gathering(problem: Problem, solve: Solve) -> Iterator[Schedule]:
     picking = {x for view in problem.views for x in indices.letters(view)}
     letter = next(x for x in problem.extents if x in picking)
     if letter in problem.summed and not problem.resumable:
@@ -61,14 +61,14 @@ def _gathering(problem: Problem, solve: Solve) -> Iterator[Plan]:
         yield halos.banded(problem, solve)
 
 
-def _padding(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
-    padded = [view for view in problem.views if view.reach]
+def _padding(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
+    padded = [view for view in problem.views if view.indexing]
     if not problem.summed and all(view == padded[0] for view in padded):
         yield borders.clipped(problem, padded[0], solve)
         return
     yield halos.banded(problem, solve)
     sizes = {x: problem.typical([x]) for x in problem.extents}
-    copied = sum(halos.Band(view, sizes).count for view in padded)
+    copied = sum(halos.InputTile(view, sizes).count for view in padded)
     light = problem.typical(problem.extents) < halos.LIGHT_WORK * copied
     border = partial(halos.banded, solve=solve, is_border=True)
     if light and not machine.small and (plan := borders.split(problem, solve, border)):

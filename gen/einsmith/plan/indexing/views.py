@@ -7,7 +7,7 @@ from einsmith.model.dtypes import Scalar
 from einsmith.model.formula import Access, Lookup, Subscript
 from einsmith.model.operand import Known
 from einsmith.plan.indexing.ranges import is_inside, is_never_negative, span
-from einsmith.plan.ir.indexing import Axis, Limit, Pick, Reach
+from einsmith.plan.ir.indexing import Axis, Boundary, GatherIndex, Indexing
 from einsmith.plan.ir.numbers import Number, product
 from einsmith.plan.ir.problem import Entries, View
 
@@ -30,7 +30,7 @@ def lookup_view(
     letters: dict[str, Number] = dict.fromkeys(lookup.indices, 0)
     moves, entry_moves = dict(letters), dict(letters)
     offset, entry_offset = base.offset, 0 * base.offset
-    limits, picks = [], []
+    boundaries, gathers = [], []
     for number, subscript in enumerate(lookup.subscripts):
         axis = Axis(strides[number], product(known.shape[number + 1 :]) if known else 0)
         offset += subscript.offset * axis.stride
@@ -39,13 +39,13 @@ def lookup_view(
         for letter, step in steps.items():
             moves[letter] += step * axis.stride
             entry_moves[letter] += step * axis.entry_stride
-        limit = Limit(steps, subscript.offset, shape[number], axis)
+        boundary = Boundary(steps, subscript.offset, shape[number], axis)
         if terms := index_terms(subscript, view_of):
-            picks.append(Pick(terms, axis, bias := _bias(subscript, extents)))
+            gathers.append(GatherIndex(terms, axis, bias := _bias(subscript, extents)))
             offset -= bias * axis.stride
             entry_offset -= bias * axis.entry_stride
-        elif not is_inside(limit, extents):
-            limits.append(limit)
+        elif not is_inside(boundary, extents):
+            boundaries.append(boundary)
     serial = _serial(lookup, extents) if written else ()
     return replace(
         base,
@@ -53,7 +53,7 @@ def lookup_view(
         offset=offset,
         dense=base.dense and all(map(is_never_negative, moves.values())),
         entries=Entries(known, entry_moves, entry_offset) if known else None,
-        reach=Reach(tuple(limits), 0 if fill is None else fill, tuple(picks), serial),
+        indexing=Indexing(tuple(boundaries), 0 if fill is None else fill, tuple(gathers), serial),
     )
 
 
@@ -101,9 +101,9 @@ def _determined(lookup: Lookup, extents: Mapping[str, Number], given: set[str]) 
 
 def _are_digits(steps: Mapping[str, int], extents: Mapping[str, Number]) -> bool:
     """Whether each step is longer than all the shorter ones can go together."""
-    reach: Number = 0
+    indexing: Number = 0
     for letter in sorted(steps, key=steps.__getitem__):
-        if not is_never_negative(steps[letter] - 1 - reach):
+        if not is_never_negative(steps[letter] - 1 - indexing):
             return False
-        reach += steps[letter] * (extents[letter] - 1)
+        indexing += steps[letter] * (extents[letter] - 1)
     return True

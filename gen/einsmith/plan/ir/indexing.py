@@ -25,7 +25,7 @@ class Axis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Limit:
+class Boundary:
     """A subscript, `offset + sum of index * step`, that may leave its axis."""
 
     steps: Mapping[str, int]
@@ -35,7 +35,7 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Pick:
+class GatherIndex:
     """The part of a subscript that is a sum of multiples of elements of index operands."""
 
     terms: tuple[tuple[View, int], ...]
@@ -44,51 +44,59 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Reach:
+class Indexing:
     """What strides cannot say of a view. The strategies of plan/lookups take it away first."""
 
-    limits: tuple[Limit, ...] = ()  # past one, a read gives `fill` and a write is dropped
+    boundaries: tuple[Boundary, ...] = ()  # past one, a read gives `fill` and a write is dropped
     fill: Scalar = 0
-    picks: tuple[Pick, ...] = ()  # each adds to the view's offset
+    gathers: tuple[GatherIndex, ...] = ()  # each adds to the view's offset
     # Of an output that may name an element twice: the letters to go through in order.
     serial: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.limits or self.picks or self.serial)
+        return bool(self.boundaries or self.gathers or self.serial)
 
     @property
     def indices(self) -> tuple[View, ...]:
-        return tuple(view for pick in self.picks for view, _ in pick.terms)
+        return tuple(view for gather in self.gathers for view, _ in gather.terms)
 
-    def with_indices(self, change: Callable[[View], View]) -> Reach:
-        picks = (replace(p, terms=tuple((change(v), n) for v, n in p.terms)) for p in self.picks)
-        return replace(self, picks=tuple(picks))
+    def with_indices(self, change: Callable[[View], View]) -> Indexing:
+        gathers = (
+            replace(p, terms=tuple((change(v), n) for v, n in p.terms)) for p in self.gathers
+        )
+        return replace(self, gathers=tuple(gathers))
 
-    def at(self, position: Mapping[str, Number]) -> Reach:
+    def at(self, position: Mapping[str, Number]) -> Indexing:
         if not self:
             return self
-        limits = (replace(x, offset=moved(x.offset, x.steps, position)) for x in self.limits)
-        return replace(self.with_indices(lambda view: view.at(position)), limits=tuple(limits))
+        boundaries = (
+            replace(x, offset=moved(x.offset, x.steps, position)) for x in self.boundaries
+        )
+        return replace(
+            self.with_indices(lambda view: view.at(position)), boundaries=tuple(boundaries)
+        )
 
-    def without(self, gone: set[str]) -> Reach:
+    def without(self, gone: set[str]) -> Indexing:
         if not self:
             return self
-        limits = tuple(
-            replace(limit, steps={x: n for x, n in limit.steps.items() if x not in gone})
-            for limit in self.limits
+        boundaries = tuple(
+            replace(boundary, steps={x: n for x, n in boundary.steps.items() if x not in gone})
+            for boundary in self.boundaries
         )
         serial = tuple(x for x in self.serial if x not in gone)
-        return replace(self.with_indices(lambda v: v.without(gone)), limits=limits, serial=serial)
+        return replace(
+            self.with_indices(lambda v: v.without(gone)), boundaries=boundaries, serial=serial
+        )
 
     def numbers(self) -> list[Number]:
-        found = [n for x in self.limits for n in (x.offset, x.extent, x.axis.stride)]
+        found = [n for x in self.boundaries for n in (x.offset, x.extent, x.axis.stride)]
         found += [n for view in self.indices for n in (view.offset, *view.strides.values())]
-        return found + [n for pick in self.picks for n in (pick.axis.stride, pick.bias)]
+        return found + [n for gather in self.gathers for n in (gather.axis.stride, gather.bias)]
 
     def motions(self) -> list[Mapping[str, Number]]:
         """All the ways in which it depends on letters."""
-        steps = [limit.steps for limit in self.limits]
+        steps = [boundary.steps for boundary in self.boundaries]
         return [*steps, *(view.strides for view in self.indices), *({x: 1} for x in self.serial)]
 
 
-PLAIN = Reach()
+PLAIN = Indexing()

@@ -1,4 +1,4 @@
-"""Groups: neighbouring terms of a sum in one 32-bit lane, which a target multiplies and adds."""
+"""KPacks: neighbouring terms of a sum in one 32-bit lane, which a target multiplies and adds."""
 
 from dataclasses import dataclass
 
@@ -9,42 +9,42 @@ _OTHER_SIGN: dict[tuple[Dtype, ...], tuple[Dtype, ...]] = {(I8,): (U8,), (U8,): 
 
 
 @dataclass(frozen=True, eq=False)
-class Group(Dtype):
+class KPack(Dtype):
     members: int
     factors: tuple[tuple[Dtype, ...], ...]  # what the first input may hold, and the second
     total: Dtype  # of the sum
 
-    def flipped(self, index: int) -> "Group | None":
+    def flipped(self, index: int) -> "KPack | None":
         """The group that reads the bytes of one input with the other sign."""
         other = _OTHER_SIGN.get(self.factors[index], ())
         return _holding((*self.factors[:index], other, *self.factors[index + 1 :]))
 
     @property
-    def swapped(self) -> "Group":
+    def swapped(self) -> "KPack":
         """The group for the same inputs in the other order."""
         return _holding(self.factors[::-1]) or self
 
 
-def _quad(name: str, first: Dtype, second: Dtype) -> Group:
-    return Group(name, "int", 4, 4, ((first,), (second,)), I32)
+def _quad(name: str, first: Dtype, second: Dtype) -> KPack:
+    return KPack(name, "int", 4, 4, ((first,), (second,)), I32)
 
 
-PAIR = Group("pair", "int", 4, 2, (FITS_A_PAIR, FITS_A_PAIR), I32)
+PAIR = KPack("pair", "int", 4, 2, (FITS_A_PAIR, FITS_A_PAIR), I32)
 
 # Not a group: one factor that fits 16 bits, for a target whose multiplications widen it to an i32.
 SHORT = Dtype("short", "int", 4)
 
 # From the most terms at a time.
-GROUPS = (
+KPACKS = (
     _quad("quad_ss", I8, I8),
     _quad("quad_su", I8, U8),
     _quad("quad_us", U8, I8),
     _quad("quad_uu", U8, U8),
     PAIR,
-    Group("pair_f16", "int", 4, 2, ((F16,), (F16,)), F32),
-    Group("pair_bf16", "int", 4, 2, ((BF16,), (BF16,)), F32),
+    KPack("pair_f16", "int", 4, 2, ((F16,), (F16,)), F32),
+    KPack("pair_bf16", "int", 4, 2, ((BF16,), (BF16,)), F32),
 )
 
 
-def _holding(factors: tuple[tuple[Dtype, ...], ...]) -> Group | None:
-    return next((group for group in GROUPS if group.factors == factors), None)
+def _holding(factors: tuple[tuple[Dtype, ...], ...]) -> KPack | None:
+    return next((group for group in KPACKS if group.factors == factors), None)

@@ -5,9 +5,9 @@ from typing import Literal
 
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import Block, Branch, Ladder, Loop, Plan, Solve, Test
+from einsmith.plan.ir.steps import Block, Branch, Loop, Schedule, Solve, SplitLoop, Test
 
-Rungs = Literal["all", "halves", "ends"]
+Remainders = Literal["all", "halves", "ends"]
 Runs = tuple[tuple[int, int], ...]  # (size, how many of that size), in order
 
 
@@ -29,12 +29,12 @@ def nest(problem: Problem, letters: Sequence[str], body: Callable[[Problem], Blo
     return (Loop(counter, 0, problem.extents[letters[0]], 1, inner),)
 
 
-def each(problem: Problem, letter: str, solve: Solve) -> Plan:
+def each(problem: Problem, letter: str, solve: Solve) -> Schedule:
     """One index of a letter at a time, in order. A summed one needs a resumable problem."""
     letter = problem.ahead_of(letter) or letter
     counter = problem.fresh(f"i_{letter}")
     inner = solve(problem.part(letter, variable(counter), 1))
-    return Plan(
+    return Schedule(
         f"each {letter} in turn; {inner.label}",
         inner.cycles * problem.typical([letter]),
         lambda: (Loop(counter, 0, problem.extents[letter], 1, inner.steps()),),
@@ -49,9 +49,9 @@ def even_runs(total: int, most: int) -> Runs:
     return tuple(run for run in ((size, pieces - larger), (size + 1, larger)) if run[1])
 
 
-def ladder_steps(most: int, rungs: Rungs = "halves") -> list[int]:
+def step_sizes(most: int, remainders: Remainders = "halves") -> list[int]:
     """Step sizes that cover any count: `most`, then all below it, the powers of two, or just 1."""
-    kept = {"all": range(most), "halves": (1, 2, 4, 8), "ends": (1,)}[rungs]
+    kept = {"all": range(most), "halves": (1, 2, 4, 8), "ends": (1,)}[remainders]
     return [most, *(n for n in range(most - 1, 0, -1) if n in kept)]
 
 
@@ -60,7 +60,7 @@ def cover(
     letter: str | None,
     most: int,
     body: Callable[[Problem, int], Block],
-    rungs: Rungs = "halves",
+    remainders: Remainders = "halves",
 ) -> Block:
     """Cover a letter with pieces of at most `most`. `body` gets each one's start and size."""
     if letter is None:
@@ -68,10 +68,12 @@ def cover(
     extent, counter = problem.extents[letter], problem.fresh(f"i_{letter}")
     if not isinstance(extent, int):
         here = problem.at({letter: variable(counter)})
-        bodies = tuple((size, body(here, size)) for size in ladder_steps(most, rungs))
+        bodies = tuple((size, body(here, size)) for size in step_sizes(most, remainders))
         # Two middling tiles do better than a tall one and a sliver.
         reserves = (most + (most + 1) // 2, *(2 * n - 1 if n > 2 else n for n, _ in bodies[1:]))
-        return (Ladder(counter, extent, bodies, reserves=reserves if rungs == "all" else ()),)
+        return (
+            SplitLoop(counter, extent, bodies, reserves=reserves if remainders == "all" else ()),
+        )
     steps: Block = ()
     start = 0
     for size, count in even_runs(extent, most):

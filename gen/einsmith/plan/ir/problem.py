@@ -10,8 +10,8 @@ from itertools import pairwise
 
 from einsmith.model.dtypes import Dtype
 from einsmith.model.operand import Known
-from einsmith.plan.ir.indexing import PLAIN, Axis, Reach, moved
-from einsmith.plan.ir.kpack import Group
+from einsmith.plan.ir.indexing import PLAIN, Axis, Indexing, moved
+from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.numbers import Number, product, variables
 from einsmith.targets.target import SCRATCH_BYTES
 
@@ -46,7 +46,7 @@ class View:
     # Of an input: its zeros and fixed entries, which memory need not hold. A constant has no
     # memory until a strategy gives it some. Of an output: its zeros, which need not be written.
     entries: Entries | None = None
-    reach: Reach = PLAIN  # its letters are all among the strides', if only with 0
+    indexing: Indexing = PLAIN  # its letters are all among the strides', if only with 0
 
     @property
     def unit(self) -> int:
@@ -62,7 +62,7 @@ class View:
         if entries:
             entries = replace(entries, offset=moved(entries.offset, entries.strides, position))
         offset = moved(self.offset, self.strides, position)
-        return replace(self, offset=offset, entries=entries, reach=self.reach.at(position))
+        return replace(self, offset=offset, entries=entries, indexing=self.indexing.at(position))
 
     def along(self, axis: Axis, index: Number) -> View:
         """The view that starts so far along one of its operand's axes."""
@@ -78,8 +78,8 @@ class View:
             return {x: stride for x, stride in strides.items() if x not in gone}
 
         entries = self.entries and replace(self.entries, strides=kept(self.entries.strides))
-        reach = self.reach.without(gone)
-        return replace(self, strides=kept(self.strides), entries=entries, reach=reach)
+        indexing = self.indexing.without(gone)
+        return replace(self, strides=kept(self.strides), entries=entries, indexing=indexing)
 
 
 def dense_strides(letters: Iterable[str], extents: Mapping[str, Number]) -> dict[str, Number]:
@@ -93,7 +93,7 @@ def dense_strides(letters: Iterable[str], extents: Mapping[str, Number]) -> dict
 
 
 @dataclass(frozen=True)
-class Finish:
+class EpilogueOp:
     """A step between a sum and its store: `sum = word(sum, inputs...)`, in the sum's type.
 
     The inputs move with the output's letters alone, and may be the output itself.
@@ -105,7 +105,7 @@ class Finish:
     dtypes: tuple[Dtype, ...] = ()  # of the inputs' lanes, if not the sum's, though as wide
     unless_zero: bool = False  # left out, reading nothing else, if its first input, a scalar, is 0
 
-    def with_inputs(self, change: Callable[[View], View]) -> Finish:
+    def with_inputs(self, change: Callable[[View], View]) -> EpilogueOp:
         return replace(self, inputs=tuple(map(change, self.inputs)))
 
 
@@ -128,7 +128,7 @@ class Problem:
     divisor: Number | None = None  # of a mean
     bounds: Mapping[str, int] | None = None  # the most that some run-time extents can be
     threads: bool = False
-    finishes: tuple[Finish, ...] = ()
+    epilogue_ops: tuple[EpilogueOp, ...] = ()
     # (row, column): outputs whose column is past their row may be left, or given any value.
     triangle: tuple[str, str] | None = None
     # The two below are its machine's, for the strategies that see no more than the problem.
@@ -138,11 +138,11 @@ class Problem:
 
     @property
     def views(self) -> tuple[View, ...]:
-        return (*self.inputs, *self.taps, self.output)
+        return (*self.inputs, *self.epilogue_operands, self.output)
 
     @property
-    def taps(self) -> tuple[View, ...]:
-        return tuple(view for finish in self.finishes for view in finish.inputs)
+    def epilogue_operands(self) -> tuple[View, ...]:
+        return tuple(view for finish in self.epilogue_ops for view in finish.inputs)
 
     @property
     def innermost(self) -> str | None:
@@ -163,12 +163,12 @@ class Problem:
 
     @property
     def sums_its_own_type(self) -> bool:
-        return self.work == self.accumulator or isinstance(self.work, Group)
+        return self.work == self.accumulator or isinstance(self.work, KPack)
 
     @property
     def resumable(self) -> bool:
         """Whether a partial sum can rest in the output with nothing lost."""
-        plain = self.divisor is None and not self.finishes
+        plain = self.divisor is None and not self.epilogue_ops
         joins_last = self.ordered and self.accumulate != 0 and not self.continues
         return plain and self.output.dtype == self.accumulator and not joins_last
 
@@ -211,7 +211,7 @@ class Problem:
             self,
             inputs=tuple(map(change, self.inputs)),
             output=change(self.output),
-            finishes=tuple(finish.with_inputs(change) for finish in self.finishes),
+            epilogue_ops=tuple(finish.with_inputs(change) for finish in self.epilogue_ops),
             triangle=self.triangle if set(letters).isdisjoint(self.triangle or ()) else None,
         )
 
@@ -231,7 +231,7 @@ class Problem:
         numbers = [*self.extents.values(), self.accumulate, self.divisor or 0]
         for view in self.views:
             numbers += [view.offset, view.partner or 0, *view.strides.values()]
-            numbers += view.reach.numbers()
+            numbers += view.indexing.numbers()
         return {name for number in numbers for name in variables(number)}
 
     def fresh(self, name: str) -> str:
@@ -265,7 +265,7 @@ class Problem:
             and strides.get(outer, 0) == strides.get(inner, 0) * extent
             for view in self.views
             for known in [view.entries.strides if view.entries else {}]
-            for strides in (view.strides, known, *view.reach.motions())
+            for strides in (view.strides, known, *view.indexing.motions())
         )
 
     def _merged(self, outer: str, inner: str) -> Problem:

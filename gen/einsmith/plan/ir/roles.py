@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from einsmith.plan.ir.kpack import Group
+from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.problem import Problem
 
 COMMUTATIVE = ("mul", "add", "and", "or", "min", "max", "min_number", "max_number")
@@ -30,7 +30,7 @@ def roles(problem: Problem) -> Roles | None:
     left, right = problem.inputs[a].strides, problem.inputs[b].strides
     rows = [x for x in problem.free if x in left and x not in right]
     depths = [x for x in problem.summed if x in left and x in right]
-    if isinstance(problem.work, Group):
+    if isinstance(problem.work, KPack):
         depths = [
             x
             for x in depths

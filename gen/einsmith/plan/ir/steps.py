@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.plan.ir.numbers import Number, is_multiple
-from einsmith.plan.ir.problem import Finish, Problem, View
+from einsmith.plan.ir.problem import EpilogueOp, Problem, View
 
 # How a value reaches memory; templates/kernel/access.m4 describes each.
 Form = Literal["splat", "vector", "stored", "stream", "resize", "pack", "zip", "lanes"]
@@ -61,23 +61,23 @@ class Loop:
 
 
 @dataclass(frozen=True)
-class Ladder:
+class SplitLoop:
     """Cover `0 .. stop` with each rung while its step fits; `rest` runs if any is left."""
 
     counter: str
     stop: Number
-    rungs: tuple[tuple[int, Block], ...]
+    bodies: tuple[tuple[int, Block], ...]
     rest: Block = ()
     # If given, a rung is taken only when just its step is left, or at least this much for each.
     reserves: tuple[int, ...] = ()
     unroll: int = 0  # as for a Loop, of the first rung
 
-    def needed(self) -> Ladder:
+    def needed(self) -> SplitLoop:
         """Without what follows a rung that leaves nothing, since gcc warns of such dead loops."""
-        sizes = [size for size, _ in self.rungs]
+        sizes = [size for size, _ in self.bodies]
         for count, size in enumerate(() if self.reserves else sizes, 1):
             if all(is_multiple(number, size) for number in (self.stop, *sizes[:count])):
-                return replace(self, rungs=self.rungs[:count], rest=())
+                return replace(self, bodies=self.bodies[:count], rest=())
         return self
 
 
@@ -267,7 +267,7 @@ class Bind:
 
 
 @dataclass(frozen=True)
-class Feed:
+class OperandLoad:
     """One input of a tile, and its strides; None where it does not move."""
 
     name: str
@@ -287,14 +287,14 @@ class Feed:
 class Bias(NamedTuple):
     """One feed's bytes have their top bit flipped, to suit `group`. See kernel/bias.m4."""
 
-    feed: int
+    load: int
     group: Dtype
 
 
 class ByLane(NamedTuple):
     """A splat feed that is read a vector at a time. See kernel/by_lane.m4."""
 
-    feed: int
+    load: int
     form: Form
     along: Literal["step", "row"]
     covered: int  # how many of the tile's rows, or of its terms as written, are read so
@@ -322,7 +322,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Tap:
+class EpilogueOperand:
     """One input of a Finish, and its strides; None where it does not move."""
 
     name: str
@@ -341,15 +341,15 @@ class Epilogue:
     accumulate: Number
     read: Form
     write: Form
-    finishes: tuple[tuple[Finish, tuple[Tap, ...]], ...] = ()
+    epilogue_ops: tuple[tuple[EpilogueOp, tuple[EpilogueOperand, ...]], ...] = ()
 
     @property
-    def taps(self) -> list[Tap]:
-        return [tap for _, taps in self.finishes for tap in taps]
+    def epilogue_operands(self) -> list[EpilogueOperand]:
+        return [tap for _, epilogue_operands in self.epilogue_ops for tap in epilogue_operands]
 
 
 @dataclass(frozen=True)
-class Store:
+class StoreTile:
     """Write a tile's accumulators as they stand."""
 
     epilogue: Epilogue
@@ -376,7 +376,7 @@ class Tile:
     parts: int
     by_column: bool
     crowded: bool
-    feeds: tuple[Feed, ...]
+    loads: tuple[OperandLoad, ...]
     starts_neutral: bool
     body: Block  # binds, loops and terms
     finish: Block  # a store, or the wires of a fold
@@ -412,7 +412,7 @@ class Repeat:
 
 
 @dataclass(frozen=True)
-class Wire:
+class Instruction:
     """A vocabulary word on earlier values. `indices` are a shuffle's."""
 
     value: Value
@@ -445,7 +445,7 @@ class Fence:
 
 
 @dataclass(frozen=True)
-class Put:
+class StoreValue:
     """Write a value to the output."""
 
     name: str
@@ -458,17 +458,15 @@ class Put:
 
 
 Step = (
-    Scope | Loop | Ladder | Branch | Streaming | Let | Scratch | Prefetch | Return | Driver | Invoke
-    | Index | CheckIndex
-    | Constant | Fetch | Clear | Update | Fence
-    | WhenZero | Alias | Hold
-    | Bind | Term | Store | Tile | Read | Repeat | Wire | Put
+    Scope | Loop | SplitLoop | Branch | WhenZero | Streaming | Return | Driver | Invoke
+    | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch | Fence
+    | Bind | Tile | Term | StoreTile | Read | Repeat | Instruction | Clear | Update | StoreValue
 )  # fmt: skip
 Block = tuple[Step, ...]
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     """One way to solve a problem. Steps are made on demand, since most candidates lose."""
 
     label: str  # says which, to `explain` and in tuning files
@@ -479,23 +477,23 @@ class Plan:
     small: bool = False  # made for size, and to be compiled so
 
 
-Solve = Callable[[Problem], Plan]
+Solve = Callable[[Problem], Schedule]
 
 
 def output_binds(problem: Problem) -> Block:
     """What an epilogue names: the output, and the inputs of the finishes."""
-    taps = (Bind(f"tap{n}", view) for n, view in enumerate(problem.taps))
+    epilogue_operands = (Bind(f"tap{n}", view) for n, view in enumerate(problem.epilogue_operands))
     # A compiler that knows scratch to lie apart would hoist the inputs out of the loop, and spill.
     looped = problem.output.scratch and not isinstance(problem.output.offset, int)
-    return (Bind("out", problem.output, writable=True, concealed=looped), *taps)
+    return (Bind("out", problem.output, writable=True, concealed=looped), *epilogue_operands)
 
 
 def blocks_of(step: Step) -> tuple[Block, ...]:
     match step:
         case Scope() | Loop() | Streaming():
             return (step.body,)
-        case Ladder():
-            return (*(body for _, body in step.rungs), step.rest)
+        case SplitLoop():
+            return (*(body for _, body in step.bodies), step.rest)
         case Branch() | WhenZero():
             return (step.body, step.otherwise)
         case Tile():

@@ -8,9 +8,9 @@ from itertools import product as choices
 from einsmith.model.formula import Access, Expression, Fold, Literal, Statement, free_indices
 from einsmith.plan import parallel
 from einsmith.plan.ir.numbers import Number, product
-from einsmith.plan.ir.steps import Plan
+from einsmith.plan.ir.steps import Schedule
 from einsmith.plan.lower import cuts, layouts, sparsity, trees
-from einsmith.plan.lower.epilogue import Spine, spine_of, through_scratch
+from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
 from einsmith.plan.lower.frame import Frame, Span
 from einsmith.plan.lower.parallel import in_chunks
 from einsmith.plan.lower.passes import passes
@@ -50,20 +50,20 @@ class Assigner:
         statement, *others = [statement] if whole else passes(statement, frame, self.limit)
         if others:
             return [x for part in (statement, *others) for x in self.assign(part, frame, triangle)]
-        spine = spine_of(statement)
+        split = split_reduction(statement)
         if statement.value.summed:  # which may now go through scratch
-            statement = replace(statement, value=spine.core)
-        if frame.capacity(spine.core.summed) == 0 and (blank := _blank(spine.core)) != spine.core:
-            changed = trees.substituted(statement.value, spine.core, blank)
+            statement = replace(statement, value=split.core)
+        if frame.capacity(split.core.summed) == 0 and (blank := _blank(split.core)) != split.core:
+            changed = trees.substituted(statement.value, split.core, blank)
             return self._assign(trees.revalued(statement, changed), frame, triangle)
-        frame = frame if self.machine.reproducible else _trimmed(spine.core, frame)
-        if not spine.virtuals:
-            return [self._solved(statement, spine, frame, triangle)]
-        if small := [x for x in spine.virtuals if self.fits(x, frame)]:
+        frame = frame if self.machine.reproducible else _trimmed(split.core, frame)
+        if not split.virtuals:
+            return [self._solved(statement, split, frame, triangle)]
+        if small := [x for x in split.virtuals if self.fits(x, frame)]:
             # Of many, the largest goes first, while the others do not yet hold scratch.
             first = small[-1 if len(small) > MOST_WEIGHED else 0]
             return self._materialised(statement, first, frame, triangle)
-        return self._in_blocks(statement, spine, frame, triangle)
+        return self._in_blocks(statement, split, frame, triangle)
 
     def fits(self, expression: Expression, frame: Frame) -> bool:
         return frame.capacity(free_indices(expression)) * expression.dtype.size <= self.limit
@@ -80,10 +80,10 @@ class Assigner:
         edge = any(letter in (sparsity.triangle_of(s) or ()) for s in statements)
         written_out = edge and frame.capacity([letter]) <= MOST_WRITTEN_OUT * size
 
-        def blocks(outer: Frame) -> Plan:
+        def blocks(outer: Frame) -> Schedule:
             cached = self.machine.target.unroll_limit >= 64
 
-            def one(inner: Frame) -> Plan:
+            def one(inner: Frame) -> Schedule:
                 pieces = body(inner)
                 if size == 1 and cached and not self.machine.small:
                     pieces = fetching_ahead(pieces, statements, inner, letter)
@@ -92,7 +92,7 @@ class Assigner:
             return blocked(outer, letter, size, one, written_out)
 
         serial = any(
-            frame.view(s.target, True).reach.serial
+            frame.view(s.target, True).indexing.serial
             for s in statements
             if s.target.operand in frame.storage
         )
@@ -105,7 +105,7 @@ class Assigner:
     def _solved(
         self,
         statement: Statement,
-        spine: Spine,
+        split: ReductionSplit,
         frame: Frame,
         triangle: Triangle,
         divisor: Number | None = None,
@@ -113,21 +113,21 @@ class Assigner:
         solve = Search(self.machine).solve
         aligned = triangle and frame.span(triangle[0]).start == frame.span(triangle[1]).start
 
-        def plan(reading: Spine) -> Plan:
+        def plan(reading: ReductionSplit) -> Schedule:
             problem = problem_of(statement, reading, frame, divisor)
             problem = self.machine.adopted(replace(problem, triangle=triangle if aligned else None))
             if self.chunks and not frame.depth:
                 name, problem = next(self.chunks), replace(problem, threads=True)
                 return guarded(
                     problem,
-                    spine,
+                    split,
                     frame,
                     self.machine,
                     lambda: parallel.plan(problem.simplified(), name, solve),
                 )
-            return guarded(problem, spine, frame, self.machine, lambda: solve(problem))
+            return guarded(problem, split, frame, self.machine, lambda: solve(problem))
 
-        ways = [spine] if self.machine.reproducible else readings(statement, spine, frame)
+        ways = [split] if self.machine.reproducible else readings(statement, split, frame)
         best = min(map(plan, ways), key=lambda found: found.cycles)
         label = f"{statement.target.operand} by {best.label}"
         return Piece(replace(best, label=label), touched([statement]))
@@ -155,7 +155,7 @@ class Assigner:
             ]
 
         orders = list(layouts.orders(access, virtual, statement, frame))
-        weighed = len(spine_of(rest).virtuals) < MOST_WEIGHED
+        weighed = len(split_reduction(rest).virtuals) < MOST_WEIGHED
         return min(map(laid_out, orders if weighed else orders[:1]), key=cycles)
 
     def _name(self, virtual: Expression, frame: Frame) -> Access:
@@ -167,11 +167,11 @@ class Assigner:
         return self._names[virtual]
 
     def _in_blocks(
-        self, statement: Statement, spine: Spine, frame: Frame, triangle: Triangle
+        self, statement: Statement, split: ReductionSplit, frame: Frame, triangle: Triangle
     ) -> list[Piece]:
-        virtual = max(spine.virtuals, key=lambda x: frame.capacity(free_indices(x)))
+        virtual = max(split.virtuals, key=lambda x: frame.capacity(free_indices(x)))
         cut = cuts.cut(virtual, statement, self.limit, frame)
-        for node in (node for part in spine.virtuals for node in trees.nodes(part)):
+        for node in (node for part in split.virtuals for node in trees.nodes(part)):
             invariant = cut.letter not in free_indices(node) and trees.contracts(node)
             if invariant and self.fits(node, frame):
                 return self._materialised(statement, node, frame, triangle)
@@ -180,18 +180,18 @@ class Assigner:
             if turned and cut.size < cuts.GRAIN:
                 return self._materialised(*turned, frame, triangle)
             return self._free_blocks(statement, frame, triangle, cut)
-        if letter := next(filter(frame.may_be_empty, spine.core.summed), None):
+        if letter := next(filter(frame.may_be_empty, split.core.summed), None):
 
-            def whole(inner: Frame) -> Plan:
+            def whole(inner: Frame) -> Schedule:
                 return sealed(self.assign(statement, inner, triangle))
 
             return [Piece(unless_empty(frame, letter, whole, whole), touched([statement]))]
         ordered = self.machine.reproducible
-        if not _resumes(statement, spine) or (ordered and statement.accumulate):
-            return self._staged(statement, spine.core, frame, triangle)
+        if not _resumes(statement, split) or (ordered and statement.accumulate):
+            return self._staged(statement, split.core, frame, triangle)
         if (
             ordered
-            and (first := next(x for x in spine.core.summed if frame.bound(x) != 1)) != cut[0]
+            and (first := next(x for x in split.core.summed if frame.bound(x) != 1)) != cut[0]
         ):
             cut = cuts.Cut(first, 1)
         plan = blocked(frame, *cut, lambda inner: sealed(self.assign(statement, inner, triangle)))
@@ -200,7 +200,7 @@ class Assigner:
     def _free_blocks(
         self, statement: Statement, frame: Frame, triangle: Triangle, cut: cuts.Cut
     ) -> list[Piece]:
-        serial = frame.view(statement.target, True).reach.serial
+        serial = frame.view(statement.target, True).indexing.serial
         if letter := next((x for x in serial if frame.bound(x) != 1), None):
             cut = cuts.Cut(letter, 1)
         return self.over([statement], frame, cut, lambda f: self.assign(statement, f, triangle))
@@ -225,15 +225,19 @@ class Assigner:
             Piece(opens=(access.operand, scratch)),
             *self.assign(Statement(access, total), inner),
             self._solved(
-                last, Spine(last.value), inner, None, count if how.reduction == "mean" else None
+                last,
+                ReductionSplit(last.value),
+                inner,
+                None,
+                count if how.reduction == "mean" else None,
             ),
         ]
 
 
-def _resumes(statement: Statement, spine: Spine) -> bool:
+def _resumes(statement: Statement, split: ReductionSplit) -> bool:
     """Whether a partial sum can rest in the target."""
-    how, target = spine.core.arithmetic, statement.target
-    plain = spine.core is statement.value and isinstance(target, Access)
+    how, target = split.core.arithmetic, statement.target
+    plain = split.core is statement.value and isinstance(target, Access)
     unread = target.operand not in trees.names_in(statement.value)
     return plain and unread and how.reduction != "mean" and how.accumulator == target.dtype
 

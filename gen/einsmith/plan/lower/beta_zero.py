@@ -30,7 +30,7 @@ def scaled_target(statement: Statement, term: Expression) -> Access | None:
     return scalar if isinstance(scalar, Access) and not scalar.indices else None
 
 
-def switches(statement: Statement, facts: Facts) -> list[Access]:
+def beta_scalars(statement: Statement, facts: Facts) -> list[Access]:
     """The scalars whose zeros leave an old output unused, in a way that a finish cannot see to."""
     value, olds = statement.value, {*facts.olds, statement.target.operand}
     if statement.accumulate:
@@ -55,7 +55,7 @@ def switches(statement: Statement, facts: Facts) -> list[Access]:
     return list(found) if len(found) <= MOST_SWITCHES else []
 
 
-def switched_off(statement: Statement, scalar: Access, facts: Facts) -> Statement:
+def with_beta_zero(statement: Statement, scalar: Access, facts: Facts) -> Statement:
     """The statement for when a scalar is 0, without the old outputs that it multiplies."""
     olds = {*facts.olds, statement.target.operand}
 

@@ -23,7 +23,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Spine:
+class ReductionSplit:
     core: Fold
     stages: tuple[Stage, ...] = ()
 
@@ -37,19 +37,19 @@ class Spine:
         found = dict.fromkeys(x for x in self.arguments if isinstance(x, Compound))
         return sorted(found, key=lambda x: sum(1 for _ in trees.nodes(x)))
 
-    def then(self, *stages: Stage) -> "Spine":
+    def then(self, *stages: Stage) -> "ReductionSplit":
         return replace(self, stages=self.stages + stages)
 
 
-def spine_of(statement: Statement) -> Spine:
-    return _Parter(statement).root()
+def split_reduction(statement: Statement) -> ReductionSplit:
+    return _Splitter(statement).root()
 
 
 @dataclass(frozen=True)
-class _Parter:
+class _Splitter:
     statement: Statement
 
-    def root(self) -> Spine:
+    def root(self) -> ReductionSplit:
         value = self.statement.value
         how, first = value.arithmetic, value.arguments[0]
         if len(value.arguments) == 1 and not value.summed and isinstance(first, Compound):
@@ -59,8 +59,8 @@ class _Parter:
             if exact or (converts and not self.statement.accumulate):
                 return self._inner(first, first.dtype)
         if value.summed and not self._suits_a_tile(value):
-            return Spine(through_scratch(value))
-        return self._unsummed(value) or Spine(value)
+            return ReductionSplit(through_scratch(value))
+        return self._unsummed(value) or ReductionSplit(value)
 
     def _suits_a_tile(self, core: Fold) -> bool:
         """Whether its sum would be done just once for each output, and not over the output."""
@@ -82,11 +82,11 @@ class _Parter:
         )
         return not node.summed or (joins and self._suits_a_tile(node))
 
-    def _inner(self, node: Expression, dtype: Dtype) -> Spine:
+    def _inner(self, node: Expression, dtype: Dtype) -> ReductionSplit:
         if not (isinstance(node, Compound) and self._carries(node, dtype)):
-            return Spine(fold("mul", dtype, [node]))
+            return ReductionSplit(fold("mul", dtype, [node]))
         if isinstance(node, Fold):
-            return self._unsummed(node) or Spine(node)
+            return self._unsummed(node) or ReductionSplit(node)
         first, *others = node.arguments
         stage = Stage(node.name, tuple(others), 0, tuple(x.dtype for x in others))
         return self._inner(first, dtype).then(stage)
@@ -114,7 +114,7 @@ class _Parter:
         ]
         return max(fit, key=worth, default=None)
 
-    def _unsummed(self, node: Fold) -> Spine | None:
+    def _unsummed(self, node: Fold) -> ReductionSplit | None:
         how, arguments = node.arithmetic, node.arguments
         if node.summed or how.operation in COMPARISONS or not is_uniform(node):
             return None
@@ -123,34 +123,34 @@ class _Parter:
         place = self._lead(arguments, how.accumulator) if len(arguments) <= 2 else None
         if place is None:
             return None
-        spine = self._inner(arguments[place], how.accumulator)
+        split = self._inner(arguments[place], how.accumulator)
         others = arguments[:place] + arguments[place + 1 :]
-        return spine.then(Stage(how.operation, others, place)) if others else spine
+        return split.then(Stage(how.operation, others, place)) if others else split
 
-    def _terms(self, arguments: Sequence[Expression], dtype: Dtype) -> Spine:
+    def _terms(self, arguments: Sequence[Expression], dtype: Dtype) -> ReductionSplit:
         terms = [signed(x) if x.dtype == dtype else (False, x) for x in arguments]
         guarded = [term for term in terms if scaled_target(self.statement, term[1])]
         terms = [term for term in terms if term not in guarded]
         place = self._lead([x for _, x in terms], dtype)
         negative, lead = terms.pop(place or 0) if terms else (False, Literal(0, dtype))
-        spine = self._inner(lead, dtype)
+        split = self._inner(lead, dtype)
         if negative:
             plain = next((t for t in terms if not t[0] and not _is_pair(t[1], dtype)), None)
             if plain:
                 terms.remove(plain)
-            spine = spine.then(Stage("sub", (plain[1],), 1) if plain else Stage("neg"))
+            split = split.then(Stage("sub", (plain[1],), 1) if plain else Stage("neg"))
         # What has to be summed first comes last, so that the rest need not wait for it.
         for minus, term in sorted(terms, key=lambda t: trees.contracts(t[1])):
             if isinstance(term, Fold) and _is_pair(term, dtype):
-                spine = spine.then(Stage("msub" if minus else "madd", term.arguments, 2))
+                split = split.then(Stage("msub" if minus else "madd", term.arguments, 2))
             else:
-                spine = spine.then(Stage("sub" if minus else "add", (term,)))
+                split = split.then(Stage("sub" if minus else "add", (term,)))
         for minus, term in guarded:
             scalar = scaled_target(self.statement, term)
             assert scalar
             factors = (scalar, self.statement.target)
-            spine = spine.then(Stage("msub" if minus else "madd", factors, 2, unless_zero=True))
-        return spine
+            split = split.then(Stage("msub" if minus else "madd", factors, 2, unless_zero=True))
+        return split
 
 
 def _is_pair(term: Expression, dtype: Dtype) -> bool:

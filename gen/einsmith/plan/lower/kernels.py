@@ -11,13 +11,13 @@ from einsmith.plan import parallel
 from einsmith.plan.indexing import indices
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import product
-from einsmith.plan.ir.steps import Block, Branch, Hold, Plan, Return, Test, Vector
+from einsmith.plan.ir.steps import Block, Branch, Hold, Return, Schedule, Test, Vector
 from einsmith.plan.lower import in_place, rewriting, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.assignment import Assigner
-from einsmith.plan.lower.beta_zero import switches
+from einsmith.plan.lower.beta_zero import beta_scalars
 from einsmith.plan.lower.doubles import in_doubles
-from einsmith.plan.lower.epilogue import spine_of
+from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame, Span, extent_of
 from einsmith.plan.lower.pairwise import left_to_right
@@ -33,7 +33,7 @@ MOST_READS = 48  # in a formula, past which only its first order is
 RARE_TERMS = 2**14  # past which a sum is so seldom met that its code is planned for size
 
 
-def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
+def candidates(kernel: Kernel, machine: Machine) -> list[Schedule]:
     """The plans for a kernel's whole body, from the cheapest."""
     if kernel.fast_path:
         return _guarded(kernel, kernel.fast_path, machine, "short")
@@ -44,7 +44,7 @@ def candidates(kernel: Kernel, machine: Machine) -> list[Plan]:
     return plans
 
 
-def _guarded(kernel: Kernel, fast: FastPath, machine: Machine, stem: str) -> list[Plan]:
+def _guarded(kernel: Kernel, fast: FastPath, machine: Machine, stem: str) -> list[Schedule]:
     """The plans for a fast path, each of which falls back on the kernel's own formula."""
     plans = _candidates(replace(kernel, formula=fast.formula), machine, stem)
     tests = list(_are_short(kernel, fast))
@@ -54,7 +54,7 @@ def _guarded(kernel: Kernel, fast: FastPath, machine: Machine, stem: str) -> lis
     own = replace(kernel, fast_path=None)
     fallback = candidates(own, _for_size(machine) if is_rare else machine)[0]
 
-    def guarded(plan: Plan) -> Plan:
+    def guarded(plan: Schedule) -> Schedule:
         def steps() -> Block:
             return branch(tests, plan.steps, fallback.steps)
 
@@ -79,8 +79,8 @@ def _are_short(kernel: Kernel, fast: FastPath) -> Iterator[Test]:
             yield Test("at_least", most, product(lengths))
 
 
-def _candidates(kernel: Kernel, machine: Machine, stem: str) -> list[Plan]:
-    plans: dict[str, Plan] = {}
+def _candidates(kernel: Kernel, machine: Machine, stem: str) -> list[Schedule]:
+    plans: dict[str, Schedule] = {}
     choice, choices = 0, 1
     hurried = machine.reproducible or len(kernel.formula.reads) > MOST_READS
     while choice < min(choices, 1 if hurried else MOST_ORDERS):
@@ -104,12 +104,12 @@ class _Body:
     stem: str  # of the names of its threads' routines
     _numbers: Iterator[int] = field(default_factory=count)
 
-    def plans(self, statements: Sequence[Statement]) -> list[Plan]:
+    def plans(self, statements: Sequence[Statement]) -> list[Schedule]:
         guarded = self._guarded_letters()
         frame = self.frame.filled(guarded)
         found = self._alone(statements, frame) or [self._fused(statements, frame)]
 
-        def whole(plan: Plan) -> Plan:
+        def whole(plan: Schedule) -> Schedule:
             def steps() -> Block:
                 body = self._checks() + self._guards(guarded) + plan.steps()
                 return self._holds() + body
@@ -170,30 +170,30 @@ class _Body:
         owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
         return (f"{self.stem}{n or ''}_{owner}" for n in self._numbers)
 
-    def _alone(self, statements: Sequence[Statement], frame: Frame) -> list[Plan]:
+    def _alone(self, statements: Sequence[Statement], frame: Frame) -> list[Schedule]:
         """Every plan for a formula that is just one problem."""
         statement, kernel = statements[0], self.kernel
-        spine = spine_of(statement)
-        letters = (*statement.target.indices, *spine.core.summed)
+        split = split_reduction(statement)
+        letters = (*statement.target.indices, *split.core.summed)
         symmetric = any(operand.symmetric for operand in kernel.operands)
-        if statements[1:] or spine.virtuals or symmetric or any(map(frame.may_be_empty, letters)):
+        if statements[1:] or split.virtuals or symmetric or any(map(frame.may_be_empty, letters)):
             return []
-        if in_place.hazard(statement) or switches(statement, frame.facts):
+        if in_place.hazard(statement) or beta_scalars(statement, frame.facts):
             return []
-        problem = self.machine.adopted(problem_of(statement, spine, frame))
+        problem = self.machine.adopted(problem_of(statement, split, frame))
         search = Search(self.machine)
         if kernel.threads:
             shared = replace(problem, threads=True).simplified()
             return [parallel.plan(shared, next(self._chunk_names()), search.solve)]
 
-        def streaming(plan: Plan) -> Plan:
+        def streaming(plan: Schedule) -> Schedule:
             return replace(plan, steps=lambda: streamed(problem, self.machine, plan.steps()))
 
         plans = search.candidates(problem)
         streams = kernel.public and kernel.is_dense and not self.machine.small
         return list(map(streaming, plans)) if streams else plans
 
-    def _fused(self, statements: Sequence[Statement], frame: Frame) -> Plan:
+    def _fused(self, statements: Sequence[Statement], frame: Frame) -> Schedule:
         frame = replace(frame, facts=frame.facts.copy())
         statements = rewriting.completed(statements, frame.facts)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))

@@ -7,7 +7,7 @@ from einsmith.model.formula import Fold, Statement, free_indices
 from einsmith.plan import parallel
 from einsmith.plan.ir.numbers import product, variable, variables
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import Block, Plan
+from einsmith.plan.ir.steps import Block, Schedule
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame, Span
 from einsmith.plan.lower.pieces import touched
@@ -19,8 +19,8 @@ def in_chunks(
     frame: Frame,
     letter: str,
     grain: int,
-    body: Callable[[Frame], Plan],
-) -> Plan:
+    body: Callable[[Frame], Schedule],
+) -> Schedule:
     """`body` for chunks of a letter, each a multiple of `grain`, in a routine called `name`."""
     nests = [
         (*free_indices(node), *(node.summed if isinstance(node, Fold) else ()))
@@ -52,4 +52,4 @@ def in_chunks(
         strides = {v for x in passed for s in frame.storage[x].strides for v in variables(s)}
         return chunks.steps(frame.holds() + block, views, written, sizes | strides)
 
-    return Plan(f"threads along {letter}; {inner.label}", inner.cycles, steps)
+    return Schedule(f"threads along {letter}; {inner.label}", inner.cycles, steps)

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from einsmith.model.formula import Statement
 from einsmith.plan.ir.loops import branch, repeat
 from einsmith.plan.ir.numbers import Number, variable
-from einsmith.plan.ir.steps import Alias, Block, Let, Loop, Plan, Scope, Scratch, Test
+from einsmith.plan.ir.steps import Alias, Block, Let, Loop, Schedule, Scope, Scratch, Test
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame, Span
 
 REGISTER_BYTES = 512  # up to which a temporary has its own array, and so may stay in registers
-NOTHING = Plan("", 0, tuple, narrow=True)
+NOTHING = Schedule("", 0, tuple, narrow=True)
 
 
 @dataclass(frozen=True)
 class Piece:
-    plan: Plan = NOTHING
+    plan: Schedule = NOTHING
     touches: frozenset[str] = frozenset()  # operands
     opens: tuple[str, Scratch] | None = None  # a temporary that later pieces use
 
@@ -56,7 +56,7 @@ def declarations(pieces: Sequence[Piece]) -> list[Scratch | Alias]:
     return [*slots, *aliases]
 
 
-def sealed(pieces: Sequence[Piece]) -> Plan:
+def sealed(pieces: Sequence[Piece]) -> Schedule:
     """One plan, which declares the temporaries."""
     plans = [piece.plan for piece in pieces if piece.plan is not NOTHING]
 
@@ -66,7 +66,7 @@ def sealed(pieces: Sequence[Piece]) -> Plan:
         return (Scope((*names, *body)),) if names and body else body
 
     label = "; ".join(plan.label for plan in plans if plan.label) or "nothing to do"
-    return Plan(label, cycles(pieces), steps, all(plan.narrow for plan in plans))
+    return Schedule(label, cycles(pieces), steps, all(plan.narrow for plan in plans))
 
 
 def _closed(block: Block, among_others: bool) -> Block:
@@ -76,8 +76,11 @@ def _closed(block: Block, among_others: bool) -> Block:
 
 
 def unless_empty(
-    frame: Frame, letter: str, body: Callable[[Frame], Plan], otherwise: Callable[[Frame], Plan]
-) -> Plan:
+    frame: Frame,
+    letter: str,
+    body: Callable[[Frame], Schedule],
+    otherwise: Callable[[Frame], Schedule],
+) -> Schedule:
     """`body` where the letter has some length, and `otherwise` where it has none."""
     span = frame.span(letter)
     empty = frame.within(letter, Span(0, 0))
@@ -91,15 +94,19 @@ def unless_empty(
 
 
 def blocked(
-    frame: Frame, letter: str, size: int, body: Callable[[Frame], Plan], written_out: bool = False
-) -> Plan:
+    frame: Frame,
+    letter: str,
+    size: int,
+    body: Callable[[Frame], Schedule],
+    written_out: bool = False,
+) -> Schedule:
     """`body` for `size` indices of a letter at a time."""
     start, length, _, _, past = frame.span(letter)
     depth = frame.depth + 1
     counter, count = f"block{depth}_{letter}", f"count{depth}_{letter}"
     inside = replace(frame, depth=depth)
 
-    def at(offset: Number, length: Number, bound: int | None = None) -> Plan:
+    def at(offset: Number, length: Number, bound: int | None = None) -> Schedule:
         return body(inside.within(letter, Span(start + offset, length, bound, True, past + offset)))
 
     steps: Callable[[], Block]
@@ -130,4 +137,4 @@ def blocked(
             return (Loop(counter, 0, length, size, clamp + block),) if block else ()
 
     head = f"blocks of {size} along {letter}" if size > 1 else f"for each {letter}"
-    return Plan(f"{head}; {inner.label}", total, steps)
+    return Schedule(f"{head}; {inner.label}", total, steps)

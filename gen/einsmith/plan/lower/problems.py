@@ -10,27 +10,27 @@ from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Access, Expression, Statement
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product
-from einsmith.plan.ir.problem import Finish, Problem, View
-from einsmith.plan.ir.steps import Block, Plan, Test
+from einsmith.plan.ir.problem import EpilogueOp, Problem, View
+from einsmith.plan.ir.steps import Block, Schedule, Test
 from einsmith.plan.lower import trees
-from einsmith.plan.lower.epilogue import Spine
+from einsmith.plan.lower.epilogue import ReductionSplit
 from einsmith.plan.lower.frame import Frame, extent_of
 from einsmith.plan.machine.machine import Machine, unsigned
 from einsmith.plan.search import Search
 
 
 def problem_of(
-    statement: Statement, spine: Spine, frame: Frame, divisor: Number | None = None
+    statement: Statement, split: ReductionSplit, frame: Frame, divisor: Number | None = None
 ) -> Problem:
-    core, accumulate = spine.core, statement.accumulate
+    core, accumulate = split.core, statement.accumulate
     arithmetic, summed = core.arithmetic, core.summed
     extents = {x: frame.span(x).length for x in (*statement.target.indices, *summed)}
     bounds = {x: bound for x in extents if (bound := frame.span(x).bound)}
     view: Callable[[Expression], View] = frame.view
     inputs, output = tuple(map(view, core.arguments)), frame.view(statement.target, written=True)
-    finishes = tuple(
-        Finish(s.word, tuple(map(view, s.arguments)), s.place, s.dtypes, s.unless_zero)
-        for s in spine.stages
+    epilogue_ops = tuple(
+        EpilogueOp(s.word, tuple(map(view, s.arguments)), s.place, s.dtypes, s.unless_zero)
+        for s in split.stages
     )
     operation, reduction = arithmetic.operation, trees.joining(core if summed else statement.value)
     work, accumulator = arithmetic.casts[0].working, arithmetic.accumulator
@@ -39,7 +39,7 @@ def problem_of(
 
     if len(inputs) == 1:
         operation, work = "mul", accumulator
-        if not (summed or accumulate or finishes or divisor is not None):
+        if not (summed or accumulate or epilogue_ops or divisor is not None):
             inputs, work = _as_copy(inputs[0], arithmetic.casts[0], accumulator, output.dtype)
             return Problem(extents, inputs, output, "mul", "add", work, work, bounds=bounds)
     elif operation in COMPARISONS:
@@ -61,10 +61,12 @@ def problem_of(
     past = sum(frame.span(x).past for x in summed)
     joins = int(accumulate or past != 0) if accumulate or isinstance(past, int) else past
     how = (operation, reduction, work, accumulator, joins, divisor)
-    return Problem(extents, inputs, output, *how, bounds, finishes=finishes, continues=past != 0)
+    return Problem(
+        extents, inputs, output, *how, bounds, epilogue_ops=epilogue_ops, continues=past != 0
+    )
 
 
-def readings(statement: Statement, spine: Spine, frame: Frame) -> Iterator[Spine]:
+def readings(statement: Statement, split: ReductionSplit, frame: Frame) -> Iterator[ReductionSplit]:
     """The spine, with each symmetric input of its sum read either way round."""
 
     def ways(node: Expression) -> list[Expression]:
@@ -82,26 +84,30 @@ def readings(statement: Statement, spine: Spine, frame: Frame) -> Iterator[Spine
             else [node]
         )
 
-    core = spine.core
+    core = split.core
     options = (
         map(ways, core.arguments) if len(core.arguments) <= 2 else ([x] for x in core.arguments)
     )
     for arguments in choices(*options):
-        yield replace(spine, core=replace(core, arguments=arguments))
+        yield replace(split, core=replace(core, arguments=arguments))
 
 
 def guarded(
-    problem: Problem, spine: Spine, frame: Frame, machine: Machine, solve: Callable[[], Plan]
-) -> Plan:
+    problem: Problem,
+    split: ReductionSplit,
+    frame: Frame,
+    machine: Machine,
+    solve: Callable[[], Schedule],
+) -> Schedule:
     """What `solve` gives, where no size is 0."""
 
     def empty() -> Block:
-        return empty_sum(problem, spine.core.arithmetic.accumulator, machine)
+        return empty_sum(problem, split.core.arithmetic.accumulator, machine)
 
     def tests(letters: Sequence[str]) -> list[Test]:
         return [Test("at_least", problem.extents[x], 1) for x in letters if frame.may_be_empty(x)]
 
-    plan = Plan("an empty sum", 0, tuple) if 0 in problem.extents.values() else solve()
+    plan = Schedule("an empty sum", 0, tuple) if 0 in problem.extents.values() else solve()
 
     def summing() -> Block:
         return branch(tests(problem.summed), plan.steps, empty)
@@ -128,7 +134,7 @@ def empty_sum(problem: Problem, accumulator: Dtype, machine: Machine) -> Block:
     """Write the reduction's identity. `accumulator` is the arithmetic's own, as the problem may
     hold truth values in wider lanes."""
     undefined = problem.divisor is not None and problem.accumulator.kind in ("float", "complex")
-    if problem.accumulate and not (undefined or problem.finishes):
+    if problem.accumulate and not (undefined or problem.epilogue_ops):
         return ()
     fill = replace(
         problem,

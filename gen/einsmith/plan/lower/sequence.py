@@ -19,7 +19,7 @@ from einsmith.plan.ir.limits import Refusal
 from einsmith.plan.ir.steps import Block, WhenZero
 from einsmith.plan.lower import cuts, in_place, rewriting, sparse_updates, sparsity, trees
 from einsmith.plan.lower.assignment import Assigner
-from einsmith.plan.lower.beta_zero import switched_off, switches
+from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.pieces import Piece, sealed, touched
 from einsmith.plan.search import Search
@@ -74,10 +74,10 @@ class Sequencer:
         self, statement: Statement, frame: Frame, settled: Sequence[Access] = ()
     ) -> list[Piece]:
         """With other code for when a scalar that multiplies an old output is 0."""
-        scalar = next((x for x in switches(statement, frame.facts) if x not in settled), None)
+        scalar = next((x for x in beta_scalars(statement, frame.facts) if x not in settled), None)
         if scalar is None:
             return self.assigner.assign(statement, frame, sparsity.triangle_of(statement))
-        cases = (switched_off(statement, scalar, frame.facts), statement)
+        cases = (with_beta_zero(statement, scalar, frame.facts), statement)
         off, on = (sealed(self._switched(x, frame, [*settled, scalar])) for x in cases)
 
         def steps() -> Block:

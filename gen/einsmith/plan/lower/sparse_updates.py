@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from einsmith.model.formula import Access, Statement
 from einsmith.plan.lower import trees
-from einsmith.plan.lower.epilogue import spine_of
+from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.problems import problem_of
 from einsmith.plan.machine.machine import Machine
@@ -39,11 +39,11 @@ def as_updates(
 
 
 def _has_plan(update: Statement, frame: Frame, machine: Machine) -> bool:
-    spine = spine_of(update)
-    if spine.virtuals or spine.stages or not spine.core.summed:
+    split = split_reduction(update)
+    if split.virtuals or split.stages or not split.core.summed:
         return False
-    problem = machine.adopted(problem_of(update, spine, frame, None))
-    direct = not any(view.reach for view in problem.views) and 0 not in problem.extents.values()
+    problem = machine.adopted(problem_of(update, split, frame, None))
+    direct = not any(view.indexing for view in problem.views) and 0 not in problem.extents.values()
     return (
         direct and any(map(is_sparse, problem.inputs)) and bool(Search(machine).candidates(problem))
     )

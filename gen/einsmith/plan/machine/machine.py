@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
-from einsmith.plan.ir.kpack import FITS_A_PAIR, SHORT, Group
+from einsmith.plan.ir.kpack import FITS_A_PAIR, SHORT, KPack
 from einsmith.plan.ir.numbers import Number, is_multiple
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Epilogue, Form, Routine, Tap, Vector
+from einsmith.plan.ir.steps import Epilogue, EpilogueOperand, Form, Routine, Vector
 from einsmith.plan.machine.cost import Work
 from einsmith.targets import Target
 
@@ -54,14 +54,14 @@ class Machine:
     def has(self, word: str, vector: Vector, dtype: Dtype | None = None) -> bool:
         return " ".join([word.upper(), *([str(dtype)] if dtype else []), str(vector)]) in self.words
 
-    def instruction(self, group: Group) -> Group | None:
+    def instruction(self, group: KPack) -> KPack | None:
         """The group whose word multiplies `group`: itself, or one that flips an input's sign."""
         choices = (group, group.flipped(0), group.flipped(1))
         if not self.target.widths:  # every target has the scalar words, but few an instruction
             return group if self.has("in_lane", Vector(group)) else None
         return next((x for x in choices if x and self.has("mul", Vector(x, 16))), None)
 
-    def keeps_lanes(self, group: Group) -> bool:
+    def keeps_lanes(self, group: KPack) -> bool:
         """Whether the products of a group are added in that group's own lane."""
         used = self.instruction(group)
         width = min(self.target.widths, default=0)
@@ -84,7 +84,7 @@ class Machine:
         found = []
         for width in self.target.widths:
             work, total = Vector(problem.work, width), Vector(problem.accumulator, width)
-            used = self.instruction(work.dtype) if isinstance(work.dtype, Group) else None
+            used = self.instruction(work.dtype) if isinstance(work.dtype, KPack) else None
             operates = len(problem.inputs) < 2 or self.has(
                 problem.operation, Vector(used, width) if used else work
             )
@@ -92,7 +92,7 @@ class Machine:
             operates = operates and all(
                 self.has(finish.word, total)
                 and all(dtype.size == total.dtype.size for dtype in finish.dtypes)
-                for finish in problem.finishes
+                for finish in problem.epilogue_ops
             )
             operates = operates and (not reduces or self.has(problem.reduction, total))
             # A plain copy has no word of arithmetic to show that the target lacks its type.
@@ -104,7 +104,7 @@ class Machine:
         """What the operation gives."""
         if problem.operation.partition("_")[0] in COMPARISONS:
             return unsigned(problem.work.size) if width else dtypes.BOOL
-        return problem.accumulator if isinstance(problem.work, Group) else problem.work
+        return problem.accumulator if isinstance(problem.work, KPack) else problem.work
 
     def read_form(self, view: View, letter: str | None, vector: Vector) -> Form:
         """How to fill `vector` with the elements of `view` along `letter`."""
@@ -133,29 +133,29 @@ class Machine:
                 write = "vector"
             elif self.has("narrow", vector, view.dtype):
                 write = "resize"
-        kept = problem.finishes
+        kept = problem.epilogue_ops
         fits = kept and kept[-1].word == f"fit_{view.dtype}" and problem.accumulate == 0
         if fits and write == "resize" and self.has("pack", vector, view.dtype):
             write, kept = "pack", kept[:-1]
-        numbers = iter(range(len(problem.taps)))
+        numbers = iter(range(len(problem.epilogue_operands)))
 
-        def tap(source: View, dtype: Dtype) -> Tap:
+        def tap(source: View, dtype: Dtype) -> EpilogueOperand:
             form = self.read_form(source, letter, Vector(dtype, width))
             form = "stored" if form == "vector" and source.pointer == view.pointer else form
             strides = (source.strides.get(x or "") for x in (row, letter))
-            return Tap(f"tap{next(numbers)}", form, dtype, *strides)
+            return EpilogueOperand(f"tap{next(numbers)}", form, dtype, *strides)
 
-        finishes = tuple(
+        epilogue_ops = tuple(
             (f, tuple(map(tap, f.inputs, f.dtypes or [vector.dtype] * len(f.inputs)))) for f in kept
         )
         how = (problem.reduction, problem.divisor, problem.accumulate)
-        return Epilogue(*how, read, write, finishes)
+        return Epilogue(*how, read, write, epilogue_ops)
 
-    def finish_work(self, epilogue: Epilogue, width: int, count: Number | None) -> Work:
+    def epilogue_work(self, epilogue: Epilogue, width: int, count: Number | None) -> Work:
         """What the finishes of one vector take."""
-        work = Work(arithmetic=len(epilogue.finishes))
-        for finish, taps in epilogue.finishes:
-            for view, tap in zip(finish.inputs, taps, strict=True):
+        work = Work(arithmetic=len(epilogue.epilogue_ops))
+        for finish, epilogue_operands in epilogue.epilogue_ops:
+            for view, tap in zip(finish.inputs, epilogue_operands, strict=True):
                 if tap.row is not None or tap.lane is not None:
                     work = work.plus(
                         self.read_work(view, tap.form, Vector(tap.dtype, width), count)

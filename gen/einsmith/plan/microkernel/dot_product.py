@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import product as choices
 
-from einsmith.plan.ir.loops import Rungs, cover, even_runs, ladder_steps, nest
+from einsmith.plan.ir.loops import Remainders, cover, even_runs, nest, step_sizes
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import roles
-from einsmith.plan.ir.steps import Block, Column, Plan, Solve, Value, Vector
+from einsmith.plan.ir.steps import Block, Column, Schedule, Solve, Value, Vector
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.microkernel.packing import Packing, packings
-from einsmith.plan.microkernel.ssa import Labels, Wiring
+from einsmith.plan.microkernel.ssa import Labels, SsaBlock
 from einsmith.plan.microkernel.tiler import MOST_STRIDED_ROWS, Shape, Tiler
 
 MOST_COLUMNS = 4
@@ -19,7 +19,7 @@ FORWARDING = 30  # cycles lost when a partial step reads scratch that was just s
 TWO_WAY_PENALTY = 1.1  # measured: a fold overlaps the next tile less than the model assumes
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
     vectors = [] if problem.ordered else machine.vectors(problem)
     free: list[str | None] = [None, None, *problem.free]
     column, row = free[-2:]
@@ -39,7 +39,7 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
                 )
                 fixed = isinstance(problem.extents[step], int) and not machine.small
                 if fixed or tiler.counts_at_run_time:
-                    yield from _plans(problem, Dots(tiler), packing, solve)
+                    yield from _plans(problem, DotTiles(tiler), packing, solve)
 
 
 def _promises(problem: Problem, packing: Packing, step: str) -> bool:
@@ -59,14 +59,14 @@ def _promises(problem: Problem, packing: Packing, step: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Dots:
+class DotTiles:
     tiler: Tiler
     _best: dict[tuple[int, int], tuple[float, Shape]] = field(default_factory=dict)
 
     def columns(self, count: int) -> tuple[Column, ...]:
         return tuple(Column(j, j, self.tiler.vector.width) for j in range(count))
 
-    def fold(self, problem: Problem, rows: int, columns: int) -> Wiring:
+    def fold(self, problem: Problem, rows: int, columns: int) -> SsaBlock:
         """Fold the accumulators into vectors of neighbouring outputs, and write those."""
         tiler, output = self.tiler, problem.output
         vector = Vector(problem.accumulator, tiler.vector.width)
@@ -74,10 +74,10 @@ class Dots:
         column_stride = output.strides.get(tiler.column or "", 0)
         runs: list[tuple[Number, list[Value]]] = []
         for j in range(columns):
-            if not runs or problem.finishes or column_stride != rows * row_stride:
+            if not runs or problem.epilogue_ops or column_stride != rows * row_stride:
                 runs.append((j * column_stride, []))
             runs[-1][1].extend(Value(f"acc{i}_{j}", vector) for i in range(rows))
-        wiring = Wiring(tiler.machine)
+        ssa = SsaBlock(tiler.machine)
         epilogue = tiler.machine.epilogue(problem, tiler.row, vector.width, tiler.column)
         for run, (index, cells) in enumerate(runs):
             for start in range(0, len(cells), vector.lanes):
@@ -85,10 +85,10 @@ class Dots:
                 sums: list[tuple[Value, Labels]] = [
                     (cell, [n] * vector.lanes) for n, cell in enumerate(group)
                 ]
-                value = wiring.fold(problem.reduction, sums, vector.lanes)
+                value = ssa.fold(problem.reduction, sums, vector.lanes)
                 place = index + start * row_stride
-                wiring.put(value, output, epilogue, place, len(group), row_stride, (run, start))
-        return wiring
+                ssa.store(value, output, epilogue, place, len(group), row_stride, (run, start))
+        return ssa
 
     def tile(self, rows: int, columns: int) -> tuple[float, Shape]:
         if (rows, columns) not in self._best:
@@ -99,7 +99,9 @@ class Dots:
     def runs(self, letter: str | None, most: int) -> tuple[tuple[int, int], ...]:
         return even_runs(self.tiler.problem.typical([letter]), most)
 
-    def steps(self, problem: Problem, rows: int, columns: int, rungs: Rungs = "halves") -> Block:
+    def steps(
+        self, problem: Problem, rows: int, columns: int, remainders: Remainders = "halves"
+    ) -> Block:
         tiler = self.tiler
 
         def tile(here: Problem, rows: int, columns: int) -> Block:
@@ -107,10 +109,10 @@ class Dots:
             return (tiler.build(here, self.tile(rows, columns)[1], finish),)
 
         def down(here: Problem, body: Callable[[Problem, int], Block]) -> Block:
-            return cover(here, tiler.row, rows, body, rungs)
+            return cover(here, tiler.row, rows, body, remainders)
 
         def across(here: Problem, body: Callable[[Problem, int], Block]) -> Block:
-            return cover(here, tiler.column, columns, body, rungs)
+            return cover(here, tiler.column, columns, body, remainders)
 
         # The longer letter goes outside, so that its operand passes through the cache once.
         if problem.typical([tiler.row]) > problem.typical([tiler.column]):
@@ -118,7 +120,7 @@ class Dots:
         return across(problem, lambda p, c: down(p, lambda q, r: tile(q, r, c)))
 
 
-def _plans(problem: Problem, dots: Dots, packing: Packing, solve: Solve) -> Iterator[Plan]:
+def _plans(problem: Problem, dots: DotTiles, packing: Packing, solve: Solve) -> Iterator[Schedule]:
     tiler = dots.tiler
     outer = [x for x in problem.free if x not in (tiler.row, tiler.column)]
     repeats = problem.typical(outer)
@@ -126,7 +128,7 @@ def _plans(problem: Problem, dots: Dots, packing: Packing, solve: Solve) -> Iter
     just_stored = any(view.scratch and tiler.step in view.strides for view in problem.inputs)
     if (packing.indices or just_stored) and problem.typical([tiler.step]) % tiler.vector.lanes:
         pack_cycles += FORWARDING
-    heights = {min(n, problem.typical([tiler.row])) for n in ladder_steps(MOST_STRIDED_ROWS)}
+    heights = {min(n, problem.typical([tiler.row])) for n in step_sizes(MOST_STRIDED_ROWS)}
     widths = range(1, min(MOST_COLUMNS, problem.typical([tiler.column])) + 1)
     for rows, columns in [(1, 1)] if tiler.machine.small else choices(sorted(heights)[-3:], widths):
         if not tiler.fits(Shape(rows, dots.columns(columns))):
@@ -147,7 +149,7 @@ def _plans(problem: Problem, dots: Dots, packing: Packing, solve: Solve) -> Iter
             f"{tiler.vector} along {tiler.step}, {r}x{c} dot products folded together, "
             f"{tiler.unrolling(dots.tile(r, c)[1])}{packing}"
         )
-        yield Plan(
+        yield Schedule(
             label,
             (cycles + pack_cycles) * repeats,
             steps,

@@ -10,9 +10,9 @@ from dataclasses import replace
 from einsmith.plan.ir.loops import branch, nest
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Let, Plan, Scope, Test
+from einsmith.plan.ir.steps import Block, Let, Schedule, Scope, Test
 from einsmith.plan.machine.machine import Machine
-from einsmith.plan.microkernel.dot_product import Dots
+from einsmith.plan.microkernel.dot_product import DotTiles
 from einsmith.plan.microkernel.tiler import Tiler
 
 STREAMS = 4
@@ -22,7 +22,7 @@ LEAST_MATRIX = 1 << 19  # bytes
 FAR = "far"
 
 
-def candidates(problem: Problem, machine: Machine, ordinary: Plan) -> Iterator[Plan]:
+def candidates(problem: Problem, machine: Machine, ordinary: Schedule) -> Iterator[Schedule]:
     """`ordinary` serves the run-time sizes that are too small."""
     vectors = machine.vectors(problem)
     if not (vectors and len(problem.free) == len(problem.summed) == 1):
@@ -54,10 +54,10 @@ def candidates(problem: Problem, machine: Machine, ordinary: Plan) -> Iterator[P
         return
 
     def far_apart() -> Block:
-        steps = nest(main, [row], lambda here: Dots(tiler).steps(here, STREAMS, 1))
+        steps = nest(main, [row], lambda here: DotTiles(tiler).steps(here, STREAMS, 1))
         rest = problem.part(row, STREAMS * apart, rows - STREAMS * apart)
         if rest.extents[row] != 0:
-            steps += Dots(replace(tiler, problem=rest, row=row, lean_below=2)).steps(rest, 1, 1)
+            steps += DotTiles(replace(tiler, problem=rest, row=row, lean_below=2)).steps(rest, 1, 1)
         return (
             steps
             if isinstance(rows, int)
@@ -71,4 +71,4 @@ def candidates(problem: Problem, machine: Machine, ordinary: Plan) -> Iterator[P
     label = f"{vectors[0]} along {step}, {STREAMS} rows far apart"
     if not (isinstance(rows, int) and isinstance(depth, int)):
         label += f" when large, else {ordinary.label}"
-    yield Plan(label, 0.9 * ordinary.cycles, lambda: branch(tests, far_apart, ordinary.steps))
+    yield Schedule(label, 0.9 * ordinary.cycles, lambda: branch(tests, far_apart, ordinary.steps))

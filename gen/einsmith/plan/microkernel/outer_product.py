@@ -4,10 +4,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
-from einsmith.plan.ir.loops import Rungs, Runs, cover, even_runs, nest, repeat
+from einsmith.plan.ir.loops import Remainders, Runs, cover, even_runs, nest, repeat
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import Block, Column, Epilogue, Ladder, Plan, Solve, Store, Vector
+from einsmith.plan.ir.steps import (
+    Block,
+    Column,
+    Epilogue,
+    Schedule,
+    Solve,
+    SplitLoop,
+    StoreTile,
+    Vector,
+)
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.microkernel.packing import Packing, packings
@@ -21,7 +30,7 @@ Layout = tuple[tuple[Columns, float], ...]  # a row's strips, each with how ofte
 Body = Callable[[Problem], Block]
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
     for lane, vector in _axes(problem, machine):
         tail = _tail(problem.extent(lane), vector, machine)
         for row in _row_letters(problem, lane):
@@ -81,7 +90,7 @@ def whole_columns(vector: Vector, count: int) -> Columns:
 
 
 @dataclass(frozen=True)
-class Strips:
+class MicroPanels:
     """Lays tiles down a strip: a few columns, and all the rows."""
 
     tiler: Tiler
@@ -98,7 +107,7 @@ class Strips:
     def counts_at_run_time(self) -> bool:
         epilogue = self._epilogue
         reads = epilogue.accumulate == 0 or epilogue.read != "lanes"
-        reads = reads and all(tap.form != "lanes" for tap in epilogue.taps)
+        reads = reads and all(tap.form != "lanes" for tap in epilogue.epilogue_operands)
         return self.tiler.counts_at_run_time and epilogue.write != "lanes" and reads
 
     def overruns(self, columns: Columns) -> bool:
@@ -120,8 +129,8 @@ class Strips:
         exact = 0 if output.padded else 1 if self.overruns(columns) else rows
         for column, alike in ((columns[0], len(columns) - 1), (columns[-1], 1)):
             vector = Vector(problem.accumulator, column.width)
-            if epilogue.finishes:
-                finishing = machine.finish_work(epilogue, column.width, column.used)
+            if epilogue.epilogue_ops:
+                finishing = machine.epilogue_work(epilogue, column.width, column.used)
                 work = work.plus(finishing, rows * alike)
             for count, times in ((column.used, exact * alike), (None, (rows - exact) * alike)):
                 if not times:
@@ -155,12 +164,12 @@ class Strips:
         problem: Problem,
         columns: Columns,
         most: int,
-        rungs: Rungs = "halves",
+        remainders: Remainders = "halves",
         before: Callable[[Problem, int], Block] | None = None,
     ) -> Block:
-        """Tiles of `most` rows, each after `before`, and lower ones by `rungs`."""
+        """Tiles of `most` rows, each after `before`, and lower ones by `remainders`."""
         tiler, output = self.tiler, problem.output
-        store = Store(
+        store = StoreTile(
             tiler.machine.epilogue(problem, tiler.column, tiler.vector.width, tiler.row),
             output.strides.get(tiler.row or ""),
             output.strides.get(tiler.column or ""),
@@ -177,18 +186,18 @@ class Strips:
             opening = before(here, rows) if before and rows == most else ()
             return (*opening, tiler.build(here, self.tile(rows, columns)[1], (store,), start))
 
-        return cover(problem, tiler.row, most, tile, rungs)
+        return cover(problem, tiler.row, most, tile, remainders)
 
 
 def _plans(
     problem: Problem, machine: Machine, solve: Solve, row: str | None, packing: Packing
-) -> Iterator[Plan]:
+) -> Iterator[Schedule]:
     lane, vector = packing.lane, packing.vector
     outer = [x for x in problem.free if x not in (row, lane)]
     packed = packing.views(problem)
     step = max(reversed(problem.summed), key=lambda x: problem.typical([x]), default=None)
     step = problem.summed[-1] if step and problem.ordered else step
-    strips = Strips(Tiler(packed, machine, vector, row, lane, step))
+    strips = MicroPanels(Tiler(packed, machine, vector, row, lane, step))
     invariant = all(x not in problem.inputs[i].strides for i in packing.indices for x in outer)
     repeats = problem.typical(outer)
     pack_cycles = packing.cycles(problem, solve) * (1 if invariant else repeats)
@@ -212,17 +221,17 @@ def _plans(
             return nest(problem, outer, lambda here: packing.around(here, solve, across))
 
         label = _label(strips, layout, heights[-1][1]) + str(packing)
-        yield Plan(
+        yield Schedule(
             label, cycles * repeats + pack_cycles, steps, vector.width <= 16 and not packing.indices
         )
 
 
-def _layouts(strips: Strips, tail: Column | None) -> Iterator[Layout]:
+def _layouts(strips: MicroPanels, tail: Column | None) -> Iterator[Layout]:
     """Ways to cut a row into strips."""
     tiler = strips.tiler
     vector, extent = tiler.vector, tiler.problem.extent(tiler.column)
     total = ceil_div(tiler.problem.typical([tiler.column]), vector.lanes)
-    widest = min(total, MOST_COLUMNS if tiler.step else MOST_MAP_COLUMNS if tiler.feeds else 1)
+    widest = min(total, MOST_COLUMNS if tiler.step else MOST_MAP_COLUMNS if tiler.loads else 1)
     if (
         tiler.problem.typical([tiler.row]) >= 4
     ):  # tall tiles share their loads better than flat ones
@@ -248,7 +257,7 @@ def _layouts(strips: Strips, tail: Column | None) -> Iterator[Layout]:
             last = Column(tail.offset - start, columns[-1].home, tail.width, tail.used)
             # An overlap has to lie within one tile, or an accumulating one would count it twice.
             if len(columns) == 1 and last.offset != 0:
-                packed = any(feed.packed for feed in tiler.feeds)  # laid out for the overlap
+                packed = any(load.packed for load in tiler.loads)  # laid out for the overlap
                 if packed or tiler.fits(Shape(1, whole_columns(vector, 2))):
                     continue
                 last = Column(0, 0, tail.width, extent - tail.home)
@@ -266,7 +275,7 @@ def _cache_penalty(tiler: Tiler, layout: Layout) -> float:
     return 1 + 0.1 / len(layout[0][0])
 
 
-def _fixed_row(problem: Problem, strips: Strips, layout: Layout) -> Block:
+def _fixed_row(problem: Problem, strips: MicroPanels, layout: Layout) -> Block:
     lane, lanes = strips.tiler.column, strips.tiler.vector.lanes
     steps: Block = ()
     start = 0
@@ -281,32 +290,34 @@ def _fixed_row(problem: Problem, strips: Strips, layout: Layout) -> Block:
     return steps
 
 
-def _run_time_row(problem: Problem, strips: Strips, widest: Columns) -> Block:
+def _run_time_row(problem: Problem, strips: MicroPanels, widest: Columns) -> Block:
     tiler = strips.tiler
     lane, vector = tiler.column or "", tiler.vector
     counter = problem.fresh(f"i_{lane}")
     here, extent = problem.at({lane: variable(counter)}), problem.extents[lane]
 
-    def strip(strips: Strips, columns: Columns) -> Block:
+    def strip(strips: MicroPanels, columns: Columns) -> Block:
         return strips.steps(here, columns, strips.height(columns)[1])
 
     # What is left after the widest strips is little, so its sums stay loops.
-    edges = Strips(replace(tiler, lean_below=MOST_ROWS + 1))
+    edges = MicroPanels(replace(tiler, lean_below=MOST_ROWS + 1))
     narrower = [n for n in (4, 2, 1) if n < len(widest) and (n == 1 or not tiler.row)]
     partial = vector.lanes > 1 and strips.counts_at_run_time
-    rungs = [(len(widest) * vector.lanes, strip(strips, widest))]
-    rungs += [(n * vector.lanes, strip(edges, widest[:n])) for n in narrower]
+    bodies = [(len(widest) * vector.lanes, strip(strips, widest))]
+    bodies += [(n * vector.lanes, strip(edges, widest[:n])) for n in narrower]
     if vector.lanes > 1 and not partial:
         scalar = Vector(vector.dtype)
-        scalars = Strips(Tiler(tiler.problem, tiler.machine, scalar, tiler.row, lane, tiler.step))
-        rungs.append((1, strip(scalars, whole_columns(scalar, 1))))
+        scalars = MicroPanels(
+            Tiler(tiler.problem, tiler.machine, scalar, tiler.row, lane, tiler.step)
+        )
+        bodies.append((1, strip(scalars, whole_columns(scalar, 1))))
     rest = (
         strip(edges, (Column(0, 0, vector.width, extent - variable(counter)),)) if partial else ()
     )
-    return (Ladder(counter, extent, tuple(rungs), rest),)
+    return (SplitLoop(counter, extent, tuple(bodies), rest),)
 
 
-def _label(strips: Strips, layout: Layout, most: int) -> str:
+def _label(strips: MicroPanels, layout: Layout, most: int) -> str:
     tiler, columns = strips.tiler, layout[-1][0]
     rows = even_runs(tiler.problem.typical([tiler.row]), most)[-1][0]
     widths = "+".join(dict.fromkeys(str(len(columns)) for columns, _ in layout))

@@ -7,9 +7,9 @@ from itertools import product as choices
 from einsmith.model.dtypes import I16
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
-from einsmith.plan.ir.steps import Block, Column, Plan, Scope, Scratch, Solve, Vector
+from einsmith.plan.ir.steps import Block, Column, Schedule, Scope, Scratch, Solve, Vector
 from einsmith.plan.machine.machine import Machine, same_bits
-from einsmith.plan.microkernel.tiler import feed_name
+from einsmith.plan.microkernel.tiler import operand_name
 
 FORWARDING = 3  # cycles lost while a tile waits for what was just stored
 
@@ -47,7 +47,7 @@ class Packing:
         return (Scope(steps + inner),) if steps else inner
 
     def __str__(self) -> str:
-        return "".join(f", {feed_name(index)} packed" for index in self.indices)
+        return "".join(f", {operand_name(index)} packed" for index in self.indices)
 
     def _layout(self, problem: Problem, index: int) -> tuple[View, int]:
         source = problem.inputs[index]
@@ -62,7 +62,7 @@ class Packing:
                 padded = lanes if self.tail.used is not None and self.tail.home == 0 else 0
                 packed = self.tail.offset != self.tail.home
         extents: dict[str, Number] = dict(room)
-        name = problem.fresh(f"packed_{feed_name(index)}")
+        name = problem.fresh(f"packed_{operand_name(index)}")
         strides = dense_strides(order, extents)
         dtype = I16 if self.short else problem.work
         view = View(name, dtype, strides, scratch=True, padded=padded, packed=packed)
@@ -71,7 +71,7 @@ class Packing:
             count *= size
         return view, count
 
-    def _plans(self, problem: Problem, index: int, solve: Solve) -> list[Plan]:
+    def _plans(self, problem: Problem, index: int, solve: Solve) -> list[Schedule]:
         view = self._layout(problem, index)[0]
         source = problem.inputs[index]
         source = source.without(x for x in source.strides if x not in self.letters)

@@ -6,35 +6,35 @@ from functools import partial
 
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import Value, Vector
-from einsmith.plan.microkernel.ssa import Labels, Wiring
+from einsmith.plan.microkernel.ssa import Labels, SsaBlock
 
-Way = Callable[[Wiring], Value]
+Way = Callable[[SsaBlock], Value]
 
 
 @dataclass(frozen=True)
-class Gatherer:
+class ShuffleSynthesiser:
     """Gathers from the first `reach` elements of a dense view, and touches no others."""
 
     name: str
     view: View
-    reach: int
+    length: int
     nested: bool = False
 
-    def gather(self, wiring: Wiring, type: Vector, wanted: Labels) -> Value:
+    def gather(self, ssa: SsaBlock, type: Vector, wanted: Labels) -> Value:
         """A vector whose lanes hold the elements at these offsets."""
         key = ("gather", self.name, type, tuple(wanted))
-        if key not in wiring.made:
-            ways = list(self._ways(wiring, type, wanted))
+        if key not in ssa.made:
+            ways = list(self._ways(ssa, type, wanted))
             if len(ways) > 1:
-                ways.sort(key=lambda way: _price(wiring, way))
-            wiring.made[key] = ways[0](wiring)
-        return wiring.made[key]
+                ways.sort(key=lambda way: _price(ssa, way))
+            ssa.made[key] = ways[0](ssa)
+        return ssa.made[key]
 
-    def _ways(self, wiring: Wiring, type: Vector, wanted: Labels) -> Iterator[Way]:
+    def _ways(self, ssa: SsaBlock, type: Vector, wanted: Labels) -> Iterator[Way]:
         used = [(lane, offset) for lane, offset in enumerate(wanted) if offset is not None]
         for period in sorted({1, 8 // type.dtype.size, type.block, type.lanes}):
             starts = {offset - lane % period for lane, offset in used}
-            if len(starts) == 1 and 0 <= (start := starts.pop()) <= self.reach - period:
+            if len(starts) == 1 and 0 <= (start := starts.pop()) <= self.length - period:
                 yield partial(self._window, type=type, size=period, start=start)
                 return
         offsets = [offset for _, offset in used]
@@ -42,7 +42,7 @@ class Gatherer:
         found = near = False
         # One window, or one for each block, and then a shuffle.
         for size in dict.fromkeys((type.block, type.lanes)):
-            for cover in self._covers(wiring, type, size, wanted):
+            for cover in self._covers(ssa, type, size, wanted):
                 found, near = True, near or size == type.block
                 yield partial(shuffled, size=size, low=cover, high=cover)
         # Two for each block, which supply its two halves.
@@ -51,8 +51,8 @@ class Gatherer:
             [o if n // half % 2 == side else None for n, o in enumerate(wanted)] for side in (0, 1)
         ]
         if not near and all(any(o is not None for o in side) for side in sides):
-            for low in self._covers(wiring, type, type.block, sides[0]):
-                for high in self._covers(wiring, type, type.block, sides[1]):
+            for low in self._covers(ssa, type, type.block, sides[0]):
+                for high in self._covers(ssa, type, type.block, sides[1]):
                     found = True
                     yield partial(shuffled, size=type.block, low=low, high=high)
         if not found and type.block == 4 and None not in wanted[:3] and not self.nested:
@@ -62,7 +62,7 @@ class Gatherer:
             yield lambda w: self._blended(w, type, wanted, middle)
 
     def _covers(
-        self, wiring: Wiring, type: Vector, size: int, wanted: Labels
+        self, ssa: SsaBlock, type: Vector, size: int, wanted: Labels
     ) -> list[tuple[int, ...]]:
         """Choices of a window of `size` for each `size` lanes, holding all that those want."""
         groups = [
@@ -70,8 +70,8 @@ class Gatherer:
             for start in range(0, type.lanes, size)
         ]
         everything = [offset for group in groups for offset in group]
-        last = max(0, self.reach - size)
-        loaded = [key[3] for key in wiring.made if isinstance(key, tuple) and key[0] == self.name]
+        last = max(0, self.length - size)
+        loaded = [key[3] for key in ssa.made if isinstance(key, tuple) and key[0] == self.name]
 
         def window(group: Sequence[int], policy: int) -> int | None:
             low, high = min(group), max(group)
@@ -94,28 +94,28 @@ class Gatherer:
                     break
         return list(dict.fromkeys(covers))
 
-    def _window(self, wiring: Wiring, type: Vector, size: int, start: int) -> Value:
+    def _window(self, ssa: SsaBlock, type: Vector, size: int, start: int) -> Value:
         """`size` elements from `start` on, repeated to fill the vector."""
         if size == 1:
-            return wiring.read(self.name, self.view, "splat", type, start)
+            return ssa.read(self.name, self.view, "splat", type, start)
         if size == type.lanes:
-            count = self.reach if self.reach < size else None
-            return wiring.read(self.name, self.view, "vector", type, start, count)
-        if self.reach >= size:
-            return wiring.repeat(self.name, self.view, type, size, start)
-        part = self._window(wiring, Vector(type.dtype, 16), size, start)
-        return wiring.join([part] * (type.lanes // size))
+            count = self.length if self.length < size else None
+            return ssa.read(self.name, self.view, "vector", type, start, count)
+        if self.length >= size:
+            return ssa.repeat(self.name, self.view, type, size, start)
+        part = self._window(ssa, Vector(type.dtype, 16), size, start)
+        return ssa.join([part] * (type.lanes // size))
 
-    def _source(self, wiring: Wiring, type: Vector, size: int, starts: tuple[int, ...]) -> Value:
+    def _source(self, ssa: SsaBlock, type: Vector, size: int, starts: tuple[int, ...]) -> Value:
         if len(set(starts)) == 1:
-            return self._window(wiring, type, size, starts[0])
+            return self._window(ssa, type, size, starts[0])
         if starts == tuple(range(starts[0], starts[0] + type.lanes, size)):
-            return self._window(wiring, type, type.lanes, starts[0])
-        return wiring.join([self._window(wiring, Vector(type.dtype, 16), size, s) for s in starts])
+            return self._window(ssa, type, type.lanes, starts[0])
+        return ssa.join([self._window(ssa, Vector(type.dtype, 16), size, s) for s in starts])
 
     def _shuffled(
         self,
-        wiring: Wiring,
+        ssa: SsaBlock,
         type: Vector,
         size: int,
         low: tuple[int, ...],
@@ -123,7 +123,7 @@ class Gatherer:
         wanted: Labels,
     ) -> Value:
         """Take the low half of each block from the windows `low`, and the rest from `high`."""
-        sources = [self._source(wiring, type, size, starts) for starts in (low, high)]
+        sources = [self._source(ssa, type, size, starts) for starts in (low, high)]
         sides = [lane // (type.block // 2) % 2 for lane in range(type.lanes)]
         within = [
             None if offset is None else offset - (low, high)[sides[lane]][lane // size]
@@ -134,9 +134,9 @@ class Gatherer:
             if index is None:  # follow the other blocks, so that one immediate serves them all
                 index = next((i for i in within[lane % size :: size] if i is not None), lane % size)
             indices.append(lane - lane % size + index + sides[lane] * type.lanes)
-        return wiring.shuffle(sources[0], sources[1], indices)
+        return ssa.shuffle(sources[0], sources[1], indices)
 
-    def _by_pairs(self, wiring: Wiring, type: Vector, wanted: Labels) -> Value:
+    def _by_pairs(self, ssa: SsaBlock, type: Vector, wanted: Labels) -> Value:
         """Gather pairs of neighbours, and pick from those. The next step wants the other halves."""
         sources, indices = [], []
         for side in (0, 2):
@@ -146,31 +146,29 @@ class Gatherer:
                 pairs += (
                     [None, None]
                     if offset is None
-                    else [offset & ~1, min(offset | 1, self.reach - 1)]
+                    else [offset & ~1, min(offset | 1, self.length - 1)]
                 )
-            sources.append(replace(self, nested=True).gather(wiring, type, pairs))
+            sources.append(replace(self, nested=True).gather(ssa, type, pairs))
         for lane, offset in enumerate(wanted):
             like = offset if offset is not None else wanted[lane % 4] or 0
             indices.append(lane // 4 * 4 + lane % 2 * 2 + like % 2 + lane // 2 % 2 * type.lanes)
-        return wiring.shuffle(sources[0], sources[1], indices)
+        return ssa.shuffle(sources[0], sources[1], indices)
 
-    def _blended(self, wiring: Wiring, type: Vector, wanted: Labels, middle: int) -> Value:
+    def _blended(self, ssa: SsaBlock, type: Vector, wanted: Labels, middle: int) -> Value:
         upper = [offset is not None and offset > middle for offset in wanted]
         parts = [
             self.gather(
-                wiring,
+                ssa,
                 type,
                 [o if up == side else None for o, up in zip(wanted, upper, strict=True)],
             )
             for side in (False, True)
         ]
-        return wiring.shuffle(
-            parts[0], parts[1], [n + up * type.lanes for n, up in enumerate(upper)]
-        )
+        return ssa.shuffle(parts[0], parts[1], [n + up * type.lanes for n, up in enumerate(upper)])
 
 
-def _price(wiring: Wiring, way: Way) -> float:
-    trial = wiring.fork()
+def _price(ssa: SsaBlock, way: Way) -> float:
+    trial = ssa.fork()
     way(trial)
     work = trial.work
     return work.shuffles + 0.7 * (work.loads + work.simple)

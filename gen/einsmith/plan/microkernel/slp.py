@@ -12,23 +12,23 @@ from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.steps import (
     Bind,
     Block,
-    Ladder,
-    Plan,
+    Instruction,
     Read,
     Repeat,
+    Schedule,
     Scope,
     Solve,
+    SplitLoop,
     Step,
     Value,
     Vector,
-    Wire,
     output_binds,
 )
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
-from einsmith.plan.microkernel.shuffles import Gatherer
-from einsmith.plan.microkernel.ssa import Labels, Wiring
-from einsmith.plan.microkernel.tiler import feed_name
+from einsmith.plan.microkernel.shuffles import ShuffleSynthesiser
+from einsmith.plan.microkernel.ssa import Labels, SsaBlock
+from einsmith.plan.microkernel.tiler import operand_name
 
 MOST_TERMS = 125  # multiply-adds in an item; past 5x5x5 the shuffles cost more than idle lanes
 MOST_VECTORS = 40  # vector multiply-adds in a group of items
@@ -42,7 +42,9 @@ class Item:
     batch: str | None  # the next letter out, along which items are grouped
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve, to_beat: float) -> Iterator[Plan]:
+def candidates(
+    problem: Problem, machine: Machine, solve: Solve, to_beat: float
+) -> Iterator[Schedule]:
     """Wirings are slow to work out, so those that cannot take under `to_beat` cycles are not."""
     item = _item(problem) if _is_plain(problem, machine) else None
     if item is None or problem.resumes:
@@ -85,7 +87,9 @@ def _item(problem: Problem) -> Item | None:
     letters = free[max(0, split - 1) :]
     strides = (v.strides.get(x, 0) for v in problem.views for x in letters + problem.summed)
     flat = dense_strides(letters, problem.extents).items()
-    moving = (view for view in problem.taps if not view.strides.keys().isdisjoint(letters))
+    moving = (
+        view for view in problem.epilogue_operands if not view.strides.keys().isdisjoint(letters)
+    )
     dense = all(flat <= view.strides.items() for view in (problem.output, *moving))
     if dense and all(isinstance(stride, int) for stride in strides):
         return Item(free[split:], free[split - 1] if split else None)
@@ -109,18 +113,20 @@ def _plan(
     item: Item,
     group: int,
     copies: int,
-) -> Plan:
+) -> Schedule:
     """`group` items at a time, with `copies` terms of each sum side by side in a vector."""
     batch, inner = item.batch, item.inner
     outer = [x for x in problem.free if x != batch and x not in inner]
     first = problem.part(batch, 0, group) if batch else problem
     letters = [x for x in problem.free if x not in outer]
-    wiring = _wire(first, machine, vector, letters, copies)
-    still = {feed_name(i) for i, v in enumerate(problem.inputs) if batch and batch not in v.strides}
-    setup, body = _hoist(wiring, still)
+    ssa = _wire(first, machine, vector, letters, copies)
+    still = {
+        operand_name(i) for i, v in enumerate(problem.inputs) if batch and batch not in v.strides
+    }
+    setup, body = _hoist(ssa, still)
 
     def binds(here: Problem, hoisted: bool) -> Block:
-        named = ((feed_name(index), view) for index, view in enumerate(here.inputs))
+        named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
         return tuple(Bind(name, view) for name, view in named if (name in still) == hoisted)
 
     def one(here: Problem) -> Block:
@@ -142,9 +148,9 @@ def _plan(
             steps = repeat(counter, 0, extent // group, group, lambda i: one(here.at({batch: i})))
             steps += rest(extent - extent % group, extent % group)
         else:
-            rungs = [(group, one(here.at({batch: variable(counter)})))]
-            rungs += [(1, rest(variable(counter), 1))] if group > 1 else []
-            steps = (Ladder(counter, extent, tuple(rungs)),)
+            bodies = [(group, one(here.at({batch: variable(counter)})))]
+            bodies += [(1, rest(variable(counter), 1))] if group > 1 else []
+            steps = (SplitLoop(counter, extent, tuple(bodies)),)
         return (Scope((*binds(here, True), *setup, *steps)),)
 
     work = Work(overhead=3)
@@ -155,7 +161,7 @@ def _plan(
     label = f"{vector} across {','.join(letters)}, by shuffles"
     label += f", {group} of {batch} at a time" * (group > 1)
     label += f", {copies} terms side by side" * (copies > 1)
-    return Plan(
+    return Schedule(
         label, cycles + len(setup) / 2, lambda: nest(problem, outer, run), vector.width <= 16
     )
 
@@ -170,13 +176,13 @@ def _offsets(problem: Problem, view: View, letters: list[str]) -> list[int]:
 
 def _wire(
     problem: Problem, machine: Machine, widest: Vector, letters: list[str], copies: int
-) -> Wiring:
+) -> SsaBlock:
     """Compute the outputs in order, `copies` neighbouring terms of each sum side by side."""
-    wiring = Wiring(machine)
+    ssa = SsaBlock(machine)
     free = [_offsets(problem, view, letters) for view in problem.inputs]
     summed = [_offsets(problem, view, problem.summed) for view in problem.inputs]
     gatherers = [
-        Gatherer(feed_name(i), view, max(free[i]) + max(summed[i]) + 1)
+        ShuffleSynthesiser(operand_name(i), view, max(free[i]) + max(summed[i]) + 1)
         for i, view in enumerate(problem.inputs)
     ]
 
@@ -189,12 +195,12 @@ def _wire(
                     None if label is None else place[label] + term[start + lane % copies]
                     for lane, label in enumerate(labels)
                 ]
-                values.append(gatherer.gather(wiring, type, wanted))
+                values.append(gatherer.gather(ssa, type, wanted))
             if result and problem.is_product and len(values) == 2:
-                result = wiring.apply("madd", *values, result)
+                result = ssa.apply("madd", *values, result)
             else:
-                value = wiring.apply(problem.operation, *values) if len(values) > 1 else values[0]
-                result = wiring.apply(problem.reduction, result, value) if result else value
+                value = ssa.apply(problem.operation, *values) if len(values) > 1 else values[0]
+                result = ssa.apply(problem.reduction, result, value) if result else value
         assert result
         return result
 
@@ -202,27 +208,25 @@ def _wire(
     for first in range(0, outputs, widest.lanes):
         count = min(widest.lanes, outputs - first)
         type = widest
-        while wiring.halves(type) and 2 * count * copies <= type.lanes:
+        while ssa.halves(type) and 2 * count * copies <= type.lanes:
             type = type.half
         labels: Labels = [first + n // copies for n in range(count * copies)]
         labels += [None] * (-len(labels) % type.lanes)
         parts = [labels[start : start + type.lanes] for start in range(0, len(labels), type.lanes)]
-        value = wiring.fold(
-            problem.reduction, [(total(type, part), part) for part in parts], copies
-        )
+        value = ssa.fold(problem.reduction, [(total(type, part), part) for part in parts], copies)
         epilogue = machine.epilogue(problem, letters[-1], type.width)
-        wiring.put(value, problem.output, epilogue, first, count, cell=(0, first))
-    return wiring
+        ssa.store(value, problem.output, epilogue, first, count, cell=(0, first))
+    return ssa
 
 
-def _hoist(wiring: Wiring, still: set[str]) -> tuple[Block, list[tuple[Step, Work]]]:
+def _hoist(ssa: SsaBlock, still: set[str]) -> tuple[Block, list[tuple[Step, Work]]]:
     """Part the steps that depend only on the inputs `still` from the others."""
     setup: list[Step] = []
     body = []
     known: set[Value] = set()
-    for step, work in wiring.steps:
+    for step, work in ssa.steps:
         if (isinstance(step, Read | Repeat) and step.source in still) or (
-            isinstance(step, Wire) and known.issuperset(step.operands)
+            isinstance(step, Instruction) and known.issuperset(step.operands)
         ):
             setup.append(step)
             known.add(step.value)

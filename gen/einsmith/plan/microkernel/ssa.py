@@ -5,7 +5,17 @@ from dataclasses import dataclass, field, replace
 
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import Epilogue, Form, Put, Read, Repeat, Step, Value, Vector, Wire
+from einsmith.plan.ir.steps import (
+    Epilogue,
+    Form,
+    Instruction,
+    Read,
+    Repeat,
+    Step,
+    StoreValue,
+    Value,
+    Vector,
+)
 from einsmith.plan.machine.cost import Work, shuffle_work
 from einsmith.plan.machine.machine import Machine
 
@@ -13,7 +23,7 @@ Labels = list[int | None]  # what each lane holds; None for nothing that matters
 
 
 @dataclass
-class Wiring:
+class SsaBlock:
     machine: Machine
     steps: list[tuple[Step, Work]] = field(default_factory=list)
     made: dict[Hashable, Value] = field(default_factory=dict)
@@ -22,7 +32,7 @@ class Wiring:
     def work(self) -> Work:
         return Work(*map(sum, zip(*(work for _, work in self.steps), strict=True)))
 
-    def fork(self) -> "Wiring":
+    def fork(self) -> "SsaBlock":
         """A copy on which to try something out."""
         return replace(self, steps=[], made=dict(self.made))
 
@@ -57,7 +67,9 @@ class Wiring:
     def apply(self, word: str, *operands: Value) -> Value:
         type = operands[0].type
         work = Work(arithmetic=1) if word in ("mul", "madd") else Work(simple=1)
-        return self._add((word, operands), type, work, lambda v: Wire(v, word, type, operands))
+        return self._add(
+            (word, operands), type, work, lambda v: Instruction(v, word, type, operands)
+        )
 
     def shuffle(self, first: Value, second: Value, indices: Sequence[int]) -> Value:
         type, lanes = first.type, first.type.lanes
@@ -70,7 +82,10 @@ class Wiring:
         work = shuffle_work(self.machine.target, type.block, order)
         operands = (first, second)
         return self._add(
-            (operands, order), type, work, lambda v: Wire(v, "shuffle", type, operands, order)
+            (operands, order),
+            type,
+            work,
+            lambda v: Instruction(v, "shuffle", type, operands, order),
         )
 
     def halves(self, type: Vector) -> bool:
@@ -80,7 +95,9 @@ class Wiring:
     def half(self, word: str, whole: Value) -> Value:
         """The "low" or "high" half."""
         type, work = whole.type, Work(shuffles=word == "high")
-        return self._add((word, whole), type.half, work, lambda v: Wire(v, word, type, (whole,)))
+        return self._add(
+            (word, whole), type.half, work, lambda v: Instruction(v, word, type, (whole,))
+        )
 
     def join(self, parts: Sequence[Value]) -> Value:
         """The parts, a power of two of them, end to end."""
@@ -89,9 +106,9 @@ class Wiring:
         middle = len(parts) // 2
         pair = (self.join(parts[:middle]), self.join(parts[middle:]))
         type = Vector(pair[0].type.dtype, 2 * pair[0].type.width)
-        return self._add(pair, type, Work(simple=1), lambda v: Wire(v, "join", type, pair))
+        return self._add(pair, type, Work(simple=1), lambda v: Instruction(v, "join", type, pair))
 
-    def put(
+    def store(
         self,
         value: Value,
         output: View,
@@ -109,10 +126,10 @@ class Wiring:
         if epilogue.accumulate != 0:
             work = work.plus(self.machine.read_work(output, epilogue.read, value.type, partial))
             work = work.plus(Work(simple=1))
-        if epilogue.finishes:
-            work = work.plus(self.machine.finish_work(epilogue, value.type.width, partial))
+        if epilogue.epilogue_ops:
+            work = work.plus(self.machine.epilogue_work(epilogue, value.type.width, partial))
         name = f"result{len(self.steps)}"
-        self.steps.append((Put(name, value, epilogue, index, partial, stride, cell), work))
+        self.steps.append((StoreValue(name, value, epilogue, index, partial, stride, cell), work))
 
     def fold(self, reduction: str, sums: Sequence[tuple[Value, Labels]], copies: int) -> Value:
         """Reduce each run of `copies` lanes that share a label, giving the labels in order."""

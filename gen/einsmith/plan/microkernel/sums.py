@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from einsmith.plan.ir.numbers import Number
-from einsmith.plan.ir.steps import Clear, Form, Read, Step, Update, Value, Vector, Wire
+from einsmith.plan.ir.steps import Clear, Form, Instruction, Read, Step, Update, Value, Vector
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Sums:
     def apply(self, word: str, *operands: Value, indices: tuple[int, ...] = ()) -> Value:
         key, type = (None, word, operands, indices), operands[0].type
         if key not in self._made:
-            self.steps.append(Wire(self._new(key, "v", type), word, type, operands, indices))
+            self.steps.append(Instruction(self._new(key, "v", type), word, type, operands, indices))
         return self._made[key]
 
     def zero(self, type: Vector) -> Value:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
-from einsmith.plan.ir.kpack import PAIR, SHORT, Group
+from einsmith.plan.ir.kpack import PAIR, SHORT, KPack
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple, variable
 from einsmith.plan.ir.problem import Problem
@@ -16,10 +16,10 @@ from einsmith.plan.ir.steps import (
     Block,
     ByLane,
     Column,
-    Feed,
-    Ladder,
     Loop,
+    OperandLoad,
     Scope,
+    SplitLoop,
     Step,
     Term,
     Tile,
@@ -30,13 +30,31 @@ from einsmith.plan.ir.steps import (
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 
+LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
+MOST_TRIPS = 28  # past about so many, a branch predictor misses the end of a loop
+MOST_SPLITS = 8
+SMALL_ROWS = (4, 3, 2)
+WIDE_ROWS = 5  # few registers can give a lane to a multiplication of over 16 bytes
+# With a run-time stride, each row of a tile takes a general register.
+MOST_ROWS, MOST_STRIDED_ROWS = 16, 8
 
-def feed_name(index: int) -> str:
+
+class Shape(NamedTuple):
+    rows: int
+    columns: tuple[Column, ...]
+    splits: int = 1
+
+    @property
+    def cells(self) -> int:
+        return self.rows * len(self.columns)
+
+
+def operand_name(index: int) -> str:
     return chr(ord("a") + index)
 
 
 @dataclass(frozen=True)
-class Feeder:
+class Tiler:
     """For tiles whose rows, columns and steps follow three of a problem's letters."""
 
     problem: Problem
@@ -46,26 +64,32 @@ class Feeder:
     column: str | None
     step: str | None
     folded: bool = False  # the lanes run along the step, not the column
+    lean_below: int = 0  # tiles with fewer rows are seldom run, so their sums are not unrolled
+    _reads: dict[tuple[str, str, int, Number | None], Work] = field(
+        default_factory=dict, init=False
+    )
 
     @property
     def lane(self) -> str | None:
         return self.step if self.folded else self.column
 
     @cached_property
-    def feeds(self) -> tuple[Feed, ...]:
-        feeds = []
+    def loads(self) -> tuple[OperandLoad, ...]:
+        loads = []
         for index, view in enumerate(self.problem.inputs):
             row, column, step, lane = (
                 view.strides.get(x or "") for x in (self.row, self.column, self.step, self.lane)
             )
             form = self.machine.read_form(view, self.lane, self.vector)
             whole = bool(view.padded)
-            feeds.append(
-                Feed(feed_name(index), form, row, column, step, lane or 0, whole, view.packed)
+            loads.append(
+                OperandLoad(
+                    operand_name(index), form, row, column, step, lane or 0, whole, view.packed
+                )
             )
         if self.parts == 2:  # the first feed is the one taken apart, which is free for a splat
-            feeds.sort(key=lambda feed: (feed.form != "splat", feed.row is not None))
-        return tuple(feeds)
+            loads.sort(key=lambda load: (load.form != "splat", load.row is not None))
+        return tuple(loads)
 
     @cached_property
     def parts(self) -> int:
@@ -78,7 +102,7 @@ class Feeder:
     def _dot_instruction(self) -> bool:
         """Whether one instruction multiplies groups and adds to a sum, as slowly as on floats."""
         work = self.problem.work
-        return isinstance(work, Group) and work != PAIR and self.vector.width > 0
+        return isinstance(work, KPack) and work != PAIR and self.vector.width > 0
 
     @cached_property
     def _factors(self) -> Dtype:
@@ -89,37 +113,37 @@ class Feeder:
     def bias(self) -> Bias | None:
         """The flip that suits the target's instruction, of the input that leaves least to undo."""
         work, width = self.problem.work, self.vector.width
-        if not (self._dot_instruction and isinstance(work, Group) and len(self.feeds) == 2):
+        if not (self._dot_instruction and isinstance(work, KPack) and len(self.loads) == 2):
             return None
         if self.machine.instruction(work) == work:
             return None
         flips = [Bias(index, flipped) for index in (0, 1) if (flipped := work.flipped(index))]
         usable = [x for x in flips if self.machine.has("mul", Vector(x.group, width))]
-        return min(usable, key=lambda x: self.feeds[1 - x.feed].values(rows=3, columns=2))
+        return min(usable, key=lambda x: self.loads[1 - x.load].values(rows=3, columns=2))
 
     @cached_property
-    def _lane_feeds(self) -> tuple[ByLane, ...]:
+    def _lane_loads(self) -> tuple[ByLane, ...]:
         """The ways to read a splat feed by whole vectors, on a target that multiplies by a lane."""
         problem, vector = self.problem, self.vector
-        plain = problem.is_product and len(self.feeds) == 2 and self.parts == 1 and not self.bias
+        plain = problem.is_product and len(self.loads) == 2 and self.parts == 1 and not self.bias
         if not (plain and self.step and not self.folded and self.machine.has("madd_lane", vector)):
             return ()
         found, forms = [], ("vector", "resize") if vector.width == 16 else ("vector",)
-        for index, (feed, view) in enumerate(zip(self.feeds, problem.inputs, strict=True)):
+        for index, (load, view) in enumerate(zip(self.loads, problem.inputs, strict=True)):
             by_row, by_step = (
                 self.machine.read_form(view, x, vector) for x in (self.row, self.step)
             )
             fixed = isinstance(problem.extent(self.step), int) and self._steps >= vector.block
-            if feed.form == "splat" and by_row in forms:
+            if load.form == "splat" and by_row in forms:
                 found.append(ByLane(index, by_row, "row", 0))
-            elif feed.form == "splat" and by_step in forms and fixed:
+            elif load.form == "splat" and by_step in forms and fixed:
                 found.append(ByLane(index, by_step, "step", 0))
         return tuple(found)
 
     @cached_property
     def counts_at_run_time(self) -> bool:
         """Whether a partial vector may have a length that only the run knows."""
-        return all(feed.form != "lanes" for feed in self.feeds)
+        return all(load.form != "lanes" for load in self.loads)
 
     @cached_property
     def _stride(self) -> int:
@@ -144,39 +168,12 @@ class Feeder:
         """Whether the zeros that fill a partial step would change the result."""
         problem = self.problem
         keeps_zero = len(problem.inputs) == 1 or problem.operation in ("mul", "add", "sub")
-        zero_filled = all(feed.form in ("vector", "resize", "zip") for feed in self.feeds)
+        zero_filled = all(load.form in ("vector", "resize", "zip") for load in self.loads)
         return not (keeps_zero and zero_filled and problem.reduction == "add")
-
-
-LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
-MOST_TRIPS = 28  # past about so many, a branch predictor misses the end of a loop
-MOST_SPLITS = 8
-SMALL_ROWS = (4, 3, 2)
-WIDE_ROWS = 5  # few registers can give a lane to a multiplication of over 16 bytes
-# With a run-time stride, each row of a tile takes a general register.
-MOST_ROWS, MOST_STRIDED_ROWS = 16, 8
-
-
-class Shape(NamedTuple):
-    rows: int
-    columns: tuple[Column, ...]
-    splits: int = 1
-
-    @property
-    def cells(self) -> int:
-        return self.rows * len(self.columns)
-
-
-@dataclass(frozen=True)
-class Sizer(Feeder):
-    lean_below: int = 0  # tiles with fewer rows are seldom run, so their sums are not unrolled
-    _reads: dict[tuple[str, str, int, Number | None], Work] = field(
-        default_factory=dict, init=False
-    )
 
     def _by_lane(self, shape: Shape) -> ByLane | None:
         lanes = self.vector.block
-        for way in self._lane_feeds:
+        for way in self._lane_loads:
             if way.along == "row" and shape.rows >= lanes:
                 return way._replace(covered=shape.rows - shape.rows % lanes)
             held = shape.cells * shape.splits + shape.rows + min(2, len(shape.columns))
@@ -193,14 +190,14 @@ class Sizer(Feeder):
 
     def _biases(self, shape: Shape) -> int:
         """The extra sums that undo a flip."""
-        other = self.bias and self.feeds[1 - self.bias.feed]
+        other = self.bias and self.loads[1 - self.bias.load]
         return other.values(shape.rows, len(shape.columns)) if other else 0
 
     def _held(self, shape: Shape, by_column: bool) -> int:
         """The registers that feeds occupy during a step."""
         held, columns = 0, len(shape.columns)
-        for index, feed in enumerate(self.feeds):
-            by_row, by_col = feed.row is not None, feed.column is not None
+        for index, load in enumerate(self.loads):
+            by_row, by_col = load.row is not None, load.column is not None
             if by_column and by_row and not by_col and columns > 1:
                 held += shape.rows * (self.parts if index == 0 else 1)
             elif not by_column and by_col and not by_row and shape.rows * self.parts > 1:
@@ -214,12 +211,12 @@ class Sizer(Feeder):
         """Those left once constants, conversions and unfused operations have theirs."""
         problem = self.problem
         spare = 0 if problem.is_product and problem.work.kind in ("float", "complex") else 1
-        converted = any(feed.form in ("resize", "zip", "lanes") for feed in self.feeds)
+        converted = any(load.form in ("resize", "zip", "lanes") for load in self.loads)
         spare += 2 * (converted and self._factors != SHORT)
         spare += self.bias is not None
         if self._dot_instruction and self.machine.target.registers >= 32:
             spare += 1  # gcc copies a sum on its way into the intrinsic's type
-        if isinstance(problem.work, Group) and not self.machine.target.widths:
+        if isinstance(problem.work, KPack) and not self.machine.target.widths:
             spare += problem.work.members  # addresses and unpacked members share these registers
         return self.machine.target.registers - spare - self.folded
 
@@ -266,11 +263,11 @@ class Sizer(Feeder):
     @cached_property
     def _cell_work(self) -> Work:
         problem, count = self.problem, len(self.problem.inputs)
-        if isinstance(problem.work, Group) and not self.machine.keeps_lanes(problem.work):
+        if isinstance(problem.work, KPack) and not self.machine.keeps_lanes(problem.work):
             return Work(arithmetic=problem.work.members)
         if self._dot_instruction or self._factors == SHORT:
             return Work(arithmetic=1)
-        if isinstance(problem.work, Group):
+        if isinstance(problem.work, KPack):
             return Work(arithmetic=self.machine.target.arithmetic_ports, simple=1)
         if problem.is_product:
             complex_cost = 4 if problem.work.kind == "complex" and self.parts == 1 else self.parts
@@ -282,33 +279,33 @@ class Sizer(Feeder):
         work, overrun = Work().plus(self._cell_work, shape.cells), self._may_overrun(shape)
         first, last = shape.columns[0], shape.columns[-1]
         if self.bias:
-            flips = self.feeds[self.bias.feed].values(shape.rows, len(shape.columns))
+            flips = self.loads[self.bias.load].values(shape.rows, len(shape.columns))
             work = work.plus(self._cell_work, self._biases(shape)).plus(Work(simple=flips))
         way = self._by_lane(shape)
-        for feed in self.feeds:
-            times: float = shape.rows if feed.row is not None else 1
-            if way and feed is self.feeds[way.feed]:
+        for load in self.loads:
+            times: float = shape.rows if load.row is not None else 1
+            if way and load is self.loads[way.load]:
                 share = times * way.covered / (shape.rows if way.along == "row" else self._steps)
-                whole = self._read(replace(feed, form=way.form), first.width, None)
+                whole = self._read(replace(load, form=way.form), first.width, None)
                 work, times = work.plus(whole, share / self.vector.block), times - share
-            if self.parts == 2 and feed is self.feeds[0]:
+            if self.parts == 2 and load is self.loads[0]:
                 times *= 2
-            if feed.column is None:
-                work = work.plus(self._read(feed, first.width, None), times)
+            if load.column is None:
+                work = work.plus(self._read(load, first.width, None), times)
             else:
                 work = work.plus(
-                    self._read(feed, first.width, None), times * (len(shape.columns) - 1)
+                    self._read(load, first.width, None), times * (len(shape.columns) - 1)
                 )
-                used = None if feed.whole or overrun else last.used
-                work = work.plus(self._read(feed, last.width, used), times)
+                used = None if load.whole or overrun else last.used
+                work = work.plus(self._read(load, last.width, used), times)
         return work
 
-    def _read(self, feed: Feed, width: int, used: Number | None) -> Work:
-        key = (feed.name, feed.form, width, used)
+    def _read(self, load: OperandLoad, width: int, used: Number | None) -> Work:
+        key = (load.name, load.form, width, used)
         if key not in self._reads:
-            view = self.problem.inputs[ord(feed.name) - ord("a")]
+            view = self.problem.inputs[ord(load.name) - ord("a")]
             vector = Vector(SHORT if self._factors == SHORT else self.vector.dtype, width)
-            self._reads[key] = self.machine.read_work(view, feed.form, vector, used)
+            self._reads[key] = self.machine.read_work(view, load.form, vector, used)
         return self._reads[key]
 
     def _cycles(self, shape: Shape, step: Work, finish: Work) -> float:
@@ -362,9 +359,6 @@ class Sizer(Feeder):
             for step in [view.strides.get(self.step or "", 0)]
         )
 
-
-@dataclass(frozen=True)
-class Tiler(Sizer):
     def build(self, problem: Problem, shape: Shape, finish: Block, start: Block = ()) -> Tile:
         """The tile that starts where `problem`, a shifted `self.problem`, does.
 
@@ -377,9 +371,9 @@ class Tiler(Sizer):
         def body(here: Problem) -> Block:
             # A compiler that sees a splat of what was just stored makes shuffles of it.
             splats = {
-                feed.name for feed in self.feeds if feed.form == "splat" and self.vector.width
+                load.name for load in self.loads if load.form == "splat" and self.vector.width
             }
-            named = ((feed_name(index), view) for index, view in enumerate(here.inputs))
+            named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
             binds = tuple(
                 Bind(x, view, concealed=view.scratch and x in splats) for x, view in named
             )
@@ -404,7 +398,7 @@ class Tiler(Sizer):
             by_column=along_steps
             or self._room(shape, False) < shape.splits <= self._room(shape, True),
             crowded=self._registers - shape.cells * shape.splits * self.parts <= 7,
-            feeds=self.feeds,
+            loads=self.loads,
             starts_neutral=neutral,
             bias=self.bias,
             by_lane=way,
@@ -431,9 +425,9 @@ class Tiler(Sizer):
         )
 
         if not isinstance(extent, int):
-            rungs = {splits * stride: turn, stride: turn[:1]}
+            bodies = {splits * stride: turn, stride: turn[:1]}
             rest = (Term(index, count=extent - index, pad=self._pads),) if stride > 1 else ()
-            yield Ladder(counter, extent, tuple(rungs.items()), rest, unroll=unroll)
+            yield SplitLoop(counter, extent, tuple(bodies.items()), rest, unroll=unroll)
             return
 
         def single(n: int) -> Term:

@@ -5,16 +5,31 @@ from collections.abc import Callable, Iterator
 from einsmith.plan.ir.loops import branch, nest, repeat
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import Bind, Block, Ladder, Plan, Scope, Solve, Test, Value, Vector
+from einsmith.plan.ir.steps import (
+    Bind,
+    Block,
+    Schedule,
+    Scope,
+    Solve,
+    SplitLoop,
+    Test,
+    Value,
+    Vector,
+)
 from einsmith.plan.machine.machine import Machine
-from einsmith.plan.microkernel.ssa import Wiring
+from einsmith.plan.microkernel.ssa import SsaBlock
 
 WRITTEN_OUT = 6  # patches up to which there is no loop, so that scratch can stay in registers
 
 
-def candidates(problem: Problem, machine: Machine, fallback: Solve) -> Iterator[Plan]:
+def candidates(problem: Problem, machine: Machine, fallback: Solve) -> Iterator[Schedule]:
     """`fallback` solves the problem when a run-time extent is less than one patch."""
-    if len(problem.inputs) != 1 or problem.summed or problem.finishes or problem.accumulate != 0:
+    if (
+        len(problem.inputs) != 1
+        or problem.summed
+        or problem.epilogue_ops
+        or problem.accumulate != 0
+    ):
         return
     source, output = problem.inputs[0], problem.output
     across = next((x for x in problem.free if source.runs_along(x)), None)
@@ -32,7 +47,7 @@ def candidates(problem: Problem, machine: Machine, fallback: Solve) -> Iterator[
 
 def _plan(
     problem: Problem, machine: Machine, fallback: Solve, vector: Vector, lane: str, across: str
-) -> Plan:
+) -> Schedule:
     outer = [x for x in problem.free if x not in (lane, across)]
     rows = min(vector.lanes, problem.typical([lane]))
     depth = vector.block
@@ -41,9 +56,9 @@ def _plan(
     patches = ceil_div(problem.typical([lane]), rows) * ceil_div(problem.typical([across]), depth)
 
     def patch(here: Problem, skip: int = 0) -> Block:
-        wiring = _patch(here, machine, vector, lane, across, rows, depth, skip)
+        ssa = _patch(here, machine, vector, lane, across, rows, depth, skip)
         binds = (Bind("a", here.inputs[0]), Bind("out", here.output, writable=True))
-        return (Scope(binds + tuple(step for step, _ in wiring.steps)),)
+        return (Scope(binds + tuple(step for step, _ in ssa.steps)),)
 
     def sweep(here: Problem) -> Block:
         few = patches <= WRITTEN_OUT
@@ -58,7 +73,7 @@ def _plan(
 
     cycles = _patch(problem, machine, vector, lane, across, rows, depth).work.cycles(machine.target)
     label = f"{vector} along {lane}, transposed in patches of {rows}x{depth}"
-    return Plan(label, cycles * patches * problem.typical(outer), steps)
+    return Schedule(label, cycles * patches * problem.typical(outer), steps)
 
 
 def _clamped(
@@ -71,8 +86,8 @@ def _clamped(
         return body(problem.at({letter: index}), overlap)
 
     if not isinstance(extent, int):
-        rungs = ((size, piece(variable(counter))),)
-        return (Ladder(counter, extent, rungs, piece(extent - size)),)
+        bodies = ((size, piece(variable(counter))),)
+        return (SplitLoop(counter, extent, bodies, piece(extent - size)),)
     whole, left = divmod(extent, size)
     if few:
         steps = tuple(step for n in range(whole) for step in piece(n * size))
@@ -90,25 +105,25 @@ def _patch(
     rows: int,
     depth: int,
     skip: int = 0,
-) -> Wiring:
+) -> SsaBlock:
     """Turn `depth` elements of each of `rows` rows into `depth` vectors, less the first `skip`.
 
     Each 16-byte block is loaded from the row that it needs, so that no shuffle crosses blocks.
     """
     source, output = problem.inputs[0], problem.output
-    wiring, block, narrow = Wiring(machine), vector.block, Vector(vector.dtype, 16)
+    ssa, block, narrow = SsaBlock(machine), vector.block, Vector(vector.dtype, 16)
     form = machine.read_form(source, across, narrow)
 
     def load(row: int) -> Value:
         index = min(row, rows - 1) * source.strides[lane]
-        return wiring.read("a", source, form, narrow, index, depth if depth < block else None)
+        return ssa.read("a", source, form, narrow, index, depth if depth < block else None)
 
     made: dict[tuple[int, int], Value] = {}
 
     def value(stage: int, index: int) -> Value:
         """Each stage interleaves vector n with vector n + block / 2, low lanes then high."""
         if stage == 1:
-            return wiring.join([load(index + start) for start in range(0, vector.lanes, block)])
+            return ssa.join([load(index + start) for start in range(0, vector.lanes, block)])
         if (stage, index) not in made:
             first, second = (value(stage // 2, index // 2 + n) for n in (0, block // 2))
             base = index % 2 * block // 2
@@ -117,11 +132,11 @@ def _patch(
                 for start in range(0, vector.lanes, block)
                 for n in range(block)
             ]
-            made[stage, index] = wiring.shuffle(first, second, order)
+            made[stage, index] = ssa.shuffle(first, second, order)
         return made[stage, index]
 
     epilogue = machine.epilogue(problem, lane, vector.width)
     results = {index: value(block, index) for index in range(skip, depth)}
     for index, result in results.items():
-        wiring.put(result, output, epilogue, index * output.strides[across], vector.lanes)
-    return wiring
+        ssa.store(result, output, epilogue, index * output.strides[across], vector.lanes)
+    return ssa

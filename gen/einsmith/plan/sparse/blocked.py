@@ -11,10 +11,10 @@ from dataclasses import replace
 
 from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Plan, Scope, Scratch, Solve, WhenZero
+from einsmith.plan.ir.steps import Block, Schedule, Scope, Scratch, Solve, WhenZero
 from einsmith.plan.machine.machine import Machine
-from einsmith.plan.sparse.blocked_csr import StripeTables
-from einsmith.plan.sparse.blocked_unrolled import Stripe, Stripes
+from einsmith.plan.sparse.blocked_csr import BlockedCsr
+from einsmith.plan.sparse.blocked_unrolled import BlockedSpmm, VectorBlock
 from einsmith.plan.sparse.lanes import Lanes
 from einsmith.plan.sparse.product import Product, is_sparse
 from einsmith.plan.sparse.unrolled import most_operations
@@ -22,7 +22,9 @@ from einsmith.plan.sparse.unrolled import most_operations
 MOST_TERMS = 1 << 16  # past which it takes too long to weigh them
 
 
-def candidates(product: Product, machine: Machine, solve: Solve, exact: Plan) -> Iterator[Plan]:
+def candidates(
+    product: Product, machine: Machine, solve: Solve, exact: Schedule
+) -> Iterator[Schedule]:
     problem, lane = product.problem, product.problem.innermost
     dense = [n for n, view in enumerate(problem.inputs) if not view.entries]
     if not (product.fixed and lane in product.letters and len(dense) == 1) or product.loose:
@@ -40,42 +42,44 @@ def candidates(product: Product, machine: Machine, solve: Solve, exact: Plan) ->
         lanes = Lanes(problem, machine, lane, vector)
         row = max(reversed(product.others), key=lambda x: problem.typical([x]), default=None)
         found = _stripes(product, lanes)
-        stripes = Stripes(product, lanes, dense[0], row, found)
+        stripes = BlockedSpmm(product, lanes, dense[0], row, found)
         careful = problem.work.kind == "float" and any(map(is_sparse, problem.inputs))
         if careful and problem.typical([row]) < 4:
             yield from _best(replace(stripes, clears=True))
         plans = _best(stripes)
         if len(product.axes) == len(product.summed) == 1:
             columns = {stripe.piece.offset: stripe.columns for stripe in found}
-            plans.append(StripeTables(product, lanes, dense[0], row, columns).plan())
+            plans.append(BlockedCsr(product, lanes, dense[0], row, columns).plan())
         for plan in plans:
             yield _if_finite(problem, source, plan, exact, solve) if careful else plan
 
 
-def _best(stripes: Stripes) -> list[Plan]:
+def _best(stripes: BlockedSpmm) -> list[Schedule]:
     heights = range(1, min(stripes.product.problem.typical([stripes.row]), 6) + 1)
     choices = (replace(stripes, height=height) for height in heights)
     plans = [x.plan() for x in choices if x.operations <= most_operations(stripes.lanes)]
     return sorted(plans, key=lambda plan: plan.cycles)[:2]
 
 
-def _stripes(product: Product, lanes: Lanes) -> list[Stripe]:
+def _stripes(product: Product, lanes: Lanes) -> list[VectorBlock]:
     letters = [axis.letter for axis in product.axes]
     place, strip = (
         letters.index(lanes.letter or ""),
         lanes.strip(product.problem.typical([lanes.letter])),
     )
-    found: dict[tuple[Indices, int], Stripe] = {}
+    found: dict[tuple[Indices, int], VectorBlock] = {}
     for row in product.written():
         others, piece = row[:place] + row[place + 1 :], strip[row[place] // lanes.vector.lanes]
         position = {x: i for x, i in zip(letters, row, strict=True) if x != lanes.letter}
-        stripe = found.setdefault((others, piece.offset), Stripe(position, piece, {}))
+        stripe = found.setdefault((others, piece.offset), VectorBlock(position, piece, {}))
         for term in product.rows.get(row, ()):
             stripe.columns.setdefault(term.column, {})[row[place] - piece.offset] = term.weight
     return [found[key] for key in sorted(found)]
 
 
-def _if_finite(problem: Problem, source: View, fast: Plan, exact: Plan, solve: Solve) -> Plan:
+def _if_finite(
+    problem: Problem, source: View, fast: Schedule, exact: Schedule, solve: Solve
+) -> Schedule:
     """A sum less itself is 0 only if no infinity or NaN went into it."""
     total, work = View(problem.fresh("total"), problem.work, {}, scratch=True), problem.work
     extents = {x: problem.extents[x] for x in source.strides}
@@ -89,4 +93,4 @@ def _if_finite(problem: Problem, source: View, fast: Plan, exact: Plan, solve: S
         return (Scope((Scratch(total.pointer, work, 1), *summing.steps(), *check.steps(), choice)),)
 
     cycles = fast.cycles + summing.cycles + check.cycles
-    return Plan(f"{fast.label} when finite, else {exact.label}", cycles, steps)
+    return Schedule(f"{fast.label} when finite, else {exact.label}", cycles, steps)

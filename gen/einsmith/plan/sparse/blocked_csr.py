@@ -18,7 +18,7 @@ from einsmith.plan.ir.steps import (
     Fetch,
     Form,
     Loop,
-    Plan,
+    Schedule,
     Scope,
     Step,
     Value,
@@ -37,7 +37,7 @@ LOOP_CYCLES = 4  # to begin and end one
 
 
 @dataclass(frozen=True)
-class StripeTables:
+class BlockedCsr:
     """For a constant with one summed letter, and just the lanes' letter besides."""
 
     product: Product
@@ -67,7 +67,7 @@ class StripeTables:
     def _height(self) -> int:
         return min(8, (self.lanes.machine.target.registers - 3) // 2)
 
-    def plan(self) -> Plan:
+    def plan(self) -> Schedule:
         problem, lanes = self.product.problem, self.lanes
         outer = [x for x in self.product.others if x != self.row]
         heights = even_runs(problem.typical([self.row]), self._height)
@@ -81,14 +81,14 @@ class StripeTables:
         def steps() -> Block:
             return (Scope((*self._constants(), *nest(problem, outer, down))),)
 
-        return Plan(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
+        return Schedule(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
 
     def _cycles(self, rows: int) -> float:
         lanes, target, piece = self.lanes, self.lanes.machine.target, self.lanes.whole(1)[0]
         each = Work(loads=1, overhead=2).plus(lanes.read_work(self.source, piece), rows)
         vector = Work(arithmetic=rows * (2 if piece.type.dtype.is_integer else 1), loads=1)
         cycles = (
-            lanes.put_work(piece).cycles(target)
+            lanes.store_work(piece).cycles(target)
             * rows
             * ceil_div(self.product.height, piece.type.lanes)
         )
@@ -142,8 +142,8 @@ class StripeTables:
             steps.append(Loop(term, variable(first), variable(last), 1, body))
         start = here.at({lanes.letter or "": pair * 2 * lanes.vector.lanes})
         for i, cells in enumerate(totals):
-            puts = (lanes.put(f"result{j}", cells[j], piece) for j, piece in enumerate(strip))
-            steps.append(Scope((*output_binds(start.at({row: i})), *puts)))
+            stores = (lanes.store(f"result{j}", cells[j], piece) for j, piece in enumerate(strip))
+            steps.append(Scope((*output_binds(start.at({row: i})), *stores)))
         return tuple(steps)
 
     def _term(self, here: Problem, side: str, term: Number, totals: list[list[Value]]) -> Block:

@@ -12,7 +12,7 @@ from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.loops import cover, even_runs, nest
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Bind, Block, Constant, Form, Plan, Scope, Value, output_binds
+from einsmith.plan.ir.steps import Bind, Block, Constant, Form, Schedule, Scope, Value, output_binds
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.microkernel.sums import Sums
 from einsmith.plan.sparse.lanes import Lanes, Piece
@@ -22,7 +22,7 @@ from einsmith.plan.sparse.unrolled import code_penalty
 Weights = dict[int, Scalar]  # by lane
 
 
-class Stripe(NamedTuple):
+class VectorBlock(NamedTuple):
     """One vector of the output, and its terms."""
 
     position: dict[str, int]  # along the constant's other letters
@@ -31,19 +31,19 @@ class Stripe(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stripes:
+class BlockedSpmm:
     """Tiles of `height` indices of `row` by as many stripes as the registers then hold."""
 
     product: Product
     lanes: Lanes
     source: int  # the dense input
     row: str | None
-    stripes: list[Stripe]
+    stripes: list[VectorBlock]
     height: int = 1
     clears: bool = False
 
     @cached_property
-    def _groups(self) -> list[list[Stripe]]:
+    def _groups(self) -> list[list[VectorBlock]]:
         spare = self.lanes.machine.target.registers - self.height - 1 - 2 * self.clears
         groups, start = [], 0
         for size, count in (
@@ -66,7 +66,7 @@ class Stripes:
         rows = sum(size for size, _ in self._rows) if fixed else self.height + 1
         return rows * sum(len(stripe.columns) + 1 for stripe in self.stripes)
 
-    def _layers(self, stripe: Stripe) -> list[dict[Indices, Weights]]:
+    def _layers(self, stripe: VectorBlock) -> list[dict[Indices, Weights]]:
         """The columns of each multiplication: where lanes are cleared, several can share one."""
         layers: list[dict[Indices, Weights]] = []
         for column, weights in sorted(stripe.columns.items()):
@@ -77,7 +77,7 @@ class Stripes:
                 layers.append({column: weights})
         return layers
 
-    def plan(self) -> Plan:
+    def plan(self) -> Schedule:
         problem, lanes, target = self.product.problem, self.lanes, self.lanes.machine.target
         outer = [x for x in self.product.others if x != self.row]
         splat, cycles = lanes.read_work(self.source, lanes.whole(1)[0]), 0.0
@@ -86,7 +86,7 @@ class Stripes:
             row = Work(arithmetic=sum(layers) * (2 if problem.work.is_integer else 1))
             row = row.plus(splat, len({column for x in group for column in x.columns}))
             for stripe in group:
-                row = row.plus(lanes.put_work(stripe.piece))
+                row = row.plus(lanes.store_work(stripe.piece))
                 row = row.plus(Work(simple=len(stripe.columns)), self.clears)
             for rows, count in self._rows:
                 work = Work(loads=sum(layers), overhead=3).plus(row, rows)
@@ -106,9 +106,11 @@ class Stripes:
 
         cycles *= code_penalty(self.operations, problem.typical(outer) * self._rows[-1][1])
         label += ", lanes cleared" * self.clears
-        return Plan(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
+        return Schedule(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
 
-    def _down(self, here: Problem, group: list[Stripe], table: str, weights: list[Scalar]) -> Block:
+    def _down(
+        self, here: Problem, group: list[VectorBlock], table: str, weights: list[Scalar]
+    ) -> Block:
         """The tiles of one group. Its weights join the table, in the order of their use."""
         work = [(min(x), j, x) for j, stripe in enumerate(group) for x in self._layers(stripe)]
         ordered: list[tuple[int, dict[Indices, Weights], int | None]] = []
@@ -131,7 +133,7 @@ class Stripes:
         self,
         here: Problem,
         rows: int,
-        group: list[Stripe],
+        group: list[VectorBlock],
         ordered: list[tuple[int, dict[Indices, Weights], int | None]],
         table: str,
     ) -> Block:
@@ -165,9 +167,9 @@ class Stripes:
                 sums.add(totals[i][j], [value, *factors])
         for i in range(rows):
             for j, stripe in enumerate(group):
-                put = lanes.put("result", sums.finished(totals[i][j]), stripe.piece)
+                store = lanes.store("result", sums.finished(totals[i][j]), stripe.piece)
                 start = here.at({**stripe.position, **({self.row: i} if self.row else {})})
-                sums.steps.append(Scope((*output_binds(start), put)))
+                sums.steps.append(Scope((*output_binds(start), store)))
         binds = [Bind("x", source, concealed=source.scratch)] * bool(ordered)
         if any(place is not None for _, _, place in ordered):
             binds.append(Bind("weight", View(table, here.work, {}), concealed=True))

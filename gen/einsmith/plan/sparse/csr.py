@@ -26,7 +26,7 @@ from einsmith.plan.ir.steps import (
 )
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.microkernel.sums import Sums
-from einsmith.plan.microkernel.tiler import feed_name
+from einsmith.plan.microkernel.tiler import operand_name
 from einsmith.plan.sparse.lanes import Lanes, Piece, Strip
 from einsmith.plan.sparse.product import Kind, Product
 from einsmith.plan.sparse.sections import Section
@@ -36,7 +36,7 @@ MISPREDICTION = 6  # cycles, on average, at the end of a loop over a row's terms
 
 
 @dataclass(frozen=True)
-class Tables:
+class CsrSpmm:
     """One section of the rows: group by group, with a loop for each kind of term."""
 
     product: Product
@@ -86,7 +86,7 @@ class Tables:
                         each = each.plus(lanes.read_work(index, piece))
             work = work.plus(each, count * repeats)
         for piece in strip:
-            work = work.plus(lanes.put_work(piece), rows * groups)
+            work = work.plus(lanes.store_work(piece), rows * groups)
         chain = lanes.latency * sum(self.section.kinds.values()) * repeats / groups
         return groups * Work().plus(work, 1 / groups).cycles(lanes.machine.target, 1.5 * chain)
 
@@ -166,8 +166,10 @@ class Tables:
                         Loop(counter, variable(bounds[n]), variable(bounds[n + 1]), 1, body)
                     )
             for position, row in zip(rows, totals, strict=True):
-                puts = (self.lanes.put(f"result_{x.name}", x, piece) for piece, x in row.items())
-                steps.append(Scope((*output_binds(start.at(position)), *puts)))
+                stores = (
+                    self.lanes.store(f"result_{x.name}", x, piece) for piece, x in row.items()
+                )
+                steps.append(Scope((*output_binds(start.at(position)), *stores)))
             return (Scope(tuple(steps)),)
 
         return (Scope((*opening, *self.lanes.cover(here, self.width, strip))),)
@@ -231,7 +233,7 @@ class Tables:
 
         def body(start: Problem) -> Block:
             sums = Sums(begun={value for row in totals for value in row.values()})
-            sums.steps += (Bind(feed_name(n), start.inputs[n]) for n in kind.reads)
+            sums.steps += (Bind(operand_name(n), start.inputs[n]) for n in kind.reads)
             if not kind.sign:
                 weights = View(self._name("weights"), here.work, {}, term * len(totals))
                 sums.steps.append(Bind("weight", weights))
@@ -240,7 +242,7 @@ class Tables:
                 stride, form = lanes.stride(n), lanes.form(n, piece.type)
                 count = piece.used if stride != 0 else None
                 return sums.read(
-                    feed_name(n), form, piece.type, piece.offset * stride, count, len(totals) > 1
+                    operand_name(n), form, piece.type, piece.offset * stride, count, len(totals) > 1
                 )
 
             for i, row in enumerate(totals):

@@ -7,9 +7,9 @@ from functools import cached_property
 from einsmith.plan.ir.loops import branch, nest
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import Block, Fence, Let, Loop, Plan, Scope, Test
+from einsmith.plan.ir.steps import Block, Fence, Let, Loop, Schedule, Scope, Test
 from einsmith.plan.sparse import sections
-from einsmith.plan.sparse.csr import Tables
+from einsmith.plan.sparse.csr import CsrSpmm
 from einsmith.plan.sparse.lanes import MOST_STREAMS, Lanes
 from einsmith.plan.sparse.product import Product
 from einsmith.plan.sparse.sections import Section
@@ -24,8 +24,8 @@ FAR_BYTES = 20  # that a long run brings in a cycle
 STREAM_BYTES = 16 << 20  # of the operands, from which the output would only evict itself
 
 
-def candidates(product: Product, lanes: Lanes) -> Iterator[Plan]:
-    yield Sweep(product, lanes, sections.singly(product)).plan()
+def candidates(product: Product, lanes: Lanes) -> Iterator[Schedule]:
+    yield CsrSweep(product, lanes, sections.singly(product)).plan()
     dense = [view for view in product.problem.inputs if not view.entries]
     still = all(axis.letter not in view.strides for view in dense for axis in product.axes)
     if not (product.fixed and dense and still) or lanes.machine.small or product.problem.ordered:
@@ -40,11 +40,11 @@ def candidates(product: Product, lanes: Lanes) -> Iterator[Plan]:
         # Empty rows are all alike, so they count as a full group even where tables leave them out.
         empty = sections.HEIGHTS[0] if product.mostly_empty else 1
         if (height := max([empty, *(section.height for section in found)])) > 1:
-            yield Sweep(product, lanes, found, height).plan()
+            yield CsrSweep(product, lanes, found, height).plan()
 
 
 @dataclass(frozen=True)
-class Sweep:
+class CsrSweep:
     product: Product
     lanes: Lanes
     sections: Sequence[Section]
@@ -54,12 +54,12 @@ class Sweep:
     def _passes(self) -> int:
         return len({id(section.product) for section in self.sections})
 
-    def _tables(self, lanes: Lanes, ahead: Number | None = None) -> Iterator[Tables]:
+    def _tables(self, lanes: Lanes, ahead: Number | None = None) -> Iterator[CsrSpmm]:
         for section in self.sections:
             own = replace(lanes, problem=section.product.problem)
-            yield Tables(section.product, own, section, ahead)
+            yield CsrSpmm(section.product, own, section, ahead)
 
-    def plan(self) -> Plan:
+    def plan(self) -> Schedule:
         product, problem, lanes = self.product, self.product.problem, self.lanes
         outer = [x for x in product.others if x != lanes.letter]
         cycles = sum(table.cycles() for table in self._tables(lanes))
@@ -82,7 +82,7 @@ class Sweep:
                 sweep = replace(self, sections=sections.with_prefetches(self.sections))
             return nest(problem, outer, sweep._along) if self.sections else ()
 
-        return Plan(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
+        return Schedule(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
 
     @property
     def _is_long(self) -> bool:
@@ -121,7 +121,9 @@ class Sweep:
         if not self._is_long:
             return self._rows(here, lanes)
         streams = here.accumulate == 0 and lanes.epilogue(lanes.vector).write == "vector"
-        streams &= not output.scratch and all(tap.pointer != output.pointer for tap in here.taps)
+        streams &= not output.scratch and all(
+            tap.pointer != output.pointer for tap in here.epilogue_operands
+        )
         streams &= (
             self._passes == 1 and self.product.count > 0 and letter not in (here.bounds or {})
         )

@@ -16,7 +16,7 @@ from einsmith.plan.ir.steps import (
     Constant,
     Hold,
     Index,
-    Plan,
+    Schedule,
     Scope,
     Scratch,
     Solve,
@@ -37,7 +37,7 @@ def is_all_read(view: View) -> bool:
     return known.values.count(None) == len(known.values)
 
 
-def plan(problem: Problem, view: View, solve: Solve) -> Plan:
+def plan(problem: Problem, view: View, solve: Solve) -> Schedule:
     """Solve with a copy of `view` in scratch, a block at a time."""
     letters = list(view.strides)
     most = problem.scratch // 2 // view.dtype.size
@@ -64,7 +64,7 @@ def plan(problem: Problem, view: View, solve: Solve) -> Plan:
         return (Scope((scratch, *fill(copying, stem, solve), *inner.steps())),)
 
     cycles = inner.cycles + CYCLES * problem.typical(letters)
-    return Plan(f"{stem} written out in full; {inner.label}", cycles, steps)
+    return Schedule(f"{stem} written out in full; {inner.label}", cycles, steps)
 
 
 def _element_by_element(problem: Problem, stem: str, solve: Solve) -> Block:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from einsmith.plan.ir.loops import repeat
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Epilogue, Form, Ladder, Put, Value, Vector
+from einsmith.plan.ir.steps import Block, Epilogue, Form, SplitLoop, StoreValue, Value, Vector
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 
@@ -65,7 +65,7 @@ class Lanes:
     def epilogue(self, type: Vector) -> Epilogue:
         return self.machine.epilogue(self.problem, self.letter, type.width)
 
-    def put(self, name: str, value: Value, piece: Piece) -> Put:
+    def store(self, name: str, value: Value, piece: Piece) -> StoreValue:
         """Store a piece of the row at which the bound output starts."""
         stride = self.problem.output.strides.get(self.letter or "", 1)
         epilogue = self.epilogue(piece.type)
@@ -74,20 +74,20 @@ class Lanes:
         if self.streams and piece.type == self.vector and piece.used is None:
             epilogue = replace(epilogue, write="stream")
         place, cell = piece.offset * stride, (0, piece.offset)
-        return Put(name, value, epilogue, place, piece.used, stride, cell)
+        return StoreValue(name, value, epilogue, place, piece.used, stride, cell)
 
-    def put_work(self, piece: Piece) -> Work:
+    def store_work(self, piece: Piece) -> Work:
         if (key := (None, piece.type, piece.used)) not in self._works:
-            self._works[key] = self._put_work(piece)
+            self._works[key] = self._store_work(piece)
         return self._works[key]
 
-    def _put_work(self, piece: Piece) -> Work:
+    def _store_work(self, piece: Piece) -> Work:
         machine, output, epilogue = self.machine, self.problem.output, self.epilogue(piece.type)
         work = machine.write_work(output, epilogue.write, piece.type, piece.used)
         if epilogue.accumulate != 0:
             old = machine.read_work(output, epilogue.read, piece.type, piece.used)
             work = work.plus(old).plus(Work(simple=1))
-        return work.plus(machine.finish_work(epilogue, piece.type.width, piece.used))
+        return work.plus(machine.epilogue_work(epilogue, piece.type.width, piece.used))
 
     def read_work(self, index: int, piece: Piece) -> Work:
         if (key := (index, piece.type, piece.used)) not in self._works:
@@ -98,7 +98,7 @@ class Lanes:
     @cached_property
     def counts_at_run_time(self) -> bool:
         epilogue = self.epilogue(self.vector)
-        forms = [epilogue.write, *(tap.form for tap in epilogue.taps)]
+        forms = [epilogue.write, *(tap.form for tap in epilogue.epilogue_operands)]
         return "lanes" not in forms + [epilogue.read] * (epilogue.accumulate != 0)
 
     def whole(self, count: int) -> Strip:
@@ -117,7 +117,7 @@ class Lanes:
 
     @property
     def _reads_padding(self) -> bool:
-        views = (*self.problem.inputs, *self.problem.taps)
+        views = (*self.problem.inputs, *self.problem.epilogue_operands)
         return all(v.padded or self.letter not in v.strides for v in views)
 
     def runs(self, extent: int, width: int) -> Iterator[tuple[int, int, Strip]]:
@@ -148,13 +148,13 @@ class Lanes:
             return steps
         inner = here.at({letter: variable(counter)})
         widths = dict.fromkeys([width, 1])
-        rungs = [(n * lanes, body(inner, self.whole(n))) for n in widths]
+        bodies = [(n * lanes, body(inner, self.whole(n))) for n in widths]
         rest: Block = ()
         if lanes > 1 and self.counts_at_run_time:
             rest = body(inner, (Piece(0, self.vector, extent - variable(counter)),))
         elif lanes > 1:
-            rungs.append((1, body(inner, (Piece(0, Vector(self.vector.dtype)),))))
-        return (Ladder(counter, extent, tuple(rungs), rest),)
+            bodies.append((1, body(inner, (Piece(0, Vector(self.vector.dtype)),))))
+        return (SplitLoop(counter, extent, tuple(bodies), rest),)
 
 
 def choices(problem: Problem, machine: Machine, letters: list[str]) -> Iterator[Lanes]:

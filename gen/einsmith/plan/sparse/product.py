@@ -100,7 +100,7 @@ class Product:
     def written(self) -> list[Indices]:
         """The rows of a fixed product that must be stored."""
         problem = self.problem
-        plain = problem.divisor is None and not (problem.finishes or problem.ordered)
+        plain = problem.divisor is None and not (problem.epilogue_ops or problem.ordered)
         if problem.accumulate == 1 and plain:
             return sorted(self.rows)
         rows = [row for row in self.all_rows() if self.is_wanted(row)]
@@ -119,7 +119,7 @@ class Product:
     @property
     def stores_the_sum(self) -> bool:
         problem = self.problem
-        return problem.accumulate == 0 and problem.divisor is None and not problem.finishes
+        return problem.accumulate == 0 and problem.divisor is None and not problem.epilogue_ops
 
     @cached_property
     def spares_units(self) -> bool:

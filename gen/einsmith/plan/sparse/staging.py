@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
-from einsmith.plan.ir.steps import Block, Plan, Scope, Scratch, Solve
+from einsmith.plan.ir.steps import Block, Schedule, Scope, Scratch, Solve
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse.product import Product
 from einsmith.plan.transform import blocking
@@ -24,14 +24,14 @@ def stretch(problem: Problem, letter: str, span: range) -> Problem:
     )
 
 
-def in_turn(plans: list[Plan], label: str, opening: Block = ()) -> Plan:
+def in_turn(plans: list[Schedule], label: str, opening: Block = ()) -> Schedule:
     def steps() -> Block:
         return (Scope((*opening, *(step for plan in plans for step in plan.steps()))),)
 
-    return Plan(label, sum(plan.cycles for plan in plans), steps, all(x.narrow for x in plans))
+    return Schedule(label, sum(plan.cycles for plan in plans), steps, all(x.narrow for x in plans))
 
 
-def changed_part(product: Product, solve: Solve, inner: Solve) -> Plan | None:
+def changed_part(product: Product, solve: Solve, inner: Solve) -> Schedule | None:
     """In place, the rows at either end that merely repeat the input need not be computed."""
     problem = product.problem
     if not (product.fixed and len(product.axes) == len(product.summed) == 1):
@@ -63,12 +63,12 @@ def changed_part(product: Product, solve: Solve, inner: Solve) -> Plan | None:
 
 
 @dataclass(frozen=True)
-class Detour:
+class Staging:
     """`direct` plans the product itself, once its operands run along `lane`."""
 
     machine: Machine
     solve: Solve
-    direct: Callable[[Problem], Iterator[Plan]]
+    direct: Callable[[Problem], Iterator[Schedule]]
     lane: str | None
     inputs: tuple[int, ...]  # those that are copied first
     output: bool  # whether the sums are copied afterwards
@@ -87,7 +87,7 @@ class Detour:
         vectors = self.machine.vectors(problem)
         return vectors[0].lanes if vectors and self.lane else 1
 
-    def plan(self, problem: Problem, others: list[str]) -> Plan:
+    def plan(self, problem: Problem, others: list[str]) -> Schedule:
         """`others` are the letters along which the product may be cut."""
         room = (
             min(problem.scratch // 2, SMALL_BYTES if self.machine.small else math.inf)
@@ -128,7 +128,7 @@ class Detour:
         if self.output:
             sums = scratch("sparse_sums", problem.output)
             # The copy reads every sum, so none may be left out that it would not overwrite.
-            inner = replace(inner, output=sums, accumulate=0, divisor=None, finishes=())
+            inner = replace(inner, output=sums, accumulate=0, divisor=None, epilogue_ops=())
             after = self._copied_out(problem, sums, scratch)
         main = min(self.direct(inner), key=lambda plan: plan.cycles)
         label = f"{main.label}, through scratch for {len(opening)}"
@@ -137,10 +137,10 @@ class Detour:
 
     def _copied_out(
         self, problem: Problem, sums: View, scratch: Callable[[str, View], View]
-    ) -> list[Plan]:
+    ) -> list[Schedule]:
         extents = {x: problem.extents[x] for x in problem.free}
         last = replace(problem, extents=extents, inputs=(sums,), operation="mul")
-        plain = problem.accumulate == 0 and problem.divisor is None and not problem.finishes
+        plain = problem.accumulate == 0 and problem.divisor is None and not problem.epilogue_ops
         if plain or problem.innermost in (None, self.lane) or self.machine.small:
             return [self.solve(last)]
         # Only a plain copy is turned in registers.

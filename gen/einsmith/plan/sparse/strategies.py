@@ -9,7 +9,7 @@ from einsmith.plan.constants import data
 from einsmith.plan.constants.window import fullness, is_constant
 from einsmith.plan.ir.loops import branch, each
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Hold, Plan, Scope, Solve, Test, Vector
+from einsmith.plan.ir.steps import Block, Hold, Schedule, Scope, Solve, Test, Vector
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse import blocked, csr_sweeps, lanes, staging, unrolled
 from einsmith.plan.sparse.lanes import MOST_STREAMS
@@ -34,7 +34,7 @@ def is_in_place(problem: Problem) -> bool:
 def can_drop(problem: Problem) -> bool:
     """Whether it is a sum of products, with zeros or fixed entries that are worth a look."""
     plain = problem.is_product and problem.work == problem.accumulator and len(problem.inputs) <= 2
-    if not plain or any(view.reach for view in problem.views):
+    if not plain or any(view.indexing for view in problem.views):
         return False
     if problem.ordered and not (any(map(is_sparse, problem.inputs)) or is_in_place(problem)):
         return False
@@ -76,7 +76,7 @@ def must_drop(problem: Problem) -> bool:
     return False
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
     found = product(problem)
     if found is None:
         return
@@ -94,7 +94,7 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
         problem.scratch, MOST_IN_PLACE
     ):
 
-        def best(part: Problem) -> Plan:
+        def best(part: Problem) -> Schedule:
             return min(_in_place(part, machine, solve), key=lambda plan: plan.cycles)
 
         if plan := staging.changed_part(found, solve, best):
@@ -103,11 +103,11 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Pla
             yield from _in_place(problem, machine, solve)
 
 
-def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
     """The plans that take the operands as they lie."""
     found = product(problem.simplified())
     assert found
-    looped: list[Plan] = []
+    looped: list[Schedule] = []
     for choice in lanes.choices(found.problem, machine, found.others):
         looped += _from_tables(found, choice, solve)
         if not (machine.small or problem.resumes):
@@ -121,7 +121,7 @@ def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
         yield from blocked.candidates(found, machine, solve, exact)
 
 
-def _from_tables(found: Product, choice: lanes.Lanes, solve: Solve) -> Iterator[Plan]:
+def _from_tables(found: Product, choice: lanes.Lanes, solve: Solve) -> Iterator[Schedule]:
     plans = csr_sweeps.candidates(found, choice)
     if not found.mostly_empty or found.problem.accumulate == 1:
         return plans
@@ -134,12 +134,12 @@ def _may_clear_first(problem: Problem) -> bool:
     unread = all(view.pointer != problem.output.pointer for view in problem.views[:-1])
     if problem.accumulate == 0:
         return unread
-    plain = problem.divisor is None and not problem.finishes
+    plain = problem.divisor is None and not problem.epilogue_ops
     joins_last = problem.ordered and not problem.continues  # which turns an old -0 into 0
     return plain and not joins_last and (unread or problem.accumulate == 1)
 
 
-def _clearing(problem: Problem, solve: Solve) -> Plan:
+def _clearing(problem: Problem, solve: Solve) -> Schedule:
     """Give every output the value of an empty sum, unless the old output is to be added to."""
     zero = View(problem.fresh("zero"), problem.accumulator, {})
     extents = {x: problem.extents[x] for x in problem.free}
@@ -152,20 +152,20 @@ def _clearing(problem: Problem, solve: Solve) -> Plan:
     return replace(plan, steps=lambda: branch([Test("equal", problem.accumulate, 0)], body))
 
 
-def _turned(found: Product, machine: Machine, solve: Solve, in_place: bool) -> Iterator[Plan]:
+def _turned(found: Product, machine: Machine, solve: Solve, in_place: bool) -> Iterator[Schedule]:
     problem = found.problem
     direct = partial(_direct, machine=machine, solve=solve)
     for lane in found.others if machine.vectors(problem) and not machine.small else ():
         moving = ((n, view) for n, view in enumerate(problem.inputs) if lane in view.strides)
         inputs = tuple(n for n, view in moving if not view.runs_along(lane))
         output = lane != problem.innermost
-        detour = staging.Detour(machine, solve, direct, lane, inputs, output or in_place)
+        staged_product = staging.Staging(machine, solve, direct, lane, inputs, output or in_place)
         if (
             (inputs or output)
             and problem.typical([lane]) > 2
-            and detour.fits(problem, found.others)
+            and staged_product.fits(problem, found.others)
         ):
-            yield detour.plan(problem, found.others)
+            yield staged_product.plan(problem, found.others)
 
 
 def _rows_are_apart(found: Product) -> bool:
@@ -176,7 +176,7 @@ def _rows_are_apart(found: Product) -> bool:
     return found.fixed and alike and not any(view.entries for view in shared)
 
 
-def _in_place(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan]:
+def _in_place(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
     found = product(problem)
     assert found
     for choice in lanes.choices(problem, machine, found.others) if not machine.small else ():
@@ -188,4 +188,4 @@ def _in_place(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Plan
         if problem.innermost in found.others
         else next(reversed(found.others), None)
     )
-    yield staging.Detour(machine, solve, direct, lane, (), True).plan(problem, found.others)
+    yield staging.Staging(machine, solve, direct, lane, (), True).plan(problem, found.others)

@@ -11,10 +11,10 @@ from einsmith.plan.constants import data
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Bind, Block, Constant, Plan, Scope, Value, output_binds
+from einsmith.plan.ir.steps import Bind, Block, Constant, Schedule, Scope, Value, output_binds
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.microkernel.sums import Sums
-from einsmith.plan.microkernel.tiler import feed_name
+from einsmith.plan.microkernel.tiler import operand_name
 from einsmith.plan.sparse.lanes import MOST_STREAMS, Lanes, Piece, Strip
 from einsmith.plan.sparse.product import Product
 from einsmith.plan.sparse.summands import Factor, Row, clustered, rows_of
@@ -33,7 +33,7 @@ def code_penalty(operations: int, repeats: int) -> float:
     return 1 + operations / 8000 + operations / 1000 / repeats
 
 
-def candidates(product: Product, lanes: Lanes, in_place: bool) -> Iterator[Plan]:
+def candidates(product: Product, lanes: Lanes, in_place: bool) -> Iterator[Schedule]:
     """With `in_place`, the output is also an input, with the same strides along the lanes."""
     problem, most = product.problem, most_operations(lanes)
     if not product.fixed or product.loose or max(product.count, product.height // 4) > most:
@@ -44,7 +44,7 @@ def candidates(product: Product, lanes: Lanes, in_place: bool) -> Iterator[Plan]
     plans = []
     for width in range(1, min(vectors, MOST_WIDTH if lanes.vector.width else 2) + 1):
         height = len(rows) if in_place else (registers - 2 - width) // width
-        straight = Straight(
+        straight = UnrolledSpmm(
             product, lanes, clustered(rows, max(1, min(height, 8 + 99 * in_place))), width
         )
         if straight.operations <= most:
@@ -53,7 +53,7 @@ def candidates(product: Product, lanes: Lanes, in_place: bool) -> Iterator[Plan]
 
 
 @dataclass(frozen=True)
-class Straight:
+class UnrolledSpmm:
     product: Product
     lanes: Lanes
     groups: Sequence[Sequence[Row]]  # each is read whole before any of it is written
@@ -104,7 +104,7 @@ class Straight:
         found = (s.weight for group in self.groups for row in group for s in row.summands)
         return {w: n for n, w in enumerate(dict.fromkeys(w for w in found if w is not None))}
 
-    def plan(self) -> Plan:
+    def plan(self) -> Schedule:
         problem, lanes = self.product.problem, self.lanes
         outer = [x for x in self.product.others if x != lanes.letter]
         cycles = sum(
@@ -126,7 +126,7 @@ class Straight:
 
         repeats = problem.typical(outer) * max(count for _, count, _ in self._runs)
         cycles *= problem.typical(outer) * code_penalty(self.operations, repeats)
-        return Plan(label, cycles, steps, lanes.vector.width <= 16)
+        return Schedule(label, cycles, steps, lanes.vector.width <= 16)
 
     @property
     def _table(self) -> str:
@@ -142,7 +142,7 @@ class Straight:
                 work = work.plus(row.work, len(pieces)).plus(lanes.splat_work, row.splats)
                 moving.update((factor, piece) for factor in row.moving for piece in pieces)
                 for piece in pieces:
-                    work = work.plus(lanes.put_work(piece))
+                    work = work.plus(lanes.store_work(piece))
         for piece in strip:
             factors = [factor for factor, other in moving if other is piece]
             if factors:
@@ -175,7 +175,7 @@ class Straight:
             stride, form = lanes.stride(factor.input), lanes.form(factor.input, piece.type)
             index, count = factor.offset + piece.offset * stride, piece.used if stride else None
             kept = uses.count(factor) > 1
-            return sums.read(feed_name(factor.input), form, piece.type, index, count, kept)
+            return sums.read(operand_name(factor.input), form, piece.type, index, count, kept)
 
         work = [(summand, totals) for row, totals in cells for summand in row.summands]
         previous = None
@@ -198,13 +198,15 @@ class Straight:
                     )
                 sums.add(total, factors, summand.negated)
         for row, totals in cells:
-            puts = [lanes.put(f"result_{x.name}", sums.finished(x), p) for p, x in totals.items()]
-            sums.steps.append(Scope((*output_binds(here.at(row.position)), *puts)))
+            stores = [
+                lanes.store(f"result_{x.name}", sums.finished(x), p) for p, x in totals.items()
+            ]
+            sums.steps.append(Scope((*output_binds(here.at(row.position)), *stores)))
 
         # A compiler that can see these would hold all of them at once, on the stack.
         vectors, many = lanes.vector.width > 0, len(self._weights) > 4
         binds = [
-            Bind(feed_name(n), view, concealed=view.scratch and vectors)
+            Bind(operand_name(n), view, concealed=view.scratch and vectors)
             for n, view in enumerate(here.inputs)
             if n in used
         ]

@@ -6,12 +6,12 @@ from dataclasses import replace
 from einsmith.plan.ir.loops import each, repeat
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
-from einsmith.plan.ir.steps import Block, Let, Loop, Plan, Scope, Scratch, Solve
+from einsmith.plan.ir.steps import Block, Let, Loop, Schedule, Scope, Scratch, Solve
 
 BLOCK = 64  # the extent of a block along each letter, where nothing else decides it
 
 
-def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Plan:
+def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Schedule:
     """Solve `size` indices of one letter at a time. A summed one needs a resumable problem."""
     if ahead := problem.ahead_of(letter):
         return each(problem, ahead, solve)
@@ -36,12 +36,12 @@ def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Plan:
             return (Loop(counter, 0, extent, size, clamp + inner.steps()),)
 
     cycles = inner.cycles * problem.typical([letter]) / size
-    return Plan(f"blocks of {size} along {letter}; {inner.label}", cycles, steps)
+    return Schedule(f"blocks of {size} along {letter}; {inner.label}", cycles, steps)
 
 
 def shrunk(
     problem: Problem, letters: Sequence[str], most: int, solve: Solve, long: int = 4 * BLOCK
-) -> Plan:
+) -> Schedule:
     """One more level of blocks, towards `letters` spanning at most `most` elements.
 
     Room is left for up to `long` indices of each other letter.
@@ -66,7 +66,7 @@ def temporary(problem: Problem, name: str, letters: Sequence[str]) -> tuple[Scra
     return Scratch(view.pointer, view.dtype, problem.typical(letters)), view
 
 
-def staged(problem: Problem, solve: Solve, long: int = 4 * BLOCK) -> Plan:
+def staged(problem: Problem, solve: Solve, long: int = 4 * BLOCK) -> Schedule:
     """Sum first and finish afterwards, for a problem that is not resumable."""
     most = problem.scratch // 2 // problem.accumulator.size
     view, scratch = problem.output, []
@@ -77,7 +77,7 @@ def staged(problem: Problem, solve: Solve, long: int = 4 * BLOCK) -> Plan:
             return shrunk(problem, problem.free, most, lambda part: staged(part, solve, long), long)
         declared, view = temporary(problem, "sums", problem.free)
         scratch.append(declared)
-    summing = solve(replace(problem, output=view, accumulate=0, divisor=None, finishes=()))
+    summing = solve(replace(problem, output=view, accumulate=0, divisor=None, epilogue_ops=()))
     finishing = solve(
         replace(
             copy(view, problem.output, problem),
@@ -86,10 +86,10 @@ def staged(problem: Problem, solve: Solve, long: int = 4 * BLOCK) -> Plan:
             reduction=problem.reduction,
             accumulate=problem.accumulate,
             divisor=problem.divisor,
-            finishes=problem.finishes,
+            epilogue_ops=problem.epilogue_ops,
         )
     )
-    return Plan(
+    return Schedule(
         f"summed in {'scratch' if scratch else 'the output'}; {summing.label}",
         summing.cycles + finishing.cycles,
         lambda: (Scope((*scratch, *summing.steps(), *finishing.steps())),),

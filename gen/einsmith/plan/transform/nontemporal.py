@@ -9,12 +9,12 @@ from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.steps import (
     Bind,
     Block,
-    Ladder,
     Loop,
-    Put,
     Scope,
+    SplitLoop,
     Step,
-    Store,
+    StoreTile,
+    StoreValue,
     Streaming,
     Test,
     Tile,
@@ -56,9 +56,9 @@ class _Rewriter:
     def block(self, block: Block, grains: dict[str, int]) -> Block:
         """`grains` holds a factor of each counter in scope."""
         binds = [s.view for s in block if isinstance(s, Bind) and s.writable]
-        puts = [step for step in block if isinstance(step, Put)]
+        stores = [step for step in block if isinstance(step, StoreValue)]
         aligned = all(v.pointer == self.pointer and self._aligned(v.offset, grains) for v in binds)
-        if puts and aligned and all(self._is_whole(put) for put in puts):
+        if stores and aligned and all(self._is_whole(store) for store in stores):
             return tuple(map(_streaming, block))
         return tuple(self._step(step, grains) for step in block)
 
@@ -71,11 +71,11 @@ class _Rewriter:
                     step,
                     body=self.block(step.body, grains | {step.counter: math.gcd(start, stride)}),
                 )
-            case Ladder(rungs=((size, first), *others)):
+            case SplitLoop(bodies=((size, first), *others)):
                 return replace(
-                    step, rungs=((size, self.block(first, grains | {step.counter: size})), *others)
+                    step, bodies=((size, self.block(first, grains | {step.counter: size})), *others)
                 )
-            case Tile(finish=(Bind(view=view), Store(row=row, epilogue=epilogue) as store)):
+            case Tile(finish=(Bind(view=view), StoreTile(row=row, epilogue=epilogue) as store)):
                 whole = all(c.used is None and c.width == self.vector.width for c in step.columns)
                 offsets = [view.offset, row or 0, *(column.offset for column in step.columns)]
                 aligned = all(self._aligned(offset, grains) for offset in offsets)
@@ -96,12 +96,12 @@ class _Rewriter:
             for names, factor in terms(offset)
         )
 
-    def _is_whole(self, put: Put) -> bool:
-        whole = put.count is None and put.value.type.width == self.vector.width
-        return whole and put.epilogue.write == "vector" and self._aligned(put.index, {})
+    def _is_whole(self, store: StoreValue) -> bool:
+        whole = store.count is None and store.value.type.width == self.vector.width
+        return whole and store.epilogue.write == "vector" and self._aligned(store.index, {})
 
 
 def _streaming(step: Step) -> Step:
-    if isinstance(step, Put | Store):
+    if isinstance(step, StoreValue | StoreTile):
         return replace(step, epilogue=replace(step.epilogue, write="stream"))
     return step

@@ -6,7 +6,7 @@ from dataclasses import replace
 from einsmith.plan.ir.loops import branch, nest
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Let, Loop, Plan, Solve, Test
+from einsmith.plan.ir.steps import Block, Let, Loop, Schedule, Solve, Test
 
 MOST_BANDS = 4  # of a fixed triangle, each with code for its own width
 BAND = 96  # rows of a large one
@@ -14,7 +14,7 @@ PATCH = 4
 MOST_PATCHES = 8  # along the diagonal, up to which the mirror has no loop over them
 
 
-def candidates(problem: Problem, solve: Solve) -> Iterator[Plan]:
+def candidates(problem: Problem, solve: Solve) -> Iterator[Schedule]:
     """The whole square, or bands of rows that each stop at the diagonal."""
     assert problem.triangle
     (row, column), square = problem.triangle, replace(problem, triangle=None)
@@ -30,7 +30,9 @@ def candidates(problem: Problem, solve: Solve) -> Iterator[Plan]:
         clamp = Let(count, "smaller", rows - start, BAND)
         cycles = 0.6 * whole.cycles
         label = f"the lower triangle in bands of {BAND}; {band.label}"
-        yield Plan(label, cycles, lambda: (Loop(counter, 0, rows, BAND, (clamp, *band.steps())),))
+        yield Schedule(
+            label, cycles, lambda: (Loop(counter, 0, rows, BAND, (clamp, *band.steps())),)
+        )
         return
     heights = {PATCH * ceil_div(rows, PATCH * count) for count in range(2, MOST_BANDS + 1)}
     for height in sorted(h for h in heights if h < rows):
@@ -39,16 +41,16 @@ def candidates(problem: Problem, solve: Solve) -> Iterator[Plan]:
         yield _joined(f"the lower triangle in bands of {height}; {bands[-1].label}", bands)
 
 
-def _joined(label: str, plans: list[Plan]) -> Plan:
+def _joined(label: str, plans: list[Schedule]) -> Schedule:
     def steps() -> Block:
         return tuple(step for plan in plans for step in plan.steps())
 
-    return Plan(label, sum(plan.cycles for plan in plans), steps)
+    return Schedule(label, sum(plan.cycles for plan in plans), steps)
 
 
 def mirror(
     source: View, view: View, extents: Mapping[str, Number], solve: Solve, small: bool = False
-) -> Plan:
+) -> Schedule:
     """Copy the lower triangle of the last two letters into the upper.
 
     `source` and `view` are one operand, as it is read and as it is written.
@@ -59,15 +61,15 @@ def mirror(
     whole = Problem(extents, (source,), replace(view, strides=turned), "mul", "add", dtype, dtype)
     size = extents[row]
 
-    def copy(here: Problem, top: Number, rows: Number, left: Number, columns: Number) -> Plan:
+    def copy(here: Problem, top: Number, rows: Number, left: Number, columns: Number) -> Schedule:
         part = here.part(row, top, rows).part(column, left, columns)
         return solve(replace(part, extents={**part.extents, **dict.fromkeys(batch, 1)}))
 
-    def corner(here: Problem, top: Number, rows: int) -> list[Plan]:
+    def corner(here: Problem, top: Number, rows: int) -> list[Schedule]:
         """Within a patch on the diagonal, an element at a time."""
         return [copy(here, top + r, 1, top + c, 1) for r in range(rows) for c in range(r)]
 
-    def written_out(here: Problem, size: int) -> Plan:
+    def written_out(here: Problem, size: int) -> Schedule:
         plans = []
         for top in range(0, size, PATCH):
             rows = min(PATCH, size - top)
@@ -96,4 +98,4 @@ def mirror(
         return looped(here)
 
     cycles = whole.typical(extents) / 4
-    return Plan("mirrored", cycles, lambda: nest(whole, batch, one))
+    return Schedule("mirrored", cycles, lambda: nest(whole, batch, one))

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from einsmith.plan.gemm.quantised.recognise import Layer
-from einsmith.plan.indexing.halos import UNBOUNDED, Band
+from einsmith.plan.indexing.halos import UNBOUNDED, InputTile
 from einsmith.plan.indexing.ranges import is_inside
-from einsmith.plan.ir.indexing import Axis, Limit, Reach
+from einsmith.plan.ir.indexing import Axis, Boundary, Indexing
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import Scratch
@@ -41,7 +41,7 @@ class Widened:
     def scratch(self) -> Scratch:
         """With room for the last group or vector to overrun."""
         view = self.layer.views(self.problem)[0]
-        count = Band(view, self.sizes).count + self.layer.vector.lanes
+        count = InputTile(view, self.sizes).count + self.layer.vector.lanes
         return Scratch(self.problem.fresh("band"), self.layer.held(view.dtype), count)
 
     @property
@@ -63,22 +63,24 @@ class Widened:
     def clearing(self) -> Problem:
         """The problem of writing the fill all over, which need be done just once."""
         view, scratch = self.layer.views(self.problem)[0], self.scratch
-        nowhere = Reach((Limit({}, 0, 0, Axis(0)),), view.reach.fill)
-        fill = View("nowhere", scratch.dtype, {}, reach=nowhere)
+        nowhere = Indexing((Boundary({}, 0, 0, Axis(0)),), view.indexing.fill)
+        fill = View("nowhere", scratch.dtype, {}, indexing=nowhere)
         band = View(scratch.name, scratch.dtype, {"e": 1}, scratch=True)
         return Problem({"e": scratch.count}, (fill,), band, "mul", "add", band.dtype, band.dtype)
 
     def filled(self, block: Problem) -> tuple[Problem, View]:
         """The copy of a block into the cleared band, and the view that then stands for the data."""
-        dtype, band = self.scratch.dtype, Band(self.layer.views(block)[0], self.sizes)
+        dtype, band = self.scratch.dtype, InputTile(self.layer.views(block)[0], self.sizes)
         copy, plain = band.filled(block, self.scratch.name)
         [source], cut = copy.inputs, set(self.cut)
-        moving = {x for x, limit in band.windows.items() if cut & set(limit.steps)} | cut
-        limits = source.reach.limits
-        staying = tuple(limit for limit in limits if moving.isdisjoint(limit.steps))
-        reach = replace(source.reach, limits=tuple(x for x in limits if x not in staying))
-        output = replace(copy.output, dtype=dtype, reach=Reach(staying))
-        inputs = (replace(source, reach=reach),)
+        moving = {x for x, boundary in band.windows.items() if cut & set(boundary.steps)} | cut
+        boundaries = source.indexing.boundaries
+        staying = tuple(boundary for boundary in boundaries if moving.isdisjoint(boundary.steps))
+        indexing = replace(
+            source.indexing, boundaries=tuple(x for x in boundaries if x not in staying)
+        )
+        output = replace(copy.output, dtype=dtype, indexing=Indexing(staying))
+        inputs = (replace(source, indexing=indexing),)
         copy = replace(copy, inputs=inputs, output=output, work=dtype, accumulator=dtype)
         return copy, replace(plain, dtype=dtype)
 
@@ -87,7 +89,7 @@ def widened(problem: Problem, layer: Layer, target: Target) -> Widened | None:
     """With the largest blocks that fit. None if even the smallest do not."""
     data, weights = layer.views(problem)
     in_place = Widened(problem, layer, {})
-    inside = all(is_inside(limit, problem.extents) for limit in data.reach.limits)
+    inside = all(is_inside(boundary, problem.extents) for boundary in data.indexing.boundaries)
     near = problem.typical(data.strides) * data.dtype.size <= NEAR_CACHES * target.l1_bytes
     as_held = layer.held(data.dtype) == data.dtype and not in_place.overruns
     if inside and as_held and (near or not target.widths) and (in_place.run or layer.is_depthwise):

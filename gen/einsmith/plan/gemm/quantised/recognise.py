@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.model.dtypes import I16, I32, Dtype
 from einsmith.plan.constants.window import fullness, has_memory
-from einsmith.plan.ir.kpack import FITS_A_PAIR, GROUPS, PAIR, Group
+from einsmith.plan.ir.kpack import FITS_A_PAIR, KPACKS, PAIR, KPack
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import Vector
 from einsmith.plan.machine.machine import Machine
@@ -32,7 +32,7 @@ class Layer:
     @property
     def members(self) -> int:
         """The terms in each lane."""
-        return self.work.members if isinstance(self.work, Group) and not self.is_depthwise else 1
+        return self.work.members if isinstance(self.work, KPack) and not self.is_depthwise else 1
 
     def views(self, problem: Problem) -> tuple[View, View]:
         """The data and the weights."""
@@ -51,14 +51,21 @@ def layer_of(problem: Problem, machine: Machine) -> Layer | None:
         return None
     index = int(has_memory(inputs[1]))
     data, weights = inputs[index], inputs[1 - index]
-    others = (weights, *problem.taps, problem.output)
-    if data.entries or data.reach.picks or data.cast or any(v.reach or v.cast for v in others):
+    others = (weights, *problem.epilogue_operands, problem.output)
+    if (
+        data.entries
+        or data.indexing.gathers
+        or data.cast
+        or any(v.indexing or v.cast for v in others)
+    ):
         return None
     if data.pointer == problem.output.pointer:
         return None
     if has_memory(weights) or not weights.entries or not isinstance(weights.entries.offset, int):
         return None
-    if problem.output.entries or any(tap.entries and has_memory(tap) for tap in problem.taps):
+    if problem.output.entries or any(
+        tap.entries and has_memory(tap) for tap in problem.epilogue_operands
+    ):
         return None
     fixed = all(isinstance(problem.extents[x], int) for x in weights.strides)
     shared = all(x in data.strides and x in weights.strides for x in problem.summed)
@@ -79,7 +86,7 @@ def layer_of(problem: Problem, machine: Machine) -> Layer | None:
 def _vector(problem: Problem, machine: Machine, lane: str, is_depthwise: bool) -> Vector | None:
     """None if the target has vectors, but no instruction that sums products within their lanes."""
     dtypes, scalar = [view.dtype for view in problem.inputs], not machine.target.widths
-    for group in GROUPS if not is_depthwise else [] if scalar else [PAIR]:
+    for group in KPACKS if not is_depthwise else [] if scalar else [PAIR]:
         holds = all(dtype in held for dtype, held in zip(dtypes, group.factors, strict=True))
         if holds and machine.keeps_lanes(group):
             vectors = [Vector(group)] if scalar else machine.vectors(replace(problem, work=group))

@@ -7,11 +7,11 @@ from itertools import count
 
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Invoke, Plan, Routine, Solve
+from einsmith.plan.ir.steps import Block, Invoke, Routine, Schedule, Solve
 from einsmith.plan.machine.machine import Machine
 
 
-def shared(problem: Problem, machine: Machine, solve: Solve) -> Plan:
+def shared(problem: Problem, machine: Machine, solve: Solve) -> Schedule:
     """For a problem whose views all have memory."""
     numbers = count()
 
@@ -19,7 +19,9 @@ def shared(problem: Problem, machine: Machine, solve: Solve) -> Plan:
         return replace(view, pointer=f"p{next(numbers)}", offset=_into_padding(view))
 
     general = problem.with_views(anonymous)
-    if general.variables() or any(view.pointer == problem.output.pointer for view in problem.taps):
+    if general.variables() or any(
+        view.pointer == problem.output.pointer for view in problem.epilogue_operands
+    ):
         return solve(problem)
     plan = solve(general)
     name = f"layer_{_digest(general, machine)}"
@@ -46,14 +48,17 @@ def _digest(problem: Problem, machine: Machine) -> str:
     """A hash of all that decides a layer's code on one target. Its numbers are all integers."""
 
     def access(view: View) -> list[object]:
-        edges = [[x.steps, x.offset, x.extent, x.axis.stride] for x in view.reach.limits]
+        edges = [[x.steps, x.offset, x.extent, x.axis.stride] for x in view.indexing.boundaries]
         layout = [view.strides, view.offset, view.partner, view.members, view.padded, view.packed]
-        return [view.dtype.name, *layout, view.dense, view.scratch, edges, str(view.reach.fill)]
+        return [view.dtype.name, *layout, view.dense, view.scratch, edges, str(view.indexing.fill)]
 
     key = [
         [problem.extents, problem.accumulate, problem.divisor, problem.scratch],
         [access(view) for view in problem.views],
-        [[x.word, x.place, [t.name for t in x.dtypes], x.unless_zero] for x in problem.finishes],
+        [
+            [x.word, x.place, [t.name for t in x.dtypes], x.unless_zero]
+            for x in problem.epilogue_ops
+        ],
         [machine.target.unroll_limit, machine.target.registers, machine.reproducible],
     ]
     return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:8]
@@ -65,7 +70,7 @@ def _into_padding(view: View) -> Number:
     C forbids such a pointer even if nothing is read through it. So the routine is passed one that
     lacks this part, and adds it once it has cut the padding off.
     """
-    limits = view.reach.limits
-    if any(limit.extent == 0 for limit in limits):  # there is no element to point at
+    boundaries = view.indexing.boundaries
+    if any(boundary.extent == 0 for boundary in boundaries):  # there is no element to point at
         return view.offset
-    return sum((limit.offset * limit.axis.stride for limit in limits), 0)
+    return sum((boundary.offset * boundary.axis.stride for boundary in boundaries), 0)

@@ -8,13 +8,13 @@ from einsmith.plan.gemm.quantised.input_tile import Widened, widened
 from einsmith.plan.gemm.quantised.recognise import Layer, layer_of
 from einsmith.plan.gemm.quantised.sharing import shared
 from einsmith.plan.gemm.quantised.weights import packed
-from einsmith.plan.ir.indexing import Reach
+from einsmith.plan.ir.indexing import Indexing
 from einsmith.plan.ir.loops import nest, repeat
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Plan, Scope, Solve
+from einsmith.plan.ir.steps import Block, Schedule, Scope, Solve
 from einsmith.plan.machine.machine import Machine
-from einsmith.plan.microkernel.outer_product import Columns, Strips, whole_columns
+from einsmith.plan.microkernel.outer_product import Columns, MicroPanels, whole_columns
 from einsmith.plan.microkernel.tiler import Tiler
 from einsmith.plan.transform.blocking import blocked
 
@@ -23,7 +23,7 @@ UNROLL_LIMIT = 48
 NEAR_STEPS = 5
 
 
-def plan(problem: Problem, machine: Machine, solve: Solve) -> Plan | None:
+def plan(problem: Problem, machine: Machine, solve: Solve) -> Schedule | None:
     """None if the problem is no layer."""
     layer = layer_of(problem, machine)
     band = layer and widened(problem, layer, machine.target)
@@ -40,8 +40,8 @@ class _Planner:
     machine: Machine
     solve: Solve
 
-    def plan(self, problem: Problem) -> Plan:
-        if tap := next((view for view in problem.taps if view.entries), None):
+    def plan(self, problem: Problem) -> Schedule:
+        if tap := next((view for view in problem.epilogue_operands if view.entries), None):
             return as_it_is(problem, tap, self.plan)
         layer = self.layer
         panels, left = divmod(problem.typical([layer.lane]), PANEL)
@@ -52,26 +52,26 @@ class _Planner:
         plan = shared(problem, self.machine, self._banded)
         return declaring({weights.view.pointer: weights.make}, plan)
 
-    def _banded(self, problem: Problem) -> Plan:
+    def _banded(self, problem: Problem) -> Schedule:
         band, data = self.band, self.layer.views(problem)[0]
         if not band.sizes:
-            return self._tiles(self._grouped(problem, replace(data, reach=Reach())))
+            return self._tiles(self._grouped(problem, replace(data, indexing=Indexing())))
         plans = [self._blocks(problem, band.cut)]
-        if data.reach or band.overruns:
+        if data.indexing or band.overruns:
             plans.insert(0, self.solve(band.clearing()))
-        return Plan(
+        return Schedule(
             plans[-1].label,
             sum(part.cycles for part in plans),
             lambda: (Scope((band.scratch, *(step for part in plans for step in part.steps()))),),
         )
 
-    def _blocks(self, problem: Problem, letters: list[str]) -> Plan:
+    def _blocks(self, problem: Problem, letters: list[str]) -> Schedule:
         if letters:
             size = self.band.sizes[letters[0]]
             return blocked(problem, letters[0], size, lambda part: self._blocks(part, letters[1:]))
         copy, view = self.band.filled(problem)
         copying, tiles = self.solve(copy), self._tiles(self._grouped(problem, view))
-        return Plan(
+        return Schedule(
             f"from a band of {self.band.scratch.dtype}; {tiles.label}",
             copying.cycles + tiles.cycles,
             lambda: copying.steps() + tiles.steps(),
@@ -103,11 +103,11 @@ class _Planner:
         # In a loop, gcc would carry what one row has read on to the next row's turn, and spill it.
         return min(most, max(4, UNROLL_LIMIT // steps)) if slides else most
 
-    def _tiles(self, problem: Problem) -> Plan:
+    def _tiles(self, problem: Problem) -> Schedule:
         """A strip of the weights stays in the cache for all the rows of the band."""
         lane, row, vector = self.layer.lane, self.layer.row, self.layer.vector
         step = max(reversed(problem.summed), key=lambda x: problem.typical([x]))
-        strips = Strips(Tiler(problem, self.machine, vector, row, lane, step))
+        strips = MicroPanels(Tiler(problem, self.machine, vector, row, lane, step))
         width = self.machine.target.registers // (4 if problem.typical([row]) < 4 else 8)
         width = max(1 + (self.machine.target.registers >= 12), min(width, PANEL // vector.lanes))
         count, left = divmod(problem.typical([lane]), width * vector.lanes)
@@ -146,4 +146,4 @@ class _Planner:
         cycles = sum(strips.tile(height(c), c)[0] / height(c) * n * repeats for c, n in layout)
         first = layout[0][0]
         label = f"{vector} along {lane}, tiles of {height(first)}x{len(first)}, weights in groups"
-        return Plan(label, cycles, lambda: nest(problem, outer, across))
+        return Schedule(label, cycles, lambda: nest(problem, outer, across))

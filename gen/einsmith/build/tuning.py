@@ -17,6 +17,7 @@ from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError, InputError
 from einsmith.harness.emit.bench import peak_unit, table_unit, timer_unit
 from einsmith.harness.timed import Timed
+from einsmith.plan import format1
 from einsmith.plan.library import Planner
 from einsmith.read.library import Library, Row
 from einsmith.targets import Target
@@ -52,7 +53,8 @@ def trials(
     planner = Planner.of(target, replace(library, tuned={}))
     with Progress(name, "planning"):
         labels = [
-            [plan.label for plan in planner.all_candidates(one.kernel)[:most]] for one in kernels
+            [format1.label(plan) for plan in planner.all_candidates(one.kernel)[:most]]
+            for one in kernels
         ]
         contested = [(one, plans) for one, plans in zip(kernels, labels, strict=True) if plans[1:]]
         if not contested:

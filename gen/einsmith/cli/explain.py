@@ -22,6 +22,7 @@ from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name, rest_name
 from einsmith.harness.timed import timed
 from einsmith.model.kernel import Kernel
+from einsmith.plan import format1
 from einsmith.plan.extensions import worthwhile
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
 from einsmith.plan.ir.steps import Block
@@ -98,11 +99,11 @@ def _describe(
     for planner, (chosen, *others) in zip(planners, ranked, strict=True):
         target = planner.machine.target
         function = Function.of(kernel, chosen)
-        reason = _reason(planner, kernel, chosen.label, len(others) + 1)
-        first, *then = chosen.label.split("; ")
+        reason = _reason(planner, kernel, format1.label(chosen), len(others) + 1)
+        first, *then = format1.label(chosen).split("; ")
         lines += [f"  {target.label:7} {first}", *(f"{'':10}{part}" for part in then)]
         lines.append(f"{'':10}why: {reason}, at about {chosen.cycles:,.0f} cycles")
-        lines += [f"{'':12}not {p.label}: {p.cycles:,.0f}" for p in others[:RUNNERS_UP]]
+        lines += [f"{'':12}not {format1.label(p)}: {p.cycles:,.0f}" for p in others[:RUNNERS_UP]]
         code = _code(library.name, kernel, target, function.body, sizes)
         measured = sizes[target].stack[kernel.name] if target in sizes else 0
         stack = f"at most {max(function.stack_bytes, measured):,} bytes"

@@ -15,6 +15,7 @@ from einsmith.emit.signature import (
 )
 from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel, Options
+from einsmith.plan import format1
 from einsmith.plan.ir.steps import Driver, Routine
 from einsmith.plan.library import Function
 from einsmith.targets import Target
@@ -64,7 +65,11 @@ class Writer:
         body = [*sizes, *body, call("RETURN" if kernel.returns_status else "LEAVE")]
         name = inline or level_name(self.library, kernel, self.target)
         linkage = "inline" if inline else _linkage(function.options)
-        head = [call("BLANK"), call("NOTE", f"{formula}: {function.label}."), *signature(kernel)]
+        head = [
+            call("BLANK"),
+            call("NOTE", f"{formula}: {format1.label(function.schedule)}."),
+            *signature(kernel),
+        ]
         ending = [*_unused(arguments(kernel), body), *body, steps.CLOSE]
         if not members:
             return [*head, *_opening(linkage, name, body), *ending]

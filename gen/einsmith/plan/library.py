@@ -8,14 +8,18 @@ from traceback import clear_frames
 from einsmith import targets
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel, Options
+from einsmith.plan import format1
 from einsmith.plan.budgets import fitting, loops, stack
 from einsmith.plan.budgets.machines import suited
 from einsmith.plan.ir.limits import Refusal
-from einsmith.plan.ir.steps import Block, Routine, Schedule, Tile, routines_of, walk
+from einsmith.plan.ir.schedule import Key, Schedule
+from einsmith.plan.ir.steps import Block, Routine, Tile, routines_of, walk
 from einsmith.plan.lower import kernels
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.search import Search
 from einsmith.read.library import Fit, Library
 from einsmith.targets import Target
+from einsmith.targets.facts import with_unroll_limit
 from einsmith.targets.vocabulary import words
 
 INLINE_TERMS = 512  # multiply-adds up to which a call's overhead is worth removing
@@ -26,14 +30,14 @@ class Function:
     """A kernel on one target."""
 
     kernel: Kernel
-    label: str
+    schedule: Schedule
     body: Block
     options: Options  # the kernel's, or for size if nothing else fits its stack
 
     @classmethod
     def of(cls, kernel: Kernel, plan: Schedule) -> "Function":
         options = replace(kernel.options, small=kernel.options.small or plan.small)
-        return cls(kernel, plan.label, plan.steps(), options)
+        return cls(kernel, plan, plan.steps(), options)
 
     @property
     def stack_bytes(self) -> int:
@@ -93,21 +97,21 @@ class Planner:
             return [fitting.chosen(kernel, suited(self.machine, kernel), fit)]
         choice = self.choices.get(kernel.name) if kernel.public else None
         plans = self.all_candidates(kernel) if choice else self._plans(kernel, self.machine)
-        return sorted(plans, key=lambda plan: plan.label != choice)
+        return sorted(plans, key=lambda plan: format1.label(plan) != choice)
 
     def all_candidates(self, kernel: Kernel) -> list[Schedule]:
         """The cheapest plan, then the rest, with those for other unrolling and smaller tiles."""
         target = self.machine.target
         variants = (
             target,
-            replace(target, unroll_limit=4 * target.unroll_limit),
-            replace(target, unroll_limit=target.unroll_limit // 2),
+            with_unroll_limit(target, 4 * target.unroll_limit),
+            with_unroll_limit(target, target.unroll_limit // 2),
             replace(target, registers=target.registers * 3 // 4),
         )
-        plans: dict[str, Schedule] = {}
+        plans: dict[Key, Schedule] = {}
         for variant in variants:
             for plan in self._plans(kernel, replace(self.machine, target=variant)):
-                plans.setdefault(plan.label, plan)
+                plans.setdefault(plan.key, plan)
         default, *others = plans.values()
         return [default, *sorted(others, key=lambda plan: plan.cycles)]
 
@@ -120,7 +124,7 @@ class Planner:
             if kernel.public and kernel.name in self.general:
                 return [loops.calling(kernel, self.general[kernel.name], machine)]
             if budget is None:
-                return kernels.candidates(kernel, machine)
+                return kernels.candidates(kernel, Search(machine))
             # A family's entry and the member that it calls are on the stack together.
             shares = 2 if kernel.name in self.related and kernel.options.seeks_members else 1
             return fitting.candidates(kernel, machine, budget // shares)
@@ -150,7 +154,7 @@ def stale_choices(library: Library) -> Iterator[str]:
         planner = Planner.of(target, library)
         for kernel in library.kernels:
             choice = planner.choices.get(kernel.name)
-            if choice and planner.candidates(kernel)[0].label != choice:
+            if choice and format1.label(planner.candidates(kernel)[0]) != choice:
                 yield (
                     f"the tuning of {kernel.name} for {target.name} is ignored, since this "
                     "version has no such plan; run einsmith tune again"

@@ -1,6 +1,5 @@
 """Share a problem among threads, in chunks that its sizes alone decide."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from einsmith.plan.constants.window import has_memory
@@ -9,7 +8,8 @@ from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import roles
-from einsmith.plan.ir.steps import Block, Invoke, Let, Loop, Routine, Schedule, Scope, Solve, Test
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Block, Deferred, Invoke, Let, Loop, Routine, Scope, Test
 
 PARALLEL_WORK = 1 << 17  # terms from which threads pay, where each term is a load from memory
 CHUNK_WORK = 1 << 14
@@ -48,14 +48,8 @@ def plan(problem: Problem, name: str, solve: Solve) -> Schedule:
     chunks = Chunks(name, letter, problem.extents[letter], grain, each, problem.fresh("chunk"))
     part = problem.part(letter, variable(chunks.start), variable(chunks.length))
     inner = solve(part)
-
-    def steps() -> Block:
-        views = (
-            x for view in problem.views for x in (*view.indexing.indices, view) if has_memory(x)
-        )
-        return chunks.steps(inner.steps(), views, {problem.output.pointer}, part.variables())
-
-    return Schedule(f"threads along {letter}; {inner.label}", inner.cycles, steps)
+    views = [x for view in problem.views for x in (*view.indexing.indices, view) if has_memory(x)]
+    return chunks.schedule(inner, views, {problem.output.pointer}, part.variables())
 
 
 @dataclass(frozen=True)
@@ -78,19 +72,39 @@ class Chunks:
         total = self.extent * self.each
         return isinstance(total, int) and total < PARALLEL_WORK
 
-    def steps(
-        self, body: Block, views: Iterable[View], written: set[str], numbers: set[str]
-    ) -> Block:
-        """Run `body` for each chunk. It may use the pointers of `views`, and `numbers`."""
-        start, length, extent, grain = self.start, self.length, self.extent, self.grain
-        names = sorted(numbers | {start, length})
+    def schedule(
+        self, inner: Schedule, views: list[View], written: set[str], numbers: set[str]
+    ) -> Schedule:
+        """Run `inner` for each chunk. It may use the pointers of `views`, and `numbers`."""
+        body = (_ParallelLoop(self, inner, views, written, numbers),)
+        return Schedule("threads", {"along": self.letter}, (inner,), inner.cycles, body)
+
+
+@dataclass(frozen=True)
+class _ParallelLoop(Deferred):
+    chunks: Chunks
+    inner: Schedule
+    views: list[View]
+    written: set[str]
+    numbers: set[str]
+
+    def outline(self) -> Block:
+        chunks, views, written = self.chunks, self.views, self.written
+        start, length, extent, grain = chunks.start, chunks.length, chunks.extent, chunks.grain
+        names = sorted(self.numbers | {start, length})
         pointers = sorted(
             {v.pointer: v.dtype for v in views}.items(), key=lambda p: p[0] in written
         )
-        note = f"One thread's chunk along {self.letter}."
+        note = f"One thread's chunk along {chunks.letter}."
         *inputs, output = pointers
         routine = Routine(
-            self.name, tuple(inputs), output, tuple(names), body, note, frozenset(written)
+            chunks.name,
+            tuple(inputs),
+            output,
+            tuple(names),
+            self.inner.steps(),
+            note,
+            frozenset(written),
         )
         passed = tuple(View(pointer, dtype, {}) for pointer, dtype in pointers)
 
@@ -102,7 +116,7 @@ class Chunks:
         setup: Block = ()
         size: Number = grain
         for let in (
-            Let(f"{start}_grains", "quotient", CHUNK_WORK, grain * self.each),
+            Let(f"{start}_grains", "quotient", CHUNK_WORK, grain * chunks.each),
             Let(f"{start}_share", "quotient", extent, MOST_CHUNKS * grain),
         ):
             if isinstance(let.left, int) and isinstance(let.right, int):
@@ -112,7 +126,7 @@ class Chunks:
         clamp = Let(length, "smaller", extent - variable(start), size)
         loop = Loop(start, 0, extent, size, (clamp, *run(variable(start), variable(length))), True)
         worthwhile = [
-            Test("product_reaches", extent * self.each, PARALLEL_WORK),
+            Test("product_reaches", extent * chunks.each, PARALLEL_WORK),
             Test("at_least", extent, size + 1),
         ]
-        return (Scope(setup + branch(worthwhile, lambda: (loop,), lambda: run(0, extent))),)
+        return (Scope(setup + branch(worthwhile, (loop,), run(0, extent))),)

@@ -18,6 +18,7 @@ from einsmith.targets.target import Target
 FORMAT = 1
 MOST_BYTES = 1 << 20
 MOST_LEVEL = 63
+BIG_CORE_UNROLL_LIMIT = 64  # from which a file that does not set big_core means true
 
 _FIELDS = {f.name: f.type for f in dataclasses.fields(Target)}
 _KEYS = {"format": int, "based_on": str} | {
@@ -52,6 +53,8 @@ def read_facts(path: Path, find: Callable[[str], Target | None]) -> Target:
         if not (base := find(wanted)):
             raise InputError(f"{path}: there is no target {wanted!r} to base it on")
         facts = {key: getattr(base, key) for key in _FIELDS if key not in _NOT_INHERITED}
+    if "unroll_limit" in given:
+        given.setdefault("big_core", given["unroll_limit"] >= BIG_CORE_UNROLL_LIMIT)
     here = str(path.parent.absolute())
     for key, value in given.items():
         if isinstance(value, list):
@@ -59,6 +62,11 @@ def read_facts(path: Path, find: Callable[[str], Target | None]) -> Target:
         else:
             facts[key] = value
     return Target(name=path.stem.replace("-", "_").lower(), **facts)
+
+
+def with_unroll_limit(target: Target, limit: int) -> Target:
+    """The target of a file that is based on this one, and sets only unroll_limit."""
+    return dataclasses.replace(target, unroll_limit=limit, big_core=limit >= BIG_CORE_UNROLL_LIMIT)
 
 
 def read_text(path: Path) -> str:

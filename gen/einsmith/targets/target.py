@@ -31,6 +31,7 @@ class Target:
     masks: bool  # whether partial loads and stores are single instructions
     l1_bytes: int
 
+    big_core: bool = False  # whether prefetches, deeper unrolling and more special cases pay
     wide_shuffle_cost: float = 1  # of a shuffle of over 16 bytes, in narrow ones of its pattern
 
     scratch_bytes: int = SCRATCH_BYTES

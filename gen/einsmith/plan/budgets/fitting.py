@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from einsmith.model.kernel import Kernel
 from einsmith.plan.budgets import stack
-from einsmith.plan.ir.steps import Block, Schedule
+from einsmith.plan.ir.schedule import Key, Schedule
+from einsmith.plan.ir.steps import Block
 from einsmith.plan.lower import kernels
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.search import Search
 from einsmith.read.library import Fit
 
 LEAST_SCRATCH = 64  # bytes: a few elements of any dtype
@@ -47,11 +49,11 @@ def candidates(kernel: Kernel, machine: Machine, budget: int) -> list[Schedule]:
 
 def every_option(kernel: Kernel, machine: Machine) -> list[Option]:
     """The distinct plans that any budget could get, from the cheapest."""
-    distinct: dict[tuple[str, bool, int], Option] = {}
+    distinct: dict[tuple[Key, bool, int], Option] = {}
     for style in _styles(machine):
         for limit in _limits(style):
             for option in _options(kernel, style, limit):
-                key = (option.plan.label, option.fit.small, stack.bound(option.body))
+                key = (option.plan.key, option.fit.small, stack.bound(option.body))
                 distinct.setdefault(key, option)
     return sorted(distinct.values(), key=lambda option: option.plan.cycles)
 
@@ -85,7 +87,7 @@ def _descent(kernel: Kernel, machine: Machine, most: int) -> Iterator[list[Optio
 
 def _options(kernel: Kernel, machine: Machine, limit: int) -> list[Option]:
     limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
-    plans = kernels.candidates(kernel, limited)[:MOST_WEIGHED]
+    plans = kernels.candidates(kernel, Search(limited))[:MOST_WEIGHED]
     return [
         Option(Fit(machine.small, limit, rank), replace(plan, small=machine.small), plan.steps())
         for rank, plan in enumerate(plans)

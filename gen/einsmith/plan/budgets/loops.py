@@ -5,12 +5,15 @@ from dataclasses import replace
 
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
+from einsmith.plan import format1
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import Invoke, Routine, Schedule
+from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.steps import Invoke, Routine
 from einsmith.plan.lower import kernels
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import extent_of
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.search import Search
 
 FEWEST = 3  # kernels, from which the calls take less code than their own loops would
 
@@ -43,13 +46,16 @@ def _may_share(kernel: Kernel) -> bool:
 def calling(kernel: Kernel, general: Kernel, machine: Machine) -> Schedule:
     """A call of the loops of `general`."""
     name, letters = f"loops_of_{general.name}", general.size_arguments
-    plan = kernels.candidates(general, machine)[0]
+    plan = kernels.candidates(general, Search(machine))[0]
     views = tuple(View(f"p_{x.name}", x.dtype, {}) for x in kernel.parameters)
     if name not in machine.routines:
         *inputs, output = ((view.pointer, view.dtype) for view in views)
-        numbers, note = tuple(f"n_{x}" for x in letters), f"{general.formula}: {plan.label}."
+        numbers, note = (
+            tuple(f"n_{x}" for x in letters),
+            f"{general.formula}: {format1.label(plan)}.",
+        )
         machine.routines[name] = Routine(name, tuple(inputs), output, numbers, plan.steps(), note)
     call = Invoke(machine.routines[name], views, tuple(extent_of(kernel.sizes[x]) for x in letters))
     terms = (Facts.of(x).typical(letters) for x in (kernel, general))
     cycles = plan.cycles * next(terms) / next(terms)
-    return Schedule(f"shared loops; {plan.label}", cycles, lambda: (call,))
+    return Schedule("shared loops", {}, (plan,), cycles, (call,))

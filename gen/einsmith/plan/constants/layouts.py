@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from array import array
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,7 +15,8 @@ from einsmith.plan.constants.window import Axis, Window
 from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Constant, Data, Schedule, Scope, Solve
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Block, Constant, Data, Deferred
 
 MEMBER = "a member"  # the axis within a group; no letter has a space
 
@@ -92,16 +93,16 @@ def with_members(window: Window, letter: str, members: int) -> Window:
     return replace(window, axes=tuple(part for axis in window.axes for part in split(axis)))
 
 
-def declaring(
-    constants: Mapping[str, Callable[[], Data]], plan: Schedule, note: str = ""
-) -> Schedule:
-    """`plan`, after a pointer to each constant."""
+@dataclass(frozen=True)
+class Packed(Deferred):
+    """Declares `name` as a pointer to a constant in this layout."""
 
-    def steps() -> Block:
-        pointers = (Constant(name, make()) for name, make in constants.items())
-        return (Scope((*pointers, *plan.steps())),)
+    name: str
+    layout: Layout
+    group: KPack | None = None
 
-    return replace(plan, label=plan.label + note, steps=steps)
+    def outline(self) -> Block:
+        return (Constant(self.name, self.layout.data(self.group)),)
 
 
 def swapped(problem: Problem, old: View, new: View) -> Problem:
@@ -131,4 +132,4 @@ def as_it_is(problem: Problem, view: View, solve: Solve) -> Schedule:
     stored = View(
         name, view.dtype, entries.strides, entries.offset, view.cast, indexing=view.indexing
     )
-    return declaring({name: everything(view).data}, solve(swapped(problem, view, stored)))
+    return solve(swapped(problem, view, stored)).after(Packed(name, everything(view)))

@@ -13,8 +13,9 @@ from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import Roles, roles
-from einsmith.plan.ir.steps import Schedule, Solve
+from einsmith.plan.ir.schedule import Schedule, in_turn
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing
 from einsmith.plan.transform.blocking import blocked, staged
 
@@ -39,14 +40,12 @@ def applies(problem: Problem, machine: Machine) -> bool:
     return size * problem.work.size > problem.scratch or driver.is_large(problem, found)
 
 
-def candidates(
-    problem: Problem, machine: Machine, solve: Solve, tiled: Solve
-) -> Iterator[Schedule]:
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     """Wider panels suit an image whose rows are too short for tall tiles."""
-    found, narrow = roles(problem), max(2, machine.target.registers // 8)
+    found, narrow = roles(problem), max(2, solve.machine.target.registers // 8)
     assert found
     for vectors in (narrow, narrow * 3 // 2):
-        yield _Panels(machine, found, vectors, solve, tiled).plan(problem)
+        yield _Panels(solve.machine, found, vectors, solve).plan(problem)
 
 
 def _rows(problem: Problem, found: Roles) -> list[str]:
@@ -58,8 +57,7 @@ class _Panels:
     machine: Machine
     found: Roles
     vectors: int  # across a panel
-    solve: Solve
-    tiled: Solve
+    solve: Solver
 
     def plan(self, problem: Problem) -> Schedule:
         found, vector = self.found, self.machine.vectors(problem)[0]
@@ -81,12 +79,10 @@ class _Panels:
             extent, most = problem.typical(deep[:1]), max(1, room // problem.typical(deep[1:]))
             return blocked(problem, deep[0], ceil_div(extent, ceil_div(extent, most)), self.plan)
         packing = Packing((found.b,), (*problem.summed, lane), lane, vector, None)
-        inner = self.tiled(packing.views(problem))
-        return Schedule(
-            f"{inner.label}, from a packed panel",
-            inner.cycles + packing.cycles(problem, self.solve),
-            lambda: packing.around(problem, self.solve, lambda _: inner.steps()),
-        )
+        inner = self.solve.tiled(packing.views(problem))
+        cycles = inner.cycles + packing.cycles(problem, self.solve)
+        body = packing.around(problem, self.solve, lambda _: (inner,))
+        return Schedule("packed panel", {}, (inner,), cycles, body)
 
     def _across(self, problem: Problem, width: int) -> Schedule:
         """Panels of just this width, and then one for what is left."""
@@ -96,7 +92,7 @@ class _Panels:
         if not left:
             return main
         rest = self.plan(problem.part(lane, extent - left, left))
-        return Schedule(main.label, main.cycles + rest.cycles, lambda: main.steps() + rest.steps())
+        return in_turn([main, rest], main)
 
     @staticmethod
     def _far_rows(problem: Problem, rows: list[str]) -> tuple[str, int] | None:

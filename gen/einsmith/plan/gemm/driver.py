@@ -10,22 +10,16 @@ from functools import partial
 
 from einsmith.plan.gemm.microkernels import ROW_VECTORS, SharedKernels
 from einsmith.plan.ir.kpack import KPack
-from einsmith.plan.ir.loops import branch, nest
+from einsmith.plan.ir.loops import lazy_branch, nest
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.roles import Roles
-from einsmith.plan.ir.steps import (
-    Block,
-    Driver,
-    Invoke,
-    Let,
-    Routine,
-    Schedule,
-    Solve,
-    SplitLoop,
-    Test,
-)
+from einsmith.plan.ir.roles import Roles, roles
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import Block, Deferred, Driver, Invoke, Let, Routine, SplitLoop, Test
 from einsmith.plan.machine.machine import Machine, same_bits
+from einsmith.plan.machine.solver import Solver
+from einsmith.plan.microkernel import dot_product
+from einsmith.plan.transform import blocking
 from einsmith.targets.target import SCRATCH_BYTES
 
 PARALLEL_WORK = 1 << 18  # multiply-adds from which starting threads pays
@@ -36,6 +30,7 @@ SMALL_DEPTH = 24  # up to which setting a strip up costs as much as its sums
 MODEST = 63  # sizes up to which neither blocks nor threads pay
 VAST = 768  # rows and columns from which the edges take a negligible share of the time
 FEW_OUTPUTS = 64
+FEW = 8  # rows or columns of a large product, up to which dot products may beat its strips
 LEAST_SCRATCH = 4096  # bytes, below which packed blocks are too thin to pay
 
 
@@ -60,8 +55,27 @@ def is_large(problem: Problem, found: Roles) -> bool:
     return not (fixed_m and plain_b and 2 * m * k <= room and k <= 64)
 
 
-def plan(problem: Problem, machine: Machine, solve: Solve, found: Roles) -> Schedule:
+def applies(problem: Problem, _: Machine) -> bool:
+    found = roles(problem)
+    return found is not None and is_large(problem, found)
+
+
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    found = roles(problem)
+    assert found
+    if not problem.resumable:
+        yield blocking.staged(problem, solve, blocking.BLOCK)  # squares pack the least
+    elif extra := [x for x in problem.summed if x != found.k]:
+        yield blocking.blocked(problem, extra[0], 1, solve)
+    else:
+        yield _schedule(problem, solve.tiled, found)
+    if min(problem.capacity([found.m]), problem.capacity([found.n])) <= FEW:
+        yield from dot_product.candidates(problem, solve)
+
+
+def _schedule(problem: Problem, solve: Solver, found: Roles) -> Schedule:
     """For a resumable problem whose only summed letter is `found.k`."""
+    machine = solve.machine
     if found.a and isinstance(problem.work, KPack):  # whose word tells a from b
         problem = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
         found = replace(found, a=0, b=1)
@@ -71,17 +85,19 @@ def plan(problem: Problem, machine: Machine, solve: Solve, found: Roles) -> Sche
     terms = problem.typical([found.m, found.k]) * vectors
     packing = problem.typical([found.k]) * vectors * 4
     cycles = (1.2 * terms / machine.target.arithmetic_ports + packing + 60) * problem.typical(outer)
-    label = (
-        f"{shared.vector} along {found.n}, shared strips of up to {shared.widest} vectors, "
-        f"packed in blocks of up to {BLOCK_DEPTH} along {found.k} when large"
+    chosen = parameters(
+        vector=str(shared.vector),
+        along=found.n,
+        panel_vectors=shared.widest,
+        sum=found.k,
+        kc=BLOCK_DEPTH,
     )
-    return Schedule(
-        label, cycles, lambda: nest(problem, outer, lambda p: _Caller(p, shared, found).steps())
-    )
+    body = nest(problem, outer, lambda here: (_Caller(here, shared, found),))
+    return Schedule("GEMM driver", chosen, (), cycles, body)
 
 
 @dataclass(frozen=True)
-class _Caller:
+class _Caller(Deferred):
     """Calls the shared routines for one product."""
 
     problem: Problem
@@ -118,7 +134,7 @@ class _Caller:
     def by_width(self, routine: Callable[[int], Routine], widest: int, width: int = 1) -> Block:
         """The routine for as many vectors as the columns take."""
         fits = self.at_most(n=width * self.shared.vector.lanes) if width < widest else []
-        return branch(
+        return lazy_branch(
             fits,
             lambda: self.invoke(routine(width)),
             lambda: self.by_width(routine, widest, width + 1),
@@ -178,10 +194,10 @@ class _Caller:
         if shared.is_common:
             yield self.at_most(m=MODEST, n=MODEST, k=MODEST) + self.ones("b_n"), self.few_strips
 
-    def steps(self) -> Block:
+    def outline(self) -> Block:
         def first_of(choices: Iterator[tuple[list[Test], Callable[[], Block]]]) -> Block:
             if choice := next(choices, None):
-                return branch(*choice, lambda: first_of(choices))
+                return lazy_branch(*choice, lambda: first_of(choices))
             return self.invoke(_driver(self.problem, self.shared, self.found, tuple(self.numbers)))
 
         return first_of(self.shortcuts())

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from einsmith.plan.ir.loops import Remainders, branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Column, Loop, Prefetch, Routine, Solve, Test, Vector
+from einsmith.plan.ir.steps import Block, Column, Loop, Prefetch, Routine, Test, Vector, expanded
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver, Unsolved
 from einsmith.plan.microkernel.dot_product import DotTiles
 from einsmith.plan.microkernel.outer_product import MicroPanels, whole_columns
 from einsmith.plan.microkernel.tiler import Tiler
@@ -27,7 +28,7 @@ M, N, K, A_M, A_K, B_K, OUT_M, ACCUMULATE = map(variable, NUMBERS)
 class SharedKernels:
     problem: Problem  # for its arithmetic alone
     machine: Machine
-    solve: Solve
+    solve: Solver
 
     @property
     def vector(self) -> Vector:
@@ -48,7 +49,7 @@ class SharedKernels:
     def is_common(self) -> bool:
         """Whether the arithmetic and the target are worth more code for more speed."""
         floats = self.problem.work.kind == "float" and self.problem.is_product
-        return floats and self.machine.target.unroll_limit >= 64
+        return floats and self.machine.target.big_core
 
     def routine(self, name: str, make: Callable[[str], Routine]) -> Routine:
         name += "_exact" * self.machine.reproducible
@@ -160,23 +161,20 @@ class SharedKernels:
         slow, fast = "ik" if side == "a" else "ki"
         to = View("to", work, {slow: pitch, fast: 1}, dense=False)
 
-        def copying(i: Number, k: Number) -> Callable[[], Block]:
+        def copying(i: Number, k: Number) -> Block:
             partner = k if pair else None
             source = View("from", view.dtype, {"i": i, "k": step * k}, 0, view.cast, partner, False)
             source = replace(source, members=step)
             ordered = {x: extents[x] for x in (slow, fast)}
-            return lambda: self.solve(
-                Problem(ordered, (source,), to, "mul", "add", work, work)
-            ).steps()
+            return (
+                Unsolved(Problem(ordered, (source,), to, "mul", "add", work, work), self.solve),
+            )
 
         def make(name: str) -> Routine:
             along_k = [Test("equal", 1 if by_sum else 0 if by_outer else from_k, 1)]
             along_i = [Test("equal", 1 if by_outer else from_i, 1)]
-            body = branch(
-                along_k,
-                copying(from_i, 1),
-                lambda: branch(along_i, copying(1, from_k), copying(from_i, from_k)),
-            )
+            strided = branch(along_i, copying(1, from_k), copying(from_i, from_k))
+            body = expanded(branch(along_k, copying(from_i, 1), strided))
             numbers = ("count", "depth", "from_i", "from_k", "pitch")
             note = f"Packs {view.dtype} as {work}, with {fast} innermost."
             return Routine(name, (("from", view.dtype),), ("to", work), numbers, body, note)
@@ -189,4 +187,4 @@ def _prefetch(here: Problem, rows: int) -> Block:
     """Ask for both ends of each row of a tile's output."""
     row = here.output.at({"m": variable("row")})
     ends = (Prefetch(row), Prefetch(row.at({"n": N - 1})))
-    return branch([Test("at_least", K, PREFETCH_DEPTH)], lambda: (Loop("row", 0, rows, 1, ends),))
+    return branch([Test("at_least", K, PREFETCH_DEPTH)], (Loop("row", 0, rows, 1, ends),))

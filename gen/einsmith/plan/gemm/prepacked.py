@@ -6,19 +6,13 @@ from dataclasses import dataclass, replace
 
 from einsmith.model.dtypes import I16, Dtype
 from einsmith.plan.constants import data
-from einsmith.plan.constants.layouts import (
-    MEMBER,
-    Layout,
-    as_it_is,
-    declaring,
-    swapped,
-    with_members,
-)
+from einsmith.plan.constants.layouts import MEMBER, Layout, Packed, as_it_is, swapped, with_members
 from einsmith.plan.constants.window import Axis, Window, window
 from einsmith.plan.ir.kpack import PAIR, KPack
 from einsmith.plan.ir.problem import Entries, Problem, View
-from einsmith.plan.ir.steps import Schedule, Solve
+from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
 from einsmith.plan.machine.machine import Machine, same_bits
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform import blocking, kpacking
 
 # A panel's row is three cache lines on every target, so that all levels share one packing. It
@@ -33,8 +27,7 @@ MOST_WIDENED = 1 << 18  # bytes of a constant that is stored wider than it came
 @dataclass(frozen=True)
 class Prepacker:
     machine: Machine
-    solve: Solve
-    tiled: Solve  # lays tiles over a problem as it is
+    solve: Solver
 
     def candidates(self, problem: Problem, index: int) -> Iterator[Schedule]:
         """For a problem whose input `index` is a constant."""
@@ -121,9 +114,10 @@ class Prepacker:
         share = problem.typical(old.strides) * (old.members if MEMBER in layout.order else 1)
         fetching = layout.bytes / rate * min(1, share / layout.window.size)
         letters = ",".join(x for x in layout.order if x in old.strides)
-        note = f", {old.pointer.removeprefix('p_')} stored as {layout.dtype}[{letters}]"
         plan = replace(plan, cycles=(plan.cycles**2 + fetching**2) ** 0.5)
-        return declaring({view.pointer: lambda: layout.data(group)}, plan, note)
+        operand, stored = old.pointer.removeprefix("p_"), f"{layout.dtype}[{letters}]"
+        plan = plan.under("prepacked constant", operand=operand, layout=stored)
+        return plan.after(Packed(view.pointer, layout, group))
 
     def _in_panels(self, problem: Problem, index: int, layout: Layout, depth: str) -> Schedule:
         lane, found = problem.innermost or "", layout.window
@@ -144,7 +138,7 @@ class Prepacker:
         axes, offset = (replace(along, extent=left), *others), along.stride * width * count
         rest = replace(layout, window=replace(found, offset=found.offset + offset, axes=axes))
         last = self._packed(problem.part(lane, count * width, left), index, rest, solve)
-        return Schedule(plan.label, plan.cycles + last.cycles, lambda: plan.steps() + last.steps())
+        return in_turn([plan, last], plan)
 
     def _within_caches(self, problem: Problem, index: int, depth: str) -> Schedule:
         """Tiles that read the panels where they lie, in blocks of the other letters."""
@@ -158,7 +152,7 @@ class Prepacker:
         other, constant = problem.inputs[1 - index], problem.inputs[index]
         rows = [x for x in problem.free if x in other.strides and x not in constant.strides]
         if not rows:
-            return self.tiled(problem)
+            return self.solve.tiled(problem)
         row = max(reversed(rows), key=lambda x: problem.typical([x]))
         if (
             problem.resumable
@@ -172,7 +166,7 @@ class Prepacker:
             most = min(most, max(6, problem.scratch // (each * problem.work.size)) // 6 * 6)
         if problem.capacity([row]) > most:
             return blocking.blocked(problem, row, most, again)
-        return self.tiled(problem)
+        return self.solve.tiled(problem)
 
 
 def cut_in_two(problem: Problem, letter: str, outer: str, count: int, width: int) -> Problem:

@@ -8,9 +8,10 @@ from einsmith.plan.ir.indexing import Boundary
 from einsmith.plan.ir.loops import branch, each
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Hold, Schedule, Scope, Solve, Test
+from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
+from einsmith.plan.ir.steps import Hold, Test
 
-NOTHING = Schedule("nothing", 0, tuple)
+NOTHING = Schedule("out of bounds")
 TYPICAL_BORDER = 2  # indices, where only the run knows
 
 
@@ -43,7 +44,7 @@ def clipped(problem: Problem, view: View, solve: Solve) -> Schedule:
         Test("at_least", boundary.extent, boundary.offset + 1),
     ]
     main = solve(inside)
-    return replace(main, steps=lambda: branch(tests, main.steps, beyond(problem).steps))
+    return replace(main, body=branch(tests, main.body, (beyond(problem),)))
 
 
 def split(problem: Problem, solve: Solve, solve_border: Solve) -> Schedule | None:
@@ -63,7 +64,7 @@ def split(problem: Problem, solve: Solve, solve_border: Solve) -> Schedule | Non
         return None
     interior = problem.with_views(lambda view: _less(view, chosen))
     plan = _in_three(problem, letter, chosen, (interior, solve), (problem, solve_border))
-    return replace(plan, label=f"borders of {letter} apart; {plan.label}")
+    return plan.under("border peeling", along=letter)
 
 
 def _in_three(
@@ -88,19 +89,15 @@ def _in_three(
             share = min(TYPICAL_BORDER / problem.typical([letter]), 0.5)
         if plan is NOTHING:
             return plan
-        test = Test("at_least", length, 1)
-        return Schedule(plan.label, plan.cycles * share, lambda: branch([test], plan.steps))
+        body = branch([Test("at_least", length, 1)], plan.body)
+        return replace(plan, cycles=plan.cycles * share, body=body)
 
     parts = (
         part(sides, 0, start),
         part(middle, start, stop - start),
         part(sides, stop, extent - stop),
     )
-
-    def steps() -> Block:
-        return cuts.scope([start, stop], tuple(step for plan in parts for step in plan.steps()))
-
-    return Schedule(parts[1].label, sum(plan.cycles for plan in parts), steps)
+    return replace(in_turn(parts, parts[1]), body=cuts.scope([start, stop], parts))
 
 
 def replaced(problem: Problem, old: View, new: View) -> Problem:
@@ -120,5 +117,4 @@ def _beyond(view: View, problem: Problem, solve: Solve) -> Schedule:
         return NOTHING
     fill = View(problem.fresh("fill"), view.dtype, {}, cast=view.cast)
     plan = solve(replaced(problem, view, fill))
-    hold = Hold(fill.pointer, fill.dtype, view.indexing.fill)
-    return replace(plan, steps=lambda: (Scope((hold, *plan.steps())),))
+    return plan.after(Hold(fill.pointer, fill.dtype, view.indexing.fill))

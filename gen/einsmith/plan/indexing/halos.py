@@ -10,7 +10,8 @@ from einsmith.plan.indexing.ranges import span
 from einsmith.plan.ir.indexing import Axis, Boundary, Indexing
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, dense_strides
-from einsmith.plan.ir.steps import Schedule, Scope, Scratch, Solve
+from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
+from einsmith.plan.ir.steps import Scratch
 from einsmith.plan.transform.blocking import blocked, staged
 
 UNBOUNDED = 1 << 30
@@ -154,11 +155,7 @@ def _copied(problem: Problem, solve: Solve, is_border: bool) -> Schedule:
         copies += map(solve, [copy] if thrifty else _over_padding(copy))
         rest = replaced(rest, view, plain)
     plans = (*copies, solve(rest))
-    return Schedule(
-        f"from a copied band; {plans[-1].label}",
-        sum(plan.cycles for plan in plans),
-        lambda: (Scope((*scratches, *(step for plan in plans for step in plan.steps()))),),
-    )
+    return in_turn(plans, plans[-1].under("input tile")).after(*scratches)
 
 
 def _block(problem: Problem) -> dict[str, int]:

@@ -11,18 +11,8 @@ from einsmith.plan.ir.indexing import GatherIndex
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import (
-    Block,
-    CheckIndex,
-    Constant,
-    Index,
-    Loop,
-    Schedule,
-    Scope,
-    Solve,
-    Step,
-    Test,
-)
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Block, CheckIndex, Constant, Index, Loop, Scope, Step, Test
 
 READING = 1  # cycles for an index and its multiplication
 
@@ -74,7 +64,7 @@ def _check(
         body = (Loop(f"i_{letter}", 0, extents[letter], 1, body),)
     body = (Scope(constants + body),) if constants else body
     some = (extents[x] for x in others if not is_never_negative(extents[x] - 1))
-    return branch((Test("at_least", count, 1) for count in some), lambda: body)
+    return branch((Test("at_least", count, 1) for count in some), body)
 
 
 def _in_memory(terms: Sequence[tuple[View, int]]) -> tuple[tuple[tuple[View, int], ...], Block]:
@@ -123,6 +113,4 @@ def read(problem: Problem, gather: GatherIndex, solve: Solve) -> Schedule:
     inner = solve(rest)
     terms, constants = _in_memory(gather.terms)
     index = (*constants, Index(name, terms, gather.bias)) if name in rest.variables() else ()
-    return replace(
-        inner, cycles=inner.cycles + READING, steps=lambda: (Scope(index + inner.steps()),)
-    )
+    return replace(inner, cycles=inner.cycles + READING).after(*index)

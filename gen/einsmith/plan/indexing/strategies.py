@@ -9,19 +9,20 @@ from einsmith.plan.constants.window import has_memory, is_stored_whole
 from einsmith.plan.indexing import borders, halos, indices
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import Schedule, Solve
+from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform.blocking import staged
 
 SPLIT_PENALTY = 1.1  # borders take several times the code, so they must save something
 LONG_ROW = 64  # elements of a gathered row, from which it pays to work on each where it lies
 
 
-def applies(problem: Problem) -> bool:
+def applies(problem: Problem, _: Machine) -> bool:
     return any(view.indexing for view in problem.views)
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     output = problem.output
     if plan := borders.settled(problem, solve):
         yield plan
@@ -38,7 +39,7 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Sch
     elif any(view.indexing.gathers for view in problem.views):
         yield from _gathering(problem, solve)
     else:
-        yield from _padding(problem, machine, solve)
+        yield from _padding(problem, solve.machine, solve)
 
 
 def _pads_a_vast_constant(problem: Problem) -> bool:

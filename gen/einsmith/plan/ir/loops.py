@@ -1,11 +1,13 @@
 """Build the loops and branches around tiles, leaving out those that sizes decide at build time."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import Block, Branch, Loop, Schedule, Solve, SplitLoop, Test
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Block, Branch, Loop, SplitLoop, Test
 
 Remainders = Literal["all", "halves", "ends"]
 Runs = tuple[tuple[int, int], ...]  # (size, how many of that size), in order
@@ -34,12 +36,9 @@ def each(problem: Problem, letter: str, solve: Solve) -> Schedule:
     letter = problem.ahead_of(letter) or letter
     counter = problem.fresh(f"i_{letter}")
     inner = solve(problem.part(letter, variable(counter), 1))
-    return Schedule(
-        f"each {letter} in turn; {inner.label}",
-        inner.cycles * problem.typical([letter]),
-        lambda: (Loop(counter, 0, problem.extents[letter], 1, inner.steps()),),
-        inner.narrow,
-    )
+    loop = Loop(counter, 0, problem.extents[letter], 1, (inner,))
+    cycles = inner.cycles * problem.typical([letter])
+    return replace(inner.under("loop", along=letter), cycles=cycles, body=(loop,))
 
 
 def even_runs(total: int, most: int) -> Runs:
@@ -86,10 +85,15 @@ def cover(
     return steps
 
 
-def branch(
+def branch(tests: Iterable[Test], body: Block, otherwise: Block = ()) -> Block:
+    """`body` if all the tests hold, else `otherwise`."""
+    return lazy_branch(tests, lambda: body, lambda: otherwise)
+
+
+def lazy_branch(
     tests: Iterable[Test], body: Callable[[], Block], otherwise: Callable[[], Block] = tuple
 ) -> Block:
-    """`body` if all the tests hold, else `otherwise`."""
+    """The same, without making a block that the sizes rule out."""
     open_tests = []
     for test in dict.fromkeys(tests):
         if not (isinstance(test.left, int) and isinstance(test.right, int)):

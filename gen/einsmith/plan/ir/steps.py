@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sys
+from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -457,27 +458,50 @@ class StoreValue:
     cell: tuple[int, int] = (0, 0)  # its row and first lane, by which taps are read
 
 
+class Deferred(ABC):
+    """Stands in a block for steps that are not made yet, since most candidates are never chosen.
+
+    A subclass is a frozen dataclass with all that its steps depend on.
+    """
+
+    @abstractmethod
+    def outline(self) -> Block:
+        """The steps, among which may be further deferred ones."""
+
+    def steps(self) -> Block:
+        return expanded(self.outline())
+
+
 Step = (
     Scope | Loop | SplitLoop | Branch | WhenZero | Streaming | Return | Driver | Invoke
     | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch | Fence
     | Bind | Tile | Term | StoreTile | Read | Repeat | Instruction | Clear | Update | StoreValue
+    | Deferred
 )  # fmt: skip
 Block = tuple[Step, ...]
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """One way to solve a problem. Steps are made on demand, since most candidates lose."""
+def expanded(block: Block) -> Block:
+    """The block with nothing deferred."""
+    steps: list[Step] = []
+    for step in block:
+        if isinstance(step, Deferred):
+            steps += step.steps()
+        else:
+            steps.append(with_blocks(step, expanded))
+    return tuple(steps)
 
-    label: str  # says which, to `explain` and in tuning files
-    cycles: float  # by the cost model
-    steps: Callable[[], Block]
-    narrow: bool = False  # known to use no vector of over 16 bytes
-    order: int = 0  # which of a formula's orders of contraction it takes, from the cheapest
-    small: bool = False  # made for size, and to be compiled so
 
-
-Solve = Callable[[Problem], Schedule]
+def with_blocks(step: Step, change: Callable[[Block], Block]) -> Step:
+    """The step with `change` made to each block that it controls. A tile is left as it is."""
+    if isinstance(step, Scope | Loop | Streaming):
+        return replace(step, body=change(step.body))
+    if isinstance(step, Branch | WhenZero):
+        return replace(step, body=change(step.body), otherwise=change(step.otherwise))
+    if isinstance(step, SplitLoop):
+        bodies = tuple((size, change(body)) for size, body in step.bodies)
+        return replace(step, bodies=bodies, rest=change(step.rest))
+    return step
 
 
 def output_binds(problem: Problem) -> Block:

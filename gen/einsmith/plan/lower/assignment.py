@@ -7,19 +7,22 @@ from itertools import product as choices
 
 from einsmith.model.formula import Access, Expression, Fold, Literal, Statement, free_indices
 from einsmith.plan import parallel
+from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product
-from einsmith.plan.ir.steps import Schedule
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.steps import Block, Deferred, Test
 from einsmith.plan.lower import cuts, layouts, sparsity, trees
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
 from einsmith.plan.lower.frame import Frame, Span
 from einsmith.plan.lower.parallel import in_chunks
 from einsmith.plan.lower.passes import passes
-from einsmith.plan.lower.pieces import Piece, blocked, cycles, sealed, touched, unless_empty
+from einsmith.plan.lower.pieces import Piece, blocked, cycles, sealed, touched
 from einsmith.plan.lower.prefetch import fetching_ahead
 from einsmith.plan.lower.problems import guarded, problem_of, readings
 from einsmith.plan.lower.sparsity import Triangle
 from einsmith.plan.machine.machine import Machine
-from einsmith.plan.search import Search
+from einsmith.plan.machine.solver import Solver
 
 MOST_WRITTEN_OUT = 4  # blocks of a triangle, up to which each has code for its own width
 MOST_WEIGHED = 3  # temporaries of a statement, for which every mix of layouts is planned
@@ -27,11 +30,15 @@ MOST_WEIGHED = 3  # temporaries of a statement, for which every mix of layouts i
 
 @dataclass(frozen=True)
 class Assigner:
-    machine: Machine
+    solve: Solver
     limit: int  # bytes of one temporary
     chunks: Iterator[str] | None = None  # names for the routines of threads, if it may use them
     _names: dict[Expression, Access] = field(default_factory=dict)
     _done: dict[str, list[Piece]] = field(default_factory=dict)
+
+    @property
+    def machine(self) -> Machine:
+        return self.solve.machine
 
     def assign(self, statement: Statement, frame: Frame, triangle: Triangle = None) -> list[Piece]:
         """With `triangle`, the target's other elements may be given any value."""
@@ -81,7 +88,7 @@ class Assigner:
         written_out = edge and frame.capacity([letter]) <= MOST_WRITTEN_OUT * size
 
         def blocks(outer: Frame) -> Schedule:
-            cached = self.machine.target.unroll_limit >= 64
+            cached = self.machine.target.big_core
 
             def one(inner: Frame) -> Schedule:
                 pieces = body(inner)
@@ -110,27 +117,23 @@ class Assigner:
         triangle: Triangle,
         divisor: Number | None = None,
     ) -> Piece:
-        solve = Search(self.machine).solve
         aligned = triangle and frame.span(triangle[0]).start == frame.span(triangle[1]).start
 
         def plan(reading: ReductionSplit) -> Schedule:
             problem = problem_of(statement, reading, frame, divisor)
             problem = self.machine.adopted(replace(problem, triangle=triangle if aligned else None))
-            if self.chunks and not frame.depth:
-                name, problem = next(self.chunks), replace(problem, threads=True)
-                return guarded(
-                    problem,
-                    split,
-                    frame,
-                    self.machine,
-                    lambda: parallel.plan(problem.simplified(), name, solve),
-                )
-            return guarded(problem, split, frame, self.machine, lambda: solve(problem))
+            if not self.chunks or frame.depth:
+                return guarded(problem, split, frame, self.solve, self.solve)
+            name = next(self.chunks)
+
+            def threaded(whole: Problem) -> Schedule:
+                return parallel.plan(replace(whole, threads=True).simplified(), name, self.solve)
+
+            return guarded(problem, split, frame, self.solve, threaded)
 
         ways = [split] if self.machine.reproducible else readings(statement, split, frame)
         best = min(map(plan, ways), key=lambda found: found.cycles)
-        label = f"{statement.target.operand} by {best.label}"
-        return Piece(replace(best, label=label), touched([statement]))
+        return Piece(best.under("statement", target=statement.target.operand), touched([statement]))
 
     def _materialised(
         self, statement: Statement, virtual: Expression, frame: Frame, triangle: Triangle
@@ -181,11 +184,9 @@ class Assigner:
                 return self._materialised(*turned, frame, triangle)
             return self._free_blocks(statement, frame, triangle, cut)
         if letter := next(filter(frame.may_be_empty, split.core.summed), None):
-
-            def whole(inner: Frame) -> Schedule:
-                return sealed(self.assign(statement, inner, triangle))
-
-            return [Piece(unless_empty(frame, letter, whole, whole), touched([statement]))]
+            return [
+                Piece(self._unless_empty(statement, frame, triangle, letter), touched([statement]))
+            ]
         ordered = self.machine.reproducible
         if not _resumes(statement, split) or (ordered and statement.accumulate):
             return self._staged(statement, split.core, frame, triangle)
@@ -196,6 +197,17 @@ class Assigner:
             cut = cuts.Cut(first, 1)
         plan = blocked(frame, *cut, lambda inner: sealed(self.assign(statement, inner, triangle)))
         return [Piece(plan, touched([statement]))]
+
+    def _unless_empty(
+        self, statement: Statement, frame: Frame, triangle: Triangle, letter: str
+    ) -> Schedule:
+        """With other code for when a summed letter has no length."""
+        length, empty = frame.span(letter).length, frame.within(letter, Span(0, 0))
+        if length == 0:
+            return sealed(self.assign(statement, empty, triangle))
+        plan = sealed(self.assign(statement, frame.filled([letter]), triangle))
+        otherwise = _Unplanned(self, statement, empty, triangle)
+        return replace(plan, body=branch([Test("at_least", length, 1)], plan.body, (otherwise,)))
 
     def _free_blocks(
         self, statement: Statement, frame: Frame, triangle: Triangle, cut: cuts.Cut
@@ -232,6 +244,17 @@ class Assigner:
                 count if how.reduction == "mean" else None,
             ),
         ]
+
+
+@dataclass(frozen=True)
+class _Unplanned(Deferred):
+    assigner: Assigner
+    statement: Statement
+    frame: Frame
+    triangle: Triangle
+
+    def outline(self) -> Block:
+        return (sealed(self.assigner.assign(self.statement, self.frame, self.triangle)),)
 
 
 def _resumes(statement: Statement, split: ReductionSplit) -> bool:

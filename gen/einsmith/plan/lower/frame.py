@@ -14,7 +14,7 @@ from einsmith.model.sizes import Size
 from einsmith.plan.indexing.views import lookup_view
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import TYPICAL_EXTENT, Entries, View
-from einsmith.plan.ir.steps import Block, Hold, Scratch
+from einsmith.plan.ir.steps import Block, Deferred, Hold, Scratch, expanded
 from einsmith.plan.lower.facts import Facts
 
 
@@ -168,3 +168,15 @@ class Frame:
 
     def whole_extents(self, element: Element) -> dict[str, Number]:
         return {x: extent_of(self.facts.sizes[x]) for x in element.indices}
+
+
+@dataclass(frozen=True)
+class WithLiterals(Deferred):
+    """A block, after the formula's literals, which are all known only once it is planned whole."""
+
+    frame: Frame
+    body: Block
+
+    def outline(self) -> Block:
+        steps = expanded(self.body)
+        return self.frame.holds() + steps

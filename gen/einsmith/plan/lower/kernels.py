@@ -11,7 +11,8 @@ from einsmith.plan import parallel
 from einsmith.plan.indexing import indices
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import product
-from einsmith.plan.ir.steps import Block, Branch, Hold, Return, Schedule, Test, Vector
+from einsmith.plan.ir.schedule import Key, Schedule
+from einsmith.plan.ir.steps import Block, Branch, Hold, Return, Test, Vector
 from einsmith.plan.lower import in_place, rewriting, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.assignment import Assigner
@@ -19,46 +20,45 @@ from einsmith.plan.lower.beta_zero import beta_scalars
 from einsmith.plan.lower.doubles import in_doubles
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.frame import Frame, Span, extent_of
+from einsmith.plan.lower.frame import Frame, Span, WithLiterals, extent_of
 from einsmith.plan.lower.pairwise import left_to_right
 from einsmith.plan.lower.pieces import sealed
 from einsmith.plan.lower.problems import problem_of
 from einsmith.plan.lower.sequence import Sequencer
 from einsmith.plan.machine.machine import SMALL_SCRATCH, Machine
-from einsmith.plan.search import Search
-from einsmith.plan.transform.nontemporal import streamed
+from einsmith.plan.machine.solver import Solver
+from einsmith.plan.transform.nontemporal import NonTemporal
 
 MOST_ORDERS = 3  # of contraction, that are planned in full
 MOST_READS = 48  # in a formula, past which only its first order is
 RARE_TERMS = 2**14  # past which a sum is so seldom met that its code is planned for size
 
 
-def candidates(kernel: Kernel, machine: Machine) -> list[Schedule]:
+def candidates(kernel: Kernel, solve: Solver) -> list[Schedule]:
     """The plans for a kernel's whole body, from the cheapest."""
+    machine = solve.machine
     if kernel.fast_path:
-        return _guarded(kernel, kernel.fast_path, machine, "short")
-    plans = _candidates(kernel, machine, "chunk")
+        return _guarded(kernel, kernel.fast_path, solve, "short")
+    plans = _candidates(kernel, solve, "chunk")
     has_doubles = any(machine.has("mul", Vector(F64, x)) for x in machine.target.widths)
     if has_doubles and not machine.small and (doubles := in_doubles(kernel)):
-        return min(plans, _guarded(kernel, doubles, machine, "double"), key=lambda x: x[0].cycles)
+        return min(plans, _guarded(kernel, doubles, solve, "double"), key=lambda x: x[0].cycles)
     return plans
 
 
-def _guarded(kernel: Kernel, fast: FastPath, machine: Machine, stem: str) -> list[Schedule]:
+def _guarded(kernel: Kernel, fast: FastPath, solve: Solver, stem: str) -> list[Schedule]:
     """The plans for a fast path, each of which falls back on the kernel's own formula."""
-    plans = _candidates(replace(kernel, formula=fast.formula), machine, stem)
+    plans = _candidates(replace(kernel, formula=fast.formula), solve, stem)
     tests = list(_are_short(kernel, fast))
     if not tests:
         return plans
     is_rare = all(most >= RARE_TERMS for _, most in fast.most_terms)
     own = replace(kernel, fast_path=None)
-    fallback = candidates(own, _for_size(machine) if is_rare else machine)[0]
+    fallback = candidates(own, solve.on(_for_size(solve.machine)) if is_rare else solve)[0]
 
     def guarded(plan: Schedule) -> Schedule:
-        def steps() -> Block:
-            return branch(tests, plan.steps, fallback.steps)
-
-        return replace(plan, steps=steps, narrow=plan.narrow and fallback.narrow)
+        short = plan.short_vectors and fallback.short_vectors
+        return replace(plan, body=branch(tests, plan.body, (fallback,)), short_vectors=short)
 
     return list(map(guarded, plans))
 
@@ -79,8 +79,9 @@ def _are_short(kernel: Kernel, fast: FastPath) -> Iterator[Test]:
             yield Test("at_least", most, product(lengths))
 
 
-def _candidates(kernel: Kernel, machine: Machine, stem: str) -> list[Schedule]:
-    plans: dict[str, Schedule] = {}
+def _candidates(kernel: Kernel, solve: Solver, stem: str) -> list[Schedule]:
+    machine = solve.machine
+    plans: dict[Key, Schedule] = {}
     choice, choices = 0, 1
     hurried = machine.reproducible or len(kernel.formula.reads) > MOST_READS
     while choice < min(choices, 1 if hurried else MOST_ORDERS):
@@ -89,9 +90,9 @@ def _candidates(kernel: Kernel, machine: Machine, stem: str) -> list[Schedule]:
         if machine.reproducible:
             statements = [left_to_right(statement, algebra.facts) for statement in statements]
         frame = Frame.of(algebra.facts)
-        for plan in _Body(kernel, machine, frame, stem).plans(statements):
-            extra = 0 if plan.narrow else machine.target.wide_cost
-            plans.setdefault(plan.label, replace(plan, cycles=plan.cycles + extra, order=choice))
+        for plan in _Body(kernel, solve, frame, stem).plans(statements):
+            extra = 0 if plan.short_vectors else machine.target.wide_cost
+            plans.setdefault(plan.key, replace(plan, cycles=plan.cycles + extra, order=choice))
         choice, choices = choice + 1, algebra.choices
     return sorted(plans.values(), key=lambda plan: plan.cycles)
 
@@ -99,7 +100,7 @@ def _candidates(kernel: Kernel, machine: Machine, stem: str) -> list[Schedule]:
 @dataclass(frozen=True)
 class _Body:
     kernel: Kernel
-    machine: Machine
+    solve: Solver
     frame: Frame
     stem: str  # of the names of its threads' routines
     _numbers: Iterator[int] = field(default_factory=count)
@@ -108,20 +109,13 @@ class _Body:
         guarded = self._guarded_letters()
         frame = self.frame.filled(guarded)
         found = self._alone(statements, frame) or [self._fused(statements, frame)]
-
-        def whole(plan: Schedule) -> Schedule:
-            def steps() -> Block:
-                body = self._checks() + self._guards(guarded) + plan.steps()
-                return self._holds() + body
-
-            return replace(plan, steps=steps)
-
-        return list(map(whole, found))
+        prologue = self._checks() + self._guards(guarded)
+        bodies = ((*self._holds(), WithLiterals(self.frame, prologue + x.body)) for x in found)
+        return [replace(plan, body=body) for plan, body in zip(found, bodies, strict=True)]
 
     def _holds(self) -> Block:
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
-        held = (Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars)
-        return (*held, *self.frame.holds())
+        return tuple(Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars)
 
     def _checks(self) -> Block:
         frame = self.frame
@@ -159,9 +153,8 @@ class _Body:
             body: Block = ()
             if letter in first.value.summed and len(self.kernel.formula.statements) == 1:
                 empty = self.frame.filled(letters[:place]).within(letter, Span(0, 0))
-                body = sealed(
-                    Assigner(self.machine, self.machine.scratch).assign(first, empty)
-                ).steps()
+                assigner = Assigner(self.solve, self.solve.machine.scratch)
+                body = (sealed(assigner.assign(first, empty)),)
             test = Test("at_least", 0, self.frame.span(letter).length)
             steps += (Branch((test,), (*body, Return())),)
         return steps
@@ -180,23 +173,22 @@ class _Body:
             return []
         if in_place.hazard(statement) or beta_scalars(statement, frame.facts):
             return []
-        problem = self.machine.adopted(problem_of(statement, split, frame))
-        search = Search(self.machine)
+        problem = self.solve.machine.adopted(problem_of(statement, split, frame))
         if kernel.threads:
             shared = replace(problem, threads=True).simplified()
-            return [parallel.plan(shared, next(self._chunk_names()), search.solve)]
+            return [parallel.plan(shared, next(self._chunk_names()), self.solve)]
 
         def streaming(plan: Schedule) -> Schedule:
-            return replace(plan, steps=lambda: streamed(problem, self.machine, plan.steps()))
+            return replace(plan, body=(NonTemporal(problem, self.solve.machine, plan),))
 
-        plans = search.candidates(problem)
-        streams = kernel.public and kernel.is_dense and not self.machine.small
+        plans = self.solve.candidates(problem)
+        streams = kernel.public and kernel.is_dense and not self.solve.machine.small
         return list(map(streaming, plans)) if streams else plans
 
     def _fused(self, statements: Sequence[Statement], frame: Frame) -> Schedule:
         frame = replace(frame, facts=frame.facts.copy())
         statements = rewriting.completed(statements, frame.facts)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
-        limit = self.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
+        limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
         names = self._chunk_names() if self.kernel.threads else None
-        return sealed(Sequencer(Assigner(self.machine, limit, names)).whole(statements, frame))
+        return sealed(Sequencer(Assigner(self.solve, limit, names)).whole(statements, frame))

@@ -7,9 +7,9 @@ from einsmith.model.formula import Fold, Statement, free_indices
 from einsmith.plan import parallel
 from einsmith.plan.ir.numbers import product, variable, variables
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import Block, Schedule
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.lower import trees
-from einsmith.plan.lower.frame import Frame, Span
+from einsmith.plan.lower.frame import Frame, Span, WithLiterals
 from einsmith.plan.lower.pieces import touched
 
 
@@ -39,17 +39,12 @@ def in_chunks(
         return body(replace(frame, depth=frame.depth + 1))
     part = Span(span.start + variable(chunks.start), variable(chunks.length))
     inner = body(replace(frame.within(letter, part), depth=frame.depth + 1))
-
-    def steps() -> Block:
-        facts, block = frame.facts, inner.steps()
-        names = sorted(x for x in touched(statements) if x in frame.storage)
-        passed = [x for x in names if facts.operands[x].role != "constant"]
-        views = [View(frame.storage[x].pointer, frame.storage[x].dtype, {}) for x in passed]
-        written = {
-            frame.storage[x].pointer for s in statements if (x := s.target.operand) in passed
-        }
-        sizes = {f"n_{size.follows}" for size in facts.sizes.values() if size.follows}
-        strides = {v for x in passed for s in frame.storage[x].strides for v in variables(s)}
-        return chunks.steps(frame.holds() + block, views, written, sizes | strides)
-
-    return Schedule(f"threads along {letter}; {inner.label}", inner.cycles, steps)
+    facts = frame.facts
+    names = sorted(x for x in touched(statements) if x in frame.storage)
+    passed = [x for x in names if facts.operands[x].role != "constant"]
+    views = [View(frame.storage[x].pointer, frame.storage[x].dtype, {}) for x in passed]
+    written = {frame.storage[x].pointer for s in statements if (x := s.target.operand) in passed}
+    sizes = {f"n_{size.follows}" for size in facts.sizes.values() if size.follows}
+    strides = {v for x in passed for s in frame.storage[x].strides for v in variables(s)}
+    inner = replace(inner, body=(WithLiterals(frame, inner.body),))
+    return chunks.schedule(inner, views, written, sizes | strides)

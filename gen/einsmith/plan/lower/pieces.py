@@ -4,14 +4,25 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from einsmith.model.formula import Statement
-from einsmith.plan.ir.loops import branch, repeat
+from einsmith.plan.ir.loops import repeat
 from einsmith.plan.ir.numbers import Number, variable
-from einsmith.plan.ir.steps import Alias, Block, Let, Loop, Schedule, Scope, Scratch, Test
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import (
+    Alias,
+    Block,
+    Deferred,
+    Let,
+    Loop,
+    Scope,
+    Scratch,
+    Step,
+    with_blocks,
+)
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame, Span
 
 REGISTER_BYTES = 512  # up to which a temporary has its own array, and so may stay in registers
-NOTHING = Schedule("", 0, tuple, narrow=True)
+NOTHING = Schedule("sequence", short_vectors=True)
 
 
 @dataclass(frozen=True)
@@ -59,38 +70,43 @@ def declarations(pieces: Sequence[Piece]) -> list[Scratch | Alias]:
 def sealed(pieces: Sequence[Piece]) -> Schedule:
     """One plan, which declares the temporaries."""
     plans = [piece.plan for piece in pieces if piece.plan is not NOTHING]
-
-    def steps() -> Block:
-        body = tuple(step for plan in plans for step in _closed(plan.steps(), len(plans) > 1))
-        names = declarations(pieces)
-        return (Scope((*names, *body)),) if names and body else body
-
-    label = "; ".join(plan.label for plan in plans if plan.label) or "nothing to do"
-    return Schedule(label, cycles(pieces), steps, all(plan.narrow for plan in plans))
-
-
-def _closed(block: Block, among_others: bool) -> Block:
-    """In braces, if it declares a name that a neighbour might."""
-    declares = any(isinstance(step, Let | Scratch) for step in block)
-    return (Scope(block),) if declares and among_others else block
+    parts = (
+        plan.children if plan.strategy == "sequence" and plan.children else [plan] for plan in plans
+    )
+    children = tuple(child for part in parts for child in part)
+    body = (_Sequence(plans, declarations(pieces), len(plans) > 1),)
+    short = all(plan.short_vectors for plan in plans)
+    return Schedule("sequence", {}, children, cycles(pieces), body, short)
 
 
-def unless_empty(
-    frame: Frame,
-    letter: str,
-    body: Callable[[Frame], Schedule],
-    otherwise: Callable[[Frame], Schedule],
-) -> Schedule:
-    """`body` where the letter has some length, and `otherwise` where it has none."""
-    span = frame.span(letter)
-    empty = frame.within(letter, Span(0, 0))
-    if span.length == 0:
-        return otherwise(empty)
-    plan = body(frame.filled([letter]))
-    if not frame.may_be_empty(letter):
-        return plan
-    tests = [Test("at_least", span.length, 1)]
-    return replace(plan, steps=lambda: branch(tests, plan.steps, lambda: otherwise(empty).steps()))
+@dataclass(frozen=True)
+class _Sequence(Deferred):
+    parts: Sequence[Schedule]
+    temporaries: Sequence[Scratch | Alias] = ()
+    braces: bool = True  # around each part that declares a name, since a neighbour might too
+
+    def outline(self) -> Block:
+        body: Block = ()
+        for block in (part.steps() for part in self.parts):
+            declares = any(isinstance(step, Let | Scratch) for step in block)
+            body += (Scope(block),) if declares and self.braces else block
+        return (Scope((*self.temporaries, *body)),) if self.temporaries and body else body
+
+
+@dataclass(frozen=True)
+class UnlessIdle(Deferred):
+    """A loop or a test, which is left out if `part` of it turns out to have no steps."""
+
+    step: Step
+    part: Schedule
+
+    def outline(self) -> Block:
+        made = self.part.steps()
+
+        def filled(block: Block) -> Block:
+            return tuple(x for step in block for x in (made if step is self.part else [step]))
+
+        return (with_blocks(self.step, filled),) if made else ()
 
 
 def blocked(
@@ -109,7 +125,6 @@ def blocked(
     def at(offset: Number, length: Number, bound: int | None = None) -> Schedule:
         return body(inside.within(letter, Span(start + offset, length, bound, True, past + offset)))
 
-    steps: Callable[[], Block]
     if isinstance(length, int):
         size = next((n for n in range(size, size // 2, -1) if length % n == 0 == n % 8), size)
         whole = 0 if written_out or length < 2 * size else length // size
@@ -120,21 +135,13 @@ def blocked(
             looped if whole else rest[0],
             looped.cycles * whole + sum(p.cycles for p in rest),
         )
-
-        def steps() -> Block:
-            loop = repeat(counter, 0, whole, size, lambda _: looped.steps())
-            return loop + tuple(step for plan in rest for step in _closed(plan.steps(), True))
-
+        steps = (*repeat(counter, 0, whole, size, lambda _: (looped,)), _Sequence(rest))
     else:
         inner = (
             at(variable(counter), variable(count), size) if size > 1 else at(variable(counter), 1)
         )
         total = inner.cycles * frame.typical([letter]) / size
-
-        def steps() -> Block:
-            block = inner.steps()
-            clamp = (Let(count, "smaller", length - variable(counter), size),) * (size > 1)
-            return (Loop(counter, 0, length, size, clamp + block),) if block else ()
-
-    head = f"blocks of {size} along {letter}" if size > 1 else f"for each {letter}"
-    return Schedule(f"{head}; {inner.label}", total, steps)
+        clamp = (Let(count, "smaller", length - variable(counter), size),) * (size > 1)
+        steps = (UnlessIdle(Loop(counter, 0, length, size, (*clamp, inner)), inner),)
+    chosen = parameters(along=letter, size=size) if size > 1 else parameters(each=letter)
+    return Schedule("fused loop", chosen, (inner,), total, steps)

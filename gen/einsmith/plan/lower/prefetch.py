@@ -5,7 +5,7 @@ best when all the operands advance together.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
@@ -13,7 +13,19 @@ from einsmith.model.formula import Access, Statement
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, ceil_div, variable, variables
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import Block, Let, Loop, Prefetch, Scope, Step, Test, Tile, walk
+from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.steps import (
+    Block,
+    Deferred,
+    Let,
+    Loop,
+    Prefetch,
+    Scope,
+    Step,
+    Test,
+    Tile,
+    walk,
+)
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame, extent_of
 from einsmith.plan.lower.pieces import Piece
@@ -48,12 +60,22 @@ def fetching_ahead(
     clamp = Let(following, "smaller", frame.span(letter).start + 1, extent - 1)
 
     def fetching(piece: Piece, share: list[Stretch]) -> Piece:
-        def steps() -> Block:
-            return _declaring(clamp, _spread(piece.plan.steps(), share, long))
-
-        return replace(piece, plan=replace(piece.plan, steps=steps)) if share else piece
+        body = (_Prefetching(piece.plan, share, clamp, long),)
+        return replace(piece, plan=replace(piece.plan, body=body)) if share else piece
 
     return list(map(fetching, pieces, _shares(items, cycles)))
+
+
+@dataclass(frozen=True)
+class _Prefetching(Deferred):
+    schedule: Schedule
+    stretches: list[Stretch]
+    next_item: Let
+    is_long: Test
+
+    def outline(self) -> Block:
+        steps = _spread(self.schedule.steps(), self.stretches, self.is_long)
+        return _declaring(self.next_item, steps)
 
 
 def _items(
@@ -128,4 +150,4 @@ def _fetched(stretches: Sequence[Stretch], long: Test) -> Block:
         for first in range(0, x.length, LINE // x.view.dtype.size)
     )
     lines = tuple(islice(every, MOST_AT_ONCE))
-    return branch([long], lambda: lines) if lines else ()
+    return branch([long], lines) if lines else ()

@@ -8,15 +8,16 @@ from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Access, Expression, Statement
-from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.loops import branch, lazy_branch
 from einsmith.plan.ir.numbers import Number, product
 from einsmith.plan.ir.problem import EpilogueOp, Problem, View
-from einsmith.plan.ir.steps import Block, Schedule, Test
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Block, Test
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.epilogue import ReductionSplit
 from einsmith.plan.lower.frame import Frame, extent_of
-from einsmith.plan.machine.machine import Machine, unsigned
-from einsmith.plan.search import Search
+from einsmith.plan.machine.machine import unsigned
+from einsmith.plan.machine.solver import Solver, Unsolved
 
 
 def problem_of(
@@ -93,26 +94,19 @@ def readings(statement: Statement, split: ReductionSplit, frame: Frame) -> Itera
 
 
 def guarded(
-    problem: Problem,
-    split: ReductionSplit,
-    frame: Frame,
-    machine: Machine,
-    solve: Callable[[], Schedule],
+    problem: Problem, split: ReductionSplit, frame: Frame, solver: Solver, solve: Solve
 ) -> Schedule:
     """What `solve` gives, where no size is 0."""
 
     def empty() -> Block:
-        return empty_sum(problem, split.core.arithmetic.accumulator, machine)
+        return empty_sum(problem, split.core.arithmetic.accumulator, solver)
 
     def tests(letters: Sequence[str]) -> list[Test]:
         return [Test("at_least", problem.extents[x], 1) for x in letters if frame.may_be_empty(x)]
 
-    plan = Schedule("an empty sum", 0, tuple) if 0 in problem.extents.values() else solve()
-
-    def summing() -> Block:
-        return branch(tests(problem.summed), plan.steps, empty)
-
-    return replace(plan, steps=lambda: branch(tests(problem.free), summing))
+    plan = Schedule("empty sum") if 0 in problem.extents.values() else solve(problem)
+    summing = lazy_branch(tests(problem.summed), plan.outline, empty)
+    return replace(plan, body=branch(tests(problem.free), summing))
 
 
 def _cast(view: View, cast: Dtype, work: Dtype) -> View:
@@ -130,7 +124,7 @@ def _as_copy(
     return (_cast(source, cast, accumulator),), accumulator
 
 
-def empty_sum(problem: Problem, accumulator: Dtype, machine: Machine) -> Block:
+def empty_sum(problem: Problem, accumulator: Dtype, solver: Solver) -> Block:
     """Write the reduction's identity. `accumulator` is the arithmetic's own, as the problem may
     hold truth values in wider lanes."""
     undefined = problem.divisor is not None and problem.accumulator.kind in ("float", "complex")
@@ -147,5 +141,5 @@ def empty_sum(problem: Problem, accumulator: Dtype, machine: Machine) -> Block:
         divisor=0 if undefined else None,
         threads=False,
     )
-    scalar = replace(machine, target=replace(machine.target, widths=()))
-    return Search(scalar).solve(fill).steps()
+    scalar = replace(solver.machine, target=replace(solver.machine.target, widths=()))
+    return (Unsolved(fill, solver.on(scalar)),)

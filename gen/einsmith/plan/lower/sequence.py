@@ -16,13 +16,12 @@ from einsmith.model.formula import (
 )
 from einsmith.model.operand import Known
 from einsmith.plan.ir.limits import Refusal
-from einsmith.plan.ir.steps import Block, WhenZero
+from einsmith.plan.ir.steps import WhenZero
 from einsmith.plan.lower import cuts, in_place, rewriting, sparse_updates, sparsity, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.frame import Frame
-from einsmith.plan.lower.pieces import Piece, sealed, touched
-from einsmith.plan.search import Search
+from einsmith.plan.lower.pieces import Piece, UnlessIdle, sealed, touched
 from einsmith.plan.transform import symmetry
 from einsmith.targets.target import SCRATCH_BYTES
 
@@ -65,9 +64,8 @@ class Sequencer:
         if frame.capacity(indices) == 0:
             return []
         extents = {x: frame.span(x).length for x in indices}
-        machine = self.assigner.machine
         source, target = (frame.view(statement.target, written) for written in (False, True))
-        plan = symmetry.mirror(source, target, extents, Search(machine).solve, machine.small)
+        plan = symmetry.mirror(source, target, extents, self.assigner.solve)
         return [Piece(plan, touched([statement]))]
 
     def _switched(
@@ -79,12 +77,8 @@ class Sequencer:
             return self.assigner.assign(statement, frame, sparsity.triangle_of(statement))
         cases = (with_beta_zero(statement, scalar, frame.facts), statement)
         off, on = (sealed(self._switched(x, frame, [*settled, scalar])) for x in cases)
-
-        def steps() -> Block:
-            body, otherwise = off.steps(), on.steps()
-            return (WhenZero(frame.view(scalar), body, otherwise),) if otherwise else ()
-
-        return [Piece(replace(on, steps=steps), touched([statement]))]
+        body = (UnlessIdle(WhenZero(frame.view(scalar), (off,), (on,)), on),)
+        return [Piece(replace(on, body=body), touched([statement]))]
 
     def _around(self, statements: Sequence[Statement], frame: Frame) -> list[Piece]:
         """For statements of which the first makes a temporary that is too large."""
@@ -126,7 +120,7 @@ class Sequencer:
         if not held and (inlined := rewriting.inlined(group, frame.facts, by_choice=False)):
             return self.run([*inlined, *rest], frame)
         if len(group) == 2 and (split := in_place.by_way_of_target(group, frame.facts)):
-            if updates := sparse_updates.as_updates(split, frame, machine):
+            if updates := sparse_updates.as_updates(split, frame, self.assigner.solve):
                 return self.run([*updates, *rest], frame)
             safe = [part for s in split for part in in_place.made_safe(s, frame.facts)]
             strips = len(safe) == 4 and all(map(_shared_letters, (safe[:2], safe[2:])))

@@ -8,16 +8,15 @@ from einsmith.plan.lower import trees
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.problems import problem_of
-from einsmith.plan.machine.machine import Machine
-from einsmith.plan.search import Search
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.sparse.product import is_sparse
 
 
 def as_updates(
-    statements: Sequence[Statement], frame: Frame, machine: Machine
+    statements: Sequence[Statement], frame: Frame, solve: Solver
 ) -> list[Statement] | None:
     """Each statement as a sparse operator on its own target, and then its other terms."""
-    if machine.reproducible:  # a row that is left alone keeps a -0, which a sum does not
+    if solve.machine.reproducible:  # a row that is left alone keeps a -0, which a sum does not
         return None
     done = []
     for statement in statements:
@@ -29,7 +28,7 @@ def as_updates(
         if len(own) != 1 or statement.accumulate or not (exact and isinstance(target, Access)):
             return None
         update = replace(statement, value=trees.as_fold(own[0]))
-        if not _has_plan(update, frame, machine):
+        if not _has_plan(update, frame, solve):
             return None
         done.append(update)
         if others:
@@ -38,12 +37,10 @@ def as_updates(
     return done
 
 
-def _has_plan(update: Statement, frame: Frame, machine: Machine) -> bool:
+def _has_plan(update: Statement, frame: Frame, solve: Solver) -> bool:
     split = split_reduction(update)
     if split.virtuals or split.stages or not split.core.summed:
         return False
-    problem = machine.adopted(problem_of(update, split, frame, None))
+    problem = solve.machine.adopted(problem_of(update, split, frame, None))
     direct = not any(view.indexing for view in problem.views) and 0 not in problem.extents.values()
-    return (
-        direct and any(map(is_sparse, problem.inputs)) and bool(Search(machine).candidates(problem))
-    )
+    return direct and any(map(is_sparse, problem.inputs)) and bool(solve.candidates(problem))

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product as choices
 
 from einsmith.plan.ir.loops import Remainders, cover, even_runs, nest, step_sizes
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import roles
-from einsmith.plan.ir.steps import Block, Column, Schedule, Solve, Value, Vector
-from einsmith.plan.machine.machine import Machine
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import Block, Column, Deferred, Value, Vector
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing, packings
 from einsmith.plan.microkernel.ssa import Labels, SsaBlock
 from einsmith.plan.microkernel.tiler import MOST_STRIDED_ROWS, Shape, Tiler
@@ -19,7 +21,8 @@ FORWARDING = 30  # cycles lost when a partial step reads scratch that was just s
 TWO_WAY_PENALTY = 1.1  # measured: a fold overlaps the next tile less than the model assumes
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    machine = solve.machine
     vectors = [] if problem.ordered else machine.vectors(problem)
     free: list[str | None] = [None, None, *problem.free]
     column, row = free[-2:]
@@ -120,7 +123,7 @@ class DotTiles:
         return across(problem, lambda p, c: down(p, lambda q, r: tile(q, r, c)))
 
 
-def _plans(problem: Problem, dots: DotTiles, packing: Packing, solve: Solve) -> Iterator[Schedule]:
+def _plans(problem: Problem, dots: DotTiles, packing: Packing, solve: Solver) -> Iterator[Schedule]:
     tiler = dots.tiler
     outer = [x for x in problem.free if x not in (tiler.row, tiler.column)]
     repeats = problem.typical(outer)
@@ -135,23 +138,34 @@ def _plans(problem: Problem, dots: DotTiles, packing: Packing, solve: Solve) -> 
             continue
         tiles = list(choices(dots.runs(tiler.row, rows), dots.runs(tiler.column, columns)))
         cycles = sum(dots.tile(r, c)[0] * down * across for (r, down), (c, across) in tiles)
-
         cycles *= TWO_WAY_PENALTY if tiler.column else 1
-
-        def steps(rows: int = rows, columns: int = columns) -> Block:
-            def body(here: Problem) -> Block:
-                return packing.around(here, solve, lambda p: dots.steps(p, rows, columns))
-
-            return nest(problem, outer, body)
-
         (r, _), (c, _) = tiles[-1]
-        label = (
-            f"{tiler.vector} along {tiler.step}, {r}x{c} dot products folded together, "
-            f"{tiler.unrolling(dots.tile(r, c)[1])}{packing}"
-        )
+        unrolling = tiler.unrolling(dots.tile(r, c)[1])
         yield Schedule(
-            label,
-            (cycles + pack_cycles) * repeats,
-            steps,
-            tiler.vector.width <= 16 and not packing.indices,
+            "dot-product micro-kernel",
+            parameters(
+                vector=str(tiler.vector),
+                along=tiler.step,
+                tile=f"{r}x{c}",
+                **unrolling,
+                packed=packing.operands,
+            ),
+            cycles=(cycles + pack_cycles) * repeats,
+            body=(_DotProducts(problem, dots, rows, columns, outer, packing, solve),),
+            short_vectors=tiler.vector.width <= 16 and not packing.indices,
         )
+
+
+@dataclass(frozen=True)
+class _DotProducts(Deferred):
+    problem: Problem
+    dots: DotTiles
+    rows: int
+    columns: int
+    outer: list[str]  # the letters of the loops around the tiles
+    packing: Packing
+    solve: Solver
+
+    def outline(self) -> Block:
+        tiles = partial(self.dots.steps, rows=self.rows, columns=self.columns)
+        return nest(self.problem, self.outer, lambda p: self.packing.around(p, self.solve, tiles))

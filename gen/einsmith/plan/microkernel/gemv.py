@@ -5,13 +5,14 @@ and reach under half of the memory's bandwidth.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from einsmith.plan.ir.loops import branch, nest
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Let, Schedule, Scope, Test
-from einsmith.plan.machine.machine import Machine
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import Block, Deferred, Let, Scope, Test
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.dot_product import DotTiles
 from einsmith.plan.microkernel.tiler import Tiler
 
@@ -22,14 +23,15 @@ LEAST_MATRIX = 1 << 19  # bytes
 FAR = "far"
 
 
-def candidates(problem: Problem, machine: Machine, ordinary: Schedule) -> Iterator[Schedule]:
+def candidates(problem: Problem, solve: Solver, ordinary: Schedule) -> Iterator[Schedule]:
     """`ordinary` serves the run-time sizes that are too small."""
-    vectors = machine.vectors(problem)
+    machine = solve.machine
+    vectors = [] if problem.ordered else machine.vectors(problem)
     if not (vectors and len(problem.free) == len(problem.summed) == 1):
         return
     [row], [step] = problem.free, problem.summed
     matrix = next((v for v in problem.inputs if row in v.strides and v.runs_along(step)), None)
-    if matrix is None or not machine.target.unroll_limit >= 64:
+    if matrix is None or not machine.target.big_core:
         return
     size = matrix.dtype.size * matrix.unit
     least = LEAST_BYTES if problem.threads else LEAST_MATRIX
@@ -53,22 +55,29 @@ def candidates(problem: Problem, machine: Machine, ordinary: Schedule) -> Iterat
     if not tiler.counts_at_run_time:
         return
 
-    def far_apart() -> Block:
-        steps = nest(main, [row], lambda here: DotTiles(tiler).steps(here, STREAMS, 1))
-        rest = problem.part(row, STREAMS * apart, rows - STREAMS * apart)
-        if rest.extents[row] != 0:
-            steps += DotTiles(replace(tiler, problem=rest, row=row, lean_below=2)).steps(rest, 1, 1)
-        return (
-            steps
-            if isinstance(rows, int)
-            else (Scope((Let(name, "quotient", rows, STREAMS), *steps)),)
-        )
-
     tests = [
         Test("at_least", depth * size, SHORTEST_ROW),
         Test("product_reaches", rows * depth * size, least),
     ]
-    label = f"{vectors[0]} along {step}, {STREAMS} rows far apart"
-    if not (isinstance(rows, int) and isinstance(depth, int)):
-        label += f" when large, else {ordinary.label}"
-    yield Schedule(label, 0.9 * ordinary.cycles, lambda: branch(tests, far_apart, ordinary.steps))
+    chosen = parameters(vector=str(vectors[0]), along=step, streams=STREAMS)
+    fallback = () if isinstance(rows, int) and isinstance(depth, int) else (ordinary,)
+    body = branch(tests, (_Streams(problem, tiler, name),), (ordinary,))
+    yield Schedule("multi-stream GEMV", chosen, fallback, 0.9 * ordinary.cycles, body)
+
+
+@dataclass(frozen=True)
+class _Streams(Deferred):
+    problem: Problem
+    tiler: Tiler  # of the rows that the streams cover
+    distance: str  # the variable for the rows between streams, if the sizes do not decide that
+
+    def outline(self) -> Block:
+        tiler, [row] = self.tiler, self.problem.free
+        rows, covered = self.problem.extents[row], STREAMS * tiler.problem.extents[row]
+        steps = nest(tiler.problem, [row], lambda here: DotTiles(tiler).steps(here, STREAMS, 1))
+        rest = self.problem.part(row, covered, rows - covered)
+        if rest.extents[row] != 0:
+            steps += DotTiles(replace(tiler, problem=rest, row=row, lean_below=2)).steps(rest, 1, 1)
+        if isinstance(rows, int):
+            return steps
+        return (Scope((Let(self.distance, "quotient", rows, STREAMS), *steps)),)

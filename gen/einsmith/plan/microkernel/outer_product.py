@@ -7,18 +7,11 @@ from functools import cache, cached_property
 from einsmith.plan.ir.loops import Remainders, Runs, cover, even_runs, nest, repeat
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import (
-    Block,
-    Column,
-    Epilogue,
-    Schedule,
-    Solve,
-    SplitLoop,
-    StoreTile,
-    Vector,
-)
+from einsmith.plan.ir.schedule import Parameter, Schedule, parameters
+from einsmith.plan.ir.steps import Block, Column, Deferred, Epilogue, SplitLoop, StoreTile, Vector
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing, packings
 from einsmith.plan.microkernel.tiler import MOST_ROWS, Shape, Tiler
 
@@ -27,16 +20,16 @@ SCALAR_PENALTY = 1.25  # measured: scalar tiles fall further short of the model 
 
 Columns = tuple[Column, ...]
 Layout = tuple[tuple[Columns, float], ...]  # a row's strips, each with how often it repeats
-Body = Callable[[Problem], Block]
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    machine = solve.machine
     for lane, vector in _axes(problem, machine):
         tail = _tail(problem.extent(lane), vector, machine)
         for row in _row_letters(problem, lane):
             letters = [row, lane, *problem.summed]
             for packing in packings(problem, machine, letters, lane, vector, tail):
-                yield from _plans(problem, machine, solve, row, packing)
+                yield from _plans(problem, solve, row, packing)
 
 
 def _axes(problem: Problem, machine: Machine) -> Iterator[tuple[str | None, Vector]]:
@@ -190,18 +183,17 @@ class MicroPanels:
 
 
 def _plans(
-    problem: Problem, machine: Machine, solve: Solve, row: str | None, packing: Packing
+    problem: Problem, solve: Solver, row: str | None, packing: Packing
 ) -> Iterator[Schedule]:
     lane, vector = packing.lane, packing.vector
     outer = [x for x in problem.free if x not in (row, lane)]
     packed = packing.views(problem)
     step = max(reversed(problem.summed), key=lambda x: problem.typical([x]), default=None)
     step = problem.summed[-1] if step and problem.ordered else step
-    strips = MicroPanels(Tiler(packed, machine, vector, row, lane, step))
+    strips = MicroPanels(Tiler(packed, solve.machine, vector, row, lane, step))
     invariant = all(x not in problem.inputs[i].strides for i in packing.indices for x in outer)
     repeats = problem.typical(outer)
     pack_cycles = packing.cycles(problem, solve) * (1 if invariant else repeats)
-    extent = problem.extent(lane)
 
     for layout in _layouts(strips, packing.tail):
         heights = [strips.height(columns) for columns, _ in layout]
@@ -209,21 +201,35 @@ def _plans(
             continue
         cycles = sum(c * count for (c, _), (_, count) in zip(heights, layout, strict=True))
         cycles *= _cache_penalty(strips.tiler, layout) * (1 if vector.width else SCALAR_PENALTY)
-
-        def across(here: Problem, layout: Layout = layout) -> Block:
-            if isinstance(extent, int):
-                return _fixed_row(here, strips, layout)
-            return _run_time_row(here, strips, layout[0][0])
-
-        def steps(across: Body = across) -> Block:
-            if invariant:
-                return packing.around(problem, solve, lambda here: nest(here, outer, across))
-            return nest(problem, outer, lambda here: packing.around(here, solve, across))
-
-        label = _label(strips, layout, heights[-1][1]) + str(packing)
         yield Schedule(
-            label, cycles * repeats + pack_cycles, steps, vector.width <= 16 and not packing.indices
+            "outer-product micro-kernel",
+            _parameters(strips, layout, heights[-1][1], packing),
+            cycles=cycles * repeats + pack_cycles,
+            body=(_OuterProduct(problem, strips, layout, outer, packing, invariant, solve),),
+            short_vectors=vector.width <= 16 and not packing.indices,
         )
+
+
+@dataclass(frozen=True)
+class _OuterProduct(Deferred):
+    problem: Problem
+    strips: MicroPanels
+    layout: Layout
+    outer: list[str]  # the letters of the loops around the tiles
+    packing: Packing
+    packs_once: bool  # outside those loops, since what is packed does not move with them
+    solve: Solver
+
+    def outline(self) -> Block:
+        problem, outer, packing, solve = self.problem, self.outer, self.packing, self.solve
+        if self.packs_once:
+            return packing.around(problem, solve, lambda here: nest(here, outer, self._across))
+        return nest(problem, outer, lambda here: packing.around(here, solve, self._across))
+
+    def _across(self, here: Problem) -> Block:
+        if isinstance(here.extent(self.packing.lane), int):
+            return _fixed_row(here, self.strips, self.layout)
+        return _run_time_row(here, self.strips, self.layout[0][0])
 
 
 def _layouts(strips: MicroPanels, tail: Column | None) -> Iterator[Layout]:
@@ -317,18 +323,25 @@ def _run_time_row(problem: Problem, strips: MicroPanels, widest: Columns) -> Blo
     return (SplitLoop(counter, extent, tuple(bodies), rest),)
 
 
-def _label(strips: MicroPanels, layout: Layout, most: int) -> str:
+def _parameters(
+    strips: MicroPanels, layout: Layout, most: int, packing: Packing
+) -> dict[str, Parameter]:
     tiler, columns = strips.tiler, layout[-1][0]
     rows = even_runs(tiler.problem.typical([tiler.row]), most)[-1][0]
     widths = "+".join(dict.fromkeys(str(len(columns)) for columns, _ in layout))
     last = columns[-1]
-    tail = ""
+    tail = {}
     if last.used is not None:
-        tail = ", rows overrun" if strips.overruns(columns) else ", partial tail"
+        tail = {"overrunning_rows" if strips.overruns(columns) else "partial_tail": True}
     elif last.offset != last.home:
-        tail = ", overlapping tail"
+        tail = {"overlapping_tail": True}
     elif last.width != tiler.vector.width:
-        tail = ", narrower tail"
-    along = f" along {tiler.column}" if tiler.column else ""
-    unrolling = tiler.unrolling(strips.tile(rows, columns)[1])
-    return f"{tiler.vector}{along}, tiles of {rows}x{widths}{tail}, {unrolling}"
+        tail = {"narrower_tail": True}
+    return parameters(
+        vector=str(tiler.vector),
+        along=tiler.column,
+        tile=f"{rows}x{widths}",
+        **tail,
+        **tiler.unrolling(strips.tile(rows, columns)[1]),
+        packed=packing.operands,
+    )

@@ -7,7 +7,8 @@ from itertools import product as choices
 from einsmith.model.dtypes import I16
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
-from einsmith.plan.ir.steps import Block, Column, Schedule, Scope, Scratch, Solve, Vector
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Block, Column, Scope, Scratch, Vector
 from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.plan.microkernel.tiler import operand_name
 
@@ -41,13 +42,13 @@ class Packing:
         for index in self.indices:
             view, count = self._layout(problem, index)
             steps += (Scratch(view.pointer, view.dtype, count),)
-            for plan in self._plans(problem, index, solve):
-                steps += plan.steps()
+            steps += tuple(self._plans(problem, index, solve))
         inner = body(self.views(problem))
         return (Scope(steps + inner),) if steps else inner
 
-    def __str__(self) -> str:
-        return "".join(f", {operand_name(index)} packed" for index in self.indices)
+    @property
+    def operands(self) -> tuple[str, ...]:
+        return tuple(map(operand_name, self.indices))
 
     def _layout(self, problem: Problem, index: int) -> tuple[View, int]:
         source = problem.inputs[index]

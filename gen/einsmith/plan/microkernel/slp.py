@@ -9,15 +9,15 @@ from einsmith.plan.ir.loops import nest, repeat
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View, dense_strides
 from einsmith.plan.ir.roles import roles
+from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import (
     Bind,
     Block,
+    Deferred,
     Instruction,
     Read,
     Repeat,
-    Schedule,
     Scope,
-    Solve,
     SplitLoop,
     Step,
     Value,
@@ -26,6 +26,7 @@ from einsmith.plan.ir.steps import (
 )
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.shuffles import ShuffleSynthesiser
 from einsmith.plan.microkernel.ssa import Labels, SsaBlock
 from einsmith.plan.microkernel.tiler import operand_name
@@ -42,10 +43,9 @@ class Item:
     batch: str | None  # the next letter out, along which items are grouped
 
 
-def candidates(
-    problem: Problem, machine: Machine, solve: Solve, to_beat: float
-) -> Iterator[Schedule]:
-    """Wirings are slow to work out, so those that cannot take under `to_beat` cycles are not."""
+def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Schedule]:
+    """Shuffles are slow to work out, so those that cannot beat `tiled` are not."""
+    machine = solve.machine
     item = _item(problem) if _is_plain(problem, machine) else None
     if item is None or problem.resumes:
         return
@@ -58,13 +58,13 @@ def candidates(
         too_wide = (
             not item.batch and vector.width > 16 and 2 * outputs * most_copies <= vector.lanes
         )
-        if least > to_beat or too_wide or _tiles_suit(problem, item, vector.lanes):
+        if least > tiled.cycles or too_wide or _tiles_suit(problem, item, vector.lanes):
             continue
         filling = vector.lanes // math.gcd(vector.lanes, outputs) if item.batch else 1
         for group, copies in choices(sorted({1, filling}), sorted({1, most_copies})):
             small = group * outputs * terms <= MOST_VECTORS * vector.lanes
             if small and group <= problem.typical([item.batch]):
-                yield _plan(problem, machine, solve, vector, item, group, copies)
+                yield _plan(problem, solve.tiled, vector, item, group, copies)
 
 
 def _is_plain(problem: Problem, machine: Machine) -> bool:
@@ -106,16 +106,10 @@ def _tiles_suit(problem: Problem, item: Item, lanes: int) -> bool:
 
 
 def _plan(
-    problem: Problem,
-    machine: Machine,
-    solve: Solve,
-    vector: Vector,
-    item: Item,
-    group: int,
-    copies: int,
+    problem: Problem, solve: Solver, vector: Vector, item: Item, group: int, copies: int
 ) -> Schedule:
     """`group` items at a time, with `copies` terms of each sum side by side in a vector."""
-    batch, inner = item.batch, item.inner
+    batch, inner, machine = item.batch, item.inner, solve.machine
     outer = [x for x in problem.free if x != batch and x not in inner]
     first = problem.part(batch, 0, group) if batch else problem
     letters = [x for x in problem.free if x not in outer]
@@ -124,46 +118,70 @@ def _plan(
         operand_name(i) for i, v in enumerate(problem.inputs) if batch and batch not in v.strides
     }
     setup, body = _hoist(ssa, still)
-
-    def binds(here: Problem, hoisted: bool) -> Block:
-        named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
-        return tuple(Bind(name, view) for name, view in named if (name in still) == hoisted)
-
-    def one(here: Problem) -> Block:
-        return (Scope((*binds(here, False), *output_binds(here), *(step for step, _ in body))),)
-
-    def run(here: Problem) -> Block:
-        if batch is None:
-            return one(here)
-        extent, counter = here.extents[batch], here.fresh(f"i_{batch}")
-
-        def rest(start: Number, count: int) -> Block:
-            part = here.part(batch, start, count)
-            for letter in outer:
-                part = part.part(letter, 0, 1)
-            return solve(part).steps() if count else ()
-
-        steps: Block
-        if isinstance(extent, int):
-            steps = repeat(counter, 0, extent // group, group, lambda i: one(here.at({batch: i})))
-            steps += rest(extent - extent % group, extent % group)
-        else:
-            bodies = [(group, one(here.at({batch: variable(counter)})))]
-            bodies += [(1, rest(variable(counter), 1))] if group > 1 else []
-            steps = (SplitLoop(counter, extent, tuple(bodies)),)
-        return (Scope((*binds(here, True), *setup, *steps)),)
-
     work = Work(overhead=3)
     for _, cost in body:
         work = work.plus(cost)
     latency = machine.target.latency * problem.typical(problem.summed) / copies
     cycles = work.cycles(machine.target, latency) * problem.typical([batch, *outer]) / group
-    label = f"{vector} across {','.join(letters)}, by shuffles"
-    label += f", {group} of {batch} at a time" * (group > 1)
-    label += f", {copies} terms side by side" * (copies > 1)
-    return Schedule(
-        label, cycles + len(setup) / 2, lambda: nest(problem, outer, run), vector.width <= 16
+    chosen = parameters(
+        vector=str(vector),
+        across=",".join(letters),
+        items=group > 1 and group,
+        batch=group > 1 and batch,
+        terms_in_lanes=copies > 1 and copies,
     )
+    code = tuple(step for step, _ in body)
+    items = _Items(problem, batch, group, outer, still, setup, code, solve)
+    cycles += len(setup) / 2
+    return Schedule("SLP vectorisation", chosen, (), cycles, (items,), vector.width <= 16)
+
+
+@dataclass(frozen=True)
+class _Items(Deferred):
+    """The loops that run a straight-line block on `count` items of the batch at a time."""
+
+    problem: Problem
+    batch: str | None
+    count: int
+    outer: list[str]
+    invariant: set[str]  # the inputs that all items share
+    setup: Block  # the instructions that depend on those alone
+    code: Block
+    solve: Solver  # for the items that are left over
+
+    def outline(self) -> Block:
+        return nest(self.problem, self.outer, self._run)
+
+    def _binds(self, here: Problem, hoisted: bool) -> Block:
+        named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
+        return tuple(Bind(x, view) for x, view in named if (x in self.invariant) == hoisted)
+
+    def _one(self, here: Problem) -> Block:
+        return (Scope((*self._binds(here, False), *output_binds(here), *self.code)),)
+
+    def _run(self, here: Problem) -> Block:
+        batch, count = self.batch, self.count
+        if batch is None:
+            return self._one(here)
+        extent, counter = here.extents[batch], here.fresh(f"i_{batch}")
+
+        def group(start: Number) -> Block:
+            return self._one(here.at({batch: start}))
+
+        def rest(start: Number, left: int) -> Block:
+            part = here.part(batch, start, left)
+            for letter in self.outer:
+                part = part.part(letter, 0, 1)
+            return (self.solve(part),) if left else ()
+
+        if isinstance(extent, int):
+            steps = repeat(counter, 0, extent // count, count, group)
+            steps += rest(extent - extent % count, extent % count)
+        else:
+            bodies = [(count, group(variable(counter)))]
+            bodies += [(1, rest(variable(counter), 1))] if count > 1 else []
+            steps = (SplitLoop(counter, extent, tuple(bodies)),)
+        return (Scope((*self._binds(here, True), *self.setup, *steps)),)
 
 
 def _offsets(problem: Problem, view: View, letters: list[str]) -> list[int]:

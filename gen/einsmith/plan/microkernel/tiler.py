@@ -10,6 +10,7 @@ from einsmith.plan.ir.kpack import PAIR, SHORT, KPack
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple, variable
 from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.schedule import Parameter, parameters
 from einsmith.plan.ir.steps import (
     Bias,
     Bind,
@@ -334,15 +335,21 @@ class Tiler:
         if shape.rows < self.lean_below or self.machine.small:
             return 1
         turns = ceil_div(min(LOOP_BODY, limit // 4), shape.cells * shape.splits * self.parts)
-        if limit >= 64:
+        if self.machine.target.big_core:
             turns = max(turns, ceil_div(self._steps, MOST_TRIPS * shape.splits))
         return shape.splits * min(turns, max(1, 4 // shape.splits))
 
-    def unrolling(self, shape: Shape) -> str:
+    def unrolling(self, shape: Shape) -> dict[str, Parameter]:
+        """How the sum is unrolled, as parameters of a schedule."""
         if self.step is None:
-            return "no sum"
-        how = "written out" if self._written_out(shape) else f"unrolled by {self._unroll(shape)}"
-        return f"{self.step} {how}" + (f" in {shape.splits} sums" if shape.splits > 1 else "")
+            return {"elementwise": True}
+        whole = self._written_out(shape)
+        return parameters(
+            sum=self.step,
+            fully_unrolled=whole,
+            unroll=None if whole else self._unroll(shape),
+            accumulators=shape.splits > 1 and shape.splits,
+        )
 
     def _may_overrun(self, shape: Shape) -> bool:
         """Whether every step but the last is followed by enough elements to fill its vector."""

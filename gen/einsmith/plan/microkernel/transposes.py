@@ -1,29 +1,25 @@
 """Copies whose source runs along another letter than the output: transpose in registers."""
 
+import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
-from einsmith.plan.ir.loops import branch, nest, repeat
+from einsmith.plan.ir.loops import lazy_branch, nest, repeat
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import (
-    Bind,
-    Block,
-    Schedule,
-    Scope,
-    Solve,
-    SplitLoop,
-    Test,
-    Value,
-    Vector,
-)
+from einsmith.plan.ir.schedule import Schedule, parameters, ranked
+from einsmith.plan.ir.steps import Bind, Block, Deferred, Scope, SplitLoop, Test, Value, Vector
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver
+from einsmith.plan.microkernel import outer_product
 from einsmith.plan.microkernel.ssa import SsaBlock
 
 WRITTEN_OUT = 6  # patches up to which there is no loop, so that scratch can stay in registers
 
 
-def candidates(problem: Problem, machine: Machine, fallback: Solve) -> Iterator[Schedule]:
-    """`fallback` solves the problem when a run-time extent is less than one patch."""
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    machine = solve.machine
     if (
         len(problem.inputs) != 1
         or problem.summed
@@ -34,46 +30,78 @@ def candidates(problem: Problem, machine: Machine, fallback: Solve) -> Iterator[
     source, output = problem.inputs[0], problem.output
     across = next((x for x in problem.free if source.runs_along(x)), None)
     lane = problem.innermost
-    if across is None or lane is None or across == lane or lane not in source.strides:
+    if (
+        machine.small
+        or across is None
+        or lane is None
+        or across == lane
+        or lane not in source.strides
+    ):
         return
     for vector in machine.vectors(problem):
         fits = vector.lanes == output.padded or problem.typical([lane]) >= vector.lanes
         readable = machine.read_form(source, across, vector) != "lanes"
         if fits and readable and problem.work == problem.accumulator:
-            yield _plan(problem, machine, fallback, vector, lane, across)
+            yield _Transpose(problem, solve, vector, lane, across).schedule()
             if machine.target.wide_shuffle_cost <= 1 or output.padded:
                 return
 
 
-def _plan(
-    problem: Problem, machine: Machine, fallback: Solve, vector: Vector, lane: str, across: str
-) -> Schedule:
-    outer = [x for x in problem.free if x not in (lane, across)]
-    rows = min(vector.lanes, problem.typical([lane]))
-    depth = vector.block
-    if isinstance(problem.extents[across], int):
-        depth = min(depth, problem.typical([across]))
-    patches = ceil_div(problem.typical([lane]), rows) * ceil_div(problem.typical([across]), depth)
+@dataclass(frozen=True)
+class _Transpose(Deferred):
+    problem: Problem
+    solve: Solver
+    vector: Vector
+    lane: str  # along which the output is contiguous
+    across: str  # and the source
 
-    def patch(here: Problem, skip: int = 0) -> Block:
-        ssa = _patch(here, machine, vector, lane, across, rows, depth, skip)
-        binds = (Bind("a", here.inputs[0]), Bind("out", here.output, writable=True))
-        return (Scope(binds + tuple(step for step, _ in ssa.steps)),)
+    @cached_property
+    def _shape(self) -> tuple[int, int]:
+        """A patch's extents along `lane` and `across`."""
+        extent, depth = self.problem.extents[self.across], self.vector.block
+        rows = min(self.vector.lanes, self.problem.typical([self.lane]))
+        return rows, min(depth, extent) if isinstance(extent, int) else depth
 
-    def sweep(here: Problem) -> Block:
-        few = patches <= WRITTEN_OUT
-        return _clamped(here, lane, rows, few, lambda p, _: _clamped(p, across, depth, few, patch))
+    @property
+    def _patches(self) -> int:
+        extents = (self.problem.typical([x]) for x in (self.lane, self.across))
+        return math.prod(map(ceil_div, extents, self._shape))
 
-    def steps() -> Block:
-        tests = [
-            Test("at_least", problem.extents[lane], rows),
-            Test("at_least", problem.extents[across], depth),
-        ]
-        return branch(tests, lambda: nest(problem, outer, sweep), lambda: fallback(problem).steps())
+    @property
+    def _outer(self) -> list[str]:
+        return [x for x in self.problem.free if x not in (self.lane, self.across)]
 
-    cycles = _patch(problem, machine, vector, lane, across, rows, depth).work.cycles(machine.target)
-    label = f"{vector} along {lane}, transposed in patches of {rows}x{depth}"
-    return Schedule(label, cycles * patches * problem.typical(outer), steps)
+    def _ssa(self, here: Problem, skip: int = 0) -> SsaBlock:
+        machine = self.solve.machine
+        return _patch(here, machine, self.vector, self.lane, self.across, *self._shape, skip)
+
+    def schedule(self) -> Schedule:
+        cycles = self._ssa(self.problem).work.cycles(self.solve.machine.target)
+        cycles = cycles * self._patches * self.problem.typical(self._outer)
+        chosen = parameters(
+            vector=str(self.vector), along=self.lane, tile="{}x{}".format(*self._shape)
+        )
+        return Schedule("in-register transpose", chosen, (), cycles, (self,))
+
+    def outline(self) -> Block:
+        problem, lane, across = self.problem, self.lane, self.across
+        (rows, depth), few = self._shape, self._patches <= WRITTEN_OUT
+
+        def patch(here: Problem, skip: int = 0) -> Block:
+            binds = (Bind("a", here.inputs[0]), Bind("out", here.output, writable=True))
+            return (Scope(binds + tuple(step for step, _ in self._ssa(here, skip).steps)),)
+
+        def sweep(here: Problem) -> Block:
+            return _clamped(
+                here, lane, rows, few, lambda p, _: _clamped(p, across, depth, few, patch)
+            )
+
+        # A run-time extent may be less than one patch.
+        return lazy_branch(
+            [Test("at_least", problem.extents[x], n) for x, n in ((lane, rows), (across, depth))],
+            lambda: nest(problem, self._outer, sweep),
+            lambda: (ranked(outer_product.candidates(problem, self.solve))[0],),
+        )
 
 
 def _clamped(

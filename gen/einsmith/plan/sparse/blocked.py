@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Schedule, Scope, Scratch, Solve, WhenZero
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Scope, Scratch, WhenZero
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse.blocked_csr import BlockedCsr
 from einsmith.plan.sparse.blocked_unrolled import BlockedSpmm, VectorBlock
@@ -87,10 +88,7 @@ def _if_finite(
         Problem(extents, (source,), total, "mul", "add", work, work, bounds=problem.bounds)
     )
     check = solve(Problem({}, (total, total), total, "sub", "add", work, work))
-
-    def steps() -> Block:
-        choice = WhenZero(total, fast.steps(), exact.steps())
-        return (Scope((Scratch(total.pointer, work, 1), *summing.steps(), *check.steps(), choice)),)
-
+    choice = WhenZero(total, (fast,), (exact,))
+    body = (Scope((Scratch(total.pointer, work, 1), summing, check, choice)),)
     cycles = fast.cycles + summing.cycles + check.cycles
-    return Schedule(f"{fast.label} when finite, else {exact.label}", cycles, steps)
+    return Schedule("finiteness test", {}, (fast, exact), cycles, body)

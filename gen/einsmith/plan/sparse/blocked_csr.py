@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from einsmith.model.dtypes import Scalar
 from einsmith.plan.constants import data
@@ -10,15 +10,16 @@ from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.loops import cover, even_runs, nest, repeat
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import (
     Bind,
     Block,
     Clear,
     Constant,
+    Deferred,
     Fetch,
     Form,
     Loop,
-    Schedule,
     Scope,
     Step,
     Value,
@@ -37,7 +38,7 @@ LOOP_CYCLES = 4  # to begin and end one
 
 
 @dataclass(frozen=True)
-class BlockedCsr:
+class BlockedCsr(Deferred):
     """For a constant with one summed letter, and just the lanes' letter besides."""
 
     product: Product
@@ -72,16 +73,15 @@ class BlockedCsr:
         outer = [x for x in self.product.others if x != self.row]
         heights = even_runs(problem.typical([self.row]), self._height)
         cycles = sum(count * self._cycles(rows) for rows, count in heights)
-        count = sum(map(len, self.stripes.values()))
-        label = f"{lanes.vector} along {lanes.letter}, {count} vectors that are not 0, from tables"
+        cycles *= problem.typical(outer)
+        chosen = {**lanes.parameters, "blocks": sum(map(len, self.stripes.values()))}
+        short = lanes.vector.width <= 16
+        return Schedule("vector-blocked CSR SpMM", chosen, (), cycles, (self,), short)
 
-        def down(here: Problem) -> Block:
-            return cover(here, self.row, self._height, self._across)
-
-        def steps() -> Block:
-            return (Scope((*self._constants(), *nest(problem, outer, down))),)
-
-        return Schedule(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
+    def outline(self) -> Block:
+        outer = [x for x in self.product.others if x != self.row]
+        down = partial(cover, letter=self.row, most=self._height, body=self._across)
+        return (Scope((*self._constants(), *nest(self.product.problem, outer, down))),)
 
     def _cycles(self, rows: int) -> float:
         lanes, target, piece = self.lanes, self.lanes.machine.target, self.lanes.whole(1)[0]

@@ -12,7 +12,8 @@ from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.loops import cover, even_runs, nest
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Bind, Block, Constant, Form, Schedule, Scope, Value, output_binds
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import Bind, Block, Constant, Deferred, Form, Scope, Value, output_binds
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.microkernel.sums import Sums
 from einsmith.plan.sparse.lanes import Lanes, Piece
@@ -31,7 +32,7 @@ class VectorBlock(NamedTuple):
 
 
 @dataclass(frozen=True)
-class BlockedSpmm:
+class BlockedSpmm(Deferred):
     """Tiles of `height` indices of `row` by as many stripes as the registers then hold."""
 
     product: Product
@@ -93,20 +94,19 @@ class BlockedSpmm:
                 cycles += count * work.cycles(target, max(layers) * lanes.latency)
         count = sum(len(stripe.columns) for stripe in self.stripes)
         shape = f"{self._rows[-1][0]}x{max(map(len, self._groups), default=0)}"
-        label = f"{lanes.vector} along {lanes.letter}, {count} vectors that are not 0"
-        label += f" in tiles of {shape}"
-
-        def steps() -> Block:
-            name, weights = problem.fresh("stripes"), list[Scalar]()
-            tiles = (
-                partial(self._down, group=x, table=name, weights=weights) for x in self._groups
-            )
-            body = tuple(step for down in tiles for step in nest(problem, outer, down))
-            return (Scope((Constant(name, data.listed(weights, problem.work)), *body)),)
-
+        chosen = parameters(**lanes.parameters, blocks=count, tile=shape, masked_zeros=self.clears)
         cycles *= code_penalty(self.operations, problem.typical(outer) * self._rows[-1][1])
-        label += ", lanes cleared" * self.clears
-        return Schedule(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
+        cycles *= problem.typical(outer)
+        return Schedule(
+            "vector-blocked SpMM", chosen, (), cycles, (self,), lanes.vector.width <= 16
+        )
+
+    def outline(self) -> Block:
+        problem, outer = self.product.problem, [x for x in self.product.others if x != self.row]
+        name, weights = problem.fresh("stripes"), list[Scalar]()
+        tiles = (partial(self._down, group=x, table=name, weights=weights) for x in self._groups)
+        body = tuple(step for down in tiles for step in nest(problem, outer, down))
+        return (Scope((Constant(name, data.listed(weights, problem.work)), *body)),)
 
     def _down(
         self, here: Problem, group: list[VectorBlock], table: str, weights: list[Scalar]

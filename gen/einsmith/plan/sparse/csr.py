@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from einsmith.plan.ir.loops import branch, nest
+from einsmith.plan.ir.loops import lazy_branch, nest
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import (
@@ -184,7 +184,7 @@ class CsrSpmm:
             form, place = self.lanes.epilogue(piece.type).read, piece.offset * stride
             sums.add(total, [sums.read("out", form, piece.type, place, piece.used)])
         body = (Scope((Bind("out", here.output), *sums.steps)),)
-        return branch([Test("at_least", here.accumulate, 1)], lambda: body)
+        return lazy_branch([Test("at_least", here.accumulate, 1)], lambda: body)
 
     def _any_term(self, here: Problem, term: Number, totals: list[dict[Piece, Value]]) -> Block:
         name, (*kinds, last) = self._name("kind"), self.section.kinds
@@ -209,7 +209,7 @@ class CsrSpmm:
 
     def _unroll(self, terms: int) -> int:
         machine = self.lanes.machine
-        if machine.small or machine.target.unroll_limit < 64:
+        if machine.small or not machine.target.big_core:
             return 1
         return terms if terms <= 4 else 4 if terms % 4 == 0 else 2
 
@@ -252,4 +252,4 @@ class CsrSpmm:
                     sums.add(total, factors, kind.sign < 0)
             return tuple(sums.steps)
 
-        return (*fetches, *branch(tests, lambda: nest(here, product.loose, body)))
+        return (*fetches, *lazy_branch(tests, lambda: nest(here, product.loose, body)))

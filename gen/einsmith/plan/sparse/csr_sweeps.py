@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from einsmith.plan.ir.loops import branch, nest
+from einsmith.plan.ir.loops import lazy_branch, nest
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.steps import Block, Fence, Let, Loop, Schedule, Scope, Test
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import Block, Deferred, Fence, Let, Loop, Scope, Test
 from einsmith.plan.sparse import sections
 from einsmith.plan.sparse.csr import CsrSpmm
 from einsmith.plan.sparse.lanes import MOST_STREAMS, Lanes
@@ -44,7 +45,7 @@ def candidates(product: Product, lanes: Lanes) -> Iterator[Schedule]:
 
 
 @dataclass(frozen=True)
-class CsrSweep:
+class CsrSweep(Deferred):
     product: Product
     lanes: Lanes
     sections: Sequence[Section]
@@ -69,20 +70,18 @@ class CsrSweep:
             cycles = max(
                 cycles, rows * problem.typical([lanes.letter]) * problem.work.size / FAR_BYTES
             )
-        along = f" along {lanes.letter}" if lanes.letter else ""
-        label = f"{lanes.vector}{along}, {terms} terms from tables"
-        label += f", up to {self.height} rows at a time" * (self.height > 1)
-        label += f", in {self._passes} passes" * (self._passes > 1)
+        rows, passes = (n > 1 and n for n in (self.height, self._passes))
+        chosen = parameters(**lanes.parameters, terms=terms, rows=rows, passes=passes)
+        cycles *= problem.typical(outer)
+        return Schedule("CSR SpMM", chosen, (), cycles, (self,), lanes.vector.width <= 16)
 
-        def steps() -> Block:
-            sweep = self
-            if self._is_long and self._is_followed and self._passes == 1:
-                sweep = replace(self, sections=list(map(sections.by_neighbours, self.sections)))
-            if self._prefetches:
-                sweep = replace(self, sections=sections.with_prefetches(self.sections))
-            return nest(problem, outer, sweep._along) if self.sections else ()
-
-        return Schedule(label, cycles * problem.typical(outer), steps, lanes.vector.width <= 16)
+    def outline(self) -> Block:
+        sweep, outer = self, [x for x in self.product.others if x != self.lanes.letter]
+        if self._is_long and self._is_followed and self._passes == 1:
+            sweep = replace(self, sections=list(map(sections.by_neighbours, self.sections)))
+        if self._prefetches:
+            sweep = replace(self, sections=sections.with_prefetches(self.sections))
+        return nest(self.product.problem, outer, sweep._along) if self.sections else ()
 
     @property
     def _is_long(self) -> bool:
@@ -138,7 +137,7 @@ class CsrSweep:
         def streaming() -> Block:
             return (*self._blocks(here, replace(lanes, streams=True)), Fence(lanes.vector))
 
-        return branch(tests, streaming, lambda: self._blocks(here, lanes))
+        return lazy_branch(tests, streaming, lambda: self._blocks(here, lanes))
 
     def _blocks(self, here: Problem, lanes: Lanes) -> Block:
         letter, grain = lanes.letter or "", GRAIN * lanes.vector.lanes

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from einsmith.plan.constants import data
 from einsmith.plan.constants.layouts import everything, swapped
@@ -10,18 +10,19 @@ from einsmith.plan.constants.window import Axis, is_constant, is_vast
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
+from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import (
     Block,
     Branch,
     Constant,
+    Deferred,
     Hold,
     Index,
-    Schedule,
     Scope,
     Scratch,
-    Solve,
     Test,
 )
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.sparse.listing import Listing, Position
 from einsmith.plan.transform import blocking
 
@@ -37,7 +38,7 @@ def is_all_read(view: View) -> bool:
     return known.values.count(None) == len(known.values)
 
 
-def plan(problem: Problem, view: View, solve: Solve) -> Schedule:
+def plan(problem: Problem, view: View, solve: Solver) -> Schedule:
     """Solve with a copy of `view` in scratch, a block at a time."""
     letters = list(view.strides)
     most = problem.scratch // 2 // view.dtype.size
@@ -57,14 +58,21 @@ def plan(problem: Problem, view: View, solve: Solve) -> Schedule:
     whole = View(name, view.dtype, dense_strides(letters, room), scratch=True)
     inner = solve(swapped(problem, view, replace(whole, cast=view.cast)))
     copying = copy(replace(view, cast=None), whole, problem)
-    fill = _entry_by_entry if is_vast(view) else _element_by_element
-
-    def steps() -> Block:
-        scratch = Scratch(name, view.dtype, problem.typical(letters))
-        return (Scope((scratch, *fill(copying, stem, solve), *inner.steps())),)
-
+    scratch = Scratch(name, view.dtype, problem.typical(letters))
+    body = (Scope((scratch, _Densify(copying, stem, solve), inner)),)
     cycles = inner.cycles + CYCLES * problem.typical(letters)
-    return Schedule(f"{stem} written out in full; {inner.label}", cycles, steps)
+    return Schedule("densified operand", {"operand": stem}, (inner,), cycles, body)
+
+
+@dataclass(frozen=True)
+class _Densify(Deferred):
+    copying: Problem
+    operand: str
+    solve: Solver
+
+    def outline(self) -> Block:
+        fill = _entry_by_entry if is_vast(self.copying.inputs[0]) else _element_by_element
+        return fill(self.copying, self.operand, self.solve)
 
 
 def _element_by_element(problem: Problem, stem: str, solve: Solve) -> Block:
@@ -129,7 +137,7 @@ def _entry_by_entry(problem: Problem, stem: str, solve: Solve) -> Block:
     zero = View(problem.fresh("zero"), view.dtype, {})
     steps = (
         Hold(zero.pointer, zero.dtype, 0),
-        *solve(replace(problem, inputs=(zero,))).steps(),
+        solve(replace(problem, inputs=(zero,))),
         Constant(name, data.listed(fixed.values(), view.dtype)),
         *nest(problem, [x for x in problem.extents if x != along], row),
     )
@@ -138,4 +146,4 @@ def _entry_by_entry(problem: Problem, stem: str, solve: Solve) -> Block:
 
 def _moved(source: View, here: Problem, solve: Solve) -> Block:
     """Copy one element to where the problem's output starts."""
-    return solve(copy(source, here.output.without(here.extents), here)).steps()
+    return (solve(copy(source, here.output.without(here.extents), here)),)

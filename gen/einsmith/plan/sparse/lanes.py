@@ -8,6 +8,7 @@ from typing import NamedTuple
 from einsmith.plan.ir.loops import repeat
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.schedule import Parameter, parameters
 from einsmith.plan.ir.steps import Block, Epilogue, Form, SplitLoop, StoreValue, Value, Vector
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
@@ -37,6 +38,10 @@ class Lanes:
     _works: dict[tuple[int | None, Vector, Number | None], Work] = field(
         default_factory=dict, init=False
     )
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return parameters(vector=str(self.vector), along=self.letter)
 
     @property
     def latency(self) -> float:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from einsmith.plan.constants import data
 from einsmith.plan.constants.window import Axis, Indices
-from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.loops import lazy_branch
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.steps import Block, Constant, Fetch, Let, Loop, Step, Test
@@ -73,7 +73,7 @@ class Listing:
                     position[axis.letter] = index
             positions.append(position)
         opening, first, stop = self._span()
-        inside = branch(tests, lambda: body(positions, group))
+        inside = lazy_branch(tests, lambda: body(positions, group))
         return (*opening, Loop(counter, first, stop, 1, (*fetches, *inside)))
 
     def _span(self) -> tuple[Sequence[Step], Number, Number]:

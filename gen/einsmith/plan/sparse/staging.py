@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
-from einsmith.plan.ir.steps import Block, Schedule, Scope, Scratch, Solve
+from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
+from einsmith.plan.ir.steps import Scratch
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse.product import Product
 from einsmith.plan.transform import blocking
@@ -24,11 +25,10 @@ def stretch(problem: Problem, letter: str, span: range) -> Problem:
     )
 
 
-def in_turn(plans: list[Schedule], label: str, opening: Block = ()) -> Schedule:
-    def steps() -> Block:
-        return (Scope((*opening, *(step for plan in plans for step in plan.steps()))),)
-
-    return Schedule(label, sum(plan.cycles for plan in plans), steps, all(x.narrow for x in plans))
+def scoped(parts: list[Schedule], main: Schedule, *scratch: Scratch) -> Schedule:
+    """One part after another in a scope. `main` is the one whose choices stand for the whole."""
+    short = all(part.short_vectors for part in parts)
+    return replace(in_turn(parts, main), short_vectors=short).after(*scratch)
 
 
 def changed_part(product: Product, solve: Solve, inner: Solve) -> Schedule | None:
@@ -58,8 +58,11 @@ def changed_part(product: Product, solve: Solve, inner: Solve) -> Schedule | Non
             plans.append(
                 solve(replace(part, extents=extents, inputs=(part.output,), operation="mul"))
             )
-    label = f"{row.letter} from {span.start} to {span.stop} by {plans[0].label}" if span else ""
-    return in_turn(plans, label or "an identity")
+    if not span:
+        return scoped(plans, Schedule("identity"))
+    return scoped(
+        plans, plans[0].under("changed rows", along=row.letter, start=span.start, stop=span.stop)
+    )
 
 
 @dataclass(frozen=True)
@@ -131,8 +134,8 @@ class Staging:
             inner = replace(inner, output=sums, accumulate=0, divisor=None, epilogue_ops=())
             after = self._copied_out(problem, sums, scratch)
         main = min(self.direct(inner), key=lambda plan: plan.cycles)
-        label = f"{main.label}, through scratch for {len(opening)}"
-        plan = in_turn([*before, main, *after], label, tuple(opening))
+        named = main.under("staging through scratch", operands=len(opening))
+        plan = scoped([*before, main, *after], named, *opening)
         return replace(plan, cycles=plan.cycles + FORWARDING * len(opening))
 
     def _copied_out(
@@ -148,4 +151,4 @@ class Staging:
         letters = sorted(problem.free, key=lambda x: x == upright.lane)
         made, view = blocking.temporary(problem, "upright_sums", letters)
         plans = [self.solve(copy(sums, view, problem)), self.solve(replace(last, inputs=(view,)))]
-        return [in_turn(plans, "", (made,))]
+        return [scoped(plans, plans[0], made)]

@@ -9,7 +9,8 @@ from einsmith.plan.constants import data
 from einsmith.plan.constants.window import fullness, is_constant
 from einsmith.plan.ir.loops import branch, each
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Hold, Schedule, Scope, Solve, Test, Vector
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Hold, Test, Vector
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse import blocked, csr_sweeps, lanes, staging, unrolled
 from einsmith.plan.sparse.lanes import MOST_STREAMS
@@ -126,7 +127,7 @@ def _from_tables(found: Product, choice: lanes.Lanes, solve: Solve) -> Iterator[
     if not found.mostly_empty or found.problem.accumulate == 1:
         return plans
     clearing = _clearing(found.problem, solve)
-    return (staging.in_turn([clearing, plan], plan.label) for plan in plans)
+    return (staging.scoped([clearing, plan], plan) for plan in plans)
 
 
 def _may_clear_first(problem: Problem) -> bool:
@@ -144,12 +145,8 @@ def _clearing(problem: Problem, solve: Solve) -> Schedule:
     zero = View(problem.fresh("zero"), problem.accumulator, {})
     extents = {x: problem.extents[x] for x in problem.free}
     whole = replace(problem, extents=extents, inputs=(zero,), accumulate=0, triangle=None)
-    plan = solve(whole)
-
-    def body() -> Block:
-        return (Scope((Hold(zero.pointer, zero.dtype, 0), *plan.steps())),)
-
-    return replace(plan, steps=lambda: branch([Test("equal", problem.accumulate, 0)], body))
+    plan = solve(whole).after(Hold(zero.pointer, zero.dtype, 0))
+    return replace(plan, body=branch([Test("equal", problem.accumulate, 0)], plan.body))
 
 
 def _turned(found: Product, machine: Machine, solve: Solve, in_place: bool) -> Iterator[Schedule]:

@@ -11,7 +11,8 @@ from einsmith.plan.constants import data
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Bind, Block, Constant, Schedule, Scope, Value, output_binds
+from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.steps import Bind, Block, Constant, Deferred, Scope, Value, output_binds
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.microkernel.sums import Sums
 from einsmith.plan.microkernel.tiler import operand_name
@@ -53,7 +54,7 @@ def candidates(product: Product, lanes: Lanes, in_place: bool) -> Iterator[Sched
 
 
 @dataclass(frozen=True)
-class UnrolledSpmm:
+class UnrolledSpmm(Deferred):
     product: Product
     lanes: Lanes
     groups: Sequence[Sequence[Row]]  # each is read whole before any of it is written
@@ -115,18 +116,18 @@ class UnrolledSpmm:
         streams = self.product.streams
         if streams > MOST_STREAMS and lanes.is_long(streams):
             cycles *= UNFOLLOWED
-        along = f" along {lanes.letter}" if lanes.letter else ""
         shape = f"{max(map(len, self.groups), default=0)}x{self.width}"
-        label = f"{lanes.vector}{along}, {self.product.count} terms written out in tiles of {shape}"
-
-        def steps() -> Block:
-            table = Constant(self._table, data.listed(self._weights, problem.work))
-            body = nest(problem, outer, self._across) if self.groups else ()
-            return (Scope((table, *body)),) if self._weights else body
-
+        chosen = {**lanes.parameters, "terms": self.product.count, "tile": shape}
         repeats = problem.typical(outer) * max(count for _, count, _ in self._runs)
         cycles *= problem.typical(outer) * code_penalty(self.operations, repeats)
-        return Schedule(label, cycles, steps, lanes.vector.width <= 16)
+        return Schedule("unrolled SpMM", chosen, (), cycles, (self,), lanes.vector.width <= 16)
+
+    def outline(self) -> Block:
+        problem = self.product.problem
+        outer = [x for x in self.product.others if x != self.lanes.letter]
+        table = Constant(self._table, data.listed(self._weights, problem.work))
+        body = nest(problem, outer, self._across) if self.groups else ()
+        return (Scope((table, *body)),) if self._weights else body
 
     @property
     def _table(self) -> str:

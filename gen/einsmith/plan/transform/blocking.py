@@ -1,12 +1,16 @@
 """Cut a problem into blocks, so that its scratch is bounded or its operands stay in the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from einsmith.plan.ir.loops import each, repeat
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
-from einsmith.plan.ir.steps import Block, Let, Loop, Schedule, Scope, Scratch, Solve
+from einsmith.plan.ir.roles import roles
+from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
+from einsmith.plan.ir.steps import Let, Loop, Scratch
+from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver
 
 BLOCK = 64  # the extent of a block along each letter, where nothing else decides it
 
@@ -16,27 +20,20 @@ def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Schedule:
     if ahead := problem.ahead_of(letter):
         return each(problem, ahead, solve)
     extent, counter = problem.extents[letter], problem.fresh(f"block_{letter}")
-    steps: Callable[[], Block]
     if isinstance(extent, int):
         size = next((n for n in range(size, size // 2, -1) if extent % n == 0 == n % 8), size)
         whole, left = divmod(extent, size)
         inner = solve(problem.part(letter, variable(counter) if whole > 1 else 0, size))
-
-        def steps() -> Block:
-            rest = solve(problem.part(letter, extent - left, left)).steps() if left else ()
-            return repeat(counter, 0, whole, size, lambda _: inner.steps()) + rest
-
+        body = repeat(counter, 0, whole, size, lambda _: (inner,))
+        body += (solve(problem.part(letter, extent - left, left)),) if left else ()
     else:
         length = problem.fresh(f"count_{letter}")
         part = problem.part(letter, variable(counter), variable(length) if size > 1 else 1, size)
         inner = solve(part)
-
-        def steps() -> Block:
-            clamp = (Let(length, "smaller", extent - variable(counter), size),) if size > 1 else ()
-            return (Loop(counter, 0, extent, size, clamp + inner.steps()),)
-
+        clamp = (Let(length, "smaller", extent - variable(counter), size),) if size > 1 else ()
+        body = (Loop(counter, 0, extent, size, (*clamp, inner)),)
     cycles = inner.cycles * problem.typical([letter]) / size
-    return Schedule(f"blocks of {size} along {letter}; {inner.label}", cycles, steps)
+    return Schedule("blocking", {"along": letter, "size": size}, (inner,), cycles, body)
 
 
 def shrunk(
@@ -89,8 +86,86 @@ def staged(problem: Problem, solve: Solve, long: int = 4 * BLOCK) -> Schedule:
             epilogue_ops=problem.epilogue_ops,
         )
     )
-    return Schedule(
-        f"summed in {'scratch' if scratch else 'the output'}; {summing.label}",
-        summing.cycles + finishing.cycles,
-        lambda: (Scope((*scratch, *summing.steps(), *finishing.steps())),),
+    whole = in_turn(
+        [summing, finishing],
+        summing.under("separate epilogue", sums_in="scratch" if scratch else "the output"),
     )
+    return whole.after(*scratch)
+
+
+def peeled_columns(problem: Problem, solve: Solver, _: Schedule) -> Iterator[Schedule]:
+    """Compute a product's last column or two apart, where they would cost a whole vector."""
+    lane, vectors = problem.innermost, solve.machine.vectors(problem)
+    extent = problem.extent(lane)
+    if not (lane and vectors and isinstance(extent, int) and roles(problem)):
+        return
+    lanes = vectors[0].lanes
+    left = extent % lanes
+    if extent > lanes and 0 < left <= lanes // 4 and problem.typical(problem.summed) >= lanes:
+        main = solve.tiled(problem.part(lane, 0, extent - left))
+        rest = solve.tiled(problem.part(lane, extent - left, left))
+        cycles = main.cycles + SECOND_PASS * rest.cycles
+        yield Schedule(
+            "column peeling", {"along": lane, "columns": left}, (main, rest), cycles, (main, rest)
+        )
+
+
+SECOND_PASS = 1.4  # measured: a short pass over the same rows overlaps little with the first
+STREAMS = 8  # rows of a matrix that the prefetcher follows at once
+PANEL_ROWS = 96  # a multiple of most tiles' heights
+
+Cut = tuple[str, int]  # a letter, and the extent of a block along it
+
+
+def leaves_the_cache(problem: Problem, machine: Machine) -> bool:
+    """Whether tiles would walk across an operand that is too large for the cache."""
+    return _cut(problem, machine) is not None
+
+
+def cache_blocks(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    if cut := _cut(problem, solve.machine):
+        yield blocked(problem, *cut, solve)
+
+
+def _cut(problem: Problem, machine: Machine) -> Cut | None:
+    lane = problem.innermost
+    if lane is None or not machine.vectors(problem):
+        return None
+    l1 = machine.target.l1_bytes // problem.work.size
+    return _squares(problem, lane, l1) or _panels(problem, lane, l1) or _streams(problem, lane, l1)
+
+
+def _squares(problem: Problem, lane: str, l1: int) -> Cut | None:
+    """A transpose goes by squares, so that both sides use whole cache lines."""
+    for view in problem.inputs:
+        along = next((x for x in problem.free if view.runs_along(x) and x != lane), None)
+        if along and lane in view.strides and problem.capacity([along, lane]) > l1:
+            for letter in (along, lane):
+                if problem.capacity([letter]) > BLOCK:
+                    return letter, BLOCK
+    return None
+
+
+def _panels(problem: Problem, lane: str, l1: int) -> Cut | None:
+    """A tall product goes by panels of rows, which stay in the cache from one strip to the next."""
+    found = roles(problem)
+    strips = 12 * 8 < problem.capacity([lane]) * problem.work.size < float("inf")
+    if found and strips and problem.capacity([found.m]) > 2 * PANEL_ROWS:
+        rows = problem.capacity([found.m]) * (problem.typical([lane]) + problem.typical([found.k]))
+        if rows > 8 * l1:
+            return found.m, PANEL_ROWS
+    return None
+
+
+def _streams(problem: Problem, lane: str, l1: int) -> Cut | None:
+    """A sum down the columns of a wide matrix goes by a few whole rows at a time."""
+    wide = problem.capacity([lane]) * problem.work.size > 1024
+    if not (wide and problem.resumable) or roles(problem):
+        return None
+    for view in problem.inputs:
+        for letter in reversed(problem.summed):
+            walks_down = view.runs_along(lane) and letter in view.strides
+            deep = problem.capacity([letter]) > 2 * STREAMS
+            if walks_down and deep and problem.capacity([letter, lane]) > 4 * l1:
+                return letter, STREAMS
+    return None

@@ -7,8 +7,10 @@ from einsmith.plan.ir.kpack import KPACKS, KPack
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Let, Schedule, Scope, Solve, Test
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import Let, Scope, Test
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver, Unsolved
 from einsmith.plan.microkernel import dot_product
 
 
@@ -43,27 +45,31 @@ class KPacking:
         part = problem.part(letter, 0, self._count, bound and max(1, bound // members))
         return replace(part, inputs=tuple(map(grouped, problem.inputs)), work=self.group)
 
-    def finished(self, main: Schedule, solve_singly: Solve) -> Schedule:
+    def finished(self, main: Schedule, solve_singly: Solver) -> Schedule:
         """`main`, a plan for the whole groups, and then the terms that are left over."""
         problem, letter, members = self.problem, self.letter, self.group.members
         extent, count = problem.extents[letter], self._count
         left = extent - members * count
-
-        def rest() -> Schedule:
-            length = 1 if members == 2 else left
-            return solve_singly(problem.part(letter, members * count, length, members - 1))
-
-        def steps() -> Block:
-            body = branch([Test("at_least", count, 1)], main.steps)
-            body += branch([Test("at_least", left, 1)], lambda: rest().steps())
-            if isinstance(extent, int):
-                return body
-            return (Scope((Let(self._name, "quotient", extent, members), *body)),)
-
-        cycles = main.cycles + (rest().cycles if isinstance(left, int) and left else 0)
-        return Schedule(
-            f"{letter} in {'pairs' if members == 2 else 'fours'}; {main.label}", cycles, steps
+        rest = problem.part(letter, members * count, 1 if members == 2 else left, members - 1)
+        last = (
+            solve_singly(rest) if isinstance(left, int) and left else Unsolved(rest, solve_singly)
         )
+        body = branch([Test("at_least", count, 1)], (main,))
+        body += branch([Test("at_least", left, 1)], (last,))
+        if not isinstance(extent, int):
+            body = (Scope((Let(self._name, "quotient", extent, members), *body)),)
+        cycles = main.cycles + (last.cycles if isinstance(last, Schedule) else 0)
+        chosen = parameters(along=letter, pairs=members == 2, quads=members == 4)
+        return Schedule("k-packing", chosen, (main,), cycles, body)
+
+
+def applies(problem: Problem, machine: Machine) -> bool:
+    return in_lanes(problem, machine) is not None
+
+
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    if packing := in_lanes(problem, solve.machine):
+        yield packing.finished(solve(packing.whole), solve.tiled)
 
 
 def in_lanes(problem: Problem, machine: Machine) -> KPacking | None:
@@ -71,14 +77,12 @@ def in_lanes(problem: Problem, machine: Machine) -> KPacking | None:
     return next((g for g in _packings(problem, machine) if machine.keeps_lanes(g.group)), None)
 
 
-def folded(
-    problem: Problem, machine: Machine, solve: Solve, solve_singly: Solve
-) -> Iterator[Schedule]:
+def dot_products(problem: Problem, solve: Solver, _: Schedule) -> Iterator[Schedule]:
     """Dot products by a word that may add a product to any lane, since they fold them all."""
-    for packing in _packings(problem, machine):
+    for packing in _packings(problem, solve.machine):
         if all(view.runs_along(packing.letter) for view in problem.inputs):
-            for plan in dot_product.candidates(packing.whole.simplified(), machine, solve):
-                yield packing.finished(plan, solve_singly)
+            for plan in dot_product.candidates(packing.whole.simplified(), solve):
+                yield packing.finished(plan, solve.tiled)
             return
 
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product, terms
 from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import (
     Bind,
     Block,
+    Deferred,
     Loop,
     Scope,
     SplitLoop,
@@ -26,7 +28,19 @@ STREAM_BYTES = 48 << 20  # of all operands together: by then the caches have los
 ITEM_BYTES = 1024  # of output: the few lines of such an item are each filled at once
 
 
-def streamed(problem: Problem, machine: Machine, body: Block) -> Block:
+@dataclass(frozen=True)
+class NonTemporal(Deferred):
+    """A schedule, and where that suits it, a copy with non-temporal stores for huge operands."""
+
+    problem: Problem
+    machine: Machine
+    schedule: Schedule
+
+    def outline(self) -> Block:
+        return _streamed(self.problem, self.machine, self.schedule.steps())
+
+
+def _streamed(problem: Problem, machine: Machine, body: Block) -> Block:
     """`body`, after a form of it for huge aligned operands if it is a loop over small items."""
     problem = problem.simplified()
     output, batch = problem.output, problem.free[:1]
@@ -43,7 +57,7 @@ def streamed(problem: Problem, machine: Machine, body: Block) -> Block:
     moving = (view for view in problem.views if batch[0] in view.strides)
     size = sum(v.dtype.size * product(problem.extents[x] for x in v.strides) for v in moving)
     huge = [Test("at_least", size, STREAM_BYTES)]
-    return branch(huge, lambda: (Streaming(output.pointer, vector, fast),)) + body
+    return branch(huge, (Streaming(output.pointer, vector, fast),)) + body
 
 
 @dataclass(frozen=True)

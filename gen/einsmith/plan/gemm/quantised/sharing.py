@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Invoke, Routine, Schedule, Solve
+from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.steps import Block, Deferred, Invoke, Routine
 from einsmith.plan.machine.machine import Machine
 
 
@@ -25,23 +26,26 @@ def shared(problem: Problem, machine: Machine, solve: Solve) -> Schedule:
         return solve(problem)
     plan = solve(general)
     name = f"layer_{_digest(general, machine)}"
-    *inputs, output = zip(general.views, problem.views, strict=True)
+    return replace(plan, body=(_Call(name, machine, general, plan, problem.views),))
 
-    def steps() -> Block:
-        if name not in machine.routines:
-            extents = ", ".join(str(extent) for extent in problem.extents.values())
-            machine.routines[name] = Routine(
-                name,
-                tuple((view.pointer, view.dtype) for view, _ in inputs),
-                (output[0].pointer, output[0].dtype),
-                (),
-                plan.steps(),
-                f"A layer of extents {extents}, from its two factors and what finishes them.",
-            )
-        passed = (replace(x, offset=x.offset - _into_padding(x)) for x in problem.views)
-        return (Invoke(machine.routines[name], tuple(passed), ()),)
 
-    return replace(plan, steps=steps)
+@dataclass(frozen=True)
+class _Call(Deferred):
+    name: str
+    machine: Machine
+    problem: Problem  # the routine's own
+    schedule: Schedule
+    arguments: tuple[View, ...]
+
+    def outline(self) -> Block:
+        name, routines = self.name, self.machine.routines
+        if name not in routines:
+            *inputs, output = ((view.pointer, view.dtype) for view in self.problem.views)
+            extents = ", ".join(map(str, self.problem.extents.values()))
+            note = f"A layer of extents {extents}, from its two factors and what finishes them."
+            routines[name] = Routine(name, tuple(inputs), output, (), self.schedule.steps(), note)
+        passed = (replace(x, offset=x.offset - _into_padding(x)) for x in self.arguments)
+        return (Invoke(routines[name], tuple(passed), ()),)
 
 
 def _digest(problem: Problem, machine: Machine) -> str:

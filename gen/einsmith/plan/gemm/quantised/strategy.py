@@ -1,8 +1,10 @@
 """Plan a layer. Its shape settles the tiles, so that a model of many layers builds quickly."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
-from einsmith.plan.constants.layouts import as_it_is, declaring, swapped
+from einsmith.plan.constants.layouts import as_it_is, swapped
 from einsmith.plan.gemm.prepacked import cut_in_two
 from einsmith.plan.gemm.quantised.input_tile import Widened, widened
 from einsmith.plan.gemm.quantised.recognise import Layer, layer_of
@@ -12,8 +14,10 @@ from einsmith.plan.ir.indexing import Indexing
 from einsmith.plan.ir.loops import nest, repeat
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Schedule, Scope, Solve
+from einsmith.plan.ir.schedule import Schedule, Solve, in_turn, parameters
+from einsmith.plan.ir.steps import Block, Deferred
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.outer_product import Columns, MicroPanels, whole_columns
 from einsmith.plan.microkernel.tiler import Tiler
 from einsmith.plan.transform.blocking import blocked
@@ -23,14 +27,17 @@ UNROLL_LIMIT = 48
 NEAR_STEPS = 5
 
 
-def plan(problem: Problem, machine: Machine, solve: Solve) -> Schedule | None:
-    """None if the problem is no layer."""
+def applies(problem: Problem, machine: Machine) -> bool:
     layer = layer_of(problem, machine)
     band = layer and widened(problem, layer, machine.target)
-    if not (layer and band and (band.run or layer.is_depthwise)):
-        return None
-    lean = replace(machine.target, unroll_limit=min(machine.target.unroll_limit, UNROLL_LIMIT))
-    return _Planner(layer, band, replace(machine, target=lean), solve).plan(problem)
+    return bool(layer and band and (band.run or layer.is_depthwise))
+
+
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    machine, target = solve.machine, solve.machine.target
+    if (layer := layer_of(problem, machine)) and (band := widened(problem, layer, target)):
+        lean = replace(target, unroll_limit=min(target.unroll_limit, UNROLL_LIMIT), big_core=False)
+        yield _Planner(layer, band, replace(machine, target=lean), solve).plan(problem)
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class _Planner:
         weights = packed(problem, layer, self.band.run)
         problem = swapped(problem, layer.views(problem)[1], weights.view)
         plan = shared(problem, self.machine, self._banded)
-        return declaring({weights.view.pointer: weights.make}, plan)
+        return plan.after(weights)
 
     def _banded(self, problem: Problem) -> Schedule:
         band, data = self.band, self.layer.views(problem)[0]
@@ -59,11 +66,7 @@ class _Planner:
         plans = [self._blocks(problem, band.cut)]
         if data.indexing or band.overruns:
             plans.insert(0, self.solve(band.clearing()))
-        return Schedule(
-            plans[-1].label,
-            sum(part.cycles for part in plans),
-            lambda: (Scope((band.scratch, *(step for part in plans for step in part.steps()))),),
-        )
+        return in_turn(plans, plans[-1]).after(band.scratch)
 
     def _blocks(self, problem: Problem, letters: list[str]) -> Schedule:
         if letters:
@@ -71,11 +74,8 @@ class _Planner:
             return blocked(problem, letters[0], size, lambda part: self._blocks(part, letters[1:]))
         copy, view = self.band.filled(problem)
         copying, tiles = self.solve(copy), self._tiles(self._grouped(problem, view))
-        return Schedule(
-            f"from a band of {self.band.scratch.dtype}; {tiles.label}",
-            copying.cycles + tiles.cycles,
-            lambda: copying.steps() + tiles.steps(),
-        )
+        dtype = self.band.scratch.dtype.name
+        return in_turn([copying, tiles], tiles.under("widened input tile", dtype=dtype))
 
     def _grouped(self, problem: Problem, view: View) -> Problem:
         """The problem that a tile sees, with `view` for its data."""
@@ -129,21 +129,32 @@ class _Planner:
             )
             return next(even, most)
 
-        def across(here: Problem) -> Block:
-            steps: Block = ()
-            start, counter = 0, here.fresh(f"i_{lane}")
-            for columns, times in layout:
-
-                def strip(index: Number, columns: Columns = columns) -> Block:
-                    there, rows = here.at({lane: index}), height(columns)
-                    return nest(there, inner, lambda p: strips.steps(p, columns, rows, "ends"))
-
-                steps += repeat(counter, start, times, len(columns) * vector.lanes, strip)
-                start += times * len(columns) * vector.lanes
-            return steps
-
         repeats = problem.typical([*outer, *inner, row])
         cycles = sum(strips.tile(height(c), c)[0] / height(c) * n * repeats for c, n in layout)
         first = layout[0][0]
-        label = f"{vector} along {lane}, tiles of {height(first)}x{len(first)}, weights in groups"
-        return Schedule(label, cycles, lambda: nest(problem, outer, across))
+        chosen = parameters(vector=str(vector), along=lane, tile=f"{height(first)}x{len(first)}")
+        tiles = [(columns, height(columns), times) for columns, times in layout]
+        body = nest(problem, outer, lambda here: (_Tiles(here, strips, tiles, inner),))
+        return Schedule("quantised GEMM", chosen, (), cycles, body)
+
+
+@dataclass(frozen=True)
+class _Tiles(Deferred):
+    problem: Problem
+    strips: MicroPanels
+    layout: list[tuple[Columns, int, int]]  # each kind of micro-panel, its tiles' rows, its count
+    inner: list[str]  # the letters of the loops that share one micro-panel
+
+    def outline(self) -> Block:
+        lane, lanes = self.strips.tiler.column or "", self.strips.tiler.vector.lanes
+        steps: Block = ()
+        start, counter = 0, self.problem.fresh(f"i_{lane}")
+        for columns, rows, times in self.layout:
+            panel = partial(self._panel, lane, columns, rows)
+            steps += repeat(counter, start, times, len(columns) * lanes, panel)
+            start += times * len(columns) * lanes
+        return steps
+
+    def _panel(self, lane: str, columns: Columns, rows: int, index: Number) -> Block:
+        there = self.problem.at({lane: index})
+        return nest(there, self.inner, lambda p: self.strips.steps(p, columns, rows, "ends"))

@@ -1,10 +1,11 @@
 """A layer's weights in the order in which its tiles read them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from einsmith.model.dtypes import I32
+from einsmith.model.dtypes import I32, Dtype
+from einsmith.model.operand import Known
 from einsmith.plan.constants import data
 from einsmith.plan.constants.layouts import grouped_bits
 from einsmith.plan.constants.window import Axis
@@ -12,15 +13,39 @@ from einsmith.plan.gemm.prepacked import MOST_WIDENED
 from einsmith.plan.gemm.quantised.recognise import FEW_ROWS, Layer
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, dense_strides
-from einsmith.plan.ir.steps import Data
+from einsmith.plan.ir.steps import Block, Constant, Data, Deferred
 
 GRAIN = 8  # lanes to which every target pads a row at least, so that most share one packing
 
 
 @dataclass(frozen=True)
-class Weights:
-    view: View
-    make: Callable[[], Data]
+class Weights(Deferred):
+    """Declares the packed weights that `view` reads."""
+
+    view: View = field(compare=False)
+    known: Known
+    dtype: Dtype
+    count: int
+    axes: tuple[Axis, ...]
+    starts: tuple[int, ...]  # of each k-packed term, among the known entries
+    strides: tuple[tuple[str, int], ...]
+    pitch: int  # from one k-pack to the next
+    members: int
+    fills_lanes: bool  # whether a k-pack is stored as one 32-bit number
+
+    def outline(self) -> Block:
+        return (Constant(self.view.pointer, data.remembered(self, self._data)),)
+
+    def _data(self) -> Data:
+        members, strides = self.members, dict(self.strides)
+        pieces = (
+            (start, self.axes, term // members * self.pitch + term % members, strides)
+            for term, start in enumerate(self.starts)
+        )
+        bits = data.arranged(self.known, self.dtype, self.count, pieces)
+        if self.fills_lanes and not self.pitch:  # the upper half of each pair meets the data's sign
+            return data.listed((value & 0xFFFF for value in bits), I32)
+        return Data(I32, grouped_bits(bits)) if self.fills_lanes else Data(self.dtype, bits)
 
 
 def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
@@ -44,16 +69,6 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
     starts = [offset]
     for x in run:
         starts = [start + i * steps[x] for start in starts for i in range(problem.typical([x]))]
-
-    def make() -> Data:
-        pitch = strides[run[-1]] if run else 0
-        places = (term // members * pitch + term % members for term in range(len(starts)))
-        pieces = ((start, axes, at, strides) for start, at in zip(starts, places, strict=True))
-        bits = data.arranged(known, dtype, count, pieces)
-        if whole and not run:  # the upper half of each pair meets the data's sign
-            return data.listed((value & 0xFFFF for value in bits), I32)
-        return Data(I32, grouped_bits(bits)) if whole else Data(dtype, bits)
-
     name = problem.fresh(f"packed_{old.pointer.removeprefix('p_')}")
     view = View(name, layer.work, dense_strides(room, room), padded=layer.vector.lanes)
     if not whole:
@@ -65,8 +80,8 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
             members=members,
             padded=view.padded,
         )
-    key = (known, dtype, axes, tuple(starts), tuple(strides.items()), members)
-    return Weights(view, lambda: data.remembered(key, make))
+    layout = (axes, tuple(starts), tuple(strides.items()), strides[run[-1]] if run else 0)
+    return Weights(view, known, dtype, count, *layout, members, whole)
 
 
 def _fixed(strides: Mapping[str, Number]) -> dict[str, int]:

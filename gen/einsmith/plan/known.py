@@ -7,20 +7,20 @@ from einsmith.plan.constants.layouts import as_it_is, swapped
 from einsmith.plan.constants.window import is_stored_whole, is_vast, window
 from einsmith.plan.gemm.prepacked import Prepacker
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Schedule, Solve
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.sparse import densify, strategies
 from einsmith.plan.sparse.product import is_sparse
 
 
-def applies(problem: Problem) -> bool:
+def applies(problem: Problem, _: Machine) -> bool:
     return any(view.entries for view in problem.views)
 
 
-def candidates(
-    problem: Problem, machine: Machine, solve: Solve, tiled: Solve
-) -> Iterator[Schedule]:
-    """`tiled` lays tiles over a problem as it is. An update in place may have no plan."""
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """An update in place may have no schedule."""
+    machine = solve.machine
 
     def in_full(view: View) -> Schedule:
         if is_stored_whole(view):
@@ -55,7 +55,7 @@ def candidates(
             return
         if is_stored_whole(view):
             index = next(n for n, other in enumerate(problem.inputs) if other is view)
-            yield from Prepacker(machine, solve, tiled).candidates(problem, index)
+            yield from Prepacker(machine, solve).candidates(problem, index)
         else:
             yield in_full(view)
 

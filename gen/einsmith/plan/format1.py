@@ -1,0 +1,78 @@
+"""The sentences by which tuning files of format 1 name schedules. They must never change.
+
+In a template, `{0}` is a child and `{name}` a parameter. A part in square brackets is left out if
+a parameter in it is absent, and is repeated for each item of one that is a tuple.
+"""
+
+import re
+
+from einsmith.plan.ir.schedule import Schedule
+
+_LANES = "{vector}[ along {along}]"
+_SUM = (
+    "[no sum{elementwise}][{sum} written out{fully_unrolled}][{sum} unrolled by {unroll}]"
+    "[ in {accumulators} sums][, {packed} packed]"
+)
+_TEMPLATES = {
+    "outer-product micro-kernel": _LANES + ", tiles of {tile}[, rows overrun{overrunning_rows}]"
+    "[, partial tail{partial_tail}][, overlapping tail{overlapping_tail}]"
+    "[, narrower tail{narrower_tail}], " + _SUM,
+    "dot-product micro-kernel": _LANES + ", {tile} dot products folded together, " + _SUM,
+    "multi-stream GEMV": _LANES + ", {streams} rows far apart[ when large, else {0}]",
+    "SLP vectorisation": "{vector} across {across}, by shuffles"
+    "[, {items} of {batch} at a time][, {terms_in_lanes} terms side by side]",
+    "in-register transpose": _LANES + ", transposed in patches of {tile}",
+    "column peeling": "{0}; the last {columns} of {along} by {1}",
+    "loop": "each {along} in turn; {0}",
+    "blocking": "blocks of {size} along {along}; {0}",
+    "separate epilogue": "summed in {sums_in}; {0}",
+    "k-packing": "{along} in [pairs{pairs}][fours{quads}]; {0}",
+    "lower triangle": "the lower triangle in bands of {rows}; {0}",
+    "mirror": "mirrored",
+    "threads": "threads along {along}; {0}",
+    "input tile": "from a copied band; {0}",
+    "border peeling": "borders of {along} apart; {0}",
+    "out of bounds": "nothing",
+    "GEMM driver": _LANES + ", shared strips of up to {panel_vectors} vectors, "
+    "packed in blocks of up to {kc} along {sum} when large",
+    "packed panel": "{0}, from a packed panel",
+    "prepacked constant": "{0}, {operand} stored as {layout}",
+    "widened input tile": "from a band of {dtype}; {0}",
+    "quantised GEMM": _LANES + ", tiles of {tile}, weights in groups",
+    "unrolled SpMM": _LANES + ", {terms} terms written out in tiles of {tile}",
+    "CSR SpMM": _LANES + ", {terms} terms from tables[, up to {rows} rows at a time]"
+    "[, in {passes} passes]",
+    "vector-blocked SpMM": _LANES + ", {blocks} vectors that are not 0 in tiles of {tile}"
+    "[, lanes cleared{masked_zeros}]",
+    "vector-blocked CSR SpMM": _LANES + ", {blocks} vectors that are not 0, from tables",
+    "finiteness test": "{0} when finite, else {1}",
+    "staging through scratch": "{0}, through scratch for {operands}",
+    "changed rows": "{along} from {start} to {stop} by {0}",
+    "identity": "an identity",
+    "densified operand": "{operand} written out in full; {0}",
+    "statement": "{target} by {0}",
+    "fused loop": "[blocks of {size} along {along}][for each {each}]; {0}",
+    "empty sum": "an empty sum",
+    "shared loops": "shared loops; {0}",
+}
+
+
+def label(schedule: Schedule) -> str:
+    """What format 1 calls it. One that uses a later strategy matches no entry of such a file."""
+    children = [label(child) for child in schedule.children]
+    if schedule.strategy == "sequence":
+        return "; ".join(children) or "nothing to do"
+    fields = {str(n): text for n, text in enumerate(children)} | dict(schedule.parameters)
+
+    def filled(match: re.Match[str]) -> str:
+        part = match[1] or match[0]
+        values = {name: fields.get(name) for name in re.findall(r"{(\w+)}", part)}
+        if None in values.values():
+            return ""
+        texts = [part]
+        for name, value in values.items():
+            items = value if isinstance(value, tuple) else ["" if value is True else str(value)]
+            texts = [text.replace(f"{{{name}}}", item) for text in texts for item in items]
+        return "".join(texts)
+
+    return re.sub(r"\[(.*?)]|{\w+}", filled, _TEMPLATES.get(schedule.strategy, "?"))

@@ -1,0 +1,77 @@
+"""A schedule: the way in which a problem is to be computed, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.steps import Block, Deferred, Scope, Step
+
+Parameter = int | str | tuple[str, ...]
+Key = tuple[str, tuple[tuple[str, str], ...], tuple["Key", ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule(Deferred):
+    """A strategy, its parameters, and the schedules of the smaller problems that it leaves.
+
+    Those three identify it. `children` lists one schedule for each choice that was made: the rest
+    of `body`, such as a loop's remainder or a copy into scratch, follows from them.
+    """
+
+    strategy: str
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    children: tuple[Schedule, ...] = ()
+    cycles: float = 0  # by the cost model
+    body: Block = ()
+    short_vectors: bool = False  # known to use no vector of over 16 bytes
+    order: int = 0  # which of a formula's orders of contraction it takes, from the cheapest
+    small: bool = False  # made for size, and to be compiled so
+
+    def outline(self) -> Block:
+        return self.body
+
+    @cached_property
+    def key(self) -> Key:
+        """Equal for two schedules of a problem that make the same choices."""
+        parameters = tuple((name, str(value)) for name, value in self.parameters.items())
+        return self.strategy, parameters, tuple(child.key for child in self.children)
+
+    def under(self, strategy: str, **given: Parameter | None) -> Schedule:
+        """A schedule with this one as its child, and so far with the same body and cost."""
+        return replace(self, strategy=strategy, parameters=parameters(**given), children=(self,))
+
+    def after(self, *declarations: Step) -> Schedule:
+        """The same, in a scope that opens with these."""
+        return replace(self, body=(Scope((*declarations, *self.body)),))
+
+    def tree(self) -> Iterator[Schedule]:
+        yield self
+        for child in self.children:
+            yield from child.tree()
+
+
+Solve = Callable[[Problem], Schedule]
+
+
+def parameters(**given: Parameter | None) -> dict[str, Parameter]:
+    """Those that apply: one that is None, False or empty is left out."""
+    return {
+        name: value
+        for name, value in given.items()
+        if value is not None and value is not False and value not in ("", ())
+    }
+
+
+def in_turn(parts: Sequence[Schedule], main: Schedule) -> Schedule:
+    """One part after another. `main` is the one whose choices stand for the whole."""
+    cycles = sum(part.cycles for part in parts)
+    return Schedule(main.strategy, main.parameters, main.children, cycles, tuple(parts))
+
+
+def ranked(schedules: Iterable[Schedule]) -> list[Schedule]:
+    """The distinct ones from the cheapest. Keys break ties, so no list's order matters."""
+    unique = {x.key: x for x in sorted(schedules, key=lambda x: -x.cycles)}
+    return sorted(unique.values(), key=lambda x: (x.cycles, x.key))

@@ -29,7 +29,7 @@ import numpy as np  # noqa: E402
 import tomlkit  # noqa: E402
 
 from einsmith import m4, targets  # noqa: E402
-from einsmith.emit.library import units  # noqa: E402
+from einsmith.build.pipeline import units  # noqa: E402
 from einsmith.read.table import read_table  # noqa: E402
 from formulas.rows import Row  # noqa: E402
 from kernels import tables, test_strategies  # noqa: E402

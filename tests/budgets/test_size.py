@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from einsmith import targets
-from einsmith.plan.library import Planner, routines, weight
+from einsmith.plan.ir.steps import routines, weight
+from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
 
 ROWS = """

@@ -10,7 +10,7 @@ from einsmith import targets
 from einsmith.build import anywhere
 from einsmith.build.library import sources
 from einsmith.plan.budgets import stack
-from einsmith.plan.library import Planner
+from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
 
 HERE = Path(__file__).parent

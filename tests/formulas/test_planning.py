@@ -12,8 +12,8 @@ from einsmith import targets
 from einsmith.errors import InputError
 from einsmith.paths import ROOT
 from einsmith.plan.ir.steps import Loop, Prefetch, Scratch, walk
-from einsmith.plan.library import Planner
 from einsmith.plan.lower.summary import summary
+from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
 
 STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"

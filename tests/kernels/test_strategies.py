@@ -5,7 +5,8 @@ import re
 import pytest
 
 from einsmith import targets
-from einsmith.plan.library import Planner, weight
+from einsmith.plan.ir.steps import weight
+from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
 from kernels.tables import KINDS, row, table
 

@@ -14,7 +14,7 @@ from einsmith.model.operand import Known
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.numbers import variable
 from einsmith.plan.ir.problem import Entries, EpilogueOp, Problem, View, dense_strides
-from einsmith.plan.library import Function, Planner
+from einsmith.plan.planner import Function, Planner
 from einsmith.plan.search import Search
 from einsmith.plan.transform import blocking
 from einsmith.read.table import read_table

@@ -9,7 +9,8 @@ from einsmith.harness.cases import Case, cases
 from einsmith.harness.layout import case_sizes
 from einsmith.plan.gemm.quantised import sharing
 from einsmith.plan.ir import steps
-from einsmith.plan.library import Function, Planner, routines
+from einsmith.plan.ir.steps import routines
+from einsmith.plan.planner import Function, Planner
 from einsmith.read.table import read_table
 from pointers.rows import rows
 from pointers.tracing import StrayError, trace

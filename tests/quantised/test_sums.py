@@ -11,8 +11,8 @@ import tomlkit
 
 from einsmith import targets
 from einsmith.model.dtypes import I32
-from einsmith.plan.library import Planner
 from einsmith.plan.lower.trees import nodes
+from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
 from einsmith.read.warnings import warnings
 from quantised.harness import Tensor, einsmith, native_target, row_of

@@ -7,7 +7,7 @@ import pytest
 
 from einsmith import targets
 from einsmith.errors import InputError
-from einsmith.plan.library import Planner
+from einsmith.plan.planner import Planner
 
 _TEXT = Path(__file__).with_name("advice.txt").read_text()
 CASES = [case.split("\n", 1) for case in _TEXT.split("\n\n")[1:]]

@@ -19,7 +19,7 @@ from pathlib import Path
 from einsmith import targets
 from einsmith.cli.main import main
 from einsmith.paths import ROOT
-from einsmith.plan.library import Planner
+from einsmith.plan.planner import Planner
 from einsmith.read import tuning
 from einsmith.read.table import read_table
 from release import interface

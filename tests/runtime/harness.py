@@ -12,8 +12,8 @@ from checks.harness import STRICT, CType, Report
 from einsmith import targets
 from einsmith.build.compile import compile_units
 from einsmith.build.lock import locked
+from einsmith.build.pipeline import units
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.library import units
 from einsmith.read.table import read_table
 
 HERE = Path(__file__).parent

@@ -7,8 +7,8 @@ import pytest
 
 from einsmith import targets
 from einsmith.api.catalogue import catalogue
+from einsmith.build.pipeline import units
 from einsmith.cli.check import read_type
-from einsmith.emit.library import units
 from einsmith.read.table import read_table
 from runtime.cases import compare, compare_many, einsum_case, expected, values
 from runtime.harness import DTYPES, run

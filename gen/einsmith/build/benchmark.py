@@ -11,11 +11,11 @@ from pathlib import Path
 from einsmith.build.compile import check_tools, compile_units
 from einsmith.build.library import thread_flags
 from einsmith.build.lock import locked
+from einsmith.build.pipeline import units as library_units
 from einsmith.build.progress import Progress
 from einsmith.build.publish import work_folder
 from einsmith.build.testing_tools import link, native_flags
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError
 from einsmith.harness.emit.bench import native_units, table_unit, timer_unit
 from einsmith.harness.timed import Timed

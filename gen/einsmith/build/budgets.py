@@ -11,18 +11,19 @@ from einsmith import m4
 from einsmith.api.arena import arena
 from einsmith.build import stack_usage
 from einsmith.build.compile import compile_units, prune
+from einsmith.build.pipeline import plan
 from einsmith.build.progress import Progress, note
 from einsmith.build.stack_search import Search
 from einsmith.build.stack_usage import Chain, Usage
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit import library as emitted
 from einsmith.emit.calls import Unit
-from einsmith.emit.library import PlannedLibrary
 from einsmith.emit.signature import public_name
 from einsmith.errors import EinsmithError
 from einsmith.model.kernel import Kernel
 from einsmith.plan.budgets import stack
-from einsmith.plan.library import Planner, Stacks
+from einsmith.plan.library import PlannedKernels, Stacks
+from einsmith.plan.planner import Planner
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
@@ -43,7 +44,7 @@ class Demand(NamedTuple):
 
 
 class Compiled(NamedTuple):
-    planned: PlannedLibrary  # with the plans that the compiler's reports led to
+    planned: PlannedKernels  # with the plans that the compiler's reports led to
     units: list[Unit]
     usage: Usage
 
@@ -67,14 +68,14 @@ def compile_fitted(
     search = Search(toolchain, flags)
     while True:
         with Progress(library.name, "planning"):
-            planned = emitted.plan(library, targets)
-            units = select(planned.units())
+            planned = plan(library, targets)
+            units = select(emitted.units(planned))
         prune(units, work)
         compile_units(units, toolchain, work, flags, archive=archive, shared=shared)
         usage = Usage.read(library, targets, toolchain, work)
         over = [(x, d.budget) for d in _demands(usage) for x in d.chains if x.size > d.budget]
         if not (better := search.improved(library, over)):
-            return Compiled(planned, units, usage)
+            return Compiled(planned.kernels, units, usage)
         library = better
 
 
@@ -106,7 +107,7 @@ def checked_header(compiled: Compiled, toolchain: Toolchain, work: Path) -> byte
     mention_large(library, stacks)
     if stacks == planned.stacks:
         return (work / f"{library.name}.h").read_bytes()
-    return m4.expand(planned.header(stacks).source)[0].encode()
+    return m4.expand(emitted.header(planned, stacks).source)[0].encode()
 
 
 def _check(demands: Sequence[Demand], toolchain: Toolchain) -> None:

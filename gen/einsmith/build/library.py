@@ -9,11 +9,12 @@ from einsmith.build import budgets
 from einsmith.build.compile import check_tools
 from einsmith.build.lock import locked
 from einsmith.build.ninja import usable_cores
+from einsmith.build.pipeline import plan
 from einsmith.build.progress import Progress, note
 from einsmith.build.publish import COMMON_HEADER, check_room, publish, work_folder
 from einsmith.build.toolchain import Toolchain
+from einsmith.emit import library as emitted
 from einsmith.emit.calls import Unit
-from einsmith.emit.library import plan
 from einsmith.emit.parts import into_parts
 from einsmith.errors import InputError
 from einsmith.paths import INCLUDE
@@ -83,9 +84,9 @@ def generate(
 def sources(library: Library, targets: Sequence[Target], parts: int | None) -> dict[str, bytes]:
     """The same without a look at any folder."""
     with Progress(library.name, "planning"):
-        planned = plan(library, targets, parts)
-        units = planned.units()
-    budgets.mention_large(library, planned.stacks)
+        planned = plan(library, targets)
+        units = emitted.units(planned, parts)
+    budgets.mention_large(library, planned.kernels.stacks)
     files = expand_units(library.name, units)
     return into_parts(library.name, files, parts) if parts else files
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from einsmith.build import stack_usage
 from einsmith.build.compile import compile_units
+from einsmith.build.pipeline import units
 from einsmith.build.stack_usage import Chain, Usage
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.library import of_kernels, units
+from einsmith.emit.library import of_kernels
 from einsmith.model.kernel import Kernel
 from einsmith.plan.budgets import stack
-from einsmith.plan.library import Planner
+from einsmith.plan.planner import Planner
 from einsmith.read.library import Fit, Library, Row
 from einsmith.targets import Target
 

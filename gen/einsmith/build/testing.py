@@ -11,6 +11,7 @@ from einsmith.build.budgets import fitted
 from einsmith.build.compile import check_tools, compile_units
 from einsmith.build.library import thread_flags
 from einsmith.build.lock import locked
+from einsmith.build.pipeline import units as library_units
 from einsmith.build.progress import Progress, note
 from einsmith.build.publish import work_folder
 from einsmith.build.testing_cases import BOARD, EMULATED, slowed
@@ -26,7 +27,6 @@ from einsmith.build.testing_tools import (
 )
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
-from einsmith.emit.library import units as library_units
 from einsmith.errors import InputError
 from einsmith.harness.cases import cases, unavoidable
 from einsmith.harness.emit.detection import detector_unit

@@ -9,16 +9,16 @@ from einsmith.build.benchmark import run_program
 from einsmith.build.compile import check_tools, compile_units
 from einsmith.build.library import thread_flags
 from einsmith.build.lock import locked
+from einsmith.build.pipeline import units as library_units
 from einsmith.build.progress import Progress
 from einsmith.build.publish import work_folder
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
-from einsmith.emit.library import units as library_units
 from einsmith.errors import EinsmithError, InputError
 from einsmith.harness.emit.bench import peak_unit, table_unit, timer_unit
 from einsmith.harness.timed import Timed
 from einsmith.plan import format1
-from einsmith.plan.library import Planner
+from einsmith.plan.planner import Planner
 from einsmith.read.library import Library, Row
 from einsmith.targets import Target
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from einsmith import m4
 from einsmith.build.files import holds
 from einsmith.build.library import expand_units
+from einsmith.build.pipeline import units as library_units
 from einsmith.build.progress import Progress
 from einsmith.build.publish import COMMON_HEADER, check_room, left_over, uninterrupted
 from einsmith.emit import amalgam, bindings
-from einsmith.emit.library import units as library_units
 from einsmith.errors import InputError
 from einsmith.read.library import Library
 from einsmith.targets import Target

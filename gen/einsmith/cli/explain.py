@@ -25,9 +25,9 @@ from einsmith.model.kernel import Kernel
 from einsmith.plan import format1
 from einsmith.plan.extensions import worthwhile
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
-from einsmith.plan.ir.steps import Block
-from einsmith.plan.library import Function, Planner, routines
+from einsmith.plan.ir.steps import Block, routines
 from einsmith.plan.lower.summary import summary
+from einsmith.plan.planner import Function, Planner
 from einsmith.read.library import Library
 from einsmith.read.table import read_table
 from einsmith.rules.classes import classify

@@ -9,12 +9,12 @@ from pathlib import Path
 from einsmith.build.depfile import depfile_text, generator_files
 from einsmith.build.files import write_if_changed
 from einsmith.build.library import generate
+from einsmith.build.pipeline import units
 from einsmith.build.publish import COMMON_HEADER, publish
 from einsmith.build.testing_sources import board_files, vector_files, vector_names
 from einsmith.build.testing_tools import select
 from einsmith.build.vendor import amalgamation, amalgamation_names, publish_alone
 from einsmith.emit import bindings
-from einsmith.emit.library import units
 from einsmith.emit.parts import part_names
 from einsmith.errors import InputError
 from einsmith.paths import ROOT

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from einsmith import targets
 from einsmith.build.progress import note
-from einsmith.plan.library import stale_choices
+from einsmith.plan.planner import stale_choices
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
 from einsmith.read.warnings import warnings

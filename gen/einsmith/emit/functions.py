@@ -17,7 +17,7 @@ from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel, Options
 from einsmith.plan import format1
 from einsmith.plan.ir.steps import Driver, Routine
-from einsmith.plan.library import Function
+from einsmith.plan.planner import Function
 from einsmith.targets import Target
 
 
@@ -50,11 +50,9 @@ class Writer:
             steps.CLOSE,
         ]
 
-    def kernel(
-        self, function: Function, members: Sequence[Kernel] = (), inline: str = ""
-    ) -> list[Call]:
-        """It first looks for its sizes among `members`. `inline` names an inline form."""
-        kernel, formula = function.kernel, function.kernel.formula
+    def kernel(self, function: Function, inline: str = "") -> list[Call]:
+        """`inline` names an inline form."""
+        kernel, formula, members = function.kernel, function.kernel.formula, function.members
         body = steps.body(function.body, self.routine_name)
         used = steps.words(body)
         sizes = [

@@ -2,10 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
-from einsmith import targets as all_targets
 from einsmith.emit import blas, programs
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.descriptions import description
@@ -13,21 +11,19 @@ from einsmith.emit.functions import Writer
 from einsmith.emit.runtime import OWN_STACK_BYTES
 from einsmith.emit.signature import level_name, parameter, public_name, signature
 from einsmith.model.kernel import Kernel
-from einsmith.plan.extensions import extension
-from einsmith.plan.ir.steps import Driver
-from einsmith.plan.library import Function, Planner, Stacks, is_small, routines
+from einsmith.plan.ir.steps import Driver, routines
+from einsmith.plan.library import PlannedKernels, Stacks
 from einsmith.read.library import Library
 from einsmith.targets import Target
 from einsmith.targets.conditions import both
 
-Planned = Mapping[Target, Mapping[str, Function]]  # the public kernels on each target, by name
 
-
-def header(library: Library, planned: Planned, stacks: Stacks) -> Unit:
-    shared = routines(f.body for functions in planned.values() for f in functions.values())
+def header(planned: PlannedKernels, stacks: Stacks) -> Unit:
+    library, levels = planned.library, planned.levels
+    shared = routines(f.body for level in levels.values() for f in level.functions.values())
     heap = any(isinstance(s, Driver) and s.heap_elements for r in shared for s in r.body)
     threads = any(kernel.threads for kernel in library.kernels)
-    small = [kernel for kernel in library.kernels if is_small(kernel)]
+    small = [function.kernel for function in next(iter(planned.inline.values()), ())]
     inlined = {kernel.name for kernel in small}
 
     calls = [call("BEGIN_HEADER", max(stacks.kernels.values(), default=0), heap, threads)]
@@ -42,12 +38,10 @@ def header(library: Library, planned: Planned, stacks: Stacks) -> Unit:
     if library.dispatch:
         calls.append(call("DECLARE_API", OWN_STACK_BYTES + stacks.deepest, library.heap))
     calls += blas.declaration(library, stacks.deepest)
-    bases = {target: made for target, made in planned.items() if not extension(target, planned)}
-    if small and len(planned) > 1:
-        calls += _shortcuts(library, small, list(bases))
+    if small and len(levels) > 1:
+        calls += _shortcuts(library, small, [t for t, level in levels.items() if not level.base])
     calls += [call("END_DECLARATIONS"), *_overloads(library)]
-    if small:
-        calls += _inline_forms(library, small, bases)
+    calls += _inline_forms(planned)
     templates = ["api.m4", "header.m4"] if library.dispatch else ["header.m4"]
     return unit(f"{library.name}.h", library.name, templates, [*calls, call("END_HEADER")])
 
@@ -80,34 +74,29 @@ def _overloads(library: Library) -> list[Call]:
     return [call("BEGIN_OVERLOADS"), *calls, call("END_OVERLOADS")] if calls else []
 
 
-def _inline_forms(library: Library, small: Sequence[Kernel], planned: Planned) -> list[Call]:
-    """For each target from the best down, and last in plain C for any other caller."""
-    calls = []
-    portable = all_targets.known()["portable"]
-    for target in dict.fromkeys([*reversed(list(planned)), portable]):
-        writer, planner = Writer(library.name, target), Planner.of(target, library)
+def _inline_forms(planned: PlannedKernels) -> list[Call]:
+    calls, library = [], planned.library.name
+    for target, functions in planned.inline.items():
         calls.append(call("BEGIN_INLINE", target.name, target.condition))
-        exact = [kernel for kernel in small if kernel.options.reproducible]
-        for kernel in sorted(small, key=lambda kernel: kernel.options.reproducible):
-            calls += [call("REPRODUCIBLY")] if exact and kernel is exact[0] else []
-            function = (
-                planned[target][kernel.name] if target in planned else planner.function(kernel)
-            )
-            calls += writer.kernel(
-                replace(function, kernel=kernel), inline=public_name(library.name, kernel)
-            )
+        exact = [x for x in functions if x.kernel.options.reproducible]
+        for function in sorted(functions, key=lambda x: x.kernel.options.reproducible):
+            calls += [call("REPRODUCIBLY")] if exact and function is exact[0] else []
+            calls += Writer(library, target).kernel(function, public_name(library, function.kernel))
         calls.append(call("END_INLINE"))
     return calls
 
 
-def private_header(
-    library: Library, hidden: Sequence[Kernel], targets: Sequence[Target], shared: Mapping[str, str]
-) -> Unit:
-    """`shared` gives the function that stands for each one that its level does not have."""
+def private_header(planned: PlannedKernels) -> Unit:
+    library, hidden, targets = planned.library, planned.hidden, list(planned.levels)
+    shared = {
+        level_name(library.name, kernel, target): level_name(library.name, kernel, owner)
+        for target, level in planned.levels.items()
+        for kernel, owner in level.borrowed
+    }
     calls = [call("BEGIN_PRIVATE")]
     calls += [call("BUILT", target.name, target.condition) for target in reversed(targets)]
     calls += _requirements([target for target in targets if target.name in library.targets])
-    bases = {t.name: found.base for t in targets if (found := extension(t, targets))}
+    bases = {t.name: level.base for t, level in planned.levels.items() if level.base}
     calls += [call("HOLDS", t.name, [x for x in bases if bases[x] == t]) for t in targets]
     largest = max(map(_largest_operand, library.kernels), default=0)
     calls.append(call("COUNT_TARGETS", largest, targets[0].label, _flags(targets[0])))

@@ -1,31 +1,17 @@
 """The files of kernels for one target, each large enough to repay its compiler's start-up."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from einsmith.emit import data
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.functions import Writer
-from einsmith.emit.signature import level_name
-from einsmith.model.kernel import Kernel, Options
-from einsmith.plan.extensions import extension
-from einsmith.plan.ir.steps import Block, Driver, Routine, routines_of, walk
-from einsmith.plan.library import Function, Planner, routines, weight
-from einsmith.read.library import Library
+from einsmith.model.kernel import Options
+from einsmith.plan.ir.steps import Block, Driver, Routine, routines_of, walk, weight
+from einsmith.plan.library import Level
+from einsmith.plan.planner import Function
 from einsmith.targets import Target
 
 FILE_WEIGHT = 12000  # statements
-
-
-@dataclass(frozen=True)
-class Level:
-    """A library's kernels on one target."""
-
-    functions: dict[str, Function]  # by name, for the public kernels
-    units: list[Unit]
-    hidden_stack: int  # the most bytes that a hidden kernel takes
-    arrays: Sequence[data.Spelling] = ()  # that the library must define for it
-    shared: Mapping[str, str] = field(default_factory=dict)  # C names that are a lower level's
 
 
 @dataclass(frozen=True)
@@ -35,59 +21,23 @@ class _Piece:
     options: Options = field(default_factory=Options)
 
 
-def levels(
-    library: Library, hidden: Sequence[Kernel], targets: Sequence[Target], most_files: int | None
-) -> dict[Target, Level]:
-    """`hidden` are the kernels that only the run-time API calls."""
-    options = replace(library.options, max_stack=None)
-    hidden = [replace(k, options=options) if k.options == Options() else k for k in hidden]
-    kernels = (*library.kernels, *hidden)
-    made: dict[Target, Level] = {}
-    for target in targets:
-        planner, extends = Planner.of(target, library), extension(target, made)
-        own = extends.own(library, kernels, planner) if extends else kernels
-        made[target] = level(library, own, planner, most_files)
-        if extends:
-            base, names = made[extends.base], {level_name(library.name, k, target) for k in own}
-            pairs = (
-                [level_name(library.name, k, t) for t in (target, extends.base)] for k in kernels
-            )
-            shared = {name: base.shared.get(to, to) for name, to in pairs if name not in names}
-            functions = base.functions | made[target].functions
-            made[target] = replace(made[target], functions=functions, shared=shared)
-    return made
+def arrays(level: Level, target: Target) -> list[data.Spelling]:
+    """The read-only data that the library must define for it."""
+    bodies = [routine.body for routine, _ in level.routines]
+    return data.shared(
+        bodies + [x.body for x in level.definitions if isinstance(x, Function)], target
+    )
 
 
-def level(
-    library: Library, kernels: Sequence[Kernel], planner: Planner, most_files: int | None = None
-) -> Level:
-    writer = Writer(library.name, planner.machine.target)
-    families = {row.kernel.name: row.members for row in library.rows}
-    functions: dict[str, Function] = {}
-    planned: dict[str, Function] = {}
-    pieces = []
-    hidden_stack = 0
-    for kernel in kernels:
-        members = (
-            families.get(kernel.name, ()) if kernel.public and kernel.options.seeks_members else ()
-        )
-        chosen = planner.choices.get(kernel.name), planner.fits.get(kernel.name)
-        key = repr((replace(kernel, name="", public=True), chosen))
-        if key in planned and not members:
-            function = planned[key]
-            pieces.append(_Piece(writer.twin(kernel, function.kernel), ()))
-        else:
-            function = planner.function(kernel)
-            pieces.append(_Piece(writer.kernel(function, members), function.body, function.options))
-            if not members:
-                planned[key] = function
-        if kernel.public:
-            functions[kernel.name] = function
-        else:
-            hidden_stack = max(hidden_stack, function.stack_bytes)
-    shared = {r.name: (r, piece.options) for piece in pieces for r in routines([piece.body])}
-    pieces = [_Piece(writer.routine(r, how), r.body, how) for r, how in shared.values()] + pieces
-
+def units(library: str, target: Target, level: Level, most_files: int | None) -> list[Unit]:
+    writer = Writer(library, target)
+    pieces = [_Piece(writer.routine(r, how), r.body, how) for r, how in level.routines]
+    pieces += [
+        _Piece(writer.kernel(x), x.body, x.options)
+        if isinstance(x, Function)
+        else _Piece(writer.twin(*x), ())
+        for x in level.definitions
+    ]
     files: list[list[_Piece]] = [[]]
     load = 0
     share = sum(weight(piece.body) for piece in pieces) // most_files + 1 if most_files else 0
@@ -96,10 +46,7 @@ def level(
             files, load = [*files, []], 0
         files[-1].append(piece)
         load += weight(piece.body)
-    units = [_file(writer, n, file) for n, file in enumerate(files) if file]
-    return Level(
-        functions, units, hidden_stack, data.shared((x.body for x in pieces), writer.target)
-    )
+    return [_file(writer, n, file) for n, file in enumerate(files) if file]
 
 
 def _file(writer: Writer, index: int, pieces: list[_Piece]) -> Unit:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from einsmith import targets
 from einsmith.model.kernel import Kernel
 from einsmith.plan.ir.kpack import KPack
-from einsmith.plan.ir.steps import Block, Tile, walk
-from einsmith.plan.library import Planner, routines
+from einsmith.plan.ir.steps import Block, Tile, routines, walk
+from einsmith.plan.planner import Planner
 from einsmith.read.library import Library
 from einsmith.targets import Target
 

@@ -1,47 +1,40 @@
-"""Plan every function of a library on one target."""
+"""The planned library: every function on every target, as a value for `emit` to print."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from traceback import clear_frames
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from einsmith import targets
-from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel, Options
-from einsmith.plan import format1
-from einsmith.plan.budgets import fitting, loops, stack
-from einsmith.plan.budgets.machines import suited
-from einsmith.plan.ir.limits import Refusal
-from einsmith.plan.ir.schedule import Key, Schedule
-from einsmith.plan.ir.steps import Block, Routine, Tile, routines_of, walk
-from einsmith.plan.lower import kernels
-from einsmith.plan.machine.machine import Machine
-from einsmith.plan.search import Search
-from einsmith.read.library import Fit, Library
+from einsmith.plan.budgets import stack
+from einsmith.plan.extensions import extension
+from einsmith.plan.ir.steps import Routine, routines
+from einsmith.plan.planner import Function, Planner, capped
+from einsmith.read.library import Library
 from einsmith.targets import Target
-from einsmith.targets.facts import with_unroll_limit
-from einsmith.targets.vocabulary import words
 
 INLINE_TERMS = 512  # multiply-adds up to which a call's overhead is worth removing
 
 
-@dataclass(frozen=True)
-class Function:
-    """A kernel on one target."""
+class Twin(NamedTuple):
+    """A kernel that only calls another, since it is the same in all but name."""
 
     kernel: Kernel
-    schedule: Schedule
-    body: Block
-    options: Options  # the kernel's, or for size if nothing else fits its stack
+    original: Kernel
 
-    @classmethod
-    def of(cls, kernel: Kernel, plan: Schedule) -> "Function":
-        options = replace(kernel.options, small=kernel.options.small or plan.small)
-        return cls(kernel, plan, plan.steps(), options)
 
-    @property
-    def stack_bytes(self) -> int:
-        return _within(stack.bound(self.body), self.kernel.options)
+@dataclass(frozen=True)
+class Level:
+    """A library's kernels on one target."""
+
+    definitions: Sequence[Function | Twin]
+    routines: Sequence[tuple[Routine, Options]]  # that those call, callees first
+    functions: Mapping[str, Function]  # by name, for the public kernels
+    hidden_stack: int  # the most bytes that a hidden kernel takes
+    base: Target | None = None  # the level that it extends
+    borrowed: Sequence[tuple[Kernel, Target]] = ()  # kernels whose function is a lower level's
 
 
 @dataclass(frozen=True)
@@ -52,14 +45,14 @@ class Stacks:
     programs: Mapping[str, int]  # without their arenas
     deepest: int  # of all kernels, with those that only the run-time API and BLAS call
 
-    def at_least(self, other: "Stacks") -> "Stacks":
+    def at_least(self, other: Stacks) -> Stacks:
         return Stacks(
             {name: max(n, other.kernels.get(name, 0)) for name, n in self.kernels.items()},
             {name: max(n, other.programs.get(name, 0)) for name, n in self.programs.items()},
             max(self.deepest, other.deepest),
         )
 
-    def plus(self, extra: int) -> "Stacks":
+    def plus(self, extra: int) -> Stacks:
         return Stacks(
             {name: n + extra for name, n in self.kernels.items()},
             {name: n + extra for name, n in self.programs.items()},
@@ -68,147 +61,78 @@ class Stacks:
 
 
 @dataclass(frozen=True)
-class Planner:
-    """Plans kernels for one target, so that they share their routines."""
-
-    machine: Machine
-    choices: Mapping[str, str] = field(default_factory=dict)  # kernel name to a plan's label
-    places: Mapping[str, str] = field(default_factory=dict)  # kernel name to its row's, in messages
-    related: frozenset[str] = frozenset()  # the kernels of families
-    general: Mapping[str, Kernel] = field(default_factory=dict)  # whose loops a small kernel calls
-    fits: Mapping[str, Fit] = field(default_factory=dict)  # which come before `choices`
-
-    @classmethod
-    def of(cls, target: Target, library: Library) -> "Planner":
-        machine = Machine(target, words(target), library.heap)
-        places = {
-            kernel.name: f"{row.place}: kernel.{row.kernel.name}"
-            for row in library.rows
-            for kernel in row.kernels
-        }
-        related = frozenset(k.name for row in library.rows if row.members for k in row.kernels)
-        general = loops.general_forms(library.kernels)
-        tuned, fits = library.tuned.get(target.name, {}), library.fits.get(target.name, {})
-        return cls(machine, tuned, places, related, general, fits)
-
-    def candidates(self, kernel: Kernel) -> list[Schedule]:
-        """The tuned plan if there is one, and then the others from the cheapest."""
-        if kernel.public and (fit := self.fits.get(kernel.name)):
-            return [fitting.chosen(kernel, suited(self.machine, kernel), fit)]
-        choice = self.choices.get(kernel.name) if kernel.public else None
-        plans = self.all_candidates(kernel) if choice else self._plans(kernel, self.machine)
-        return sorted(plans, key=lambda plan: format1.label(plan) != choice)
-
-    def all_candidates(self, kernel: Kernel) -> list[Schedule]:
-        """The cheapest plan, then the rest, with those for other unrolling and smaller tiles."""
-        target = self.machine.target
-        variants = (
-            target,
-            with_unroll_limit(target, 4 * target.unroll_limit),
-            with_unroll_limit(target, target.unroll_limit // 2),
-            replace(target, registers=target.registers * 3 // 4),
-        )
-        plans: dict[Key, Schedule] = {}
-        for variant in variants:
-            for plan in self._plans(kernel, replace(self.machine, target=variant)):
-                plans.setdefault(plan.key, plan)
-        default, *others = plans.values()
-        return [default, *sorted(others, key=lambda plan: plan.cycles)]
-
-    def every_option(self, kernel: Kernel) -> list[fitting.Option]:
-        return fitting.every_option(kernel, suited(self.machine, kernel))
-
-    def _plans(self, kernel: Kernel, machine: Machine) -> list[Schedule]:
-        machine, budget = suited(machine, kernel), kernel.options.max_stack
-        with self._blaming(kernel):
-            if kernel.public and kernel.name in self.general:
-                return [loops.calling(kernel, self.general[kernel.name], machine)]
-            if budget is None:
-                return kernels.candidates(kernel, Search(machine))
-            # A family's entry and the member that it calls are on the stack together.
-            shares = 2 if kernel.name in self.related and kernel.options.seeks_members else 1
-            return fitting.candidates(kernel, machine, budget // shares)
-
-    @contextmanager
-    def _blaming(self, kernel: Kernel) -> Iterator[None]:
-        """Report what cannot be planned at the kernel's row."""
-        place = self.places.get(kernel.name, kernel.name)
-        try:
-            yield
-        except Refusal as refusal:
-            raise InputError(f"{place}: {refusal}") from None
-        except RecursionError:
-            raise InputError(f"{place}: the formula is too deep to plan; split the row") from None
-        except MemoryError as error:
-            clear_frames(error.__traceback__)
-            raise InputError(f"{place}: there is not enough memory to plan this row") from None
-
-    def function(self, kernel: Kernel) -> Function:
-        with self._blaming(kernel):
-            return Function.of(kernel, self.candidates(kernel)[0])
+class PlannedKernels:
+    library: Library
+    hidden: Sequence[Kernel]  # that only the run-time API and BLAS call
+    levels: Mapping[Target, Level]
+    inline: Mapping[Target, Sequence[Function]]  # the header's forms, from the best target down
+    stacks: Stacks  # the planner's own bounds
 
 
-def stale_choices(library: Library) -> Iterator[str]:
-    """A note for each tuned plan that the planner no longer offers."""
-    for target in targets.expand(library.tuned, library.outside):
-        planner = Planner.of(target, library)
-        for kernel in library.kernels:
-            choice = planner.choices.get(kernel.name)
-            if choice and format1.label(planner.candidates(kernel)[0]) != choice:
-                yield (
-                    f"the tuning of {kernel.name} for {target.name} is ignored, since this "
-                    "version has no such plan; run einsmith tune again"
-                )
+def plan(library: Library, hidden: Sequence[Kernel], chosen: Sequence[Target]) -> PlannedKernels:
+    options = replace(library.options, max_stack=None)
+    with_options = (replace(k, options=options) if k.options == Options() else k for k in hidden)
+    kernels = (*library.kernels, *with_options)
+    levels: dict[Target, Level] = {}
+    for target in chosen:
+        planner, extends = Planner.of(target, library), extension(target, levels)
+        own = extends.own(library, kernels, planner) if extends else kernels
+        levels[target] = level = _level(library, own, planner)
+        if extends:
+            base, mine = levels[extends.base], {(k.name, k.public) for k in own}
+            owners = {(k.name, k.public): owner for k, owner in base.borrowed}
+            others = (k for k in kernels if (k.name, k.public) not in mine)
+            borrowed = [(k, owners.get((k.name, k.public), extends.base)) for k in others]
+            functions = {**base.functions, **level.functions}
+            levels[target] = replace(
+                level, functions=functions, base=extends.base, borrowed=borrowed
+            )
+    stacks = _stated_stacks(library, list(levels.values()))
+    return PlannedKernels(library, hidden, levels, _inline_forms(library, levels), stacks)
 
 
-def routines(blocks: Iterable[Block]) -> list[Routine]:
-    """The routines that these blocks call, directly or not, callees first."""
-    found: dict[str, Routine] = {}
+def _level(library: Library, kernels: Sequence[Kernel], planner: Planner) -> Level:
+    families = {row.kernel.name: row.members for row in library.rows}
+    definitions: list[Function | Twin] = []
+    functions: dict[str, Function] = {}
+    planned: dict[str, Function] = {}
+    hidden_stack = 0
+    for kernel in kernels:
+        seeks = kernel.public and kernel.options.seeks_members
+        members = families.get(kernel.name, ()) if seeks else ()
+        chosen = planner.choices.get(kernel.name), planner.fits.get(kernel.name)
+        key = repr((replace(kernel, name="", public=True), chosen))
+        if key in planned and not members:
+            function = planned[key]
+            definitions.append(Twin(kernel, function.kernel))
+        else:
+            function = planner.function(kernel)
+            definitions.append(replace(function, members=members))
+            if not members:
+                planned[key] = function
+        if kernel.public:
+            functions[kernel.name] = function
+        else:
+            hidden_stack = max(hidden_stack, function.stack_bytes)
+    own = (x for x in definitions if isinstance(x, Function))
+    called = {r.name: (r, function.options) for function in own for r in routines([function.body])}
+    return Level(definitions, list(called.values()), functions, hidden_stack)
 
-    def visit(block: Block) -> None:
-        for routine in (r for step in walk(block) for r in routines_of(step)):
-            if routine.name not in found:
-                visit(routine.body)
-                found[routine.name] = routine
 
-    for block in blocks:
-        visit(block)
-    return list(found.values())
-
-
-def stated_stacks(
-    library: Library, planned: Sequence[Mapping[str, Function]], hidden: int
-) -> Stacks:
-    """What the header promises, for each target's functions. No hidden one passes `hidden`."""
-    stacks = {k.name: max(fs[k.name].stack_bytes for fs in planned) for k in library.kernels}
-    for row in library.rows:
-        member = max((stacks[member.name] for member in row.members), default=0)
-        stacks[row.kernel.name] = _within(stacks[row.kernel.name] + member, row.kernel.options)
-    programs = {
-        program.name: _within(
-            stack.PROGRAM_BYTES + max(stacks[step.kernel.name] for step in program.calls),
-            library.options,
-        )
-        for program in library.programs
+def _inline_forms(library: Library, levels: Mapping[Target, Level]) -> dict[Target, list[Function]]:
+    """Those of each level that extends no other, and last plain C for any other caller."""
+    small = list(filter(_is_small, library.kernels))
+    forms = {
+        target: [replace(level.functions[kernel.name], kernel=kernel) for kernel in small]
+        for target, level in reversed(list(levels.items()))
+        if not level.base
     }
-    return Stacks(stacks, programs, max([hidden, *stacks.values()]))
+    if (portable := targets.known()["portable"]) not in forms:
+        forms[portable] = list(map(Planner.of(portable, library).function, small))
+    return forms if small else {}
 
 
-def _within(size: int, options: Options) -> int:
-    return size if options.max_stack is None else min(size, options.max_stack)
-
-
-def weight(body: Block) -> int:
-    """Roughly the statements in a body, which is what compiling it costs."""
-    total = 0
-    for step in walk(body):
-        total += 1
-        if isinstance(step, Tile):
-            total += step.rows * len(step.columns) * (2 + sum(1 for _ in walk(step.body)))
-    return total + 10
-
-
-def is_small(kernel: Kernel) -> bool:
+def _is_small(kernel: Kernel) -> bool:
     """Whether the header offers the kernel inline."""
     terms = 1
     for size in kernel.sizes.values():
@@ -216,3 +140,20 @@ def is_small(kernel: Kernel) -> bool:
     half = any(operand.dtype.name == "f16" for operand in kernel.operands)
     fixed = not (kernel.size_arguments or any(operand.known for operand in kernel.operands))
     return fixed and terms <= INLINE_TERMS and not (half or kernel.options.small)
+
+
+def _stated_stacks(library: Library, levels: Sequence[Level]) -> Stacks:
+    """What the header promises."""
+    planned, hidden = [x.functions for x in levels], max(x.hidden_stack for x in levels)
+    stacks = {k.name: max(fs[k.name].stack_bytes for fs in planned) for k in library.kernels}
+    for row in library.rows:
+        member = max((stacks[member.name] for member in row.members), default=0)
+        stacks[row.kernel.name] = capped(stacks[row.kernel.name] + member, row.kernel.options)
+    programs = {
+        program.name: capped(
+            stack.PROGRAM_BYTES + max(stacks[step.kernel.name] for step in program.calls),
+            library.options,
+        )
+        for program in library.programs
+    }
+    return Stacks(stacks, programs, max([hidden, *stacks.values()]))

@@ -6,7 +6,7 @@ import hashlib
 import sys
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -539,3 +539,28 @@ def routines_of(step: Step) -> tuple[Routine, ...]:
         case Driver():
             return (*filter(None, [step.pack_a]), step.pack_b, *step.strips)
     return ()
+
+
+def routines(blocks: Iterable[Block]) -> list[Routine]:
+    """The routines that these blocks call, directly or not, callees first."""
+    found: dict[str, Routine] = {}
+
+    def visit(block: Block) -> None:
+        for routine in (r for step in walk(block) for r in routines_of(step)):
+            if routine.name not in found:
+                visit(routine.body)
+                found[routine.name] = routine
+
+    for block in blocks:
+        visit(block)
+    return list(found.values())
+
+
+def weight(body: Block) -> int:
+    """Roughly the statements in a body, which is what compiling it costs."""
+    total = 0
+    for step in walk(body):
+        total += 1
+        if isinstance(step, Tile):
+            total += step.rows * len(step.columns) * (2 + sum(1 for _ in walk(step.body)))
+    return total + 10

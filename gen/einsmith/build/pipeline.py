@@ -1,0 +1,19 @@
+"""From a checked table to m4 calls: plan the library, and then print it."""
+
+from collections.abc import Sequence
+
+from einsmith.api import library as api
+from einsmith.emit import bindings
+from einsmith.emit import library as emit
+from einsmith.emit.calls import Unit
+from einsmith.read.library import Library
+from einsmith.targets.target import Target
+
+
+def plan(library: Library, targets: Sequence[Target]) -> api.PlannedLibrary:
+    bindings.units(library)  # a name that a binding refuses is reported before the slow part
+    return api.plan(library, targets)
+
+
+def units(library: Library, targets: Sequence[Target], most_files: int | None = None) -> list[Unit]:
+    return emit.units(plan(library, targets), most_files)

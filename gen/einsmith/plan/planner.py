@@ -1,0 +1,141 @@
+"""Choose each kernel's schedule on one target, by its budgets, its tuning and the cost model."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from traceback import clear_frames
+
+from einsmith import targets
+from einsmith.errors import InputError
+from einsmith.model.kernel import Kernel, Options
+from einsmith.plan import format1
+from einsmith.plan.budgets import fitting, loops, stack
+from einsmith.plan.budgets.machines import suited
+from einsmith.plan.ir.limits import Refusal
+from einsmith.plan.ir.schedule import Key, Schedule
+from einsmith.plan.ir.steps import Block
+from einsmith.plan.lower import kernels
+from einsmith.plan.machine.machine import Machine
+from einsmith.plan.search import Search
+from einsmith.read.library import Fit, Library
+from einsmith.targets import Target
+from einsmith.targets.facts import with_unroll_limit
+from einsmith.targets.vocabulary import words
+
+
+@dataclass(frozen=True)
+class Function:
+    """A kernel on one target."""
+
+    kernel: Kernel
+    schedule: Schedule
+    body: Block
+    options: Options  # the kernel's, or for size if nothing else fits its stack
+    members: tuple[Kernel, ...] = ()  # of its family, among which it first looks for its sizes
+
+    @classmethod
+    def of(cls, kernel: Kernel, plan: Schedule) -> "Function":
+        options = replace(kernel.options, small=kernel.options.small or plan.small)
+        return cls(kernel, plan, plan.steps(), options)
+
+    @property
+    def stack_bytes(self) -> int:
+        return capped(stack.bound(self.body), self.kernel.options)
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Plans kernels for one target, so that they share their routines."""
+
+    machine: Machine
+    choices: Mapping[str, str] = field(default_factory=dict)  # kernel name to a plan's label
+    places: Mapping[str, str] = field(default_factory=dict)  # kernel name to its row's, in messages
+    related: frozenset[str] = frozenset()  # the kernels of families
+    general: Mapping[str, Kernel] = field(default_factory=dict)  # whose loops a small kernel calls
+    fits: Mapping[str, Fit] = field(default_factory=dict)  # which come before `choices`
+
+    @classmethod
+    def of(cls, target: Target, library: Library) -> "Planner":
+        machine = Machine(target, words(target), library.heap)
+        places = {
+            kernel.name: f"{row.place}: kernel.{row.kernel.name}"
+            for row in library.rows
+            for kernel in row.kernels
+        }
+        related = frozenset(k.name for row in library.rows if row.members for k in row.kernels)
+        general = loops.general_forms(library.kernels)
+        tuned, fits = library.tuned.get(target.name, {}), library.fits.get(target.name, {})
+        return cls(machine, tuned, places, related, general, fits)
+
+    def candidates(self, kernel: Kernel) -> list[Schedule]:
+        """The tuned plan if there is one, and then the others from the cheapest."""
+        if kernel.public and (fit := self.fits.get(kernel.name)):
+            return [fitting.chosen(kernel, suited(self.machine, kernel), fit)]
+        choice = self.choices.get(kernel.name) if kernel.public else None
+        plans = self.all_candidates(kernel) if choice else self._plans(kernel, self.machine)
+        return sorted(plans, key=lambda plan: format1.label(plan) != choice)
+
+    def all_candidates(self, kernel: Kernel) -> list[Schedule]:
+        """The cheapest plan, then the rest, with those for other unrolling and smaller tiles."""
+        target = self.machine.target
+        variants = (
+            target,
+            with_unroll_limit(target, 4 * target.unroll_limit),
+            with_unroll_limit(target, target.unroll_limit // 2),
+            replace(target, registers=target.registers * 3 // 4),
+        )
+        plans: dict[Key, Schedule] = {}
+        for variant in variants:
+            for plan in self._plans(kernel, replace(self.machine, target=variant)):
+                plans.setdefault(plan.key, plan)
+        default, *others = plans.values()
+        return [default, *sorted(others, key=lambda plan: plan.cycles)]
+
+    def every_option(self, kernel: Kernel) -> list[fitting.Option]:
+        return fitting.every_option(kernel, suited(self.machine, kernel))
+
+    def _plans(self, kernel: Kernel, machine: Machine) -> list[Schedule]:
+        machine, budget = suited(machine, kernel), kernel.options.max_stack
+        with self._blaming(kernel):
+            if kernel.public and kernel.name in self.general:
+                return [loops.calling(kernel, self.general[kernel.name], machine)]
+            if budget is None:
+                return kernels.candidates(kernel, Search(machine))
+            # A family's entry and the member that it calls are on the stack together.
+            shares = 2 if kernel.name in self.related and kernel.options.seeks_members else 1
+            return fitting.candidates(kernel, machine, budget // shares)
+
+    @contextmanager
+    def _blaming(self, kernel: Kernel) -> Iterator[None]:
+        """Report what cannot be planned at the kernel's row."""
+        place = self.places.get(kernel.name, kernel.name)
+        try:
+            yield
+        except Refusal as refusal:
+            raise InputError(f"{place}: {refusal}") from None
+        except RecursionError:
+            raise InputError(f"{place}: the formula is too deep to plan; split the row") from None
+        except MemoryError as error:
+            clear_frames(error.__traceback__)
+            raise InputError(f"{place}: there is not enough memory to plan this row") from None
+
+    def function(self, kernel: Kernel) -> Function:
+        with self._blaming(kernel):
+            return Function.of(kernel, self.candidates(kernel)[0])
+
+
+def stale_choices(library: Library) -> Iterator[str]:
+    """A note for each tuned plan that the planner no longer offers."""
+    for target in targets.expand(library.tuned, library.outside):
+        planner = Planner.of(target, library)
+        for kernel in library.kernels:
+            choice = planner.choices.get(kernel.name)
+            if choice and format1.label(planner.candidates(kernel)[0]) != choice:
+                yield (
+                    f"the tuning of {kernel.name} for {target.name} is ignored, since this "
+                    "version has no such plan; run einsmith tune again"
+                )
+
+
+def capped(size: int, options: Options) -> int:
+    return size if options.max_stack is None else min(size, options.max_stack)

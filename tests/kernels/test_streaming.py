@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from einsmith.plan.transform.nontemporal import STREAM_BYTES
+from einsmith.plan.machine.cpu import Cpu
 from kernels.tables import row
 
 pytestmark = pytest.mark.usefixtures("on_x86")
@@ -27,7 +27,10 @@ def test_streaming_gives_the_ordinary_result(einsmith, tmp_path):
     for name, (pattern, dtype, sizes) in CASES.items():
         dtype = np.dtype({"f32": np.float32, "f64": np.float64}[dtype])
         shapes = [[sizes[x] for x in term[1:]] for term in pattern.replace("->", ",").split(",")]
-        count = STREAM_BYTES // (dtype.itemsize * sum(int(np.prod(s)) for s in shapes)) + 11
+        count = (
+            Cpu().batch_nontemporal_bytes // (dtype.itemsize * sum(int(np.prod(s)) for s in shapes))
+            + 11
+        )
         a, b = (rng.integers(-9, 9, (count, *shape), np.int8).astype(dtype) for shape in shapes[:2])
         expected = np.einsum(pattern, a, b).ravel()
         memory = np.empty(expected.size + 64, dtype)

@@ -121,8 +121,8 @@ class Instance:
             return search.candidates(problem)[:most]
         letter, size = self.case.blocked
         if size == 1:
-            return [each(problem, letter, search.solve)]
-        return [blocking.blocked(problem, letter, size, search.solve)]
+            return [each(problem, letter, search)]
+        return [blocking.blocked(problem, letter, size, search)]
 
     def check(self, function, label):
         case, inputs, old = self.case, self.values[:-1], self.values[-1]
@@ -167,15 +167,15 @@ def check_all(cases, target, folder, monkeypatch, most=4):
 
     def function(_, kernel):
         plan = planned[int(kernel.name[1:])][1]
-        return Function(kernel, plan.label, plan.steps(), kernel.options)
+        return Function(kernel, plan, plan.steps(), kernel.options)
 
     monkeypatch.setattr(Planner, "function", function)
     library = read_table(folder / "t.toml")
     build(library, [level], Toolchain.of("cc", STRICT), folder / "out", shared=True)
     loaded = ctypes.CDLL(str(folder / "out" / "libt.so"))
     for n, (instance, plan) in enumerate(planned):
-        instance.check(getattr(loaded, f"t_k{n}"), plan.label)
-    return [plan.label for _, plan in planned]
+        instance.check(getattr(loaded, f"t_k{n}"), plan.key)
+    return [plan for _, plan in planned]
 
 
 def _row(number, case):

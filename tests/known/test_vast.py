@@ -14,6 +14,7 @@ from einsmith.paths import ROOT
 from einsmith.plan.lower import kernels, rewriting, sparsity
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.facts import Facts
+from einsmith.plan.machine import heuristics
 from einsmith.read.table import read_table
 from formulas.rows import inline
 
@@ -191,7 +192,7 @@ def test_sums_of_sparse_operators_are_not_multiplied_out_without_end(tmp_path):
 
 
 def test_zeros_are_followed_through_only_so_many_orders(tmp_path, monkeypatch):
-    monkeypatch.setattr(sparsity, "MOST_FOLLOWED", 20_000)
+    monkeypatch.setattr(heuristics, "FOLLOWED_ENTRIES", 20_000)
     (tmp_path / "t.toml").write_text(HEAD + chain(tmp_path, "W[{i},{j}]", 5, 50))
     [kernel] = read_table(tmp_path / "t.toml").kernels
     facts = Facts.of(kernel)

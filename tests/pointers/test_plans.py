@@ -34,7 +34,9 @@ def follow(function, chosen=None):
             try:
                 trace(function, case, index)
             except StrayError as error:
-                error.add_note(f"{function.kernel.formula} at {case.sizes}: {function.label}")
+                error.add_note(
+                    f"{function.kernel.formula} at {case.sizes}: {function.schedule.key}"
+                )
                 raise
 
 

@@ -11,11 +11,10 @@ from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.budgets import stack
 from einsmith.plan.extensions import extension
 from einsmith.plan.ir.steps import Routine, routines
+from einsmith.plan.machine import heuristics
 from einsmith.plan.planner import Function, Planner, capped
 from einsmith.read.library import Library
 from einsmith.targets import Target
-
-INLINE_TERMS = 512  # multiply-adds up to which a call's overhead is worth removing
 
 
 class Twin(NamedTuple):
@@ -139,7 +138,7 @@ def _is_small(kernel: Kernel) -> bool:
         terms *= size.offset
     half = any(operand.dtype.name == "f16" for operand in kernel.operands)
     fixed = not (kernel.size_arguments or any(operand.known for operand in kernel.operands))
-    return fixed and terms <= INLINE_TERMS and not (half or kernel.options.small)
+    return fixed and terms <= heuristics.INLINE_MADDS and not (half or kernel.options.small)
 
 
 def _stated_stacks(library: Library, levels: Sequence[Level]) -> Stacks:

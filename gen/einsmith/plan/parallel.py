@@ -10,39 +10,37 @@ from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Block, Deferred, Invoke, Let, Loop, Routine, Scope, Test
-
-PARALLEL_WORK = 1 << 17  # terms from which threads pay, where each term is a load from memory
-CHUNK_WORK = 1 << 14
-MOST_CHUNKS = 64
-ROW_GRAIN, LANE_GRAIN = 16, 256  # a chunk's extent is a multiple, so that it holds whole tiles
-PRODUCT_GRAIN = 32  # rows of a large product, as every chunk packs the other input anew
+from einsmith.plan.machine import heuristics
 
 
 def plan(problem: Problem, name: str, solve: Solve) -> Schedule:
     """`name` is for the routine that does one chunk."""
     found = roles(problem)
-    letters, grain = problem.free, ROW_GRAIN
+    letters, grain = problem.free, heuristics.CHUNK_ROWS
     if found and driver.is_large(problem, found):
         letters, grain = [x for x in letters if x not in (found.m, found.n)], 1
         if not letters and problem.resumable:
             return solve(problem)
-        letters, grain = (letters, grain) if letters else ([found.m], PRODUCT_GRAIN)
+        letters, grain = (letters, grain) if letters else ([found.m], heuristics.CHUNK_GEMM_ROWS)
     total = product(problem.extents.values())
     if (
         not letters
         or problem.output.indexing.serial
-        or (isinstance(total, int) and total < PARALLEL_WORK)
+        or (isinstance(total, int) and total < heuristics.PARALLEL_TERMS)
     ):
         return solve(problem)
-    letter = max(letters, key=lambda x: min(problem.typical([x]), 4 * ROW_GRAIN))
+    letter = max(letters, key=lambda x: min(problem.typical([x]), 4 * heuristics.CHUNK_ROWS))
     if problem.output.runs_along(letter) and not any(
         view.runs_along(x)
         for view in problem.inputs
         for x in problem.summed
         if letter in view.strides
     ):
-        grain = LANE_GRAIN
-    elif grain == ROW_GRAIN and problem.typical(set(problem.free) - {letter}) >= 4 * LANE_GRAIN:
+        grain = heuristics.CHUNK_COLUMNS
+    elif (
+        grain == heuristics.CHUNK_ROWS
+        and problem.typical(set(problem.free) - {letter}) >= 4 * heuristics.CHUNK_COLUMNS
+    ):
         grain = 1
     each = product(e for x, e in problem.extents.items() if x != letter)
     chunks = Chunks(name, letter, problem.extents[letter], grain, each, problem.fresh("chunk"))
@@ -70,7 +68,7 @@ class Chunks:
     @property
     def is_trifling(self) -> bool:
         total = self.extent * self.each
-        return isinstance(total, int) and total < PARALLEL_WORK
+        return isinstance(total, int) and total < heuristics.PARALLEL_TERMS
 
     def schedule(
         self, inner: Schedule, views: list[View], written: set[str], numbers: set[str]
@@ -116,8 +114,8 @@ class _ParallelLoop(Deferred):
         setup: Block = ()
         size: Number = grain
         for let in (
-            Let(f"{start}_grains", "quotient", CHUNK_WORK, grain * chunks.each),
-            Let(f"{start}_share", "quotient", extent, MOST_CHUNKS * grain),
+            Let(f"{start}_grains", "quotient", heuristics.CHUNK_TERMS, grain * chunks.each),
+            Let(f"{start}_share", "quotient", extent, heuristics.MOST_CHUNKS * grain),
         ):
             if isinstance(let.left, int) and isinstance(let.right, int):
                 size += grain * (let.left // let.right)
@@ -126,7 +124,7 @@ class _ParallelLoop(Deferred):
         clamp = Let(length, "smaller", extent - variable(start), size)
         loop = Loop(start, 0, extent, size, (clamp, *run(variable(start), variable(length))), True)
         worthwhile = [
-            Test("product_reaches", extent * chunks.each, PARALLEL_WORK),
+            Test("product_reaches", extent * chunks.each, heuristics.PARALLEL_TERMS),
             Test("at_least", extent, size + 1),
         ]
         return (Scope(setup + branch(worthwhile, (loop,), run(0, extent))),)

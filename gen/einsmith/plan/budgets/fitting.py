@@ -9,13 +9,10 @@ from einsmith.plan.budgets import stack
 from einsmith.plan.ir.schedule import Key, Schedule
 from einsmith.plan.ir.steps import Block
 from einsmith.plan.lower import kernels
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.search import Search
 from einsmith.read.library import Fit
-
-LEAST_SCRATCH = 64  # bytes: a few elements of any dtype
-AMPLE_SCRATCH = 1024  # with which a plan for size would be no faster
-MOST_WEIGHED = 4  # of the plans for one limit
 
 
 class Option(NamedTuple):
@@ -38,7 +35,7 @@ def candidates(kernel: Kernel, machine: Machine, budget: int) -> list[Schedule]:
         for options in _descent(kernel, style, 2 * budget):
             tried += options
             if good := [option.plan for option in options if option.expected <= budget]:
-                if options[0].fit.scratch >= AMPLE_SCRATCH and not fitting:
+                if options[0].fit.scratch >= heuristics.AMPLE_SCRATCH_BYTES and not fitting:
                     return good
                 fitting += good
                 break
@@ -69,7 +66,7 @@ def _styles(machine: Machine) -> list[Machine]:
 def _limits(machine: Machine) -> list[int]:
     """The limits on scratch to try: the machine's own, halved again and again."""
     limits = [machine.scratch]
-    while limits[-1] // 2 >= LEAST_SCRATCH:
+    while limits[-1] // 2 >= heuristics.LEAST_SCRATCH_BYTES:
         limits.append(limits[-1] // 2)
     return limits
 
@@ -87,7 +84,7 @@ def _descent(kernel: Kernel, machine: Machine, most: int) -> Iterator[list[Optio
 
 def _options(kernel: Kernel, machine: Machine, limit: int) -> list[Option]:
     limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
-    plans = kernels.candidates(kernel, Search(limited))[:MOST_WEIGHED]
+    plans = kernels.candidates(kernel, Search(limited))[: heuristics.WEIGHED_FOR_STACK]
     return [
         Option(Fit(machine.small, limit, rank), replace(plan, small=machine.small), plan.steps())
         for rank, plan in enumerate(plans)

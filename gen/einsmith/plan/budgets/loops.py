@@ -12,10 +12,9 @@ from einsmith.plan.ir.steps import Invoke, Routine
 from einsmith.plan.lower import kernels
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import extent_of
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.search import Search
-
-FEWEST = 3  # kernels, from which the calls take less code than their own loops would
 
 
 def general_forms(library: Iterable[Kernel]) -> dict[str, Kernel]:
@@ -24,7 +23,9 @@ def general_forms(library: Iterable[Kernel]) -> dict[str, Kernel]:
     for kernel in filter(_may_share, library):
         groups.setdefault(repr(replace(kernel, name="", sizes={})), []).append(kernel)
     found: dict[str, Kernel] = {}
-    for group in (group for group in groups.values() if len(group) >= FEWEST):
+    for group in (
+        group for group in groups.values() if len(group) >= heuristics.SHARED_LOOP_KERNELS
+    ):
         sizes = {
             x: size if not size.follows and all(k.sizes[x] == size for k in group) else Size(0, x)
             for x, size in group[0].sizes.items()

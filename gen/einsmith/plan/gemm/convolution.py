@@ -14,17 +14,16 @@ from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import Roles, roles
 from einsmith.plan.ir.schedule import Schedule, in_turn
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing
 from einsmith.plan.transform.blocking import blocked, staged
 
-FEW_ROWS, MANY_ROWS = 24, 512  # from which packing a panel pays, and costs next to nothing
-
 
 def applies(problem: Problem, machine: Machine) -> bool:
     found = roles(problem)
-    if problem.scratch < driver.LEAST_SCRATCH:
+    if problem.scratch < heuristics.LEAST_GEMM_SCRATCH:
         return False
     if not (found and machine.vectors(problem)) or isinstance(problem.work, KPack):
         return False
@@ -32,7 +31,7 @@ def applies(problem: Problem, machine: Machine) -> bool:
     several = len(rows) > 1 or len(problem.summed) > 1
     fixed = all(isinstance(problem.extents[x], int) for x in (found.n, *problem.summed))
     by_driver = problem.threads and len(rows) == 1  # which then has nothing else to share out
-    if not (several and fixed) or by_driver or problem.typical(rows) < FEW_ROWS:
+    if not (several and fixed) or by_driver or problem.typical(rows) < heuristics.PANEL_LEAST_ROWS:
         return False
     if problem.typical([found.n]) < machine.vectors(problem)[0].lanes:
         return False
@@ -98,7 +97,7 @@ class _Panels:
     def _far_rows(problem: Problem, rows: list[str]) -> tuple[str, int] | None:
         """A block of rows, so that they stay in the cache from one panel to the next."""
         for place, letter in enumerate(rows):
-            size = ceil_div(MANY_ROWS, problem.typical(rows[place + 1 :]))
+            size = ceil_div(heuristics.PANEL_AMPLE_ROWS, problem.typical(rows[place + 1 :]))
             if problem.capacity([letter]) > 2 * size:
                 return letter, size
         return None

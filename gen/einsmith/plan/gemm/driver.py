@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from einsmith.plan.gemm.microkernels import ROW_VECTORS, SharedKernels
+from einsmith.plan.gemm.microkernels import SharedKernels
 from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import lazy_branch, nest
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
@@ -16,27 +16,17 @@ from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import Roles, roles
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Deferred, Driver, Invoke, Let, Routine, SplitLoop, Test
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel import dot_product
 from einsmith.plan.transform import blocking
 from einsmith.targets.target import SCRATCH_BYTES
 
-PARALLEL_WORK = 1 << 18  # multiply-adds from which starting threads pays
-BLOCK_ROWS = 24  # a multiple of the height of every strip's tile
-BLOCK_DEPTH = 256
-HEAP_BYTES = 2 << 20  # of packed b: a core's share of the last-level cache
-SMALL_DEPTH = 24  # up to which setting a strip up costs as much as its sums
-MODEST = 63  # sizes up to which neither blocks nor threads pay
-VAST = 768  # rows and columns from which the edges take a negligible share of the time
-FEW_OUTPUTS = 64
-FEW = 8  # rows or columns of a large product, up to which dot products may beat its strips
-LEAST_SCRATCH = 4096  # bytes, below which packed blocks are too thin to pay
-
 
 def is_large(problem: Problem, found: Roles) -> bool:
     """Whether tiles cut to the problem's own sizes would lose the cache or be too many to build."""
-    if problem.scratch < LEAST_SCRATCH:
+    if problem.scratch < heuristics.LEAST_GEMM_SCRATCH:
         return False
     room = SCRATCH_BYTES // problem.work.size
     m, n, k = (problem.capacity([x]) for x in (found.m, found.n, found.k))
@@ -46,7 +36,7 @@ def is_large(problem: Problem, found: Roles) -> bool:
     a, b = problem.inputs[found.a], problem.inputs[found.b]
     plain_a = same_bits(a.dtype, problem.work) and a.partner is None
     plain_b = same_bits(b.dtype, problem.work) and b.partner is None and b.runs_along(found.n)
-    if fixed_m and fixed_n and (min(m, n) <= 3 or m * n <= FEW_OUTPUTS):
+    if fixed_m and fixed_n and (min(m, n) <= 3 or m * n <= heuristics.FIXED_GEMM_OUTPUTS):
         return False
     if not (fixed_k and (plain_a or (fixed_m and m * k <= room))):
         return True
@@ -64,12 +54,15 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     found = roles(problem)
     assert found
     if not problem.resumable:
-        yield blocking.staged(problem, solve, blocking.BLOCK)  # squares pack the least
+        yield blocking.staged(problem, solve, heuristics.DEFAULT_BLOCK)  # squares pack the least
     elif extra := [x for x in problem.summed if x != found.k]:
         yield blocking.blocked(problem, extra[0], 1, solve)
     else:
         yield _schedule(problem, solve.tiled, found)
-    if min(problem.capacity([found.m]), problem.capacity([found.n])) <= FEW:
+    if (
+        min(problem.capacity([found.m]), problem.capacity([found.n]))
+        <= solve.machine.cpu.dot_gemm_rows
+    ):
         yield from dot_product.candidates(problem, solve)
 
 
@@ -90,7 +83,7 @@ def _schedule(problem: Problem, solve: Solver, found: Roles) -> Schedule:
         along=found.n,
         panel_vectors=shared.widest,
         sum=found.k,
-        kc=BLOCK_DEPTH,
+        kc=machine.cpu.kc,
     )
     body = nest(problem, outer, lambda here: (_Caller(here, shared, found),))
     return Schedule("GEMM driver", chosen, (), cycles, body)
@@ -157,7 +150,10 @@ class _Caller(Deferred):
 
     def one_row(self) -> Block:
         """Wide strips as far as they go, then the rest as for any number of rows."""
-        across, name = ROW_VECTORS * self.shared.vector.lanes, self.problem.fresh("strips")
+        across, name = (
+            self.shared.machine.cpu.gemv_vectors * self.shared.vector.lanes,
+            self.problem.fresh("strips"),
+        )
         whole, n = variable(name) * across, self.numbers["n"]
         first, rest = (self.columns(*span) for span in ((0, whole), (whole, n - whole)))
         return (
@@ -182,17 +178,28 @@ class _Caller(Deferred):
             dense_rest = (numbers["b_k"], numbers["b_n"], numbers["out_m"]) == (n, 1, n)
             if dense_a and dense_rest and isinstance(flag, int):
                 small = partial(shared.small, transposed=transposed, accumulate=flag)
-                yield self.at_most(n=2 * lanes, k=SMALL_DEPTH), lambda: self.by_width(small, 2)
+                yield (
+                    self.at_most(n=2 * lanes, k=self.shared.machine.cpu.small_gemm_k),
+                    lambda: self.by_width(small, 2),
+                )
             if not self.problem.ordered:
                 column = self.ones("n", "a_k", "b_k", "out_m")
                 yield column, lambda: self.invoke(shared.one_column())
-            wide = [Test("at_least", n, ROW_VECTORS * lanes)]
+            wide = [Test("at_least", n, self.shared.machine.cpu.gemv_vectors * lanes)]
             yield self.ones("m", "b_n") + wide, self.one_row
         if not self.problem.threads:
-            narrow = self.at_most(n=widest * lanes, k=BLOCK_DEPTH) + self.ones("b_n")
+            narrow = self.at_most(n=widest * lanes, k=self.shared.machine.cpu.kc) + self.ones("b_n")
             yield narrow, lambda: self.by_width(shared.strip, widest)
         if shared.is_common:
-            yield self.at_most(m=MODEST, n=MODEST, k=MODEST) + self.ones("b_n"), self.few_strips
+            yield (
+                self.at_most(
+                    m=self.shared.machine.cpu.unblocked_gemm_size,
+                    n=self.shared.machine.cpu.unblocked_gemm_size,
+                    k=self.shared.machine.cpu.unblocked_gemm_size,
+                )
+                + self.ones("b_n"),
+                self.few_strips,
+            )
 
     def outline(self) -> Block:
         def first_of(choices: Iterator[tuple[list[Test], Callable[[], Block]]]) -> Block:
@@ -216,9 +223,15 @@ def _driver(
     pack_b = shared.packer(b, found.n, found.k, "b")
     size, lanes = problem.work.size, shared.vector.lanes
     extents = (problem.extents[x] for x in (found.m, found.n))
-    vast = all(isinstance(extent, int) and extent >= VAST for extent in extents)
-    across, rows = shared.widest * lanes, BLOCK_ROWS if pack_a else 0
-    depth, stack = BLOCK_DEPTH, max(problem.scratch // size, BLOCK_DEPTH * across)
+    vast = all(
+        isinstance(extent, int) and extent >= shared.machine.cpu.vast_gemm_size
+        for extent in extents
+    )
+    across, rows = shared.widest * lanes, shared.machine.cpu.mc if pack_a else 0
+    depth, stack = (
+        shared.machine.cpu.kc,
+        max(problem.scratch // size, shared.machine.cpu.kc * across),
+    )
     if thin := problem.scratch < SCRATCH_BYTES:  # both blocks then share that much
         depth = min(depth, problem.scratch // size // (across + rows))
         stack = problem.scratch // size - rows * depth
@@ -232,11 +245,11 @@ def _driver(
             pack_b,
             tuple(shared.strip(width, vast) for width in range(1, shared.widest + 1)),
             lanes,
-            BLOCK_ROWS,
+            shared.machine.cpu.mc,
             depth,
             stack_elements=stack,
-            heap_elements=HEAP_BYTES // size if shared.machine.heap else 0,
-            parallel_work=PARALLEL_WORK if problem.threads else 0,
+            heap_elements=shared.machine.cpu.packed_b_bytes // size if shared.machine.heap else 0,
+            parallel_work=shared.machine.cpu.parallel_gemm_madds if problem.threads else 0,
         )
         inputs, output = (("a", a.dtype), ("b", b.dtype)), ("out", problem.accumulator)
         note = "A product of any size, in blocks that suit the caches."

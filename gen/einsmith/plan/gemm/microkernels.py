@@ -10,15 +10,12 @@ from einsmith.plan.ir.loops import Remainders, branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import Block, Column, Loop, Prefetch, Routine, Test, Vector, expanded
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver, Unsolved
 from einsmith.plan.microkernel.dot_product import DotTiles
 from einsmith.plan.microkernel.outer_product import MicroPanels, whole_columns
 from einsmith.plan.microkernel.tiler import Tiler
-
-PREFETCH_DEPTH = 96  # from here on a tile lasts long enough to fetch its part of the output
-ROW_VECTORS = 8  # enough sums to hide latency with no second row
-TILE_HEIGHTS = (1, 2, 3, 4, 6, 8)
 
 NUMBERS = ("m", "n", "k", "a_m", "a_k", "b_k", "out_m", "accumulate")
 M, N, K, A_M, A_K, B_K, OUT_M, ACCUMULATE = map(variable, NUMBERS)
@@ -97,7 +94,7 @@ class SharedKernels:
         """With `vast`, for products so large that their edges may be slow, in less code."""
         problem, columns = self._product(A_M, A_K, B_K, OUT_M, ACCUMULATE), self._columns(width)
         tiler = Tiler(problem, self.machine, self.vector, "m", "n", "k")
-        most = max(n for n in TILE_HEIGHTS if n <= tiler.most_rows(columns))
+        most = max(n for n in heuristics.GEMM_TILE_ROWS if n <= tiler.most_rows(columns))
         edge = vast and width < self.widest
         most = min(most, 4) if edge else most
         unrolled = problem.is_product and not edge
@@ -111,7 +108,9 @@ class SharedKernels:
             f"strip_{self.arithmetic}_{width}{'_vast' * vast}",
             problem,
             f"All the rows of a strip of a product, in tiles of {most}x{width} of {self.vector}.",
-            lambda: strips.steps(problem, columns, most, remainders, None if edge else _prefetch),
+            lambda: strips.steps(
+                problem, columns, most, remainders, None if edge else self._prefetch
+            ),
         )
 
     def small(self, width: int, transposed: bool, accumulate: int) -> Routine:
@@ -141,8 +140,8 @@ class SharedKernels:
         strips = MicroPanels(
             Tiler(problem, self.machine, self.vector, None, "n", "k", lean_below=2)
         )
-        columns, index = whole_columns(self.vector, ROW_VECTORS), variable("i_n")
-        loop = (0, N, ROW_VECTORS * self.vector.lanes)
+        columns, index = whole_columns(self.vector, self.machine.cpu.gemv_vectors), variable("i_n")
+        loop = (0, N, self.machine.cpu.gemv_vectors * self.vector.lanes)
         return self._made(
             f"vecmat_{self.arithmetic}",
             problem,
@@ -182,9 +181,11 @@ class SharedKernels:
         by_way_of = f"_{view.cast}" if view.cast else ""
         return self.routine(f"pack_{side}_{view.dtype}{by_way_of}_{work}_{layout}", make)
 
-
-def _prefetch(here: Problem, rows: int) -> Block:
-    """Ask for both ends of each row of a tile's output."""
-    row = here.output.at({"m": variable("row")})
-    ends = (Prefetch(row), Prefetch(row.at({"n": N - 1})))
-    return branch([Test("at_least", K, PREFETCH_DEPTH)], (Loop("row", 0, rows, 1, ends),))
+    def _prefetch(self, here: Problem, rows: int) -> Block:
+        """Ask for both ends of each row of a tile's output."""
+        row = here.output.at({"m": variable("row")})
+        ends = (Prefetch(row), Prefetch(row.at({"n": N - 1})))
+        return branch(
+            [Test("at_least", K, self.machine.cpu.prefetch_output_k)],
+            (Loop("row", 0, rows, 1, ends),),
+        )

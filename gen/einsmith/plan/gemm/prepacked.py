@@ -11,17 +11,10 @@ from einsmith.plan.constants.window import Axis, Window, window
 from einsmith.plan.ir.kpack import PAIR, KPack
 from einsmith.plan.ir.problem import Entries, Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform import blocking, kpacking
-
-# A panel's row is three cache lines on every target, so that all levels share one packing. It
-# holds whole tiles of each, and its odd length spreads a strip over all the sets of a cache.
-PANEL_BYTES = 192
-PANEL_DEPTH = 512  # up to which a panel's strips stay near enough to the core
-PANEL_ROWS = 96
-NEAR_BYTES, FAR_BYTES = 64, 12  # that arrive in a cycle from the first-level cache, and from beyond
-MOST_WIDENED = 1 << 18  # bytes of a constant that is stored wider than it came
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,7 @@ class Prepacker:
             yield packing.finished(plan, self.solve)
         # Dot products may have a word that takes more terms at a time.
         once = all(x in view.strides for x in problem.free)
-        if once and view.runs_along(packing.letter) and found.size <= MOST_WIDENED:
+        if once and view.runs_along(packing.letter) and found.size <= heuristics.MOST_WIDENED_BYTES:
             yield self._packed(problem, index, Layout(found, tuple(found.letters), view.dtype))
 
     def _plans(self, problem: Problem, index: int, found: Window) -> Iterator[Schedule]:
@@ -56,7 +49,12 @@ class Prepacker:
         depth = max(summed, key=lambda x: problem.typical([x]), default="")
         inner = [x for x in dict.fromkeys([lane, depth, *letters[-1:]]) if x in view.strides]
         plain = Layout(found, tuple(found.letters), view.dtype)
-        if lane in inner and depth and plain.bytes > MOST_WIDENED and self._is_wide(problem, plain):
+        if (
+            lane in inner
+            and depth
+            and plain.bytes > heuristics.MOST_WIDENED_BYTES
+            and self._is_wide(problem, plain)
+        ):
             inner = [lane]  # one packing of so much, for all kernels and levels
         for dtype in self._dtypes(problem, view, found):
             for last in [x for x in inner if x] or [""]:
@@ -78,7 +76,7 @@ class Prepacker:
         converts = not (view.cast or same_bits(view.dtype, work)) and data.holds(work, view.dtype)
         # Scalar code widens an integer as it loads it.
         pays = self.machine.vectors(problem) or not work.is_integer
-        modest = found.size * work.size <= MOST_WIDENED and not self.machine.small
+        modest = found.size * work.size <= heuristics.MOST_WIDENED_BYTES and not self.machine.small
         return [view.dtype, work] if converts and pays and modest else [view.dtype]
 
     def _padded(self, problem: Problem, layout: Layout, last: str) -> Layout:
@@ -98,7 +96,10 @@ class Prepacker:
     def _is_wide(self, problem: Problem, layout: Layout) -> bool:
         """Whether a strip down the whole constant would use the caches badly."""
         columns = problem.typical([problem.innermost]) * problem.work.size
-        big = layout.bytes > self.machine.target.l1_bytes and columns > PANEL_BYTES * 4 // 3
+        big = (
+            layout.bytes > self.machine.target.l1_bytes
+            and columns > heuristics.PREPACKED_ROW_BYTES * 4 // 3
+        )
         plain = layout.window.fixed and not problem.threads and not problem.output.padded
         return big and plain and bool(self.machine.vectors(problem))
 
@@ -110,7 +111,11 @@ class Prepacker:
         group = problem.work if whole and isinstance(problem.work, KPack) else None
         view = layout.view(problem.fresh(f"packed_{old.pointer.removeprefix('p_')}"), old, group)
         plan = (solve or self.solve)(swapped(problem, old, view))
-        rate = NEAR_BYTES if layout.bytes <= self.machine.target.l1_bytes else FAR_BYTES
+        rate = (
+            self.machine.cpu.l1_bytes_per_cycle
+            if layout.bytes <= self.machine.target.l1_bytes
+            else self.machine.cpu.l2_bytes_per_cycle
+        )
         share = problem.typical(old.strides) * (old.members if MEMBER in layout.order else 1)
         fetching = layout.bytes / rate * min(1, share / layout.window.size)
         letters = ",".join(x for x in layout.order if x in old.strides)
@@ -121,7 +126,7 @@ class Prepacker:
 
     def _in_panels(self, problem: Problem, index: int, layout: Layout, depth: str) -> Schedule:
         lane, found = problem.innermost or "", layout.window
-        width = PANEL_BYTES // problem.work.size
+        width = heuristics.PREPACKED_ROW_BYTES // problem.work.size
         count, left = divmod(problem.typical([lane]), width)
         panel = f"{lane}_panel"
         along = next(axis for axis in found.axes if axis.letter == lane)
@@ -157,10 +162,10 @@ class Prepacker:
         if (
             problem.resumable
             and depth in problem.extents
-            and problem.typical([depth]) > PANEL_DEPTH
+            and problem.typical([depth]) > self.machine.cpu.prepacked_kc
         ):
-            return blocking.blocked(problem, depth, PANEL_DEPTH // 2, again)
-        most = PANEL_ROWS
+            return blocking.blocked(problem, depth, self.machine.cpu.prepacked_kc // 2, again)
+        most = self.machine.cpu.row_block
         if not same_bits(other.dtype, problem.work):  # it is converted once for all the panels
             each = problem.typical(x for x in other.strides if x in problem.summed)
             most = min(most, max(6, problem.scratch // (each * problem.work.size)) // 6 * 6)

@@ -10,9 +10,9 @@ from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
 from einsmith.plan.ir.steps import Hold, Test
+from einsmith.plan.machine import heuristics
 
 NOTHING = Schedule("out of bounds")
-TYPICAL_BORDER = 2  # indices, where only the run knows
 
 
 def settled(problem: Problem, solve: Solve) -> Schedule | None:
@@ -86,7 +86,7 @@ def _in_three(
         plan = solve(whole.part(letter, first, length, bound))
         share = 1.0
         if form is sides and not isinstance(length, int):
-            share = min(TYPICAL_BORDER / problem.typical([letter]), 0.5)
+            share = min(heuristics.TYPICAL_BORDER / problem.typical([letter]), 0.5)
         if plan is NOTHING:
             return plan
         body = branch([Test("at_least", length, 1)], plan.body)

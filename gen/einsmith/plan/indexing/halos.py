@@ -12,13 +12,10 @@ from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, dense_strides
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
 from einsmith.plan.ir.steps import Scratch
+from einsmith.plan.machine import heuristics
 from einsmith.plan.transform.blocking import blocked, staged
 
 UNBOUNDED = 1 << 30
-LIGHT_WORK = 48  # terms for each element of a band, below which copying it takes a real share
-# The extents below which a block wastes much: on its halo, on short vectors or sums, on low tiles.
-FEW_ROWS, FEW_CHANNELS, FEW_PIXELS = 4, 32, 24
-SHARING_PIXELS = 112  # that repay one pass over a convolution's weights
 
 
 @dataclass(frozen=True)
@@ -151,7 +148,10 @@ def _copied(problem: Problem, solve: Solve, is_border: bool) -> Schedule:
         band, name = InputTile(view, sizes), rest.fresh("band")
         copy, plain = band.filled(problem, name)
         scratches.append(Scratch(name, plain.dtype, band.count))
-        thrifty = problem.typical(problem.extents) < LIGHT_WORK * band.count and not is_border
+        thrifty = (
+            problem.typical(problem.extents) < heuristics.HALO_COPY_TERMS * band.count
+            and not is_border
+        )
         copies += map(solve, [copy] if thrifty else _over_padding(copy))
         rest = replaced(rest, view, plain)
     plans = (*copies, solve(rest))
@@ -191,13 +191,18 @@ def _reductions(problem: Problem, views: Sequence[View]) -> Iterator[tuple[str, 
         problem.output.dtype == problem.accumulator and problem.accumulate == 0
     )
     cheap_sums = [x for x in sums if rests or problem.bound(x) is None]
-    yield from ((x, 1 if pixels or x != items[-1] else FEW_PIXELS) for x in items)
-    rows = max(FEW_ROWS, ceil_div(SHARING_PIXELS, problem.typical(pixels[-1:])))
+    yield from ((x, 1 if pixels or x != items[-1] else heuristics.HALO_LEAST_PIXELS) for x in items)
+    rows = max(
+        heuristics.HALO_LEAST_ROWS,
+        ceil_div(heuristics.HALO_SHARING_PIXELS, problem.typical(pixels[-1:])),
+    )
     yield from ((x, rows) for x in pixels[:-1])
     yield from (
-        (x, FEW_CHANNELS) for x in letters if x in cheap_sums or x in set(channels) - set(sums)
+        (x, heuristics.HALO_LEAST_CHANNELS)
+        for x in letters
+        if x in cheap_sums or x in set(channels) - set(sums)
     )
-    yield from ((x, FEW_PIXELS) for x in pixels[-1:])
+    yield from ((x, heuristics.HALO_LEAST_PIXELS) for x in pixels[-1:])
     yield from ((x, 1) for x in letters if x in problem.free and x not in pixels[-1:] + channels)
-    yield from ((x, FEW_ROWS) for x in letters if x in problem.free)
+    yield from ((x, heuristics.HALO_LEAST_ROWS) for x in letters if x in problem.free)
     yield from ((x, 1) for x in (*sums, *letters))

@@ -11,10 +11,9 @@ from einsmith.plan.ir.indexing import GatherIndex
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Block, CheckIndex, Constant, Index, Loop, Scope, Step, Test
-
-READING = 1  # cycles for an index and its multiplication
+from einsmith.plan.machine.solver import Solver
 
 
 def checks(
@@ -94,7 +93,7 @@ def still(problem: Problem) -> GatherIndex | None:
     )
 
 
-def read(problem: Problem, gather: GatherIndex, solve: Solve) -> Schedule:
+def read(problem: Problem, gather: GatherIndex, solve: Solver) -> Schedule:
     """Read a still pick into a variable."""
     name = problem.fresh("picked")
 
@@ -113,4 +112,4 @@ def read(problem: Problem, gather: GatherIndex, solve: Solve) -> Schedule:
     inner = solve(rest)
     terms, constants = _in_memory(gather.terms)
     index = (*constants, Index(name, terms, gather.bias)) if name in rest.variables() else ()
-    return replace(inner, cycles=inner.cycles + READING).after(*index)
+    return replace(inner, cycles=inner.cycles + solve.machine.cpu.index_cycles).after(*index)

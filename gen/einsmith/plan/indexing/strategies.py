@@ -10,12 +10,10 @@ from einsmith.plan.indexing import borders, halos, indices
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform.blocking import staged
-
-SPLIT_PENALTY = 1.1  # borders take several times the code, so they must save something
-LONG_ROW = 64  # elements of a gathered row, from which it pays to work on each where it lies
 
 
 def applies(problem: Problem, _: Machine) -> bool:
@@ -57,7 +55,7 @@ def _gathering(problem: Problem, solve: Solve) -> Iterator[Schedule]:
         yield each(problem, letter, solve)
     # Rows that are copied together can share a tile, or fill a vector.
     shares = any(picking.isdisjoint(view.strides) and view.strides for view in problem.inputs)
-    short = problem.typical(set(problem.extents) - picking) < LONG_ROW
+    short = problem.typical(set(problem.extents) - picking) < heuristics.GATHER_IN_PLACE_ROW
     if len(problem.views) > 2 and (shares or short):
         yield halos.banded(problem, solve)
 
@@ -70,7 +68,7 @@ def _padding(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Sched
     yield halos.banded(problem, solve)
     sizes = {x: problem.typical([x]) for x in problem.extents}
     copied = sum(halos.InputTile(view, sizes).count for view in padded)
-    light = problem.typical(problem.extents) < halos.LIGHT_WORK * copied
+    light = problem.typical(problem.extents) < heuristics.HALO_COPY_TERMS * copied
     border = partial(halos.banded, solve=solve, is_border=True)
     if light and not machine.small and (plan := borders.split(problem, solve, border)):
-        yield replace(plan, cycles=plan.cycles * SPLIT_PENALTY)
+        yield replace(plan, cycles=plan.cycles * machine.cpu.border_peeling_factor)

@@ -18,15 +18,10 @@ from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.distribution import distributed
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.order import TRAFFIC, Product
+from einsmith.plan.lower.order import Product
 from einsmith.plan.lower.sparsity import Triangle, own_count, triangle_of
 from einsmith.plan.lower.trees import fold, is_product, is_sum, is_uniform, negated, signed
-
-MOST_FEEDS = 16  # inputs of one tile
-MOST_REUSING = 6  # factors among which parts that are already computed are sought
-MOST_FACTORED = 16  # terms among which common factors are sought
-MOST_TERMS = 32  # of one sum, past which it is a sum of sums
-MOST_WAITING = 4  # terms of one sum that are each computed into scratch before they are added
+from einsmith.plan.machine import heuristics
 
 
 @dataclass(frozen=True)
@@ -155,7 +150,7 @@ class Algebra:
     def _ordered(
         self, factors: Sequence[tuple[Expression, Dtype]], summed: Sequence[str], dtype: Dtype
     ) -> Expression:
-        known = self._known if 2 < len(factors) <= MOST_REUSING else ()
+        known = self._known if 2 < len(factors) <= heuristics.CSE_FACTORS else ()
         product = Product(factors, summed, dtype, self.facts, self._triangle, known, self._written)
         orders = product.orders()
         self.choices = max(self.choices, len(orders))
@@ -166,7 +161,7 @@ class Algebra:
 
     def _factored(self, terms: list[_Term], dtype: Dtype) -> list[_Term]:
         """With a factor that several contractions share taken out, wherever that saves work."""
-        if len(terms) > MOST_FACTORED:
+        if len(terms) > heuristics.FACTORED_TERMS:
             return terms
         shared = (f for term in terms for f in term.factors if isinstance(f[0], Access))
         for factor in dict.fromkeys(shared):
@@ -186,7 +181,7 @@ class Algebra:
         tree = replace(self, _known=set(self._known))._sum(terms, dtype)
         return sum(
             max(own_count(node, self.facts, self._triangle))
-            + TRAFFIC
+            + heuristics.TEMPORARY_MADDS
             * self.facts.typical(free_indices(node))
             * bool(isinstance(node, Fold) and node.summed)
             for node in trees.nodes(tree)
@@ -229,23 +224,28 @@ def _waits(term: Expression) -> bool:
 def _grouped(terms: Sequence[Expression], dtype: Dtype) -> Expression:
     """Their sum, as a tree in which few temporaries are alive together."""
     waiting = list(filter(_waits, terms))
-    if len(waiting) > MOST_WAITING:
-        size = ceil_div(len(waiting), MOST_WAITING)
+    if len(waiting) > heuristics.MOST_WAITING_TERMS:
+        size = ceil_div(len(waiting), heuristics.MOST_WAITING_TERMS)
         groups = (_grouped(waiting[n : n + size], dtype) for n in range(0, len(waiting), size))
         terms = [*groups, *(x for x in terms if not _waits(x))]
-    if len(terms) > MOST_TERMS:
-        starts = range(0, len(terms), MOST_TERMS)
-        terms = [_grouped(terms[n : n + MOST_TERMS], dtype) for n in starts]
+    if len(terms) > heuristics.MOST_SUM_TERMS:
+        starts = range(0, len(terms), heuristics.MOST_SUM_TERMS)
+        terms = [_grouped(terms[n : n + heuristics.MOST_SUM_TERMS], dtype) for n in starts]
     return fold("add", dtype, terms) if terms[1:] else terms[0]
 
 
 def _in_pairs(node: Fold) -> Fold:
     """An operation on two arguments at a time, unless a tile can take them all at once."""
     how, (*firsts, last) = node.arithmetic, node.arguments
-    plain = len(node.arguments) <= MOST_FEEDS and not any(map(_is_compound, node.arguments))
+    plain = len(node.arguments) <= heuristics.MOST_TILE_INPUTS and not any(
+        map(_is_compound, node.arguments)
+    )
     if len(node.arguments) <= 2 or plain or not is_uniform(node):
         return node
-    if how.operation in ("min", "max", "and", "or") and len(firsts) >= MOST_WAITING:
+    if (
+        how.operation in ("min", "max", "and", "or")
+        and len(firsts) >= heuristics.MOST_WAITING_TERMS
+    ):
         middle = len(node.arguments) // 2
         halves = (node.arguments[:middle], node.arguments[middle:])
         left: Expression

@@ -21,11 +21,9 @@ from einsmith.plan.lower.pieces import Piece, blocked, cycles, sealed, touched
 from einsmith.plan.lower.prefetch import fetching_ahead
 from einsmith.plan.lower.problems import guarded, problem_of, readings
 from einsmith.plan.lower.sparsity import Triangle
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
-
-MOST_WRITTEN_OUT = 4  # blocks of a triangle, up to which each has code for its own width
-MOST_WEIGHED = 3  # temporaries of a statement, for which every mix of layouts is planned
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class Assigner:
             return [self._solved(statement, split, frame, triangle)]
         if small := [x for x in split.virtuals if self.fits(x, frame)]:
             # Of many, the largest goes first, while the others do not yet hold scratch.
-            first = small[-1 if len(small) > MOST_WEIGHED else 0]
+            first = small[-1 if len(small) > heuristics.WEIGHED_TEMPORARIES else 0]
             return self._materialised(statement, first, frame, triangle)
         return self._in_blocks(statement, split, frame, triangle)
 
@@ -85,7 +83,9 @@ class Assigner:
         """`body` for each block of a letter that all the statements' targets have."""
         letter, size = cut
         edge = any(letter in (sparsity.triangle_of(s) or ()) for s in statements)
-        written_out = edge and frame.capacity([letter]) <= MOST_WRITTEN_OUT * size
+        written_out = (
+            edge and frame.capacity([letter]) <= heuristics.UNROLLED_TRIANGLE_BLOCKS * size
+        )
 
         def blocks(outer: Frame) -> Schedule:
             cached = self.machine.target.big_core
@@ -93,7 +93,7 @@ class Assigner:
             def one(inner: Frame) -> Schedule:
                 pieces = body(inner)
                 if size == 1 and cached and not self.machine.small:
-                    pieces = fetching_ahead(pieces, statements, inner, letter)
+                    pieces = fetching_ahead(pieces, statements, inner, letter, self.machine.cpu)
                 return sealed(pieces)
 
             return blocked(outer, letter, size, one, written_out)
@@ -158,7 +158,7 @@ class Assigner:
             ]
 
         orders = list(layouts.orders(access, virtual, statement, frame))
-        weighed = len(split_reduction(rest).virtuals) < MOST_WEIGHED
+        weighed = len(split_reduction(rest).virtuals) < heuristics.WEIGHED_TEMPORARIES
         return min(map(laid_out, orders if weighed else orders[:1]), key=cycles)
 
     def _name(self, virtual: Expression, frame: Frame) -> Access:
@@ -180,7 +180,7 @@ class Assigner:
                 return self._materialised(statement, node, frame, triangle)
         if cut.letter in statement.target.indices:
             turned = layouts.with_turned_factor(statement, cut.letter, frame)
-            if turned and cut.size < cuts.GRAIN:
+            if turned and cut.size < heuristics.FUSED_BLOCK_MULTIPLE:
                 return self._materialised(*turned, frame, triangle)
             return self._free_blocks(statement, frame, triangle, cut)
         if letter := next(filter(frame.may_be_empty, split.core.summed), None):

@@ -6,8 +6,7 @@ from dataclasses import replace
 from einsmith.model.formula import Access, Expression, Fold, Function, Literal, Statement
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.facts import Facts
-
-MOST_SWITCHES = 4  # scalars of a statement, for which there is code with each 0 and with each not
+from einsmith.plan.machine import heuristics
 
 
 def note_olds(statements: Sequence[Statement], facts: Facts) -> None:
@@ -52,7 +51,7 @@ def beta_scalars(statement: Statement, facts: Facts) -> list[Access]:
 
     names = sorted(trees.names_in(value) & olds)
     found = dict.fromkeys(x for name in names for x in guards(value, name) or ())
-    return list(found) if len(found) <= MOST_SWITCHES else []
+    return list(found) if len(found) <= heuristics.MOST_BETA_SCALARS else []
 
 
 def with_beta_zero(statement: Statement, scalar: Access, facts: Facts) -> Statement:

@@ -8,13 +8,7 @@ from einsmith.model.formula import Expression, Fold, Statement, elements, free_i
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame
-from einsmith.plan.transform.blocking import BLOCK
-
-LONG_ROW = 512  # the run-time extent up to which a long chain repeats no work
-WHOLE_ITEM = 32  # elements from which the matrices of a batch go one at a time
-BATCH_BYTES = 4096  # of a temporary, for as many smaller items as go together
-CACHED_BYTES = 1 << 20  # of an operand that thin blocks can each read again at little cost
-GRAIN = 16  # a block's extent is a multiple where it can be, so that it holds whole vectors
+from einsmith.plan.machine import heuristics
 
 
 class Cut(NamedTuple):
@@ -31,17 +25,26 @@ def along(
     """
     others = [x for x in letters if x != letter and frame.bound(x) != 1]
     item, bound = frame.capacity(others), frame.bound(letter) or limit + 1
-    count = limit // size // math.prod(frame.bound(x) or LONG_ROW for x in others)
+    count = limit // size // math.prod(frame.bound(x) or heuristics.CHAIN_ROW for x in others)
     if item == math.inf and shared < item:
         count = 1
     elif len(others) > 1 and letter != letters[-1] and shared <= item:
-        count = 1 if item >= WHOLE_ITEM else min(count, int(BATCH_BYTES // size // item))
+        count = (
+            1
+            if item >= heuristics.SINGLE_ITEM_ELEMENTS
+            else min(count, int(heuristics.SMALL_ITEMS_BYTES // size // item))
+        )
     elif not others:
-        count = min(count, BATCH_BYTES // size)
+        count = min(count, heuristics.SMALL_ITEMS_BYTES // size)
     count = min(count, bound - 1)
     if count > 1 and frame.bound(letter) and bound < 4 * count:  # a few blocks, all alike
         return Cut(letter, ceil_div(bound, ceil_div(bound, count)))
-    return Cut(letter, count // GRAIN * GRAIN or count // 4 * 4 or max(1, count))
+    return Cut(
+        letter,
+        count // heuristics.FUSED_BLOCK_MULTIPLE * heuristics.FUSED_BLOCK_MULTIPLE
+        or count // 4 * 4
+        or max(1, count),
+    )
 
 
 def cut(value: Expression, statement: Statement, limit: int, frame: Frame) -> Cut:
@@ -57,24 +60,31 @@ def cut(value: Expression, statement: Statement, limit: int, frame: Frame) -> Cu
         rest = frame.capacity(x for x in letters if x != letter) * size
         still = (x.indices for x in elements(value) if letter not in x.indices)
         shared = max(map(frame.capacity, still), default=0)
-        streamed = CACHED_BYTES < shared * size < math.inf and not deep
-        if rest * (1 if len(letters) > 2 else GRAIN if streamed else 4) <= limit:
+        streamed = heuristics.REREAD_BYTES < shared * size < math.inf and not deep
+        if (
+            rest * (1 if len(letters) > 2 else heuristics.FUSED_BLOCK_MULTIPLE if streamed else 4)
+            <= limit
+        ):
             last = [x for x in letters if x != letter] + [letter]
             lanes = letter == statement.target.indices[-1]
             return along(letter, last if lanes else letters, size, limit, frame, shared)
     if deep and free:
         # Every block of a summed letter repeats the earlier products, so thin the rows first.
         row = max(free, key=lambda x: frame.capacity([x]))
-        length = math.prod(frame.bound(x) or LONG_ROW for x in letters if x != row)
+        length = math.prod(frame.bound(x) or heuristics.CHAIN_ROW for x in letters if x != row)
         if max(1, limit // size // length) < frame.capacity([row]):
             return along(row, letters, size, limit, frame, math.inf)
 
     letters.sort(key=lambda x: x not in free)
     unbounded = [x for x in letters if frame.bound(x) is None]
     letter = unbounded[0] if unbounded else max(letters, key=lambda x: frame.typical([x]))
-    others = math.prod(min(frame.bound(x) or BLOCK, 4 * BLOCK) for x in letters if x != letter)
+    others = math.prod(
+        min(frame.bound(x) or heuristics.DEFAULT_BLOCK, 4 * heuristics.DEFAULT_BLOCK)
+        for x in letters
+        if x != letter
+    )
     most, half = max(1, limit // size), frame.typical([letter]) // 2
     count = max(most // others, min(8, half) if len(unbounded) > 1 else 1)
     if others > most and not unbounded:
-        count = max(1, min(BLOCK, half))
+        count = max(1, min(heuristics.DEFAULT_BLOCK, half))
     return Cut(letter, min(count, (frame.bound(letter) or most + 1) - 1) or 1)

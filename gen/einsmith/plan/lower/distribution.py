@@ -6,10 +6,7 @@ from dataclasses import replace
 from einsmith.model.formula import Expression, Fold, elements
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.sparsity import MOST_ENTRIES
-
-THIN = 1 / 16  # the share of entries up to which that pays
-MOST_TERMS = 64  # that one product may become, since each such sum multiplies them
+from einsmith.plan.machine import heuristics
 
 
 def distributed(node: Expression, facts: Facts) -> list[Expression]:
@@ -25,7 +22,9 @@ def distributed(node: Expression, facts: Facts) -> list[Expression]:
         and factor.dtype == factor.arithmetic.accumulator == how.accumulator
         and all(_is_thin(x, facts) for x in factor.arguments)
     ]
-    if not sums or (sums[1:] and math.prod(len(terms) for _, terms in sums) > MOST_TERMS):
+    if not sums or (
+        sums[1:] and math.prod(len(terms) for _, terms in sums) > heuristics.DISTRIBUTED_TERMS
+    ):
         return []
     place, terms = sums[0]
     before, after = node.arguments[:place], node.arguments[place + 1 :]
@@ -36,4 +35,8 @@ def distributed(node: Expression, facts: Facts) -> list[Expression]:
 def _is_thin(term: Expression, facts: Facts) -> bool:
     knowns = (facts.operands[element.operand].known for element in elements(term))
     sizes = ((len(x.positions), math.prod(x.shape)) for x in knowns if x)
-    return any(whole > MOST_ENTRIES and listed <= THIN * whole for listed, whole in sizes)
+    return any(
+        whole > heuristics.FOLLOWED_PATTERN_ENTRIES
+        and listed <= heuristics.DISTRIBUTED_DENSITY * whole
+        for listed, whole in sizes
+    )

@@ -25,13 +25,10 @@ from einsmith.plan.lower.pairwise import left_to_right
 from einsmith.plan.lower.pieces import sealed
 from einsmith.plan.lower.problems import problem_of
 from einsmith.plan.lower.sequence import Sequencer
-from einsmith.plan.machine.machine import SMALL_SCRATCH, Machine
+from einsmith.plan.machine import heuristics
+from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform.nontemporal import NonTemporal
-
-MOST_ORDERS = 3  # of contraction, that are planned in full
-MOST_READS = 48  # in a formula, past which only its first order is
-RARE_TERMS = 2**14  # past which a sum is so seldom met that its code is planned for size
 
 
 def candidates(kernel: Kernel, solve: Solver) -> list[Schedule]:
@@ -52,7 +49,7 @@ def _guarded(kernel: Kernel, fast: FastPath, solve: Solver, stem: str) -> list[S
     tests = list(_are_short(kernel, fast))
     if not tests:
         return plans
-    is_rare = all(most >= RARE_TERMS for _, most in fast.most_terms)
+    is_rare = all(most >= heuristics.RARE_SUM_TERMS for _, most in fast.most_terms)
     own = replace(kernel, fast_path=None)
     fallback = candidates(own, solve.on(_for_size(solve.machine)) if is_rare else solve)[0]
 
@@ -64,7 +61,9 @@ def _guarded(kernel: Kernel, fast: FastPath, solve: Solver, stem: str) -> list[S
 
 
 def _for_size(machine: Machine) -> Machine:
-    target = replace(machine.target, scratch_bytes=min(machine.scratch, SMALL_SCRATCH))
+    target = replace(
+        machine.target, scratch_bytes=min(machine.scratch, heuristics.SMALL_CODE_SCRATCH)
+    )
     return replace(machine, target=target, small=True)
 
 
@@ -83,8 +82,8 @@ def _candidates(kernel: Kernel, solve: Solver, stem: str) -> list[Schedule]:
     machine = solve.machine
     plans: dict[Key, Schedule] = {}
     choice, choices = 0, 1
-    hurried = machine.reproducible or len(kernel.formula.reads) > MOST_READS
-    while choice < min(choices, 1 if hurried else MOST_ORDERS):
+    hurried = machine.reproducible or len(kernel.formula.reads) > heuristics.ONE_ORDER_READS
+    while choice < min(choices, 1 if hurried else heuristics.PLANNED_ORDERS):
         algebra = Algebra(Facts.of(kernel), choice)
         statements = rewriting.simplified(kernel.formula.statements, algebra)
         if machine.reproducible:

@@ -6,8 +6,7 @@ from einsmith.model.formula import Access, Expression, Fold, Statement, elements
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.sparsity import pattern
-
-MOST_TURNED = 2048  # elements of a factor that is turned ahead of a loop
+from einsmith.plan.machine import heuristics
 
 
 def orders(
@@ -58,7 +57,7 @@ def with_turned_factor(
             if (
                 still
                 and not view.runs_along(lane)
-                and frame.capacity(factor.indices) <= MOST_TURNED
+                and frame.capacity(factor.indices) <= heuristics.HOISTED_TRANSPOSE_ELEMENTS
             ):
                 copy = trees.as_fold(factor)
                 value = trees.substituted(statement.value, factor, copy)

@@ -10,17 +10,11 @@ from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import I8, I32, U8, Dtype
 from einsmith.model.formula import Access, Expression, Fold, free_indices
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.sparsity import MOST_ENTRIES, Triangle, is_vast, own_count, pattern, points
+from einsmith.plan.lower.sparsity import Triangle, is_vast, own_count, pattern, points
 from einsmith.plan.lower.trees import canonical, names_in
+from einsmith.plan.machine import heuristics
 
-EXHAUSTIVE = 10  # factors up to which every order is weighed
-ALONE_SAVING = 4  # how much less work summing a factor on its own must leave
-TRAFFIC = 2  # multiply-adds that it costs to store an element of a temporary and load it again
-GROWTH = 1.01  # of two orders that cost the same, the one whose temporaries are bounded wins
 EXACT_TERMS = 1 << 15  # products of two bytes whose sum an i32 holds
-TEMPORARY_BYTES = 32768  # past which one is made in blocks
-FEW, IDLE, VECTOR_BYTES = 5, 0.01, 32  # with few factors, empty lanes count for this much
-NEAR = 1.35  # how much more an order may cost and still be worth planning
 
 
 class Tree(NamedTuple):
@@ -43,7 +37,9 @@ class Product:
 
     def orders(self) -> list[Tree]:
         """The cheapest, and those near it that differ in their last contraction."""
-        greeds = [self._shrinkage, _own_cost][: 1 + (len(self.factors) > EXHAUSTIVE)]
+        greeds = [self._shrinkage, _own_cost][
+            : 1 + (len(self.factors) > heuristics.EXHAUSTIVE_FACTORS)
+        ]
         return min(map(self._orders, greeds), key=lambda trees: trees[0].cost)
 
     def _orders(self, greed: Callable[[Tree, Tree, Tree], tuple[float, float]]) -> list[Tree]:
@@ -68,7 +64,11 @@ class Product:
             return [best[everything]]
         groups = list(best)
         pairs: dict[tuple[frozenset[int], frozenset[int]], Tree] = {}
-        while len(groups) > (EXHAUSTIVE if len(everything) <= EXHAUSTIVE else EXHAUSTIVE - 3):
+        while len(groups) > (
+            heuristics.EXHAUSTIVE_FACTORS
+            if len(everything) <= heuristics.EXHAUSTIVE_FACTORS
+            else heuristics.EXHAUSTIVE_FACTORS - 3
+        ):
             pairs = {pair: pairs.get(pair) or joined(*pair) for pair in combinations(groups, 2)}
             linked = [(a, b) for a, b in pairs if best[a].letters & best[b].letters]
             a, b = min(linked or pairs, key=lambda p: greed(pairs[p], best[p[0]], best[p[1]]))
@@ -76,7 +76,7 @@ class Product:
             groups = [group for group in groups if group not in (a, b)] + [a | b]
         options: list[Tree] = []
         for size in range(2, len(groups) + 1):
-            slack = NEAR if size == len(groups) else 1
+            slack = heuristics.RIVAL_ORDER_FACTOR if size == len(groups) else 1
             for chosen in combinations(groups, size):
                 options, least = [], math.inf
                 floors = ((self._floor(best[a], best[b]), a, b) for a, b in _splits(chosen))
@@ -87,7 +87,9 @@ class Product:
                     least = min(least, options[-1].cost)
                 options.sort(key=lambda tree: tree.cost)
                 best[frozenset().union(*chosen)] = options[0]
-        return [tree for tree in options if tree.cost <= NEAR * options[0].cost]
+        return [
+            tree for tree in options if tree.cost <= heuristics.RIVAL_ORDER_FACTOR * options[0].cost
+        ]
 
     def _floor(self, left: Tree, right: Tree) -> float:
         """The least that joining them can cost, which is much quicker to find."""
@@ -113,7 +115,9 @@ class Product:
         others = {x for other, _ in self.factors for x in free_indices(other)}
         saving = min(size(own), size(others - set(free_indices(node))))
         alone = (
-            len(self.factors) != 2 or saving >= ALONE_SAVING or self.overwritten in names_in(node)
+            len(self.factors) != 2
+            or saving >= heuristics.PRESUM_SAVING
+            or self.overwritten in names_in(node)
         )
         if not (own and alone):
             return self._tree(0, node, cast)
@@ -134,9 +138,15 @@ class Product:
         for side in (tree.node for tree in sides if isinstance(tree.node, Fold)):
             letters = free_indices(side)
             if summed or len(letters) < len(free):  # else it stays in registers
-                whole = facts.typical(letters) <= MOST_ENTRIES  # in blocks, its zeros are stored
+                whole = (
+                    facts.typical(letters) <= heuristics.FOLLOWED_PATTERN_ENTRIES
+                )  # in blocks, its zeros are stored
                 stored = points(pattern(side, facts) if whole else None, letters, None, facts)
-                cost += TRAFFIC * stored * GROWTH ** facts.growth(letters)
+                cost += (
+                    heuristics.TEMPORARY_MADDS
+                    * stored
+                    * heuristics.UNBOUNDED_TEMPORARY_FACTOR ** facts.growth(letters)
+                )
         return self._tree(
             cost + self._idle(node, left) * max(counted) + self._repeated(left, right),
             node,
@@ -145,11 +155,15 @@ class Product:
 
     def _idle(self, node: Fold, left: Tree) -> float:
         """A share of the lanes that the ends of its rows would leave empty, to settle ties."""
-        if len(self.factors) > FEW or not (axes := self.facts.axes(node)):
+        if len(self.factors) > heuristics.IDLE_LANE_FACTORS or not (axes := self.facts.axes(node)):
             return 0
         row = takewhile(lambda x: (x in left.letters) == (axes[-1] in left.letters), reversed(axes))
         length = max(1, self.facts.typical(row))
-        return IDLE * (-length % max(1, VECTOR_BYTES // self.dtype.size)) / length
+        return (
+            heuristics.IDLE_LANE_WEIGHT
+            * (-length % max(1, heuristics.TYPICAL_VECTOR_BYTES // self.dtype.size))
+            / length
+        )
 
     def _repeated(self, left: Tree, right: Tree) -> float:
         """The work that is done again for each block, where a temporary cannot be held whole.
@@ -161,7 +175,9 @@ class Product:
 
         def blocks(side: Tree) -> int:
             letters = side.letters - batch
-            whole = self.facts.typical(letters) * self.dtype.size // TEMPORARY_BYTES
+            whole = (
+                self.facts.typical(letters) * self.dtype.size // heuristics.WHOLE_TEMPORARY_BYTES
+            )
             return max(whole, self.facts.growth(letters) > 1) * (side.cost > 0)
 
         inner = sum(x.cost * blocks(x) for x in (left, right) if x.letters <= set(self.summed))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from einsmith.model.formula import Access, Expression, Fold, Statement, free_indices
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame
-from einsmith.plan.lower.pieces import REGISTER_BYTES
+from einsmith.plan.machine import heuristics
 
 
 def passes(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
@@ -31,7 +31,7 @@ def passes(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
     rests = stored.dtype == dtype and isinstance(target, Access) and trees.joining(value) == "add"
     bounded = [x for x in target.indices if frame.bound(x) is not None]
     size = frame.capacity(bounded) * dtype.size
-    apart = size <= min(limit, REGISTER_BYTES // 2)
+    apart = size <= min(limit, heuristics.REGISTER_TEMPORARY_BYTES // 2)
     if len(bounded) < len(target.indices):
         apart = len(bounded) + 1 == len(target.indices) and size <= limit // 8
         # A constant's own passes go along whole rows, which blocks for a temporary would cut short.

@@ -20,8 +20,8 @@ from einsmith.plan.ir.steps import (
 )
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame, Span
+from einsmith.plan.machine import heuristics
 
-REGISTER_BYTES = 512  # up to which a temporary has its own array, and so may stay in registers
 NOTHING = Schedule("sequence", short_vectors=True)
 
 
@@ -55,7 +55,8 @@ def declarations(pieces: Sequence[Piece]) -> list[Scratch | Alias]:
             n
             for n, slot in enumerate(slots)
             if busy_until[n] < first[name] and slot.dtype == scratch.dtype
-            if min(slot.count, scratch.count) * scratch.dtype.size > REGISTER_BYTES
+            if min(slot.count, scratch.count) * scratch.dtype.size
+            > heuristics.REGISTER_TEMPORARY_BYTES
         )
         home = homes.setdefault(scratch.name, next(free, len(slots)))
         if home == len(slots):

@@ -29,12 +29,7 @@ from einsmith.plan.ir.steps import (
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame, extent_of
 from einsmith.plan.lower.pieces import Piece
-
-LINE = 64  # bytes
-LEAST_BYTES = 1024  # of an item's part of an operand; the hardware keeps up with less
-CACHED_BYTES = 2 << 20  # of a whole batch, up to which prefetching only gets in the way
-CYCLES_A_LINE = 6  # of computing, below which the prefetches would be the larger cost
-MOST_AT_ONCE = 48  # lines
+from einsmith.plan.machine.cpu import Cpu
 
 
 class Stretch(NamedTuple):
@@ -46,21 +41,23 @@ class Stretch(NamedTuple):
 
 
 def fetching_ahead(
-    pieces: list[Piece], statements: Sequence[Statement], frame: Frame, letter: str
+    pieces: list[Piece], statements: Sequence[Statement], frame: Frame, letter: str, cpu: Cpu
 ) -> list[Piece]:
     """`pieces` are for one index of `letter`."""
     extent, following = extent_of(frame.facts.sizes[letter]), f"next{frame.depth}_{letter}"
-    items = list(_items(statements, frame, letter, variable(following)).values())
+    items = list(_items(statements, frame, letter, variable(following), cpu).values())
     size = sum(length * view.dtype.size for view, length in items)
     cycles = [piece.plan.cycles for piece in pieces]
-    if sum(map(bool, cycles)) < 2 or not 0 < CYCLES_A_LINE * size / LINE < sum(cycles):
+    if sum(map(bool, cycles)) < 2 or not 0 < cpu.prefetch_line_cycles * size / cpu.line_bytes < sum(
+        cycles
+    ):
         return pieces
-    long = Test("at_least", extent, CACHED_BYTES // size + 2)
+    long = Test("at_least", extent, cpu.prefetch_batch_bytes // size + 2)
     # The last item fetches itself again, as nothing may be touched past an operand.
     clamp = Let(following, "smaller", frame.span(letter).start + 1, extent - 1)
 
     def fetching(piece: Piece, share: list[Stretch]) -> Piece:
-        body = (_Prefetching(piece.plan, share, clamp, long),)
+        body = (_Prefetching(piece.plan, share, clamp, long, cpu),)
         return replace(piece, plan=replace(piece.plan, body=body)) if share else piece
 
     return list(map(fetching, pieces, _shares(items, cycles)))
@@ -72,14 +69,15 @@ class _Prefetching(Deferred):
     stretches: list[Stretch]
     next_item: Let
     is_long: Test
+    cpu: Cpu
 
     def outline(self) -> Block:
-        steps = _spread(self.schedule.steps(), self.stretches, self.is_long)
+        steps = _spread(self.schedule.steps(), self.stretches, self.is_long, self.cpu)
         return _declaring(self.next_item, steps)
 
 
 def _items(
-    statements: Sequence[Statement], frame: Frame, letter: str, index: Number
+    statements: Sequence[Statement], frame: Frame, letter: str, index: Number, cpu: Cpu
 ) -> dict[str, Stretch]:
     """The operands of which an index of the letter is one run of memory."""
     found = {}
@@ -88,7 +86,7 @@ def _items(
         if stored and stored.dense and not (stored.scratch or stored.known):
             first = isinstance(element, Access) and element.indices[:1] == (letter,)
             length = stored.strides[0] if first else 0
-            if isinstance(length, int) and length * stored.dtype.size >= LEAST_BYTES:
+            if isinstance(length, int) and length * stored.dtype.size >= cpu.prefetch_item_bytes:
                 view = View(stored.pointer, stored.dtype, {}, index * length)
                 found[element.operand] = Stretch(view, length)
     return found
@@ -124,30 +122,32 @@ def _weight(step: Step) -> int:
     return 0
 
 
-def _spread(block: Block, stretches: Sequence[Stretch], long: Test) -> Block:
+def _spread(block: Block, stretches: Sequence[Stretch], long: Test, cpu: Cpu) -> Block:
     """With the prefetches shared among the tiles of its loops, for when the batch is `long`."""
     steps: list[Step] = []
     for step, share in zip(block, _shares(stretches, list(map(_weight, block))), strict=True):
         trips = _trips(step)
-        often = trips and all(2 * x.length * x.view.dtype.size >= trips * LINE for x in share)
+        often = trips and all(
+            2 * x.length * x.view.dtype.size >= trips * cpu.line_bytes for x in share
+        )
         if isinstance(step, Loop) and often:
             passed = variable(step.counter) - step.start
             turn = Let(f"turn_{step.counter}", "quotient", passed, step.step)
             paces = ((x, x.length // trips) for x in share)
             inner = [x.moved(variable(turn.name) * pace, pace) for x, pace in paces]
-            steps.append(replace(step, body=_declaring(turn, _spread(step.body, inner, long))))
+            steps.append(replace(step, body=_declaring(turn, _spread(step.body, inner, long, cpu))))
         elif isinstance(step, Scope) and any(isinstance(x, Loop | Tile) for x in step.body):
-            steps.append(Scope(_spread(step.body, share, long)))
+            steps.append(Scope(_spread(step.body, share, long, cpu)))
         else:
-            steps += [*_fetched(share, long), step]
+            steps += [*_fetched(share, long, cpu), step]
     return tuple(steps)
 
 
-def _fetched(stretches: Sequence[Stretch], long: Test) -> Block:
+def _fetched(stretches: Sequence[Stretch], long: Test, cpu: Cpu) -> Block:
     every = (
         Prefetch(x.moved(first, 1).view)
         for x in stretches
-        for first in range(0, x.length, LINE // x.view.dtype.size)
+        for first in range(0, x.length, cpu.line_bytes // x.view.dtype.size)
     )
-    lines = tuple(islice(every, MOST_AT_ONCE))
+    lines = tuple(islice(every, cpu.prefetch_burst_lines))
     return branch([long], lines) if lines else ()

@@ -20,10 +20,7 @@ from einsmith.plan.lower.beta_zero import note_olds
 from einsmith.plan.lower.cse import shared
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.pieces import touched
-
-MOST_NODES = 2000  # of a statement into which temporaries have been copied
-DEEPEST = 64  # levels of such a statement, if the temporaries could not be kept
-DEEP = 16  # and if they could
+from einsmith.plan.machine import heuristics
 
 
 def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statement]:
@@ -90,8 +87,10 @@ def inlined(group: Sequence[Statement], facts: Facts, by_choice: bool) -> list[S
         if name in touched([statement]):
             spoiled = any(earlier.target.operand in sources for earlier in done)
             statement = facts.with_value(statement, rewritten(statement.value, expanded))
-            long = sum(1 for _ in trees.nodes(statement.value)) > MOST_NODES
-            long |= trees.depth(statement.value) > (DEEP if by_choice else DEEPEST)
+            long = sum(1 for _ in trees.nodes(statement.value)) > heuristics.INLINED_NODES
+            long |= trees.depth(statement.value) > (
+                heuristics.INLINED_DEPTH if by_choice else heuristics.FORCED_INLINED_DEPTH
+            )
             unsafe = not by_choice and in_place.hazard(statement)
             if spoiled or long or unsafe or name in touched([statement]):
                 return None

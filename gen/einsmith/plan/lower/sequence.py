@@ -22,14 +22,11 @@ from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.pieces import Piece, UnlessIdle, sealed, touched
+from einsmith.plan.machine import heuristics
 from einsmith.plan.transform import symmetry
 from einsmith.targets.target import SCRATCH_BYTES
 
 MOST_SCRATCH = 2 << 20  # bytes of a temporary that can be neither cut nor avoided
-MANY_COPIES = 8  # of one sum in a temporary, from which it is better held than copied again
-L1_SHARE = (
-    16384  # bytes of a batch's outputs and temporaries that go through the statements together
-)
 
 
 @dataclass(frozen=True)
@@ -42,8 +39,13 @@ class Sequencer:
         for letter in _shared_letters(statements)[:1] if statements[1:] else ():
             sizes = [frame.capacity(x.indices) * x.dtype.size for x in targets]
             items = [frame.capacity(set(x.indices) - {letter}) * x.dtype.size for x in targets]
-            if sum(sizes) > 2 * L1_SHARE and max(items) <= self.assigner.limit:
-                return self._fused(statements, frame, letter, targets, L1_SHARE)
+            if (
+                sum(sizes) > 2 * self.assigner.machine.cpu.fused_block_bytes
+                and max(items) <= self.assigner.limit
+            ):
+                return self._fused(
+                    statements, frame, letter, targets, self.assigner.machine.cpu.fused_block_bytes
+                )
         return self.run(statements, frame)
 
     def run(self, statements: Sequence[Statement], frame: Frame) -> list[Piece]:
@@ -180,7 +182,7 @@ def _doubles_again(group: Sequence[Statement], frame: Frame) -> bool:
         return False
     sums = (x for x in trees.nodes(let.value) if isinstance(x, Fold) and x.summed)
     copies = Counter(trees.canonical(x, frame.facts.sizes)[0] for x in sums)
-    return max(copies.values(), default=0) >= MANY_COPIES
+    return max(copies.values(), default=0) >= heuristics.MOST_RECOMPUTED_SUMS
 
 
 def _invariants(statements: Sequence[Statement], letter: str) -> Iterator[Expression]:

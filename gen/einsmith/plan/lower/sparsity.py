@@ -15,10 +15,7 @@ from einsmith.model.formula import (
 from einsmith.model.operand import Known
 from einsmith.plan.lower.facts import Facts, Pattern
 from einsmith.plan.lower.trees import Lower, is_product, nodes, signed
-
-MOST_ENTRIES = 1 << 14  # of a pattern that is followed through products
-MOST_FOLLOWED = 1 << 23  # in all the products that are weighed, after which zeros are estimated
-FULL = 2 / 3  # the share of entries past which the zeros are not worth knowing
+from einsmith.plan.machine import heuristics
 
 Triangle = tuple[str, str] | None  # the row and column of an output that is mirrored
 
@@ -46,13 +43,13 @@ def pattern(expression: Expression, facts: Facts) -> Pattern | None:
         elif isinstance(expression, Fold) and is_product(expression):
             terms = _terms(expression, facts) if expression.arithmetic.reduction != "mean" else None
             found = terms and _projected(terms, expression.summed)
-        sparse = found and len(found[1]) <= FULL * facts.typical(found[0])
+        sparse = found and len(found[1]) <= heuristics.FULL_DENSITY * facts.typical(found[0])
         facts.patterns[expression] = found if sparse else None
     return facts.patterns[expression]
 
 
 def is_vast(known: Known) -> bool:
-    return len(known.positions) > MOST_ENTRIES
+    return len(known.positions) > heuristics.FOLLOWED_PATTERN_ENTRIES
 
 
 def _entries(known: Known) -> Iterator[tuple[tuple[int, ...], object]]:
@@ -85,7 +82,7 @@ def _joined(left: Pattern, right: Pattern) -> Pattern:
         partners.setdefault(key, []).append(tuple(place[axis] for axis in own))
     axes = [left[0].index(x) for x in shared]
     found = {place: partners.get(tuple(place[axis] for axis in axes), []) for place in left[1]}
-    if sum(map(len, found.values())) > 4 * MOST_ENTRIES:
+    if sum(map(len, found.values())) > 4 * heuristics.FOLLOWED_PATTERN_ENTRIES:
         return left
     places = frozenset(place + rest for place, rests in found.items() for rest in rests)
     return left[0] + tuple(right[0][axis] for axis in own), places
@@ -107,7 +104,7 @@ def _terms(product: Fold, facts: Facts, skipped: Sequence[int] = ()) -> Pattern 
 
 
 def _is_spent(facts: Facts) -> bool:
-    return facts.followed.entries > MOST_FOLLOWED
+    return facts.followed.entries > heuristics.FOLLOWED_ENTRIES
 
 
 def _share(factor: Expression, facts: Facts) -> float:

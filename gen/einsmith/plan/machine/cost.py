@@ -5,10 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
+from einsmith.plan.machine import heuristics
 from einsmith.targets import Target
-
-WINDOW = 150  # instructions over which a core overlaps one tile's latency with the next tile
-SOFTNESS = 4  # ports that are nearly as busy as the busiest delay it a little
 
 
 class Work(NamedTuple):
@@ -39,9 +37,11 @@ class Work(NamedTuple):
             self.loads / target.load_ports,
             self.stores,
             total / target.issue_width,
-            latency * total / (total + WINDOW),
+            latency * total / (total + heuristics.REORDER_WINDOW),
         )
-        return float(sum([limit**SOFTNESS for limit in limits]) ** (1 / SOFTNESS))
+        return float(
+            sum([limit**heuristics.PORT_NORM for limit in limits]) ** (1 / heuristics.PORT_NORM)
+        )
 
 
 @cache

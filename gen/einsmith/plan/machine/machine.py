@@ -9,10 +9,10 @@ from einsmith.plan.ir.kpack import FITS_A_PAIR, SHORT, KPack
 from einsmith.plan.ir.numbers import Number, is_multiple
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import Epilogue, EpilogueOperand, Form, Routine, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
+from einsmith.plan.machine.cpu import Cpu
 from einsmith.targets import Target
-
-SMALL_SCRATCH = 2048  # bytes, for one strategy on a small machine
 
 
 def unsigned(size: int) -> Dtype:
@@ -38,6 +38,7 @@ class Machine:
     routines: dict[str, Routine] = field(default_factory=dict)  # those planned so far, by name
     small: bool = False  # whether little code and data matter more than speed
     reproducible: bool = False  # whether every plan must give the same bits
+    cpu: Cpu = field(default_factory=Cpu)
 
     @property
     def scratch(self) -> int:
@@ -46,7 +47,7 @@ class Machine:
 
     def adopted(self, problem: Problem) -> Problem:
         """The problem, with what this machine asks of its plans."""
-        scratch = min(self.scratch, SMALL_SCRATCH) if self.small else self.scratch
+        scratch = min(self.scratch, heuristics.SMALL_CODE_SCRATCH) if self.small else self.scratch
         ordered = self.reproducible and problem.accumulator.kind in ("float", "complex")
         same = (scratch, ordered) == (problem.scratch, problem.ordered)
         return problem if same else replace(problem, scratch=scratch, ordered=ordered)

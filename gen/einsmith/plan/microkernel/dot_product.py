@@ -11,14 +11,11 @@ from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Column, Deferred, Value, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing, packings
 from einsmith.plan.microkernel.ssa import Labels, SsaBlock
-from einsmith.plan.microkernel.tiler import MOST_STRIDED_ROWS, Shape, Tiler
-
-MOST_COLUMNS = 4
-FORWARDING = 30  # cycles lost when a partial step reads scratch that was just stored
-TWO_WAY_PENALTY = 1.1  # measured: a fold overlaps the next tile less than the model assumes
+from einsmith.plan.microkernel.tiler import Shape, Tiler
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
@@ -130,15 +127,18 @@ def _plans(problem: Problem, dots: DotTiles, packing: Packing, solve: Solver) ->
     pack_cycles = packing.cycles(problem, solve)
     just_stored = any(view.scratch and tiler.step in view.strides for view in problem.inputs)
     if (packing.indices or just_stored) and problem.typical([tiler.step]) % tiler.vector.lanes:
-        pack_cycles += FORWARDING
-    heights = {min(n, problem.typical([tiler.row])) for n in step_sizes(MOST_STRIDED_ROWS)}
-    widths = range(1, min(MOST_COLUMNS, problem.typical([tiler.column])) + 1)
+        pack_cycles += solve.machine.cpu.partial_forwarding_cycles
+    heights = {
+        min(n, problem.typical([tiler.row]))
+        for n in step_sizes(solve.machine.cpu.most_strided_rows)
+    }
+    widths = range(1, min(heuristics.MOST_DOT_COLUMNS, problem.typical([tiler.column])) + 1)
     for rows, columns in [(1, 1)] if tiler.machine.small else choices(sorted(heights)[-3:], widths):
         if not tiler.fits(Shape(rows, dots.columns(columns))):
             continue
         tiles = list(choices(dots.runs(tiler.row, rows), dots.runs(tiler.column, columns)))
         cycles = sum(dots.tile(r, c)[0] * down * across for (r, down), (c, across) in tiles)
-        cycles *= TWO_WAY_PENALTY if tiler.column else 1
+        cycles *= solve.machine.cpu.dot_tile_factor if tiler.column else 1
         (r, _), (c, _) = tiles[-1]
         unrolling = tiler.unrolling(dots.tile(r, c)[1])
         yield Schedule(

@@ -16,10 +16,6 @@ from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.dot_product import DotTiles
 from einsmith.plan.microkernel.tiler import Tiler
 
-STREAMS = 4
-SHORTEST_ROW = 512  # bytes; below this, folding so few rows at a time costs too much
-LEAST_BYTES = 1 << 16  # of a thread's chunk, which is only a part of the matrix
-LEAST_MATRIX = 1 << 19  # bytes
 FAR = "far"
 
 
@@ -34,32 +30,34 @@ def candidates(problem: Problem, solve: Solver, ordinary: Schedule) -> Iterator[
     if matrix is None or not machine.target.big_core:
         return
     size = matrix.dtype.size * matrix.unit
-    least = LEAST_BYTES if problem.threads else LEAST_MATRIX
+    least = machine.cpu.gemv_chunk_bytes if problem.threads else machine.cpu.gemv_matrix_bytes
     rows, depth = problem.extents[row], problem.extents[step]
     if (
-        problem.capacity([step]) * size < SHORTEST_ROW
+        problem.capacity([step]) * size < machine.cpu.gemv_row_bytes
         or problem.capacity([row, step]) * size < least
     ):
         return
-    if isinstance(rows, int) and rows < 4 * STREAMS:
+    if isinstance(rows, int) and rows < 4 * machine.cpu.gemv_streams:
         return
     name = problem.fresh(f"apart_{row}")
-    apart: Number = rows // STREAMS if isinstance(rows, int) else variable(name)
+    apart: Number = rows // machine.cpu.gemv_streams if isinstance(rows, int) else variable(name)
 
     def spread(view: View) -> View:
         far = {FAR: view.strides[row] * apart} if row in view.strides else {}
         return replace(view, strides={**far, **view.strides})
 
-    main = replace(problem.with_views(spread), extents={FAR: STREAMS, row: apart, step: depth})
+    main = replace(
+        problem.with_views(spread), extents={FAR: machine.cpu.gemv_streams, row: apart, step: depth}
+    )
     tiler = Tiler(main, machine, vectors[0], FAR, None, step, folded=True)
     if not tiler.counts_at_run_time:
         return
 
     tests = [
-        Test("at_least", depth * size, SHORTEST_ROW),
+        Test("at_least", depth * size, machine.cpu.gemv_row_bytes),
         Test("product_reaches", rows * depth * size, least),
     ]
-    chosen = parameters(vector=str(vectors[0]), along=step, streams=STREAMS)
+    chosen = parameters(vector=str(vectors[0]), along=step, streams=machine.cpu.gemv_streams)
     fallback = () if isinstance(rows, int) and isinstance(depth, int) else (ordinary,)
     body = branch(tests, (_Streams(problem, tiler, name),), (ordinary,))
     yield Schedule("multi-stream GEMV", chosen, fallback, 0.9 * ordinary.cycles, body)
@@ -73,11 +71,22 @@ class _Streams(Deferred):
 
     def outline(self) -> Block:
         tiler, [row] = self.tiler, self.problem.free
-        rows, covered = self.problem.extents[row], STREAMS * tiler.problem.extents[row]
-        steps = nest(tiler.problem, [row], lambda here: DotTiles(tiler).steps(here, STREAMS, 1))
+        rows, covered = (
+            self.problem.extents[row],
+            self.tiler.machine.cpu.gemv_streams * tiler.problem.extents[row],
+        )
+        steps = nest(
+            tiler.problem,
+            [row],
+            lambda here: DotTiles(tiler).steps(here, self.tiler.machine.cpu.gemv_streams, 1),
+        )
         rest = self.problem.part(row, covered, rows - covered)
         if rest.extents[row] != 0:
             steps += DotTiles(replace(tiler, problem=rest, row=row, lean_below=2)).steps(rest, 1, 1)
         if isinstance(rows, int):
             return steps
-        return (Scope((Let(self.distance, "quotient", rows, STREAMS), *steps)),)
+        return (
+            Scope(
+                (Let(self.distance, "quotient", rows, self.tiler.machine.cpu.gemv_streams), *steps)
+            ),
+        )

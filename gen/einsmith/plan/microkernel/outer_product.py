@@ -9,14 +9,12 @@ from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Parameter, Schedule, parameters
 from einsmith.plan.ir.steps import Block, Column, Deferred, Epilogue, SplitLoop, StoreTile, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing, packings
-from einsmith.plan.microkernel.tiler import MOST_ROWS, Shape, Tiler
-
-MOST_COLUMNS, MOST_MAP_COLUMNS = 12, 4
-SCALAR_PENALTY = 1.25  # measured: scalar tiles fall further short of the model than vector ones
+from einsmith.plan.microkernel.tiler import Shape, Tiler
 
 Columns = tuple[Column, ...]
 Layout = tuple[tuple[Columns, float], ...]  # a row's strips, each with how often it repeats
@@ -200,7 +198,9 @@ def _plans(
         if not all(most for _, most in heights):
             continue
         cycles = sum(c * count for (c, _), (_, count) in zip(heights, layout, strict=True))
-        cycles *= _cache_penalty(strips.tiler, layout) * (1 if vector.width else SCALAR_PENALTY)
+        cycles *= _cache_penalty(strips.tiler, layout) * (
+            1 if vector.width else solve.machine.cpu.scalar_tile_factor
+        )
         yield Schedule(
             "outer-product micro-kernel",
             _parameters(strips, layout, heights[-1][1], packing),
@@ -237,12 +237,21 @@ def _layouts(strips: MicroPanels, tail: Column | None) -> Iterator[Layout]:
     tiler = strips.tiler
     vector, extent = tiler.vector, tiler.problem.extent(tiler.column)
     total = ceil_div(tiler.problem.typical([tiler.column]), vector.lanes)
-    widest = min(total, MOST_COLUMNS if tiler.step else MOST_MAP_COLUMNS if tiler.loads else 1)
+    widest = min(
+        total,
+        heuristics.MOST_TILE_VECTORS
+        if tiler.step
+        else heuristics.MOST_ELEMENTWISE_VECTORS
+        if tiler.loads
+        else 1,
+    )
     if (
         tiler.problem.typical([tiler.row]) >= 4
     ):  # tall tiles share their loads better than flat ones
         widest = min(widest, tiler.machine.target.registers // 4)
-    if total > 4 * MOST_COLUMNS:  # many strips: a plainer cut costs nothing, in less code
+    if (
+        total > 4 * heuristics.MOST_TILE_VECTORS
+    ):  # many strips: a plainer cut costs nothing, in less code
         widest = min(widest, 8)
     widest = 1 if tiler.machine.small else widest
     if not isinstance(extent, int):
@@ -306,7 +315,7 @@ def _run_time_row(problem: Problem, strips: MicroPanels, widest: Columns) -> Blo
         return strips.steps(here, columns, strips.height(columns)[1])
 
     # What is left after the widest strips is little, so its sums stay loops.
-    edges = MicroPanels(replace(tiler, lean_below=MOST_ROWS + 1))
+    edges = MicroPanels(replace(tiler, lean_below=strips.tiler.machine.cpu.most_tile_rows + 1))
     narrower = [n for n in (4, 2, 1) if n < len(widest) and (n == 1 or not tiler.row)]
     partial = vector.lanes > 1 and strips.counts_at_run_time
     bodies = [(len(widest) * vector.lanes, strip(strips, widest))]

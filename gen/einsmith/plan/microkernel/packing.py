@@ -10,9 +10,8 @@ from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Block, Column, Scope, Scratch, Vector
 from einsmith.plan.machine.machine import Machine, same_bits
+from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.tiler import operand_name
-
-FORWARDING = 3  # cycles lost while a tile waits for what was just stored
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,9 @@ class Packing:
             inputs[index] = self._layout(problem, index)[0]
         return replace(problem, inputs=tuple(inputs))
 
-    def cycles(self, problem: Problem, solve: Solve) -> float:
+    def cycles(self, problem: Problem, solve: Solver) -> float:
         copies = (p for index in self.indices for p in self._plans(problem, index, solve))
-        return sum(plan.cycles + FORWARDING for plan in copies)
+        return sum(plan.cycles + solve.machine.cpu.pack_forwarding_cycles for plan in copies)
 
     def around(self, problem: Problem, solve: Solve, body: Callable[[Problem], Block]) -> Block:
         steps: Block = ()

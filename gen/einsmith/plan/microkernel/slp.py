@@ -24,15 +24,13 @@ from einsmith.plan.ir.steps import (
     Vector,
     output_binds,
 )
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.shuffles import ShuffleSynthesiser
 from einsmith.plan.microkernel.ssa import Labels, SsaBlock
 from einsmith.plan.microkernel.tiler import operand_name
-
-MOST_TERMS = 125  # multiply-adds in an item; past 5x5x5 the shuffles cost more than idle lanes
-MOST_VECTORS = 40  # vector multiply-adds in a group of items
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Sch
             continue
         filling = vector.lanes // math.gcd(vector.lanes, outputs) if item.batch else 1
         for group, copies in choices(sorted({1, filling}), sorted({1, most_copies})):
-            small = group * outputs * terms <= MOST_VECTORS * vector.lanes
+            small = group * outputs * terms <= heuristics.SLP_BLOCK_MADDS * vector.lanes
             if small and group <= problem.typical([item.batch]):
                 yield _plan(problem, solve.tiled, vector, item, group, copies)
 
@@ -78,7 +76,7 @@ def _is_plain(problem: Problem, machine: Machine) -> bool:
 def _item(problem: Problem) -> Item | None:
     def is_small(letters: list[str]) -> bool:
         fixed = all(isinstance(problem.extents[x], int) for x in letters)
-        return fixed and problem.capacity(letters) <= MOST_TERMS
+        return fixed and problem.capacity(letters) <= heuristics.SLP_ITEM_MADDS
 
     free = problem.free
     split = next((n for n in range(len(free) + 1) if is_small(free[n:] + problem.summed)), None)

@@ -28,16 +28,9 @@ from einsmith.plan.ir.steps import (
     output_binds,
     walk,
 )
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
-
-LOOP_BODY = 10  # multiply-adds in a loop's body that hide its counter and branch
-MOST_TRIPS = 28  # past about so many, a branch predictor misses the end of a loop
-MOST_SPLITS = 8
-SMALL_ROWS = (4, 3, 2)
-WIDE_ROWS = 5  # few registers can give a lane to a multiplication of over 16 bytes
-# With a run-time stride, each row of a tile takes a general register.
-MOST_ROWS, MOST_STRIDED_ROWS = 16, 8
 
 
 class Shape(NamedTuple):
@@ -179,7 +172,9 @@ class Tiler:
                 return way._replace(covered=shape.rows - shape.rows % lanes)
             held = shape.cells * shape.splits + shape.rows + min(2, len(shape.columns))
             held += self._registers // 10  # gcc needs a few to rename sums at the end of a turn
-            fits = held <= self._registers and (self.vector.width == 16 or shape.rows <= WIDE_ROWS)
+            fits = held <= self._registers and (
+                self.vector.width == 16 or shape.rows <= self.machine.cpu.by_lane_rows
+            )
             if way.along == "step" and fits and lanes % shape.splits == 0:
                 return way._replace(covered=self._steps - self._steps % lanes)
         return None
@@ -239,11 +234,16 @@ class Tiler:
         if self.machine.small:  # one tile for all the rows
             extent, worth = self.problem.extents[self.row], self.vector.width and self.step
             even = (
-                n for n in SMALL_ROWS if is_multiple(extent, n) and self.fits(Shape(n, columns))
+                n
+                for n in heuristics.SMALL_CODE_TILE_ROWS
+                if is_multiple(extent, n) and self.fits(Shape(n, columns))
             )
             return next(even, 1) if worth else 1
         fixed = all(isinstance(v.strides.get(self.row, 0), int) for v in self.problem.views)
-        most = min(MOST_ROWS if fixed else MOST_STRIDED_ROWS, self.problem.typical([self.row]))
+        most = min(
+            self.machine.cpu.most_tile_rows if fixed else self.machine.cpu.most_strided_rows,
+            self.problem.typical([self.row]),
+        )
         most = min(most, self._registers // (len(columns) * self.parts)) or 1
         return next((r for r in range(most, 0, -1) if self.fits(Shape(r, columns))), 0)
 
@@ -255,7 +255,11 @@ class Tiler:
         enough = ceil_div(int(target.latency * target.arithmetic_ports), shape.cells * self.parts)
         enough = 1 if self.problem.ordered or self.machine.small else enough
         best = self._cycles(shape, step, finish), shape
-        for splits in range(2, min(MOST_SPLITS, self._steps, self.most_splits(shape), enough) + 1):
+        for splits in range(
+            2,
+            min(self.machine.cpu.most_accumulators, self._steps, self.most_splits(shape), enough)
+            + 1,
+        ):
             split = Shape(rows, columns, splits)
             if (cycles := self._cycles(split, step, finish) * (1 + splits / 200)) < best[0]:
                 best = cycles, split
@@ -334,9 +338,14 @@ class Tiler:
         limit = self.machine.target.unroll_limit
         if shape.rows < self.lean_below or self.machine.small:
             return 1
-        turns = ceil_div(min(LOOP_BODY, limit // 4), shape.cells * shape.splits * self.parts)
+        turns = ceil_div(
+            min(self.machine.cpu.loop_body_madds, limit // 4),
+            shape.cells * shape.splits * self.parts,
+        )
         if self.machine.target.big_core:
-            turns = max(turns, ceil_div(self._steps, MOST_TRIPS * shape.splits))
+            turns = max(
+                turns, ceil_div(self._steps, self.machine.cpu.predicted_trips * shape.splits)
+            )
         return shape.splits * min(turns, max(1, 4 // shape.splits))
 
     def unrolling(self, shape: Shape) -> dict[str, Parameter]:

@@ -10,12 +10,11 @@ from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule, parameters, ranked
 from einsmith.plan.ir.steps import Bind, Block, Deferred, Scope, SplitLoop, Test, Value, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel import outer_product
 from einsmith.plan.microkernel.ssa import SsaBlock
-
-WRITTEN_OUT = 6  # patches up to which there is no loop, so that scratch can stay in registers
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
@@ -85,7 +84,7 @@ class _Transpose(Deferred):
 
     def outline(self) -> Block:
         problem, lane, across = self.problem, self.lane, self.across
-        (rows, depth), few = self._shape, self._patches <= WRITTEN_OUT
+        (rows, depth), few = self._shape, self._patches <= heuristics.UNROLLED_TRANSPOSES
 
         def patch(here: Problem, skip: int = 0) -> Block:
             binds = (Bind("a", here.inputs[0]), Bind("out", here.output, writable=True))

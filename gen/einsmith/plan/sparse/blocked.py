@@ -13,14 +13,13 @@ from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Scope, Scratch, WhenZero
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse.blocked_csr import BlockedCsr
 from einsmith.plan.sparse.blocked_unrolled import BlockedSpmm, VectorBlock
 from einsmith.plan.sparse.lanes import Lanes
 from einsmith.plan.sparse.product import Product, is_sparse
 from einsmith.plan.sparse.unrolled import most_operations
-
-MOST_TERMS = 1 << 16  # past which it takes too long to weigh them
 
 
 def candidates(
@@ -30,7 +29,10 @@ def candidates(
     dense = [n for n, view in enumerate(problem.inputs) if not view.entries]
     if not (product.fixed and lane in product.letters and len(dense) == 1) or product.loose:
         return
-    if product.count > MOST_TERMS or product.height > MOST_TERMS:
+    if (
+        product.count > heuristics.BLOCKED_SPMM_TERMS
+        or product.height > heuristics.BLOCKED_SPMM_TERMS
+    ):
         return
     source = problem.inputs[dense[0]]
     constant = all(term.reads == (dense[0],) for terms in product.rows.values() for term in terms)

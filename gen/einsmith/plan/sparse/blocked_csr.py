@@ -34,7 +34,6 @@ Columns = Mapping[Indices, Mapping[int, Scalar]]  # of one stripe, each with its
 
 # A column has weights in the first stripe of a pair, in the second, or in both: one loop for each.
 SIDES = {"first": (0,), "second": (1,), "both": (0, 1)}
-LOOP_CYCLES = 4  # to begin and end one
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,10 @@ class BlockedCsr(Deferred):
         )
         for side, vectors in SIDES.items():
             turn = max(each.plus(vector, len(vectors)).cycles(target), 0.8 * lanes.latency)
-            cycles += sum(turn * len(x[side]) + LOOP_CYCLES * bool(x[side]) for x in self._pairs)
+            cycles += sum(
+                turn * len(x[side]) + self.lanes.machine.cpu.loop_setup_cycles * bool(x[side])
+                for x in self._pairs
+            )
         return cycles
 
     def _name(self, word: str, side: str) -> str:

@@ -31,9 +31,6 @@ from einsmith.plan.sparse.lanes import Lanes, Piece, Strip
 from einsmith.plan.sparse.product import Kind, Product
 from einsmith.plan.sparse.sections import Section
 
-LINE_BYTES = 64
-MISPREDICTION = 6  # cycles, on average, at the end of a loop over a row's terms
-
 
 @dataclass(frozen=True)
 class CsrSpmm:
@@ -66,7 +63,11 @@ class CsrSpmm:
         product, problem = self.product, self.product.problem
         runs = list(self.lanes.runs(problem.typical([self.lanes.letter]), self.width))
         cycles = sum(count * self._cycles(strip) for _, count, strip in runs)
-        cycles += MISPREDICTION * len(self.section.groups) * len(self.section.kinds)
+        cycles += (
+            self.lanes.machine.cpu.row_exit_cycles
+            * len(self.section.groups)
+            * len(self.section.kinds)
+        )
         if not product.fixed:
             own = (x.letter for x in product.axes if x.letter in problem.extents)
             cycles *= min(1, problem.typical(own) / product.height)
@@ -200,7 +201,9 @@ class CsrSpmm:
             if lane in view.strides:
                 length = len(pieces) * self.lanes.vector.lanes
                 for name in wanted:
-                    for offset in range(0, length, LINE_BYTES // view.dtype.size):
+                    for offset in range(
+                        0, length, self.lanes.machine.cpu.line_bytes // view.dtype.size
+                    ):
                         place = {
                             self.product.summed[0].letter: variable(name),
                             lane: offset + (self.ahead or 0),

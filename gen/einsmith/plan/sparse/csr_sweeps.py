@@ -9,20 +9,12 @@ from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Deferred, Fence, Let, Loop, Scope, Test
+from einsmith.plan.machine import heuristics
 from einsmith.plan.sparse import sections
 from einsmith.plan.sparse.csr import CsrSpmm
-from einsmith.plan.sparse.lanes import MOST_STREAMS, Lanes
+from einsmith.plan.sparse.lanes import Lanes
 from einsmith.plan.sparse.product import Product
 from einsmith.plan.sparse.sections import Section
-
-# Where a group has few rows of input, each is read in long runs, which the CPU's own prefetcher
-# follows. Otherwise a block is short enough for the nearer caches, and the next one is asked for.
-RUN_BYTES, FAR_BLOCK_BYTES, NEAR_BLOCK_BYTES = 1 << 13, 4 << 20, 48 << 10
-PASS_BYTES = 1 << 19  # of the output, which several passes add to
-MOST_SORTED = 1 << 16  # terms of a product with one column, past which its rows go singly
-GRAIN = 24  # vectors, which make whole strips of any width
-FAR_BYTES = 20  # that a long run brings in a cycle
-STREAM_BYTES = 16 << 20  # of the operands, from which the output would only evict itself
 
 
 def candidates(product: Product, lanes: Lanes) -> Iterator[Schedule]:
@@ -31,7 +23,7 @@ def candidates(product: Product, lanes: Lanes) -> Iterator[Schedule]:
     still = all(axis.letter not in view.strides for view in dense for axis in product.axes)
     if not (product.fixed and dense and still) or lanes.machine.small or product.problem.ordered:
         return
-    if lanes.letter is None and product.count > MOST_SORTED:
+    if lanes.letter is None and product.count > heuristics.GROUPED_SPMV_TERMS:
         return
     variants = [[product], sections.filled(product)]
     if lanes.is_long(product.streams):
@@ -39,7 +31,7 @@ def candidates(product: Product, lanes: Lanes) -> Iterator[Schedule]:
     for parts in filter(None, variants):
         found = [section for part in parts for section in sections.shared(part)]
         # Empty rows are all alike, so they count as a full group even where tables leave them out.
-        empty = sections.HEIGHTS[0] if product.mostly_empty else 1
+        empty = heuristics.CSR_GROUP_ROWS[0] if product.mostly_empty else 1
         if (height := max([empty, *(section.height for section in found)])) > 1:
             yield CsrSweep(product, lanes, found, height).plan()
 
@@ -68,7 +60,11 @@ class CsrSweep(Deferred):
         if self._is_long and self._is_followed:
             rows = sum(sum(s.kinds.values()) + len(s.groups) * s.height for s in self.sections)
             cycles = max(
-                cycles, rows * problem.typical([lanes.letter]) * problem.work.size / FAR_BYTES
+                cycles,
+                rows
+                * problem.typical([lanes.letter])
+                * problem.work.size
+                / self.lanes.machine.cpu.stream_bytes_per_cycle,
             )
         rows, passes = (n > 1 and n for n in (self.height, self._passes))
         chosen = parameters(**lanes.parameters, terms=terms, rows=rows, passes=passes)
@@ -94,14 +90,18 @@ class CsrSweep(Deferred):
     def _is_followed(self) -> bool:
         groups = sum(len(section.groups) for section in self.sections)
         return (
-            sum(sum(section.kinds.values()) for section in self.sections) <= MOST_STREAMS * groups
+            sum(sum(section.kinds.values()) for section in self.sections)
+            <= heuristics.PREFETCHED_STREAMS * groups
         )
 
     @property
     def _prefetches(self) -> bool:
         product, groups = self.product, sum(len(section.groups) for section in self.sections)
         simple = product.fixed and len(product.summed) == 1 and self.lanes.vector.width > 0
-        few = product.problem.typical(product.problem.summed) <= 2 * MOST_STREAMS * groups
+        few = (
+            product.problem.typical(product.problem.summed)
+            <= 2 * heuristics.PREFETCHED_STREAMS * groups
+        )
         return self._is_long and simple and few and not self._is_followed
 
     def _rows(self, here: Problem, lanes: Lanes, ahead: Number | None = None) -> Block:
@@ -128,7 +128,9 @@ class CsrSweep(Deferred):
         )
         if not (streams and lanes.machine.has("stream", lanes.vector)):
             return self._blocks(here, lanes)
-        least = STREAM_BYTES // (self.product.streams * output.dtype.size)
+        least = self.lanes.machine.cpu.spmm_nontemporal_bytes // (
+            self.product.streams * output.dtype.size
+        )
         steps = [output.offset, *(s for x, s in output.strides.items() if x != letter)]
         tests = [Test("at_least", here.extents[letter], least)]
         tests += [Test("divides", lanes.vector.lanes, step) for step in steps]
@@ -140,12 +142,15 @@ class CsrSweep(Deferred):
         return lazy_branch(tests, streaming, lambda: self._blocks(here, lanes))
 
     def _blocks(self, here: Problem, lanes: Lanes) -> Block:
-        letter, grain = lanes.letter or "", GRAIN * lanes.vector.lanes
-        length = NEAR_BLOCK_BYTES // here.typical(here.summed)
+        letter, grain = lanes.letter or "", heuristics.CSR_BLOCK_VECTORS * lanes.vector.lanes
+        length = lanes.machine.cpu.spmm_near_block_bytes // here.typical(here.summed)
         if self._is_followed:
-            length = min(RUN_BYTES, FAR_BLOCK_BYTES // here.typical(here.summed))
+            length = min(
+                lanes.machine.cpu.spmm_run_bytes,
+                lanes.machine.cpu.spmm_far_block_bytes // here.typical(here.summed),
+            )
         if self._passes > 1:
-            length = min(length, PASS_BYTES // self.product.height)
+            length = min(length, lanes.machine.cpu.spmm_pass_bytes // self.product.height)
         size = max(1, length // (here.work.size * grain)) * grain
         start, count, ahead = (here.fresh(f"{x}_{letter}") for x in ("block", "count", "ahead"))
         left = here.extents[letter] - variable(start)

@@ -26,8 +26,6 @@ from einsmith.plan.machine.solver import Solver
 from einsmith.plan.sparse.listing import Listing, Position
 from einsmith.plan.transform import blocking
 
-CYCLES = 4  # for each element
-
 
 def is_all_read(view: View) -> bool:
     """Whether its structure says nothing."""
@@ -60,7 +58,7 @@ def plan(problem: Problem, view: View, solve: Solver) -> Schedule:
     copying = copy(replace(view, cast=None), whole, problem)
     scratch = Scratch(name, view.dtype, problem.typical(letters))
     body = (Scope((scratch, _Densify(copying, stem, solve), inner)),)
-    cycles = inner.cycles + CYCLES * problem.typical(letters)
+    cycles = inner.cycles + solve.machine.cpu.densify_cycles * problem.typical(letters)
     return Schedule("densified operand", {"operand": stem}, (inner,), cycles, body)
 
 

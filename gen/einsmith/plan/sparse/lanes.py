@@ -13,9 +13,6 @@ from einsmith.plan.ir.steps import Block, Epilogue, Form, SplitLoop, StoreValue,
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 
-LONG_BYTES = 1 << 18
-MOST_STREAMS = 16  # long rows that a CPU's prefetcher can follow at once
-
 
 class Piece(NamedTuple):
     """One vector of a strip."""
@@ -57,7 +54,7 @@ class Lanes:
         return (
             runs
             and self.problem.capacity([self.letter or ""]) * rows * self.vector.dtype.size
-            > LONG_BYTES
+            > self.machine.cpu.spmm_cached_bytes
             and self.problem.capacity([self.letter or ""]) > 32 * self.vector.lanes
         )
 

@@ -14,12 +14,10 @@ from einsmith.plan.constants.window import Axis, Indices, Window, fullness, wind
 from einsmith.plan.ir.limits import check_terms
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.machine import heuristics
 from einsmith.plan.sparse.listing import in_order
 
 SPARSE = 2 / 3  # the most that an operand may be filled for its zeros to be dropped for certain
-# With more empty rows than this, and than so many for each row that has terms, tables list only the
-# latter. A dense pass then gives the others their value.
-MANY_EMPTY, EMPTY_FOR_EACH = 1 << 14, 8
 
 
 class Kind(NamedTuple):
@@ -173,7 +171,9 @@ def product(problem: Problem) -> Product | None:
     fixed = all(found.fixed for found in windows if found)
     rows = _rows(windows, free, summed, problem.triangle if fixed else None)
     empty = math.prod(axis.extent for axis in free) - len(rows)
-    mostly_empty = empty > max(MANY_EMPTY, EMPTY_FOR_EACH * len(rows))
+    mostly_empty = empty > max(
+        heuristics.MANY_EMPTY_ROWS, heuristics.EMPTY_ROWS_PER_FULL * len(rows)
+    )
     return Product(problem, free, summed, rows, fixed, mostly_empty)
 
 

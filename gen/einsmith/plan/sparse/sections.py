@@ -11,13 +11,9 @@ from einsmith.plan.constants import data
 from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.steps import Constant
+from einsmith.plan.machine import heuristics
 from einsmith.plan.sparse.listing import Listing
 from einsmith.plan.sparse.product import Kind, Product, Term
-
-HEIGHTS = (4, 3, 2, 1)
-MOST_PASSES = 6
-RECENT = 24  # long rows that a second-level cache still holds
-MOST_ORDERED = 4096  # groups
 
 
 @dataclass(frozen=True)
@@ -119,10 +115,14 @@ def shared(product: Product) -> list[Section]:
     for rows in alike.values():
         first = 0
         while left := len(rows) - first:
-            height = 3 if left in (5, 6, 9) else min(left, HEIGHTS[0])
+            height = 3 if left in (5, 6, 9) else min(left, heuristics.CSR_GROUP_ROWS[0])
             by_height.setdefault(height, []).append(tuple(rows[first : first + height]))
             first += height
-    return [Section(product, sorted(by_height[h]), True) for h in HEIGHTS if h in by_height]
+    return [
+        Section(product, sorted(by_height[h]), True)
+        for h in heuristics.CSR_GROUP_ROWS
+        if h in by_height
+    ]
 
 
 def filled(product: Product) -> list[Product]:
@@ -150,7 +150,7 @@ def passes(product: Product) -> list[Product]:
     for row, terms in product.rows.items():
         for term in terms:
             users.setdefault(term.column, []).append(row)
-    taken: list[set[Indices]] = [set() for _ in range(MOST_PASSES)]
+    taken: list[set[Indices]] = [set() for _ in range(heuristics.MOST_CSR_PASSES)]
     places: dict[tuple[Indices, ...], int] = {}
     for rows in dict.fromkeys(tuple(users[column]) for column in sorted(users)):
         place = next((n for n, used in enumerate(taken) if used.isdisjoint(rows)), None)
@@ -174,7 +174,7 @@ def passes(product: Product) -> list[Product]:
 def by_neighbours(section: Section) -> Section:
     """Next comes the group that most needs what was read of late, and is still in a cache."""
     rows, groups = section.product.rows, section.groups
-    if not section.product.fixed or len(groups) > MOST_ORDERED:
+    if not section.product.fixed or len(groups) > heuristics.ORDERED_CSR_GROUPS:
         return section
     columns = [[term.column for term in rows.get(group[0], ())] for group in groups]
     users: dict[Indices, set[int]] = {}
@@ -188,7 +188,7 @@ def by_neighbours(section: Section) -> Section:
         del left[order[-1]]
         for column in columns[order[-1]]:
             users[column].discard(order[-1])
-        recent = list(dict.fromkeys(columns[order[-1]] + recent))[:RECENT]
+        recent = list(dict.fromkeys(columns[order[-1]] + recent))[: heuristics.RECENT_ROWS]
     return replace(section, groups=[groups[n] for n in order], listed=True)
 
 

@@ -8,12 +8,10 @@ from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
 from einsmith.plan.ir.steps import Scratch
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse.product import Product
 from einsmith.plan.transform import blocking
-
-SMALL_BYTES = 512  # of scratch, where little stack matters
-FORWARDING = 6  # cycles lost between one pass and the next
 
 
 def stretch(problem: Problem, letter: str, span: range) -> Problem:
@@ -93,7 +91,10 @@ class Staging:
     def plan(self, problem: Problem, others: list[str]) -> Schedule:
         """`others` are the letters along which the product may be cut."""
         room = (
-            min(problem.scratch // 2, SMALL_BYTES if self.machine.small else math.inf)
+            min(
+                problem.scratch // 2,
+                heuristics.SMALL_CODE_STAGING_BYTES if self.machine.small else math.inf,
+            )
             // problem.work.size
         )
         needed = sum(map(problem.capacity, self._letters(problem)))
@@ -136,7 +137,9 @@ class Staging:
         main = min(self.direct(inner), key=lambda plan: plan.cycles)
         named = main.under("staging through scratch", operands=len(opening))
         plan = scoped([*before, main, *after], named, *opening)
-        return replace(plan, cycles=plan.cycles + FORWARDING * len(opening))
+        return replace(
+            plan, cycles=plan.cycles + self.machine.cpu.pass_forwarding_cycles * len(opening)
+        )
 
     def _copied_out(
         self, problem: Problem, sums: View, scratch: Callable[[str, View], View]

@@ -11,16 +11,11 @@ from einsmith.plan.ir.loops import branch, each
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Hold, Test, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.sparse import blocked, csr_sweeps, lanes, staging, unrolled
-from einsmith.plan.sparse.lanes import MOST_STREAMS
 from einsmith.plan.sparse.product import Product, is_sparse, product
 from einsmith.plan.transform.blocking import staged
-
-FEW_ENTRIES = 2048  # up to which a fuller constant may still do better term by term
-MOST_IN_PLACE = 2048  # bytes in one column of an update in place
-WIDE = 1024  # columns from which tables, with their prefetches, suit a small dense constant too
-INTEGERS_SPARSE = 0.25  # the share of entries from which dense code for integers is weighed too
 
 
 def is_in_place(problem: Problem) -> bool:
@@ -43,7 +38,9 @@ def can_drop(problem: Problem) -> bool:
         if view.entries:
             known = view.entries.known
             if is_constant(known) and not is_sparse(view):
-                few = len(known.values) <= FEW_ENTRIES and (fullness(known) < 1 or is_wide(problem))
+                few = len(known.values) <= heuristics.FEW_CONSTANT_ENTRIES and (
+                    fullness(known) < 1 or is_wide(problem)
+                )
                 if not ((few and problem.summed) or is_in_place(problem)):
                     return False
             exact = data.holds(view.cast or problem.work, view.dtype)
@@ -62,8 +59,12 @@ def is_wide(problem: Problem) -> bool:
         dense[0].dtype == problem.work and dense[0].runs_along(lane) and lane not in other.strides
     )
     still = all(x not in dense[0].strides for x in problem.free if x in other.strides)
-    many = MOST_STREAMS < problem.capacity(other.strides) ** 0.5 <= FEW_ENTRIES**0.5
-    return plain and still and many and problem.capacity([lane]) > WIDE
+    many = (
+        heuristics.PREFETCHED_STREAMS
+        < problem.capacity(other.strides) ** 0.5
+        <= heuristics.FEW_CONSTANT_ENTRIES**0.5
+    )
+    return plain and still and many and problem.capacity([lane]) > heuristics.WIDE_SPMM_COLUMNS
 
 
 def must_drop(problem: Problem) -> bool:
@@ -71,7 +72,10 @@ def must_drop(problem: Problem) -> bool:
     for view in filter(is_sparse, problem.inputs):
         assert view.entries
         known = view.entries.known
-        huge = math.prod(known.shape) > FEW_ENTRIES and fullness(known) < INTEGERS_SPARSE
+        huge = (
+            math.prod(known.shape) > heuristics.FEW_CONSTANT_ENTRIES
+            and fullness(known) < heuristics.INTEGER_DENSITY
+        )
         if huge or problem.work.kind in ("float", "complex"):
             return True
     return False
@@ -92,7 +96,7 @@ def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Sch
         yield from _direct(problem, machine, solve)
         yield from () if problem.resumes else _turned(found, machine, solve, False)
     elif _rows_are_apart(found) and found.height * problem.work.size <= min(
-        problem.scratch, MOST_IN_PLACE
+        problem.scratch, heuristics.IN_PLACE_COLUMN_BYTES
     ):
 
         def best(part: Problem) -> Schedule:

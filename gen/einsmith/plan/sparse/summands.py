@@ -8,11 +8,10 @@ from typing import NamedTuple
 from einsmith.model.dtypes import Scalar
 from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.numbers import Number, ceil_div
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.sparse.lanes import Lanes
 from einsmith.plan.sparse.product import Product, Term
-
-SEARCHED = 64  # rows among which a group looks for the one that it shares most with
 
 
 class Factor(NamedTuple):
@@ -104,7 +103,8 @@ def clustered(rows: Sequence[Row], most: int) -> list[list[Row]]:
         held = set(group[0].moving)
         while len(group) < size:
             best = max(
-                left[:SEARCHED], key=lambda row: 2 * len(row.moving & held) - len(row.moving - held)
+                left[: heuristics.CLUSTERED_ROWS],
+                key=lambda row: 2 * len(row.moving & held) - len(row.moving - held),
             )
             left.remove(best)
             group.append(best)

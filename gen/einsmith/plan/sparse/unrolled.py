@@ -13,20 +13,17 @@ from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Bind, Block, Constant, Deferred, Scope, Value, output_binds
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.microkernel.sums import Sums
 from einsmith.plan.microkernel.tiler import operand_name
-from einsmith.plan.sparse.lanes import MOST_STREAMS, Lanes, Piece, Strip
+from einsmith.plan.sparse.lanes import Lanes, Piece, Strip
 from einsmith.plan.sparse.product import Product
 from einsmith.plan.sparse.summands import Factor, Row, clustered, rows_of
 
-CODE_FACTOR = 16  # the operations that may be written out, over a target's unroll_limit
-UNFOLLOWED = 4  # how much longer it takes with more long rows than a prefetcher follows
-MOST_WIDTH = 4
-
 
 def most_operations(lanes: Lanes) -> int:
-    return CODE_FACTOR * max(lanes.machine.target.unroll_limit, 32)
+    return heuristics.UNROLLED_SPMM_FACTOR * max(lanes.machine.target.unroll_limit, 32)
 
 
 def code_penalty(operations: int, repeats: int) -> float:
@@ -43,7 +40,9 @@ def candidates(product: Product, lanes: Lanes, in_place: bool) -> Iterator[Sched
     vectors = ceil_div(problem.typical([lanes.letter]), lanes.vector.lanes)
     registers = lanes.machine.target.registers // (2 if problem.work.kind == "complex" else 1)
     plans = []
-    for width in range(1, min(vectors, MOST_WIDTH if lanes.vector.width else 2) + 1):
+    for width in range(
+        1, min(vectors, heuristics.UNROLLED_SPMM_VECTORS if lanes.vector.width else 2) + 1
+    ):
         height = len(rows) if in_place else (registers - 2 - width) // width
         straight = UnrolledSpmm(
             product, lanes, clustered(rows, max(1, min(height, 8 + 99 * in_place))), width
@@ -114,8 +113,8 @@ class UnrolledSpmm(Deferred):
             for group in self.groups
         )
         streams = self.product.streams
-        if streams > MOST_STREAMS and lanes.is_long(streams):
-            cycles *= UNFOLLOWED
+        if streams > heuristics.PREFETCHED_STREAMS and lanes.is_long(streams):
+            cycles *= self.lanes.machine.cpu.unprefetched_factor
         shape = f"{max(map(len, self.groups), default=0)}x{self.width}"
         chosen = {**lanes.parameters, "terms": self.product.count, "tile": shape}
         repeats = problem.typical(outer) * max(count for _, count, _ in self._runs)

@@ -9,10 +9,10 @@ from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
 from einsmith.plan.ir.steps import Let, Loop, Scratch
+from einsmith.plan.machine import heuristics
+from einsmith.plan.machine.cpu import Cpu
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
-
-BLOCK = 64  # the extent of a block along each letter, where nothing else decides it
 
 
 def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Schedule:
@@ -37,7 +37,11 @@ def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Schedule:
 
 
 def shrunk(
-    problem: Problem, letters: Sequence[str], most: int, solve: Solve, long: int = 4 * BLOCK
+    problem: Problem,
+    letters: Sequence[str],
+    most: int,
+    solve: Solve,
+    long: int = 4 * heuristics.DEFAULT_BLOCK,
 ) -> Schedule:
     """One more level of blocks, towards `letters` spanning at most `most` elements.
 
@@ -47,10 +51,10 @@ def shrunk(
     letter = unbounded[0] if unbounded else max(letters, key=lambda x: problem.typical([x]))
     others = 1
     for x in letters:
-        others *= 1 if x == letter else min(problem.bound(x) or BLOCK, long)
+        others *= 1 if x == letter else min(problem.bound(x) or heuristics.DEFAULT_BLOCK, long)
     size = max(most // others, min(8, problem.typical([letter]) // 2) if len(unbounded) > 1 else 1)
     if others > most and not unbounded:
-        size = max(1, min(BLOCK, problem.typical([letter]) // 2))
+        size = max(1, min(heuristics.DEFAULT_BLOCK, problem.typical([letter]) // 2))
     return blocked(problem, letter, min(size, (problem.bound(letter) or most + 1) - 1), solve)
 
 
@@ -63,7 +67,7 @@ def temporary(problem: Problem, name: str, letters: Sequence[str]) -> tuple[Scra
     return Scratch(view.pointer, view.dtype, problem.typical(letters)), view
 
 
-def staged(problem: Problem, solve: Solve, long: int = 4 * BLOCK) -> Schedule:
+def staged(problem: Problem, solve: Solve, long: int = 4 * heuristics.DEFAULT_BLOCK) -> Schedule:
     """Sum first and finish afterwards, for a problem that is not resumable."""
     most = problem.scratch // 2 // problem.accumulator.size
     view, scratch = problem.output, []
@@ -104,15 +108,11 @@ def peeled_columns(problem: Problem, solve: Solver, _: Schedule) -> Iterator[Sch
     if extent > lanes and 0 < left <= lanes // 4 and problem.typical(problem.summed) >= lanes:
         main = solve.tiled(problem.part(lane, 0, extent - left))
         rest = solve.tiled(problem.part(lane, extent - left, left))
-        cycles = main.cycles + SECOND_PASS * rest.cycles
+        cycles = main.cycles + solve.machine.cpu.second_pass_factor * rest.cycles
         yield Schedule(
             "column peeling", {"along": lane, "columns": left}, (main, rest), cycles, (main, rest)
         )
 
-
-SECOND_PASS = 1.4  # measured: a short pass over the same rows overlaps little with the first
-STREAMS = 8  # rows of a matrix that the prefetcher follows at once
-PANEL_ROWS = 96  # a multiple of most tiles' heights
 
 Cut = tuple[str, int]  # a letter, and the extent of a block along it
 
@@ -131,8 +131,12 @@ def _cut(problem: Problem, machine: Machine) -> Cut | None:
     lane = problem.innermost
     if lane is None or not machine.vectors(problem):
         return None
-    l1 = machine.target.l1_bytes // problem.work.size
-    return _squares(problem, lane, l1) or _panels(problem, lane, l1) or _streams(problem, lane, l1)
+    l1, cpu = machine.target.l1_bytes // problem.work.size, machine.cpu
+    return (
+        _squares(problem, lane, l1)
+        or _panels(problem, lane, l1, cpu)
+        or _streams(problem, lane, l1, cpu)
+    )
 
 
 def _squares(problem: Problem, lane: str, l1: int) -> Cut | None:
@@ -141,23 +145,23 @@ def _squares(problem: Problem, lane: str, l1: int) -> Cut | None:
         along = next((x for x in problem.free if view.runs_along(x) and x != lane), None)
         if along and lane in view.strides and problem.capacity([along, lane]) > l1:
             for letter in (along, lane):
-                if problem.capacity([letter]) > BLOCK:
-                    return letter, BLOCK
+                if problem.capacity([letter]) > heuristics.DEFAULT_BLOCK:
+                    return letter, heuristics.DEFAULT_BLOCK
     return None
 
 
-def _panels(problem: Problem, lane: str, l1: int) -> Cut | None:
+def _panels(problem: Problem, lane: str, l1: int, cpu: Cpu) -> Cut | None:
     """A tall product goes by panels of rows, which stay in the cache from one strip to the next."""
     found = roles(problem)
     strips = 12 * 8 < problem.capacity([lane]) * problem.work.size < float("inf")
-    if found and strips and problem.capacity([found.m]) > 2 * PANEL_ROWS:
+    if found and strips and problem.capacity([found.m]) > 2 * cpu.row_block:
         rows = problem.capacity([found.m]) * (problem.typical([lane]) + problem.typical([found.k]))
         if rows > 8 * l1:
-            return found.m, PANEL_ROWS
+            return found.m, cpu.row_block
     return None
 
 
-def _streams(problem: Problem, lane: str, l1: int) -> Cut | None:
+def _streams(problem: Problem, lane: str, l1: int, cpu: Cpu) -> Cut | None:
     """A sum down the columns of a wide matrix goes by a few whole rows at a time."""
     wide = problem.capacity([lane]) * problem.work.size > 1024
     if not (wide and problem.resumable) or roles(problem):
@@ -165,7 +169,7 @@ def _streams(problem: Problem, lane: str, l1: int) -> Cut | None:
     for view in problem.inputs:
         for letter in reversed(problem.summed):
             walks_down = view.runs_along(lane) and letter in view.strides
-            deep = problem.capacity([letter]) > 2 * STREAMS
+            deep = problem.capacity([letter]) > 2 * cpu.blocked_streams
             if walks_down and deep and problem.capacity([letter, lane]) > 4 * l1:
-                return letter, STREAMS
+                return letter, cpu.blocked_streams
     return None

@@ -24,9 +24,6 @@ from einsmith.plan.ir.steps import (
 )
 from einsmith.plan.machine.machine import Machine
 
-STREAM_BYTES = 48 << 20  # of all operands together: by then the caches have lost the output's start
-ITEM_BYTES = 1024  # of output: the few lines of such an item are each filled at once
-
 
 @dataclass(frozen=True)
 class NonTemporal(Deferred):
@@ -46,7 +43,11 @@ def _streamed(problem: Problem, machine: Machine, body: Block) -> Block:
     output, batch = problem.output, problem.free[:1]
     vector = Vector(output.dtype, max(machine.target.widths, default=0))
     fixed = all(isinstance(problem.extents[x], int) for x in problem.extents if x not in batch)
-    small = fixed and problem.typical(problem.free[1:]) * output.dtype.size <= ITEM_BYTES
+    small = (
+        fixed
+        and problem.typical(problem.free[1:]) * output.dtype.size
+        <= machine.cpu.nontemporal_item_bytes
+    )
     if not (batch and small and problem.summed and problem.accumulate == 0):
         return body
     fast = (
@@ -56,7 +57,7 @@ def _streamed(problem: Problem, machine: Machine, body: Block) -> Block:
         return body
     moving = (view for view in problem.views if batch[0] in view.strides)
     size = sum(v.dtype.size * product(problem.extents[x] for x in v.strides) for v in moving)
-    huge = [Test("at_least", size, STREAM_BYTES)]
+    huge = [Test("at_least", size, machine.cpu.batch_nontemporal_bytes)]
     return branch(huge, (Streaming(output.pointer, vector, fast),)) + body
 
 

@@ -8,13 +8,9 @@ from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
 from einsmith.plan.ir.steps import Block, Deferred, Let, Loop, Test
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
-
-MOST_BANDS = 4  # of a fixed triangle, each with code for its own width
-BAND = 96  # rows of a large one
-PATCH = 4
-MOST_PATCHES = 8  # along the diagonal, up to which the mirror has no loop over them
 
 
 def applies(problem: Problem, _: Machine) -> bool:
@@ -30,15 +26,31 @@ def candidates(problem: Problem, solve: Solve) -> Iterator[Schedule]:
     rows, columns = problem.extents[row], problem.extents[column]
     if rows != columns or not problem.summed:
         return
-    if not isinstance(rows, int) or rows > MOST_BANDS * BAND:
+    if (
+        not isinstance(rows, int)
+        or rows > heuristics.MOST_TRIANGLE_BANDS * heuristics.TRIANGLE_BAND_ROWS
+    ):
         counter, count = problem.fresh(f"band_{row}"), problem.fresh(f"rows_{row}")
         start, length = variable(counter), variable(count)
-        band = solve(square.part(row, start, length, BAND).part(column, 0, start + length))
-        clamp = Let(count, "smaller", rows - start, BAND)
-        loop = Loop(counter, 0, rows, BAND, (clamp, band))
-        yield Schedule("lower triangle", {"rows": BAND}, (band,), 0.6 * whole.cycles, (loop,))
+        band = solve(
+            square.part(row, start, length, heuristics.TRIANGLE_BAND_ROWS).part(
+                column, 0, start + length
+            )
+        )
+        clamp = Let(count, "smaller", rows - start, heuristics.TRIANGLE_BAND_ROWS)
+        loop = Loop(counter, 0, rows, heuristics.TRIANGLE_BAND_ROWS, (clamp, band))
+        yield Schedule(
+            "lower triangle",
+            {"rows": heuristics.TRIANGLE_BAND_ROWS},
+            (band,),
+            0.6 * whole.cycles,
+            (loop,),
+        )
         return
-    heights = {PATCH * ceil_div(rows, PATCH * count) for count in range(2, MOST_BANDS + 1)}
+    heights = {
+        heuristics.MIRROR_PATCH * ceil_div(rows, heuristics.MIRROR_PATCH * count)
+        for count in range(2, heuristics.MOST_TRIANGLE_BANDS + 1)
+    }
     for height in sorted(h for h in heights if h < rows):
         spans = [(top, min(height, rows - top)) for top in range(0, rows, height)]
         bands = [solve(square.part(row, top, n).part(column, 0, top + n)) for top, n in spans]
@@ -77,10 +89,13 @@ class _Mirror(Deferred):
         top, line = variable(top_name), variable(line_name)
         if self.solve.machine.small:
             return (Loop(line_name, 1, size, 1, copy(line, 1, 0, line)),)
-        if isinstance(size, int) and size <= MOST_PATCHES * PATCH:
+        if (
+            isinstance(size, int)
+            and size <= heuristics.UNROLLED_MIRROR_PATCHES * heuristics.MIRROR_PATCH
+        ):
             steps: Block = ()
-            for first in range(0, size, PATCH):
-                rows = min(PATCH, size - first)
+            for first in range(0, size, heuristics.MIRROR_PATCH):
+                rows = min(heuristics.MIRROR_PATCH, size - first)
                 steps += copy(first, rows, 0, first) if first else ()
                 # A patch on the diagonal goes an element at a time.
                 for r, c in ((i, j) for i in range(rows) for j in range(i)):
@@ -88,5 +103,5 @@ class _Mirror(Deferred):
             return steps
         left = branch([Test("at_least", top, 1)], copy(top, variable(count), 0, top))
         inside = Loop(line_name, 1, variable(count), 1, copy(top + line, 1, top, line))
-        clamp = Let(count, "smaller", size - top, 2 * PATCH)
-        return (Loop(top_name, 0, size, 2 * PATCH, (clamp, *left, inside)),)
+        clamp = Let(count, "smaller", size - top, 2 * heuristics.MIRROR_PATCH)
+        return (Loop(top_name, 0, size, 2 * heuristics.MIRROR_PATCH, (clamp, *left, inside)),)

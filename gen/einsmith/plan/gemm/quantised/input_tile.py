@@ -10,12 +10,8 @@ from einsmith.plan.ir.indexing import Axis, Boundary, Indexing
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import Scratch
+from einsmith.plan.machine import heuristics
 from einsmith.targets import Target
-
-NEAR_CACHES = 8  # times the first-level cache, up to which data may be read again for each strip
-FEW_CHANNELS = 16
-FEWEST_ROWS = 2
-FEW_ROWS = 12  # of a block, below which tiles are low and the weights are read too often
 
 
 @dataclass(frozen=True)
@@ -90,7 +86,10 @@ def widened(problem: Problem, layer: Layer, target: Target) -> Widened | None:
     data, weights = layer.views(problem)
     in_place = Widened(problem, layer, {})
     inside = all(is_inside(boundary, problem.extents) for boundary in data.indexing.boundaries)
-    near = problem.typical(data.strides) * data.dtype.size <= NEAR_CACHES * target.l1_bytes
+    near = (
+        problem.typical(data.strides) * data.dtype.size
+        <= heuristics.LAYER_REREAD_L1S * target.l1_bytes
+    )
     as_held = layer.held(data.dtype) == data.dtype and not in_place.overruns
     if inside and as_held and (near or not target.widths) and (in_place.run or layer.is_depthwise):
         return in_place
@@ -98,9 +97,11 @@ def widened(problem: Problem, layer: Layer, target: Target) -> Widened | None:
     sizes = {x: problem.bound(x) or UNBOUNDED for x in problem.extents if x in data.strides}
     free = [x for x in sizes if x in problem.free and x != layer.lane]
     free.sort(key=lambda x: x not in weights.strides)
-    steps = [(layer.lane, max(FEW_CHANNELS, 2 * layer.vector.lanes), 0)] * layer.is_depthwise
-    steps += [(x, FEW_ROWS if x == layer.row else 1, usual) for x in free]
-    steps += [(layer.row, FEWEST_ROWS, problem.scratch)] if layer.row else []
+    steps = [
+        (layer.lane, max(heuristics.LAYER_TILE_CHANNELS, 2 * layer.vector.lanes), 0)
+    ] * layer.is_depthwise
+    steps += [(x, heuristics.LAYER_TILE_GOOD_ROWS if x == layer.row else 1, usual) for x in free]
+    steps += [(layer.row, heuristics.LAYER_TILE_LEAST_ROWS, problem.scratch)] if layer.row else []
     for letter, least, most_bytes in ((x, n, min(most, problem.scratch)) for x, n, most in steps):
         low, high = min(least, sizes[letter]), sizes[letter]
         while low < high:

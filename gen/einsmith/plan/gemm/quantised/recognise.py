@@ -7,11 +7,8 @@ from einsmith.plan.constants.window import fullness, has_memory
 from einsmith.plan.ir.kpack import FITS_A_PAIR, KPACKS, PAIR, KPack
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
-
-FEW_ROWS, FEW_LANES = 3, 4
-SPARSE_COST = 4  # of a term that is picked out, in instructions of a dense tile
-VECTOR_GAIN = 32  # measured: the terms that such a tile does meanwhile, in vectors
 
 
 @dataclass(frozen=True)
@@ -72,14 +69,20 @@ def layer_of(problem: Problem, machine: Machine) -> Layer | None:
     rows = [x for x in problem.free if x in data.strides and x not in weights.strides]
     if not (fixed and shared and lane in weights.strides):
         return None
-    row = max(reversed(rows), key=lambda x: min(problem.typical([x]), 2 * FEW_ROWS), default=None)
-    if problem.typical([lane]) < FEW_LANES:
+    row = max(
+        reversed(rows),
+        key=lambda x: min(problem.typical([x]), 2 * heuristics.LAYER_LEAST_ROWS),
+        default=None,
+    )
+    if problem.typical([lane]) < heuristics.LAYER_LEAST_COLUMNS:
         return None
     is_depthwise = lane in data.strides
     if not (vector := _vector(problem, machine, lane, is_depthwise)):
         return None
     layer = Layer(index, lane, row, vector, is_depthwise)
-    cost = SPARSE_COST * (VECTOR_GAIN if vector.width else layer.members)
+    cost = machine.cpu.sparse_term_instructions * (
+        machine.cpu.dense_terms_per_instruction if vector.width else layer.members
+    )
     return layer if fullness(weights.entries.known) * cost >= 1 else None
 
 

@@ -16,15 +16,12 @@ from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn, parameters
 from einsmith.plan.ir.steps import Block, Deferred
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.outer_product import Columns, MicroPanels, whole_columns
 from einsmith.plan.microkernel.tiler import Tiler
 from einsmith.plan.transform.blocking import blocked
-
-PANEL = 32  # lanes of weights that lie together, which hold whole strips of every target
-UNROLL_LIMIT = 48
-NEAR_STEPS = 5
 
 
 def applies(problem: Problem, machine: Machine) -> bool:
@@ -36,7 +33,11 @@ def applies(problem: Problem, machine: Machine) -> bool:
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     machine, target = solve.machine, solve.machine.target
     if (layer := layer_of(problem, machine)) and (band := widened(problem, layer, target)):
-        lean = replace(target, unroll_limit=min(target.unroll_limit, UNROLL_LIMIT), big_core=False)
+        lean = replace(
+            target,
+            unroll_limit=min(target.unroll_limit, machine.cpu.quantised_unroll_limit),
+            big_core=False,
+        )
         yield _Planner(layer, band, replace(machine, target=lean), solve).plan(problem)
 
 
@@ -51,9 +52,11 @@ class _Planner:
         if tap := next((view for view in problem.epilogue_operands if view.entries), None):
             return as_it_is(problem, tap, self.plan)
         layer = self.layer
-        panels, left = divmod(problem.typical([layer.lane]), PANEL)
+        panels, left = divmod(problem.typical([layer.lane]), heuristics.WEIGHT_PANEL_LANES)
         if panels > 1 and not left and layer.vector.width and not layer.is_depthwise:
-            problem = cut_in_two(problem, layer.lane, f"{layer.lane}_panel", panels, PANEL)
+            problem = cut_in_two(
+                problem, layer.lane, f"{layer.lane}_panel", panels, heuristics.WEIGHT_PANEL_LANES
+            )
         weights = packed(problem, layer, self.band.run)
         problem = swapped(problem, layer.views(problem)[1], weights.view)
         plan = shared(problem, self.machine, self._banded)
@@ -98,10 +101,13 @@ class _Planner:
         strides = self.layer.views(problem)[0].strides
         steps = problem.typical([step])
         slides = any(
-            strides.get(self.layer.row or "") == n * strides[step] for n in range(1, NEAR_STEPS)
+            strides.get(self.layer.row or "") == n * strides[step]
+            for n in range(1, heuristics.SLIDING_STEPS)
         )
         # In a loop, gcc would carry what one row has read on to the next row's turn, and spill it.
-        return min(most, max(4, UNROLL_LIMIT // steps)) if slides else most
+        return (
+            min(most, max(4, self.machine.cpu.quantised_unroll_limit // steps)) if slides else most
+        )
 
     def _tiles(self, problem: Problem) -> Schedule:
         """A strip of the weights stays in the cache for all the rows of the band."""
@@ -109,7 +115,10 @@ class _Planner:
         step = max(reversed(problem.summed), key=lambda x: problem.typical([x]))
         strips = MicroPanels(Tiler(problem, self.machine, vector, row, lane, step))
         width = self.machine.target.registers // (4 if problem.typical([row]) < 4 else 8)
-        width = max(1 + (self.machine.target.registers >= 12), min(width, PANEL // vector.lanes))
+        width = max(
+            1 + (self.machine.target.registers >= 12),
+            min(width, heuristics.WEIGHT_PANEL_LANES // vector.lanes),
+        )
         count, left = divmod(problem.typical([lane]), width * vector.lanes)
         *whole, last = whole_columns(vector, ceil_div(left, vector.lanes) or 1)
         rest = (*whole, last._replace(used=left % vector.lanes or None))

@@ -9,13 +9,11 @@ from einsmith.model.operand import Known
 from einsmith.plan.constants import data
 from einsmith.plan.constants.layouts import grouped_bits
 from einsmith.plan.constants.window import Axis
-from einsmith.plan.gemm.prepacked import MOST_WIDENED
-from einsmith.plan.gemm.quantised.recognise import FEW_ROWS, Layer
+from einsmith.plan.gemm.quantised.recognise import Layer
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, dense_strides
 from einsmith.plan.ir.steps import Block, Constant, Data, Deferred
-
-GRAIN = 8  # lanes to which every target pads a row at least, so that most share one packing
+from einsmith.plan.machine import heuristics
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,10 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
     old, lane = layer.views(problem)[1], layer.lane
     assert old.entries and isinstance(old.entries.offset, int)
     known, offset, steps = old.entries.known, old.entries.offset, _fixed(old.entries.strides)
-    members, grain = layer.members, max(GRAIN, layer.vector.lanes) if layer.vector.width else 1
+    members, grain = (
+        layer.members,
+        max(heuristics.WEIGHT_PADDING_LANES, layer.vector.lanes) if layer.vector.width else 1,
+    )
     letters = [x for x in problem.extents if x in old.strides and x != lane and x not in run]
     room = {x: problem.typical([x]) for x in letters}
     if run:
@@ -61,7 +62,10 @@ def packed(problem: Problem, layer: Layer, run: Sequence[str]) -> Weights:
     room[lane] = ceil_div(problem.typical([lane]), grain) * grain
     count, dtype = math.prod(room.values()) * members, layer.held(old.dtype)
     # Weights that serve few rows are bound by the caches, which a whole model's must share.
-    if run and (count * dtype.size > MOST_WIDENED or problem.typical([layer.row]) < FEW_ROWS):
+    if run and (
+        count * dtype.size > heuristics.MOST_WIDENED_BYTES
+        or problem.typical([layer.row]) < heuristics.LAYER_LEAST_ROWS
+    ):
         dtype = old.dtype
     whole = dtype.size * members == layer.work.size
     strides = {x: stride * members for x, stride in _fixed(dense_strides(room, room)).items()}

@@ -1,0 +1,73 @@
+"""The CPU model: what code costs, beyond the ports and latencies that a target's file gives."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cpu:
+    """Each field is a property of a core or of its caches. The defaults serve every target."""
+
+    # Penalties, in cycles
+    row_exit_cycles: int = 6  # the mispredicted branch that ends a sparse row, on average
+    loop_setup_cycles: int = 4  # to begin and end a short loop
+    pack_forwarding_cycles: int = 3  # a tile waits for an operand just packed
+    partial_forwarding_cycles: int = 30  # a partial load reads what was just stored
+    pass_forwarding_cycles: int = 6  # between two passes over the same scratch
+    densify_cycles: int = 4  # to write out one element of a sparse operand
+    index_cycles: int = 1  # to load a gather index and scale it
+
+    # Measured corrections to the cost model, as factors
+    scalar_tile_factor: float = 1.25  # scalar tiles fall further short of it than vector ones
+    dot_tile_factor: float = 1.1  # a horizontal sum overlaps the next tile little
+    second_pass_factor: float = 1.4  # a short pass over the same rows overlaps little
+    border_peeling_factor: float = 1.1  # peeled borders must repay several times the code
+    unprefetched_factor: int = 4  # more streams than the prefetcher follows
+    sparse_term_instructions: int = 4  # of a dense tile, that one sparse term costs
+    dense_terms_per_instruction: int = 32  # in a vector tile of narrow integers
+
+    # Loops
+    loop_body_madds: int = 10  # that hide a loop's counter and branch
+    predicted_trips: int = 28  # past which the predictor misses the end of a loop
+    most_accumulators: int = 8  # for one sum, to hide latency
+    by_lane_rows: int = 5  # of a tile wider than 16 bytes: few registers can give a lane
+    most_tile_rows: int = 16
+    most_strided_rows: int = 8  # with a run-time stride, each takes a general register
+    quantised_unroll_limit: int = 48  # in place of the target's, where that is more
+    gemv_vectors: int = 8  # enough sums to hide latency with no second row
+
+    # Caches and prefetching
+    line_bytes: int = 64
+    l1_bytes_per_cycle: int = 64
+    l2_bytes_per_cycle: int = 12
+    stream_bytes_per_cycle: int = 20  # that one long run of memory brings
+    blocked_streams: int = 8  # rows of a wide matrix that are summed at a time
+    row_block: int = 96  # a multiple of most tiles' heights
+    gemv_streams: int = 4  # rows far apart that a large GEMV reads at once
+    gemv_row_bytes: int = 512  # below which it costs too much to sum so few rows at a time
+    gemv_matrix_bytes: int = 1 << 19  # from which it takes its rows far apart
+    gemv_chunk_bytes: int = 1 << 16  # the same for one thread's part of the matrix
+    spmm_cached_bytes: int = 1 << 18  # of dense rows, up to which the nearer caches hold them
+    spmm_run_bytes: int = 1 << 13  # of each dense row in a block, if the prefetcher follows all
+    spmm_far_block_bytes: int = 4 << 20  # of that whole block
+    spmm_near_block_bytes: int = 48 << 10  # of a block otherwise, while the next is prefetched
+    spmm_pass_bytes: int = 1 << 19  # of an output block that several passes add to
+    spmm_nontemporal_bytes: int = 16 << 20  # of operands, from which stores bypass the caches
+    batch_nontemporal_bytes: int = 48 << 20  # the same for a batch of small items
+    nontemporal_item_bytes: int = 1024  # of output, whose few lines are each filled at once
+    fused_block_bytes: int = 16384  # of a batch's outputs and temporaries, in a fused loop
+    prefetch_item_bytes: int = 1024  # of an operand; the hardware keeps up with less
+    prefetch_batch_bytes: int = 2 << 20  # up to which prefetching only gets in the way
+    prefetch_line_cycles: int = 6  # of work, below which prefetches cost more than they save
+    prefetch_burst_lines: int = 48
+
+    # The GEMM driver's blocks, named as in BLIS
+    mc: int = 24  # a multiple of the height of every micro-kernel
+    kc: int = 256
+    packed_b_bytes: int = 2 << 20  # kc * nc elements: a core's share of the last-level cache
+    prepacked_kc: int = 512  # up to which a prepacked panel stays near enough to the core
+    prefetch_output_k: int = 96  # from which a tile lasts long enough to fetch its output
+    small_gemm_k: int = 24  # up to which setting up a micro-panel costs as much as its sums
+    unblocked_gemm_size: int = 63  # up to which neither blocks nor threads pay
+    vast_gemm_size: int = 768  # from which the edges take a negligible share of the time
+    dot_gemm_rows: int = 8  # or columns, up to which dot products may beat the driver
+    parallel_gemm_madds: int = 1 << 18  # from which starting threads pays

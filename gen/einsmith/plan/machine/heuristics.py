@@ -1,0 +1,126 @@
+"""The planner's thresholds that are the same on every CPU. cpu.py has those that are not."""
+
+# The cost model
+REORDER_WINDOW = 150  # instructions over which a core overlaps one tile with the next
+PORT_NORM = 4  # the p-norm of the ports' loads, so that the second busiest counts a little
+TYPICAL_BORDER = 2  # indices, where only the run knows
+
+# Micro-kernels
+SMALL_CODE_TILE_ROWS = (4, 3, 2)
+MOST_TILE_VECTORS = 12
+MOST_ELEMENTWISE_VECTORS = 4
+MOST_DOT_COLUMNS = 4
+SLP_ITEM_MADDS = 125  # past 5x5x5 the shuffles cost more than idle lanes
+SLP_BLOCK_MADDS = 40  # vector multiply-adds in a group of items
+UNROLLED_TRANSPOSES = 6  # patches without a loop, so that scratch can stay in registers
+SMALL_CODE_SCRATCH = 2048  # bytes for one strategy, where size matters more than speed
+
+# Blocking and symmetry
+DEFAULT_BLOCK = 64  # indices along each letter, where nothing else decides
+MOST_TRIANGLE_BANDS = 4  # of a fixed triangle, each with code for its own width
+TRIANGLE_BAND_ROWS = 96  # of a large one
+MIRROR_PATCH = 4  # rows that are mirrored together
+UNROLLED_MIRROR_PATCHES = 8  # along the diagonal
+
+# Input tiles with a halo
+HALO_COPY_TERMS = 48  # for each element, below which copying it takes a real share
+HALO_LEAST_ROWS = 4  # below which a tile is mostly halo
+HALO_LEAST_CHANNELS = 32  # below which its vectors or sums are short
+HALO_LEAST_PIXELS = 24  # below which its register tiles are low
+HALO_SHARING_PIXELS = 112  # that repay one pass over a convolution's weights
+GATHER_IN_PLACE_ROW = 64  # elements from which a gathered row is not copied first
+
+# GEMM. Layouts of constants are the same on every CPU, so that all levels share one copy.
+FIXED_GEMM_OUTPUTS = 64  # up to which a product keeps its own tiles, however deep
+LEAST_GEMM_SCRATCH = 4096  # bytes, below which packed blocks are too thin to pay
+GEMM_TILE_ROWS = (1, 2, 3, 4, 6, 8)
+PANEL_LEAST_ROWS = 24  # from which packing a convolution's panel pays
+PANEL_AMPLE_ROWS = 512  # from which it costs next to nothing
+PREPACKED_ROW_BYTES = 192  # three lines: an odd count spreads over a cache's sets
+MOST_WIDENED_BYTES = 1 << 18  # of a constant that is stored wider than it came
+WEIGHT_PANEL_LANES = 32  # which hold whole micro-panels of every target
+WEIGHT_PADDING_LANES = 8  # to which every target pads a row at least
+SLIDING_STEPS = 5  # within which gcc carries one row's loads over to the next
+LAYER_LEAST_ROWS = 3  # below which a quantised layer is bound by reading its weights
+LAYER_LEAST_COLUMNS = 4
+LAYER_REREAD_L1S = 8  # times L1, up to which each micro-panel may read the data again
+LAYER_TILE_CHANNELS = 16  # the least in an input tile
+LAYER_TILE_LEAST_ROWS = 2
+LAYER_TILE_GOOD_ROWS = 12  # below which the weights are read too often
+
+# Sparse products
+PREFETCHED_STREAMS = 16  # long rows that a prefetcher follows at once
+RECENT_ROWS = 24  # long rows that a second-level cache still holds
+MANY_EMPTY_ROWS = 1 << 14  # from which an index may leave them out
+EMPTY_ROWS_PER_FULL = 8  # if they outnumber the others by this much
+FEW_CONSTANT_ENTRIES = 2048  # up to which a fuller constant may still do better by terms
+WIDE_SPMM_COLUMNS = 1024  # from which CSR, which prefetches, suits a dense constant too
+INTEGER_DENSITY = 0.25  # from which dense code for integers is weighed too
+IN_PLACE_COLUMN_BYTES = 2048  # the most in one column of an update in place
+SMALL_CODE_STAGING_BYTES = 512
+UNROLLED_SPMM_FACTOR = 16  # its operations, over the target's unroll_limit
+UNROLLED_SPMM_VECTORS = 4
+CSR_GROUP_ROWS = (4, 3, 2, 1)  # that share their columns, and so their loads
+MOST_CSR_PASSES = 6
+CSR_BLOCK_VECTORS = 24  # a multiple of the width of every tile
+
+# Threads. Chunks depend on the sizes alone, so that every CPU gives the same bits.
+PARALLEL_TERMS = 1 << 17  # from which threads pay, where each term is a load from memory
+CHUNK_TERMS = 1 << 14  # that are worth a call
+MOST_CHUNKS = 64
+CHUNK_ROWS = 16  # a chunk's extent is a multiple, so that it holds whole tiles
+CHUNK_COLUMNS = 256  # the same along the vectors
+CHUNK_GEMM_ROWS = 32  # more, since every chunk packs the other input anew
+
+# The order of contraction, which is the same on every CPU
+PRESUM_SAVING = 4  # how much less work summing a factor on its own must leave
+TEMPORARY_MADDS = 2  # the cost of storing an element of a temporary and loading it
+UNBOUNDED_TEMPORARY_FACTOR = 1.01  # so that of two equal orders, the bounded one wins
+WHOLE_TEMPORARY_BYTES = 32768  # past which one is made in blocks
+IDLE_LANE_FACTORS = 5  # up to which an order's empty lanes count
+IDLE_LANE_WEIGHT = 0.01
+TYPICAL_VECTOR_BYTES = 32
+RIVAL_ORDER_FACTOR = 1.35  # how much more an order may cost and still be worth planning
+DISTRIBUTED_DENSITY = 1 / 16  # up to which sparse operators are applied one at a time
+FULL_DENSITY = 2 / 3  # past which a temporary's zeros are not worth knowing
+
+# Temporaries and fusion
+REGISTER_TEMPORARY_BYTES = 512  # up to which one has its own array, to stay in registers
+HOISTED_TRANSPOSE_ELEMENTS = 2048  # of a factor that is transposed ahead of a loop
+MOST_RECOMPUTED_SUMS = 8  # copies of one in a temporary, from which it is held
+UNROLLED_TRIANGLE_BLOCKS = 4  # each with code for its own width
+CHAIN_ROW = 512  # the run-time extent up to which a long chain repeats no work
+SINGLE_ITEM_ELEMENTS = 32  # from which the matrices of a batch go one at a time
+SMALL_ITEMS_BYTES = 4096  # of a temporary, for as many smaller items as go together
+REREAD_BYTES = 1 << 20  # of an operand that thin blocks can each read again cheaply
+FUSED_BLOCK_MULTIPLE = 16  # so that a block holds whole vectors
+MOST_TILE_INPUTS = 16
+MOST_SUM_TERMS = 32  # past which it is a sum of sums
+MOST_WAITING_TERMS = 4  # of a sum, that are each computed into scratch first
+MOST_BETA_SCALARS = 4  # of a statement, each with code for when it is 0
+RARE_SUM_TERMS = 2**14  # past which a sum is so seldom met that it is planned for size
+
+# Budgets
+INLINE_MADDS = 512  # up to which a call's overhead is worth removing
+SHARED_LOOP_KERNELS = 3  # from which calls take less code than their own loops would
+LEAST_SCRATCH_BYTES = 64  # a few elements of any dtype
+AMPLE_SCRATCH_BYTES = 1024  # with which a schedule for size would be no faster
+
+# Bounds on the time that planning takes
+PLANNED_ORDERS = 3  # of contraction, that are planned in full
+ONE_ORDER_READS = 48  # in a formula, past which only its first order is
+EXHAUSTIVE_FACTORS = 10  # up to which every order is weighed
+WEIGHED_TEMPORARIES = 3  # of a statement, for which every mix of layouts is planned
+CSE_FACTORS = 6  # among which parts that are already computed are sought
+FACTORED_TERMS = 16  # among which common factors are sought
+DISTRIBUTED_TERMS = 64  # that one product may become
+INLINED_NODES = 2000  # of a statement into which temporaries have been copied
+INLINED_DEPTH = 16  # levels of such a statement
+FORCED_INLINED_DEPTH = 64  # the same, if the temporaries could not be kept
+FOLLOWED_PATTERN_ENTRIES = 1 << 14  # of a sparsity pattern that is followed through products
+FOLLOWED_ENTRIES = 1 << 23  # in all, after which zeros are estimated
+BLOCKED_SPMM_TERMS = 1 << 16  # past which that strategy is not weighed
+GROUPED_SPMV_TERMS = 1 << 16  # past which rows are not grouped by their columns
+ORDERED_CSR_GROUPS = 4096  # up to which groups are ordered to share cached rows
+CLUSTERED_ROWS = 64  # among which a group looks for the one that it shares most with
+WEIGHED_FOR_STACK = 4  # schedules for each limit on scratch

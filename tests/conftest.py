@@ -1,12 +1,10 @@
-"""What all the tests share: the markers of slow tests, and the folder of reference data."""
-
-from pathlib import Path
+"""What all the tests share: the markers of slow tests, and fixtures that skip a test."""
 
 import pytest
 
 from einsmith.build import anywhere
-
-ROOT = Path(__file__).resolve().parents[1]
+from einsmith.paths import ROOT
+from einsmith.targets.platforms import host_architecture
 
 
 def pytest_addoption(parser):
@@ -48,3 +46,9 @@ def site_at():
         return site
 
     return find
+
+
+@pytest.fixture
+def on_x86():
+    if host_architecture() != "x86-64":
+        pytest.skip("this machine is not x86-64")

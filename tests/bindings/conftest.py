@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import helpers
 from einsmith.paths import ROOT
 
 PACKAGES = {"clang++": "clang", "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu"}
@@ -39,16 +40,9 @@ class Project:
     def run(self, command, status=0):
         """Runs a shell command, in which einsmith is this checkout's and python3 has NumPy."""
         path = os.pathsep.join([str(Path(sys.executable).parent), str(ROOT), os.environ["PATH"]])
-        variables = {k: v for k, v in os.environ.items() if k not in ("CC", "CFLAGS", "AR")}
-        done = subprocess.run(
-            ["sh", "-ec", command],
-            cwd=self.folder,
-            env=variables | {"PATH": path},
-            capture_output=True,
-            text=True,
-        )
+        variables = dict.fromkeys(("CC", "CFLAGS", "AR")) | {"PATH": path}
+        done = helpers.run("sh", "-ec", command, cwd=self.folder, status=status, **variables)
         assert "Traceback" not in done.stderr
-        assert done.returncode == status, f"{command}\n{done.stdout}{done.stderr[:6000]}"
         return done
 
     def state(self):

@@ -2,11 +2,12 @@
 
 import pytest
 
+from helpers import HEAD, STRICT_WARNINGS
 from kernels.tables import table
 
 pytestmark = pytest.mark.ci
 
-STRICT = "-Wall -Wextra -Wpedantic -Wconversion -Werror"
+STRICT = " ".join(STRICT_WARNINGS)
 COMPILERS = ["gcc -std=c11", "clang -std=c11", "g++ -std=c++17 -xc++", "clang++ -std=c++17 -xc++"]
 EVERY_TARGET = "--target x86-64 --target aarch64 --target portable"
 FAMILY = """
@@ -47,7 +48,7 @@ def rows(counts, seed):
         table(kind, seed, count).split("\n", 2)[2].replace("[kernel.k", f"[kernel.{kind}")
         for kind, count in counts.items()
     ]
-    return "".join(['[library]\nname = "t"\n', *parts, FAMILY])
+    return "".join([HEAD, *parts, FAMILY])
 
 
 @pytest.mark.parametrize(
@@ -80,7 +81,7 @@ def test_the_optimiser_finds_nothing_to_warn_of(project):
     ],
 )
 def test_the_run_time_api(project, rules, dispatch):
-    project.write("t.toml", f'[library]\nname = "t"\nrules = "{rules}"\n[dispatch]\n{dispatch}\n')
+    project.write("t.toml", f'{HEAD}rules = "{rules}"\n[dispatch]\n{dispatch}\n')
     project.run("einsmith generate t.toml -o out --amalgamate --target portable")
     compile_every_way(project, "-fsyntax-only")
 
@@ -99,6 +100,6 @@ def test_a_library_compiled_as_cpp_serves_a_c_program(project, compiler):
 def test_the_blas_exports_beside_the_run_time_api(project):
     row = '[kernel.mm]\npattern = "km,nk->nm"\ntypes = "f64"\nsizes = { m = 2, k = 2, n = 2 }\n'
     dispatch = '[dispatch]\ntypes = "f32"\nops = "add"\n'
-    project.write("t.toml", f'[library]\nname = "t"\nblas = true\n{row}{dispatch}')
+    project.write("t.toml", f"{HEAD}blas = true\n{row}{dispatch}")
     project.run("einsmith generate t.toml -o out --amalgamate --target portable")
     compile_every_way(project, "-fsyntax-only")

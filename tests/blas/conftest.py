@@ -1,6 +1,7 @@
 import pytest
 
-from blas.harness import HERE, NATIVE, build
+from blas.building import build
+from blas.harness import HERE, NATIVE
 
 
 @pytest.fixture(scope="session")

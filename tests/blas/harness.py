@@ -1,36 +1,20 @@
-"""Build a library called `t` that exports BLAS, and call it on NumPy arrays."""
+"""Call a library's BLAS on NumPy arrays.
+
+Tests also import this in a Python of its own, which can import nothing else from the checkout.
+"""
 
 import ctypes
 import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
 HERE = Path(__file__).parent
-STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Werror"
 NATIVE = ("portable", "avx2", "neon")  # a build takes those of its own architecture
 DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 ROW_MAJOR, COLUMN_MAJOR = 101, 102
 OPS = {"N": 111, "T": 112, "C": 113, "R": 114}
-
-
-def run(*command, **options):
-    environment = os.environ | {k: str(v) for k, v in options.pop("env", {}).items()}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
-
-
-def build(folder, table, flags="-O0", targets=("portable",)):
-    """The path of the shared library. The archive lies beside it."""
-    (folder / "t.toml").write_text(table)
-    chosen = [f"--target={target}" for target in targets]
-    command = [ROOT / "einsmith", "build", folder / "t.toml", "-o", folder, "--shared", *chosen]
-    run(*command, env={"CFLAGS": f"{STRICT} {flags}"})
-    return folder / "libt.so"
 
 
 def system_file(path, package):

@@ -4,7 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
-from blas.harness import ROOT, run, system_file
+from blas.harness import system_file
+from einsmith.paths import ROOT
+from helpers import run
 
 
 @pytest.mark.ci
@@ -15,7 +17,7 @@ def test_lapack_is_specialised_with_no_change_to_its_source(tmp_path):
     folder = shutil.copytree(ROOT / "examples/lapack", tmp_path / "my project")
     settings = [f"EINSMITH={ROOT / 'einsmith'}", "OPTIONS=--target portable", f"LAPACK={lapack}"]
     reference = {"LD_LIBRARY_PATH": lapack.parent}
-    done = run("make", *settings, "WORKLOAD=lu 12", cwd=folder, env=reference)
+    done = run("make", *settings, "WORKLOAD=lu 12", cwd=folder, **reference)
 
     seed, entries = 1, []
     for _ in range(144):

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from blas.harness import run, system_file
+from blas.harness import system_file
+from helpers import run
 
 pytestmark = pytest.mark.ci
 SIZES = "9 NUMBER OF VALUES OF N\n0 1 2 3 5 9 16 33 65"
@@ -23,7 +24,7 @@ def test_tester_passes(native, tmp_path, letter, level, routine, cblas):
     assert count == 1
 
     environment = {"LD_PRELOAD": native, "LD_LIBRARY_PATH": tester.parent, "LD_DEBUG": "bindings"}
-    done = run(tester, input=text, cwd=tmp_path, env=environment)
+    done = run(tester, input=text, cwd=tmp_path, **environment)
     report = done.stdout + "".join(path.read_text() for path in tmp_path.glob("*.out"))
 
     symbol = name if cblas else f"{name.lower()}_"

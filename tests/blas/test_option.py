@@ -3,15 +3,17 @@ import shutil
 
 import pytest
 
-from blas.harness import HERE, ROOT, Blas, build, run
+from blas.building import build
+from blas.harness import HERE, Blas
 from einsmith.errors import InputError
 from einsmith.read.table import read_table
+from helpers import HEAD, STRICT_WARNINGS, einsmith, run
 
 ROW = '[kernel.f]\npattern = "mk,kn->mn"\ntypes = "f64"\nsizes = { m = 2, n = 2, k = 2 }\n'
 
 
 def table(folder, value):
-    (folder / "t.toml").write_text(f'[library]\nname = "t"\nblas = {value}\n')
+    (folder / "t.toml").write_text(f"{HEAD}blas = {value}\n")
     return folder / "t.toml"
 
 
@@ -43,7 +45,7 @@ def test_only_the_chosen_routines_are_exported(plain):
 
 @pytest.mark.ci
 def test_nothing_is_linked_without_the_option(tmp_path):
-    path = build(tmp_path, f'[library]\nname = "t"\n{ROW}')
+    path = build(tmp_path, HEAD + ROW)
     assert not re.search("blas|gemm|getenv", run("nm", path).stdout)
 
 
@@ -53,7 +55,7 @@ def test_amalgamated(tmp_path, compiler):
     if not shutil.which(compiler.split()[0]):
         pytest.skip(f"{compiler.split()[0]} is not installed")
     options = ["--amalgamate", "--target", "portable", "-o", tmp_path]
-    run(ROOT / "einsmith", "generate", HERE / "rows.toml", *options)
-    flags = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", "-shared", "-fPIC"]
+    einsmith("generate", HERE / "rows.toml", *options)
+    flags = [*STRICT_WARNINGS, "-shared", "-fPIC"]
     run(*compiler.split(), *flags, "-fvisibility=hidden", "t.c", "-o", "libt.so", cwd=tmp_path)
     Blas(tmp_path / "libt.so").sample("z", (1, 2, 5), 100)

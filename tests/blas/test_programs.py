@@ -6,10 +6,12 @@ import tomllib
 
 import pytest
 
-from blas.harness import HERE, ROOT, build, run
+from blas.building import build
+from blas.harness import HERE
 from einsmith.api.blas import Shape, precisions
 from einsmith.build.anywhere import make_program, run_at
 from einsmith.read.table import read_table
+from helpers import HEAD, einsmith, run
 
 
 def link(source, library, folder, *flags):
@@ -34,7 +36,7 @@ def threads(plain, tmp_path_factory):
 
 
 def test_a_run_records_a_table_whose_rows_serve_its_calls(threads, tmp_path):
-    run(threads, env={"EINSMITH_RECORD": tmp_path / "met-%p.toml"})
+    run(threads, EINSMITH_RECORD=tmp_path / "met-%p.toml")
     [path] = tmp_path.iterdir()
     assert re.fullmatch(r"met-\d+\.toml", path.name)
     assert re.findall(r"calls: (\d+)", path.read_text()) == ["4000", "2000"]
@@ -45,7 +47,7 @@ def test_a_run_records_a_table_whose_rows_serve_its_calls(threads, tmp_path):
 
 
 def test_too_many_shapes_are_counted_and_the_table_stays_small(threads, tmp_path):
-    run(threads, "10000", env={"EINSMITH_RECORD": tmp_path / "met.toml"})
+    run(threads, "10000", EINSMITH_RECORD=tmp_path / "met.toml")
     text = (tmp_path / "met.toml").read_text()
     assert len(tomllib.loads(text)["kernel"]) == len(read_table(tmp_path / "met.toml").rows) == 200
     left_out = int(re.search(r"left out.*: (\d+)", text)[1])
@@ -54,17 +56,17 @@ def test_too_many_shapes_are_counted_and_the_table_stays_small(threads, tmp_path
 
 def test_a_path_that_cannot_be_written_is_named(threads, tmp_path):
     path = tmp_path / "absent" / "met.toml"
-    assert f"cannot write {path}: No such" in run(threads, env={"EINSMITH_RECORD": path}).stderr
+    assert f"cannot write {path}: No such" in run(threads, EINSMITH_RECORD=path).stderr
 
 
 def test_an_empty_variable_records_nothing(threads, tmp_path):
-    assert run(threads, env={"EINSMITH_RECORD": ""}, cwd=tmp_path).stderr == ""
+    assert run(threads, EINSMITH_RECORD="", cwd=tmp_path).stderr == ""
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.ci
 def test_where_there_are_no_weak_references_the_handlers_have_weak_defaults(tmp_path):
-    archive = build(tmp_path, '[library]\nname = "t"\nblas = ["d"]\n', "-O0 -U__ELF__")
+    archive = build(tmp_path, HEAD + 'blas = ["d"]\n', "-O0 -U__ELF__")
     archive = archive.with_suffix(".a")
     assert " W xerbla_" in run("nm", archive).stdout
     assert run(link("errors.c", archive, tmp_path)).stderr.count("illegal value") == 3
@@ -74,9 +76,9 @@ def test_where_there_are_no_weak_references_the_handlers_have_weak_defaults(tmp_
 @pytest.mark.ci
 @pytest.mark.skipif(not shutil.which("tcc"), reason="tcc is not installed")
 def test_so_do_those_that_tcc_compiles(tmp_path):
-    (tmp_path / "t.toml").write_text('[library]\nname = "t"\nblas = ["d"]\n')
+    (tmp_path / "t.toml").write_text(HEAD + 'blas = ["d"]\n')
     options = "-o", tmp_path, "--amalgamate", "--target=portable"
-    run(ROOT / "einsmith", "generate", tmp_path / "t.toml", *options)
+    einsmith("generate", tmp_path / "t.toml", *options)
     run("tcc", "-DHANDLERS", HERE / "errors.c", tmp_path / "t.c", "-o", tmp_path / "a")
     assert run(tmp_path / "a").stdout == "[DGEMM ] 10\n[cblas_dgemm] 9\n[cblas_dgemm] 4\n"
 
@@ -103,7 +105,7 @@ def test_the_programs_own_handlers_come_before_mkls(plain, tmp_path, mkl):
 def test_on_windows_a_program_may_have_its_own_handlers(site_at, tmp_path, monkeypatch):
     site = site_at("windows")
     monkeypatch.setenv("CC", site.toolchain.cc[0])
-    build(tmp_path, '[library]\nname = "t"\nblas = ["d"]\n', "-O2")
+    build(tmp_path, HEAD + 'blas = ["d"]\n', "-O2")
     sources = [HERE / "errors.c", tmp_path / "libt.a"]
     status, said = run_at(site, make_program(site, sources, tmp_path / "own", ["-DHANDLERS"]))
     assert (status, re.findall(r"\] (\d+)", said)) == (0, ["10", "9", "4"])
@@ -115,7 +117,7 @@ def test_on_windows_a_program_may_have_its_own_handlers(site_at, tmp_path, monke
 def test_on_windows_a_program_may_call_the_librarys_handlers(site_at, tmp_path, monkeypatch):
     site = site_at("windows")
     monkeypatch.setenv("CC", site.toolchain.cc[0])
-    build(tmp_path, '[library]\nname = "t"\nblas = ["d"]\n', "-O1")
+    build(tmp_path, HEAD + 'blas = ["d"]\n', "-O1")
     for library in ("libt.a", "libt.dll.a"):
         program = make_program(site, [HERE / "complains.c", tmp_path / library], tmp_path / "a")
         status, said = run_at(site, program)

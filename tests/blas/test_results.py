@@ -2,7 +2,9 @@ import sys
 
 import pytest
 
-from blas.harness import COLUMN_MAJOR, HERE, NATIVE, ROW_MAJOR, Blas, build, run
+from blas.building import build
+from blas.harness import COLUMN_MAJOR, HERE, NATIVE, ROW_MAJOR, Blas
+from helpers import run
 
 SMALL = (0, 1, 2, 3, 5, 9)
 
@@ -55,7 +57,7 @@ def test_a_recorded_table_gives_the_same_answers(plain, tmp_path):
     def sample(path, **variables):
         script = f"from harness import Blas; blas = Blas({str(path)!r})\n"
         script += "for letter in 'dc': blas.sample(letter, (1, 2, 3, 5, 8, 11), 12)"
-        run(sys.executable, "-c", script, cwd=HERE, env=variables)
+        run(sys.executable, "-c", script, cwd=HERE, **variables)
 
     sample(plain, EINSMITH_RECORD=tmp_path / "met.toml")
     table = (tmp_path / "met.toml").read_text()

@@ -3,7 +3,8 @@
 import re
 import sys
 
-from blas.harness import HERE, run
+from blas.harness import HERE
+from helpers import run
 
 # In a Fortran call, m and n change places, and so do the operands.
 CASES = {
@@ -39,7 +40,7 @@ def test_calls_reach_the_most_specialised_kernel(plain, tmp_path):
     script = f"from harness import Blas; blas = Blas({str(plain)!r})\n"
     script += "".join(f"print('call', flush=True); blas.{case}\n" for case in CASES)
     watched = {"LD_PRELOAD": tmp_path / "watch.so"}
-    traces = run(sys.executable, "-c", script, cwd=HERE, env=watched).stdout.split("call")[1:]
+    traces = run(sys.executable, "-c", script, cwd=HERE, **watched).stdout.split("call")[1:]
     symbols = [line.split() for line in run("nm", "--defined-only", plain).stdout.splitlines()]
     kernels = {
         address: name.removeprefix(HIDDEN)

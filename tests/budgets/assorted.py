@@ -6,6 +6,7 @@ import numpy as np
 import tomlkit
 
 from formulas.rows import Row
+from helpers import HEAD
 from kernels import tables
 from quantised.layers import layers
 
@@ -87,7 +88,7 @@ def table(kind, seed, count, folder):
     if kind in tables.KINDS:
         return tables.table(kind, seed, count)
     if kind == "formulas":
-        return '[library]\nname = "t"\n' + "".join(Row(seed, n).write(folder) for n in range(count))
+        return HEAD + "".join(Row(seed, n).write(folder) for n in range(count))
     if kind == "layers":
         rows = layers(folder, seed, count)
     else:

@@ -1,30 +1,28 @@
 """Runs the command line in this process, with a compiler of the test's choice."""
 
-import shutil
-
 import pytest
 
-from einsmith.build import anywhere
-from einsmith.cli.main import main
+import helpers
 
 
 @pytest.fixture
-def einsmith(capsys, monkeypatch):
-    def run(*arguments, cc=None, flags=""):
-        if cc and not shutil.which(cc):
-            pytest.skip(f"{cc} is not installed")
+def einsmith(monkeypatch):
+    """Gives the status and all that was printed. A compiler stays chosen for the whole test."""
+
+    def command(*words, cc=None, flags=""):
         if cc:
+            helpers.skip_without(cc)
             monkeypatch.setenv("CC", cc)
             monkeypatch.setenv("CFLAGS", flags)
-        status = main(list(map(str, arguments)))
-        return status, "".join(capsys.readouterr())
+        result = helpers.einsmith(*words, in_process=True, status=None)
+        return result.status, result.output
 
-    return run
+    return command
 
 
 @pytest.fixture
 def avx2(site_at):
     site = site_at("avx2")
-    if site.runner or not anywhere.on_this_cpu(site.targets[-1:], site.toolchain):
+    if not helpers.runs_natively("avx2"):
         pytest.skip("this CPU lacks AVX2")
     return site

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from einsmith.build import anywhere
+from helpers import STRICT_WARNINGS
 
 TABLE = Path(__file__).with_name("mixed.toml")
 ROWS = "".join(TABLE.read_text().partition("[kernel")[1:])
@@ -21,7 +22,7 @@ def test_they_amalgamate(tmp_path, einsmith, avx2, compiler, language, keys):
     options = ("-o", tmp_path / "out", "--amalgamate", "--target", "avx2", "--target", "portable")
     status, said = einsmith("generate", tmp_path / "t.toml", *options, cc=compiler)
     assert status == 0, said
-    strict = [f"-std={language}", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
+    strict = [f"-std={language}", *STRICT_WARNINGS]
     command = [compiler, *strict, "-fsyntax-only", "-DMIXED_INLINE", "-x", language[:-2]]
     subprocess.run([*command, tmp_path / "out/mixed.c", "-mavx2", "-mfma", "-mf16c"], check=True)
     subprocess.run([*command, tmp_path / "out/mixed.h"], check=True)

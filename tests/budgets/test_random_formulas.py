@@ -12,6 +12,7 @@ from einsmith.build.library import sources
 from einsmith.read.table import read_table
 from formulas.calling import Passed, by_value, check
 from formulas.rows import Row
+from helpers import HEAD
 
 VARIANTS = (
     ("portable", ""),
@@ -23,7 +24,7 @@ VARIANTS = (
 
 def loaded(folder, site, rows, keys):
     folder.mkdir()
-    head = f'[library]\nname = "t"\n{keys}\n'
+    head = f"{HEAD}{keys}\n"
     (folder / "t.toml").write_text("\n".join([head, *(row.write(folder) for row in rows)]))
     files = sources(read_table(folder / "t.toml"), site.targets[-1:], None)
     for name, text in files.items():

@@ -12,6 +12,7 @@ from einsmith.build.library import sources
 from einsmith.build.testing_tools import emulation_flags
 from einsmith.build.toolchain import Toolchain
 from einsmith.read.table import read_table
+from helpers import HEAD
 
 HERE = Path(__file__).parent
 FUSING = ("-ffp-contract=fast", "-Wall", "-Wextra", "-Wconversion", "-Werror")
@@ -97,9 +98,7 @@ def test_flags_that_would_change_the_bits_are_refused(tmp_path, site_at, flag):
     if not site.toolchain.is_native or "__clang__" in site.toolchain.macros:
         pytest.skip("these flags are for gcc on x86-64")
     table = tmp_path / "t.toml"
-    table.write_text(
-        '[library]\nname = "t"\nreproducible = true\n[kernel.a]\npattern = "i,i->"\ntypes = "f32"'
-    )
+    table.write_text(HEAD + 'reproducible = true\n[kernel.a]\npattern = "i,i->"\ntypes = "f32"')
     for name, text in sources(read_table(table), site.targets[-1:], None).items():
         (tmp_path / name).write_bytes(text)
     command = [*site.toolchain.cc, flag, "-E", "-o", "t.i", "t_sse2_0.c"]

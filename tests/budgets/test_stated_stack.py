@@ -7,11 +7,10 @@ import tomllib
 import pytest
 
 from budgets import assorted, painting
-from einsmith.build import anywhere
 from einsmith.plan.budgets import stack
+from helpers import HEAD, runs_natively
 from kernels.tables import row
 
-HEAD = '[library]\nname = "t"\n'
 # Compilers spill much more in these than in most: addresses, single lanes, hoisted loads.
 SPILLERS = """
 [kernel.strided]
@@ -48,8 +47,8 @@ def measure(tmp_path, einsmith, site_at):
     """Gives (stated, touched) by kernel. `generate` has no compiler to correct its figures."""
 
     def figures(text, target, compiler):
-        site = site_at(target)
-        if site.runner or not anywhere.on_this_cpu(site.targets[-1:], site.toolchain):
+        site_at(target)
+        if not runs_natively(target):
             pytest.skip(f"this CPU lacks {target}")
         table, out = tmp_path / "t.toml", tmp_path / "out"
         table.write_text(text)

@@ -1,14 +1,12 @@
 """Fixtures that drive einsmith as a user does."""
 
-import os
-import shlex
 import shutil
-import subprocess
 import sys
+from functools import partial
 
 import pytest
 
-from einsmith.paths import ROOT
+import helpers
 
 TABLE = """
 [library]
@@ -28,33 +26,9 @@ def default_tools(monkeypatch):
         monkeypatch.delenv(variable, raising=False)
 
 
-class Einsmith:
-    """Runs the command in `folder`. Keyword arguments in capitals are environment variables."""
-
-    def __init__(self, folder):
-        self.folder = folder
-
-    def start(self, *arguments, **options):
-        variables = {name: str(options.pop(name)) for name in list(options) if name.isupper()}
-        return subprocess.Popen(
-            [sys.executable, ROOT / "einsmith", *arguments],
-            cwd=self.folder,
-            env=os.environ | variables,
-            text=True,
-            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
-        )
-
-    def __call__(self, *arguments, status=0, **options):
-        process = self.start(*arguments, **options)
-        stdout, stderr = process.communicate(timeout=300)
-        assert "Traceback" not in (stderr or "")
-        assert process.returncode == status, stderr
-        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
-
-
 @pytest.fixture
 def einsmith(tmp_path):
-    return Einsmith(tmp_path)
+    return partial(helpers.einsmith, cwd=tmp_path, timeout=300)
 
 
 @pytest.fixture
@@ -111,10 +85,8 @@ def run_c(tmp_path):
     def run(includes, body, *arguments):
         lines = [f"#include <{header}>" for header in ["stdio.h", *includes]]
         (tmp_path / "main.c").write_text("\n".join([*lines, f"int main(void) {{ {body} }}\n"]))
-        command = ["cc", "-std=c11", "-Wall", "-Werror", "main.c", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, f"{shlex.join(command)}\n{done.stderr}"
-        return subprocess.check_output([tmp_path / "a.out"], text=True)
+        helpers.run("cc", "-std=c11", "-Wall", "-Werror", "main.c", *arguments, cwd=tmp_path)
+        return helpers.run(tmp_path / "a.out").stdout
 
     return run
 

@@ -9,6 +9,7 @@ import pytest
 from einsmith import __version__
 from einsmith.cli.main import COMMANDS
 from einsmith.paths import ROOT
+from helpers import EINSMITH
 
 
 def test_the_launcher_works_through_a_link_from_any_folder(tmp_path, path_with):
@@ -69,7 +70,7 @@ def test_an_unwritable_folder(einsmith, table, tmp_path):
         wrapper = ["setpriv", "--bounding-set=-dac_override"]
         if subprocess.run(["env", *wrapper, "true"], capture_output=True).returncode:
             pytest.skip("root may write anywhere, and setpriv cannot change that here")
-    command = [*wrapper, sys.executable, ROOT / "einsmith", "build", table(), "-o", "out"]
+    command = [*wrapper, *EINSMITH, "build", table(), "-o", "out"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stderr == "einsmith: cannot write to out: Permission denied\n"
     assert done.returncode == 2

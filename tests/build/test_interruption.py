@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from helpers import EINSMITH, start
+
 # Spoils the object that it was asked for. Then it fails, or waits until the file `hold` is gone.
 COMPILER = """
 for object; do :; done
@@ -57,10 +59,12 @@ def test_a_failure(einsmith, table, tmp_path, contents, earlier):
 )
 def test_a_signal(einsmith, table, tmp_path, contents, earlier, number, send, status):
     (tmp_path / "hold").touch()
-    build = einsmith.start(
+    build = start(
+        *EINSMITH,
         *("build", table(kernel="new"), "-o", "out"),
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        cwd=tmp_path,
     )
     wait_for(tmp_path / "started", build)
     send(build.pid, number)

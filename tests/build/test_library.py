@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from einsmith.paths import ROOT
+from helpers import EINSMITH, start
 
 
 def calls(*functions):
@@ -36,9 +37,9 @@ def test_a_library_in_an_awkward_folder(einsmith, table, tmp_path, run_c):
     subprocess.run(["cc", "-shared", "-Wl,-z,text", *whole, "-o", tmp_path / "x.so"], check=True)
 
 
-def test_two_libraries_built_at_once_into_one_folder_link_into_one_program(einsmith, table, run_c):
+def test_two_libraries_built_at_once_into_one_folder_link_into_one_program(table, tmp_path, run_c):
     nav, m4 = table(), table("m4", more=rows("dnl", "define", "int"))
-    builds = [einsmith.start("build", path, "-o", "out") for path in (nav, m4, nav)]
+    builds = [start(*EINSMITH, "build", path, "-o", "out", cwd=tmp_path) for path in (nav, m4, nav)]
     said = [build.communicate(timeout=300)[1] for build in builds]
     assert [build.returncode for build in builds] == [0, 0, 0], said
     body = calls("nav_mv", "m4_mv", "m4_dnl", "m4_define", "m4_int")

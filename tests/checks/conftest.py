@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from checks.harness import Checks
+from helpers import HEAD
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +16,7 @@ def built(tmp_path_factory):
     @cache
     def build(rules):
         name = str(Path(__file__).with_name("unusual.toml")) if rules == "unusual" else rules
-        table = f'[library]\nname = "t"\nrules = {json.dumps(name)}\n[dispatch]\n'
+        table = f"{HEAD}rules = {json.dumps(name)}\n[dispatch]\n"
         return Checks(tmp_path_factory.mktemp(rules), table)
 
     return build

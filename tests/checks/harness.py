@@ -13,8 +13,8 @@ from einsmith.rules import RuleError
 from einsmith.rules.classes import CLASSES
 from einsmith.rules.extents import UNKNOWN, Type
 from einsmith.rules.infer import infer
+from helpers import C11
 
-STRICT = ("-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror")
 STATUSES = ("ok", "pattern", "type", "shape", "argument", "limit")
 SYMBOLS = ("n", "m", "k", "p")  # the extents -2, -3, ...
 
@@ -140,7 +140,7 @@ class Checks:
                 f'_Static_assert(sizeof(es_problem) == {ctypes.sizeof(Problem)}, "see Problem");'
             )
             units.append(unit("expose.c", "t", ["api.m4"], [call("LINE", expose)]))
-        compile_units(units, Toolchain.from_environment(), folder, STRICT, shared="libt.so")
+        compile_units(units, Toolchain.from_environment(), folder, C11, shared="libt.so")
         self.c = ctypes.CDLL(str(folder / "libt.so"))
 
     def check(self, expr, types):

@@ -12,6 +12,7 @@ from einsmith.model.dtypes import ALL, F32
 from einsmith.paths import INCLUDE
 from einsmith.rules.classes import CLASSES
 from einsmith.rules.extents import Type
+from helpers import HEAD
 
 
 def types(text):
@@ -20,7 +21,7 @@ def types(text):
 
 @pytest.fixture(scope="module")
 def narrow(tmp_path_factory):
-    table = '[library]\nname = "t"\n[dispatch]\ntypes = ["i8", "u8"]\nops = ["add"]\n'
+    table = HEAD + '[dispatch]\ntypes = ["i8", "u8"]\nops = ["add"]\n'
     return Checks(tmp_path_factory.mktemp("narrow"), table)
 
 

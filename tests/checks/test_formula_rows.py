@@ -5,6 +5,7 @@ import pytest
 from checks.harness import Checks, ask
 from einsmith.model.dtypes import F32
 from einsmith.rules.extents import UNKNOWN, Type
+from helpers import HEAD
 
 ROWS = {
     "update": ("P[i,l] += s * F[i,j] * P[j,l]", ""),
@@ -23,7 +24,7 @@ def checks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("formulas")
     (folder / "A.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 3 0\n")
     rows = (f'[kernel.{x}]\nformula = "{y}"\ntypes = "f32"\n{z}\n' for x, (y, z) in ROWS.items())
-    return Checks(folder, '[library]\nname = "t"\n' + "".join(rows))
+    return Checks(folder, HEAD + "".join(rows))
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,14 @@
 """Build rows as a shared library, call them through ctypes, and compare them with NumPy."""
 
 import ctypes
-import subprocess
-import sys
 
 import numpy as np
 
-from einsmith.paths import ROOT
 from formulas.expressions import World, uses
 
 STORED = {"bf16": "u2", "f16": "f2", "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
 STORED |= {f"{sign}{8 * size}": f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)}
 POISON = 0xFF  # makes NaN of every float
-
-
-def einsmith(command, rows, folder, *options):
-    text = "\n".join(['[library]\nname = "t"\n', *(row.write(folder) for row in rows)])
-    (folder / "t.toml").write_text(text)
-    words = [sys.executable, ROOT / "einsmith", command, "t.toml", "-o", "out", *options]
-    return subprocess.run(words, cwd=folder, capture_output=True, text=True)
 
 
 def mirrored(array):

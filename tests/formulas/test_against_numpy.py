@@ -4,19 +4,17 @@ import ctypes
 
 import pytest
 
-from einsmith.targets.platforms import host_architecture
-from formulas.calling import check, einsmith
+from formulas.calling import check
 from formulas.expressions import Op, Reduction, walk
 from formulas.rows import Row
+from helpers import HEAD, baseline_target, einsmith
 
-BASELINE = {"x86-64": "sse2", "aarch64": "neon"}.get(host_architecture(), "portable")
-ONE_TARGET = ("--target", BASELINE)
+ONE_TARGET = ("--target", baseline_target())
 
 
 def succeed(command, rows, folder, *options):
-    done = einsmith(command, rows, folder, *options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    table = "\n".join([HEAD, *(row.write(folder) for row in rows)])
+    return einsmith(command, "-o", "out", *options, table=table, cwd=folder).stdout
 
 
 @pytest.mark.parametrize(

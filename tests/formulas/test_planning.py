@@ -1,8 +1,6 @@
 """Order, sharing, fusion and refusals, as `einsmith explain` and the header report them."""
 
 import re
-import subprocess
-import sys
 from itertools import permutations
 from pathlib import Path
 
@@ -15,18 +13,7 @@ from einsmith.plan.ir.steps import Loop, Prefetch, Scratch, walk
 from einsmith.plan.lower.summary import summary
 from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
-
-STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"
-
-
-def run(*words, cwd):
-    done = subprocess.run(list(map(str, words)), cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def einsmith(*words, cwd):
-    return run("env", f"CFLAGS={STRICT}", sys.executable, ROOT / "einsmith", *words, cwd=cwd)
+from helpers import STRICT_C11, STRICT_CFLAGS, einsmith, run, write_table
 
 
 @pytest.fixture
@@ -35,10 +22,9 @@ def row(tmp_path):
 
     def read(formula, sizes, keys=""):
         given = re.sub(r"=([?a-z]\w*)", r'="\1"', sizes).replace(" ", ", ")
-        head = '[library]\nname = "t"\n[kernel.f]\ntypes = "f32"\n'
+        head = '[kernel.f]\ntypes = "f32"\n'
         text = f'{head}formula = """{formula}"""\nsizes = {{ {given} }}\n{keys}'
-        (tmp_path / "t.toml").write_text(text)
-        return read_table(tmp_path / "t.toml")
+        return read_table(write_table(tmp_path, text))
 
     return read
 
@@ -184,7 +170,8 @@ def test_huge_sparse_operators_are_never_filled_in(row, tmp_path):
 
 def test_explain_prints_the_order_and_the_counts(row, tmp_path):
     row("y[i] = A[i,j] * B[j,k] * x[k] + b[i]", "i=2 j=3 k=4")
-    printed = einsmith("explain", "t.toml", "--target", "portable", cwd=tmp_path)
+    options = ("--target", "portable")
+    printed = einsmith("explain", "t.toml", *options, cwd=tmp_path, CFLAGS=STRICT_CFLAGS).stdout
     assert "order   y[i] = A[i,j] * (B[j,k] * x[k]) + b[i]\n" in printed
     assert "counts  18 multiplications, 15 other operations\n" in printed
 
@@ -203,7 +190,8 @@ def test_the_filter_of_the_workloads_needs_under_2000_multiplications(shared):
 )
 def test_awkward_rows_pass_their_vectors(tmp_path, options):
     table = Path(__file__).with_name("awkward.toml")
-    assert " passed, 0 failed" in einsmith("test", table, *options, cwd=tmp_path)
+    result = einsmith("test", table, *options, cwd=tmp_path, CFLAGS=STRICT_CFLAGS)
+    assert " passed, 0 failed" in result.stdout
 
 
 @pytest.fixture
@@ -212,10 +200,10 @@ def example(tmp_path):
 
     def numbers(name):
         folder = ROOT / "examples" / name
-        einsmith("build", folder / f"{name}.toml", "-o", ".", cwd=tmp_path)
+        einsmith("build", folder / f"{name}.toml", "-o", ".", cwd=tmp_path, CFLAGS=STRICT_CFLAGS)
         sources = (folder / "main.c", f"lib{name}.a")
-        run("cc", *STRICT.split(), "-O2", "-I.", *sources, "-o", "main", cwd=tmp_path)
-        return list(map(float, re.findall(r"\d[\d.e-]*\d", run("./main", cwd=tmp_path))))
+        run("cc", *STRICT_C11, "-O2", "-I.", *sources, "-o", "main", cwd=tmp_path)
+        return list(map(float, re.findall(r"\d[\d.e-]*\d", run("./main", cwd=tmp_path).stdout)))
 
     return numbers
 

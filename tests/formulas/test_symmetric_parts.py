@@ -1,36 +1,24 @@
 """Statements that write a part of a symmetric operand."""
 
 import ctypes
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from einsmith.errors import InputError
-from einsmith.paths import ROOT
 from einsmith.read.table import read_table
+from helpers import HEAD, STRICT_CFLAGS, einsmith
 
 TABLE = Path(__file__).with_name("symmetric.toml")
-STRICT = {"CFLAGS": "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"}
 OLD = np.add.outer(np.arange(5.0), np.arange(5.0)).astype("f4") ** 2
-
-
-def einsmith(command, folder, *options):
-    words = [sys.executable, ROOT / "einsmith", command, TABLE, *options]
-    done = subprocess.run(
-        words, cwd=folder, env=os.environ | STRICT, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.mark.ci
 def test_values(tmp_path):
-    einsmith("build", tmp_path, "-o", ".", "--shared", "--target", "portable")
+    options = ("-o", ".", "--shared", "--target", "portable")
+    einsmith("build", TABLE, *options, cwd=tmp_path, CFLAGS=STRICT_CFLAGS)
     library = ctypes.CDLL(str(tmp_path / "libt.so"))
 
     def change(name, values):
@@ -46,8 +34,9 @@ def test_values(tmp_path):
 
 @pytest.mark.full
 def test_vectors_and_plain_loops_agree(tmp_path):
-    assert " passed, 0 failed" in einsmith("test", tmp_path)
-    assert "block_below" in einsmith("bench", tmp_path, "--only", "block*")
+    options = {"cwd": tmp_path, "CFLAGS": STRICT_CFLAGS}
+    assert " passed, 0 failed" in einsmith("test", TABLE, **options).stdout
+    assert "block_below" in einsmith("bench", TABLE, "--only", "block*", **options).stdout
 
 
 @pytest.mark.parametrize(
@@ -61,7 +50,7 @@ def test_vectors_and_plain_loops_agree(tmp_path):
 def test_a_write_that_the_mirror_would_undo_is_refused_at_its_statement(tmp_path, target, remedy):
     def read(target, keys='symmetric = ["P"]'):
         (tmp_path / "t.toml").write_text(
-            f'[library]\nname = "t"\n[kernel.f]\nformula = """\nP[i,i] += 1\n{target} = C[i,j]"""\n'
+            f'{HEAD}[kernel.f]\nformula = """\nP[i,i] += 1\n{target} = C[i,j]"""\n'
             f'types = "f32"\nsizes = {{ i = 3, j = 3 }}\nshapes.P = [6, 6]\n{keys}'
         )
         return read_table(tmp_path / "t.toml")

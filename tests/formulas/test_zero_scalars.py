@@ -2,16 +2,13 @@
 
 import ctypes
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
-from einsmith.paths import ROOT
+from helpers import HEAD, STRICT_CFLAGS, einsmith
 
 SIZE = 5
-STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"
 # What y becomes with beta 0, and from ones with beta 4. Inputs are ones, and other scalars 2.
 ROWS = {
     "term": ("y[i] = x[i] - y[i] * beta", 1, -3),
@@ -32,16 +29,13 @@ ROWS = {
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("zero_scalars")
     (folder / "Z.mtx").write_text("%%MatrixMarket matrix coordinate real general\n5 5 0\n")
-    text = '[library]\nname = "t"\n'
+    text = HEAD
     for name, (formula, *_) in ROWS.items():
         sizes = ", ".join(f"{x} = {SIZE}" for x in "ijk" if f"{x}]" in formula)
         text += f'[kernel.{name}]\nformula = "{formula}"\ntypes = "f32"\nsizes = {{ {sizes} }}\n'
         text += 'constants.Z = "Z.mtx"\n' * ("Z" in formula)
-    (folder / "t.toml").write_text(text)
-    command = ["env", f"CFLAGS={STRICT}", sys.executable, ROOT / "einsmith", "build", "t.toml"]
     options = ["-o", ".", "--shared", "--target", "portable"]
-    done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    einsmith("build", *options, table=text, cwd=folder, CFLAGS=STRICT_CFLAGS)
     return ctypes.CDLL(str(folder / "libt.so")), (folder / "t.h").read_text()
 
 

@@ -1,21 +1,14 @@
 """Import many models, build their tables as one library, and call each on NumPy arrays."""
 
 import ctypes
-import os
 import re
-import subprocess
-import sys
 import tomllib
-from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from io import StringIO
 
 import ml_dtypes
 import numpy as np
 
-from einsmith.cli.main import main
-from einsmith.paths import ROOT
-from quantised.harness import STRICT, native_target
+from helpers import STRICT_CFLAGS, einsmith, native_target
 
 DTYPES = {
     "bool": np.bool_,
@@ -46,10 +39,9 @@ def parsed_type(text):
 
 def run_import(model, out, *flags, name="nav"):
     """The exit status, and what it wrote to standard error."""
-    errors = StringIO()
-    with redirect_stdout(StringIO()), redirect_stderr(errors):
-        status = main(["import", str(model), "-o", str(out), "--name", name, *flags])
-    return status, errors.getvalue()
+    words = (model, "-o", out, "--name", name, *flags)
+    result = einsmith("import", *words, in_process=True, status=None)
+    return result.status, result.stderr
 
 
 def import_content(folder, suffix, content, *flags, run=run_import):
@@ -67,14 +59,8 @@ def table_of(folder, suffix, content, *flags):
 
 def built(table, *words):
     out = table.parent / "out"
-    command = [sys.executable, ROOT / "einsmith", "build", table, "-o", out, "--shared"]
-    done = subprocess.run(
-        [*command, "--target", native_target(), *words],
-        env=os.environ | {"CFLAGS": STRICT},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+    options = ("-o", out, "--shared", "--target", native_target(), *words)
+    einsmith("build", table, *options, CFLAGS=STRICT_CFLAGS)
     return ctypes.CDLL(str(out / "libnav.so"))
 
 

@@ -1,58 +1,28 @@
 """Fixtures that run einsmith and the C compiler as a user does."""
 
-import os
-import shutil
-import subprocess
-import sys
-
 import pytest
 
-from einsmith.paths import ROOT
-from einsmith.targets.platforms import host_architecture
+import helpers
 
-STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Werror"
+TOOLS = {"CC": "cc", "CFLAGS": " ".join(helpers.C11)}
 
 
 @pytest.fixture
 def need():
-    """Skips the test if a program is missing."""
-
-    def check(*programs):
-        for program in programs:
-            if not shutil.which(program):
-                pytest.skip(f"{program} is not installed")
-
-    return check
-
-
-@pytest.fixture
-def on_x86():
-    if host_architecture() != "x86-64":
-        pytest.skip("this machine is not x86-64")
+    return helpers.skip_without
 
 
 @pytest.fixture
 def run(tmp_path):
-    """Runs a command in the test's folder, and returns its output."""
-
-    def command(*words, status=0, **variables):
-        environment = os.environ | {"CC": "cc", "CFLAGS": STRICT} | variables
-        done = subprocess.run(
-            list(map(str, words)), cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    return command
+    """Runs a program in the test's folder, and gives all that it printed."""
+    return lambda *words, **options: helpers.run(*words, cwd=tmp_path, **TOOLS | options).output
 
 
 @pytest.fixture
-def einsmith(tmp_path, run):
-    """Runs a command on a table with these rows, for a library named t."""
+def einsmith(tmp_path):
+    """Runs a command on a table with these rows, and gives all that it printed."""
 
     def command(name, rows, *words, **options):
-        head = "" if "[library]" in rows else '[library]\nname = "t"\n'
-        (tmp_path / "t.toml").write_text(head + rows)
-        return run(sys.executable, ROOT / "einsmith", name, "t.toml", *words, **options)
+        return helpers.einsmith(name, *words, table=rows, cwd=tmp_path, **TOOLS | options).output
 
     return command

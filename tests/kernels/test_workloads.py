@@ -1,10 +1,9 @@
 """Users' tables, from the shared folder."""
 
-import sys
-
 import pytest
 
 from einsmith.paths import ROOT
+from helpers import EINSMITH
 
 WORKLOADS = ROOT.parent / "shared" / "workloads"
 CHEAP = ("ekf24", "tinyml_int8", "formulas/ekf24", "formulas/mpc", "formulas/llm_decode")
@@ -19,4 +18,4 @@ def tables():
 @pytest.mark.parametrize("name", list(tables()))
 def test_a_workload_passes_its_vectors(run, shared, name):
     table = shared / "workloads" / f"{name}.toml"
-    assert " 0 failed" in run(sys.executable, ROOT / "einsmith", "test", table)
+    assert " 0 failed" in run(*EINSMITH, "test", table)

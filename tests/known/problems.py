@@ -18,8 +18,8 @@ from einsmith.plan.planner import Function, Planner
 from einsmith.plan.search import Search
 from einsmith.plan.transform import blocking
 from einsmith.read.table import read_table
+from helpers import STRICT_C11, write_table
 
-STRICT = ("-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror", "-O1")
 NUMPY = {"f16": "f2", "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
 NUMPY |= {f"{sign}{8 * size}": f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)}
 UNTOUCHED, MARGIN = 77, 64
@@ -154,8 +154,7 @@ class Instance:
 def check_all(cases, target, folder, monkeypatch, most=4):
     """Builds the `most` cheapest plans of each case into one library. Returns their labels."""
     level = targets.known()[target]
-    (folder / "t.toml").write_text('[library]\nname = "t"\n' + _row(0, cases[0]))
-    machine = Planner.of(level, read_table(folder / "t.toml")).machine
+    machine = Planner.of(level, read_table(write_table(folder, _row(0, cases[0])))).machine
     planned = []
     for seed, case in enumerate(cases):
         instance = Instance(case, seed)
@@ -163,15 +162,15 @@ def check_all(cases, target, folder, monkeypatch, most=4):
         assert plans, case
         planned += [(instance, plan) for plan in plans]
     rows = "".join(_row(n, instance.case) for n, (instance, _) in enumerate(planned))
-    (folder / "t.toml").write_text('[library]\nname = "t"\n' + rows)
 
     def function(_, kernel):
         plan = planned[int(kernel.name[1:])][1]
         return Function(kernel, plan, plan.steps(), kernel.options)
 
     monkeypatch.setattr(Planner, "function", function)
-    library = read_table(folder / "t.toml")
-    build(library, [level], Toolchain.of("cc", STRICT), folder / "out", shared=True)
+    library = read_table(write_table(folder, rows))
+    toolchain = Toolchain.of("cc", (*STRICT_C11, "-O1"))
+    build(library, [level], toolchain, folder / "out", shared=True)
     loaded = ctypes.CDLL(str(folder / "out" / "libt.so"))
     for n, (instance, plan) in enumerate(planned):
         instance.check(getattr(loaded, f"t_k{n}"), plan.key)

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from einsmith.targets.platforms import host_architecture
+from helpers import baseline_target
 from known.problems import Case, check_all
 
 DENSE, STRUCTURE, EMPTY = (1, 0), (0.3, 0.5), (0, 0)
@@ -65,13 +65,9 @@ IN_PLACE = [
 ]
 
 
-def vector_target():
-    return {"x86-64": "sse2", "aarch64": "neon"}.get(host_architecture(), "portable")
-
-
 @pytest.mark.parametrize("cases", [PACKED, SPARSE, IN_PLACE], ids=["packed", "sparse", "in place"])
 def test_the_cheapest_plans_agree_with_numpy(cases, tmp_path, monkeypatch):
-    check_all(cases, vector_target(), tmp_path, monkeypatch, most=2)
+    check_all(cases, baseline_target(), tmp_path, monkeypatch, most=2)
 
 
 @pytest.mark.ci
@@ -108,7 +104,7 @@ def random_case(random):
 @pytest.mark.full
 @pytest.mark.parametrize("seed", range(2))
 def test_random_problems_agree_with_numpy(seed, site_at, tmp_path, monkeypatch):
-    target = "avx2" if vector_target() == "sse2" and seed else vector_target()
+    target = "avx2" if baseline_target() == "sse2" and seed else baseline_target()
     if site_at(target).runner:
         pytest.skip(f"this CPU does not run {target}")
     random = Random(seed)

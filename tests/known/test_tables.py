@@ -1,28 +1,17 @@
 """Constants and structures as a user meets them: in tables, and in the files of a library."""
 
 import re
-import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from einsmith.build.anywhere import make_program, run_at
-from einsmith.paths import ROOT
-
-STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
+from helpers import STRICT_WARNINGS, einsmith, run, skip_without
 
 
-def einsmith(folder, rows, command, *words):
-    (folder / "t.toml").write_text('[library]\nname = "t"\n' + rows)
-    done = subprocess.run(
-        [sys.executable, ROOT / "einsmith", command, "t.toml", "-o", "out", *words],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+def generated(folder, rows, *words):
+    """The text of each C file, by name."""
+    einsmith("generate", "-o", "out", *words, table=rows, cwd=folder)
     return {path.name: path.read_text() for path in (folder / "out").glob("*.c")}
 
 
@@ -38,7 +27,7 @@ def test_large_weights_are_stored_once_for_all_kernels_and_levels(tmp_path):
     np.save(tmp_path / "w.npy", np.random.default_rng(1).standard_normal((192, 400), np.float32))
     rows = row("many", "nk,mk->mn", "f32", {"m": "?", "n": 192, "k": 400}, "w.npy")
     rows += row("one", "nk,k->n", "f32", {"n": 192, "k": 400}, "w.npy")
-    files = einsmith(tmp_path, rows, "generate", "--target", "x86-64")
+    files = generated(tmp_path, rows, "--target", "x86-64")
     data = "".join(text for name, text in files.items() if "_data_" in name)
     assert re.findall(r"\[(\d+)\] = ", data) == [str(192 * 400 * 4 + 1)]
     assert "malloc" not in "".join(files.values())
@@ -48,7 +37,7 @@ def test_ones_cost_no_multiplication(tmp_path):
     np.save(tmp_path / "d.npy", np.eye(8, 9) - np.eye(8, 9, 1))
     rows = row("fast", "mk,kn->mn", "f64", {"m": 8, "k": 9, "n": 5}, "d.npy")
     rows += row("small", "mk,k->m", "f64", {"m": 8, "k": 9}, "d.npy", 'optimize = "size"')
-    code = einsmith(tmp_path, rows, "generate", "--target", "portable")["t_portable_0.c"]
+    code = generated(tmp_path, rows, "--target", "portable")["t_portable_0.c"]
     sums = [line for line in code.splitlines() if re.match(r" *(double )?sum\w+ = ", line)]
     assert any(" - " in line for line in sums)
     assert not [line for line in sums if "*" in line]
@@ -62,7 +51,7 @@ def test_the_code_for_a_large_operator_does_not_grow_with_it(tmp_path):
         head = f"%%MatrixMarket matrix coordinate real general\n{size} {size} {len(lines)}\n"
         (tmp_path / "a.mtx").write_text(head + "\n".join(lines))
         rows = row("k", "mk,k->m", "f64", {"m": size, "k": size}, "a.mtx")
-        files = einsmith(tmp_path, rows, "generate", "--target", "portable")
+        files = generated(tmp_path, rows, "--target", "portable")
         assert len(files["t_data_0.c"]) < 50 * len(lines)
         lengths.append(files["t_portable_0.c"].count("\n"))
     assert lengths[0] == lengths[1] < 100
@@ -92,7 +81,7 @@ def awkward_constants(folder):
 def test_data_keeps_its_bits(place, site_at, tmp_path):
     site = site_at(place)
     targets = [word for target in site.targets for word in ("--target", target.name)]
-    files = einsmith(tmp_path, awkward_constants(tmp_path), "generate", *targets)
+    files = generated(tmp_path, awkward_constants(tmp_path), *targets)
     checks = []
     for path in sorted(tmp_path.glob("*.npy")):
         values = np.load(path)
@@ -114,7 +103,6 @@ def test_data_keeps_its_bits(place, site_at, tmp_path):
 @pytest.mark.ci
 @pytest.mark.parametrize("compiler", [["gcc", "-std=c11"], ["clang++", "-std=c++17", "-xc++"]])
 def test_an_amalgam_with_data_compiles_cleanly(compiler, tmp_path):
-    if not shutil.which(compiler[0]):
-        pytest.skip(f"{compiler[0]} is not installed")
-    einsmith(tmp_path, awkward_constants(tmp_path), "generate", "--amalgamate")
-    subprocess.run([*compiler, *STRICT, "-fsyntax-only", tmp_path / "out" / "t.c"], check=True)
+    skip_without(compiler[0])
+    generated(tmp_path, awkward_constants(tmp_path), "--amalgamate")
+    run(*compiler, *STRICT_WARNINGS, "-fsyntax-only", tmp_path / "out" / "t.c")

@@ -2,26 +2,20 @@
 
 import ctypes
 import random
-import resource
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
-from einsmith.cli.main import main
-from einsmith.paths import ROOT
 from einsmith.plan.lower import kernels, rewriting, sparsity
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.machine import heuristics
 from einsmith.read.table import read_table
 from formulas.rows import inline
+from helpers import einsmith, write_table
 
-HEAD = '[library]\nname = "t"\n'
 G = 10**9
 MEMORY = 1 << 30  # that a command may take
-PROCESSOR_SECONDS = 120  # only so that a command that runs away ends
 
 
 def save_matrix(path, rows, columns, entries):
@@ -45,24 +39,14 @@ def row(name, formula, sizes, types="f32", **keys):
     return f"[kernel.{name}]\n" + "".join(f"{k} = {inline(v)}\n" for k, v in keys.items())
 
 
-def einsmith(folder, table, command, *words, memory=MEMORY):
-    def confine():
-        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-        resource.setrlimit(resource.RLIMIT_CPU, (PROCESSOR_SECONDS, PROCESSOR_SECONDS))
-
-    (folder / "t.toml").write_text(HEAD + table)
-    return subprocess.run(
-        [sys.executable, ROOT / "einsmith", command, "t.toml", "-o", "out", *words],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        preexec_fn=confine,
-    )
+def confined(folder, table, command, *words, memory=MEMORY, status=0):
+    """Run a command in limited memory."""
+    options = {"table": table, "cwd": folder, "memory": memory, "status": status}
+    return einsmith(command, "-o", "out", *words, **options)
 
 
 def kernel_bytes(folder, table):
-    done = einsmith(folder, table, "generate", "--target", "avx2")
-    assert done.returncode == 0, done.stderr
+    confined(folder, table, "generate", "--target", "avx2")
     files = (*folder.glob("out/t_avx2_*.c"), *folder.glob("out/t_data_*.c"))
     return sum(path.stat().st_size for path in files)
 
@@ -114,8 +98,7 @@ def test_sparse_operands_cost_by_their_entries(tmp_path, key):
 )
 def test_vast_sparse_operands_give_right_results(tmp_path, key, long):
     table = sparse_rows(tmp_path, key, long, 600)
-    done = einsmith(tmp_path, table, "test", "--target", "portable", memory=8 * MEMORY)
-    assert done.returncode == 0, done.stdout + done.stderr
+    confined(tmp_path, table, "test", "--target", "portable", memory=8 * MEMORY)
 
 
 def quantised_row(side):
@@ -140,8 +123,7 @@ def test_quantised_sparse_weights_give_right_results(tmp_path):
     side = 200_000  # too many terms for 32 bits, if the zeros counted
     weights = save_sparse(tmp_path / "W.mtx", side, side)
     biases = save_sparse(tmp_path / "b.mtx", side, 1)
-    done = einsmith(tmp_path, quantised_row(side), "build", "--shared", "--target", "portable")
-    assert done.returncode == 0, done.stderr
+    confined(tmp_path, quantised_row(side), "build", "--shared", "--target", "portable")
     x = np.random.default_rng(0).integers(-128, 128, side, np.int8)
     y, expected = np.full(side, 7, np.int32), np.zeros(side, np.int32)
     for (i, j), weight in weights.items():
@@ -170,8 +152,7 @@ def test_repeated_squaring_does_not_double_the_code(tmp_path):
 
 @pytest.mark.full
 def test_repeated_squaring_gives_right_results(tmp_path):
-    done = einsmith(tmp_path, squarings(6, 100), "build", "--shared", "--target", "portable")
-    assert done.returncode == 0, done.stderr
+    confined(tmp_path, squarings(6, 100), "build", "--shared", "--target", "portable")
     x = np.eye(100, dtype=np.float32)[np.random.default_rng(0).permutation(100)]
     y = np.zeros_like(x)
     ctypes.CDLL(str(tmp_path / "out" / "libt.so")).t_k(x.ctypes, y.ctypes)
@@ -193,8 +174,7 @@ def test_sums_of_sparse_operators_are_not_multiplied_out_without_end(tmp_path):
 
 def test_zeros_are_followed_through_only_so_many_orders(tmp_path, monkeypatch):
     monkeypatch.setattr(heuristics, "FOLLOWED_ENTRIES", 20_000)
-    (tmp_path / "t.toml").write_text(HEAD + chain(tmp_path, "W[{i},{j}]", 5, 50))
-    [kernel] = read_table(tmp_path / "t.toml").kernels
+    [kernel] = read_table(write_table(tmp_path, chain(tmp_path, "W[{i},{j}]", 5, 50))).kernels
     facts = Facts.of(kernel)
     statements = rewriting.simplified(kernel.formula.statements, Algebra(facts))
     assert 20_000 < facts.followed.entries < 20_000 + 8 * sparsity.MOST_ENTRIES
@@ -257,8 +237,7 @@ def test_what_would_exhaust_memory_is_refused_with_its_line(tmp_path, what):
     star = {place: 2 for n in range(3000) for place in ((0, n), (n, 0))}
     save_matrix(tmp_path / "star.mtx", 3000, 3000, star)
     table, cause = REFUSED[what]
-    done = einsmith(tmp_path, table, "generate", "--target", "avx2", memory=MEMORY // 4)
-    assert done.returncode == 2
+    done = confined(tmp_path, table, "generate", "--target", "avx2", memory=MEMORY // 4, status=2)
     assert done.stderr.startswith(("t.toml:3: kernel.k: ", "t.toml:4: program.p: "))
     assert cause in done.stderr
     assert not list(tmp_path.glob("out/*.c"))
@@ -275,23 +254,21 @@ def test_what_would_exhaust_memory_is_refused_with_its_line(tmp_path, what):
     ],
 )
 def test_operands_too_large_to_run_are_refused_with_their_line(tmp_path, command, keys):
-    done = einsmith(tmp_path, row("k", "y[i] = x[i,j]", **keys), command)
-    assert done.returncode == 2
+    done = confined(tmp_path, row("k", "y[i] = x[i,j]", **keys), command, status=2)
     assert done.stderr.startswith("t.toml:3: kernel.k: its operands would not fit in memory")
 
 
 @pytest.mark.ci
 def test_a_long_fixed_stride_keeps_the_tested_sizes_small(tmp_path):
     table = row("k", "y[i] = x[i,j]", {"i": "?", "j": 2}, strides={"x": {"i": 10**6}})
-    done = einsmith(tmp_path, table, "test", "--target", "portable")
-    assert done.returncode == 0, done.stdout + done.stderr
+    confined(tmp_path, table, "test", "--target", "portable")
 
 
-def test_running_out_of_memory_names_the_row(tmp_path, monkeypatch, capsys):
+def test_running_out_of_memory_names_the_row(tmp_path, monkeypatch):
     def exhausted(*_):
         raise MemoryError
 
     monkeypatch.setattr(kernels, "candidates", exhausted)
-    (tmp_path / "t.toml").write_text(HEAD + row("k", "y[i] = x[i]", {"i": 3}))
-    assert main(["generate", str(tmp_path / "t.toml"), "-o", str(tmp_path / "out")]) == 2
-    assert "t.toml:3: kernel.k: there is not enough memory" in capsys.readouterr().err
+    table = row("k", "y[i] = x[i]", {"i": 3})
+    done = einsmith("generate", "-o", "out", table=table, cwd=tmp_path, in_process=True, status=2)
+    assert "t.toml:3: kernel.k: there is not enough memory" in done.stderr

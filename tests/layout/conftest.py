@@ -1,26 +1,13 @@
 """Build a table as a user does."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 
-from einsmith.build.anywhere import site_at
-from einsmith.paths import ROOT
-
-STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"
+import helpers
 
 
 @pytest.fixture(scope="session")
 def target():
-    """One that runs here, with vectors if it can."""
-    runs = (
-        x
-        for x in ("avx2", "neon")
-        if (site := site_at(x)) and not site.obstacle and not site.runner
-    )
-    return next(runs, "portable")
+    return helpers.native_target()
 
 
 @pytest.fixture(scope="session")
@@ -28,15 +15,7 @@ def einsmith():
     """Runs a command on a table's text, in a folder, and returns what it prints."""
 
     def command(folder, name, table, *words):
-        (folder / "t.toml").write_text('[library]\nname = "t"\n' + table)
-        done = subprocess.run(
-            [sys.executable, ROOT / "einsmith", name, "t.toml", *words],
-            cwd=folder,
-            env=os.environ | {"CFLAGS": STRICT},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        flags = helpers.STRICT_CFLAGS
+        return helpers.einsmith(name, *words, table=table, cwd=folder, CFLAGS=flags).stdout
 
     return command

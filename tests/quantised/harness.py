@@ -1,18 +1,13 @@
 """Build rows into a shared library called `t`, and call its kernels on NumPy arrays."""
 
 import ctypes
-import os
-import subprocess
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import tomlkit
 
-from einsmith.paths import ROOT
+from helpers import STRICT_CFLAGS, einsmith, native_target
 
-STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"
 NAMES = {"uint8": "u8", "float32": "f32"} | {f"int{n}": f"i{n}" for n in (8, 16, 32, 64)}
 
 
@@ -53,27 +48,15 @@ def row_of(folder, name, formula, tensors, **keys):
     return {key: value for key, value in (row | keys).items() if value}
 
 
-def einsmith(folder, command, rows, *words, **variables):
-    (folder / "t.toml").write_text(tomlkit.dumps({"library": {"name": "t"}, "kernel": rows}))
-    done = subprocess.run(
-        [sys.executable, ROOT / "einsmith", command, "t.toml", "-o", "out", *words],
-        cwd=folder,
-        env=os.environ | {"CFLAGS": STRICT} | variables,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def native_target():
-    cpu = Path("/proc/cpuinfo")
-    return "avx2" if cpu.exists() and " avx2 " in cpu.read_text() else "portable"
+def run_on_rows(folder, command, rows, *words, **variables):
+    table = tomlkit.dumps({"library": {"name": "t"}, "kernel": rows})
+    variables = {"CFLAGS": STRICT_CFLAGS} | variables
+    einsmith(command, "-o", "out", *words, table=table, cwd=folder, **variables)
 
 
 def built(folder, rows):
     """A function that calls a row by name, on its inputs and an array like its output."""
-    einsmith(folder, "build", rows, "--shared", "--target", native_target())
+    run_on_rows(folder, "build", rows, "--shared", "--target", native_target())
     library = ctypes.CDLL(str(folder / "out" / "libt.so"))
 
     def call(name, inputs, like):

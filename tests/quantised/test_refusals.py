@@ -5,6 +5,7 @@ import pytest
 
 from einsmith.errors import InputError
 from einsmith.read.table import read_table
+from helpers import HEAD
 
 ROW = {
     "formula": '"y[n] = x[k] * W[n,k]"',
@@ -44,7 +45,7 @@ def test_a_wrong_row(tmp_path, keys, line, cause):
     np.save(tmp_path / "three.npy", np.ones(3))
     table = tmp_path / "t.toml"
     lines = "".join(f"{key} = {value}\n" for key, value in (ROW | keys).items())
-    table.write_text(f'[library]\nname = "t"\n[kernel.f]\n{lines}')
+    table.write_text(f"{HEAD}[kernel.f]\n{lines}")
     with pytest.raises(InputError) as caught:
         read_table(table)
     [message] = str(caught.value).split("\n")

@@ -15,7 +15,8 @@ from einsmith.plan.lower.trees import nodes
 from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
 from einsmith.read.warnings import warnings
-from quantised.harness import Tensor, einsmith, native_target, row_of
+from helpers import native_target
+from quantised.harness import Tensor, row_of, run_on_rows
 
 DENSE = "y[m,n] = add(k: x[m,k] * W[n,k])"
 Q15, Q31 = 2.0**-15, 2.0**-31
@@ -119,7 +120,7 @@ class Rows:
         )
 
     def check(self, target):
-        einsmith(self.folder, "build", self.rows, "--shared", "--target", target)
+        run_on_rows(self.folder, "build", self.rows, "--shared", "--target", target)
         library = ctypes.CDLL(str(self.folder / "out" / "libt.so"))
         for name, tensors, lengths, want in self.calls:
             arrays = [t.values.copy() for t in tensors.values() if not t.constant]
@@ -221,8 +222,8 @@ def test_sums_past_32_bits(tmp_path):
 @pytest.mark.parametrize(
     ("seed", "count", "target"),
     [
-        pytest.param(1, 12, native_target(), marks=pytest.mark.ci),
-        pytest.param(2, 120, native_target(), marks=pytest.mark.full),
+        pytest.param(1, 12, "native", marks=pytest.mark.ci),
+        pytest.param(2, 120, "native", marks=pytest.mark.full),
         pytest.param(3, 120, "portable", marks=pytest.mark.full),
     ],
 )
@@ -232,7 +233,7 @@ def test_random_layers_at_their_limits(tmp_path, seed, count, target):
         tensors = drawn_layer(rng)
         at_run_time = not tensors["W"].constant and rng.random() < 0.4
         rows.dense(tensors, rng.choice(["tflite", "onnx"]), "?" if at_run_time else None)
-    rows.check(target)
+    rows.check(native_target() if target == "native" else target)
 
 
 @pytest.mark.full
@@ -240,7 +241,7 @@ def test_wide_sums_pass_their_vectors(tmp_path):
     rows = Rows(tmp_path)
     known_cases(rows)
     other_forms(rows)
-    einsmith(tmp_path, "test", rows.rows, "--target", native_target())
+    run_on_rows(tmp_path, "test", rows.rows, "--target", native_target())
 
 
 def library_of(folder, tensors, k, m=1, n=2):

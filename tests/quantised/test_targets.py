@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from quantised.harness import einsmith, native_target
+from helpers import native_target
+from quantised.harness import run_on_rows
 from quantised.layers import layers
 
 FORMS = tomllib.loads((Path(__file__).parent / "forms.toml").read_text())["kernel"]
@@ -17,7 +18,7 @@ REAL = ("quantise", "at_run_time", "hybrid", "real_softmax", "real_exp")
 @pytest.mark.ci
 def test_every_form_and_some_layers_here(tmp_path):
     rows = FORMS | {"any_softmax": FORMS["softmax"] | {"sizes": {"m": 2, "n": "?"}}}
-    einsmith(tmp_path, "test", rows | layers(tmp_path, 1, 8), "--target", native_target())
+    run_on_rows(tmp_path, "test", rows | layers(tmp_path, 1, 8), "--target", native_target())
 
 
 @pytest.mark.full
@@ -28,14 +29,14 @@ def test_forms_and_layers_elsewhere(tmp_path, site_at, seed, target):
     site_at(target)
     slow = target in ("avx512vnni", "cortex-m4f")  # to compile for SIMDe, and to run on a board
     rows = {name: FORMS[name] for name in ("dense", "difference", "quantise")} if slow else FORMS
-    einsmith(tmp_path, "test", rows | layers(tmp_path, seed, 4, 20_000), "--target", target)
+    run_on_rows(tmp_path, "test", rows | layers(tmp_path, seed, 4, 20_000), "--target", target)
 
 
 @pytest.mark.ci
 def test_integer_rows_call_no_float_helper(tmp_path, site_at):
     site_at("cortex-m0")
     rows = {name: row for name, row in FORMS.items() if name not in REAL}
-    einsmith(tmp_path, "build", rows, CC="arm-none-eabi-gcc", CFLAGS="-mcpu=cortex-m0 -mthumb")
+    run_on_rows(tmp_path, "build", rows, CC="arm-none-eabi-gcc", CFLAGS="-mcpu=cortex-m0 -mthumb")
     listing = subprocess.check_output(
         ["arm-none-eabi-nm", "-u", tmp_path / "out/libt.a"], text=True
     )

@@ -1,9 +1,6 @@
 """Every text file reads the same in every encoding, and every path works in every locale."""
 
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -15,6 +12,7 @@ from einsmith.model.dtypes import I32
 from einsmith.paths import ROOT
 from einsmith.read.table import read_table
 from einsmith.targets import outside
+from helpers import einsmith
 
 TARGET = ROOT / "examples" / "own-target" / "mydsp"
 TABLE = """[library] # café
@@ -83,15 +81,8 @@ def test_a_vocabulary_whose_quotes_are_in_latin_1_is_refused(tmp_path):
 
 
 def in_ascii_locale(folder, *arguments, status=0):
-    done = subprocess.run(
-        [sys.executable, ROOT / "einsmith", *arguments],
-        cwd=folder,
-        env=os.environ | ASCII | {"TMPDIR": str(folder)},
-        capture_output=True,
-        encoding="utf-8",
-    )
-    assert done.returncode == status, done.stderr
-    return done.stdout + done.stderr
+    options = {"cwd": folder, "status": status, "encoding": "utf-8"}
+    return einsmith(*arguments, **options, **ASCII, TMPDIR=folder).output
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from einsmith.cli.main import main
+import helpers
 from release import interface
 from release.freeze import tables
 
@@ -48,18 +48,9 @@ def tunings():
 
 
 @pytest.fixture
-def einsmith(capsys, monkeypatch):
+def einsmith():
     """Gives all that a command printed, which must succeed."""
-    for name in ("CC", "CFLAGS", "LDFLAGS", "AR"):
-        monkeypatch.delenv(name, raising=False)
-
-    def run(*arguments):
-        status = main(list(map(str, arguments)))
-        said = "".join(capsys.readouterr())
-        assert status == 0, said
-        return said
-
-    return run
+    return lambda *words: helpers.einsmith(*words, in_process=True, **helpers.DEFAULT_TOOLS).output
 
 
 def test_the_first_release_is_here_whole():

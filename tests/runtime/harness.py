@@ -1,20 +1,20 @@
 """Build a library called `t` as a shared object, and call its run-time API on NumPy arrays."""
 
 import ctypes
-import subprocess
 from itertools import count, takewhile
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 
-from checks.harness import STRICT, CType, Report
+from checks.harness import CType, Report
 from einsmith import targets
 from einsmith.build.compile import compile_units
 from einsmith.build.lock import locked
 from einsmith.build.pipeline import units
 from einsmith.build.toolchain import Toolchain
 from einsmith.read.table import read_table
+from helpers import C11, HEAD, run
 
 HERE = Path(__file__).parent
 TOOLCHAIN = Toolchain.from_environment()
@@ -69,19 +69,13 @@ def unwritten(shape, dtype):
     return array
 
 
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def compiled(folder, table, target, flags):
     """The objects of a table's library. Processes may share a folder, and so the work."""
     folder.mkdir(exist_ok=True)
     with locked(folder / "table"):
-        (folder / "table.toml").write_text(f'[library]\nname = "t"\n{table}', encoding="utf-8")
+        (folder / "table.toml").write_text(HEAD + table, encoding="utf-8")
         files = units(read_table(folder / "table.toml"), targets.expand([target]))
-        return compile_units(files, TOOLCHAIN, folder, (*STRICT, *flags))
+        return compile_units(files, TOOLCHAIN, folder, (*C11, *flags))
 
 
 class Library:

@@ -10,8 +10,9 @@ from einsmith.api.catalogue import catalogue
 from einsmith.build.pipeline import units
 from einsmith.cli.check import read_type
 from einsmith.read.table import read_table
+from helpers import HEAD, stdout_of
 from runtime.cases import compare, compare_many, einsum_case, expected, values
-from runtime.harness import DTYPES, run
+from runtime.harness import DTYPES
 
 ROWS = """heap = false
 [dispatch]
@@ -78,7 +79,7 @@ def test_a_row_takes_only_dense_operands(library):
 
 def test_without_a_heap_nothing_calls_malloc(library):
     built, random = library("rows", ROWS), Random(0)
-    assert "malloc" not in run("nm", *built.objects).split()
+    assert "malloc" not in stdout_of("nm", *built.objects).split()
     assert compare(built, random, "ij,jk,kl", arrays("f64[90,80] i8[80,70] f32[70,99]"))
     compare_many(built, random, einsum_case, 300, 500, ("i8", "f32", "f64"))
 
@@ -136,7 +137,7 @@ def test_rules_that_widen_reach_the_paired_kernels(library, tmp_path):
 
 
 def read(tmp_path, text):
-    (tmp_path / "table.toml").write_text(f'[library]\nname = "t"\n{text}')
+    (tmp_path / "table.toml").write_text(HEAD + text)
     return read_table(tmp_path / "table.toml")
 
 

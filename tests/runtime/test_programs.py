@@ -9,8 +9,9 @@ import pytest
 
 from einsmith import targets
 from einsmith.paths import ROOT
+from helpers import C11, einsmith, run, runs_natively, stdout_of
 from runtime.cases import compare_many, einsum_case, op_case
-from runtime.harness import HERE, STRICT, TOOLCHAIN, compiled, run
+from runtime.harness import HERE, TOOLCHAIN, compiled
 
 CALCULATOR = ROOT / "examples" / "calculator"
 SESSION = """\
@@ -41,7 +42,7 @@ def threads(folder, target, *flags):
     table = (HERE / "threads.toml").read_text().partition('"t"\n')[2]
     objects, program = compiled(folder, table, target, flags), folder / "threads"
     sources = (HERE / "threads.c", *objects)
-    run(*TOOLCHAIN.cc, *STRICT, *flags, f"-I{folder}", *sources, "-pthread", "-o", program)
+    run(*TOOLCHAIN.cc, *C11, *flags, f"-I{folder}", *sources, "-pthread", "-o", program)
     return program
 
 
@@ -59,13 +60,13 @@ def test_threads_do_not_race(tmp_path):
 def test_the_stack_stays_within_the_bound_in_the_header(tmp_path, target):
     if target not in ("portable", TOOLCHAIN.architecture):
         pytest.skip(f"the compiler is not for {target}")
-    taken, bound = map(int, run(threads(tmp_path, target)).split())
+    taken, bound = map(int, stdout_of(threads(tmp_path, target)).split())
     assert bound // 2 < taken <= bound
 
 
 def assert_calculates(folder, *arguments):
     program = folder / "calculator"
-    run(*TOOLCHAIN.cc, *STRICT, *CALCULATOR.glob("*.c"), *arguments, "-o", program)
+    run(*TOOLCHAIN.cc, *C11, *CALCULATOR.glob("*.c"), *arguments, "-o", program)
     with (CALCULATOR / "session.txt").open() as session:
         done = subprocess.run([program], stdin=session, capture_output=True, text=True)
     lines = [" ".join(line.partition(" by ")[0].split()) for line in done.stdout.splitlines()]
@@ -84,23 +85,17 @@ def test_the_calculator(numpy_rules, tmp_path):
 
 @pytest.mark.full
 def test_the_calculator_on_the_stock_library(tmp_path):
-    run(ROOT / "einsmith", "build", ROOT / "gen/einsmith/stock.toml", "-o", tmp_path / "stock")
+    einsmith("build", ROOT / "gen/einsmith/stock.toml", "-o", tmp_path / "stock")
     archive = tmp_path / "stock" / "libein.a"
     output = assert_calculates(tmp_path, f"-I{archive.parent}", archive)
     assert "e: f32[2,2] by ein_square_f32_m2" in output
-    assert int(run("size", "-t", archive).splitlines()[-1].split()[0]) < 4_000_000
-
-
-def runs_here(target):
-    flags = {"sse2": "sse2", "avx2": " avx2", "avx512": "avx512vl", "neon": "asimd"}
-    native = targets.known()[target].architecture == TOOLCHAIN.architecture
-    return native and flags[target] in run("cat", "/proc/cpuinfo")
+    assert int(stdout_of("size", "-t", archive).splitlines()[-1].split()[0]) < 4_000_000
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("target", ["sse2", "avx2", "avx512", "neon"])
 def test_every_target_agrees_with_numpy(library, target):
-    if not runs_here(target):
+    if not runs_natively(target):
         pytest.skip(f"this CPU does not run {target}")
     built = library("numpy", None, target, ("-O2",))
     for make in (einsum_case, op_case):
@@ -111,7 +106,7 @@ def test_every_target_agrees_with_numpy(library, target):
 @pytest.mark.full
 def test_under_address_and_undefined_behaviour_sanitizers(tmp_path):
     """The tests that load a library run again, in a Python that has the sanitizer loaded."""
-    runtime = run(*TOOLCHAIN.cc, "-print-file-name=libasan.so").strip()
+    runtime = stdout_of(*TOOLCHAIN.cc, "-print-file-name=libasan.so").strip()
     if not runtime.startswith("/"):
         pytest.skip("the compiler has no libasan.so")
     environment = {
@@ -122,4 +117,4 @@ def test_under_address_and_undefined_behaviour_sanitizers(tmp_path):
     }
     files = [HERE / f"test_{name}.py" for name in ("against_numpy", "refusals", "kernel_choice")]
     options = ("-qxs", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'inner'}")
-    assert " passed" in run(sys.executable, "-m", "pytest", *options, *files, env=environment)
+    assert " passed" in stdout_of(sys.executable, "-m", "pytest", *options, *files, env=environment)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from helpers import WARNINGS
 from targets.test_systems import ANSWER, MAIN
 
 pytestmark = pytest.mark.usefixtures("on_x86")
@@ -39,8 +40,7 @@ def entry(einsmith, table, run):
     einsmith("generate", table(), "-o", "out", "--target=sse2", "--target=avx512")
 
     def compiled(compiler, *flags):
-        strict = "-Wall", "-Wextra", "-Wpedantic", "-Werror"
-        run(compiler, *flags, *strict, "-fPIC", "-c", "out/t_entry.c")
+        run(compiler, *flags, *WARNINGS, "-fPIC", "-c", "out/t_entry.c")
         return "t_entry.o"
 
     return compiled

@@ -7,12 +7,13 @@ import pytest
 from einsmith.harness.cases import EDGES, cases
 from einsmith.harness.timed import timed
 from einsmith.read.table import read_table
+from helpers import HEAD
 
 
 @pytest.fixture
 def row(tmp_path):
     def read(pattern, extra=""):
-        text = f'[library]\nname = "t"\n[kernel.x]\npattern = "{pattern}"\ntypes = "f32"\n{extra}\n'
+        text = f'{HEAD}[kernel.x]\npattern = "{pattern}"\ntypes = "f32"\n{extra}\n'
         (tmp_path / "t.toml").write_text(text)
         return read_table(tmp_path / "t.toml").rows[0]
 

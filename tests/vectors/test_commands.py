@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -11,8 +9,7 @@ from einsmith import targets
 from einsmith.build import testing_sites
 from einsmith.build.testing_sites import sites
 from einsmith.build.toolchain import Toolchain
-from einsmith.cli.main import main
-from einsmith.paths import ROOT
+from helpers import einsmith
 
 TABLE = """
 [library]
@@ -42,15 +39,12 @@ def folder(tmp_path_factory):
     return path
 
 
-def einsmith(folder, command, *arguments):
-    words = [sys.executable, ROOT / "einsmith", command, "t.toml", "-o", "out", *arguments]
-    done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def printed(folder, command, *arguments):
+    return einsmith(command, "t.toml", "-o", "out", *arguments, cwd=folder).stdout
 
 
 def test_every_kernel_runs_in_every_way(folder):
-    output = einsmith(folder, "test")
+    output = printed(folder, "test")
     for level in ("portable", "public", "inline"):
         assert re.search(rf"^  {level} +4 passed$", output, re.MULTILINE)
     assert re.search(r"\n(12|16) passed, 0 failed, 0 skipped\n\Z", output)
@@ -59,13 +53,13 @@ def test_every_kernel_runs_in_every_way(folder):
 
 
 def test_only_and_a_runner(folder):
-    output = einsmith(folder, "test", "--only", "block_m*", "--runner", "env A=1")
+    output = printed(folder, "test", "--only", "block_m*", "--runner", "env A=1")
     assert re.search(r"^  portable \(env\) +2 passed$", output, re.MULTILINE)
 
 
 @pytest.mark.full
 def test_sanitizers_are_linked(folder):
-    assert " 0 failed" in einsmith(folder, "test", "--sanitize")
+    assert " 0 failed" in printed(folder, "test", "--sanitize")
     (program,) = folder.glob("out/.einsmith/t-test/*-sanitized/vectors")
     assert b"__asan_report" in program.read_bytes()
 
@@ -75,25 +69,25 @@ def test_sanitizers_are_linked(folder):
 def test_another_architecture_runs_under_qemu(folder):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("aarch64-linux-gnu-gcc or qemu-aarch64 is not installed")
-    output = einsmith(folder, "test", "--target", "neon")
+    output = printed(folder, "test", "--target", "neon")
     assert re.search(r"^  neon \(qemu-aarch64\) +4 passed$", output, re.MULTILINE)
 
 
 @pytest.mark.full
 @on_x86
 def test_no_choice_of_targets_leaves_one_untested_or_crashes(folder):
-    output = einsmith(folder, "test", "--target", "portable", "--target", "sse2")
+    output = printed(folder, "test", "--target", "portable", "--target", "sse2")
     assert re.search(r"^  portable +4 passed$", output, re.MULTILINE)
-    output = einsmith(folder, "test", "--target", "avx512")
+    output = printed(folder, "test", "--target", "avx512")
     assert re.search(r"^  avx512 (\(emulated\))? +4 passed$", output, re.MULTILINE)
 
 
 @on_x86
-def test_a_run_in_which_nothing_could_run_fails(folder, monkeypatch, capsys):
+def test_a_run_in_which_nothing_could_run_fails(folder, monkeypatch):
     which = shutil.which
     monkeypatch.setattr(shutil, "which", lambda name: None if "aarch64" in name else which(name))
-    assert main(["test", str(folder / "t.toml"), "--target", "neon"]) == 1
-    output = capsys.readouterr().out
+    options = ("--target", "neon")
+    output = einsmith("test", folder / "t.toml", *options, in_process=True, status=1).stdout
     assert "aarch64-linux-gnu-gcc is not installed" in output
     assert output.endswith("0 passed, 0 failed, 4 skipped\n")
 
@@ -111,7 +105,7 @@ def test_the_runner_goes_to_the_architecture_it_is_meant_for(monkeypatch):
 
 
 def test_bench_prints_consistent_figures(folder):
-    output = einsmith(folder, "bench", "--only", "block_m3", "--only", "int", "--size", "i=300")
+    output = printed(folder, "bench", "--only", "block_m3", "--only", "int", "--size", "i=300")
     assert re.search(r"^peak on one thread: [\d.]+ GFLOP/s in f32", output, re.MULTILINE)
     for label, flops, share in (("block_m3", 120, r"\d+%"), ("int i=300", 4200, "-")):
         line = re.search(rf"^{label} +(\S+) +(\S+) +\S+ +{share} +(\S+) +(\S+)$", output, re.M)
@@ -133,6 +127,6 @@ def test_bench_prints_consistent_figures(folder):
         (["bench", "--size", f"i={2**62}"], "would not fit in memory"),
     ],
 )
-def test_bad_arguments_are_named(folder, capsys, arguments, cause):
-    assert main([arguments[0], str(folder / "t.toml"), *arguments[1:]]) == 2
-    assert cause in capsys.readouterr().err
+def test_bad_arguments_are_named(folder, arguments, cause):
+    command, *options = arguments
+    assert cause in einsmith(command, folder / "t.toml", *options, in_process=True, status=2).stderr

@@ -9,6 +9,7 @@ import pytest
 from einsmith.build.testing_run import run_program
 from einsmith.build.toolchain import Toolchain
 from einsmith.paths import TEMPLATES
+from helpers import C11
 
 CORE = [p for p in (TEMPLATES / "test").glob("*.c") if not p.stem.startswith(("main_", "probe"))]
 WRONG = r"out\[\d+,\d+\]: expected \S+.*, got \S+"
@@ -36,8 +37,7 @@ FAULTS = {
 
 def build(folder, main, *flags):
     sources = [*CORE, TEMPLATES / "test" / main, Path(__file__).with_name("faulty.c")]
-    strict = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    command = [*Toolchain.from_environment().cc, *strict, *sources, "-o", folder / "faulty", *flags]
+    command = [*Toolchain.from_environment().cc, *C11, *sources, "-o", folder / "faulty", *flags]
     subprocess.run(command, check=True)
     return folder / "faulty"
 

@@ -1,12 +1,8 @@
 """Libraries and programs for any target, made as a user makes them."""
 
-import subprocess
-
 import pytest
 
-from einsmith.cli.main import main
-
-STRICT = ("-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror")
+from helpers import STRICT_C11, einsmith, run, write_table
 
 
 @pytest.fixture
@@ -17,10 +13,9 @@ def generate(tmp_path, monkeypatch):
 
     def sources(table, *targets):
         if isinstance(table, str):
-            (tmp_path / "t.toml").write_text(f'[library]\nname = "t"\n{table}')
-            table = tmp_path / "t.toml"
+            table = write_table(tmp_path, table)
         named = [f"--target={target}" for target in targets]
-        assert main(["generate", str(table), "-o", str(tmp_path / "out"), *named]) == 0
+        einsmith("generate", table, "-o", tmp_path / "out", *named, in_process=True)
         return sorted(path for path in (tmp_path / "out").glob("*.c") if "check" not in path.name)
 
     return sources
@@ -33,7 +28,7 @@ def assembly(generate, site_at):
     def text(rows, target):
         toolchain = site_at(target).toolchain
         [source] = [path for path in generate(rows, target) if path.stem.endswith("_0")]
-        command = [*toolchain.cc, *toolchain.cflags, *STRICT, "-O2", "-S", "-o", "-", source]
-        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+        command = [*toolchain.cc, *toolchain.cflags, *STRICT_C11, "-O2", "-S", "-o", "-", source]
+        return run(*command).stdout
 
     return text

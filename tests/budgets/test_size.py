@@ -4,15 +4,14 @@ import subprocess
 
 import pytest
 
-from einsmith import targets
 from einsmith.plan.ir.steps import routines, weight
-from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
+from schedules import planner_for
 
 ROWS = """
 [kernel]
 family = { pattern = "mk,kn->mn", types = "f32", sizes = { m = [3, 12], n = [5, 19], k = 9 } }
-turned = { pattern = "mk,nk->mn", types = "i8,i8->i32", sizes = { m = 5, n = 7, k = 45 } }
+transposed = { pattern = "mk,nk->mn", types = "i8,i8->i32", sizes = { m = 5, n = 7, k = 45 } }
 transpose = { pattern = "ij->ji", types = "f64", sizes = { i = 17, j = 12 } }
 half = { pattern = "mk,kn->mn", types = "f16", threads = true }
 mean = { pattern = "ij->i", reduce = "mean", types = "c64", sizes = { i = 6, j = 21 } }
@@ -30,10 +29,10 @@ def table(folder, goal):
     return path
 
 
-def test_plans_for_size_are_far_shorter(tmp_path):
+def test_schedules_for_size_are_far_shorter(tmp_path):
     def statements(goal):
         library = read_table(table(tmp_path, goal))
-        planner = Planner.of(targets.known()["avx2"], library)
+        planner = planner_for(library, "avx2")
         bodies = [planner.function(kernel).body for kernel in library.kernels]
         return sum(map(weight, [*bodies, *(routine.body for routine in routines(bodies))]))
 

@@ -10,8 +10,8 @@ from einsmith import targets
 from einsmith.build import anywhere
 from einsmith.build.library import sources
 from einsmith.plan.budgets import stack
-from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
+from schedules import planner_for
 
 HERE = Path(__file__).parent
 HEAD, _, ROWS = (HERE / "deep.toml").read_text().partition("\n\n")
@@ -80,10 +80,10 @@ def table(folder, keys, rows=ROWS):
 
 
 @pytest.mark.parametrize(("target", "budget"), [("avx2", 600), ("cortex_m4f", 3000)])
-def test_plans_keep_their_scratch_within_the_budget(tmp_path, target, budget):
+def test_schedules_keep_their_scratch_within_the_budget(tmp_path, target, budget):
     def scratch(keys):
         library = read_table(table(tmp_path, keys, SCRATCHY))
-        planner = Planner.of(targets.known()[target], library)
+        planner = planner_for(library, target)
         return max(stack.least(planner.function(kernel).body) for kernel in library.kernels)
 
     assert scratch(f"max_stack = {budget}") < budget < scratch("")
@@ -91,7 +91,7 @@ def test_plans_keep_their_scratch_within_the_budget(tmp_path, target, budget):
 
 def test_a_microcontroller_gets_modest_scratch(tmp_path):
     library = read_table(table(tmp_path, "", SCRATCHY))
-    planner = Planner.of(targets.known()["cortex_m7"], library)
+    planner = planner_for(library, "cortex_m7")
     assert max(stack.least(planner.function(kernel).body) for kernel in library.kernels) <= 8192
 
 
@@ -114,7 +114,7 @@ def test_a_budget_that_cannot_be_met_names_the_least_that_can(tmp_path, einsmith
 
 @pytest.mark.ci
 @pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.full)])
-def test_a_plan_is_found_that_fits_when_the_planners_own_does_not(
+def test_a_schedule_is_found_that_fits_when_the_planners_own_does_not(
     tmp_path, einsmith, monkeypatch, compiler
 ):
     def build(budget):
@@ -135,7 +135,7 @@ def test_a_plan_is_found_that_fits_when_the_planners_own_does_not(
 
 
 @pytest.mark.full
-def test_a_threaded_convolution_falls_back_on_its_plan_for_size(tmp_path, einsmith, avx2):
+def test_a_threaded_convolution_falls_back_on_its_schedule_for_size(tmp_path, einsmith, avx2):
     path = table(tmp_path, "max_stack = 2048", CONVOLUTION)
     for command in ("build", "test"):
         status, said = einsmith(command, path, "-o", tmp_path, "--target", "avx512bf16", cc="gcc")

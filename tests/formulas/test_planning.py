@@ -1,4 +1,4 @@
-"""Order, sharing, fusion and refusals, as `einsmith explain` and the header report them."""
+"""Order, CSE, fusion and refusals, in the schedules and summaries of formulas."""
 
 import re
 from itertools import permutations
@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from einsmith import targets
 from einsmith.errors import InputError
 from einsmith.paths import ROOT
 from einsmith.plan.ir.steps import Loop, Prefetch, Scratch, walk
 from einsmith.plan.lower.summary import summary
-from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
 from helpers import STRICT_C11, STRICT_CFLAGS, einsmith, run, write_table
+from schedules import Choice, planner_for
 
 
 @pytest.fixture
@@ -33,9 +32,12 @@ def multiplications(library):
     return summary(library.kernels[0]).operations.multiplications
 
 
+def function(library):
+    return planner_for(library, "avx2").function(library.kernels[0])
+
+
 def steps(library):
-    planner = Planner.of(targets.known()["avx2"], library)
-    return list(walk(planner.function(library.kernels[0]).body))
+    return list(walk(function(library).body))
 
 
 def scratch(library):
@@ -150,8 +152,9 @@ def test_blocks_are_not_thin_where_each_reads_a_large_operand(row):
 def test_what_no_item_of_a_batch_changes_is_computed_before_its_loop(row):
     formula = "let t[e,i] = A[i,j] * B[j,k] * x[e,k]\ny[e,i] = t[e,i] * t[e,i]"
     library = row(formula, "e=? i=9 j=8 k=30")
-    label = Planner.of(targets.known()["avx2"], library).function(library.kernels[0]).label
-    assert 0 <= label.find("fixed1 by") < label.find("along e")
+    before, loop = function(library).schedule.children
+    assert Choice("statement", target="fixed1").matches(before)
+    assert Choice("fused loop", along="e").matches(loop)
 
 
 def test_huge_sparse_operators_are_never_filled_in(row, tmp_path):
@@ -172,8 +175,8 @@ def test_explain_prints_the_order_and_the_counts(row, tmp_path):
     row("y[i] = A[i,j] * B[j,k] * x[k] + b[i]", "i=2 j=3 k=4")
     options = ("--target", "portable")
     printed = einsmith("explain", "t.toml", *options, cwd=tmp_path, CFLAGS=STRICT_CFLAGS).stdout
-    assert "order   y[i] = A[i,j] * (B[j,k] * x[k]) + b[i]\n" in printed
-    assert "counts  18 multiplications, 15 other operations\n" in printed
+    assert "y[i] = A[i,j] * (B[j,k] * x[k]) + b[i]\n" in printed
+    assert re.search(r"\b18 multiplications\D+15 other", printed)
 
 
 def test_the_filter_of_the_workloads_needs_under_2000_multiplications(shared):

@@ -5,57 +5,129 @@ import re
 import pytest
 
 from einsmith import targets
+from einsmith.plan import format1
 from einsmith.plan.ir.steps import weight
-from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
+from helpers import HEAD, native_target, write_table
+from kernels.strategy_rows import LARGE, MORE, NN, NT, ROWS, SMALL, save_constants
 from kernels.tables import KINDS, row, table
+from schedules import Choice, given, planned, planner_for
 
-ADD, THREADS = "accumulate = true", "threads = true"
-NN, NT = "mk,kn->mn", "mk,nk->mn"
-
-# What the plan for AVX2 must say, and a row.
-SMALL = {
-    "rows overrun": row("overrun", NN, extra=ADD, m=5, n=5, k=5),
-    "overlapping tail": row("overlap", NN, extra=ADD, m=15, n=15, k=15),
-    "narrower tail": row("narrower", NN, m=12, n=12, k=12),
-    "b packed": row("transposed", NT, m=7, n=7, k=7),
-    "by shuffles": row("tiny", NN, m=4, n=4, k=4),
-    "of b at a time": row("across_batch", "bmk,bk->bm", b="?", m=3, k=3),
-    "dot products folded": row("matvec", "mk,k->m", "f64", m=15, k=15),
-    r"in \d sums": row("vecmat", "k,kn->n", k=48, n=5),
-    "the last 1 of n": row("last_column", NN, "f64", m=9, n=13, k=16),
-    "transposed in patches": row("transpose", "ij->ji", i=19, j=13),
-    "k in pairs": row("pairs", NN, "u8,i8->i32", m=9, n=9, k=7),
-    r"part1 by .*; out by": row("chain", "ij,jk,kl->il", i=3, j=9, k=9, l=9),
-}
-LARGE = {
-    "shared strips": row("any_size", NN),
-    "packed in blocks": row("vast", "km,nk->mn", "f64", ADD, m=771, n=770, k=300),
-    "summed in scratch": row("halves", NN, "f16"),
-    "blocks of 64 along": row("big_transpose", "ij->ji", "f64"),
-    "blocks of 8 along k": row("streams", "k,kn->n"),
-    "blocks of 96 along m": row("tall", NN, m="?", n=40, k=9),
-    "threads along b": row("batches", "bmk,bkn->bmn", extra=THREADS, b="?", m=8, n=8, k=8),
-    "threads along m": row("rows", "mk,k->m", extra=THREADS),
-    "rows far apart$": row("long_streams", "mk,k->m", "bf16,f32->f32", ADD, m=1003, k=301),
-    "when large": row("grid", NT, "i8,i8->i32", THREADS),
-    r"blocks of \d+ along [il]; blocks": row("long_chain", "ij,jk,kl->il", "f64"),
-}
+TARGETS = ("avx2", "avx512", "neon")
+OUTER, DOT = "outer-product micro-kernel", "dot-product micro-kernel"
+SLP, GEMV, DRIVER = "SLP vectorisation", "multi-stream GEMV", "GEMM driver"
+TRANSPOSE = "in-register transpose"
 
 
-def planned(tmp_path, text, target):
-    (tmp_path / "t.toml").write_text(
-        text if "[library]" in text else f'[library]\nname="t"\n{text}'
-    )
-    library = read_table(tmp_path / "t.toml")
-    planner = Planner.of(targets.known()[target], library)
-    return [planner.function(kernel) for kernel in library.kernels]
+def on(name, **others):
+    """The name of a row for each target: this one, unless another is given, or None for none."""
+    names = dict.fromkeys(TARGETS, name) | others
+    return {target: name for target, name in names.items() if name}
 
 
-@pytest.mark.parametrize(("phrase", "text"), (SMALL | LARGE).items(), ids=list(SMALL | LARGE))
-def test_the_strategy_is_chosen(tmp_path, phrase, text):
-    [function] = planned(tmp_path, text, "avx2")
-    assert re.search(phrase, function.label), function.label
+def statement(target, *children):
+    return Choice("statement", *children, target=target)
+
+
+def fused_loop(*children, along=given):
+    return Choice("fused loop", *children, along=along, size=given)
+
+
+# What a schedule must contain, and the row for each target. Without its dot-product extension
+# NEON has no k-packing, and its vectors have just one width.
+EXPECTED = [
+    (Choice(OUTER, overrunning_rows=True), on("overrun", neon="overrun_3")),
+    (Choice(OUTER, overlapping_tail=True), on("overlap", avx512="overlap_31")),
+    (Choice(OUTER, narrower_tail=True), on("narrower", avx512="narrower_24", neon=None)),
+    (Choice(OUTER, partial_tail=True), on("vecmat", neon="vecmat_3")),
+    (Choice(OUTER, packed=("b",)), on("transposed")),
+    (Choice(OUTER, accumulators=given), on("vecmat")),
+    (Choice(SLP), on("tiny", neon="tiny_2")),
+    (Choice(SLP, batch="b", items=given), on("across_batch")),
+    (Choice(DOT, along="k"), on("matvec")),
+    (
+        Choice("column peeling", Choice(OUTER), Choice(DOT), along="n", columns=1),
+        on("last_column", avx512="last_column_17", neon="last_column_f32"),
+    ),
+    (Choice(TRANSPOSE), on("transpose")),
+    (Choice("k-packing", along="k", pairs=True), on("pairs", neon=None)),
+    (Choice("k-packing", along="k", quads=True), {"avx512vnni": "quads", "neondot": "quads"}),
+    (Choice("sequence", statement("part1"), statement("out")), on("chain")),
+    (statement("out", Choice("empty sum")), on("empty")),
+    (Choice("shared loops", Choice(OUTER)), on("lean_5")),
+    # Large sizes
+    (Choice(DRIVER, along="n"), on("any_size")),
+    (Choice(DRIVER, sum="k", kc=given), on("vast")),
+    (Choice("k-packing", Choice(DRIVER)), on("grid", neon=None) | {"neondot": "grid"}),
+    (Choice("separate epilogue", sums_in="scratch"), on("halves")),
+    (Choice("blocking", Choice(TRANSPOSE), size=64), on("big_transpose")),
+    (Choice("blocking", along="k", size=8), on("streams")),
+    (Choice("blocking", along="m", size=96), on("tall")),
+    (Choice("threads", along="b"), on("batches")),
+    (Choice("threads", Choice(GEMV, Choice(DOT)), along="m"), on("rows")),
+    (Choice(GEMV), on("long_streams")),
+    (fused_loop(fused_loop(), along=lambda letter: letter in ("i", "l")), on("long_chain")),
+    # Symmetry, gathers and padding
+    (Choice("sequence", Choice("lower triangle"), Choice("mirror")), on("gram")),
+    (Choice("loop", along="t"), on("gather")),
+    (Choice("out of bounds"), on("beyond")),
+    (Choice("input tile", Choice(OUTER, along="o")), on("convolution")),
+    (Choice("input tile", Choice("packed panel")), on("deep_convolution")),
+    (Choice("border peeling", along="i"), on("filter")),
+    # Constants
+    (
+        Choice("widened input tile", Choice("quantised GEMM", along="o")),
+        on("quantised", neon=None) | {"neondot": "quantised"},
+    ),
+    (Choice("prepacked constant", operand="a", layout="f32[k,n]"), on("weights")),
+    (Choice("unrolled SpMM", along="n"), on("few_entries")),
+    (Choice("CSR SpMM", along="n", rows=given), on("many_entries")),
+    (Choice("staging through scratch", operands=2), on("sparse_on_the_right")),
+    (Choice("finiteness test", Choice("vector-blocked SpMM", along="m")), on("triangular")),
+    (Choice("finiteness test", Choice("vector-blocked CSR SpMM", along="m")), on("block_sparse")),
+    (Choice("changed rows", start=3, stop=6), on("partly_changed")),
+    (Choice("identity"), on("unchanged")),
+    (Choice("densified operand", operand="S"), on("with_zeros")),
+]
+CASES = [
+    pytest.param(choice, name, target, id=f"{choice.strategy}-{name}-{target}")
+    for choice, names in EXPECTED
+    for target, name in names.items()
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """One with the rows' constants in it."""
+    path = tmp_path_factory.mktemp("strategies")
+    save_constants(path)
+    return path
+
+
+@pytest.mark.parametrize(("choice", "name", "target"), CASES)
+def test_the_strategy_is_chosen(folder, choice, name, target):
+    for function in planned(folder, ROWS[name], target):
+        assert choice.is_in(function.schedule), function.schedule.key
+
+
+def test_every_strategy_and_every_row_is_expected_somewhere():
+    def strategies(choices):
+        return {x for choice in choices for x in (choice.strategy, *strategies(choice.children))}
+
+    assert strategies(choice for choice, _ in EXPECTED) >= set(format1._TEMPLATES)
+    assert {name for _, names in EXPECTED for name in names.values()} == set(ROWS)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_gemv_that_is_known_to_be_large_has_no_fallback(folder, target):
+    [function] = planned(folder, ROWS["long_streams"], target)
+    assert (function.schedule.strategy, function.schedule.children) == (GEMV, ())
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_chain_computes_its_intermediate_first(folder, target):
+    [function] = planned(folder, ROWS["chain"], target)
+    assert [x.parameters["target"] for x in function.schedule.children] == ["part1", "out"]
 
 
 def test_small_strategies_are_right(einsmith):
@@ -67,9 +139,15 @@ def test_large_strategies_are_right(einsmith):
     assert " 0 failed" in einsmith("test", "".join(LARGE.values()))
 
 
+@pytest.mark.full
+def test_the_other_strategies_are_right(einsmith, tmp_path):
+    save_constants(tmp_path)
+    assert " 0 failed" in einsmith("test", "".join(MORE.values()), "--target", native_target())
+
+
 @pytest.mark.ci
 def test_large_products_need_no_heap(einsmith, run):
-    text = f'[library]\nname = "t"\nheap = false\n{row("any_size", NT, "f64")}'
+    text = f"{HEAD}heap = false\n{row('any_size', NT, 'f64')}"
     assert " 0 failed" in einsmith("test", text)
     einsmith("build", text, "-o", "out")
     assert "malloc" not in run("nm", "out/libt.a")
@@ -86,7 +164,7 @@ def test_code_does_not_grow_with_the_sizes(tmp_path, pattern):
 @pytest.mark.parametrize("target", targets.known())
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("rows", [10, pytest.param(150, marks=pytest.mark.full)])
-def test_every_row_has_a_plan_of_bounded_size(tmp_path, target, kind, rows):
+def test_every_row_has_a_schedule_of_bounded_size(tmp_path, target, kind, rows):
     functions = planned(tmp_path, table(kind, f"plans {target}", rows), target)
     assert max(function.stack_bytes for function in functions) < 256 * 1024
     assert max(weight(function.body) for function in functions) < 40000
@@ -97,9 +175,8 @@ def test_a_long_chain_does_not_repeat_its_work(tmp_path):
     text = row("chain", "ab,bc,cd,de,ef,fg->ag", **sizes) + row(
         "one", "ab,bc->ac", a=4096, b=4096, c=4096
     )
-    (tmp_path / "t.toml").write_text(f'[library]\nname = "t"\n{text}')
-    library = read_table(tmp_path / "t.toml")
-    planner = Planner.of(targets.known()["avx2"], library)
+    library = read_table(write_table(tmp_path, text))
+    planner = planner_for(library, "avx2")
     chain, one = (planner.candidates(kernel)[0].cycles for kernel in library.kernels)
     assert chain < 5 * 4 * one
 
@@ -130,9 +207,11 @@ def test_division_is_vectorised_and_right(einsmith, tmp_path, rules):
             row(op, "ij,j->i", "c64", f'op = "{op}"\nreduce = "{op}"', i=9, j=7)
             for op in ("min", "max")
         ]
-    text = f'[library]\nname = "t"\nrules = "{rules}"\n' + "".join(rows)
+    text = f'{HEAD}rules = "{rules}"\n' + "".join(rows)
     for target in ("sse2", "avx2", "neon"):
-        assert all(re.match(r"\w+x\d+ along", f.label) for f in planned(tmp_path, text, target))
+        for function in planned(tmp_path, text, target):
+            chosen = function.schedule.parameters
+            assert re.fullmatch(r"\w+x\d+", chosen["vector"]) and "along" in chosen, chosen
     assert " 0 failed" in einsmith("test", text)
 
 

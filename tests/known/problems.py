@@ -1,4 +1,4 @@
-"""States problems with known entries directly, builds every plan for them, and asks NumPy."""
+"""States problems with known entries directly, builds their schedules, and asks NumPy."""
 
 import ctypes
 import math
@@ -36,7 +36,7 @@ class Case:
     blocked: tuple = ()  # a letter and a size, for a loop around the problem
     accumulate: int = 0
     operation: str = "mul"
-    tap: bool = False
+    epilogue: bool = False  # subtracts a third operand from the sum
     triangle: tuple | None = None
     in_place: bool = False  # the output is the second input
     small: bool = False
@@ -82,7 +82,7 @@ class Instance:
             self.values.append(values)
             self.memory.append(memory)
             self.known.append(listing)
-        self.tap = random.integers(0, 9, self.values[-1].shape).astype(self.values[-1].dtype)
+        self.subtracted = random.integers(0, 9, self.values[-1].shape).astype(self.values[-1].dtype)
         self._hide_infinities()
 
     def _hide_infinities(self):
@@ -109,13 +109,13 @@ class Instance:
             strides = dense_strides(letters, extents)
             views.append(View(name, dtype, strides, entries=known and Entries(known, strides)))
         work = case.dtypes[-1].working
-        epilogue_ops = (EpilogueOp("sub", (replace(views[-1], pointer="p_c"),)),) * case.tap
+        epilogue_ops = (EpilogueOp("sub", (replace(views[-1], pointer="p_c"),)),) * case.epilogue
         return Problem(
             extents, tuple(views[:-1]), views[-1], case.operation, "add", work, work,
             case.accumulate, epilogue_ops=epilogue_ops, triangle=case.triangle,
         )  # fmt: skip
 
-    def plans(self, machine, most):
+    def schedules(self, machine, most):
         search, problem = Search(replace(machine, small=self.case.small)), self.problem()
         if not self.case.blocked:
             return search.candidates(problem)[:most]
@@ -124,7 +124,7 @@ class Instance:
             return [each(problem, letter, search)]
         return [blocking.blocked(problem, letter, size, search)]
 
-    def check(self, function, label):
+    def check(self, function, key):
         case, inputs, old = self.case, self.values[:-1], self.values[-1]
         wide = [x.astype(np.result_type(old.dtype, np.int64)) for x in inputs]
         if case.operation == "mul":
@@ -135,50 +135,50 @@ class Instance:
                 np.einsum(case.pattern, *x) for x in ((wide[0], ones[1]), (ones[0], wide[1]))
             )
         old = self.memory[1] if case.in_place else old
-        wanted = wanted - self.tap * case.tap + (old if case.accumulate else 0)
+        wanted = wanted - self.subtracted * case.epilogue + (old if case.accumulate else 0)
         room = np.full(old.size + 2 * MARGIN, UNTOUCHED, old.dtype)
         out = room[MARGIN:-MARGIN].reshape(old.shape)
         out[...] = old
-        arrays = (self.memory[0], self.memory[-2], self.tap, out)
+        arrays = (self.memory[0], self.memory[-2], self.subtracted, out)
         size = ctypes.c_size_t(case.sizes.get(case.run_time, 0))
         function(*(ctypes.c_void_p(x.ctypes.data) for x in arrays), size)
         matters = np.ones(old.shape, bool)
         if case.triangle:
             row, column = (np.indices(old.shape)[case.letters[-1].index(x)] for x in case.triangle)
             matters = column <= row
-        assert (out == wanted.astype(old.dtype))[matters].all(), (case, label)
-        assert np.count_nonzero(room != UNTOUCHED) <= math.prod(old.shape), (case, label)
-        assert (room[:MARGIN] == UNTOUCHED).all() and (room[-MARGIN:] == UNTOUCHED).all(), label
+        assert (out == wanted.astype(old.dtype))[matters].all(), (case, key)
+        assert np.count_nonzero(room != UNTOUCHED) <= math.prod(old.shape), (case, key)
+        assert (room[:MARGIN] == UNTOUCHED).all() and (room[-MARGIN:] == UNTOUCHED).all(), key
 
 
 def check_all(cases, target, folder, monkeypatch, most=4):
-    """Builds the `most` cheapest plans of each case into one library. Returns their labels."""
+    """Builds the `most` cheapest schedules of each case into one library. Returns them."""
     level = targets.known()[target]
     machine = Planner.of(level, read_table(write_table(folder, _row(0, cases[0])))).machine
     planned = []
     for seed, case in enumerate(cases):
         instance = Instance(case, seed)
-        plans = instance.plans(machine, most)
-        assert plans, case
-        planned += [(instance, plan) for plan in plans]
+        schedules = instance.schedules(machine, most)
+        assert schedules, case
+        planned += [(instance, schedule) for schedule in schedules]
     rows = "".join(_row(n, instance.case) for n, (instance, _) in enumerate(planned))
 
     def function(_, kernel):
-        plan = planned[int(kernel.name[1:])][1]
-        return Function(kernel, plan, plan.steps(), kernel.options)
+        schedule = planned[int(kernel.name[1:])][1]
+        return Function(kernel, schedule, schedule.steps(), kernel.options)
 
     monkeypatch.setattr(Planner, "function", function)
     library = read_table(write_table(folder, rows))
     toolchain = Toolchain.of("cc", (*STRICT_C11, "-O1"))
     build(library, [level], toolchain, folder / "out", shared=True)
     loaded = ctypes.CDLL(str(folder / "out" / "libt.so"))
-    for n, (instance, plan) in enumerate(planned):
-        instance.check(getattr(loaded, f"t_k{n}"), plan.key)
-    return [plan for _, plan in planned]
+    for n, (instance, schedule) in enumerate(planned):
+        instance.check(getattr(loaded, f"t_k{n}"), schedule.key)
+    return [schedule for _, schedule in planned]
 
 
 def _row(number, case):
-    """A row with the signature that the plans expect, and unlike every other row."""
+    """A row with the signature that the schedules expect, and unlike every other row."""
     a, b, out = case.dtypes[0], case.dtypes[-2], case.dtypes[-1]
     return f"""
 [kernel.k{number}]

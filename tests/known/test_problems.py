@@ -6,6 +6,7 @@ import pytest
 
 from helpers import baseline_target
 from known.problems import Case, check_all
+from schedules import Choice, given
 
 DENSE, STRUCTURE, EMPTY = (1, 0), (0.3, 0.5), (0, 0)
 MATMUL, SMALL = "mk,kn->mn", {"m": 9, "k": 11, "n": 21}
@@ -26,10 +27,10 @@ def top(m, _):
 
 PACKED = [
     Case(MATMUL, SMALL, (DENSE, None)),
-    Case("mk,nk->mn", SMALL, (None, DENSE), "f32 f16 f32", tap=True),
-    Case("mk,nk->mn", {"m": 7, "k": 90, "n": 110}, (None, DENSE), run_time="m", tap=True),
+    Case("mk,nk->mn", SMALL, (None, DENSE), "f32 f16 f32", epilogue=True),
+    Case("mk,nk->mn", {"m": 7, "k": 90, "n": 110}, (None, DENSE), run_time="m", epilogue=True),
     Case("k,nk->n", {"k": 601, "n": 70}, (None, DENSE), "i8 i8 i32"),
-    Case("mk,nk->mn", {"m": 13, "k": 18, "n": 20}, (None, DENSE), "i8 i8 i32", tap=True),
+    Case("mk,nk->mn", {"m": 13, "k": 18, "n": 20}, (None, DENSE), "i8 i8 i32", epilogue=True),
     Case(MATMUL, SMALL, (DENSE, None), "c64 c64 c64", blocked=("m", 4)),
     Case("mk,nk->mn", SMALL, (None, DENSE), "f64 f32 f64", blocked=("k", 1)),
     Case(MATMUL, SMALL, (DENSE, DENSE), "u16 u16 u16"),
@@ -38,13 +39,13 @@ PACKED = [
 ]
 SPARSE = [
     Case(MATMUL, SMALL, run_time="n", accumulate=1),
-    Case(MATMUL, SMALL, (STRUCTURE, None), "f64 f64 f64", tap=True),
+    Case(MATMUL, SMALL, (STRUCTURE, None), "f64 f64 f64", epilogue=True),
     Case(MATMUL, SMALL, (EMPTY, None)),
     Case(MATMUL, SMALL, (STRUCTURE, STRUCTURE), "c128 c128 c128"),
     Case(MATMUL, SMALL, blocked=("m", 4), small=True),
     Case(MATMUL, SMALL, (STRUCTURE, None), blocked=("k", 4)),
-    Case("mk,nk->nm", SMALL, (STRUCTURE, None), tap=True, accumulate=1),
-    Case("mk,k->m", SMALL, ((0.2, 0), None), tap=True),
+    Case("mk,nk->nm", SMALL, (STRUCTURE, None), epilogue=True, accumulate=1),
+    Case("mk,k->m", SMALL, ((0.2, 0), None), epilogue=True),
     Case("mk,kn->mn", {"m": 13, "k": 9, "n": 13}, triangle=("m", "n"), small=True),
     Case("mk,nk->nm", {"m": 13, "k": 9, "n": 13}, triangle=("n", "m")),
     Case("mk->m", SMALL, (STRUCTURE,), "i16 i32"),
@@ -58,7 +59,7 @@ IN_PLACE = [
     for pattern, known, more in [
         (MATMUL, STRUCTURE, {}),
         (MATMUL, STRUCTURE, {"small": True, "triangle": ("m", "n")}),
-        ("mk,nk->nm", (0.4, 0), {"tap": True}),
+        ("mk,nk->nm", (0.4, 0), {"epilogue": True}),
         ("mk,nk->nm", STRUCTURE, {"small": True, "run_time": "n"}),
         ("mk,k->m", STRUCTURE, {"accumulate": 1}),
     ]
@@ -66,19 +67,25 @@ IN_PLACE = [
 
 
 @pytest.mark.parametrize("cases", [PACKED, SPARSE, IN_PLACE], ids=["packed", "sparse", "in place"])
-def test_the_cheapest_plans_agree_with_numpy(cases, tmp_path, monkeypatch):
+def test_the_cheapest_schedules_agree_with_numpy(cases, tmp_path, monkeypatch):
     check_all(cases, baseline_target(), tmp_path, monkeypatch, most=2)
 
 
 @pytest.mark.ci
 @pytest.mark.parametrize("target", ["portable", "avx2"])
-def test_every_plan_agrees_with_numpy(target, site_at, tmp_path, monkeypatch):
+def test_every_schedule_agrees_with_numpy(target, site_at, tmp_path, monkeypatch):
     if site_at(target).runner:
         pytest.skip(f"this CPU does not run {target}")
-    labels = check_all([*PACKED, *SPARSE, *IN_PLACE], target, tmp_path, monkeypatch, most=9)
-    wanted = ["written out in tiles", "from tables", "rows at a time", "through scratch"]
-    wanted += ["when finite", "lanes cleared", "n_panel"] * (target != "portable")
-    assert [x for x in wanted if not any(x in label for label in labels)] == []
+    schedules = check_all([*PACKED, *SPARSE, *IN_PLACE], target, tmp_path, monkeypatch, most=9)
+    wanted = [Choice("unrolled SpMM"), Choice("CSR SpMM", rows=given)]
+    wanted += [Choice("staging through scratch")]
+    if target != "portable":
+        wanted += [
+            Choice("finiteness test"),
+            Choice("vector-blocked SpMM", masked_zeros=True),
+            Choice("prepacked constant", layout=lambda layout: "n_panel" in layout),
+        ]
+    assert [choice for choice in wanted if not any(map(choice.is_in, schedules))] == []
 
 
 def random_case(random):
@@ -89,15 +96,15 @@ def random_case(random):
     kinds = [DENSE, STRUCTURE, (0.15, 0), (0.5, 0), (0.8, 0.1), (0.4, 1)]
     known = (random.choice(kinds), random.choice([None] * 3 + kinds))
     types = ["f32 f32 f32", "f64 f32 f64", "i8 i8 i32", "u8 i16 i64", "c64 f32 c64", "f16 f16 f16"]
-    tap, blocked = random.random() < 0.3, ()
-    letter = random.choice("m" if tap or "k" not in pattern else "mk")
+    epilogue, blocked = random.random() < 0.3, ()
+    letter = random.choice("m" if epilogue or "k" not in pattern else "mk")
     chosen = random.choice(types)
     if sizes[letter] > 4 and random.random() < 0.3 and (letter == "m" or "f16" not in chosen):
         blocked = (letter, random.choice([1, 4]))
     free = "n" in pattern and pattern.find("n") > pattern.find(",") and not known[1]
     return Case(
         pattern, sizes, known, chosen, "n" * (free and random.random() < 0.3), blocked,
-        random.randrange(2), tap=tap, small=random.random() < 0.2,
+        random.randrange(2), epilogue=epilogue, small=random.random() < 0.2,
     )  # fmt: skip
 
 

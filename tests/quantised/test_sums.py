@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 import tomlkit
 
-from einsmith import targets
 from einsmith.model.dtypes import I32
 from einsmith.plan.lower.trees import nodes
-from einsmith.plan.planner import Planner
 from einsmith.read.table import read_table
 from einsmith.read.warnings import warnings
 from helpers import native_target
 from quantised.harness import Tensor, row_of, run_on_rows
+from schedules import planner_for
 
 DENSE = "y[m,n] = add(k: x[m,k] * W[n,k])"
 Q15, Q31 = 2.0**-15, 2.0**-31
@@ -286,8 +285,9 @@ def test_short_sums_and_a_bias_at_run_time_stay_in_32_bits(tmp_path):
     assert 0.99 * 2**31 < most * 128 * 128 < 2**31
 
 
-@pytest.mark.parametrize(("target", "in_f64"), [("avx2", True), ("cortex-m4f", False)])
+@pytest.mark.parametrize(("target", "in_f64"), [("avx2", True), ("cortex_m4f", False)])
 def test_wide_sums_use_vectors_of_f64_where_there_are_any(tmp_path, target, in_f64):
     library = library_of(tmp_path, dict.fromkeys("xWy", full(1, 0, "i2", Q15)), 64, m=8, n=16)
-    [plan, *_] = Planner.of(targets.expand([target])[0], library).candidates(library.kernels[0])
-    assert ("f64x" in plan.label) == in_f64
+    schedule = planner_for(library, target).candidates(library.kernels[0])[0]
+    vectors = [x.parameters.get("vector", "") for x in schedule.tree()]
+    assert any(vector.startswith("f64x") for vector in vectors) == in_f64

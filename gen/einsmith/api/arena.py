@@ -1,4 +1,4 @@
-"""Place a program's buffers in one arena, where those that never live together share bytes.
+"""Static memory planning: a program's temporaries share one arena, by their live ranges.
 
 Any placement can be reached by taking the buffers in some order and giving each the lowest place
 that is free. So the search is over orders: a few greedy ones, and then changes to the best.
@@ -15,14 +15,16 @@ from einsmith.plan.ir.numbers import ceil_div
 
 EFFORT = 400_000  # neighbours that the search may look at
 MOST_TRIALS = 3000
-ALIGNMENTS = (64, 16)  # the first that costs no more than SPARE is used
+ALIGNMENTS = (64, 16)  # buffers get the first of these that grows the arena by at most SPARE
 SPARE = 0.01
 
 
 class Life(NamedTuple):
+    """A buffer's size and live range."""
+
     size: int  # bytes
     alignment: int
-    first: int  # call
+    first: int  # the number of the first call that uses it
     last: int
 
 
@@ -42,7 +44,7 @@ class Arena:
 
     @property
     def bytes(self) -> int:
-        """With room to align an arena that starts anywhere."""
+        """The size that a caller must provide, with slack to align an arena at any address."""
         return self.used and self.used + self.alignment - 1
 
 
@@ -62,7 +64,7 @@ def _alignment(buffer: Buffer) -> int:
 
 @cache
 def placed(lives: tuple[Life, ...]) -> tuple[list[int], int]:
-    """The offset of each, and the peak."""
+    """Each buffer's offset, and the most bytes that are live at once."""
     placer = _Placer(lives)
     order = placer.search()
     tight = placer.place(order)
@@ -77,7 +79,7 @@ class _Placer:
 
     @cached_property
     def neighbours(self) -> list[list[int]]:
-        """For each, those that live together with it."""
+        """The interference graph: for each buffer, those whose live ranges overlap its own."""
         found: list[list[int]] = [[] for _ in self.lives]
         alive: list[int] = []
         for index, life in enumerate(self.lives):
@@ -90,7 +92,7 @@ class _Placer:
 
     @cached_property
     def loads(self) -> list[int]:
-        """For each, the bytes that are live once it is."""
+        """For each buffer, the bytes that are live just after it is allocated."""
         return [
             life.size + sum(self.lives[other].size for other in others if other < index)
             for index, (life, others) in enumerate(zip(self.lives, self.neighbours, strict=True))
@@ -120,7 +122,7 @@ class _Placer:
         return max(self.ends(offsets), default=0)
 
     def search(self) -> list[int]:
-        """Move a buffer that ends above the peak, or one in its way, while that is no worse."""
+        """Local search: move a buffer that ends above the peak, or its neighbours, in the order."""
 
         def score(order: list[int]) -> tuple[int, int, list[int]]:
             ends = self.ends(self.place(order))

@@ -1,7 +1,7 @@
 """The kernels behind the BLAS routines, and the hash table that leads to a table's rows.
 
 templates/blas/product.h states every call as a row-major `out[m,n] = a[m,k] * b[k,n]`, in which
-a product with one column is turned round to have one row. Rows are stated the same way here.
+a product with one column is transposed to have one row. Rows are stated the same way here.
 """
 
 import math
@@ -28,11 +28,13 @@ SCALINGS = (
     Form("scale_spaced", ("m", ""), "m", "a_m out_m"),
 )
 ANY = 0  # in a shape, a size that the row takes at run time
-LARGEST = 2**31 - 1  # that a BLAS call can give
+LARGEST = 2**31 - 1  # the largest size that a BLAS call can pass
 SCALED_TERMS = 2048  # multiply-adds up to which a separate call to apply alpha would show
 
 
 class Shape(NamedTuple):
+    """The key of the hash table: a GEMM's sizes and transposes."""
+
     m: int
     n: int
     k: int
@@ -51,24 +53,27 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Match:
-    """A row, seen as a product."""
+    """A row of the table that computes a GEMM, so that a BLAS call can be sent to it."""
 
     row: Kernel
     swapped: bool  # its first input is b
-    roles: Mapping[str, str]  # of its letters
+    roles: Mapping[str, str]  # for each of its letters, "m", "n" or "k"
     padded: Kernel | None  # the same with leading dimensions as arguments, if it has any
     scaled: Kernel | None  # that with alpha as a third input, if the row is small
 
 
 @dataclass(frozen=True)
 class Precision:
-    letter: str
+    """The kernels for one of BLAS's precisions."""
+
+    letter: str  # "s", "d", "c" or "z"
     dtype: Dtype
     general: Mapping[Form, tuple[Kernel, Kernel]]
     rows: Mapping[Shape, Mapping[bool, Match]]  # then by whether the row accumulates
 
     @property
     def hidden(self) -> Iterator[Kernel]:
+        """The kernels that it needs beside the table's own."""
         for pair in self.general.values():
             yield from pair
         for matches in self.rows.values():
@@ -96,7 +101,7 @@ class Precision:
 
 
 def precisions(library: Library) -> list[Precision]:
-    """None without `blas`."""
+    """Empty if the table does not set `blas`."""
     return [_precision(library, letter, PRECISIONS[letter]) for letter in library.blas]
 
 
@@ -108,9 +113,8 @@ def _precision(library: Library, letter: str, dtype: Dtype) -> Precision:
         kernel = form.kernel(name, (dtype, dtype), how, accumulate)
         # A call that reaches a reproducible row may scale an operand on the way.
         exact = form in SCALINGS and any(k.options.reproducible for k in library.kernels)
-        return (
-            replace(kernel, options=Options(library.options.small, None, True)) if exact else kernel
-        )
+        options = Options(library.options.small, None, True)
+        return replace(kernel, options=options) if exact else kernel
 
     rows: dict[Shape, dict[bool, Match]] = {}
     for kernel in library.kernels:
@@ -123,7 +127,7 @@ def _precision(library: Library, letter: str, dtype: Dtype) -> Precision:
 
 
 def _as_product(kernel: Kernel) -> Iterator[tuple[Shape, Match]]:
-    """Nothing if no BLAS call means what `kernel` computes, or a general kernel does as well."""
+    """The row as a GEMM. Yields nothing if it is none, or is no faster than the general kernel."""
     formula, sizes = kernel.contraction, kernel.sizes
     a, b, out = (
         [x for x in access.indices if sizes[x] != Size(1)]
@@ -140,31 +144,26 @@ def _as_product(kernel: Kernel) -> Iterator[tuple[Shape, Match]]:
         if sizes[x] != Size(0, x) and (sizes[x].follows or not 0 < sizes[x].offset <= LARGEST):
             return
     extents = dict.fromkeys(ROLES, 1) | {role: sizes[x].offset for x, role in roles.items()}
-    a_turned, b_turned = a != m + k, bool(k) and b == n + k
-    shape = Shape(extents["m"], extents["n"], extents["k"], a_turned + 2 * b_turned)
+    a_transposed, b_transposed = a != m + k, bool(k) and b == n + k
+    shape = Shape(extents["m"], extents["n"], extents["k"], a_transposed + 2 * b_transposed)
     if kernel.threads or any(x not in (ANY, 1) for x in shape[:3]):
-        padded = _twin(kernel, shape, "padded")
+        padded = _variant(kernel, shape, "padded")
+        has_strides = bool(padded.stride_arguments)
         small = 0 < math.prod(shape[:3]) <= SCALED_TERMS and not kernel.threads
-        scaled = _twin(kernel, shape, "scaled", "") if small else None
-        yield (
-            shape,
-            Match(kernel, swapped, roles, padded if padded.stride_arguments else None, scaled),
-        )
+        scaled = _variant(kernel, shape, "scaled", "") if small else None
+        yield shape, Match(kernel, swapped, roles, padded if has_strides else None, scaled)
 
 
-def _twin(row: Kernel, shape: Shape, kind: str, *scalars: str) -> Kernel:
+def _variant(row: Kernel, shape: Shape, kind: str, *scalars: str) -> Kernel:
     """The row in the letters m, n and k, with its leading dimensions as arguments."""
     extents = dict(zip(ROLES, shape, strict=False))
     inputs = ("km" if shape.transposes & 1 else "mk", "nk" if shape.transposes & 2 else "kn")
     leading = zip(("a", "b", "out"), (inputs[0][0], inputs[1][0], "m"), strict=True)
     strided = " ".join(f"{side}_{x}" for side, x in leading if extents[x] != 1)
     dtypes = row.contraction.dtypes + row.contraction.dtypes[: len(scalars)]
-    kernel = Form(kind, (*inputs, *scalars), "mn", strided).kernel(
-        f"blas_{kind}_{row.name}",
-        dtypes,
-        replace(row.contraction.arithmetic, casts=dtypes),
-        row.contraction.accumulate,
-    )
+    form = Form(kind, (*inputs, *scalars), "mn", strided)
+    how = replace(row.contraction.arithmetic, casts=dtypes)
+    kernel = form.kernel(f"blas_{kind}_{row.name}", dtypes, how, row.contraction.accumulate)
     sizes = {x: Size(0, x) if size == ANY else Size(size) for x, size in extents.items()}
     options = replace(row.options, max_stack=None)
     return replace(kernel, sizes=sizes, threads=row.threads, options=options)

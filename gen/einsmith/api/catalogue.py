@@ -1,23 +1,31 @@
-"""The kernels behind the run-time API, and the tables that lead to them.
+"""The run-time API's catalogue: its general kernels, and the tables that dispatch to them.
 
-Kernels exist for working types only, and dtypes whose bits behave alike share one. The C
-converts whatever else it is given, a block at a time.
+`needs` lists the arithmetic that a table's [dispatch] section allows, and `Catalogue` finds the
+kernels for it. Kernels exist only for the dtypes that are computed in, and dtypes with the same
+bit patterns share one; the C converts other operands a block at a time. The table's own rows are
+found first, through the search tree of `_row_tree`.
 """
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from einsmith.api import forms
 from einsmith.api.forms import Form
-from einsmith.api.needs import Need, needs
-from einsmith.model.arithmetic import COMPARISONS, Arithmetic
-from einsmith.model.dtypes import BF16, BOOL, F16, F32, F64, I32, U8, U32, Dtype
+from einsmith.model.arithmetic import COMPARISONS, OPERATIONS, OPS, Arithmetic
+from einsmith.model.dtypes import ALL, BF16, BOOL, F16, F32, F64, I32, U8, U32, Dtype
+from einsmith.model.formula import Access
 from einsmith.model.kernel import Kernel
 from einsmith.plan.ir.kpack import FITS_A_PAIR
 from einsmith.plan.machine.machine import same_bits, unsigned
-from einsmith.read.library import Library
+from einsmith.read.library import Dispatch, Library
+from einsmith.rules import RuleSet
+from einsmith.rules.tables import pair_outcomes, product_states
 
 COMMON = (F32, F64)  # worth a kernel of every form
-# The forms that every other type has. The C makes the rest of these.
+# The forms that the other dtypes get. The C expresses the remaining forms through these.
 GENERAL = (forms.MATMUL, forms.ROW_DOTS, forms.COLUMN_DOTS, forms.ROW_SUMS, forms.COLUMN_SUMS)
 # By working type, the dtypes that a product reads as they are stored.
 MIXED = {F32: (F16, BF16, F32), F64: (F32, F64), I32: FITS_A_PAIR, U32: FITS_A_PAIR}
@@ -30,10 +38,17 @@ ON_BOOL = {"mul": "and", "min": "and", "add": "or", "max": "or"}
 
 Variants = tuple[Kernel | None, Kernel]  # one that overwrites, and one that accumulates
 
+# In the order of ES_OP_*: what an expression can name, then what only the rules can choose.
+EXPRESSION_CODES = (*OPS, "matmul", "einsum")
+OPERATION_CODES = (*EXPRESSION_CODES, *OPERATIONS[len(OPS) :])
+MOST_LOOPS = 60
+
+Key = tuple[int, ...]
+
 
 @dataclass
 class Catalogue:
-    """A library's hidden kernels. Every table is keyed as the C looks it up."""
+    """The kernels that only the run-time API calls. Every table is keyed as the C looks it up."""
 
     kernels: dict[str, tuple[Kernel, Form]] = field(default_factory=dict)
     moves: dict[tuple[Dtype, Form], Kernel] = field(default_factory=dict)
@@ -43,6 +58,7 @@ class Catalogue:
     maps: dict[tuple[str, Dtype, Dtype, Form], tuple[Kernel, bool]] = field(default_factory=dict)
     sums: dict[tuple[Form, Dtype], Variants] = field(default_factory=dict)
     mixed: dict[tuple[Form, Dtype, Dtype, Dtype], Variants] = field(default_factory=dict)
+    row_tree: list[Node] = field(default_factory=list)  # its nodes, breadth first
 
     def add(self, need: Need) -> None:
         arithmetic = need.arithmetic
@@ -53,7 +69,7 @@ class Catalogue:
                 self._add_load(dtype, cast)
         self._add_store(value, arithmetic.result)
         for dtype in (*need.dtypes[0], *need.dtypes[1], left, right, value, arithmetic.result):
-            self._add_moves(dtype)
+            self.add_moves(dtype)
         if need.expression != "unary":
             self._add_maps(arithmetic.operation, left, right)
         if need.sums and need.expression != "matmul":
@@ -63,10 +79,6 @@ class Catalogue:
         if need.expression == "matmul":
             self._add_mixed(need.dtypes[0][0], need.dtypes[1][0], arithmetic.casts[0])
 
-    def add_truth(self) -> None:
-        """For the results that the rules give without a look at the inputs."""
-        self._add_moves(BOOL)
-
     def _kernel(
         self, form: Form, name: str, inputs: tuple[Dtype, ...], how: Arithmetic, add: bool = False
     ) -> Kernel:
@@ -74,7 +86,7 @@ class Catalogue:
             self.kernels[name] = form.kernel(name, inputs, how, add), form
         return self.kernels[name][0]
 
-    def _add_moves(self, dtype: Dtype) -> None:
+    def add_moves(self, dtype: Dtype) -> None:
         if (dtype, forms.COPY) in self.moves:
             return
         bits = dtype if dtype.kind == "complex" else unsigned(dtype.size)
@@ -154,11 +166,130 @@ def catalogue(library: Library) -> Catalogue:
     """Empty for a library without [dispatch]."""
     found = Catalogue()
     if library.dispatch:
-        found.add_truth()
+        found.add_moves(BOOL)  # for results that the rules give without reading the inputs
         for need in needs(library.rules, library.dispatch):
             found.add(need)
+        found.row_tree = _row_tree(library.kernels, library.dispatch.dtypes)
     return found
 
 
 def _signless(dtype: Dtype) -> Dtype:
+    """Integers of both signs share a kernel wherever their bits come out the same."""
     return unsigned(dtype.size) if dtype.is_integer else dtype
+
+
+@dataclass(frozen=True)
+class Need:
+    """An operation that the API must serve, with the dtypes that its inputs may have."""
+
+    # An op; "matmul" for a sum of products of one pair of dtypes; "einsum" for a pattern of any
+    # length; "unary" for what has one input.
+    expression: str
+    arithmetic: Arithmetic  # with two casts
+    dtypes: tuple[tuple[Dtype, ...], tuple[Dtype, ...]]  # of the first input, and of the others
+    sums: bool  # whether it has a reduction
+
+
+def needs(rules: RuleSet, dispatch: Dispatch) -> Iterator[Need]:
+    for op in dispatch.ops:
+        if op == "einsum":
+            yield from _patterns(rules, dispatch.dtypes)
+            continue
+        for (a, b), outcome in pair_outcomes(rules, op, dispatch.dtypes).items():
+            if not isinstance(outcome, str):
+                yield Need(op, outcome, ((a,), (b,)), op == "matmul")
+        for dtype, side, scalar in product(dispatch.dtypes, ("left", "right"), (False, True)):
+            if rules.with_empty(op, dtype, side, scalar) == "as_true":
+                truth = Arithmetic((BOOL, BOOL), "mul", "add", BOOL, BOOL)
+                yield Need("unary", truth, ((dtype,), ()), False)
+
+
+def _patterns(rules: RuleSet, dtypes: tuple[Dtype, ...]) -> Iterator[Need]:
+    states = product_states(rules, dtypes)
+    members: list[set[Dtype]] = [set() for _ in states]  # the dtypes on any path to each state
+    waiting = [0]
+    while waiting:
+        number = waiting.pop()
+        for dtype, following in states[number].next.items():
+            if not members[number] | {dtype} <= members[following]:
+                members[following] |= members[number] | {dtype}
+                waiting.append(following)
+    for state, found in zip(states, members, strict=True):
+        inputs = tuple(dtype for dtype in dtypes if dtype in found)
+        for sums, outcome in enumerate(state.outcomes):
+            if isinstance(outcome, str):
+                continue
+            if len(state.example) == 1:
+                yield Need("unary", outcome, (inputs, ()), bool(sums))
+            else:
+                yield Need("einsum", outcome, (inputs, inputs), bool(sums))
+    for a, b in product(dtypes, repeat=2):
+        outcome = states[states[states[0].next[a]].next[b]].outcomes[1]
+        if not isinstance(outcome, str):
+            yield Need("matmul", outcome, ((a,), (b,)), True)
+
+
+@dataclass(frozen=True)
+class Node:
+    """A node of the search tree of rows. templates/runtime/rows.c computes the same keys."""
+
+    key: Key
+    children: tuple[Node, ...] = ()
+    kernel: Kernel | None = None  # of a leaf
+
+
+def _row_tree(kernels: Iterable[Kernel], dtypes: Sequence[Dtype]) -> list[Node]:
+    """The nodes of the search tree, breadth first, so that a node's children are adjacent.
+
+    Its levels branch on the pattern, on which sizes are fixed, and on the sizes. Of equal rows,
+    the first is kept.
+    """
+    patterns: dict[Key, dict[Key, dict[Key, Kernel]]] = {}
+    for kernel in kernels:
+        if kernel.is_dense and _is_reachable(kernel, dtypes):
+            indices = kernel.formula.indices
+            sizes = [kernel.sizes[x] for x in indices]
+            follows = tuple(indices.index(s.follows) if s.follows else -1 for s in sizes)
+            group = patterns.setdefault(_pattern_key(kernel), {}).setdefault(follows, {})
+            group.setdefault(tuple(size.offset for size in sizes), kernel)
+
+    def groups(found: dict[Key, dict[Key, Kernel]]) -> tuple[Node, ...]:
+        return tuple(
+            Node(key, tuple(Node(sizes, kernel=found[key][sizes]) for sizes in sorted(found[key])))
+            for key in sorted(found, key=lambda key: (len(set(key) - {-1}), -key.count(-1)))
+        )
+
+    nodes = [Node((), tuple(Node(key, groups(patterns[key])) for key in sorted(patterns)))]
+    for node in nodes:  # grows as it goes
+        nodes.extend(node.children)
+    return nodes
+
+
+def _is_reachable(kernel: Kernel, dtypes: Sequence[Dtype]) -> bool:
+    """Whether some expression can mean what the kernel computes."""
+    arithmetic = kernel.contraction.arithmetic
+    return (
+        set(kernel.contraction.dtypes) <= set(dtypes)
+        and arithmetic.reduction == "add"
+        and (arithmetic.operation == "mul" or not kernel.contraction.summed)
+        and not kernel.contraction.accumulate
+        and len(kernel.formula.indices) <= MOST_LOOPS
+    )
+
+
+def _pattern_key(kernel: Kernel) -> Key:
+    formula, how = kernel.contraction, kernel.contraction.arithmetic
+
+    def operand(access: Access) -> int:
+        key = 16 + ALL.index(access.dtype)
+        for index in access.indices:
+            key = key * 64 + formula.indices.index(index)
+        return key
+
+    first, last, accumulator = map(ALL.index, (how.casts[0], how.casts[-1], how.accumulator))
+    operation = OPERATION_CODES.index(how.operation)
+    return (
+        len(formula.inputs) << 24 | operation << 12 | first << 8 | last << 4 | accumulator,
+        operand(formula.target),
+        *map(operand, formula.inputs),
+    )

@@ -14,6 +14,8 @@ ROLES = "mnk"  # in the order of ES_ROLE_*
 
 @dataclass(frozen=True)
 class Form:
+    """The einsum pattern of a general kernel, whose sizes are all run-time arguments."""
+
     name: str  # its ES_FORM_* constant
     inputs: tuple[str, ...]
     output: str
@@ -25,13 +27,13 @@ class Form:
         return {**dict(zip("ab", self.inputs, strict=False)), "out": self.output}
 
     def roles(self, operand: str) -> str:
-        """The letters with which an operand moves."""
+        """The letters that index an operand."""
         if operand not in self.terms:
             return ""
         return "m" * self.by_rows + self.terms[operand]
 
     def unit(self, operand: str) -> str:
-        """The letter along which an operand's elements must be neighbours, if there is one."""
+        """The letter along which an operand must have unit stride, or "" if there is none."""
         last = self.terms.get(operand, "")[-1:]
         return "" if f"{operand}_{last}" in self.strided.split() else last
 

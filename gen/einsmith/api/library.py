@@ -1,19 +1,35 @@
-"""Plan a whole library: its rows, and the kernels behind its run-time API and BLAS routines."""
+"""Plan a whole library: its rows, its programs, its run-time API and its BLAS routines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from einsmith.api.arena import Arena, arena
 from einsmith.api.blas import Precision, precisions
 from einsmith.api.catalogue import Catalogue, catalogue
+from einsmith.model.program import Buffer, Program
+from einsmith.plan.constants.layouts import everything
+from einsmith.plan.ir.problem import Entries, View
+from einsmith.plan.ir.steps import Data
 from einsmith.plan.library import PlannedKernels
 from einsmith.plan.library import plan as plan_kernels
 from einsmith.read.library import Library
 from einsmith.targets.target import Target
 
 
+class PlannedProgram(NamedTuple):
+    program: Program
+    arena: Arena
+    constants: Sequence[tuple[Buffer, Data]]
+
+
 @dataclass(frozen=True)
 class PlannedLibrary:
+    """Everything that `emit` prints."""
+
+    library: Library
     kernels: PlannedKernels
+    programs: Sequence[PlannedProgram]
     catalogue: Catalogue  # of the run-time API
     blas: Sequence[Precision]
 
@@ -22,4 +38,15 @@ def plan(library: Library, targets: Sequence[Target]) -> PlannedLibrary:
     general, exported = catalogue(library), precisions(library)
     hidden = [kernel for kernel, _ in general.kernels.values()]
     hidden += [kernel for precision in exported for kernel in precision.hidden]
-    return PlannedLibrary(plan_kernels(library, hidden, targets), general, exported)
+    kernels = plan_kernels(library, hidden, targets)
+    programs = [
+        PlannedProgram(program, arena(program), list(map(_packed, program.buffers("constant"))))
+        for program in library.programs
+    ]
+    return PlannedLibrary(library, kernels, programs, general, exported)
+
+
+def _packed(buffer: Buffer) -> tuple[Buffer, Data]:
+    assert buffer.known
+    view = View(buffer.name, buffer.dtype, {}, entries=Entries(buffer.known, {}))
+    return buffer, everything(view).data()

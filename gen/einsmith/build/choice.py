@@ -6,9 +6,8 @@ import struct
 from collections.abc import Iterable, Sequence
 
 from einsmith import targets
-from einsmith.build.environment import words_of
 from einsmith.build.progress import note
-from einsmith.build.toolchain import Toolchain
+from einsmith.build.toolchain import Toolchain, words_of
 from einsmith.errors import InputError
 from einsmith.plan.extensions import worthwhile
 from einsmith.read.library import Library
@@ -49,7 +48,7 @@ def choose_targets(
 
 
 def required(named: Sequence[Target], built: Sequence[Target]) -> list[Target]:
-    """The named targets, less those that flags choose where they have chosen another of them."""
+    """The named targets that must build. One `by_flags` target serves for its architecture."""
     settled = {target.architecture for target in named if target.by_flags and target in built}
     return [t for t in named if not (t.by_flags and t.architecture in settled)]
 
@@ -72,14 +71,14 @@ def why_not(toolchain: Toolchain, target: Target) -> str:
 def named_targets(
     library: Library, override: Sequence[str], toolchain: Toolchain | None = None
 ) -> tuple[Target, ...]:
-    """Those of the command line, or else of the table, whatever their architecture."""
+    """The targets that the command line, or else the table, asks for, of any architecture."""
     return targets.expand(*_names(library, override, toolchain))
 
 
 def by_name(
     library: Library, override: Sequence[str], toolchain: Toolchain | None = None
 ) -> tuple[Target, ...]:
-    """Those of `named_targets` that are not just there with their architecture."""
+    """The targets that are asked for by their own names, and not through an architecture's."""
     names, own = _names(library, override, toolchain)
     return tuple(target for target in targets.expand(names, own) if target.name in names)
 
@@ -130,7 +129,7 @@ def default_sources() -> tuple[tuple[Target, ...], int]:
 
 
 def _unsurpassed(built: Sequence[Target]) -> tuple[Target, ...]:
-    """Without the levels below one that flags have chosen, unless that shares their functions."""
+    """Drop the levels below one that compiler flags guarantee, unless it extends them."""
     floor = max((target.level for target in built if target.by_flags), default=0)
     kept: list[Target] = []
     for target in reversed(built):

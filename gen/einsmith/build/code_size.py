@@ -17,13 +17,13 @@ from einsmith.targets import Target
 
 
 class Measures(NamedTuple):
-    library: Library  # with the plans that were measured
+    library: Library  # with the schedules that were measured
     code: dict[str, int]  # bytes in each function, by its C name
     stack: Mapping[str, int]  # bytes by kernel, or 0 if the compiler does not say
 
 
 def measure(library: Library, target: Target, toolchain: Toolchain) -> Measures:
-    """Of a library for this target alone."""
+    """Compile the library for this target alone, and measure it."""
     needed, flags = partial(of_kernels, library, target), stack_usage.flags(toolchain, exact=True)
     with tempfile.TemporaryDirectory(prefix="einsmith-") as folder:
         compiled = compile_fitted(library, [target], toolchain, Path(folder), flags, select=needed)

@@ -1,4 +1,4 @@
-"""Test a vocabulary word by word, and name each word that is missing or wrong."""
+"""Test a target's primitives (its words) one by one, and name each that is missing or wrong."""
 
 import re
 import subprocess
@@ -11,7 +11,7 @@ from einsmith import m4
 from einsmith.build.anywhere import make_program, on_this_cpu, run_at
 from einsmith.build.testing_sites import Site, refuse_stand_ins, sites
 from einsmith.build.testing_tools import emulation_flags
-from einsmith.build.toolchain import Toolchain
+from einsmith.build.toolchain import Toolchain, run_captured
 from einsmith.errors import EinsmithError, InputError
 from einsmith.harness.emit.conformance import HINTS, Trial, oracles_unit, trial_of, words_unit
 from einsmith.paths import INCLUDE, TEMPLATES
@@ -77,7 +77,7 @@ class _Bench:
             self.report.faults.append(f"mend those first: {len(trials)} words are not yet tried")
 
     def _sound(self, trials: Sequence[Trial], quickly: bool) -> list[Trial]:
-        """Those that compile, found by halving."""
+        """The trials that compile, found by bisection."""
         if self.broken >= MOST_BROKEN or not (complaint := self._compile(trials, quickly)):
             return list(trials)
         if len(trials) == 1:
@@ -125,15 +125,8 @@ class _Bench:
         toolchain = self.site.toolchain
         quickly = quickly and "__GNUC__" in toolchain.macros
         goal = ["-fsyntax-only"] if quickly else ["-c", "-o", "words.o"]
-        done = subprocess.run(
-            [*toolchain.cc, *self.own_flags, *toolchain.cflags, *goal, "words.c"],
-            cwd=self.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            check=False,
-        )
+        command = [*toolchain.cc, *self.own_flags, *toolchain.cflags, *goal, "words.c"]
+        if not (done := run_captured(command, self.folder)).returncode:
+            return ""
         error_line = re.search(r"error: (.*)", done.stderr, re.IGNORECASE)
-        return (
-            (error_line[1] if error_line else done.stderr or "it failed") if done.returncode else ""
-        )
+        return error_line[1] if error_line else done.stderr or "it failed"

@@ -11,7 +11,7 @@ from einsmith.targets.target import Target
 
 
 def plan(library: Library, targets: Sequence[Target]) -> api.PlannedLibrary:
-    bindings.units(library)  # a name that a binding refuses is reported before the slow part
+    bindings.check_names(library)  # before the slow part
     return api.plan(library, targets)
 
 

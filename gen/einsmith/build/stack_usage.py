@@ -25,7 +25,7 @@ _HELPERS = re.compile(rb"__aeabi_(?!unwind)|__gnu_thumb1|\0mem(?:cpy|set|move)\0
 
 
 def flags(toolchain: Toolchain, exact: bool = False) -> tuple[str, ...]:
-    """Those that make the compiler report its frames, if it can. `exact` may change the code."""
+    """The flags that make a compiler report its frames, if any. `exact` may change the code."""
     macros = toolchain.macros
     if "__GNUC__" not in macros or _NOT_REALLY_GNU & macros.keys():
         return ()
@@ -47,13 +47,13 @@ def unmerged(toolchain: Toolchain) -> tuple[str, ...]:
 
 
 class Chain(NamedTuple):
-    """The deepest chain of calls that goes through one kernel's plan on one target."""
+    """The deepest chain of calls that goes through one kernel's schedule on one target."""
 
     kernel: Kernel
     target: Target
-    own: int  # bytes that the plan takes, with its routines
+    own: int  # bytes that the schedule takes, with its routines
     above: int  # bytes of the functions that lead to it
-    floor: int  # bytes that the call takes whatever the plan is
+    floor: int  # bytes that the call takes whatever the schedule is
 
     @property
     def size(self) -> int:
@@ -62,7 +62,7 @@ class Chain(NamedTuple):
 
 @dataclass
 class Usage:
-    """Of one library, compiled with `flags`."""
+    """The frames and the call graph of one library, compiled with `flags`."""
 
     library: Library
     targets: Sequence[Target]
@@ -120,7 +120,7 @@ class Usage:
         ]
 
     def program_chains(self, program: Program) -> list[Chain]:
-        """The same for a program's form that is given its arena."""
+        """Every way that a call of the program's function NAME_with_arena may go."""
         if (frame := self.frames.get(f"{self.library.name}_{program.entries[1]}")) is None:
             return []
         called = {step.kernel.name: step.kernel for step in program.calls}
@@ -131,7 +131,7 @@ class Usage:
         ]
 
     def stacks(self) -> Stacks:
-        """With 0 for what the compiler has not said."""
+        """The measured stack of each call, or 0 where the compiler reports none."""
 
         def most(chains: Sequence[Chain]) -> int:
             return max((chain.size for chain in chains), default=0)
@@ -144,7 +144,7 @@ class Usage:
 
     @cached_property
     def _members(self) -> Mapping[str, Sequence[Kernel]]:
-        """Those that each family's entry may jump to."""
+        """By family, the kernels that its entry may jump to."""
         rows = self.library.rows
         return {row.kernel.name: row.members for row in rows if row.kernel.options.seeks_members}
 

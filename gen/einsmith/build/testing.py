@@ -1,21 +1,25 @@
-"""Build a library's test programs and run them."""
+"""A library's test programs: build and run them, or write their sources for another build system.
+
+Emulators and boards get fewer cases (`Pace`). docs/testing.md states the limits on a row's size.
+"""
 
 import copy
-import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import os
+import re
+import resource
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from einsmith.build.budgets import fitted
 from einsmith.build.compile import check_tools, compile_units
-from einsmith.build.library import thread_flags
+from einsmith.build.library import INCLUDE_LINE, expand_units, thread_flags
 from einsmith.build.lock import locked
 from einsmith.build.pipeline import units as library_units
 from einsmith.build.progress import Progress, note
-from einsmith.build.publish import work_folder
-from einsmith.build.testing_cases import BOARD, EMULATED, slowed
-from einsmith.build.testing_limits import check_memory, check_reference
+from einsmith.build.publish import COMMON_HEADER, work_folder
 from einsmith.build.testing_run import Result, run_program
 from einsmith.build.testing_sites import Site, sites
 from einsmith.build.testing_tools import (
@@ -28,10 +32,12 @@ from einsmith.build.testing_tools import (
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
 from einsmith.errors import InputError
-from einsmith.harness.cases import cases, unavoidable
+from einsmith.harness.cases import Case, cases, unavoidable
 from einsmith.harness.emit.detection import detector_unit
 from einsmith.harness.emit.test_program import Subject, core_units, inline_unit, suite_unit
+from einsmith.harness.layout import Sizes, extents, span_of
 from einsmith.model.kernel import Kernel
+from einsmith.paths import ROOT
 from einsmith.plan.extensions import extension
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
@@ -42,6 +48,20 @@ _OWN_HEAP = ("-Dmalloc=esv_malloc", "-Dfree=esv_free")
 _STRICT_FLOATS = ("-fno-fast-math", "-ffp-contract=off")
 _SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 _TRAPS = ("-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")  # these need no library
+
+MOST_INDICES, MOST_OPERANDS = 64, 256  # as in templates/test/vectors.h
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A cap on the testing of one kernel, for a machine far slower than the host."""
+
+    work: int  # operations in all the cases of a kernel
+    effort: int  # terms of the reference in all of them, for each kind of data
+
+
+EMULATED = Pace(1 << 25, 1 << 19)
+BOARD = Pace(1 << 22, 1 << 17)  # floats may take a hundred instructions each
 
 
 @dataclass(frozen=True)
@@ -60,20 +80,20 @@ def run_tests(request: Request) -> Iterator[list[Result]]:
     """The results of each test program, as it finishes."""
     check_reference(request.library, request.kernels)
     check_memory(request.library, ((k, unavoidable(k)) for k in request.kernels))
-    members = {row.kernel.name: row.members for row in request.library.rows}
-    subjects = [Subject(k, cases(k, members.get(k.name, ()))) for k in request.kernels]
+    subjects = _subjects(request.library, request.kernels)
     work = work_folder(request.out, f"{request.library.name}-test").absolute()
     with locked(work):
         for site in sites(request.targets, request.toolchain, request.runner):
             if site.obstacle:
-                levels = [target.label for target in site.targets]
-                yield [
-                    Result("SKIP", k.name, level, site.obstacle)
-                    for level in levels
-                    for k in request.kernels
-                ]
+                pairs = product(site.targets, request.kernels)
+                yield [Result("SKIP", k.name, target.label, site.obstacle) for target, k in pairs]
             else:
                 yield _test_site(_Programs(request, subjects, site, work))
+
+
+def _subjects(library: Library, kernels: Sequence[Kernel]) -> list[Subject]:
+    members = {row.kernel.name: row.members for row in library.rows}
+    return [Subject(k, cases(k, members.get(k.name, ()))) for k in kernels]
 
 
 class _Programs:
@@ -85,7 +105,7 @@ class _Programs:
         check_tools(site.toolchain)
         check_address_space(request.library, site.toolchain.pointer_bits)
         if site.runner and not request.thorough:
-            subjects = slowed(subjects, BOARD if site.is_board else EMULATED)
+            subjects = _slowed(subjects, BOARD if site.is_board else EMULATED)
         self.subjects, self.site = subjects, site
         self.toolchain = site.toolchain
         self.local = not site.given
@@ -119,7 +139,7 @@ class _Programs:
         part = copy.copy(self)
         part.subjects = [subject for subject in self.subjects if found.may_improve(subject.kernel)]
         rows = (row for row in self.library.rows if found.may_improve(row.kernel))
-        part.library = dataclasses.replace(self.library, rows=tuple(rows))
+        part.library = replace(self.library, rows=tuple(rows))
         return part
 
     def run_all(self) -> list[Result]:
@@ -185,7 +205,7 @@ def _test_site(programs: _Programs) -> list[Result]:
             results = others + _retry(programs, target, skipped)
     for target in programs.site.targets:
         results = [
-            dataclasses.replace(r, level=r.level.replace(target.name, target.label))
+            replace(r, level=r.level.replace(target.name, target.label))
             if r.level.partition(" ")[0] == target.name
             else r
             for r in results
@@ -207,8 +227,110 @@ def _retry(programs: _Programs, target: Target, skipped: list[Result]) -> list[R
         )
         return _labelled(programs.run_alone(target, flags), "emulated")
     advice = ", and emulating it needs SIMDe (apt-get install libsimde-dev)"
-    return [dataclasses.replace(result, why=result.why + advice) for result in skipped]
+    return [replace(result, why=result.why + advice) for result in skipped]
 
 
 def _labelled(results: Sequence[Result], label: str) -> list[Result]:
-    return [dataclasses.replace(result, level=f"{result.level} ({label})") for result in results]
+    return [replace(result, level=f"{result.level} ({label})") for result in results]
+
+
+def _slowed(subjects: Sequence[Subject], pace: Pace) -> list[Subject]:
+    return [replace(subject, cases=_cheapest(subject.cases, pace)) for subject in subjects]
+
+
+def _cheapest(cases: Sequence[Case], pace: Pace) -> list[Case]:
+    """The cases that fit the pace. They come cheapest first, and the first is always kept."""
+    kept: list[Case] = []
+    work = 0
+    for case in cases:
+        work += case.work
+        if work <= pace.work or not kept:
+            kept.append(case)
+    found, effort = [], pace.effort
+    for done, case in enumerate(kept):
+        share = min(case.effort, effort // (len(kept) - done))
+        found.append(replace(case, effort=share))
+        effort -= min(case.work, share)
+    return found
+
+
+def check_reference(library: Library, kernels: Sequence[Kernel]) -> None:
+    """Refuse a kernel with more indices or operands than the test programs' descriptors hold."""
+    for kernel in kernels:
+        if len(kernel.formula.indices) > MOST_INDICES or len(kernel.operands) > MOST_OPERANDS:
+            limits = f"the limits are {MOST_INDICES} indices and {MOST_OPERANDS} operands"
+            raise _refusal(library, kernel, f"it is too large to test or time: {limits}")
+
+
+def check_memory(library: Library, runs: Iterable[tuple[Kernel, Sizes]]) -> None:
+    """Refuse a kernel whose operands at these sizes, and a copy of them, exceed memory."""
+    limit = _memory_bytes() // 2
+    for kernel, arguments in runs:
+        if (size := _operand_bytes(kernel, arguments)) > limit:
+            raise _refusal(
+                library,
+                kernel,
+                f"its operands would not fit in memory: they take {size:,} bytes, over the limit "
+                f"of {limit:,}, which is half of what a process can have here; "
+                "use smaller sizes, or name the other kernels with --only",
+            )
+
+
+def _memory_bytes() -> int:
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    allowed, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return physical if allowed == resource.RLIM_INFINITY else min(physical, allowed)
+
+
+def _operand_bytes(kernel: Kernel, arguments: Sizes) -> int:
+    sizes = extents(kernel, arguments)
+    return sum(x.dtype.size * span_of(x, sizes) for x in kernel.parameters)
+
+
+def _refusal(library: Library, kernel: Kernel, cause: str) -> InputError:
+    row = next(row for row in library.rows if any(x.name == kernel.name for x in row.kernels))
+    return InputError(f"{row.place}: kernel.{kernel.name}: {cause}")
+
+
+def vector_names(library: Library) -> list[str]:
+    core = [unit.name for unit in core_units(library.name, "plain")]
+    return [*core, "test-suite.c", "test-inline.c", "test-cpu.c"]
+
+
+def vector_files(
+    library: Library, targets: Sequence[Target], pace: Pace | None = None
+) -> dict[str, bytes]:
+    """Sources of a program that tests the CPU's levels, the public names and the inline forms."""
+    check_reference(library, library.kernels)
+    subjects = _subjects(library, library.kernels)
+    subjects = _slowed(subjects, pace) if pace else subjects
+    name = library.name
+    own = [
+        *core_units(name, "plain"),
+        suite_unit(library, subjects, targets, ["inline"], detect=True),
+        detector_unit(name, targets),
+        inline_unit(name, subjects, "inline"),
+    ]
+    return expand_units(name, own)
+
+
+def board_files(library: Library, targets: Sequence[Target]) -> dict[str, bytes]:
+    """`vector_files` for a board. They include only the library's headers, one folder up."""
+    files = vector_files(library, targets, BOARD)
+    del files[COMMON_HEADER]
+    return {name: _whole(text.decode(), ROOT, set()).encode() for name, text in files.items()}
+
+
+def _whole(text: str, folder: Path, seen: set[Path]) -> str:
+    """`text` with each of einsmith's own files in the place where it is first included."""
+
+    def included(match: re.Match[str]) -> str:
+        path = folder / match[1]
+        if not path.is_file():
+            return match[0].replace(match[1], f"../{match[1]}")
+        if path.resolve() in seen:
+            return ""
+        seen.add(path.resolve())
+        return _whole(path.read_text(encoding="utf-8"), path.parent, seen)
+
+    return INCLUDE_LINE.sub(included, text)

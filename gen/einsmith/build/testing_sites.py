@@ -7,25 +7,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from einsmith.build.choice import required, why_not
-from einsmith.build.environment import anchored, words_of
 from einsmith.build.testing_tools import can_link, link_complaint
-from einsmith.build.toolchain import Toolchain
+from einsmith.build.toolchain import Toolchain, anchored, words_of
 from einsmith.errors import InputError
 from einsmith.targets import Target
 
-_OWN_START_UP = (
-    "-T",
-    "-Wl,-T",
-    "-Wl,--script",
-    "-nostartfiles",
-    "-nostdlib",
-    "-Wl,--section-start",
-)
+# Flags that show that the user brings a linker script or start-up code.
+_SCRIPT_FLAGS = ("-T", "-Wl,-T", "-Wl,--script", "-Wl,--section-start")
+_OWN_START_UP = (*_SCRIPT_FLAGS, "-nostartfiles", "-nostdlib")
 
 
 @dataclass(frozen=True)
 class Site:
-    """Targets that share one program."""
+    """Targets that share one test program, with the compiler and the runner for it."""
 
     targets: tuple[Target, ...]
     toolchain: Toolchain
@@ -50,7 +44,7 @@ class Site:
 
     @property
     def suffix(self) -> str:
-        """That of a program's file."""
+        """The file extension of a program."""
         return ".exe" if "_WIN32" in self.toolchain.macros else ""
 
 
@@ -96,9 +90,9 @@ def toolchain_for(target: Target, toolchain: Toolchain) -> Toolchain | None:
 def refuse_stand_ins(
     named: Sequence[Target], toolchain: Toolchain, others: Sequence[Target] = ()
 ) -> None:
-    """A user who names a target and a compiler for its architecture means to test that pair.
+    """Refuse to substitute another compiler where the user has set CC.
 
-    One who names a cross compiler means to test it on something.
+    CC must build each named target of its architecture, and a cross compiler at least one target.
     """
     if words_of("CC"):
         built = [target for target in named if toolchain.reaching(target).builds(target)]
@@ -129,11 +123,10 @@ def site_of(
     runner: Sequence[str] = (),
     link_flags: Sequence[str] = (),
 ) -> Site:
-    """That of targets which this very toolchain builds."""
+    """The site for targets that this very toolchain builds."""
     best, platform = group[-1], toolchain.platform
-    site = Site(
-        group, toolchain, tuple(runner), (*link_flags, *best.link_flags), given=bool(runner)
-    )
+    flags = (*link_flags, *best.link_flags)
+    site = Site(group, toolchain, tuple(runner), flags, given=bool(runner))
     if toolchain.is_native and not runner and not (best.emulator and best.files):
         return site
     emulator = best.emulator or (platform.emulator if platform else ())

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from einsmith.build.toolchain import Toolchain
+from einsmith.build.toolchain import Toolchain, run_captured
 from einsmith.errors import EinsmithError, InputError
 from einsmith.model.kernel import Kernel
 from einsmith.paths import TEMPLATES
@@ -40,7 +40,7 @@ def can_link(toolchain: Toolchain, *flags: str) -> bool:
 
 @cache
 def link_complaint(toolchain: Toolchain, *flags: str) -> str:
-    """If it does not, the first that the compiler says about it."""
+    """The first error from linking an empty program with `flags`, or "" if it links."""
     with tempfile.TemporaryDirectory() as folder:
         source, program = TEMPLATES / "test" / "probe.c", Path(folder) / "probe"
         done = _run(toolchain, [str(source), "-o", str(program), *flags])
@@ -61,13 +61,13 @@ def native_flags(toolchain: Toolchain) -> tuple[str, ...]:
 
 
 def emulation_header(target: Target) -> Path | None:
-    """It stands in for the intrinsics of a target, on a CPU that lacks them."""
+    """The header that emulates a target's intrinsics in plain C, if it has one."""
     header = TEMPLATES / "isa" / f"{target.name}.emulated.h"
     return header if header.exists() else None
 
 
 def emulation_flags(target: Target, toolchain: Toolchain) -> tuple[str, ...]:
-    """Those that compile the target with that header, if this compiler can."""
+    """The flags that compile the target with its emulation header; none if that cannot work."""
     header = emulation_header(target)
     flags = ("-DES_EMULATED", "-include", str(header), "-Wno-psabi")
     return flags if header and can_compile(toolchain, *flags) else ()
@@ -84,10 +84,4 @@ def link(
 
 
 def _run(toolchain: Toolchain, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [*toolchain.cc, *toolchain.cflags, *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-        check=False,
-    )
+    return run_captured([*toolchain.cc, *toolchain.cflags, *arguments])

@@ -1,21 +1,27 @@
-"""The C compiler and archiver, and what they can build."""
+"""The C compiler and archiver, read from CC, CFLAGS and AR, and what they can build."""
 
+import os
 import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL
 
 from einsmith import targets
 from einsmith.advice import install_command
-from einsmith.build.environment import anchored, command_of, words_of
 from einsmith.errors import InputError
 from einsmith.targets import Target, conditions, platforms
 
 _CPU_OPTIONS = {"-mcpu", "-march"}
+
+# Compiler options that take a path, as the next word or in the same one.
+_SHORT = ("-I", "-L", "-B", "-T")
+_PATH_IS_NEXT = (*_SHORT, "-include", "-imacros", "-isystem", "-iquote", "--sysroot")
+_PATH_IS_JOINED = (*_SHORT, "@", "--sysroot=", "--specs=", "-specs=", "-fprofile-use=")
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ class Toolchain:
 
     @property
     def is_gcc(self) -> bool:
-        """Other compilers define its macro too."""
+        """True only for GCC itself, as other compilers define __GNUC__ too."""
         imitators = {"__clang__", "__TINYC__", "__INTEL_COMPILER", "__NVCOMPILER"}
         return "__GNUC__" in self.macros and imitators.isdisjoint(self.macros)
 
@@ -78,7 +84,7 @@ class Toolchain:
         return conditions.holds(target.condition, self.macros)
 
     def reaching(self, target: Target) -> "Toolchain":
-        """With the target's flags, if it takes those to build it and they override no user's."""
+        """This toolchain plus the target's flags, if it needs them and the user's allow them."""
         if self.builds(target):
             return self
         given = {flag.partition("=")[0] for flag in (*self.cc, *self.cflags)}
@@ -114,7 +120,7 @@ def _tool(compiler: Sequence[str], tool: str) -> tuple[str, ...]:
     retargeted = any(word.startswith(("--target", "-target")) for word in compiler)
     for program in (f"llvm-{tool}", tool) if retargeted or "wasm" in compiler[0] else (tool,):
         try:
-            name = _ask([*compiler, f"-print-prog-name={program}"]).stdout.strip()
+            name = run_captured([*compiler, f"-print-prog-name={program}"]).stdout.strip()
         except OSError:
             break
         if shutil.which(name):
@@ -125,7 +131,7 @@ def _tool(compiler: Sequence[str], tool: str) -> tuple[str, ...]:
 @cache
 def _predefined(compiler: tuple[str, ...]) -> Mapping[str, str]:
     try:
-        done = _ask([*compiler, "-dM", "-E", "-x", "c", "-"])
+        done = run_captured([*compiler, "-dM", "-E", "-x", "c", "-"])
     except OSError as error:
         name = Path(compiler[0]).name
         cross = name.removesuffix("-gcc").replace("_", "-")
@@ -153,10 +159,46 @@ def _links(compiler: tuple[str, ...]) -> bool:
     """Whether it can make a shared library of an empty file."""
     with tempfile.TemporaryDirectory() as folder:
         command = [*compiler, "-w", "-shared", "-o", f"{folder}/empty.so", "-x", "c", "-"]
-        return _ask(command).returncode == 0
+        return run_captured(command).returncode == 0
 
 
-def _ask(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+def run_captured(
+    command: Sequence[str], cwd: Path | None = None
+) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", check=False
+        command, cwd=cwd, stdin=DEVNULL, capture_output=True, errors="replace", check=False
     )
+
+
+def words_of(variable: str) -> list[str]:
+    text = os.environ.get(variable, "")
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"cannot read {variable}={text}: {str(error).lower()}") from error
+
+
+def command_of(variable: str) -> tuple[str, ...]:
+    whole = os.environ.get(variable, "")
+    words = [whole] if os.sep in whole and shutil.which(whole) else words_of(variable)
+    if not words:
+        return ()
+    found = shutil.which(words[0])
+    program = _absolute(found) if found and not Path(found).is_absolute() else words[0]
+    return (program, *anchored(words[1:]))
+
+
+def anchored(flags: Sequence[str]) -> Iterator[str]:
+    """`flags` with relative paths made absolute, as the compiler runs in the work folder."""
+    for before, flag in zip(["", *flags], flags, strict=False):
+        if before in _PATH_IS_NEXT or flag.startswith(("./", "../")):
+            yield _absolute(flag)
+        elif prefix := next(filter(flag.startswith, _PATH_IS_JOINED), None):
+            yield prefix + _absolute(flag.removeprefix(prefix))
+        else:
+            yield flag
+
+
+def _absolute(path: str) -> str:
+    relative = path and not path.startswith(os.sep) and os.path.lexists(path)
+    return f"{Path.cwd()}{os.sep}{path}" if relative else path

@@ -1,16 +1,18 @@
-"""Generated files that live in a user's repository: two-file libraries, and finding stale ones."""
+"""Generated files that live in a user's repository: the amalgamation, and finding stale copies."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from einsmith import m4
 from einsmith.build.files import holds
-from einsmith.build.library import expand_units
+from einsmith.build.library import INCLUDE_LINE, expand_units
 from einsmith.build.pipeline import units as library_units
 from einsmith.build.progress import Progress
 from einsmith.build.publish import COMMON_HEADER, check_room, left_over, uninterrupted
-from einsmith.emit import amalgam, bindings
+from einsmith.emit import bindings
+from einsmith.emit.calls import Unit, call, unit
 from einsmith.errors import InputError
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -22,17 +24,17 @@ def amalgamation(library: Library, targets: Sequence[Target]) -> dict[str, bytes
     name, kept = library.name, amalgamation_names(library)
     with Progress(name, "planning"):
         units = library_units(library, targets, most_files=1)
-    files = expand_units(name, [u if u.name in kept else amalgam.as_section(u) for u in units])
+    files = expand_units(name, [u if u.name in kept else _as_section(u) for u in units])
     common, header = files.pop(COMMON_HEADER).decode(), files[f"{name}.h"].decode()
-    files[f"{name}.h"] = amalgam.with_included(header, COMMON_HEADER, common).encode()
-    sections = {unit.name: files.pop(unit.name).decode() for unit in units if unit.name not in kept}
-    source = amalgam.source(name, sections, COMMON_HEADER)
+    header = INCLUDE_LINE.sub(lambda line: common if line[1] == COMMON_HEADER else line[0], header)
+    files[f"{name}.h"] = header.encode()
+    sections = {u.name: files.pop(u.name).decode() for u in units if u.name not in kept}
+    source = _joined(name, sections)
     return files | {source.name: m4.expand(source.source)[0].encode()}
 
 
 def amalgamation_names(library: Library) -> list[str]:
-    extra = [unit.name for unit in bindings.units(library)]
-    return [f"{library.name}.h", f"{library.name}.c", *extra]
+    return [f"{library.name}.h", f"{library.name}.c", *bindings.file_names(library)]
 
 
 def publish_alone(out: Path, library: str, files: Mapping[str, bytes]) -> None:
@@ -68,3 +70,27 @@ def differences(out: Path, library: str, files: Mapping[str, bytes]) -> list[str
     if out.is_dir():
         found += [f"{path} is no longer generated" for path in left_over(out, library, files)]
     return found
+
+
+def _as_section(file: Unit) -> Unit:
+    """The same file under a section's heading, in place of its banner."""
+    return Unit(file.name, f"USE(«amalgam/section.m4»)\n{file.source}")
+
+
+def _joined(library: str, sections: Mapping[str, str]) -> Unit:
+    """NAME.c, from the expanded sections by name, where no header precedes one that it includes.
+
+    Of the library's own files it includes only NAME.h, once, and that holds einsmith.h.
+    """
+    present = {COMMON_HEADER, *sections}
+
+    def once(match: re.Match[str]) -> str:
+        if match[1] in present:
+            return ""
+        present.add(match[1])
+        return match[0]
+
+    headers_first = sorted(sections, key=lambda name: not name.endswith(".h"))
+    calls = [call("SECTION", INCLUDE_LINE.sub(once, sections[name])) for name in headers_first]
+    calls = [call("BEGIN_AMALGAM"), *calls, call("END_AMALGAM")]
+    return unit(f"{library}.c", library, ["amalgam/source.m4"], calls)

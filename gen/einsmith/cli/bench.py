@@ -15,19 +15,13 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
-from einsmith.build.benchmark import (
-    Machine,
-    Timing,
-    build_program,
-    cpu_name,
-    loop_flags,
-    run_program,
-)
+from einsmith.build import benchmark
+from einsmith.build.benchmark import Machine, Timing, cpu_name, loop_flags
 from einsmith.build.choice import choose_targets
-from einsmith.build.testing_limits import check_memory, check_reference
+from einsmith.build.testing import check_memory, check_reference
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain
-from einsmith.cli.options import print_warnings
+from einsmith.cli.options import add_repeatable, print_warnings
 from einsmith.cli.test import add_common_arguments, output_folder
 from einsmith.errors import InputError
 from einsmith.harness.layout import largest_operand, least_arguments
@@ -46,13 +40,8 @@ _WIDTHS = (12, 8, 7, 8, 14, 9)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_common_arguments(parser)
-    parser.add_argument(
-        "--size",
-        action="append",
-        default=[],
-        metavar="n=300",
-        help="a run-time size; repeatable. The others get a default, which is shown",
-    )
+    text = "a run-time size; repeatable. The others get a default, which is shown"
+    add_repeatable(parser, "--size", "n=300", text)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -68,8 +57,8 @@ def run(options: argparse.Namespace) -> int:
     width = max(map(len, ["kernel", *labels]))
     timings: list[Timing] = []
     with output_folder(options) as out:
-        program = build_program(library, chosen, targets, toolchain, Path(out))
-        for timing in run_program(program, chosen):
+        program = benchmark.build_program(library, chosen, targets, toolchain, Path(out))
+        for timing in benchmark.run_program(program, chosen):
             if not timings:
                 _print_machine(timing.machine, targets, toolchain)
                 print(_line("kernel", width, _HEADINGS))
@@ -154,7 +143,7 @@ def _cells(timing: Timing) -> list[str]:
 
 
 def _operations(one: Timed) -> int:
-    """Beyond a dense pattern, they are those that the planner's order leaves."""
+    """The arithmetic of one call. For a formula, it is counted in the planner's order."""
     if one.kernel.is_dense:
         return one.operations
     sizes = {x: Size(size) for x, size in one.sizes.items()}

@@ -10,8 +10,7 @@ import argparse
 
 from einsmith.build.choice import choose
 from einsmith.build.library import archive_name, build
-from einsmith.cli.options import add_table_and_output, summary, vet
-from einsmith.cli.vendoring import add_bindings, with_bindings
+from einsmith.cli.options import add_bindings, add_table_and_output, summary, vet, with_bindings
 from einsmith.read.table import read_table
 
 

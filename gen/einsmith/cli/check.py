@@ -23,12 +23,8 @@ from einsmith.rules.loops import INPUT_NAMES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--rules",
-        default="numpy",
-        metavar="R",
-        help=f"a rule file, or one of {', '.join(rules.STOCK)} (default: numpy)",
-    )
+    text = f"a rule file, or one of {', '.join(rules.STOCK)} (default: numpy)"
+    parser.add_argument("--rules", default="numpy", metavar="R", help=text)
     parser.add_argument("expr", metavar="EXPR", help="a pattern, matmul, or the name of an op")
     parser.add_argument("types", nargs="+", metavar="TYPE", help="such as 'f32[2,3]' or 'i8[]'")
 

@@ -13,12 +13,8 @@ from einsmith.rules.pattern import DOTS, parse_maps
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("patterns", nargs="+", metavar="PATTERN", help="such as 'mk,kn->mn'")
-    parser.add_argument(
-        "--loops",
-        type=int,
-        metavar="N",
-        help="read each pattern as the index maps of N loops (default: one loop for each letter)",
-    )
+    text = "read each pattern as the index maps of N loops (default: one loop for each letter)"
+    parser.add_argument("--loops", type=int, metavar="N", help=text)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -21,25 +21,14 @@ DEFAULT_NAME = "model"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", type=nonempty_path, metavar="MODEL", help="a .tflite, .onnx or .mlir file"
-    )
+    add = parser.add_argument
+    add("model", type=nonempty_path, metavar="MODEL", help="a .tflite, .onnx or .mlir file")
     add_output(parser)
-    parser.add_argument("--name", help="the library's name; default: the file's, if C can use it")
-    parser.add_argument(
-        "--batch",
-        type=_extent,
-        metavar="N",
-        help="the inputs' first extent, where the model leaves it open",
-    )
-    parser.add_argument(
-        "--size",
-        type=_named_extent,
-        action="append",
-        default=[],
-        metavar="SYMBOL=N",
-        help="the value of an extent that the model leaves open; repeatable",
-    )
+    add("--name", help="the library's name; default: the file's, if C can use it")
+    text = "the inputs' first extent, where the model leaves it open"
+    add("--batch", type=_extent, metavar="N", help=text)
+    text = "the value of an extent that the model leaves open; repeatable"
+    add("--size", type=_named_extent, action="append", default=[], metavar="SYMBOL=N", help=text)
 
 
 def run(options: argparse.Namespace) -> int:

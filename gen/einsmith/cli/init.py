@@ -22,13 +22,8 @@ SCHEMA_FILE = "einsmith.schema.json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "table",
-        nargs="?",
-        default=".",
-        metavar="TABLE",
-        help=f"the file to write, or a folder for NAME.toml; default: {DEFAULT_NAME}.toml",
-    )
+    text = f"the file to write, or a folder for NAME.toml; default: {DEFAULT_NAME}.toml"
+    parser.add_argument("table", nargs="?", default=".", metavar="TABLE", help=text)
     parser.add_argument("--name", help="the library's name; default: the file's, if C can use it")
 
 

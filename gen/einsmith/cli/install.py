@@ -13,7 +13,7 @@ from pathlib import Path
 
 from einsmith.build.choice import choose
 from einsmith.build.install import Layout, built_files, install
-from einsmith.cli.options import summary, vet
+from einsmith.cli.options import TABLE_HELP, add_repeatable, summary, vet
 from einsmith.cli.test import output_folder
 from einsmith.errors import InputError
 from einsmith.read.table import read_table
@@ -21,11 +21,11 @@ from einsmith.read.table import read_table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("table", type=Path, metavar="TABLE", help="the table of kernels, in TOML")
+    add("table", type=Path, metavar="TABLE", help=TABLE_HELP)
     add("--prefix", default="/usr/local", metavar="DIR", help="default: %(default)s")
     add("--libdir", default="lib", metavar="DIR", help="under the prefix; default: %(default)s")
     add("--library-version", default="0", metavar="X.Y.Z", help="the soname ends in X; default: 0")
-    add("--target", action="append", default=[], metavar="T", help="as for build; repeatable")
+    add_repeatable(parser, "--target", "T", "as for build; repeatable")
     add("-o", "--output", metavar="DIR", help="keep the objects here, for a later run to reuse")
 
 

@@ -3,44 +3,48 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from einsmith import targets
 from einsmith.build.progress import note
 from einsmith.plan.planner import stale_choices
-from einsmith.read.library import Library
+from einsmith.read.library import Bindings, Library
 from einsmith.read.limits import check_address_space
 from einsmith.read.warnings import warnings
 from einsmith.targets import Target
 
+TABLE_HELP = "the table of kernels, in TOML"
+
 
 def add_table_and_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "table", type=nonempty_path, metavar="TABLE", help="the table of kernels, in TOML"
-    )
+    parser.add_argument("table", type=nonempty_path, metavar="TABLE", help=TABLE_HELP)
     add_output(parser)
     add_target(parser)
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=nonempty_path,
-        required=True,
-        metavar="DIR",
-        help="the folder to write to, created if need be",
-    )
+    add, text = parser.add_argument, "the folder to write to, created if need be"
+    add("-o", "--output", type=nonempty_path, required=True, metavar="DIR", help=text)
+
+
+def add_repeatable(parser: argparse.ArgumentParser, flag: str, metavar: str, text: str) -> None:
+    parser.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--target",
-        action="append",
-        default=[],
-        metavar="T",
-        help=f"use this in place of the table's targets; repeatable ({', '.join(targets.names())})",
-    )
+    text = f"use this in place of the table's targets; repeatable ({', '.join(targets.names())})"
+    add_repeatable(parser, "--target", "T", text)
+
+
+def add_bindings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("for other languages").add_argument
+    add("--fortran", action="store_true", help="also write DIR/NAME.f90, a Fortran module")
+    add("--dlpack", action="store_true", help="also write DIR/NAME_dlpack.h, for DLPack tensors")
+
+
+def with_bindings(library: Library, options: argparse.Namespace) -> Library:
+    return replace(library, bindings=Bindings(options.fortran, options.dlpack))
 
 
 def vet(library: Library, pointer_bits: int) -> None:

@@ -23,7 +23,7 @@ from einsmith.build.testing_run import Result
 from einsmith.build.testing_sites import refuse_stand_ins
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain
-from einsmith.cli.options import add_target, print_warnings
+from einsmith.cli.options import TABLE_HELP, add_repeatable, add_target, print_warnings
 from einsmith.errors import InputError
 from einsmith.plan.extensions import worthwhile
 from einsmith.read.table import read_table
@@ -31,21 +31,12 @@ from einsmith.read.table import read_table
 
 def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     """The arguments that `bench` takes too."""
-    parser.add_argument("table", type=Path, metavar="TABLE", help="the table of kernels, in TOML")
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="DIR",
-        help="keep the programs under DIR/.einsmith, so that a later run rebuilds only changes",
-    )
+    parser.add_argument("table", type=Path, metavar="TABLE", help=TABLE_HELP)
+    text = "keep the programs under DIR/.einsmith, so that a later run rebuilds only changes"
+    parser.add_argument("-o", "--output", metavar="DIR", help=text)
     add_target(parser)
-    parser.add_argument(
-        "--only",
-        action="append",
-        default=[],
-        metavar="GLOB",
-        help="just the kernels whose names, less the library's prefix, match; repeatable",
-    )
+    text = "just the kernels whose names, less the library's prefix, match; repeatable"
+    add_repeatable(parser, "--only", "GLOB", text)
 
 
 def output_folder(options: argparse.Namespace) -> contextlib.AbstractContextManager[str]:
@@ -57,11 +48,8 @@ def output_folder(options: argparse.Namespace) -> contextlib.AbstractContextMana
 
 
 def add_runner(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--runner",
-        metavar="CMD",
-        help="run the tests as `CMD PROGRAM`, for an emulator or a board; they need only libc",
-    )
+    text = "run the tests as `CMD PROGRAM`, for an emulator or a board; they need only libc"
+    parser.add_argument("--runner", metavar="CMD", help=text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,17 +73,8 @@ def run(options: argparse.Namespace) -> int:
     total: Counter[str] = Counter()
     if kernels:
         with output_folder(options) as out:
-            request = Request(
-                library,
-                kernels,
-                chosen,
-                toolchain,
-                Path(out),
-                runner,
-                options.sanitize,
-                options.thorough,
-            )
-            for results in run_tests(request):
+            how = runner, options.sanitize, options.thorough
+            for results in run_tests(Request(library, kernels, chosen, toolchain, Path(out), *how)):
                 _print(results)
                 total.update(result.outcome for result in results)
     if not total["PASS"] and not total["FAIL"]:
@@ -128,7 +107,5 @@ def _print(results: Sequence[Result]) -> None:
         counts = Counter(result.outcome for result in own)
         words = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
         parts = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
-        why = next(
-            (f": {result.why}" for result in own if result.outcome != "FAIL" and result.why), ""
-        )
+        why = next((f": {x.why}" for x in own if x.outcome != "FAIL" and x.why), "")
         print(f"  {level:<24} {parts}{why}", flush=True)

@@ -1,4 +1,4 @@
-"""NAME_blas.c, for templates/blas/."""
+"""NAME_blas.c, the BLAS routines and their table of rows, for templates/blas/."""
 
 from collections.abc import Iterator, Sequence
 
@@ -24,7 +24,7 @@ def declaration(library: Library, kernel_stack: int) -> list[Call]:
 def units(
     library: Library, precisions: Sequence[Precision], targets: Sequence[Target]
 ) -> list[Unit]:
-    """None without `blas`."""
+    """Empty if the table does not set `blas`."""
     if not precisions:
         return []
     calls = [call("BEGIN_BLAS", library.heap, library.blas)]
@@ -69,5 +69,6 @@ def _dense(match: Match) -> str:
 
 
 def _thunk(kind: str, kernel: Kernel) -> Call:
+    """An adapter from the one signature that the routines call to the kernel's own."""
     strides = [f"{side.name}_{stride.index}" for side, stride in kernel.stride_arguments]
     return call(f"{kind}_THUNK", kernel.name, kernel.size_arguments, strides)

@@ -58,6 +58,14 @@ def unit(name: str, library: str, templates: Sequence[str], calls: Iterable[Call
     return Unit(name, "\n".join(lines) + "\n")
 
 
+def plain_unit(name: str, library: str, files: Iterable[str], macros: str = "check") -> Unit:
+    """Handwritten C `files` from templates/, joined and given the library's names.
+
+    `macros` is the folder of the plain.m4 that does the renaming.
+    """
+    return unit(name, library, [f"{macros}/plain.m4"], [call("PLAIN_C", Call(x)) for x in files])
+
+
 def speaking(targets: Iterable[Target], made: Unit) -> Unit:
-    """The unit, with the vocabularies of any targets that come from outside the tree."""
+    """The unit, preceded by the m4 that defines the primitives of any user's own targets."""
     return Unit(made.name, "".join(target.preamble for target in targets) + made.source)

@@ -14,16 +14,19 @@ from einsmith.plan.ir.steps import Block, Constant, Data, walk
 from einsmith.plan.machine.machine import unsigned
 from einsmith.targets import Target
 
-OWN_BYTES = 64  # up to which a function keeps an array to itself
-READABLE = 1 << 14  # elements up to which numbers are written as such; bits compile far faster
-LISTED = 1 << 16  # bytes up to which they are never a string, which some compilers limit
+OWN_BYTES = 64  # up to this size, an array is a static local of its function
+READABLE = 1 << 14  # most elements written as decimal numbers; hex bits compile far faster
+LISTED = 1 << 16  # most bytes always written as a list, as some compilers limit strings
 FILE_BYTES = 1 << 20
 LINE_BYTES = 32
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """An array as it is defined. A string compiles fastest by far, but has a byte order."""
+    """How an array is written: as a list, or as a string, which compiles far faster.
+
+    A string fixes the byte order, so one array may need both spellings.
+    """
 
     name: str
     is_string: bool
@@ -85,6 +88,7 @@ def units(
 
 @lru_cache(maxsize=64)
 def _stored(data: Data) -> Dtype:
+    """The element type of the C array: the data's own where it is readable, else raw bits."""
     size, kind = data.bits.itemsize, data.dtype.kind
     if len(data.bits) > READABLE:
         return unsigned(size)
@@ -109,7 +113,7 @@ def _numbers(data: Data) -> list[str]:
 
 
 def _shortest(value: float) -> float:
-    """A number of few digits that is nearest to this f32."""
+    """A short decimal that reads back as this f32."""
     short = float(f"{value:.6g}")
     return short if array("f", [short])[0] == value else float(f"{value:.9g}")
 

@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+from einsmith.api.library import PlannedLibrary
 from einsmith.emit import blas, programs
-from einsmith.emit.calls import Call, Unit, call, unit
-from einsmith.emit.descriptions import description
+from einsmith.emit.calls import Call, Unit, call, speaking, unit
 from einsmith.emit.functions import Writer
 from einsmith.emit.runtime import OWN_STACK_BYTES
-from einsmith.emit.signature import level_name, parameter, public_name, signature
+from einsmith.emit.signature import description, level_name, parameter, public_name, signature
 from einsmith.model.kernel import Kernel
 from einsmith.plan.ir.steps import Driver, routines
 from einsmith.plan.library import PlannedKernels, Stacks
@@ -18,12 +18,13 @@ from einsmith.targets import Target
 from einsmith.targets.conditions import both
 
 
-def header(planned: PlannedKernels, stacks: Stacks) -> Unit:
-    library, levels = planned.library, planned.levels
+def header(planned: PlannedLibrary, stacks: Stacks) -> Unit:
+    """NAME.h, which states `stacks` as the bounds on the stack."""
+    library, levels, inline = planned.library, planned.kernels.levels, planned.kernels.inline
     shared = routines(f.body for level in levels.values() for f in level.functions.values())
     heap = any(isinstance(s, Driver) and s.heap_elements for r in shared for s in r.body)
     threads = any(kernel.threads for kernel in library.kernels)
-    small = [function.kernel for function in next(iter(planned.inline.values()), ())]
+    small = [function.kernel for function in next(iter(inline.values()), ())]
     inlined = {kernel.name for kernel in small}
 
     calls = [call("BEGIN_HEADER", max(stacks.kernels.values(), default=0), heap, threads)]
@@ -34,16 +35,16 @@ def header(planned: PlannedKernels, stacks: Stacks) -> Unit:
         ]
         name = public_name(library.name, kernel)
         calls += [*signature(kernel), call("KERNEL", name, kernel.name in inlined)]
-    calls += programs.declarations(library, stacks.programs)
+    calls += programs.declarations(planned, stacks.programs)
     if library.dispatch:
         calls.append(call("DECLARE_API", OWN_STACK_BYTES + stacks.deepest, library.heap))
     calls += blas.declaration(library, stacks.deepest)
     if small and len(levels) > 1:
         calls += _shortcuts(library, small, [t for t, level in levels.items() if not level.base])
     calls += [call("END_DECLARATIONS"), *_overloads(library)]
-    calls += _inline_forms(planned)
+    calls += [*_inline_forms(planned.kernels), call("END_HEADER")]
     templates = ["api.m4", "header.m4"] if library.dispatch else ["header.m4"]
-    return unit(f"{library.name}.h", library.name, templates, [*calls, call("END_HEADER")])
+    return speaking(levels, unit(f"{library.name}.h", library.name, templates, calls))
 
 
 def _shortcuts(library: Library, small: Sequence[Kernel], targets: Sequence[Target]) -> list[Call]:
@@ -101,30 +102,24 @@ def private_header(planned: PlannedKernels) -> Unit:
     largest = max(map(_largest_operand, library.kernels), default=0)
     calls.append(call("COUNT_TARGETS", largest, targets[0].label, _flags(targets[0])))
 
-    def declarations(kernels: Sequence[Kernel], target: Target) -> list[Call]:
-        kernels = [k for k in kernels if level_name(library.name, k, target) not in shared]
-        names = (call("DECLARE", level_name(library.name, k, target)) for k in kernels)
-        return [
-            line for k, name in zip(kernels, names, strict=True) for line in (*signature(k), name)
-        ]
+    def declarations(kernels: Sequence[Kernel], target: Target) -> Iterator[Call]:
+        for kernel in kernels:
+            if (name := level_name(library.name, kernel, target)) not in shared:
+                yield from (*signature(kernel), call("DECLARE", name))
+        yield call("END_IF")
 
     for target in targets:
         calls.append(call("ALONE", target.name))
         for kernel in library.kernels:
             name = level_name(library.name, kernel, target)
             calls.append(call("RENAME", shared.get(name, name), public_name(library.name, kernel)))
-        calls += [
-            call("AMONG", target.name),
-            *declarations(library.kernels, target),
-            call("END_IF"),
-        ]
+        calls += [call("AMONG", target.name), *declarations(library.kernels, target)]
         if hidden:
-            calls += [call("WITH", target.name), *declarations(hidden, target), call("END_IF")]
+            calls += [call("WITH", target.name), *declarations(hidden, target)]
     if shared:
         calls += [call("BEGIN_SHARED"), *(call("RENAME", *names) for names in shared.items())]
-    return unit(
-        f"{library.name}_private.h", library.name, ["private.m4"], [*calls, call("END_PRIVATE")]
-    )
+    calls.append(call("END_PRIVATE"))
+    return unit(f"{library.name}_private.h", library.name, ["private.m4"], calls)
 
 
 def _largest_operand(kernel: Kernel) -> int:
@@ -134,7 +129,10 @@ def _largest_operand(kernel: Kernel) -> int:
 
 
 def _requirements(named: Sequence[Target]) -> Iterator[Call]:
-    """Of the levels that flags choose, a build holds one, and that excuses the others."""
+    """An #error for each named target that the compiler cannot build.
+
+    Compiler flags select just one of an architecture's `by_flags` targets, which excuses the rest.
+    """
     for target in (t for t in named if t.needs):
         rivals = [t for t in named if t.by_flags and t.architecture == target.architecture]
         excuses = [t.condition for t in rivals if target.by_flags and t is not target]
@@ -143,21 +141,18 @@ def _requirements(named: Sequence[Target]) -> Iterator[Call]:
 
 
 def _flags(target: Target) -> str:
-    """Those that are safe to quote in an #error."""
+    """The target's compiler flags, less any that are unsafe to quote in an #error."""
     return " ".join(flag for flag in target.flags if re.fullmatch(r"[\w=+.,-]+", flag))
 
 
 def entry(library: Library, targets: Sequence[Target]) -> Unit:
+    """The public functions, which dispatch on the CPU at run time."""
     calls = [call("BEGIN_ENTRY")]
-    calls += [
-        *(call("LOWEST", target.name, target.level) for target in targets),
-        call("END_LOWEST"),
-    ]
+    calls += [call("LOWEST", target.name, target.level) for target in targets]
+    calls.append(call("END_LOWEST"))
     calls += [call("LEVEL", target.name, target.level) for target in reversed(targets)]
     calls.append(call("DETECTION"))
     for kernel in library.kernels:
-        calls += [
-            *signature(kernel),
-            call("ENTRY", public_name(library.name, kernel), f"row_{kernel.name}"),
-        ]
+        name = public_name(library.name, kernel)
+        calls += [*signature(kernel), call("ENTRY", name, f"row_{kernel.name}")]
     return unit(f"{library.name}_entry.c", library.name, ["entry.m4"], [*calls, call("END_ENTRY")])

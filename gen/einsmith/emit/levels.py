@@ -1,4 +1,4 @@
-"""The files of kernels for one target, each large enough to repay its compiler's start-up."""
+"""The C files of one target's kernels, grouped so that each repays a compiler's start-up."""
 
 from dataclasses import dataclass, field
 
@@ -22,11 +22,10 @@ class _Piece:
 
 
 def arrays(level: Level, target: Target) -> list[data.Spelling]:
-    """The read-only data that the library must define for it."""
+    """The read-only data that the library must define for this target."""
     bodies = [routine.body for routine, _ in level.routines]
-    return data.shared(
-        bodies + [x.body for x in level.definitions if isinstance(x, Function)], target
-    )
+    bodies += [x.body for x in level.definitions if isinstance(x, Function)]
+    return data.shared(bodies, target)
 
 
 def units(library: str, target: Target, level: Level, most_files: int | None) -> list[Unit]:

@@ -1,13 +1,12 @@
-"""The files of NAME_eval, NAME_plan and NAME_run, for templates/runtime/."""
+"""The run-time API (NAME_eval, NAME_plan, NAME_run) and its catalogue, for templates/runtime/."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from einsmith.api.catalogue import Catalogue
+from einsmith.api.catalogue import OPERATION_CODES, Catalogue, Node, Variants
 from einsmith.api.forms import FORMS, ROLES
-from einsmith.api.rows import Node, breadth_first, row_tree
-from einsmith.emit.calls import Call, Unit, call, unit
-from einsmith.emit.runtime_tables import tables
+from einsmith.emit.calls import Call, Unit, call, plain_unit, unit
 from einsmith.emit.signature import level_name, public_name
+from einsmith.model.dtypes import ALL, Dtype
 from einsmith.model.kernel import Kernel
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -17,30 +16,30 @@ SIDES = ("a", "b", "out")  # in the order of ES_A, ES_B and ES_OUT
 # Above the deepest kernel: ES_STAGE_BYTES, ES_CHAIN_BYTES, a recipe, and the frames between.
 OWN_STACK_BYTES = 32768 + 16384 + 10240 + 20480
 
+# The labels along each axis, in the order of the C's constants.
+_DTYPES = [dtype.name for dtype in ALL]
+_FORMS = [form.name for form in FORMS]
+_TYPE_SLOTS = [*_DTYPES, "i64_with_u64", "u64_with_i64"]
+
+_Entries = Mapping[tuple[str, ...], int | Call]  # by a label for each axis
+
 
 def units(library: Library, catalogue: Catalogue, targets: Sequence[Target]) -> list[Unit]:
-    """None without [dispatch]."""
+    """Empty for a library without [dispatch]."""
     if not library.dispatch:
         return []
-    name = library.name
-
-    def plain(suffix: str, files: Sequence[str]) -> Unit:
-        calls = [call("PLAIN_C", Call(f"runtime/{file}")) for file in files]
-        return unit(f"{name}_{suffix}", name, ["runtime/plain.m4"], calls)
-
-    nodes = breadth_first(row_tree(library.kernels, library.dispatch.dtypes))
-    listing = _catalogue(library, catalogue, nodes, targets)
+    name, sources = library.name, [f"runtime/{source}.c" for source in SOURCES]
+    listing = _catalogue(library, catalogue, targets)
     return [
-        plain("catalogue.h", ["catalogue.h"]),
-        plain("runtime.h", ["runtime.h"]),
-        plain("runtime.c", [f"{source}.c" for source in SOURCES]),
+        plain_unit(f"{name}_catalogue.h", name, ["runtime/catalogue.h"], "runtime"),
+        plain_unit(f"{name}_runtime.h", name, ["runtime/runtime.h"], "runtime"),
+        plain_unit(f"{name}_runtime.c", name, sources, "runtime"),
         unit(f"{name}_catalogue.c", name, ["runtime/catalogue.m4"], listing),
     ]
 
 
-def _catalogue(
-    library: Library, catalogue: Catalogue, nodes: Sequence[Node], targets: Sequence[Target]
-) -> Iterator[Call]:
+def _catalogue(library: Library, catalogue: Catalogue, targets: Sequence[Target]) -> Iterator[Call]:
+    nodes = catalogue.row_tree
     general = [(kernel, kernel.name, form.name) for kernel, form in catalogue.kernels.values()]
     rows = [(n.kernel, public_name(library.name, n.kernel), "") for n in nodes if n.kernel]
     entries = [*general, *rows]
@@ -48,10 +47,8 @@ def _catalogue(
     yield call("BEGIN_CATALOGUE", library.heap)
     listed = []
     for number, (kernel, name, form) in enumerate(entries, 1):
-        types, numbers = (
-            (kernel.contraction.dtypes, kernel.contraction.arithmetic.result),
-            _numbers(kernel),
-        )
+        types = kernel.contraction.dtypes, kernel.contraction.arithmetic.result
+        numbers = _numbers(kernel)
         key = (call("CALLER", 0, *types), *numbers)
         if key not in callers:
             callers[key] = len(callers)
@@ -67,12 +64,12 @@ def _catalogue(
         yield call("LEVEL_ENTRY", [target.name for target in targets if target.level == level])
     yield call("END_LEVELS")
     yield from _forms()
-    yield from tables(catalogue)
+    yield from _tables(catalogue)
     yield from _rows(nodes, len(general) + 1)
 
 
 def _numbers(kernel: Kernel) -> list[Call]:
-    """Where a caller finds the kernel's sizes and strides."""
+    """For the thunk that calls a kernel: where each of its sizes and strides is in a request."""
     places = kernel.formula.indices if kernel.public else tuple(ROLES)
     strides = [
         len(ROLES) * (1 + SIDES.index(side.name)) + places.index(stride.index)
@@ -96,7 +93,7 @@ def _forms() -> Iterator[Call]:
 
 
 def _rows(nodes: Sequence[Node], kernel: int) -> Iterator[Call]:
-    """`kernel` is the number of the first leaf's kernel."""
+    """The search tree of rows. `kernel` is the number of the first leaf's kernel."""
     keys = [call("ROW_KEY", 0, [0])]
     start = child = 1
     yield call("BEGIN_ROW_NODES")
@@ -109,3 +106,54 @@ def _rows(nodes: Sequence[Node], kernel: int) -> Iterator[Call]:
         child += len(node.children)
         kernel += node.kernel is not None
     yield from (call("END_TABLE"), call("BEGIN_ROW_KEYS"), *keys, call("END_TABLE"))
+
+
+def _tables(catalogue: Catalogue) -> Iterator[Call]:
+    """es_catalogue and es_mixed, which lead from dtypes and forms to the numbers of kernels."""
+    numbers = {name: number for number, name in enumerate(catalogue.kernels, 1)}
+
+    def both(variants: Variants) -> list[int]:
+        return [numbers[kernel.name] if kernel else 0 for kernel in variants]
+
+    yield call("BEGIN_TABLES")
+    found: _Entries = {(x.name, y.name): numbers[k.name] for (x, y), k in catalogue.moves.items()}
+    yield from _array("moves", [_DTYPES, _FORMS], found, 0)
+    for label, conversions in (("loads", catalogue.loads), ("stores", catalogue.stores)):
+        found = {(a.name, b.name): numbers[kernel.name] for (a, b), kernel in conversions.items()}
+        yield from _array(label, [_DTYPES, _DTYPES], found, 0)
+    found = {
+        (operation, _slot(left, right), form.name): call("TWO", numbers[kernel.name], swapped)
+        for (operation, left, right, form), (kernel, swapped) in catalogue.maps.items()
+    }
+    yield from _array("maps", [OPERATION_CODES, _TYPE_SLOTS, _FORMS], found, call("TWO", 0, 0))
+    found = {
+        (work.name, form.name): call("TWO", *both(variants))
+        for (form, work), variants in catalogue.sums.items()
+    }
+    yield from _array("sums", [_DTYPES, _FORMS], found, call("TWO", 0, 0))
+    yield from (call("END_TABLES"), call("BEGIN_MIXED"))
+    for (form, a, b, work), variants in catalogue.mixed.items():
+        yield call("MIXED", form.name, a, b, work, both(variants))
+    yield call("END_MIXED")
+
+
+def _slot(left: Dtype, right: Dtype) -> str:
+    return left.name if left is right else f"{left}_with_{right}"
+
+
+def _array(
+    label: str, axes: Sequence[Sequence[str]], entries: _Entries, zero: int | Call
+) -> Iterator[Call]:
+    """A nested initialiser. Each axis stops after its last entry, and C fills in zeros."""
+    if not entries:
+        yield call("NO_ENTRIES", label, len(axes), zero)
+        return
+    used = axes[0][: 1 + max(axes[0].index(key[0]) for key in entries)]
+    if len(axes) == 1:
+        yield call("ENTRIES", label, [entries.get((name,), zero) for name in used])
+        return
+    yield call("BEGIN_ARRAY", label)
+    for name in used:
+        inner = {key[1:]: entry for key, entry in entries.items() if key[0] == name}
+        yield from _array(name, axes[1:], inner, zero)
+    yield call("END_ARRAY")

@@ -1,4 +1,7 @@
-"""A kernel's C names and parameters, for templates/signature.m4."""
+"""A kernel's C names, its parameters (for templates/signature.m4), and its doc comment."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
 
 from einsmith.emit.calls import Call, call
 from einsmith.model.kernel import Kernel
@@ -6,18 +9,21 @@ from einsmith.model.operand import Operand, Stride
 from einsmith.model.program import Buffer
 from einsmith.targets import Target
 
+WIDTH = 94
+_TIE = "\N{NO-BREAK SPACE}"  # a space at which no line breaks
+
 
 def public_name(library: str, kernel: Kernel) -> str:
     return f"{library}_{kernel.name}"
 
 
 def level_name(library: str, kernel: Kernel, target: Target) -> str:
-    """The hidden function that is `kernel` on one target. NAME_private.h declares it."""
+    """The name of the kernel's function for one target, which NAME_private.h declares."""
     return f"es_{library}_{target.name}_{'row' if kernel.public else 'any'}_{kernel.name}"
 
 
 def rest_name(library: str, entry: Kernel, target: Target) -> str:
-    """The hidden function for the sizes that no member of a family has."""
+    """The name of a family's fallback, which takes the sizes that no member has."""
     return f"es_{library}_{target.name}_rest_{entry.name}"
 
 
@@ -34,7 +40,7 @@ def size_parameter(index: str) -> str:
 
 
 def number_parameters(kernel: Kernel) -> dict[str, str]:
-    """The parameters that follow the operands, each with the variable that plans know it by."""
+    """The size and stride parameters, each with the name of its variable in a schedule's steps."""
     found = {size_parameter(x): f"n_{x}" for x in kernel.size_arguments}
     for operand, stride in kernel.stride_arguments:
         own = f"s{stride.axis}_{operand.name}"
@@ -58,3 +64,54 @@ def signature(kernel: Kernel) -> list[Call]:
 def arguments(kernel: Kernel) -> list[str]:
     """The names of the parameters that `signature` declares."""
     return [*map(parameter, kernel.parameters), *number_parameters(kernel)]
+
+
+def wrapped(lines: Iterable[str]) -> list[str]:
+    return [
+        piece.replace(_TIE, " ")
+        for line in lines
+        for piece in textwrap.wrap(line, WIDTH, subsequent_indent="    ", break_on_hyphens=False)
+    ]
+
+
+def description(kernel: Kernel, stack_bytes: int) -> list[str]:
+    """The formula, what the table says of the operands, and the arguments in their order."""
+    operands = ", ".join(_typed(kernel, x) for x in kernel.parameters)
+    arguments = f"{operands}; stack: at most {stack_bytes} bytes."
+    return wrapped((*kernel.formula.lines, *_facts(kernel), arguments))
+
+
+def _typed(kernel: Kernel, operand: Operand) -> str:
+    shape = f"[{','.join(map(str, kernel.shape(operand)))}]"
+    passed = " by value" if operand.role == "scalar" else shape
+    return f"{operand.name}:{_TIE}{operand.dtype}{passed}"
+
+
+def _facts(kernel: Kernel) -> Iterator[str]:
+    operands = kernel.operands
+    topics = {
+        "Built in": [_typed(kernel, x) for x in operands if x.role == "constant"],
+        "Structure": [_structure(x) for x in operands if x.known and x.role == "input"],
+        "Symmetric, and stored whole": [x.name for x in kernel.parameters if x.symmetric],
+        "Strides, in elements": [
+            f"{x.name} along {stride.index} is "
+            f"{stride_parameter(x, stride) if stride.elements is None else stride.elements}"
+            for x in operands
+            for stride in x.strides
+        ],
+        "Outside their shapes": [
+            f"{x.name} reads as {x.fill}"
+            for x in operands
+            if x.fill is not None and any(x.name == y.operand for y in kernel.formula.reads)
+        ],
+    }
+    yield from (f"{topic}: {', '.join(items)}." for topic, items in topics.items() if items)
+    if kernel.options.reproducible:
+        yield "Gives the same bits on every target."
+    if kernel.returns_status:
+        yield "Returns ES_OK, or ES_ERROR_INDEX with nothing written if an index leads outside."
+
+
+def _structure(operand: Operand) -> str:
+    assert operand.known
+    return f"only {sum(x is None for x in operand.known.values)} entries of {operand.name} are read"

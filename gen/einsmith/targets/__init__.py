@@ -1,4 +1,4 @@
-"""Targets: a vocabulary (templates/isa/NAME.m4) and a few facts (NAME.toml beside it)."""
+"""Targets: each is a set of primitives (templates/isa/NAME.m4) and a few facts (NAME.toml)."""
 
 import re
 from collections.abc import Iterable, Sequence

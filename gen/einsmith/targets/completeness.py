@@ -1,4 +1,4 @@
-"""Find what a vocabulary lacks, without compiling it."""
+"""Find the primitives (words) that a target's vocabulary lacks, without compiling it."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _GROUP = re.compile(r"pair(_b?f16)?|quad_[su]{2}|short")
 
 @dataclass(frozen=True)
 class Word:
-    """One line of `words`."""
+    """One primitive for one type, as a line of `vocabulary.words` lists it."""
 
     name: str
     dtype: str  # what WIDEN and its kin convert from or to; otherwise empty

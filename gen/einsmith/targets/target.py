@@ -27,7 +27,7 @@ class Target:
     crossing_cost: float  # of a shuffle between 16-byte blocks, in shuffles within them
     splat_cost: float  # shuffles that it takes to broadcast from memory
     wide_cost: float  # cycles that a function pays, once, for using vectors of over 16 bytes
-    unroll_limit: int  # multiply-adds up to which a tile's sum is written out whole
+    unroll_limit: int  # multiply-adds up to which a tile's sum is fully unrolled
     masks: bool  # whether partial loads and stores are single instructions
     l1_bytes: int
 

@@ -1,4 +1,4 @@
-"""Ask a target's vocabulary which words it defines, so that no list of them can go stale."""
+"""Ask m4 which primitives (words) a target defines, so that no list of them can go stale."""
 
 from functools import cache
 

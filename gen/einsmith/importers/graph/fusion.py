@@ -1,4 +1,4 @@
-"""Join layers, so that what passes between them is never stored.
+"""Operator fusion: join layers, so that what passes between them is never stored.
 
 A transpose or a pad goes into the subscripts of each layer that reads it. A bias, an activation or
 a transpose goes into the layer before it. Both are one substitution of a formula for an operand.
@@ -8,12 +8,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from math import prod
+from math import isfinite, prod
 from operator import mul
 
-from einsmith.importers.graph.layers import Layer, Read, Subscript, index_names
-from einsmith.importers.graph.margins import covers_its_source, without_pads
-from einsmith.importers.graph.tensors import Buffer, Shape
+from einsmith.importers.graph.layers import Draft, Layer, Read, Subscript, index_names
+from einsmith.importers.graph.tensors import Buffer, Shape, Stored
 from einsmith.importers.syntax import Apply, Tree, nodes, rewritten
 from einsmith.model.dtypes import F32, F64
 from einsmith.read.limits import MAX_RANK
@@ -33,7 +32,7 @@ def fused(layers: Sequence[Layer], outputs: Collection[Buffer]) -> list[Layer]:
             if uses[producer.target.buffer]:
                 uses.update(producer.sources)
         made[layer.target.buffer] = layer
-    return without_pads(_needed(list(made.values()), outputs), outputs)
+    return _without_pads(_needed(list(made.values()), outputs), outputs)
 
 
 def _needed(layers: Sequence[Layer], outputs: Collection[Buffer]) -> list[Layer]:
@@ -150,7 +149,7 @@ def _moved(move: Layer, source: Read, layer: Layer, read: Read) -> Read | None:
         if data is None or (data != fill).any() or not multiplies:
             return None
         fill = 0
-    if read.fill is not None and (fill not in (None, read.fill) or not covers_its_source(move)):
+    if read.fill is not None and (fill not in (None, read.fill) or not _covers_its_source(move)):
         return None
     fill = read.fill if fill is None else fill
     return replace(source, role=read.role, fill=fill, scaling=read.scaling)
@@ -193,3 +192,51 @@ def _refined(layer: Layer, place: int, shape: Shape) -> Layer | None:
         return replace(x, subscripts=tuple(s for s, _ in axes), shape=tuple(n for _, n in axes))
 
     return layer.changed(split, sizes, parts)
+
+
+def _without_pads(layers: Sequence[Layer], outputs: Collection[Buffer]) -> list[Layer]:
+    """Fold each pad that is left into the product before it, which then writes the interior."""
+    uses = Counter(buffer for layer in layers for buffer in layer.sources)
+    uses.update(outputs)
+    steps: dict[Buffer, list[Layer]] = {}  # those that write each buffer
+    for layer in layers:
+        found, source = [layer], layer.value
+        if layer.is_move and isinstance(source, Read) and uses[source.buffer] == 1:
+            earlier = steps.get(source.buffer, [])
+            if len(earlier) == 1 and (pair := _around(earlier[0], layer, source)):
+                found = pair
+                del steps[source.buffer]
+        steps[layer.target.buffer] = found
+    return [layer for found in steps.values() for layer in found]
+
+
+def _covers_its_source(move: Layer) -> bool:
+    """Whether it only transposes and pads, so that nothing outside its result is in its source."""
+    source = move.reads[0]
+    for subscript, extent in zip(source.subscripts, source.shape, strict=True):
+        if list(subscript.terms.values()) != [1] or subscript.through:
+            return False
+        (index,) = subscript.terms
+        if not subscript.offset <= 0 <= subscript.offset + move.sizes[index] - extent:
+            return False
+    return sorted(x for s in source.subscripts for x in s.terms) == sorted(move.sizes)
+
+
+def _around(producer: Layer, pad: Layer, source: Read) -> list[Layer]:
+    """A layer that fills the pad's result, and then the producer; none if that cannot be."""
+    target, fill = producer.target, source.fill
+    plain = all(None not in x.target.plain_indices(x.sizes) for x in (producer, pad))
+    if fill is None or not isfinite(fill) or not plain or not _covers_its_source(pad):
+        return []
+    sums = [x for x in producer.reductions if x.name == "add"]
+    if not sums or target.shape != source.shape or (target.scaling and target.scaling.indices):
+        return []
+    axes = zip(source.subscripts, target.subscripts, strict=True)
+    places = {x: Subscript(own.terms, -s.offset) for s, own in axes for x in s.terms}
+    inside = tuple(s.substituted(places) for s in pad.target.subscripts)
+    whole = replace(pad.target, subscripts=inside, scaling=target.scaling)
+    filling = Draft(i=prod(whole.shape)).layer("fill", Stored(whole.buffer.dtype), "i", fill)
+    return [
+        replace(filling, target=replace(filling.target, buffer=whole.buffer), origins=pad.origins),
+        replace(producer, target=whole, shape=pad.shape),
+    ]

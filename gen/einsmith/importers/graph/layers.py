@@ -148,7 +148,7 @@ class Layer:
 
 
 def index_names(taken: Collection[str] = ()) -> Iterator[str]:
-    """None is an operand's name."""
+    """Fresh names for indices. None of them clashes with an operand's name."""
     names = chain("ijklmnpqrstuvw", (f"i{number}" for number in count(1)))
     return (name for name in names if name not in taken)
 
@@ -158,7 +158,7 @@ Axis = Subscript | str | tuple[str, ...]
 
 
 class Draft:
-    """A layer in the making, which is its indices' sizes."""
+    """A builder for a layer. It holds the sizes of the indices that have been made so far."""
 
     def __init__(self, **sizes: int) -> None:
         self.sizes = sizes
@@ -181,14 +181,8 @@ class Draft:
                 shape.append(extent)
                 subscripts.append(Subscript({axis: 1}) if isinstance(axis, str) else axis)
         inside = all(s.stays_inside(n, self.sizes) for s, n in zip(subscripts, shape, strict=True))
-        return Read(
-            role,
-            tensor.buffer,
-            tuple(shape),
-            tuple(subscripts),
-            None if inside else fill,
-            _scaling(tensor, axes),
-        )
+        outside, scaling = None if inside else fill, _scaling(tensor, axes)
+        return Read(role, tensor.buffer, tuple(shape), tuple(subscripts), outside, scaling)
 
     def stretched(self, indices: Sequence[str], shape: Shape) -> list[Axis]:
         """The axes of a tensor that is broadcast to the last of `indices`."""

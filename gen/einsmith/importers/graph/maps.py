@@ -50,12 +50,10 @@ def clamped(layer: Layer, least: Tree = -inf, most: Tree = inf) -> Layer:
     """Where the bounds cross, `most` wins."""
     if least == -inf:
         value = layer.value if most == inf else apply("min", layer.value, most)
+    elif most == inf:
+        value = apply("max", layer.value, least)
     else:
-        value = (
-            apply("max", layer.value, least)
-            if most == inf
-            else apply("clamp", layer.value, least, most)
-        )
+        value = apply("clamp", layer.value, least, most)
     return replace(layer, value=value)
 
 

@@ -1,12 +1,13 @@
-"""A whole model: its inputs, its layers in order, and its outputs."""
+"""A whole model (its inputs, its layers in order, and its outputs), and the base of its nodes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from einsmith.importers.graph.constants import evaluated
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.moves import copy
 from einsmith.importers.graph.tensors import Tensor
-from einsmith.importers.refusal import require
+from einsmith.importers.refusal import Refusal, require
 from einsmith.read.limits import MAX_OPERANDS, MAX_RANK
 
 
@@ -43,3 +44,30 @@ class Graph:
             self.layers.append(copy(tensor.raw))
             tensor = replace(tensor, buffer=self.layers[-1].target.buffer)
         self.outputs.append(Port(name, tensor))
+
+
+@dataclass
+class HasInputs:
+    """The base of each format's nodes: inputs by position, of which some may be left out."""
+
+    inputs: Sequence[Tensor | None]
+    _places_read: set[int] = field(default_factory=set, kw_only=True)
+
+    def optional(self, place: int) -> Tensor | None:
+        self._places_read.add(place)
+        return self.inputs[place] if place < len(self.inputs) else None
+
+    def input(self, place: int) -> Tensor:
+        tensor = self.optional(place)
+        if tensor is None:
+            raise Refusal(f"it lacks input {place}")
+        return tensor
+
+    def every_input(self) -> list[Tensor]:
+        """There must be one at least."""
+        return [self.input(place) for place in range(len(self.inputs) or 1)]
+
+    def check_inputs(self) -> None:
+        """Refuse one that its translation never asked for."""
+        for place, tensor in enumerate(self.inputs):
+            require(not tensor or place in self._places_read, f"its input {place} is not supported")

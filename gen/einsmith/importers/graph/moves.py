@@ -135,11 +135,9 @@ def batch_to_space(x: Tensor, blocks: Sequence[int], crops: Margins) -> Layer:
     cropped = [n * block - sum(pair) for n, block, pair in zip(inner, blocks, crops, strict=True)]
     require(min(cropped, default=0) >= 0, f"the crops {list(crops)} take more than there is of {x}")
     draft = Draft(n=batch)
-    coarse, fine, rest = (
-        draft.indices(inner),
-        draft.indices(blocks, "rs"),
-        draft.indices(outer, "c"),
-    )
+    coarse = draft.indices(inner)
+    fine = draft.indices(blocks, "rs")
+    rest = draft.indices(outer, "c")
     value = draft.read("x", x, [(*fine, "n"), *coarse, *rest])
     whole = zip(coarse, fine, crops, _spread(coarse, fine, blocks, crops), strict=True)
     spatial: list[Axis] = [spread if any(pair) else (i, r) for i, r, pair, spread in whole]
@@ -182,11 +180,9 @@ def _image(x: Tensor, block: int, channels_last: bool) -> tuple[int, Sequence[in
     require(
         x.rank == 4 and block > 0, f"it needs four axes and a positive block, not {x} and {block}"
     )
-    return (
-        (x.shape[0], x.shape[1:3], x.shape[3])
-        if channels_last
-        else (x.shape[0], x.shape[2:], x.shape[1])
-    )
+    if channels_last:
+        return x.shape[0], x.shape[1:3], x.shape[3]
+    return x.shape[0], x.shape[2:], x.shape[1]
 
 
 def _layouts(channels_last: bool, depth: Axis) -> tuple[list[Axis], list[Axis]]:

@@ -101,11 +101,8 @@ class _Row:
         else:
             self.keys["constants"][operand] = self._file(operand, read.buffer, read.shape)
         if read.scaling:
-            scale, zero_point, axis = (
-                read.scaling.scale,
-                read.scaling.zero_point,
-                read.scaling.indices,
-            )
+            scale, zero_point = read.scaling.scale, read.scaling.zero_point
+            axis = read.scaling.indices
             if scale:
                 self.keys["scales"][operand] = self._parameter(f"{operand}_scale", scale, axis)
             data = zero_point.buffer.data if zero_point else None

@@ -86,11 +86,9 @@ class Sliding:
         places = draft.indices([window.steps for window in self.windows], "ijk")
         taps = draft.indices([window.size for window in self.windows], "rst")
         axes = zip(places, taps, self.windows, strict=True)
-        return (
-            places,
-            taps,
-            [Subscript({i: w.stride, r: w.dilation}, -w.before) for i, r, w in axes],
-        )
+        subscripts: list[Axis]
+        subscripts = [Subscript({i: w.stride, r: w.dilation}, -w.before) for i, r, w in axes]
+        return places, taps, subscripts
 
 
 def convolution(

@@ -1,4 +1,4 @@
-"""Write a statement as a formula's.
+"""Write an MLIR statement as a line of a formula.
 
 A formula computes in the type of its left side, but MLIR types each operation. So a conversion is
 written only around a part that has another width, or another sign where that matters, and
@@ -10,21 +10,12 @@ from dataclasses import dataclass
 from functools import reduce
 from math import inf, isfinite, isnan
 
+from einsmith.importers import syntax
 from einsmith.importers.literals import shortest
 from einsmith.importers.mlir.bodies import Scalar
 from einsmith.importers.mlir.types import with_sign, wrapped
 from einsmith.importers.mlir.values import Statement, Storage, Use
-from einsmith.importers.syntax import (
-    Apply,
-    Leaf,
-    Reduce,
-    Tree,
-    affine_text,
-    apply,
-    element_text,
-    nodes,
-    text,
-)
+from einsmith.importers.syntax import Apply, Leaf, Reduce, Tree, apply, nodes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 
@@ -53,7 +44,7 @@ class Writer:
             op = found.reduction.op
             value = apply(_OPERATORS.get(op, op), value, self._tree(found.start, dtype))
         leaves: dict[Leaf, str] = {x: x.text for x in nodes(value) if isinstance(x, _Element)}
-        return f"{self._element(found.target).text} {sign} {text(value, leaves)}"
+        return f"{self._element(found.target).text} {sign} {syntax.text(value, leaves)}"
 
     @property
     def accumulates(self) -> bool:
@@ -121,10 +112,10 @@ class Writer:
         if not use.storage.type.container and use.storage.argument:
             return _Element(name)
         subscripts = [
-            affine_text({self.letters[loop]: k for loop, k in x.terms.items()}, x.offset)
+            syntax.affine_text({self.letters[loop]: k for loop, k in x.terms.items()}, x.offset)
             for x in use.map
         ]
-        return _Element(element_text(name, subscripts))
+        return _Element(syntax.element_text(name, subscripts))
 
 
 def ordered(x: Scalar) -> list[Scalar]:

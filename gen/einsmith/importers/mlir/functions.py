@@ -6,17 +6,25 @@ so the result of a function of one operation accumulates into the argument.
 
 import re
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
 
 from einsmith.importers.mlir import structured
 from einsmith.importers.mlir.bodies import Scalar, literal
-from einsmith.importers.mlir.constants import dense_constant
 from einsmith.importers.mlir.operations import Operation, block, listed_types
 from einsmith.importers.mlir.statements import statement
 from einsmith.importers.mlir.tokens import Tokens, after, before, flattened, joined, split
-from einsmith.importers.mlir.types import Type, check_declared, check_operands, read_type
+from einsmith.importers.mlir.types import (
+    Type,
+    check_declared,
+    check_operands,
+    read_number,
+    read_type,
+)
 from einsmith.importers.mlir.values import Extent, Result, Statement, Storage, Value, copying
 from einsmith.importers.refusal import Refusal, Refusals, require
+from einsmith.model import dtypes
+from einsmith.read.data.npy import decoded, npy_bytes
 from einsmith.read.limits import MAX_STATEMENTS
 from einsmith.read.wording import counted, printable
 
@@ -204,6 +212,41 @@ def _constant(operation: Operation) -> Value | Extent:
         require(re.fullmatch(r"\d{1,18}", text), f"the index {printable(text)} is no size")
         return Extent(int(text))
     if text.startswith("dense"):
-        return dense_constant(operation, read_type(operation.result_type))
+        return _dense_constant(operation, read_type(operation.result_type))
     found = literal(operation)
     return Value(Storage(Type(found.dtype), []), found.value, is_writable=False)
+
+
+def _dense_constant(operation: Operation, found: Type) -> Value:
+    tokens = operation.literal
+    shape = [n for n in found.shape if n is not None]
+    dense = len(tokens) == 2 and tokens[0].text == "dense" and len(shape) == len(found.shape)
+    require(dense and found.dtype.kind != "complex", "only dense real constants are supported")
+    storage = Storage(found, [Extent(n) for n in shape])
+    numbers: list[dtypes.Scalar]
+    if packed := re.fullmatch(r'"0x((?:[0-9A-Fa-f]{2})*)"', joined(tokens[1].items)):
+        content = bytes.fromhex(packed[1])
+        whole = len(content) % found.dtype.size == 0 and found.dtype is not dtypes.BOOL
+        require(whole, "its bytes are not supported for this type")
+        numbers = list(decoded(content, found.dtype))
+    else:
+        text = "".join(x.text for x in flattened(tokens[1].items) if x.text != "[")
+        numbers = [read_number(x, found.dtype) for x in text.split(",") if x]
+        is_list = any(x.text == "[" for x in tokens[1].items)
+        fits = not is_list or _has_shape(tokens[1].items, shape)
+        require(fits, f"its elements are not of the shape {shape}")
+    if len(numbers) == 1:
+        return Value(storage, numbers[0].real, is_writable=False)
+    require(len(numbers) == prod(shape), f"it has {len(numbers)} elements for the shape {shape}")
+    storage.content = npy_bytes(shape, found.dtype, numbers)
+    return Value(storage, is_writable=False)
+
+
+def _has_shape(tokens: Tokens, shape: Sequence[int]) -> bool:
+    """Whether they are lists within lists, of these lengths."""
+    if not shape:
+        return all(x.text != "[" for x in tokens)
+    if [x.text for x in tokens] != ["["]:
+        return False
+    parts = split(tokens[0].items)
+    return len(parts) == shape[0] and all(_has_shape(part, shape[1:]) for part in parts)

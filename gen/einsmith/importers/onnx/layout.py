@@ -1,21 +1,31 @@
-"""ONNX's operators that move elements."""
+"""ONNX's operators that move elements, and those that exporters use to work out shapes."""
 
 from collections.abc import Callable, Mapping
 from math import prod
 
 import numpy as np
+from onnx import AttributeProto
 
 from einsmith.importers.graph import maps, moves
 from einsmith.importers.graph.layers import Layer
-from einsmith.importers.graph.tensors import Tensor
+from einsmith.importers.graph.tensors import Tensor, checked_shape
 from einsmith.importers.literals import literal, rounded
 from einsmith.importers.onnx.node import Node
-from einsmith.importers.refusal import require
-from einsmith.model.dtypes import I32, I64
+from einsmith.importers.onnx.tensors import constant
+from einsmith.importers.refusal import Refusal, require
+from einsmith.model.dtypes import F32, I32, I64
+from einsmith.read.data.stored import MAX_ENTRIES
 
 _MAX_REPEATED = 1 << 24  # the extent of an axis that is padded with its own elements
 # ONNX Runtime takes these as no end, whichever way a slice runs.
 _OPEN_ENDS = (2**31 - 1, 2**63 - 1)
+
+_NUMBERS = {
+    "value_float": (AttributeProto.FLOAT, F32),
+    "value_floats": (AttributeProto.FLOATS, F32),
+    "value_int": (AttributeProto.INT, I64),
+    "value_ints": (AttributeProto.INTS, I64),
+}
 
 
 def _reshape(node: Node) -> Tensor:
@@ -99,6 +109,35 @@ def _depth_to_space(node: Node) -> Layer:
     return moves.depth_to_space(node.input(0), node.integer("blocksize", 0), False, blocks_last)
 
 
+def _constant(node: Node) -> Tensor:
+    if (proto := node.attribute("value", AttributeProto.TENSOR)) is not None:
+        return constant(proto, node.folder)
+    for name, (kind, dtype) in _NUMBERS.items():
+        if (numbers := node.attribute(name, kind)) is not None:
+            return Tensor.constant(dtype, numbers)
+    node.check_attributes()
+    raise Refusal("it has no value")
+
+
+def _constant_of_shape(node: Node) -> Tensor:
+    proto = node.attribute("value", AttributeProto.TENSOR)
+    value = Tensor.constant(F32, 0) if proto is None else constant(proto, node.folder)
+    shape = checked_shape(node.input(0).integers("shape"))
+    repeated = np.broadcast_to(value.reshaped([]).values("value"), shape)
+    require(repeated.size <= MAX_ENTRIES, f"it is over the limit of {MAX_ENTRIES:,} elements")
+    return Tensor.constant(value.dtype, repeated)
+
+
+def _shape(node: Node) -> Tensor:
+    return Tensor.constant(
+        I64, node.input(0).shape[node.integer("start", 0) : node.integer("end", None)]
+    )
+
+
+def _concat(node: Node) -> Tensor:
+    return moves.joined(node.every_input(), node.integer("axis", 1))
+
+
 OPERATORS: Mapping[str, Callable[[Node], Layer | Tensor]] = {
     "Identity": lambda node: node.input(0),
     "Reshape": _reshape,
@@ -113,4 +152,8 @@ OPERATORS: Mapping[str, Callable[[Node], Layer | Tensor]] = {
         node.input(0), node.integer("blocksize", 0), False
     ),
     "DepthToSpace": _depth_to_space,
+    "Constant": _constant,
+    "ConstantOfShape": _constant_of_shape,
+    "Shape": _shape,
+    "Concat": _concat,
 }

@@ -13,9 +13,9 @@ from einsmith.importers.graph.model import Graph, Port
 from einsmith.importers.graph.table import write_graph
 from einsmith.importers.graph.tensors import Tensor
 from einsmith.importers.imported import Imported
-from einsmith.importers.onnx import arithmetic, constants, layout, quantised, sliding
+from einsmith.importers.onnx import arithmetic, layout, quantised, sliding
 from einsmith.importers.onnx.node import Node
-from einsmith.importers.onnx.qdq import integer_product
+from einsmith.importers.onnx.quantised import integer_product
 from einsmith.importers.onnx.tensors import blank, constant, declared_type, text, type_of
 from einsmith.importers.refusal import Refusal, Refusals, require
 from einsmith.importers.request import Request
@@ -23,7 +23,7 @@ from einsmith.read.wording import printable, shown
 
 OPERATORS = {
     name: function
-    for module in (arithmetic, constants, layout, quantised, sliding)
+    for module in (arithmetic, layout, quantised, sliding)
     for name, function in module.OPERATORS.items()
 }
 _STANDARD = ("", "ai.onnx")

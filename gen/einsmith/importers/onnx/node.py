@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 
 from onnx import AttributeProto, NodeProto, defs, helper
 
-from einsmith.importers.graph.inputs import HasInputs
 from einsmith.importers.graph.layers import Layer
-from einsmith.importers.graph.model import Graph
+from einsmith.importers.graph.model import Graph, HasInputs
 from einsmith.importers.graph.tensors import Tensor
 from einsmith.importers.onnx.tensors import text
 from einsmith.importers.refusal import Refusal, refuse_unread, require

@@ -10,9 +10,8 @@ from einsmith.importers.graph import maps, products, windows
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.tensors import Stored, Tensor
 from einsmith.importers.refusal import require
-from einsmith.importers.tflite.file import UNSET_TYPE, enum_name
+from einsmith.importers.tflite.file import UNSET_TYPE, Fields, enum_name
 from einsmith.importers.tflite.node import ACTIVATIONS, Node
-from einsmith.importers.tflite.tables import Fields
 from einsmith.model.dtypes import BF16, F16, F32, I8, I16, I32, U8
 
 
@@ -153,11 +152,8 @@ def _conversion(node: Node) -> Layer:
     x, result = node.input(0), node.result
     quantised = x.quantisation and x.dtype in (I8, U8, I16, I32)
     if node.name == "QUANTIZE":
-        sound = (
-            (quantised or x.dtype is F32)
-            and result.quantisation
-            and result.dtype in (I8, U8, I16, I32)
-        )
+        to_integers = result.quantisation and result.dtype in (I8, U8, I16, I32)
+        sound = (quantised or x.dtype is F32) and to_integers
     else:
         sound = (quantised or x.dtype in (F16, BF16)) and result.dtype is F32
     require(

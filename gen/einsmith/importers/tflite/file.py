@@ -1,5 +1,8 @@
-"""The main subgraph of a .tflite file, checked so far that every number in it names something."""
+"""The main subgraph of a .tflite file, with every tensor and operator number checked."""
 
+from __future__ import annotations
+
+import re
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,19 +11,13 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers.number_types import SOffsetTFlags, VOffsetTFlags
+from flatbuffers.table import Table
 
+from einsmith.importers.graph import tensors
 from einsmith.importers.graph.declared import Extents
-from einsmith.importers.graph.tensors import (
-    Buffer,
-    Quantisation,
-    Shape,
-    Stored,
-    Tensor,
-    checked_shape,
-    numpy_dtype,
-)
+from einsmith.importers.graph.tensors import Buffer, Quantisation, Shape, Stored, Tensor
 from einsmith.importers.refusal import Refusal, require
-from einsmith.importers.tflite.tables import Fields, unknown_fields
 from einsmith.model import dtypes
 from einsmith.model.dtypes import BF16, F32
 from einsmith.read.wording import printable, shown
@@ -36,6 +33,8 @@ _DTYPES = {
 }
 UNSET_TYPE = "FLOAT32"  # what an option that names a type reads as when it is left out
 _DAMAGE = (struct.error, IndexError, TypeError, ValueError, OverflowError, AttributeError)
+
+_VTABLE_HEADER = 4  # bytes, before the two for each field
 
 
 def enum_name(enum: type, value: int) -> str:
@@ -82,7 +81,7 @@ class ModelFile:
 
     def shape(self, number: int) -> Shape:
         """The shape that the file stores, which has a placeholder for each open extent."""
-        return checked_shape(_listed(self._tensors[number].shape))
+        return tensors.checked_shape(_listed(self._tensors[number].shape))
 
     def extents(self, number: int) -> Extents | None:
         """The declared shape, or None if the file does not tell it from a scalar's."""
@@ -121,7 +120,7 @@ class ModelFile:
         if not dtype.is_integer or not found or found.scale is None or not any(found.scale):
             return Stored(dtype)
         scales, zero_points = np.asarray(found.scale), _listed(found.zeroPoint) or [0]
-        limits = np.iinfo(numpy_dtype(dtype))
+        limits = np.iinfo(tensors.numpy_dtype(dtype))
         sound = len(zero_points) in (1, len(scales)) and limits.min <= min(zero_points)
         require(sound and max(zero_points) <= limits.max, f"{label} has unsound zero points")
         axis = int(found.quantizedDimension) if len(scales) > 1 else None
@@ -181,10 +180,54 @@ def _unknown_options(content: bytes, model: Any) -> list[list[str]]:
         elif options is None:
             names = [f"table number {operator.builtinOptionsType}"]
         else:
-            names = [f"number {number}" for number in unknown_fields(table, options)]
+            names = [f"number {number}" for number in _unknown_fields(table, options)]
         found.append([f"{name}, which this ai-edge-litert does not know," for name in names])
     return found
 
 
 def _listed(vector: Iterable[int] | None) -> list[int]:
     return [] if vector is None else [int(number) for number in vector]
+
+
+class Fields:
+    """A proxy for one of the schema's tables, which records the fields that are read.
+
+    A field that is set but never read is refused, even one that a later schema adds.
+    """
+
+    def __init__(self, table: Any) -> None:
+        self._table, self._read = table, set[str]()
+
+    def __getattr__(self, name: str) -> Any:
+        self._read.add(name)
+        return getattr(self._table, name)
+
+    def stands_for(self, kind: type) -> bool:
+        return isinstance(self._table, kind)
+
+    def ignore(self, *names: str) -> None:
+        """Accept fields that change nothing."""
+        self._read.update(names)
+
+    def unread(self) -> list[str]:
+        """The schema's names for those that differ from their defaults."""
+        defaults = vars(type(self._table)())
+        return [
+            re.sub("[A-Z]", r"_\g<0>", name).lower()
+            for name, value in vars(self._table).items()
+            if name not in self._read and _is_set(value, defaults[name])
+        ]
+
+
+def _is_set(value: Any, default: Any) -> bool:
+    if hasattr(value, "__len__"):
+        return len(value) > 0
+    return bool(value != default)
+
+
+def _unknown_fields(stored: Table, unpacked: Any) -> list[int]:
+    """The numbers of the fields that a file sets, and that the installed schema does not have."""
+    vtable = stored.Pos - stored.Get(SOffsetTFlags, stored.Pos)
+    count = (stored.Get(VOffsetTFlags, vtable) - _VTABLE_HEADER) // 2
+    later = range(len(vars(unpacked)), count)
+    return [number for number in later if stored.Offset(_VTABLE_HEADER + 2 * number)]

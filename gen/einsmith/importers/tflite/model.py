@@ -2,13 +2,8 @@
 
 from contextlib import suppress
 
-from einsmith.importers.graph.declared import (
-    Declared,
-    Extents,
-    fixed_shape,
-    named_extents,
-    symbol_values,
-)
+from einsmith.importers.graph import declared
+from einsmith.importers.graph.declared import Declared, Extents, fixed_shape
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.model import Graph, Port
 from einsmith.importers.graph.table import write_graph
@@ -50,13 +45,13 @@ class _Reader:
         for place in range(len(file.inputs)):
             with suppress(Refusal):  # which add_input reports
                 shapes.append(self._input_extents(place))
-        self.symbols = symbol_values(shapes, request)
+        self.symbols = declared.symbol_values(shapes, request)
         self.is_resized = False  # whether an input has another shape than the file stores for it
         # By number. None for a tensor of which a refusal has left nothing known.
         self.known: dict[int, Tensor | None] = {}
 
     def _input_extents(self, place: int) -> Extents:
-        return named_extents(place, self.file.input_extents(self.file.inputs[place]))
+        return declared.named_extents(place, self.file.input_extents(self.file.inputs[place]))
 
     def add_input(self, place: int, number: int) -> None:
         """Of its open extents, only the batch size defaults to the one that the file stores."""
@@ -89,8 +84,8 @@ class _Reader:
         unread = operator.options.unread() if operator.options else []
         refuse_unread("option", unread + operator.unread)
         node.check_inputs()
-        declared = Declared(stored.dtype, self._declared_extents(output))
-        require(declared.admits(result, {}), declared.contradiction("its result", result))
+        stated = Declared(stored.dtype, self._declared_extents(output))
+        require(stated.admits(result, {}), stated.contradiction("its result", result))
         self.known[output] = Tensor(result.buffer, result.shape, stored.quantisation)
 
     def _declared_extents(self, number: int) -> Extents | None:

@@ -5,13 +5,12 @@ from math import inf
 
 from ai_edge_litert import schema_py_generated as schema
 
-from einsmith.importers.graph.inputs import HasInputs
 from einsmith.importers.graph.layers import Layer
 from einsmith.importers.graph.maps import clamped
+from einsmith.importers.graph.model import HasInputs
 from einsmith.importers.graph.tensors import Stored, Tensor
 from einsmith.importers.refusal import require
-from einsmith.importers.tflite.file import enum_name
-from einsmith.importers.tflite.tables import Fields
+from einsmith.importers.tflite.file import Fields, enum_name
 from einsmith.model.dtypes import I8, U8
 
 ACTIVATIONS = {

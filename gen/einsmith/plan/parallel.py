@@ -1,4 +1,4 @@
-"""Share a problem among threads, in chunks that its sizes alone decide."""
+"""Threads: a parallel loop over chunks of one letter. The sizes alone decide the chunks."""
 
 from dataclasses import dataclass
 
@@ -8,46 +8,40 @@ from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import roles
-from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Block, Deferred, Invoke, Let, Loop, Routine, Scope, Test
 from einsmith.plan.machine import heuristics
+from einsmith.plan.machine.solver import Solver
 
 
-def plan(problem: Problem, name: str, solve: Solve) -> Schedule:
-    """`name` is for the routine that does one chunk."""
-    found = roles(problem)
-    letters, grain = problem.free, heuristics.CHUNK_ROWS
-    if found and driver.is_large(problem, found):
-        letters, grain = [x for x in letters if x not in (found.m, found.n)], 1
-        if not letters and problem.resumable:
+def plan(problem: Problem, name: str, solve: Solver) -> Schedule:
+    """Share a problem among threads, if that pays. `name` is for the routine of one chunk."""
+    gemm, letters, grain = roles(problem), problem.free, heuristics.CHUNK_ROWS
+    if gemm and driver.is_large(problem, gemm):
+        batch = [x for x in letters if x not in (gemm.m, gemm.n)]
+        if not batch and problem.resumable:  # the GEMM driver has a parallel loop of its own
             return solve(problem)
-        letters, grain = (letters, grain) if letters else ([found.m], heuristics.CHUNK_GEMM_ROWS)
-    total = product(problem.extents.values())
-    if (
-        not letters
-        or problem.output.indexing.serial
-        or (isinstance(total, int) and total < heuristics.PARALLEL_TERMS)
-    ):
+        letters, grain = (batch, 1) if batch else ([gemm.m], heuristics.CHUNK_GEMM_ROWS)
+    if not letters or problem.output.indexing.serial or _too_few(product(problem.extents.values())):
         return solve(problem)
     letter = max(letters, key=lambda x: min(problem.typical([x]), 4 * heuristics.CHUNK_ROWS))
-    if problem.output.runs_along(letter) and not any(
-        view.runs_along(x)
-        for view in problem.inputs
-        for x in problem.summed
-        if letter in view.strides
-    ):
+    moving = [view for view in problem.inputs if letter in view.strides]
+    by_dot_products = any(view.runs_along(x) for view in moving for x in problem.summed)
+    long_rows = problem.typical(set(problem.free) - {letter}) >= 4 * heuristics.CHUNK_COLUMNS
+    if problem.output.runs_along(letter) and not by_dot_products:
         grain = heuristics.CHUNK_COLUMNS
-    elif (
-        grain == heuristics.CHUNK_ROWS
-        and problem.typical(set(problem.free) - {letter}) >= 4 * heuristics.CHUNK_COLUMNS
-    ):
+    elif grain == heuristics.CHUNK_ROWS and long_rows:
         grain = 1
-    each = product(e for x, e in problem.extents.items() if x != letter)
-    chunks = Chunks(name, letter, problem.extents[letter], grain, each, problem.fresh("chunk"))
+    terms = product(e for x, e in problem.extents.items() if x != letter)
+    chunks = Chunks(name, letter, problem.extents[letter], grain, terms, problem.fresh("chunk"))
     part = problem.part(letter, variable(chunks.start), variable(chunks.length))
     inner = solve(part)
     views = [x for view in problem.views for x in (*view.indexing.indices, view) if has_memory(x)]
     return chunks.schedule(inner, views, {problem.output.pointer}, part.variables())
+
+
+def _too_few(terms: Number) -> bool:
+    return isinstance(terms, int) and terms < heuristics.PARALLEL_TERMS
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,7 @@ class Chunks:
     letter: str
     extent: Number
     grain: int
-    each: Number  # terms for one index of the letter; never 0
+    terms: Number  # of work, for one index of the letter; never 0
     start: str  # the routine's parameter for where its chunk starts
 
     @property
@@ -67,8 +61,8 @@ class Chunks:
 
     @property
     def is_trifling(self) -> bool:
-        total = self.extent * self.each
-        return isinstance(total, int) and total < heuristics.PARALLEL_TERMS
+        """True if the work is known to be too little to repay threads."""
+        return _too_few(self.extent * self.terms)
 
     def schedule(
         self, inner: Schedule, views: list[View], written: set[str], numbers: set[str]
@@ -87,34 +81,24 @@ class _ParallelLoop(Deferred):
     numbers: set[str]
 
     def outline(self) -> Block:
-        chunks, views, written = self.chunks, self.views, self.written
+        chunks, written = self.chunks, frozenset(self.written)
         start, length, extent, grain = chunks.start, chunks.length, chunks.extent, chunks.grain
-        names = sorted(self.numbers | {start, length})
-        pointers = sorted(
-            {v.pointer: v.dtype for v in views}.items(), key=lambda p: p[0] in written
-        )
-        note = f"One thread's chunk along {chunks.letter}."
-        *inputs, output = pointers
-        routine = Routine(
-            chunks.name,
-            tuple(inputs),
-            output,
-            tuple(names),
-            self.inner.steps(),
-            note,
-            frozenset(written),
-        )
+        names = tuple(sorted(self.numbers | {start, length}))
+        dtypes = {view.pointer: view.dtype for view in self.views}
+        pointers = tuple(sorted(dtypes.items(), key=lambda p: p[0] in written))
+        body, note = self.inner.steps(), f"One thread's chunk along {chunks.letter}."
+        routine = Routine(chunks.name, pointers[:-1], pointers[-1], names, body, note, written)
         passed = tuple(View(pointer, dtype, {}) for pointer, dtype in pointers)
 
         def run(first: Number, count: Number) -> Block:
             given = {start: first, length: count}
             return (Invoke(routine, passed, tuple(given.get(x, variable(x)) for x in names)),)
 
-        # Enough work to be worth a call, and no more chunks than keep every thread busy.
+        # A chunk has enough work to be worth a call, and there are at most MOST_CHUNKS.
         setup: Block = ()
         size: Number = grain
         for let in (
-            Let(f"{start}_grains", "quotient", heuristics.CHUNK_TERMS, grain * chunks.each),
+            Let(f"{start}_grains", "quotient", heuristics.CHUNK_TERMS, grain * chunks.terms),
             Let(f"{start}_share", "quotient", extent, heuristics.MOST_CHUNKS * grain),
         ):
             if isinstance(let.left, int) and isinstance(let.right, int):
@@ -124,7 +108,7 @@ class _ParallelLoop(Deferred):
         clamp = Let(length, "smaller", extent - variable(start), size)
         loop = Loop(start, 0, extent, size, (clamp, *run(variable(start), variable(length))), True)
         worthwhile = [
-            Test("product_reaches", extent * chunks.each, heuristics.PARALLEL_TERMS),
+            Test("product_reaches", extent * chunks.terms, heuristics.PARALLEL_TERMS),
             Test("at_least", extent, size + 1),
         ]
         return (Scope(setup + branch(worthwhile, (loop,), run(0, extent))),)

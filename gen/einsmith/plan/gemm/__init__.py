@@ -1,1 +1,8 @@
-"""Pack-and-block GEMM: large products, convolutions, prepacked weights and quantised layers."""
+"""Matrix products whose operands are packed and blocked for the caches, as in BLIS.
+
+driver        products of large or run-time size, by the GEMM driver
+microkernels  the micro-kernels and packing routines that all of a library's drivers share
+convolution   products whose m or k spans several letters
+prepacked     products with a dense constant, which is packed at build time
+quantised/    8- and 16-bit activations times constant weights
+"""

@@ -1,7 +1,7 @@
-"""Products whose rows or sums span several letters, as a convolution's do.
+"""Implicit GEMM: products whose m or k spans several letters, as a convolution's do.
 
-A driver would pack the second input again for each index of the extra letters. Here one narrow
-panel of it is packed, stays in the first-level cache, and serves all the rows.
+The GEMM driver would pack b again for each index of the extra letters. Here one micro-panel of b
+is packed at a time, stays in the first-level cache, and serves all the rows.
 """
 
 from collections.abc import Iterator
@@ -22,82 +22,70 @@ from einsmith.plan.transform.blocking import blocked, staged
 
 
 def applies(problem: Problem, machine: Machine) -> bool:
-    found = roles(problem)
-    if problem.scratch < heuristics.LEAST_GEMM_SCRATCH:
+    gemm = roles(problem)
+    if problem.scratch < heuristics.LEAST_GEMM_SCRATCH or isinstance(problem.work, KPack):
         return False
-    if not (found and machine.vectors(problem)) or isinstance(problem.work, KPack):
+    if not (gemm and (vectors := machine.vectors(problem))):
         return False
-    rows, b = _rows(problem, found), problem.inputs[found.b]
+    rows, b = _rows(problem, gemm), problem.inputs[gemm.b]
     several = len(rows) > 1 or len(problem.summed) > 1
-    fixed = all(isinstance(problem.extents[x], int) for x in (found.n, *problem.summed))
-    by_driver = problem.threads and len(rows) == 1  # which then has nothing else to share out
-    if not (several and fixed) or by_driver or problem.typical(rows) < heuristics.PANEL_LEAST_ROWS:
+    fixed = all(isinstance(problem.extents[x], int) for x in (gemm.n, *problem.summed))
+    by_driver = problem.threads and len(rows) == 1  # only the driver can then use the threads
+    tall = problem.typical(rows) >= heuristics.PANEL_LEAST_ROWS
+    wide = problem.typical([gemm.n]) >= vectors[0].lanes
+    if by_driver or not (several and fixed and tall and wide):
         return False
-    if problem.typical([found.n]) < machine.vectors(problem)[0].lanes:
-        return False
-    size = problem.typical(x for x in (found.n, *problem.summed) if x in b.strides)
-    return size * problem.work.size > problem.scratch or driver.is_large(problem, found)
+    size = problem.typical(x for x in (gemm.n, *problem.summed) if x in b.strides)
+    return size * problem.work.size > problem.scratch or driver.is_large(problem, gemm)
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
-    """Wider panels suit an image whose rows are too short for tall tiles."""
-    found, narrow = roles(problem), max(2, solve.machine.target.registers // 8)
-    assert found
-    for vectors in (narrow, narrow * 3 // 2):
-        yield _Panels(solve.machine, found, vectors, solve).plan(problem)
+    """Two widths of micro-panel. The wider suits an image with rows too short for tall tiles."""
+    gemm, usual = roles(problem), max(2, solve.machine.target.registers // 8)
+    assert gemm
+    for vectors in (usual, usual * 3 // 2):
+        yield _Planner(gemm, vectors, solve).plan(problem)
 
 
-def _rows(problem: Problem, found: Roles) -> list[str]:
-    return [x for x in problem.free if x not in problem.inputs[found.b].strides]
+def _rows(problem: Problem, gemm: Roles) -> list[str]:
+    """The letters that together make up m."""
+    return [x for x in problem.free if x not in problem.inputs[gemm.b].strides]
 
 
 @dataclass(frozen=True)
-class _Panels:
-    machine: Machine
-    found: Roles
-    vectors: int  # across a panel
+class _Planner:
+    gemm: Roles
+    vectors: int  # across a micro-panel
     solve: Solver
 
     def plan(self, problem: Problem) -> Schedule:
-        found, vector = self.found, self.machine.vectors(problem)[0]
-        if not problem.summed or len(problem.inputs) < 2:  # the pass that finishes staged sums
+        """Block one letter after another, until what is left of b is one micro-panel."""
+        n, vector = self.gemm.n, self.solve.machine.vectors(problem)[0]
+        if not problem.summed or len(problem.inputs) < 2:  # the pass of a separate epilogue
             return self.solve(problem)
-        rows, lane = _rows(problem, found), found.n
-        if batch := [x for x in problem.free if x not in (*rows, lane) and problem.bound(x) != 1]:
+        rows, columns = _rows(problem, self.gemm), problem.typical([n])
+        if batch := [x for x in problem.free if x not in (*rows, n) and problem.bound(x) != 1]:
             return each(problem, batch[0], self.plan)
-        width = min(vector.lanes * self.vectors, problem.typical([lane]))
-        room = problem.scratch * 3 // 4 // (ceil_div(width, vector.lanes) * vector.width)
-        deep = [x for x in problem.summed if problem.bound(x) != 1]
-        if problem.typical(deep) > room and not problem.resumable:
+        nr = min(vector.lanes * self.vectors, columns)
+        kc = problem.scratch * 3 // 4 // (ceil_div(nr, vector.lanes) * vector.width)
+        k = [x for x in problem.summed if problem.bound(x) != 1]
+        if problem.typical(k) > kc and not problem.resumable:
             return staged(problem, self.plan)
-        if outer := self._far_rows(problem, rows):
-            return blocked(problem, *outer, self.plan)
-        if problem.typical([lane]) > width:
-            return self._across(problem, width)
-        if problem.typical(deep) > room:
-            extent, most = problem.typical(deep[:1]), max(1, room // problem.typical(deep[1:]))
-            return blocked(problem, deep[0], ceil_div(extent, ceil_div(extent, most)), self.plan)
-        packing = Packing((found.b,), (*problem.summed, lane), lane, vector, None)
+        for place, letter in enumerate(rows):  # blocks of a, cached from one panel to the next
+            size = ceil_div(heuristics.PANEL_AMPLE_ROWS, problem.typical(rows[place + 1 :]))
+            if problem.capacity([letter]) > 2 * size:
+                return blocked(problem, letter, size, self.plan)
+        if columns > nr:
+            left = columns % nr
+            main = blocked(problem.part(n, 0, columns - left), n, nr, self.plan)
+            if not left:
+                return main
+            return in_turn([main, self.plan(problem.part(n, columns - left, left))], main)
+        if problem.typical(k) > kc:
+            extent, most = problem.typical(k[:1]), max(1, kc // problem.typical(k[1:]))
+            return blocked(problem, k[0], ceil_div(extent, ceil_div(extent, most)), self.plan)
+        packing = Packing((self.gemm.b,), (*problem.summed, n), n, vector, None)
         inner = self.solve.tiled(packing.views(problem))
         cycles = inner.cycles + packing.cycles(problem, self.solve)
         body = packing.around(problem, self.solve, lambda _: (inner,))
         return Schedule("packed panel", {}, (inner,), cycles, body)
-
-    def _across(self, problem: Problem, width: int) -> Schedule:
-        """Panels of just this width, and then one for what is left."""
-        lane, extent = self.found.n, problem.typical([self.found.n])
-        left = extent % width
-        main = blocked(problem.part(lane, 0, extent - left), lane, width, self.plan)
-        if not left:
-            return main
-        rest = self.plan(problem.part(lane, extent - left, left))
-        return in_turn([main, rest], main)
-
-    @staticmethod
-    def _far_rows(problem: Problem, rows: list[str]) -> tuple[str, int] | None:
-        """A block of rows, so that they stay in the cache from one panel to the next."""
-        for place, letter in enumerate(rows):
-            size = ceil_div(heuristics.PANEL_AMPLE_ROWS, problem.typical(rows[place + 1 :]))
-            if problem.capacity([letter]) > 2 * size:
-                return letter, size
-        return None

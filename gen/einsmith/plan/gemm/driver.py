@@ -1,7 +1,7 @@
-"""Products of large or run-time size: strips of tiles that all kernels share, and cache blocks.
+"""The GEMM driver: cache blocks and packing around shared micro-kernels, for any sizes.
 
-Every path sums an element's terms in order within blocks that depend on the depth alone, so
-neither packing, a failed allocation nor the number of threads changes a bit of the result.
+Every path sums an element's terms in order, within blocks that depend on k alone. So neither
+packing, a failed allocation nor the number of threads changes a bit of the result.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,19 +23,19 @@ from einsmith.plan.microkernel import dot_product
 from einsmith.plan.transform import blocking
 from einsmith.targets.target import SCRATCH_BYTES
 
+FastPath = tuple[list[Test], Callable[[], Block]]  # tests on the sizes, and what to do if they hold
 
-def is_large(problem: Problem, found: Roles) -> bool:
-    """Whether tiles cut to the problem's own sizes would lose the cache or be too many to build."""
+
+def is_large(problem: Problem, gemm: Roles) -> bool:
+    """True if micro-kernels made for its own sizes would overflow the cache or be too many."""
     if problem.scratch < heuristics.LEAST_GEMM_SCRATCH:
         return False
-    room = SCRATCH_BYTES // problem.work.size
-    m, n, k = (problem.capacity([x]) for x in (found.m, found.n, found.k))
-    fixed_m, fixed_n, fixed_k = (
-        isinstance(problem.extents[x], int) for x in (found.m, found.n, found.k)
-    )
-    a, b = problem.inputs[found.a], problem.inputs[found.b]
+    room, letters = SCRATCH_BYTES // problem.work.size, (gemm.m, gemm.n, gemm.k)
+    m, n, k = (problem.capacity([x]) for x in letters)
+    fixed_m, fixed_n, fixed_k = (isinstance(problem.extents[x], int) for x in letters)
+    a, b = problem.inputs[gemm.a], problem.inputs[gemm.b]
     plain_a = same_bits(a.dtype, problem.work) and a.partner is None
-    plain_b = same_bits(b.dtype, problem.work) and b.partner is None and b.runs_along(found.n)
+    plain_b = same_bits(b.dtype, problem.work) and b.partner is None and b.runs_along(gemm.n)
     if fixed_m and fixed_n and (min(m, n) <= 3 or m * n <= heuristics.FIXED_GEMM_OUTPUTS):
         return False
     if not (fixed_k and (plain_a or (fixed_m and m * k <= room))):
@@ -46,215 +46,166 @@ def is_large(problem: Problem, found: Roles) -> bool:
 
 
 def applies(problem: Problem, _: Machine) -> bool:
-    found = roles(problem)
-    return found is not None and is_large(problem, found)
+    gemm = roles(problem)
+    return gemm is not None and is_large(problem, gemm)
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
-    found = roles(problem)
-    assert found
+    gemm = roles(problem)
+    assert gemm
     if not problem.resumable:
-        yield blocking.staged(problem, solve, heuristics.DEFAULT_BLOCK)  # squares pack the least
-    elif extra := [x for x in problem.summed if x != found.k]:
+        # Square blocks of the output need the least packing.
+        yield blocking.staged(problem, solve, heuristics.DEFAULT_BLOCK)
+    elif extra := [x for x in problem.summed if x != gemm.k]:
         yield blocking.blocked(problem, extra[0], 1, solve)
     else:
-        yield _schedule(problem, solve.tiled, found)
-    if (
-        min(problem.capacity([found.m]), problem.capacity([found.n]))
-        <= solve.machine.cpu.dot_gemm_rows
-    ):
+        yield _schedule(problem, solve.tiled, gemm)
+    if min(problem.capacity([x]) for x in (gemm.m, gemm.n)) <= solve.machine.cpu.dot_gemm_rows:
         yield from dot_product.candidates(problem, solve)
 
 
-def _schedule(problem: Problem, solve: Solver, found: Roles) -> Schedule:
-    """For a resumable problem whose only summed letter is `found.k`."""
-    machine = solve.machine
-    if found.a and isinstance(problem.work, KPack):  # whose word tells a from b
+def _schedule(problem: Problem, solve: Solver, gemm: Roles) -> Schedule:
+    """For a resumable problem whose only summed letter is `gemm.k`."""
+    if gemm.a and isinstance(problem.work, KPack):  # its instruction does not commute
         problem = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
-        found = replace(found, a=0, b=1)
-    shared = SharedKernels(problem, machine, solve)
-    outer = [x for x in problem.free if x not in (found.m, found.n)]
-    vectors = ceil_div(problem.typical([found.n]), shared.vector.lanes)
-    terms = problem.typical([found.m, found.k]) * vectors
-    packing = problem.typical([found.k]) * vectors * 4
-    cycles = (1.2 * terms / machine.target.arithmetic_ports + packing + 60) * problem.typical(outer)
-    chosen = parameters(
-        vector=str(shared.vector),
-        along=found.n,
-        panel_vectors=shared.widest,
-        sum=found.k,
-        kc=machine.cpu.kc,
-    )
-    body = nest(problem, outer, lambda here: (_Caller(here, shared, found),))
+        gemm = replace(gemm, a=0, b=1)
+    machine, kernels = solve.machine, SharedKernels(problem, solve)
+    batch = [x for x in problem.free if x not in (gemm.m, gemm.n)]
+    vectors = ceil_div(problem.typical([gemm.n]), kernels.vector.lanes)
+    madds = problem.typical([gemm.m, gemm.k]) * vectors
+    packing = problem.typical([gemm.k]) * vectors * 4
+    cycles = (1.2 * madds / machine.target.arithmetic_ports + packing + 60) * problem.typical(batch)
+    chosen = parameters(vector=str(kernels.vector), along=gemm.n, panel_vectors=kernels.widest)
+    chosen |= parameters(sum=gemm.k, kc=machine.cpu.kc)
+    body = nest(problem, batch, lambda here: (_Call(here, kernels, gemm),))
     return Schedule("GEMM driver", chosen, (), cycles, body)
 
 
 @dataclass(frozen=True)
-class _Caller(Deferred):
-    """Calls the shared routines for one product."""
+class _Call(Deferred):
+    """The call for one product: of a micro-kernel if its sizes allow, or else of the driver."""
 
     problem: Problem
-    shared: SharedKernels
-    found: Roles
+    kernels: SharedKernels
+    gemm: Roles
+
+    def outline(self) -> Block:
+        def first_of(paths: Iterator[FastPath]) -> Block:
+            if path := next(paths, None):
+                return lazy_branch(*path, lambda: first_of(paths))
+            return self._invoke(self._driver())
+
+        return first_of(self._fast_paths())
 
     @property
-    def views(self) -> tuple[View, View, View]:
-        return (
-            self.problem.inputs[self.found.a],
-            self.problem.inputs[self.found.b],
-            self.problem.output,
-        )
+    def _views(self) -> tuple[View, View, View]:
+        inputs = self.problem.inputs
+        return inputs[self.gemm.a], inputs[self.gemm.b], self.problem.output
 
     @property
-    def numbers(self) -> dict[str, Number]:
-        (a, b, out), found, extents = self.views, self.found, self.problem.extents
-        a_k, b_k = (v.strides[found.k] if v.partner is None else v.partner for v in (a, b))
+    def _numbers(self) -> dict[str, Number]:
+        """The arguments of the shared routines, by name. `a_k` is the stride of a along k."""
+        (a, b, out), gemm, extents = self._views, self.gemm, self.problem.extents
+        a_k, b_k = (v.strides[gemm.k] if v.partner is None else v.partner for v in (a, b))
         return {
-            "m": extents[found.m], "n": extents[found.n], "k": extents[found.k],
-            "a_m": a.strides[found.m], "a_k": a_k, "b_k": b_k, "b_n": b.strides[found.n],
-            "out_m": out.strides[found.m], "accumulate": self.problem.accumulate,
+            "m": extents[gemm.m], "n": extents[gemm.n], "k": extents[gemm.k],
+            "a_m": a.strides[gemm.m], "a_k": a_k, "b_k": b_k, "b_n": b.strides[gemm.n],
+            "out_m": out.strides[gemm.m], "accumulate": self.problem.accumulate,
         }  # fmt: skip
 
-    def invoke(self, routine: Routine) -> Block:
-        return (Invoke(routine, self.views, tuple(self.numbers[x] for x in routine.numbers)),)
+    def _is_plain(self, view: View) -> bool:
+        """True if a micro-kernel can read its elements without converting them."""
+        return view.dtype == self.problem.work and not view.cast
 
-    def at_most(self, **limits: int) -> list[Test]:
-        return [Test("at_least", limit, self.numbers[name]) for name, limit in limits.items()]
+    def _invoke(self, routine: Routine) -> Block:
+        return (Invoke(routine, self._views, tuple(self._numbers[x] for x in routine.numbers)),)
 
-    def ones(self, *names: str) -> list[Test]:
-        return [Test("equal", self.numbers[name], 1) for name in names]
+    def _at_most(self, **most: int) -> list[Test]:
+        return [Test("at_least", value, self._numbers[name]) for name, value in most.items()]
 
-    def by_width(self, routine: Callable[[int], Routine], widest: int, width: int = 1) -> Block:
-        """The routine for as many vectors as the columns take."""
-        fits = self.at_most(n=width * self.shared.vector.lanes) if width < widest else []
-        return lazy_branch(
-            fits,
-            lambda: self.invoke(routine(width)),
-            lambda: self.by_width(routine, widest, width + 1),
-        )
+    def _are_one(self, *names: str) -> list[Test]:
+        return [Test("equal", self._numbers[name], 1) for name in names]
 
-    def few_strips(self) -> Block:
-        """Strip after strip, cut as the driver would cut them."""
-        shared, lane = self.shared, self.found.n
-        lanes, counter = shared.vector.lanes, self.problem.fresh(f"i_{lane}")
-        across = shared.widest * lanes
+    def _columns(self, start: Number, count: Number) -> "_Call":
+        return replace(self, problem=self.problem.part(self.gemm.n, start, count))
 
-        columns = partial(self.columns, variable(counter))
-
-        widths = (shared.widest, shared.widest - 1)
-        bodies = tuple((w * lanes, columns(w * lanes).invoke(shared.strip(w))) for w in widths)
-        rest = columns(self.numbers["n"] - variable(counter)).by_width(shared.strip, shared.widest)
-        return (
-            SplitLoop(counter, self.numbers["n"], bodies, rest, (across + lanes + 1, across + 1)),
-        )
-
-    def one_row(self) -> Block:
-        """Wide strips as far as they go, then the rest as for any number of rows."""
-        across, name = (
-            self.shared.machine.cpu.gemv_vectors * self.shared.vector.lanes,
-            self.problem.fresh("strips"),
-        )
-        whole, n = variable(name) * across, self.numbers["n"]
-        first, rest = (self.columns(*span) for span in ((0, whole), (whole, n - whole)))
-        return (
-            Let(name, "quotient", n, across),
-            *first.invoke(self.shared.one_row()),
-            *rest.few_strips(),
-        )
-
-    def columns(self, start: Number, count: Number) -> "_Caller":
-        return replace(self, problem=self.problem.part(self.found.n, start, count))
-
-    def shortcuts(self) -> Iterator[tuple[list[Test], Callable[[], Block]]]:
-        """The sizes that do better without the driver, and what to do for them."""
-        shared, numbers = self.shared, self.numbers
-        m, n, k, flag = (numbers[name] for name in ("m", "n", "k", "accumulate"))
-        lanes, widest = shared.vector.lanes, shared.widest
-        if not all(_is_plain(view, self.problem) for view in self.views[:2]):
+    def _fast_paths(self) -> Iterator[FastPath]:
+        """The sizes that do better with no packing or blocking, in the order they are tested."""
+        kernels, numbers, threads = self.kernels, self._numbers, self.problem.threads
+        m, n, k, accumulate = (numbers[name] for name in ("m", "n", "k", "accumulate"))
+        lanes, widest, cpu = kernels.vector.lanes, kernels.widest, kernels.machine.cpu
+        if not all(map(self._is_plain, self._views[:2])):
             return
-        if shared.is_common and not self.problem.threads:
+        unit_b = self._are_one("b_n")
+        if kernels.is_common and not threads:
             transposed = (numbers["a_m"], numbers["a_k"]) == (1, m)
             dense_a = transposed or (numbers["a_m"], numbers["a_k"]) == (k, 1)
             dense_rest = (numbers["b_k"], numbers["b_n"], numbers["out_m"]) == (n, 1, n)
-            if dense_a and dense_rest and isinstance(flag, int):
-                small = partial(shared.small, transposed=transposed, accumulate=flag)
-                yield (
-                    self.at_most(n=2 * lanes, k=self.shared.machine.cpu.small_gemm_k),
-                    lambda: self.by_width(small, 2),
-                )
+            if dense_a and dense_rest and isinstance(accumulate, int):
+                small = partial(kernels.small, transposed=transposed, accumulate=accumulate)
+                is_small = self._at_most(n=2 * lanes, k=cpu.small_gemm_k)
+                yield is_small, lambda: self._by_width(small, 2)
             if not self.problem.ordered:
-                column = self.ones("n", "a_k", "b_k", "out_m")
-                yield column, lambda: self.invoke(shared.one_column())
-            wide = [Test("at_least", n, self.shared.machine.cpu.gemv_vectors * lanes)]
-            yield self.ones("m", "b_n") + wide, self.one_row
-        if not self.problem.threads:
-            narrow = self.at_most(n=widest * lanes, k=self.shared.machine.cpu.kc) + self.ones("b_n")
-            yield narrow, lambda: self.by_width(shared.strip, widest)
-        if shared.is_common:
-            yield (
-                self.at_most(
-                    m=self.shared.machine.cpu.unblocked_gemm_size,
-                    n=self.shared.machine.cpu.unblocked_gemm_size,
-                    k=self.shared.machine.cpu.unblocked_gemm_size,
-                )
-                + self.ones("b_n"),
-                self.few_strips,
-            )
+                is_matvec = self._are_one("n", "a_k", "b_k", "out_m")
+                yield is_matvec, lambda: self._invoke(kernels.matvec())
+            is_wide = Test("at_least", n, cpu.gemv_vectors * lanes)
+            yield [*self._are_one("m"), *unit_b, is_wide], self._vecmat
+        if not threads:
+            is_one_panel = self._at_most(n=widest * lanes, k=cpu.kc) + unit_b
+            yield is_one_panel, lambda: self._by_width(kernels.micro_panel, widest)
+        if kernels.is_common:
+            size = cpu.unblocked_gemm_size
+            yield self._at_most(m=size, n=size, k=size) + unit_b, self._unblocked
 
-    def outline(self) -> Block:
-        def first_of(choices: Iterator[tuple[list[Test], Callable[[], Block]]]) -> Block:
-            if choice := next(choices, None):
-                return lazy_branch(*choice, lambda: first_of(choices))
-            return self.invoke(_driver(self.problem, self.shared, self.found, tuple(self.numbers)))
+    def _by_width(self, routine: Callable[[int], Routine], widest: int, width: int = 1) -> Block:
+        """Call the routine for the fewest vectors that hold the n columns."""
+        fits = self._at_most(n=width * self.kernels.vector.lanes) if width < widest else []
+        wider = partial(self._by_width, routine, widest, width + 1)
+        return lazy_branch(fits, lambda: self._invoke(routine(width)), wider)
 
-        return first_of(self.shortcuts())
+    def _unblocked(self) -> Block:
+        """One micro-panel after another, of the widths that the driver would give them."""
+        lanes, widest, n = self.kernels.vector.lanes, self.kernels.widest, self._numbers["n"]
+        counter, panel = self.problem.fresh(f"i_{self.gemm.n}"), self.kernels.micro_panel
+        columns, nr = partial(self._columns, variable(counter)), widest * lanes
+        widths = (widest, widest - 1)
+        bodies = tuple((w * lanes, columns(w * lanes)._invoke(panel(w))) for w in widths)
+        rest = columns(n - variable(counter))._by_width(panel, widest)
+        return (SplitLoop(counter, n, bodies, rest, (nr + lanes + 1, nr + 1)),)
 
+    def _vecmat(self) -> Block:
+        """For m = 1: wide micro-panels as far as they go, and then ordinary ones."""
+        nr = self.kernels.machine.cpu.gemv_vectors * self.kernels.vector.lanes
+        count, n = self.problem.fresh("strips"), self._numbers["n"]
+        covered = variable(count) * nr
+        wide = self._columns(0, covered)._invoke(self.kernels.vecmat())
+        rest = self._columns(covered, n - covered)._unblocked()
+        return (Let(count, "quotient", n, nr), *wide, *rest)
 
-def _is_plain(view: View, problem: Problem) -> bool:
-    return view.dtype == problem.work and not view.cast
+    def _driver(self) -> Routine:
+        problem, kernels, gemm, (a, b, _) = self.problem, self.kernels, self.gemm, self._views
+        cpu, size, lanes = kernels.machine.cpu, problem.work.size, kernels.vector.lanes
+        in_place = self._is_plain(a) and a.strides[gemm.k] == 1
+        pack_a = None if in_place else kernels.packer(a, gemm.m, gemm.k, "a")
+        pack_b = kernels.packer(b, gemm.n, gemm.k, "b")
+        extents = (problem.extents[x] for x in (gemm.m, gemm.n))
+        vast = all(isinstance(extent, int) and extent >= cpu.vast_gemm_size for extent in extents)
+        nr, mc, room = kernels.widest * lanes, cpu.mc if pack_a else 0, problem.scratch // size
+        kc, stack = cpu.kc, max(room, cpu.kc * nr)
+        if tight := problem.scratch < SCRATCH_BYTES:  # packed a and packed b then share that much
+            kc = min(kc, room // (nr + mc))
+            stack = room - mc * kc
+        heap = cpu.packed_b_bytes // size if kernels.machine.heap else 0
+        parallel_madds = cpu.parallel_gemm_madds if problem.threads else 0
 
+        def make(name: str) -> Routine:
+            panels = tuple(kernels.micro_panel(w, vast) for w in range(1, kernels.widest + 1))
+            packing = (self._is_plain(a), self._is_plain(b), problem.work, pack_a, pack_b)
+            driver = Driver(*packing, panels, lanes, cpu.mc, kc, stack, heap, parallel_madds)
+            inputs, output = (("a", a.dtype), ("b", b.dtype)), ("out", problem.accumulator)
+            note = "A product of any size, in blocks that suit the caches."
+            return Routine(name, inputs, output, tuple(self._numbers), (driver,), note)
 
-def _driver(
-    problem: Problem, shared: SharedKernels, found: Roles, numbers: tuple[str, ...]
-) -> Routine:
-    a, b = problem.inputs[found.a], problem.inputs[found.b]
-    in_place = _is_plain(a, problem) and a.strides[found.k] == 1
-    pack_a = None if in_place else shared.packer(a, found.m, found.k, "a")
-    pack_b = shared.packer(b, found.n, found.k, "b")
-    size, lanes = problem.work.size, shared.vector.lanes
-    extents = (problem.extents[x] for x in (found.m, found.n))
-    vast = all(
-        isinstance(extent, int) and extent >= shared.machine.cpu.vast_gemm_size
-        for extent in extents
-    )
-    across, rows = shared.widest * lanes, shared.machine.cpu.mc if pack_a else 0
-    depth, stack = (
-        shared.machine.cpu.kc,
-        max(problem.scratch // size, shared.machine.cpu.kc * across),
-    )
-    if thin := problem.scratch < SCRATCH_BYTES:  # both blocks then share that much
-        depth = min(depth, problem.scratch // size // (across + rows))
-        stack = problem.scratch // size - rows * depth
-
-    def make(name: str) -> Routine:
-        driver = Driver(
-            _is_plain(a, problem),
-            _is_plain(b, problem),
-            problem.work,
-            pack_a,
-            pack_b,
-            tuple(shared.strip(width, vast) for width in range(1, shared.widest + 1)),
-            lanes,
-            shared.machine.cpu.mc,
-            depth,
-            stack_elements=stack,
-            heap_elements=shared.machine.cpu.packed_b_bytes // size if shared.machine.heap else 0,
-            parallel_work=shared.machine.cpu.parallel_gemm_madds if problem.threads else 0,
-        )
-        inputs, output = (("a", a.dtype), ("b", b.dtype)), ("out", problem.accumulator)
-        note = "A product of any size, in blocks that suit the caches."
-        return Routine(name, inputs, output, numbers, (driver,), note)
-
-    sides = "_".join(routine.name.removeprefix("pack_") for routine in (pack_a, pack_b) if routine)
-    kind = "_vast" * vast + "_threads" * problem.threads + f"_in_{problem.scratch}" * thin
-    return shared.routine(f"product_{shared.arithmetic}_{sides}{kind}", make)
+        sides = "_".join(x.name.removeprefix("pack_") for x in (pack_a, pack_b) if x)
+        kind = "_vast" * vast + "_threads" * problem.threads + f"_in_{problem.scratch}" * tight
+        return kernels.routine(f"product_{kernels.arithmetic}_{sides}{kind}", make)

@@ -1,10 +1,12 @@
-"""The routines that all large or run-time-size products of one arithmetic share.
+"""The shared micro-kernels and packing routines: one set for each arithmetic, for any sizes.
 
-Each takes `p_a`, `p_b` and `p_out` for `out[m,n] = a[m,k] * b[k,n]`, and some of the numbers below.
+A micro-kernel takes `p_a`, `p_b` and `p_out` for `out[m,n] = a[m,k] * b[k,n]`, and those of
+NUMBERS that it uses. `a_m` is the stride of a along m, and so on.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from einsmith.plan.ir.loops import Remainders, branch
 from einsmith.plan.ir.numbers import Number, variable
@@ -23,9 +25,12 @@ M, N, K, A_M, A_K, B_K, OUT_M, ACCUMULATE = map(variable, NUMBERS)
 
 @dataclass(frozen=True)
 class SharedKernels:
-    problem: Problem  # for its arithmetic alone
-    machine: Machine
+    problem: Problem  # only its dtypes and operations matter
     solve: Solver
+
+    @property
+    def machine(self) -> Machine:
+        return self.solve.machine
 
     @property
     def vector(self) -> Vector:
@@ -33,14 +38,14 @@ class SharedKernels:
 
     @property
     def widest(self) -> int:
-        """The most vectors across a strip."""
+        """The most vectors across a micro-panel: BLIS's nr, in vectors."""
         return 4 if self.machine.target.registers >= 32 and self.vector.width else 3
 
     @property
     def arithmetic(self) -> str:
-        problem = self.problem
-        name = str(problem.work)
-        return name if problem.is_product else f"{name}_{problem.operation}_{problem.reduction}"
+        """The part of a routine's name that says what it computes."""
+        work, operations = self.problem.work, f"{self.problem.operation}_{self.problem.reduction}"
+        return str(work) if self.problem.is_product else f"{work}_{operations}"
 
     @property
     def is_common(self) -> bool:
@@ -49,30 +54,21 @@ class SharedKernels:
         return floats and self.machine.target.big_core
 
     def routine(self, name: str, make: Callable[[str], Routine]) -> Routine:
+        """The library's routine of this name, which is made when it is first wanted."""
         name += "_exact" * self.machine.reproducible
         if name not in self.machine.routines:
             self.machine.routines[name] = make(name)
         return self.machine.routines[name]
 
-    def _product(
-        self, a_m: Number, a_k: Number, b_k: Number, out_m: Number, accumulate: Number
-    ) -> Problem:
-        work = self.problem.work
-        return replace(
-            self.problem,
-            extents={"m": M, "n": N, "k": K},
-            inputs=(
-                View("p_a", work, {"m": a_m, "k": a_k}, dense=False),
-                View("p_b", work, {"k": b_k, "n": 1}, dense=False),
-            ),
-            output=View("p_out", self.problem.accumulator, {"m": out_m, "n": 1}, dense=False),
-            accumulate=accumulate,
-            bounds=None,
-            threads=False,
-            continues=True,
-        )
+    def _product(self, a_m: Number, a_k: Number, b_k: Number, out_m: Number) -> Problem:
+        """The product of run-time size with these strides."""
+        a = View("p_a", self.problem.work, {"m": a_m, "k": a_k}, dense=False)
+        b = View("p_b", self.problem.work, {"k": b_k, "n": 1}, dense=False)
+        out = View("p_out", self.problem.accumulator, {"m": out_m, "n": 1}, dense=False)
+        general = replace(self.problem, extents={"m": M, "n": N, "k": K}, inputs=(a, b), output=out)
+        return replace(general, accumulate=ACCUMULATE, bounds=None, threads=False, continues=True)
 
-    def _made(self, name: str, problem: Problem, note: str, body: Callable[[], Block]) -> Routine:
+    def _kernel(self, name: str, problem: Problem, note: str, body: Callable[[], Block]) -> Routine:
         """The routine for `problem`, which takes just the numbers that it uses."""
 
         def make(name: str) -> Routine:
@@ -83,91 +79,81 @@ class SharedKernels:
         return self.routine(name, make)
 
     def _columns(self, width: int) -> tuple[Column, ...]:
-        """For more than `width - 1` vectors of columns, up to `width`."""
+        """`width` vectors over n columns. The last overlaps the one before, or is partial."""
         vector = self.vector
         *whole, last = whole_columns(vector, width)
         if vector.lanes > 1:
             last = last._replace(offset=N - vector.lanes) if whole else last._replace(used=N)
         return (*whole, last)
 
-    def strip(self, width: int, vast: bool = False) -> Routine:
-        """With `vast`, for products so large that their edges may be slow, in less code."""
-        problem, columns = self._product(A_M, A_K, B_K, OUT_M, ACCUMULATE), self._columns(width)
+    def micro_panel(self, width: int, vast: bool = False) -> Routine:
+        """All the rows of a product whose n columns take `width` vectors.
+
+        With `vast`, it is for products so large that their edges may be slow, and has less code.
+        """
+        problem, columns = self._product(A_M, A_K, B_K, OUT_M), self._columns(width)
         tiler = Tiler(problem, self.machine, self.vector, "m", "n", "k")
-        most = max(n for n in heuristics.GEMM_TILE_ROWS if n <= tiler.most_rows(columns))
-        edge = vast and width < self.widest
-        most = min(most, 4) if edge else most
-        unrolled = problem.is_product and not edge
-        strips = MicroPanels(
-            replace(tiler, lean_below=most if unrolled else most + 1), splits=False
-        )
-        remainders: Remainders = (
-            "ends" if vast else "all" if 2 < most <= 6 and self.is_common else "halves"
-        )
-        return self._made(
-            f"strip_{self.arithmetic}_{width}{'_vast' * vast}",
-            problem,
-            f"All the rows of a strip of a product, in tiles of {most}x{width} of {self.vector}.",
-            lambda: strips.steps(
-                problem, columns, most, remainders, None if edge else self._prefetch
-            ),
-        )
+        mr = max(n for n in heuristics.GEMM_TILE_ROWS if n <= tiler.most_rows(columns))
+        is_edge = vast and width < self.widest
+        mr = min(mr, 4) if is_edge else mr
+        unrolled = problem.is_product and not is_edge
+        panels = MicroPanels(replace(tiler, lean_below=mr if unrolled else mr + 1), splits=False)
+        every_height = 2 < mr <= 6 and self.is_common
+        remainders: Remainders = "ends" if vast else "all" if every_height else "halves"
+        prefetch = None if is_edge else self._prefetch
+        body = partial(panels.steps, problem, columns, mr, remainders, prefetch)
+        note = f"All the rows of a strip of a product, in tiles of {mr}x{width} of {self.vector}."
+        return self._kernel(f"strip_{self.arithmetic}_{width}{'_vast' * vast}", problem, note, body)
 
     def small(self, width: int, transposed: bool, accumulate: int) -> Routine:
-        """A strip that is a whole dense product. Its arguments fit in registers, and it has
-        little to set up, which is most of what a general strip spends on a small product."""
+        """A dense product that is a single micro-panel. Its arguments fit in registers and it has
+        little to set up, which is most of what `micro_panel` spends on a small product."""
         a_m, a_k = (1, M) if transposed else (K, 1)
-        problem, most = self._product(a_m, a_k, N, N, accumulate), 8 // width
-        tiler = Tiler(problem, self.machine, self.vector, "m", "n", "k", lean_below=most + 1)
+        problem, mr = replace(self._product(a_m, a_k, N, N), accumulate=accumulate), 8 // width
+        tiler = Tiler(problem, self.machine, self.vector, "m", "n", "k", lean_below=mr + 1)
+        body = partial(MicroPanels(tiler, splits=False).steps, problem, self._columns(width), mr)
         kind = f"{'t' if transposed else 'n'}n{'_accumulate' * accumulate}"
-        return self._made(
-            f"small_{self.arithmetic}_{kind}_{width}",
-            problem,
-            f"A small product, in tiles of {most}x{width} of {self.vector}.",
-            lambda: MicroPanels(tiler, splits=False).steps(problem, self._columns(width), most),
-        )
+        note = f"A small product, in tiles of {mr}x{width} of {self.vector}."
+        return self._kernel(f"small_{self.arithmetic}_{kind}_{width}", problem, note, body)
 
-    def one_column(self) -> Routine:
-        """A product with n = 1, whose inputs both run along k."""
-        problem = self._product(A_M, 1, 1, 1, ACCUMULATE).part("n", 0, 1).simplified()
+    def matvec(self) -> Routine:
+        """A product with n = 1, whose inputs are both contiguous along k."""
+        problem = self._product(A_M, 1, 1, 1).part("n", 0, 1).simplified()
         tiler = Tiler(problem, self.machine, self.vector, "m", None, "k", folded=True, lean_below=4)
-        name, note = f"matvec_{self.arithmetic}", "A product with one column."
-        return self._made(name, problem, note, lambda: DotTiles(tiler).steps(problem, 4, 1, "ends"))
+        body = partial(DotTiles(tiler).steps, problem, 4, 1, "ends")
+        note = "A product with one column."
+        return self._kernel(f"matvec_{self.arithmetic}", problem, note, body)
 
-    def one_row(self) -> Routine:
-        """The columns of a product with m = 1, in strips of ROW_VECTORS."""
-        problem = self._product(0, A_K, B_K, 0, ACCUMULATE).part("m", 0, 1).simplified()
-        strips = MicroPanels(
-            Tiler(problem, self.machine, self.vector, None, "n", "k", lean_below=2)
-        )
-        columns, index = whole_columns(self.vector, self.machine.cpu.gemv_vectors), variable("i_n")
-        loop = (0, N, self.machine.cpu.gemv_vectors * self.vector.lanes)
-        return self._made(
-            f"vecmat_{self.arithmetic}",
-            problem,
-            "Whole strips of a product with one row.",
-            lambda: (Loop("i_n", *loop, strips.steps(problem.at({"n": index}), columns, 1)),),
-        )
+    def vecmat(self) -> Routine:
+        """A product with m = 1, whose n is a multiple of the CPU's `gemv_vectors` vectors."""
+        problem = self._product(0, A_K, B_K, 0).part("m", 0, 1).simplified()
+        tiler = Tiler(problem, self.machine, self.vector, None, "n", "k", lean_below=2)
+        columns = whole_columns(self.vector, self.machine.cpu.gemv_vectors)
+
+        def body() -> Block:
+            panel = MicroPanels(tiler).steps(problem.at({"n": variable("i_n")}), columns, 1)
+            return (Loop("i_n", 0, N, len(columns) * self.vector.lanes, panel),)
+
+        note = "Whole strips of a product with one row."
+        return self._kernel(f"vecmat_{self.arithmetic}", problem, note, body)
 
     def packer(self, view: View, outer: str, summed: str, side: str) -> Routine:
-        """Converts a block of the input "a" to `to[outer, summed]`, or of "b" to the reverse."""
-        work, pair = self.problem.work, view.partner is not None
-        step = view.members if pair else 1
+        """Packs and converts a block: of side "a" as `to[outer, summed]`, of "b" transposed."""
+        work, k_packed = self.problem.work, view.partner is not None
+        step = view.members if k_packed else 1
         by_sum, by_outer = view.strides[summed] == step, view.strides[outer] == 1
         layout = "inner" if by_sum else "outer" if by_outer else "any"
         from_i, from_k, pitch = map(variable, ("from_i", "from_k", "pitch"))
-        extents: dict[str, Number] = {"i": variable("count"), "k": variable("depth")}
         slow, fast = "ik" if side == "a" else "ki"
+        extents = {x: variable("count" if x == "i" else "depth") for x in (slow, fast)}
         to = View("to", work, {slow: pitch, fast: 1}, dense=False)
 
         def copying(i: Number, k: Number) -> Block:
-            partner = k if pair else None
-            source = View("from", view.dtype, {"i": i, "k": step * k}, 0, view.cast, partner, False)
-            source = replace(source, members=step)
-            ordered = {x: extents[x] for x in (slow, fast)}
-            return (
-                Unsolved(Problem(ordered, (source,), to, "mul", "add", work, work), self.solve),
-            )
+            """The copy from a source with these strides."""
+            source = View("from", view.dtype, {"i": i, "k": step * k}, cast=view.cast, dense=False)
+            source = replace(source, partner=k if k_packed else None, members=step)
+            copy = Problem(extents, (source,), to, "mul", "add", work, work)
+            return (Unsolved(copy, self.solve),)
 
         def make(name: str) -> Routine:
             along_k = [Test("equal", 1 if by_sum else 0 if by_outer else from_k, 1)]
@@ -178,14 +164,11 @@ class SharedKernels:
             note = f"Packs {view.dtype} as {work}, with {fast} innermost."
             return Routine(name, (("from", view.dtype),), ("to", work), numbers, body, note)
 
-        by_way_of = f"_{view.cast}" if view.cast else ""
-        return self.routine(f"pack_{side}_{view.dtype}{by_way_of}_{work}_{layout}", make)
+        cast = f"_{view.cast}" if view.cast else ""
+        return self.routine(f"pack_{side}_{view.dtype}{cast}_{work}_{layout}", make)
 
     def _prefetch(self, here: Problem, rows: int) -> Block:
-        """Ask for both ends of each row of a tile's output."""
+        """Prefetch both ends of each row of a tile's output, if its sums take long enough."""
         row = here.output.at({"m": variable("row")})
-        ends = (Prefetch(row), Prefetch(row.at({"n": N - 1})))
-        return branch(
-            [Test("at_least", K, self.machine.cpu.prefetch_output_k)],
-            (Loop("row", 0, rows, 1, ends),),
-        )
+        loop = Loop("row", 0, rows, 1, (Prefetch(row), Prefetch(row.at({"n": N - 1}))))
+        return branch([Test("at_least", K, self.machine.cpu.prefetch_output_k)], (loop,))

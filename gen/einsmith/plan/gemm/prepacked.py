@@ -1,8 +1,10 @@
-"""Pack a dense constant at build time: converted, turned, grouped and cut into panels."""
+"""Prepacking: a dense constant is converted, transposed, k-packed and cut into panels at build
+time, so that the micro-kernel reads it as one stream."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from einsmith.model.dtypes import I16, Dtype
 from einsmith.plan.constants import data
@@ -23,159 +25,135 @@ class Prepacker:
     solve: Solver
 
     def candidates(self, problem: Problem, index: int) -> Iterator[Schedule]:
-        """For a problem whose input `index` is a constant."""
+        """One schedule for each layout that might suit the constant, which is input `index`."""
         view = problem.inputs[index]
-        found = window(problem, view)
-        if found.size > 2 * math.prod(found.known.shape) or view.indexing:
+        entries = window(problem, view)
+        if entries.size > 2 * math.prod(entries.known.shape) or view.indexing:
             yield as_it_is(problem, view, self.solve)
             return
-        packing = kpacking.in_lanes(problem, self.machine)
+        packing = kpacking.lanewise(problem, self.machine)
         alone = sum(v.entries is not None for v in problem.views) == 1
-        if not (packing and alone and found.fixed):
-            yield from self._plans(problem, index, found)
+        if not (packing and alone and entries.fixed):
+            yield from self._layouts(problem, index, entries)
             return
-        grouped = with_members(found, packing.letter, packing.group.members)
-        for plan in self._plans(packing.whole, index, grouped):
-            yield packing.finished(plan, self.solve)
-        # Dot products may have a word that takes more terms at a time.
-        once = all(x in view.strides for x in problem.free)
-        if once and view.runs_along(packing.letter) and found.size <= heuristics.MOST_WIDENED_BYTES:
-            yield self._packed(problem, index, Layout(found, tuple(found.letters), view.dtype))
+        k_packed = with_members(entries, packing.letter, packing.kpack.members)
+        for schedule in self._layouts(packing.packed, index, k_packed):
+            yield packing.with_remainder(schedule, self.solve)
+        # A dot-product micro-kernel may have an instruction that takes more terms at a time.
+        read_once = all(x in view.strides for x in problem.free)
+        small = entries.size <= heuristics.MOST_WIDENED_BYTES
+        if read_once and small and view.runs_along(packing.letter):
+            plain = Layout(entries, tuple(entries.letters), view.dtype)
+            yield self._packed(problem, index, plain, self.solve)
 
-    def _plans(self, problem: Problem, index: int, found: Window) -> Iterator[Schedule]:
-        view, lane = problem.inputs[index], problem.innermost
-        letters = [x for x in found.letters if x != MEMBER]
+    def _layouts(self, problem: Problem, index: int, entries: Window) -> Iterator[Schedule]:
+        """A schedule for each dtype to store, and each letter that might be innermost."""
+        view, n = problem.inputs[index], problem.innermost
+        letters = [x for x in entries.letters if x != MEMBER]
         summed = [x for x in reversed(problem.summed) if x in letters]
-        depth = max(summed, key=lambda x: problem.typical([x]), default="")
-        inner = [x for x in dict.fromkeys([lane, depth, *letters[-1:]]) if x in view.strides]
-        plain = Layout(found, tuple(found.letters), view.dtype)
-        if (
-            lane in inner
-            and depth
-            and plain.bytes > heuristics.MOST_WIDENED_BYTES
-            and self._is_wide(problem, plain)
-        ):
-            inner = [lane]  # one packing of so much, for all kernels and levels
-        for dtype in self._dtypes(problem, view, found):
+        k = max(summed, key=lambda x: problem.typical([x]), default="")
+        inner = [x for x in dict.fromkeys([n, k, *letters[-1:]]) if x in view.strides]
+        plain = Layout(entries, tuple(entries.letters), view.dtype)
+        large = plain.bytes > heuristics.MOST_WIDENED_BYTES
+        if n in inner and k and large and self._needs_panels(problem, plain):
+            inner = [n]  # so that all kernels and levels share one copy
+        for dtype in self._dtypes(problem, view, entries):
             for last in [x for x in inner if x] or [""]:
-                # The sum runs just outside the lanes, so that a tile reads one stream.
-                order = sorted(found.letters, key=lambda x: (x == MEMBER, x == last, x == depth))
-                layout = Layout(found, tuple(order), dtype)
-                if last == lane and depth and self._is_wide(problem, layout):
-                    yield self._in_panels(problem, index, layout, depth)
+                # k runs just outside the innermost letter, so that a tile reads one stream.
+                order = sorted(entries.letters, key=lambda x: (x == MEMBER, x == last, x == k))
+                layout = Layout(entries, tuple(order), dtype)
+                if last == n and k and self._needs_panels(problem, layout):
+                    yield self._in_panels(problem, index, layout, k)
                 else:
-                    yield self._packed(problem, index, self._padded(problem, layout, last))
+                    padded = self._padded(problem, layout, last)
+                    yield self._packed(problem, index, padded, self.solve)
 
-    def _dtypes(self, problem: Problem, view: View, found: Window) -> list[Dtype]:
-        """Its own, and the one in which it is used if that saves converting it."""
-        work = problem.work
+    def _dtypes(self, problem: Problem, view: View, entries: Window) -> list[Dtype]:
+        """The constant's own dtype, and the one in which it is used if that saves converting it."""
+        work, machine = problem.work, self.machine
         if isinstance(work, KPack):
             work = I16 if work == PAIR else view.dtype
-        elif kpacking.in_lanes(problem, self.machine):
+        elif kpacking.lanewise(problem, machine):
             work = view.dtype
         converts = not (view.cast or same_bits(view.dtype, work)) and data.holds(work, view.dtype)
-        # Scalar code widens an integer as it loads it.
-        pays = self.machine.vectors(problem) or not work.is_integer
-        modest = found.size * work.size <= heuristics.MOST_WIDENED_BYTES and not self.machine.small
+        pays = machine.vectors(problem) or not work.is_integer  # a scalar load widens for free
+        modest = entries.size * work.size <= heuristics.MOST_WIDENED_BYTES and not machine.small
         return [view.dtype, work] if converts and pays and modest else [view.dtype]
 
     def _padded(self, problem: Problem, layout: Layout, last: str) -> Layout:
-        """With aligned rows, where that wastes little."""
-        vectors = self.machine.vectors(problem)
-        if (
-            self.machine.small
-            or not vectors
-            or len(layout.order) < 2
-            or last not in problem.extents
-        ):
+        """The layout with its innermost letter padded to whole vectors, if that wastes little."""
+        if self.machine.small or len(layout.order) < 2 or last not in problem.extents:
             return layout
-        extent = problem.typical([last])
+        extent, vectors = problem.typical([last]), self.machine.vectors(problem)
         fitting = (v.lanes for v in vectors if -extent % v.lanes <= max(extent // 2, 3))
         return replace(layout, grain=next(fitting, 1))
 
-    def _is_wide(self, problem: Problem, layout: Layout) -> bool:
-        """Whether a strip down the whole constant would use the caches badly."""
-        columns = problem.typical([problem.innermost]) * problem.work.size
-        big = (
-            layout.bytes > self.machine.target.l1_bytes
-            and columns > heuristics.PREPACKED_ROW_BYTES * 4 // 3
-        )
+    def _needs_panels(self, problem: Problem, layout: Layout) -> bool:
+        """True if its rows are so long that a micro-panel down them would use the caches badly."""
+        row_bytes = problem.typical([problem.innermost]) * problem.work.size
+        wide = row_bytes > heuristics.PREPACKED_ROW_BYTES * 4 // 3
+        large = layout.bytes > self.machine.target.l1_bytes
         plain = layout.window.fixed and not problem.threads and not problem.output.padded
-        return big and plain and bool(self.machine.vectors(problem))
+        return wide and large and plain and bool(self.machine.vectors(problem))
 
-    def _packed(
-        self, problem: Problem, index: int, layout: Layout, solve: Solve | None = None
-    ) -> Schedule:
-        old = problem.inputs[index]
-        whole = MEMBER in layout.order and old.members * layout.dtype.size == 4
-        group = problem.work if whole and isinstance(problem.work, KPack) else None
-        view = layout.view(problem.fresh(f"packed_{old.pointer.removeprefix('p_')}"), old, group)
-        plan = (solve or self.solve)(swapped(problem, old, view))
-        rate = (
-            self.machine.cpu.l1_bytes_per_cycle
-            if layout.bytes <= self.machine.target.l1_bytes
-            else self.machine.cpu.l2_bytes_per_cycle
-        )
-        share = problem.typical(old.strides) * (old.members if MEMBER in layout.order else 1)
-        fetching = layout.bytes / rate * min(1, share / layout.window.size)
-        letters = ",".join(x for x in layout.order if x in old.strides)
-        plan = replace(plan, cycles=(plan.cycles**2 + fetching**2) ** 0.5)
-        operand, stored = old.pointer.removeprefix("p_"), f"{layout.dtype}[{letters}]"
-        plan = plan.under("prepacked constant", operand=operand, layout=stored)
-        return plan.after(Packed(view.pointer, layout, group))
+    def _packed(self, problem: Problem, index: int, layout: Layout, solve: Solve) -> Schedule:
+        """Solve with the constant stored in this layout, and add the cost of fetching it."""
+        old, cpu = problem.inputs[index], self.machine.cpu
+        operand = old.pointer.removeprefix("p_")
+        fills_lane = MEMBER in layout.order and old.members * layout.dtype.size == 4
+        kpack = problem.work if fills_lane and isinstance(problem.work, KPack) else None
+        view = layout.view(problem.fresh(f"packed_{operand}"), old, kpack)
+        inner = solve(swapped(problem, old, view))
+        in_l1 = layout.bytes <= self.machine.target.l1_bytes
+        rate = cpu.l1_bytes_per_cycle if in_l1 else cpu.l2_bytes_per_cycle
+        read = problem.typical(old.strides) * (old.members if MEMBER in layout.order else 1)
+        fetching = layout.bytes / rate * min(1, read / layout.window.size)
+        inner = replace(inner, cycles=(inner.cycles**2 + fetching**2) ** 0.5)
+        stored = f"{layout.dtype}[{','.join(x for x in layout.order if x in old.strides)}]"
+        schedule = inner.under("prepacked constant", operand=operand, layout=stored)
+        return schedule.after(Packed(view.pointer, layout, kpack))
 
-    def _in_panels(self, problem: Problem, index: int, layout: Layout, depth: str) -> Schedule:
-        lane, found = problem.innermost or "", layout.window
+    def _in_panels(self, problem: Problem, index: int, layout: Layout, k: str) -> Schedule:
+        """Store the constant as panels of a few columns, and a last one for those left over."""
+        n, entries = problem.innermost or "", layout.window
         width = heuristics.PREPACKED_ROW_BYTES // problem.work.size
-        count, left = divmod(problem.typical([lane]), width)
-        panel = f"{lane}_panel"
-        along = next(axis for axis in found.axes if axis.letter == lane)
-        others = tuple(axis for axis in found.axes if axis is not along)
-
-        def solve(part: Problem) -> Schedule:
-            return self._within_caches(part, index, depth)
-
+        count, left = divmod(problem.typical([n]), width)
+        along = next(axis for axis in entries.axes if axis.letter == n)
+        others = tuple(axis for axis in entries.axes if axis is not along)
+        panel, solve = f"{n}_panel", partial(self._cache_blocks, index, k)
         axes = (Axis(panel, along.stride * width, count), replace(along, extent=width), *others)
-        whole = replace(layout, window=replace(found, axes=axes), order=(panel, *layout.order))
-        plan = self._packed(cut_in_two(problem, lane, panel, count, width), index, whole, solve)
+        panels = replace(layout, window=replace(entries, axes=axes), order=(panel, *layout.order))
+        main = self._packed(split_letter(problem, n, panel, count, width), index, panels, solve)
         if not left:
-            return plan
+            return main
         axes, offset = (replace(along, extent=left), *others), along.stride * width * count
-        rest = replace(layout, window=replace(found, offset=found.offset + offset, axes=axes))
-        last = self._packed(problem.part(lane, count * width, left), index, rest, solve)
-        return in_turn([plan, last], plan)
+        rest = replace(layout, window=replace(entries, offset=entries.offset + offset, axes=axes))
+        last = self._packed(problem.part(n, count * width, left), index, rest, solve)
+        return in_turn([main, last], main)
 
-    def _within_caches(self, problem: Problem, index: int, depth: str) -> Schedule:
-        """Tiles that read the panels where they lie, in blocks of the other letters."""
-
-        def again(part: Problem) -> Schedule:
-            return self._within_caches(part, index, depth)
-
-        problem = problem.simplified()
+    def _cache_blocks(self, index: int, k: str, problem: Problem) -> Schedule:
+        """Block k and m, around micro-kernels that read the panels where they lie."""
+        problem, again = problem.simplified(), partial(self._cache_blocks, index, k)
         if len(problem.inputs) != 2 or any(view.entries for view in problem.views):
             return self.solve(problem)
         other, constant = problem.inputs[1 - index], problem.inputs[index]
         rows = [x for x in problem.free if x in other.strides and x not in constant.strides]
         if not rows:
             return self.solve.tiled(problem)
-        row = max(reversed(rows), key=lambda x: problem.typical([x]))
-        if (
-            problem.resumable
-            and depth in problem.extents
-            and problem.typical([depth]) > self.machine.cpu.prepacked_kc
-        ):
-            return blocking.blocked(problem, depth, self.machine.cpu.prepacked_kc // 2, again)
-        most = self.machine.cpu.row_block
+        m = max(reversed(rows), key=lambda x: problem.typical([x]))
+        mc, kc = self.machine.cpu.row_block, self.machine.cpu.prepacked_kc
+        if problem.resumable and k in problem.extents and problem.typical([k]) > kc:
+            return blocking.blocked(problem, k, kc // 2, again)
         if not same_bits(other.dtype, problem.work):  # it is converted once for all the panels
-            each = problem.typical(x for x in other.strides if x in problem.summed)
-            most = min(most, max(6, problem.scratch // (each * problem.work.size)) // 6 * 6)
-        if problem.capacity([row]) > most:
-            return blocking.blocked(problem, row, most, again)
+            row = problem.typical(x for x in other.strides if x in problem.summed)
+            mc = min(mc, max(6, problem.scratch // (row * problem.work.size)) // 6 * 6)
+        if problem.capacity([m]) > mc:
+            return blocking.blocked(problem, m, mc, again)
         return self.solve.tiled(problem)
 
 
-def cut_in_two(problem: Problem, letter: str, outer: str, count: int, width: int) -> Problem:
-    """The first `count * width` of a letter, as two letters."""
+def split_letter(problem: Problem, letter: str, outer: str, count: int, width: int) -> Problem:
+    """Halide's split: a letter's first indices, as `count` of `outer` times `width` of itself."""
 
     def split(view: View) -> View:
         if letter not in view.strides:

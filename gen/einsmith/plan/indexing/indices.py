@@ -1,12 +1,12 @@
-"""Index operands: check all their values first, and then read each where a view needs it."""
+"""Gather indices: a kernel checks all their bounds first, and later loads each at its use."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Access, Lookup
+from einsmith.model.formula import Access, Lookup, Subscript
 from einsmith.plan.constants.layouts import everything
-from einsmith.plan.indexing.ranges import is_never_negative, span
-from einsmith.plan.indexing.views import index_terms, steps_of
+from einsmith.plan.indexing.boundaries import is_never_negative, span
+from einsmith.plan.indexing.views import Terms, index_terms, steps_of
 from einsmith.plan.ir.indexing import GatherIndex
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, variable
@@ -22,16 +22,16 @@ def checks(
     extents: Mapping[str, Number],
     view_of: Callable[[Access], View],
 ) -> Block:
-    """Return an error if any subscript with an index operand leaves its axis. Extents may be 0."""
+    """Steps that return an error if a gather index leaves its axis. Extents may be 0."""
     steps: Block = ()
     for subscript, extent in zip(lookup.subscripts, shape, strict=True):
         if terms := index_terms(subscript, view_of):
-            steps += _check(terms, steps_of(subscript), subscript.offset, extent, extents)
+            steps += _check(terms, subscript, extent, extents)
     return steps
 
 
 def fused(steps: Sequence[Step]) -> Block:
-    """Checks in as few loops as will do, and none twice."""
+    """The same checks with neighbouring loops fused, and with none made twice."""
     found: list[Step] = []
     for step in steps:
         last = found[-1] if found else None
@@ -47,26 +47,24 @@ def fused(steps: Sequence[Step]) -> Block:
 
 
 def _check(
-    terms: Sequence[tuple[View, int]],
-    steps: Mapping[str, int],
-    offset: int,
-    extent: Number,
-    extents: Mapping[str, Number],
+    terms: Terms, subscript: Subscript, extent: Number, extents: Mapping[str, Number]
 ) -> Block:
+    """A loop over the index operands. The subscript's other letters reduce the allowed range."""
+    steps = steps_of(subscript)
     counters = {x: variable(f"i_{x}") for view, _ in terms for x in view.strides}
     others = {x: step for x, step in steps.items() if x not in counters}
     start = sum((step * counters[x] for x, step in steps.items() if x in counters), 0 * extent)
-    low, high = (offset + start + end for end in span(others, extents))
-    here, constants = _in_memory([(view.at(counters), factor) for view, factor in terms])
+    low, high = (subscript.offset + start + end for end in span(others, extents))
+    here, constants = _in_memory(tuple((view.at(counters), factor) for view, factor in terms))
     body: Block = (CheckIndex(here, 0 - low, extent - 1 - high),)
     for letter in reversed(counters):
         body = (Loop(f"i_{letter}", 0, extents[letter], 1, body),)
     body = (Scope(constants + body),) if constants else body
-    some = (extents[x] for x in others if not is_never_negative(extents[x] - 1))
-    return branch((Test("at_least", count, 1) for count in some), body)
+    maybe_empty = (extents[x] for x in others if not is_never_negative(extents[x] - 1))
+    return branch((Test("at_least", count, 1) for count in maybe_empty), body)
 
 
-def _in_memory(terms: Sequence[tuple[View, int]]) -> tuple[tuple[tuple[View, int], ...], Block]:
+def _in_memory(terms: Terms) -> tuple[Terms, Block]:
     """The same terms with memory for any constant among them, and its declarations."""
     constants: dict[str, Constant] = {}
 
@@ -81,31 +79,26 @@ def _in_memory(terms: Sequence[tuple[View, int]]) -> tuple[tuple[tuple[View, int
 
 
 def letters(view: View) -> list[str]:
-    """Those with which the view's index operands move."""
+    """The letters on which the view's gather indices depend."""
     return list(dict.fromkeys(x for index in view.indexing.indices for x in index.strides))
 
 
-def still(problem: Problem) -> GatherIndex | None:
-    """A pick that moves with no letter, and so is just an offset."""
+def invariant(problem: Problem) -> GatherIndex | None:
+    """A gather index that depends on no letter, and so is just an offset."""
     gathers = (gather for view in problem.views for gather in view.indexing.gathers)
-    return next(
-        (gather for gather in gathers if not any(view.strides for view, _ in gather.terms)), None
-    )
+    return next((x for x in gathers if not any(view.strides for view, _ in x.terms)), None)
 
 
-def read(problem: Problem, gather: GatherIndex, solve: Solver) -> Schedule:
-    """Read a still pick into a variable."""
+def hoisted(problem: Problem, gather: GatherIndex, solve: Solver) -> Schedule:
+    """Load an invariant gather index into a variable, and add that to the views' offsets."""
     name = problem.fresh("picked")
 
     def moved(view: View) -> View:
-        for same in [
-            p for p in view.indexing.gathers if (p.terms, p.bias) == (gather.terms, gather.bias)
-        ]:
-            gathers = tuple(p for p in view.indexing.gathers if p is not same)
-            view = replace(
-                view.along(same.axis, variable(name)),
-                indexing=replace(view.indexing, gathers=gathers),
-            )
+        for same in view.indexing.gathers:
+            if (same.terms, same.bias) == (gather.terms, gather.bias):
+                others = tuple(x for x in view.indexing.gathers if x is not same)
+                view = view.along(same.axis, variable(name))
+                view = replace(view, indexing=replace(view.indexing, gathers=others))
         return view
 
     rest = problem.with_views(moved)

@@ -1,4 +1,4 @@
-"""Take away what strides cannot say, one thing at a time, so that other strategies never see it."""
+"""Take away boundary conditions, gathers and scatters, so that no other strategy meets one."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,10 +6,10 @@ from functools import partial
 
 from einsmith.plan.constants.layouts import as_it_is
 from einsmith.plan.constants.window import has_memory, is_stored_whole
-from einsmith.plan.indexing import borders, halos, indices
+from einsmith.plan.indexing import boundaries, halos, indices
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
@@ -21,54 +21,57 @@ def applies(problem: Problem, _: Machine) -> bool:
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """Each takes away one thing, and the search comes back here for the next."""
     output = problem.output
-    if plan := borders.settled(problem, solve):
-        yield plan
+    if schedule := boundaries.settled(problem, solve):
+        yield schedule
     elif constants := [view for view in problem.views if view.indexing and is_stored_whole(view)]:
         yield as_it_is(problem, constants[0], solve)
-    elif gather := indices.still(problem):
-        yield indices.read(problem, gather, solve)
+    elif gather := indices.invariant(problem):
+        yield indices.hoisted(problem, gather, solve)
     elif letters := (*output.indexing.serial, *indices.letters(output)):
         yield each(problem, letters[0], solve)
     elif output.indexing:
-        yield borders.clipped(problem, output, solve)
+        yield boundaries.clipped(problem, output, solve)
     elif _pads_a_vast_constant(problem):
-        yield halos.banded(problem, solve)
+        yield halos.with_input_tiles(problem, solve)
     elif any(view.indexing.gathers for view in problem.views):
         yield from _gathering(problem, solve)
     else:
-        yield from _padding(problem, solve.machine, solve)
+        yield from _padding(problem, solve)
 
 
 def _pads_a_vast_constant(problem: Problem) -> bool:
-    """Or gathers from one, in more than a copy. Any other constant has been stored whole by now."""
+    """True if it pads or gathers from a constant too sparse to store, and is no mere copy."""
     is_copy = len(problem.views) == 2 and not problem.summed
     return not is_copy and any(view.indexing and not has_memory(view) for view in problem.views)
 
 
-def _gathering(problem: Problem, solve: Solve) -> Iterator[Schedule]:
-    picking = {x for view in problem.views for x in indices.letters(view)}
-    letter = next(x for x in problem.extents if x in picking)
+def _gathering(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """A loop over one letter of a gather index, or a copy of the gathered rows to scratch."""
+    gathered = {x for view in problem.views for x in indices.letters(view)}
+    letter = next(x for x in problem.extents if x in gathered)
     if letter in problem.summed and not problem.resumable:
         yield staged(problem, solve)
     else:
         yield each(problem, letter, solve)
-    # Rows that are copied together can share a tile, or fill a vector.
-    shares = any(picking.isdisjoint(view.strides) and view.strides for view in problem.inputs)
-    short = problem.typical(set(problem.extents) - picking) < heuristics.GATHER_IN_PLACE_ROW
+    # Rows that are copied together can share a register tile, or fill a vector.
+    shares = any(gathered.isdisjoint(view.strides) and view.strides for view in problem.inputs)
+    short = problem.typical(set(problem.extents) - gathered) < heuristics.GATHER_IN_PLACE_ROW
     if len(problem.views) > 2 and (shares or short):
-        yield halos.banded(problem, solve)
+        yield halos.with_input_tiles(problem, solve)
 
 
-def _padding(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
+def _padding(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """Input tiles with a halo: everywhere, or at the borders alone if copying takes long."""
     padded = [view for view in problem.views if view.indexing]
     if not problem.summed and all(view == padded[0] for view in padded):
-        yield borders.clipped(problem, padded[0], solve)
+        yield boundaries.clipped(problem, padded[0], solve)
         return
-    yield halos.banded(problem, solve)
+    yield halos.with_input_tiles(problem, solve)
     sizes = {x: problem.typical([x]) for x in problem.extents}
     copied = sum(halos.InputTile(view, sizes).count for view in padded)
     light = problem.typical(problem.extents) < heuristics.HALO_COPY_TERMS * copied
-    border = partial(halos.banded, solve=solve, is_border=True)
-    if light and not machine.small and (plan := borders.split(problem, solve, border)):
-        yield replace(plan, cycles=plan.cycles * machine.cpu.border_peeling_factor)
+    border = partial(halos.with_input_tiles, solve=solve, is_border=True)
+    if light and not solve.machine.small and (peeled := boundaries.peeled(problem, solve, border)):
+        yield replace(peeled, cycles=peeled.cycles * solve.machine.cpu.border_peeling_factor)

@@ -1,4 +1,4 @@
-"""State a Lookup as a view."""
+"""Turn an operand with subscripts such as `x[2*i + k - 1]` or `x[col[k]]` into a view."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -6,10 +6,12 @@ from dataclasses import replace
 from einsmith.model.dtypes import Scalar
 from einsmith.model.formula import Access, Lookup, Subscript
 from einsmith.model.operand import Known
-from einsmith.plan.indexing.ranges import is_inside, is_never_negative, span
+from einsmith.plan.indexing.boundaries import is_inside, is_never_negative, span
 from einsmith.plan.ir.indexing import Axis, Boundary, GatherIndex, Indexing
 from einsmith.plan.ir.numbers import Number, product
 from einsmith.plan.ir.problem import Entries, View
+
+Terms = tuple[tuple[View, int], ...]  # index operands, each with its factor
 
 
 def lookup_view(
@@ -23,12 +25,12 @@ def lookup_view(
     known: Known | None = None,
     written: bool = False,
 ) -> View:
-    """`base`, which gives the pointer, dtype and flags, with the motion of `lookup`.
+    """The view of `lookup`, with the pointer, dtype and flags of `base`.
 
     `shape` and `strides` go by the operand's axes, and `extents` by the lookup's letters.
     """
-    letters: dict[str, Number] = dict.fromkeys(lookup.indices, 0)
-    moves, entry_moves = dict(letters), dict(letters)
+    moves: dict[str, Number] = dict.fromkeys(lookup.indices, 0)
+    entry_moves = dict(moves)
     offset, entry_offset = base.offset, 0 * base.offset
     boundaries, gathers = [], []
     for number, subscript in enumerate(lookup.subscripts):
@@ -58,7 +60,7 @@ def lookup_view(
 
 
 def steps_of(subscript: Subscript) -> dict[str, int]:
-    """How far each letter moves it, apart from index operands."""
+    """Each letter's coefficient in a subscript, not counting those within index operands."""
     steps: dict[str, int] = {}
     for term, factor in subscript.terms:
         if isinstance(term, str):
@@ -66,29 +68,27 @@ def steps_of(subscript: Subscript) -> dict[str, int]:
     return {letter: step for letter, step in steps.items() if step}
 
 
-def index_terms(
-    subscript: Subscript, view_of: Callable[[Access], View]
-) -> tuple[tuple[View, int], ...]:
+def index_terms(subscript: Subscript, view_of: Callable[[Access], View]) -> Terms:
     return tuple((view_of(term), n) for term, n in subscript.terms if isinstance(term, Access))
 
 
 def _bias(subscript: Subscript, extents: Mapping[str, Number]) -> Number:
-    """How far below 0 its index operands can sum, while the whole stays inside."""
+    """How far below 0 the gather index can be, while the whole subscript stays in bounds."""
     letters = {x for term, _ in subscript.terms if isinstance(term, Access) for x in term.indices}
     own = {x: step for x, step in steps_of(subscript).items() if x in letters}
     return max(subscript.offset, 0) + span(own, extents)[1]
 
 
 def _serial(lookup: Lookup, extents: Mapping[str, Number]) -> tuple[str, ...]:
-    """The fewest leading letters that, held still, leave no element named twice."""
+    """For a scatter: the fewest leading letters to loop over, so that the rest never collide."""
     plain = _determined(lookup, extents, set())
-    tangled = [x for x in dict.fromkeys(lookup.indices) if x not in plain]
-    prefixes = (tuple(tangled[:count]) for count in range(len(tangled) + 1))
-    return next(p for p in prefixes if _determined(lookup, extents, set(p)) >= set(tangled))
+    colliding = [x for x in dict.fromkeys(lookup.indices) if x not in plain]
+    prefixes = (tuple(colliding[:count]) for count in range(len(colliding) + 1))
+    return next(p for p in prefixes if _determined(lookup, extents, set(p)) >= set(colliding))
 
 
 def _determined(lookup: Lookup, extents: Mapping[str, Number], given: set[str]) -> set[str]:
-    """The letters whose indices follow from the element and from those of `given`."""
+    """The letters whose indices can be deduced from the element written, and from `given`."""
     found = given | {x for x in lookup.indices if extents[x] == 1}
     for subscript in lookup.subscripts:
         accesses = (term for term, _ in subscript.terms if isinstance(term, Access))
@@ -100,10 +100,10 @@ def _determined(lookup: Lookup, extents: Mapping[str, Number], given: set[str]) 
 
 
 def _are_digits(steps: Mapping[str, int], extents: Mapping[str, Number]) -> bool:
-    """Whether each step is longer than all the shorter ones can go together."""
-    indexing: Number = 0
+    """True if, as with the digits of a number, each step exceeds all that shorter ones add."""
+    covered: Number = 0
     for letter in sorted(steps, key=steps.__getitem__):
-        if not is_never_negative(steps[letter] - 1 - indexing):
+        if not is_never_negative(steps[letter] - 1 - covered):
             return False
-        indexing += steps[letter] * (extents[letter] - 1)
+        covered += steps[letter] * (extents[letter] - 1)
     return True

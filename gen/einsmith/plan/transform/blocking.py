@@ -1,10 +1,11 @@
-"""Cut a problem into blocks, so that its scratch is bounded or its operands stay in the cache."""
+"""Blocking (loop tiling), to bound a problem's scratch or to keep its operands in the cache."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from einsmith.plan.ir.loops import each, repeat
-from einsmith.plan.ir.numbers import Number, variable
+from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
@@ -13,6 +14,9 @@ from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cpu import Cpu
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
+
+LONG_BLOCK = 4 * heuristics.DEFAULT_BLOCK
+Cut = tuple[str, int]  # a letter, and the extent of a block along it
 
 
 def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Schedule:
@@ -36,22 +40,35 @@ def blocked(problem: Problem, letter: str, size: int, solve: Solve) -> Schedule:
     return Schedule("blocking", {"along": letter, "size": size}, (inner,), cycles, body)
 
 
-def shrunk(
-    problem: Problem,
-    letters: Sequence[str],
-    most: int,
-    solve: Solve,
-    long: int = 4 * heuristics.DEFAULT_BLOCK,
-) -> Schedule:
-    """One more level of blocks, towards `letters` spanning at most `most` elements.
+def largest_fitting(least: int, most: int, fits: Callable[[int], bool]) -> int:
+    """The largest block size up to `most` that fits, by bisection, or else `least`."""
+    low, high = min(least, most), most
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if fits(middle) else (low, middle - 1)
+    return low
 
-    Room is left for up to `long` indices of each other letter.
+
+def even_size(extent: Number, most: int, above: int) -> int:
+    """A block size up to `most`. A divisor of `extent` over `above` is best, since a remainder
+    doubles the code. Failing that, the blocks are as nearly equal as can be."""
+    if not isinstance(extent, int):
+        return most
+    balanced = ceil_div(extent, ceil_div(extent, most))
+    return next((n for n in range(most, above, -1) if extent % n == 0), balanced)
+
+
+def shrunk(
+    problem: Problem, letters: Sequence[str], most: int, solve: Solve, long: int = LONG_BLOCK
+) -> Schedule:
+    """Block one of `letters`, as a step towards their spanning at most `most` elements.
+
+    The block leaves room for up to `long` indices of each of the others.
     """
     unbounded = [x for x in letters if problem.bound(x) is None]
     letter = unbounded[0] if unbounded else max(letters, key=lambda x: problem.typical([x]))
-    others = 1
-    for x in letters:
-        others *= 1 if x == letter else min(problem.bound(x) or heuristics.DEFAULT_BLOCK, long)
+    sides = (problem.bound(x) or heuristics.DEFAULT_BLOCK for x in letters if x != letter)
+    others = math.prod(min(side, long) for side in sides)
     size = max(most // others, min(8, problem.typical([letter]) // 2) if len(unbounded) > 1 else 1)
     if others > most and not unbounded:
         size = max(1, min(heuristics.DEFAULT_BLOCK, problem.typical([letter]) // 2))
@@ -59,66 +76,58 @@ def shrunk(
 
 
 def temporary(problem: Problem, name: str, letters: Sequence[str]) -> tuple[Scratch, View]:
-    """Scratch for sums over these bounded letters, outermost first."""
+    """Scratch for partial sums, and its view. `letters` are bounded, the outermost first."""
     room: dict[str, Number] = {x: problem.typical([x]) for x in letters}
-    view = View(
-        problem.fresh(name), problem.accumulator, dense_strides(letters, room), scratch=True
-    )
+    strides = dense_strides(letters, room)
+    view = View(problem.fresh(name), problem.accumulator, strides, scratch=True)
     return Scratch(view.pointer, view.dtype, problem.typical(letters)), view
 
 
-def staged(problem: Problem, solve: Solve, long: int = 4 * heuristics.DEFAULT_BLOCK) -> Schedule:
-    """Sum first and finish afterwards, for a problem that is not resumable."""
+def staged(problem: Problem, solve: Solve, long: int = LONG_BLOCK) -> Schedule:
+    """Compute the sums in one pass and their epilogue in another, so that the first is resumable.
+
+    The sums wait in scratch. If they are too many they wait in the output, or go in blocks.
+    """
     most = problem.scratch // 2 // problem.accumulator.size
-    view, scratch = problem.output, []
-    fits = problem.capacity(problem.free) <= most
-    unread = problem.accumulate == 0 and all(v.pointer != view.pointer for v in problem.views[:-1])
-    if fits or not (unread and view.dtype == problem.accumulator):
-        if not fits:
-            return shrunk(problem, problem.free, most, lambda part: staged(part, solve, long), long)
-        declared, view = temporary(problem, "sums", problem.free)
+    sums, scratch, dtype = problem.output, [], problem.accumulator
+    unread = problem.accumulate == 0 and all(v.pointer != sums.pointer for v in problem.views[:-1])
+    if problem.capacity(problem.free) <= most:
+        declared, sums = temporary(problem, "sums", problem.free)
         scratch.append(declared)
-    summing = solve(replace(problem, output=view, accumulate=0, divisor=None, epilogue_ops=()))
-    finishing = solve(
-        replace(
-            copy(view, problem.output, problem),
-            work=problem.accumulator,
-            accumulator=problem.accumulator,
-            reduction=problem.reduction,
-            accumulate=problem.accumulate,
-            divisor=problem.divisor,
-            epilogue_ops=problem.epilogue_ops,
-        )
+    elif not (unread and sums.dtype == dtype):
+        return shrunk(problem, problem.free, most, lambda part: staged(part, solve, long), long)
+    summing = solve(replace(problem, output=sums, accumulate=0, divisor=None, epilogue_ops=()))
+    epilogue = replace(
+        copy(sums, problem.output, problem),
+        work=dtype,
+        accumulator=dtype,
+        reduction=problem.reduction,
+        accumulate=problem.accumulate,
+        divisor=problem.divisor,
+        epilogue_ops=problem.epilogue_ops,
     )
-    whole = in_turn(
-        [summing, finishing],
-        summing.under("separate epilogue", sums_in="scratch" if scratch else "the output"),
-    )
-    return whole.after(*scratch)
+    chosen = summing.under("separate epilogue", sums_in="scratch" if scratch else "the output")
+    return in_turn([summing, solve(epilogue)], chosen).after(*scratch)
 
 
 def peeled_columns(problem: Problem, solve: Solver, _: Schedule) -> Iterator[Schedule]:
     """Compute a product's last column or two apart, where they would cost a whole vector."""
-    lane, vectors = problem.innermost, solve.machine.vectors(problem)
-    extent = problem.extent(lane)
-    if not (lane and vectors and isinstance(extent, int) and roles(problem)):
+    column, vectors = problem.innermost, solve.machine.vectors(problem)
+    extent = problem.extent(column)
+    if not (column and vectors and isinstance(extent, int) and roles(problem)):
         return
     lanes = vectors[0].lanes
     left = extent % lanes
     if extent > lanes and 0 < left <= lanes // 4 and problem.typical(problem.summed) >= lanes:
-        main = solve.tiled(problem.part(lane, 0, extent - left))
-        rest = solve.tiled(problem.part(lane, extent - left, left))
+        main = solve.tiled(problem.part(column, 0, extent - left))
+        rest = solve.tiled(problem.part(column, extent - left, left))
         cycles = main.cycles + solve.machine.cpu.second_pass_factor * rest.cycles
-        yield Schedule(
-            "column peeling", {"along": lane, "columns": left}, (main, rest), cycles, (main, rest)
-        )
-
-
-Cut = tuple[str, int]  # a letter, and the extent of a block along it
+        parts = (main, rest)
+        yield Schedule("column peeling", {"along": column, "columns": left}, parts, cycles, parts)
 
 
 def leaves_the_cache(problem: Problem, machine: Machine) -> bool:
-    """Whether tiles would walk across an operand that is too large for the cache."""
+    """True if micro-kernels would walk across an operand that is too large for the cache."""
     return _cut(problem, machine) is not None
 
 
@@ -128,48 +137,45 @@ def cache_blocks(problem: Problem, solve: Solver) -> Iterator[Schedule]:
 
 
 def _cut(problem: Problem, machine: Machine) -> Cut | None:
-    lane = problem.innermost
-    if lane is None or not machine.vectors(problem):
+    column = problem.innermost
+    if column is None or not machine.vectors(problem):
         return None
     l1, cpu = machine.target.l1_bytes // problem.work.size, machine.cpu
-    return (
-        _squares(problem, lane, l1)
-        or _panels(problem, lane, l1, cpu)
-        or _streams(problem, lane, l1, cpu)
-    )
+    cut = _squares(problem, column, l1) or _row_blocks(problem, column, l1, cpu)
+    return cut or _streams(problem, column, l1, cpu)
 
 
-def _squares(problem: Problem, lane: str, l1: int) -> Cut | None:
+def _squares(problem: Problem, column: str, l1: int) -> Cut | None:
     """A transpose goes by squares, so that both sides use whole cache lines."""
     for view in problem.inputs:
-        along = next((x for x in problem.free if view.runs_along(x) and x != lane), None)
-        if along and lane in view.strides and problem.capacity([along, lane]) > l1:
-            for letter in (along, lane):
+        along = next((x for x in problem.free if view.runs_along(x) and x != column), None)
+        if along and column in view.strides and problem.capacity([along, column]) > l1:
+            for letter in (along, column):
                 if problem.capacity([letter]) > heuristics.DEFAULT_BLOCK:
                     return letter, heuristics.DEFAULT_BLOCK
     return None
 
 
-def _panels(problem: Problem, lane: str, l1: int, cpu: Cpu) -> Cut | None:
-    """A tall product goes by panels of rows, which stay in the cache from one strip to the next."""
-    found = roles(problem)
-    strips = 12 * 8 < problem.capacity([lane]) * problem.work.size < float("inf")
-    if found and strips and problem.capacity([found.m]) > 2 * cpu.row_block:
-        rows = problem.capacity([found.m]) * (problem.typical([lane]) + problem.typical([found.k]))
-        if rows > 8 * l1:
-            return found.m, cpu.row_block
+def _row_blocks(problem: Problem, column: str, l1: int, cpu: Cpu) -> Cut | None:
+    """A tall product goes by blocks of rows, which stay cached from one micro-panel to the next."""
+    gemm = roles(problem)
+    several_panels = 12 * 8 < problem.capacity([column]) * problem.work.size < math.inf
+    if gemm and several_panels and (m := problem.capacity([gemm.m])) > 2 * cpu.row_block:
+        elements = m * (problem.typical([column]) + problem.typical([gemm.k]))
+        if elements > 8 * l1:
+            return gemm.m, cpu.row_block
     return None
 
 
-def _streams(problem: Problem, lane: str, l1: int, cpu: Cpu) -> Cut | None:
+def _streams(problem: Problem, column: str, l1: int, cpu: Cpu) -> Cut | None:
     """A sum down the columns of a wide matrix goes by a few whole rows at a time."""
-    wide = problem.capacity([lane]) * problem.work.size > 1024
+    wide = problem.capacity([column]) * problem.work.size > 1024
     if not (wide and problem.resumable) or roles(problem):
         return None
     for view in problem.inputs:
         for letter in reversed(problem.summed):
-            walks_down = view.runs_along(lane) and letter in view.strides
+            walks_down = view.runs_along(column) and letter in view.strides
             deep = problem.capacity([letter]) > 2 * cpu.blocked_streams
-            if walks_down and deep and problem.capacity([letter, lane]) > 4 * l1:
+            if walks_down and deep and problem.capacity([letter, column]) > 4 * l1:
                 return letter, cpu.blocked_streams
     return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from einsmith.plan.ir.loops import branch, nest
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
+from einsmith.plan.ir.schedule import Schedule, in_turn
 from einsmith.plan.ir.steps import Block, Deferred, Let, Loop, Test
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
@@ -17,44 +17,29 @@ def applies(problem: Problem, _: Machine) -> bool:
     return problem.triangle is not None
 
 
-def candidates(problem: Problem, solve: Solve) -> Iterator[Schedule]:
-    """The whole square, or bands of rows that each stop at the diagonal."""
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """The whole square, or blocks of rows that each stop at the diagonal, as in SYRK."""
     assert problem.triangle
     (row, column), square = problem.triangle, replace(problem, triangle=None)
     whole = solve(square)
     yield whole
-    rows, columns = problem.extents[row], problem.extents[column]
-    if rows != columns or not problem.summed:
+    size = problem.extents[row]
+    if size != problem.extents[column] or not problem.summed:
         return
-    if (
-        not isinstance(rows, int)
-        or rows > heuristics.MOST_TRIANGLE_BANDS * heuristics.TRIANGLE_BAND_ROWS
-    ):
+    height, most_blocks = heuristics.TRIANGLE_BAND_ROWS, heuristics.MOST_TRIANGLE_BANDS
+    if not isinstance(size, int) or size > most_blocks * height:
         counter, count = problem.fresh(f"band_{row}"), problem.fresh(f"rows_{row}")
         start, length = variable(counter), variable(count)
-        band = solve(
-            square.part(row, start, length, heuristics.TRIANGLE_BAND_ROWS).part(
-                column, 0, start + length
-            )
-        )
-        clamp = Let(count, "smaller", rows - start, heuristics.TRIANGLE_BAND_ROWS)
-        loop = Loop(counter, 0, rows, heuristics.TRIANGLE_BAND_ROWS, (clamp, band))
-        yield Schedule(
-            "lower triangle",
-            {"rows": heuristics.TRIANGLE_BAND_ROWS},
-            (band,),
-            0.6 * whole.cycles,
-            (loop,),
-        )
+        block = solve(square.part(row, start, length, height).part(column, 0, start + length))
+        loop = Loop(counter, 0, size, height, (Let(count, "smaller", size - start, height), block))
+        yield Schedule("lower triangle", {"rows": height}, (block,), 0.6 * whole.cycles, (loop,))
         return
-    heights = {
-        heuristics.MIRROR_PATCH * ceil_div(rows, heuristics.MIRROR_PATCH * count)
-        for count in range(2, heuristics.MOST_TRIANGLE_BANDS + 1)
-    }
-    for height in sorted(h for h in heights if h < rows):
-        spans = [(top, min(height, rows - top)) for top in range(0, rows, height)]
-        bands = [solve(square.part(row, top, n).part(column, 0, top + n)) for top, n in spans]
-        yield in_turn(bands, bands[-1].under("lower triangle", rows=height))
+    patch = heuristics.MIRROR_PATCH
+    heights = {patch * ceil_div(size, patch * n) for n in range(2, most_blocks + 1)}
+    for height in sorted(h for h in heights if h < size):
+        spans = [(top, min(height, size - top)) for top in range(0, size, height)]
+        blocks = [solve(square.part(row, top, n).part(column, 0, top + n)) for top, n in spans]
+        yield in_turn(blocks, blocks[-1].under("lower triangle", rows=height))
 
 
 def mirror(source: View, view: View, extents: Mapping[str, Number], solve: Solver) -> Schedule:
@@ -63,9 +48,9 @@ def mirror(source: View, view: View, extents: Mapping[str, Number], solve: Solve
     `source` and `view` are one operand, as it is read and as it is written.
     """
     *_, row, column = extents
-    turned = {**view.strides, row: view.strides[column], column: view.strides[row]}
-    dtype = view.dtype.working
-    whole = Problem(extents, (source,), replace(view, strides=turned), "mul", "add", dtype, dtype)
+    swap = {row: view.strides[column], column: view.strides[row]}
+    transposed, dtype = replace(view, strides={**view.strides, **swap}), view.dtype.working
+    whole = Problem(extents, (source,), transposed, "mul", "add", dtype, dtype)
     return Schedule("mirror", cycles=whole.typical(extents) / 4, body=(_Mirror(whole, solve),))
 
 
@@ -79,7 +64,7 @@ class _Mirror(Deferred):
 
     def _matrix(self, here: Problem) -> Block:
         *batch, row, column = here.extents
-        size = here.extents[row]
+        size, patch = here.extents[row], heuristics.MIRROR_PATCH
 
         def copy(top: Number, rows: Number, left: Number, columns: Number) -> Block:
             part = here.part(row, top, rows).part(column, left, columns)
@@ -89,19 +74,16 @@ class _Mirror(Deferred):
         top, line = variable(top_name), variable(line_name)
         if self.solve.machine.small:
             return (Loop(line_name, 1, size, 1, copy(line, 1, 0, line)),)
-        if (
-            isinstance(size, int)
-            and size <= heuristics.UNROLLED_MIRROR_PATCHES * heuristics.MIRROR_PATCH
-        ):
+        if isinstance(size, int) and size <= heuristics.UNROLLED_MIRROR_PATCHES * patch:
             steps: Block = ()
-            for first in range(0, size, heuristics.MIRROR_PATCH):
-                rows = min(heuristics.MIRROR_PATCH, size - first)
+            for first in range(0, size, patch):
+                rows = min(patch, size - first)
                 steps += copy(first, rows, 0, first) if first else ()
                 # A patch on the diagonal goes an element at a time.
                 for r, c in ((i, j) for i in range(rows) for j in range(i)):
                     steps += copy(first + r, 1, first + c, 1)
             return steps
         left = branch([Test("at_least", top, 1)], copy(top, variable(count), 0, top))
-        inside = Loop(line_name, 1, variable(count), 1, copy(top + line, 1, top, line))
-        clamp = Let(count, "smaller", size - top, 2 * heuristics.MIRROR_PATCH)
-        return (Loop(top_name, 0, size, 2 * heuristics.MIRROR_PATCH, (clamp, *left, inside)),)
+        diagonal = Loop(line_name, 1, variable(count), 1, copy(top + line, 1, top, line))
+        clamp = Let(count, "smaller", size - top, 2 * patch)
+        return (Loop(top_name, 0, size, 2 * patch, (clamp, *left, diagonal)),)

@@ -1,5 +1,9 @@
-"""Layers of quantised models: narrow integers times constant weights, many rows at a time.
+"""Quantised GEMM: 8- and 16-bit activations times constant weights, summed in 32 bits.
 
-`layer` recognises one. The data are widened once, a band at a time (`band`), the weights are
-grouped at build time (`weights`), and `strategy` lays one shape of tile over the two.
+These are the fully connected, convolution and depthwise layers of a quantised model.
+
+recognise  which problems are such a product, and which instruction suits one
+packing    the activations' input tile, widened at run time, and the weights, packed at build time
+strategy   the loops and micro-kernels over those two
+sharing    one routine for all the products of one shape
 """

@@ -1,4 +1,4 @@
-"""Recognise a layer, and say how its terms go to the target's instruction."""
+"""Recognise a quantised GEMM, and choose the instruction that multiplies its terms."""
 
 from dataclasses import dataclass, replace
 
@@ -12,14 +12,17 @@ from einsmith.plan.machine.machine import Machine
 
 
 @dataclass(frozen=True)
-class Layer:
-    """In a convolution, a group's members are neighbours in the data. In a depthwise layer those
-    are for other outputs, so each element has a pair to itself, whose upper half weighs 0."""
+class QuantisedGemm:
+    """The parts that a problem's inputs and letters play in a quantised GEMM.
 
-    data: int  # which input
-    lane: str
-    row: str | None
-    vector: Vector  # of groups, or a plain i32
+    A k-pack is made of neighbouring activations. In a depthwise convolution neighbours go to
+    different outputs, so each activation has a k-pack of two to itself, whose upper weight is 0.
+    """
+
+    index: int  # of the input that holds the activations
+    m: str | None  # along a tile's rows
+    n: str  # along its vectors: the output channels
+    vector: Vector  # of k-packs, or a plain i32
     is_depthwise: bool
 
     @property
@@ -27,72 +30,60 @@ class Layer:
         return self.vector.dtype
 
     @property
-    def members(self) -> int:
-        """The terms in each lane."""
+    def kr(self) -> int:
+        """The terms in each lane, named as in XNNPACK."""
         return self.work.members if isinstance(self.work, KPack) and not self.is_depthwise else 1
 
-    def views(self, problem: Problem) -> tuple[View, View]:
-        """The data and the weights."""
-        return problem.inputs[self.data], problem.inputs[1 - self.data]
+    def activations(self, problem: Problem) -> View:
+        return problem.inputs[self.index]
 
-    def held(self, dtype: Dtype) -> Dtype:
-        """How the tiles would have elements of this dtype."""
+    def weights(self, problem: Problem) -> View:
+        return problem.inputs[1 - self.index]
+
+    def widened(self, dtype: Dtype) -> Dtype:
+        """The dtype in which the micro-kernel wants elements of this one."""
         return dtype if self.work != PAIR else I32 if self.is_depthwise else I16
 
 
-def layer_of(problem: Problem, machine: Machine) -> Layer | None:
-    inputs, lane = problem.inputs, problem.innermost
-    if not (len(inputs) == 2 and problem.is_product and problem.work == I32 and lane):
+def recognised(problem: Problem, machine: Machine) -> QuantisedGemm | None:
+    inputs, output, n = problem.inputs, problem.output, problem.innermost
+    if not (len(inputs) == 2 and problem.is_product and problem.work == I32 and n):
         return None
-    if machine.small or problem.triangle or problem.output.padded or not problem.summed:
+    if machine.small or problem.triangle or output.padded or output.entries or not problem.summed:
         return None
     index = int(has_memory(inputs[1]))
     data, weights = inputs[index], inputs[1 - index]
-    others = (weights, *problem.epilogue_operands, problem.output)
-    if (
-        data.entries
-        or data.indexing.gathers
-        or data.cast
-        or any(v.indexing or v.cast for v in others)
-    ):
-        return None
-    if data.pointer == problem.output.pointer:
-        return None
     if has_memory(weights) or not weights.entries or not isinstance(weights.entries.offset, int):
         return None
-    if problem.output.entries or any(
-        tap.entries and has_memory(tap) for tap in problem.epilogue_operands
-    ):
+    if data.entries or data.indexing.gathers or data.cast or data.pointer == output.pointer:
+        return None
+    if any(view.indexing or view.cast for view in (weights, *problem.epilogue_operands, output)):
+        return None
+    if any(view.entries and has_memory(view) for view in problem.epilogue_operands):
         return None
     fixed = all(isinstance(problem.extents[x], int) for x in weights.strides)
-    shared = all(x in data.strides and x in weights.strides for x in problem.summed)
+    contracts = all(x in data.strides and x in weights.strides for x in problem.summed)
+    wide = n in weights.strides and problem.typical([n]) >= heuristics.LAYER_LEAST_COLUMNS
+    is_depthwise = n in data.strides
+    if not (fixed and contracts and wide and (vector := _vector(problem, machine, is_depthwise))):
+        return None
     rows = [x for x in problem.free if x in data.strides and x not in weights.strides]
-    if not (fixed and shared and lane in weights.strides):
-        return None
-    row = max(
-        reversed(rows),
-        key=lambda x: min(problem.typical([x]), 2 * heuristics.LAYER_LEAST_ROWS),
-        default=None,
-    )
-    if problem.typical([lane]) < heuristics.LAYER_LEAST_COLUMNS:
-        return None
-    is_depthwise = lane in data.strides
-    if not (vector := _vector(problem, machine, lane, is_depthwise)):
-        return None
-    layer = Layer(index, lane, row, vector, is_depthwise)
-    cost = machine.cpu.sparse_term_instructions * (
-        machine.cpu.dense_terms_per_instruction if vector.width else layer.members
-    )
-    return layer if fullness(weights.entries.known) * cost >= 1 else None
+    enough = 2 * heuristics.LAYER_LEAST_ROWS
+    m = max(reversed(rows), key=lambda x: min(problem.typical([x]), enough), default=None)
+    gemm = QuantisedGemm(index, m, n, vector, is_depthwise)
+    # Weights with few enough non-zeros do better as a sparse product.
+    dense_terms = machine.cpu.dense_terms_per_instruction if vector.width else gemm.kr
+    sparse_cost = machine.cpu.sparse_term_instructions * dense_terms
+    return gemm if fullness(weights.entries.known) * sparse_cost >= 1 else None
 
 
-def _vector(problem: Problem, machine: Machine, lane: str, is_depthwise: bool) -> Vector | None:
+def _vector(problem: Problem, machine: Machine, is_depthwise: bool) -> Vector | None:
     """None if the target has vectors, but no instruction that sums products within their lanes."""
     dtypes, scalar = [view.dtype for view in problem.inputs], not machine.target.widths
-    for group in KPACKS if not is_depthwise else [] if scalar else [PAIR]:
-        holds = all(dtype in held for dtype, held in zip(dtypes, group.factors, strict=True))
-        if holds and machine.keeps_lanes(group):
-            vectors = [Vector(group)] if scalar else machine.vectors(replace(problem, work=group))
-            snug = (v for v in vectors if v.lanes < 2 * problem.typical([lane]) or v is vectors[-1])
-            return next(snug, None)
+    columns = problem.typical([problem.innermost])
+    for kpack in KPACKS if not is_depthwise else [] if scalar else [PAIR]:
+        holds = all(dtype in held for dtype, held in zip(dtypes, kpack.factors, strict=True))
+        if holds and machine.keeps_lanes(kpack):
+            vectors = [Vector(kpack)] if scalar else machine.vectors(replace(problem, work=kpack))
+            return next((v for v in vectors if v.lanes < 2 * columns or v is vectors[-1]), None)
     return Vector(I32) if scalar and all(dtype in FITS_A_PAIR for dtype in dtypes) else None

@@ -1,4 +1,4 @@
-"""Layers of one shape differ only in their constants, so they share one routine."""
+"""Quantised GEMMs of one shape differ only in their constants, so they share one routine."""
 
 import hashlib
 import json
@@ -12,21 +12,19 @@ from einsmith.plan.ir.steps import Block, Deferred, Invoke, Routine
 from einsmith.plan.machine.machine import Machine
 
 
-def shared(problem: Problem, machine: Machine, solve: Solve) -> Schedule:
-    """For a problem whose views all have memory."""
+def in_shared_routine(problem: Problem, machine: Machine, solve: Solve) -> Schedule:
+    """Solve a problem as a call of that routine. Its constants must have been given memory."""
     numbers = count()
 
     def anonymous(view: View) -> View:
         return replace(view, pointer=f"p{next(numbers)}", offset=_into_padding(view))
 
     general = problem.with_views(anonymous)
-    if general.variables() or any(
-        view.pointer == problem.output.pointer for view in problem.epilogue_operands
-    ):
+    rereads = any(view.pointer == problem.output.pointer for view in problem.epilogue_operands)
+    if general.variables() or rereads:
         return solve(problem)
-    plan = solve(general)
-    name = f"layer_{_digest(general, machine)}"
-    return replace(plan, body=(_Call(name, machine, general, plan, problem.views),))
+    schedule, name = solve(general), f"layer_{_digest(general, machine)}"
+    return replace(schedule, body=(_Call(name, machine, general, schedule, problem.views),))
 
 
 @dataclass(frozen=True)
@@ -49,21 +47,19 @@ class _Call(Deferred):
 
 
 def _digest(problem: Problem, machine: Machine) -> str:
-    """A hash of all that decides a layer's code on one target. Its numbers are all integers."""
+    """A hash of all that decides the routine's code on one target. Its numbers are all integers."""
 
     def access(view: View) -> list[object]:
         edges = [[x.steps, x.offset, x.extent, x.axis.stride] for x in view.indexing.boundaries]
         layout = [view.strides, view.offset, view.partner, view.members, view.padded, view.packed]
         return [view.dtype.name, *layout, view.dense, view.scratch, edges, str(view.indexing.fill)]
 
+    ops, target = problem.epilogue_ops, machine.target
     key = [
         [problem.extents, problem.accumulate, problem.divisor, problem.scratch],
         [access(view) for view in problem.views],
-        [
-            [x.word, x.place, [t.name for t in x.dtypes], x.unless_zero]
-            for x in problem.epilogue_ops
-        ],
-        [machine.target.unroll_limit, machine.target.registers, machine.reproducible],
+        [[op.word, op.place, [t.name for t in op.dtypes], op.unless_zero] for op in ops],
+        [target.unroll_limit, target.registers, machine.reproducible],
     ]
     return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:8]
 

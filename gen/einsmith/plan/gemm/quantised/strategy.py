@@ -1,20 +1,20 @@
-"""Plan a layer. Its shape settles the tiles, so that a model of many layers builds quickly."""
+"""Plan a quantised GEMM. Its shape settles its tiles with no search, so a model builds quickly."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from einsmith.plan.constants.layouts import as_it_is, swapped
-from einsmith.plan.gemm.prepacked import cut_in_two
-from einsmith.plan.gemm.quantised.input_tile import Widened, widened
-from einsmith.plan.gemm.quantised.recognise import Layer, layer_of
-from einsmith.plan.gemm.quantised.sharing import shared
-from einsmith.plan.gemm.quantised.weights import packed
+from einsmith.plan.gemm.prepacked import split_letter
+from einsmith.plan.gemm.quantised.packing import Activations, activations_of, packed_weights
+from einsmith.plan.gemm.quantised.recognise import QuantisedGemm, recognised
+from einsmith.plan.gemm.quantised.sharing import in_shared_routine
+from einsmith.plan.indexing.halos import blocked_letters
 from einsmith.plan.ir.indexing import Indexing
 from einsmith.plan.ir.loops import nest, repeat
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.schedule import Schedule, Solve, in_turn, parameters
+from einsmith.plan.ir.schedule import Schedule, in_turn, parameters
 from einsmith.plan.ir.steps import Block, Deferred
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
@@ -25,145 +25,139 @@ from einsmith.plan.transform.blocking import blocked
 
 
 def applies(problem: Problem, machine: Machine) -> bool:
-    layer = layer_of(problem, machine)
-    band = layer and widened(problem, layer, machine.target)
-    return bool(layer and band and (band.run or layer.is_depthwise))
+    return _activations(problem, machine) is not None
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
-    machine, target = solve.machine, solve.machine.target
-    if (layer := layer_of(problem, machine)) and (band := widened(problem, layer, target)):
-        lean = replace(
-            target,
-            unroll_limit=min(target.unroll_limit, machine.cpu.quantised_unroll_limit),
-            big_core=False,
-        )
-        yield _Planner(layer, band, replace(machine, target=lean), solve).plan(problem)
+    if activations := _activations(problem, solve.machine):
+        yield _Planner(activations.gemm, activations, solve).plan(problem)
+
+
+def _activations(problem: Problem, machine: Machine) -> Activations | None:
+    gemm = recognised(problem, machine)
+    return activations_of(problem, gemm, machine.target) if gemm else None
 
 
 @dataclass(frozen=True)
 class _Planner:
-    layer: Layer
-    band: Widened
-    machine: Machine
-    solve: Solve
+    gemm: QuantisedGemm
+    activations: Activations
+    solve: Solver
+
+    @cached_property
+    def _lean(self) -> Machine:
+        """The machine for the micro-kernels, which unrolls little since a model has many."""
+        machine = self.solve.machine
+        most = min(machine.target.unroll_limit, machine.cpu.quantised_unroll_limit)
+        return replace(machine, target=replace(machine.target, unroll_limit=most, big_core=False))
 
     def plan(self, problem: Problem) -> Schedule:
-        if tap := next((view for view in problem.epilogue_operands if view.entries), None):
-            return as_it_is(problem, tap, self.plan)
-        layer = self.layer
-        panels, left = divmod(problem.typical([layer.lane]), heuristics.WEIGHT_PANEL_LANES)
-        if panels > 1 and not left and layer.vector.width and not layer.is_depthwise:
-            problem = cut_in_two(
-                problem, layer.lane, f"{layer.lane}_panel", panels, heuristics.WEIGHT_PANEL_LANES
-            )
-        weights = packed(problem, layer, self.band.run)
-        problem = swapped(problem, layer.views(problem)[1], weights.view)
-        plan = shared(problem, self.machine, self._banded)
-        return plan.after(weights)
+        """Store the epilogue's constants, pack the weights, and call a routine for the rest."""
+        if constant := next((view for view in problem.epilogue_operands if view.entries), None):
+            return as_it_is(problem, constant, self.plan)
+        gemm, width = self.gemm, heuristics.WEIGHT_PANEL_LANES
+        panels, left = divmod(problem.typical([gemm.n]), width)
+        if panels > 1 and not left and gemm.vector.width and not gemm.is_depthwise:
+            problem = split_letter(problem, gemm.n, f"{gemm.n}_panel", panels, width)
+        weights = packed_weights(problem, gemm, self.activations.k)
+        problem = swapped(problem, gemm.weights(problem), weights.view)
+        return in_shared_routine(problem, self._lean, self._routine).after(weights)
 
-    def _banded(self, problem: Problem) -> Schedule:
-        band, data = self.band, self.layer.views(problem)[0]
-        if not band.sizes:
-            return self._tiles(self._grouped(problem, replace(data, indexing=Indexing())))
-        plans = [self._blocks(problem, band.cut)]
-        if data.indexing or band.overruns:
-            plans.insert(0, self.solve(band.clearing()))
-        return in_turn(plans, plans[-1]).after(band.scratch)
+    def _routine(self, problem: Problem) -> Schedule:
+        tile, view = self.activations, self.gemm.activations(problem)
+        if not tile.sizes:
+            return self._microkernels(self._k_packed(problem, replace(view, indexing=Indexing())))
+        blocks = self._blocks(blocked_letters(tile.problem, tile.sizes), problem)
+        clearing = [self.solve(tile.clearing())] if view.indexing or tile.overruns else []
+        return in_turn([*clearing, blocks], blocks).after(tile.scratch)
 
-    def _blocks(self, problem: Problem, letters: list[str]) -> Schedule:
+    def _blocks(self, letters: list[str], problem: Problem) -> Schedule:
+        """For each block along `letters`, fill the input tile and run the micro-kernels on it."""
+        tile = self.activations
         if letters:
-            size = self.band.sizes[letters[0]]
-            return blocked(problem, letters[0], size, lambda part: self._blocks(part, letters[1:]))
-        copy, view = self.band.filled(problem)
-        copying, tiles = self.solve(copy), self._tiles(self._grouped(problem, view))
-        dtype = self.band.scratch.dtype.name
-        return in_turn([copying, tiles], tiles.under("widened input tile", dtype=dtype))
+            inner = partial(self._blocks, letters[1:])
+            return blocked(problem, letters[0], tile.sizes[letters[0]], inner)
+        copy, view = tile.filled(problem)
+        copying, main = self.solve(copy), self._microkernels(self._k_packed(problem, view))
+        return in_turn([copying, main], main.under("widened input tile", dtype=view.dtype.name))
 
-    def _grouped(self, problem: Problem, view: View) -> Problem:
-        """The problem that a tile sees, with `view` for its data."""
-        layer, run, members = self.layer, self.band.run, self.layer.members
-        extents = {x: extent for x, extent in problem.extents.items() if x not in run}
-        if run:
-            extents[run[-1]] = ceil_div(problem.typical(run), members)
-            strides = {**view.without(run).strides, run[-1]: members}
-            view = replace(
-                view, strides=strides, partner=1 if members > 1 else None, members=members
-            )
-        elif layer.vector.width:
-            view = replace(view, dtype=layer.work, padded=layer.vector.lanes)
-        problem = swapped(problem, layer.views(problem)[0], view)
-        return replace(problem, extents=extents, work=layer.work)
+    def _k_packed(self, problem: Problem, view: View) -> Problem:
+        """The problem with `view` for its activations, and one letter that counts k-packs for k."""
+        gemm, k, kr = self.gemm, self.activations.k, self.gemm.kr
+        extents = {x: extent for x, extent in problem.extents.items() if x not in k}
+        if k:
+            extents[k[-1]] = ceil_div(problem.typical(k), kr)
+            strides = {**view.without(k).strides, k[-1]: kr}
+            view = replace(view, strides=strides, partner=1 if kr > 1 else None, members=kr)
+        elif gemm.vector.width:
+            view = replace(view, dtype=gemm.work, padded=gemm.vector.lanes)
+        problem = swapped(problem, gemm.activations(problem), view)
+        return replace(problem, extents=extents, work=gemm.work)
 
-    def _cells(self, problem: Problem, step: str) -> int:
-        """The most in a tile. Sums of integers need few, and the finishes want registers too."""
-        most = self.machine.target.registers // (2 if self.layer.vector.width else 3)
-        strides = self.layer.views(problem)[0].strides
-        steps = problem.typical([step])
-        slides = any(
-            strides.get(self.layer.row or "") == n * strides[step]
-            for n in range(1, heuristics.SLIDING_STEPS)
-        )
-        # In a loop, gcc would carry what one row has read on to the next row's turn, and spill it.
-        return (
-            min(most, max(4, self.machine.cpu.quantised_unroll_limit // steps)) if slides else most
-        )
+    def _most_accumulators(self, problem: Problem, k: str) -> int:
+        """Integer sums need few to hide their latency, and the epilogue wants registers too."""
+        most = self._lean.target.registers // (2 if self.gemm.vector.width else 3)
+        strides = self.gemm.activations(problem).strides
+        row_stride = strides.get(self.gemm.m or "")
+        if all(row_stride != n * strides[k] for n in range(1, heuristics.SLIDING_STEPS)):
+            return most
+        # The rows overlap. In a loop, gcc would keep one row's loads for the next, and spill.
+        return min(most, max(4, self._lean.cpu.quantised_unroll_limit // problem.typical([k])))
 
-    def _tiles(self, problem: Problem) -> Schedule:
-        """A strip of the weights stays in the cache for all the rows of the band."""
-        lane, row, vector = self.layer.lane, self.layer.row, self.layer.vector
-        step = max(reversed(problem.summed), key=lambda x: problem.typical([x]))
-        strips = MicroPanels(Tiler(problem, self.machine, vector, row, lane, step))
-        width = self.machine.target.registers // (4 if problem.typical([row]) < 4 else 8)
-        width = max(
-            1 + (self.machine.target.registers >= 12),
-            min(width, heuristics.WEIGHT_PANEL_LANES // vector.lanes),
-        )
-        count, left = divmod(problem.typical([lane]), width * vector.lanes)
-        *whole, last = whole_columns(vector, ceil_div(left, vector.lanes) or 1)
-        rest = (*whole, last._replace(used=left % vector.lanes or None))
-        layout = [(whole_columns(vector, width), count), (rest, int(left > 0))]
-        layout = [(columns, times) for columns, times in layout if times]
-        weights = self.layer.views(problem)[1]
-        outer = [x for x in problem.free if x != lane and x in weights.strides]
-        inner = [x for x in problem.free if x not in (*outer, lane, row)]
+    def _panel_widths(self, problem: Problem) -> list[tuple[Columns, int]]:
+        """The columns of the whole micro-panels and of the last one, and how many each has."""
+        vector, registers = self.gemm.vector, self._lean.target.registers
+        width = registers // (4 if problem.typical([self.gemm.m]) < 4 else 8)
+        width = min(width, heuristics.WEIGHT_PANEL_LANES // vector.lanes)
+        width = max(width, 2 if registers >= 12 else 1)
+        count, left = divmod(problem.typical([self.gemm.n]), width * vector.lanes)
+        found = [(whole_columns(vector, width), count)] if count else []
+        if left:
+            *whole, last = whole_columns(vector, ceil_div(left, vector.lanes))
+            found.append(((*whole, last._replace(used=left % vector.lanes or None)), 1))
+        return found
 
-        cells = self._cells(problem, step)
+    def _microkernels(self, problem: Problem) -> Schedule:
+        """Each micro-panel of the weights stays in the cache for all the rows of the input tile."""
+        m, n, vector = self.gemm.m, self.gemm.n, self.gemm.vector
+        k = max(reversed(problem.summed), key=lambda x: problem.typical([x]))
+        panels = MicroPanels(Tiler(problem, self._lean, vector, m, n, k))
+        outer = [x for x in problem.free if x != n and x in self.gemm.weights(problem).strides]
+        inner = [x for x in problem.free if x not in (*outer, m, n)]
+        accumulators, extent = self._most_accumulators(problem, k), problem.extent(m)
 
         def height(columns: Columns) -> int:
-            most = max(1, min(strips.tiler.most_rows(columns), cells // len(columns)))
-            extent = problem.extent(row)
-            even = (
-                n for n in range(most, most // 2, -1) if isinstance(extent, int) and extent % n == 0
-            )
-            return next(even, most)
+            """The most rows that fit in registers, or a few less if those divide m."""
+            most = max(1, min(panels.tiler.most_rows(columns), accumulators // len(columns)))
+            near = range(most, most // 2, -1)
+            return next((mr for mr in near if isinstance(extent, int) and extent % mr == 0), most)
 
-        repeats = problem.typical([*outer, *inner, row])
-        cycles = sum(strips.tile(height(c), c)[0] / height(c) * n * repeats for c, n in layout)
-        first = layout[0][0]
-        chosen = parameters(vector=str(vector), along=lane, tile=f"{height(first)}x{len(first)}")
-        tiles = [(columns, height(columns), times) for columns, times in layout]
-        body = nest(problem, outer, lambda here: (_Tiles(here, strips, tiles, inner),))
+        tiles = [(height(c), c, count) for c, count in self._panel_widths(problem)]
+        rows = problem.typical([*outer, *inner, m])
+        cycles = sum(panels.tile(mr, c)[0] / mr * count * rows for mr, c, count in tiles)
+        mr, columns, _ = tiles[0]
+        chosen = parameters(vector=str(vector), along=n, tile=f"{mr}x{len(columns)}")
+        body = nest(problem, outer, lambda here: (_PanelLoops(here, panels, tiles, inner),))
         return Schedule("quantised GEMM", chosen, (), cycles, body)
 
 
 @dataclass(frozen=True)
-class _Tiles(Deferred):
+class _PanelLoops(Deferred):
     problem: Problem
-    strips: MicroPanels
-    layout: list[tuple[Columns, int, int]]  # each kind of micro-panel, its tiles' rows, its count
+    panels: MicroPanels
+    tiles: list[tuple[int, Columns, int]]  # rows, columns, and how many micro-panels have them
     inner: list[str]  # the letters of the loops that share one micro-panel
 
     def outline(self) -> Block:
-        lane, lanes = self.strips.tiler.column or "", self.strips.tiler.vector.lanes
+        n, lanes = self.panels.tiler.column or "", self.panels.tiler.vector.lanes
         steps: Block = ()
-        start, counter = 0, self.problem.fresh(f"i_{lane}")
-        for columns, rows, times in self.layout:
-            panel = partial(self._panel, lane, columns, rows)
-            steps += repeat(counter, start, times, len(columns) * lanes, panel)
-            start += times * len(columns) * lanes
+        start, counter = 0, self.problem.fresh(f"i_{n}")
+        for mr, columns, count in self.tiles:
+            nr = len(columns) * lanes
+            steps += repeat(counter, start, count, nr, partial(self._panel, n, mr, columns))
+            start += count * nr
         return steps
 
-    def _panel(self, lane: str, columns: Columns, rows: int, index: Number) -> Block:
-        there = self.problem.at({lane: index})
-        return nest(there, self.inner, lambda p: self.strips.steps(p, columns, rows, "ends"))
+    def _panel(self, n: str, mr: int, columns: Columns, start: Number) -> Block:
+        there = self.problem.at({n: start})
+        return nest(there, self.inner, lambda p: self.panels.steps(p, columns, mr, "ends"))

@@ -71,19 +71,19 @@ def stdout_of(*words, **options):
     return run(*words, errors="replace", **options).stdout
 
 
-def einsmith(command, *words, table=None, in_process=False, **options):
-    """Run a command of einsmith's, with `run`'s options. It must print no traceback.
+def einsmith(*words, table=None, in_process=False, **options):
+    """Run einsmith, with `run`'s options. It must print no traceback.
 
-    `table` is the text of the table to run it on, which is written to t.toml in `cwd`.
+    `table` is the text of a table. It is written to t.toml in `cwd`, and named after the command.
     `in_process` is faster and lets a test patch the generator. Beside `status`, it takes only
     `cwd` and variables.
     """
     if table is not None:
-        words = (write_table(options["cwd"], table).name, *words)
+        words = (words[0], write_table(options["cwd"], table).name, *words[1:])
     if in_process:
-        result = _run_in_process([command, *words], **_with_environment(options))
+        result = _run_in_process(words, **_with_environment(options))
     else:
-        result = run(*EINSMITH, command, *words, **options)
+        result = run(*EINSMITH, *words, **options)
     assert "Traceback" not in result.stderr, result.stderr
     return result
 

@@ -1,6 +1,8 @@
 # Reading and writing operands: the one place that knows how each form reaches memory.
 #
 #   splat   one element, in every lane; on a scalar type, just the element
+#           splat_real and splat_imag give one part of a complex element, in both halves of each lane
+#   repeat8, repeat16   so many bytes, over and over
 #   vector  neighbouring elements that need no conversion
 #   stored  the same, read in the pieces in which they are written, so that a recent store forwards
 #   stream  the same, whole and aligned, written past the caches
@@ -32,6 +34,10 @@ m4_define(«_MEMBER», «$1[$2«»m4_ifelse($3, 0, , $3, 1, « + _OF($1, partner
 # count means every lane. The stride, from lane to lane, matters to the form lanes alone.
 DEFINE(«READ», 6, «m4_indir(«read $2», $@)»)
 m4_define(«read splat», «V_SPLAT($3, _ELEMENT($1, ELEMENT($3), «$4»))»)
+m4_define(«read splat_real», «V_SPLAT(CARRIER($3), _ELEMENT($1, ELEMENT($3), «$4»).re)»)
+m4_define(«read splat_imag», «V_SPLAT(CARRIER($3), _ELEMENT($1, ELEMENT($3), «$4»).im)»)
+m4_define(«read repeat8», «V_REPEAT8($3, «$1[$4]»)»)
+m4_define(«read repeat16», «V_REPEAT16($3, «$1[$4]»)»)
 m4_define(«read vector», «m4_ifelse(«$5», , «V_LOAD($3, «$1[$4]»)», «V_LOAD_FIRST($3, «$1[$4]», «$5»)»)»)
 m4_define(«read stored», «m4_ifelse(«$5», , «V_LOAD($3, «$1[$4]»)», «V_RELOAD_FIRST($3, «$1[$4]», «$5»)»)»)
 m4_define(«read resize», «_WIDENED($3, _OF($1, dtype), «$1[$4]», «$5»,
@@ -72,6 +78,3 @@ DEFINE(«LIKE», 2, «m4_ifelse($1, ELEMENT($1), $2, «VECTOR($2, BYTES($1))»)�
 # UNLESS_ZERO(view, dtype) and WHEN_ZERO(pointer, dtype) open a block, by the first element there.
 DEFINE(«UNLESS_ZERO», 2, «ONLY_IF(«CAST($2, bool, _ELEMENT($1, $2, 0))»)»)
 DEFINE(«WHEN_ZERO», 2, «ONLY_IF(«!CAST($2, bool, «$1[0]»)»)»)
-
-# APPLY(operation, t, x, y): the word for one of the arithmetic's operations.
-DEFINE(«APPLY», 4, «m4_indir(«V_»UPPER($1), $2, «$3», «$4»)»)

@@ -31,15 +31,14 @@ DEFINE(«FORWARD_NOW», 2, «FORWARD($@) IF(HAS_STATUS, , «LINE(«return;»)»)
 m4_define(«SCOPE», «OPEN()»)
 DEFINE(«ONLY_IF», 1, «OPEN(«if ($1)»)»)
 m4_define(«OTHERWISE», «REOPEN(«else»)»)
-# IF_ALIGNED(pointer, bytes): its block ends with END_STREAMING(t), which returns.
+# IF_ALIGNED(pointer, bytes)
 DEFINE(«IF_ALIGNED», 2, «ONLY_IF(«(uintptr_t)$1 % $2 == 0»)»)
-DEFINE(«END_STREAMING», 1, «LINE(«V_FENCE($1);») RETURN»)
 # LOOP(counter, start, stop, step)
 DEFINE(«LOOP», 4, «OPEN(«for (ptrdiff_t $1 = $2; $1 < $3; _ADVANCE($1, «$4»))»)»)
 # RUNG(counter, stop, step): go on from where the counter stands, while a whole step is left.
 DEFINE(«RUNG», 3, «OPEN(«for (; $1 m4_ifelse($3, 1, «<», «+ $3 <=») $2; _ADVANCE($1, $3))»)»)
-# THRIFTY_RUNG(counter, stop, step, least): the same, while just a step or at least least is left.
-DEFINE(«THRIFTY_RUNG», 4, «OPEN(«for (; $1 + $4 <= $2 || $1 + $3 == $2; $1 += $3)»)»)
+# BALANCED_LOOP(counter, stop, step, least): the same, while just a step or at least least is left.
+DEFINE(«BALANCED_LOOP», 4, «OPEN(«for (; $1 + $4 <= $2 || $1 + $3 == $2; $1 += $3)»)»)
 m4_define(«_ADVANCE», «m4_ifelse(«$2», 1, «$1++», «$1 += $2»)»)
 
 # IN_PARALLEL: share the next loop among threads.

@@ -1,14 +1,15 @@
 """Sizes, offsets and conditions, spelt with the macros of templates/kernel/control.m4."""
 
 import math
-from functools import reduce
+from collections.abc import Iterable
+from functools import cache, reduce
 
 from einsmith.emit.calls import Call, call
 from einsmith.m4 import shield
 from einsmith.model.dtypes import F32, F64, Dtype, Scalar
 from einsmith.plan.ir.numbers import Number, terms
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import Test
+from einsmith.plan.ir.steps import Subscript, Test
 
 # From here on a constant is widened, since the product of two would overflow C's int.
 WIDE_CONSTANT = 1 << 15
@@ -24,19 +25,34 @@ def number(value: Number | None) -> Call:
         return Call("")
     if isinstance(value, int):
         return bare("SIGNED", value) if abs(value) >= WIDE_CONSTANT else Call(value)
-    total: Call | str = ""
+    text: Call | str = ""
     for names, coefficient in terms(value):
-        size = abs(coefficient) if total else coefficient
+        size = abs(coefficient) if text else coefficient
         factors: list[Call | str] = [*names, *([number(size)] if size != 1 or not names else [])]
         term = reduce(lambda left, right: bare("TIMES", left, right), factors)
-        joined = "MINUS" if coefficient < 0 else "PLUS"
-        total = bare(joined, total, term) if total else term
-    return total if isinstance(total, Call) else Call(shield(total))
+        text = bare("MINUS" if coefficient < 0 else "PLUS", text, term) if text else term
+    return text if isinstance(text, Call) else Call(shield(text))
 
 
+@cache
 def factor(value: Number | None) -> Call:
-    """`value`, fit to be multiplied."""
+    """`value`, in brackets if it is a sum, so that it can be multiplied."""
     return bare("GROUP", number(value)) if value and len(terms(value)) > 1 else number(value)
+
+
+@cache
+def index(value: Subscript | Number) -> Call:
+    if not isinstance(value, Subscript):
+        return number(value)
+    products = [
+        factor(position) if stride == 1 else bare("TIMES", factor(position), factor(stride))
+        for position, stride in value.products
+    ]
+    return total(products) if products else number(0)
+
+
+def total(addends: Iterable[Call]) -> Call:
+    return reduce(lambda left, right: bare("PLUS", left, right), addends)
 
 
 def literal(value: Scalar, dtype: Dtype) -> Call:

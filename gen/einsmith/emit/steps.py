@@ -1,21 +1,25 @@
-"""A plan's steps as calls of the macros in templates/kernel."""
+"""A schedule's steps as calls of the macros in templates/kernel."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
-from einsmith.emit import indices
+from einsmith.emit import data
 from einsmith.emit.calls import Call, call
-from einsmith.emit.leaves import leaf
-from einsmith.emit.numbers import bare, condition, factor, literal, number, pointer
+from einsmith.emit.instructions import instructions
+from einsmith.emit.numbers import bare, condition, factor, literal, number, pointer, total
 from einsmith.m4 import shield
+from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import (
     Alias,
+    Bind,
     Block,
     Branch,
     CheckIndex,
     Constant,
     Driver,
+    Fence,
+    Fetch,
     Hold,
     Index,
     Invoke,
@@ -30,11 +34,11 @@ from einsmith.plan.ir.steps import (
     Step,
     Streaming,
     Tile,
-    Vector,
     WhenZero,
 )
 
 SCOPE, CLOSE = call("SCOPE"), call("CLOSE")
+INDEX_MAGNITUDE = 1 << 62  # shared among the terms of a subscript, so that their sum fits 64 bits
 
 Name = Callable[[Routine], str]
 Declaration = Alias | Constant | Hold | Scratch  # left out if nothing uses it
@@ -42,14 +46,14 @@ Declaration = Alias | Constant | Hold | Scratch  # left out if nothing uses it
 
 def calls(block: Block, name: Name) -> Iterator[Call]:
     """`name` gives a routine's C name."""
+    if not any(isinstance(step, Declaration) for step in block):
+        return (line for step in block for line in _step(step, name))
     parts, used = [], set[str]()
-    declares = any(isinstance(step, Declaration) for step in block)
     for step in reversed(block):
         if not isinstance(step, Declaration) or shield(step.name) in used:
             parts.append(list(_step(step, name)))
-            used |= words(parts[-1]) if declares else set()
-    for part in reversed(parts):
-        yield from part
+            used |= words(parts[-1])
+    return (line for part in reversed(parts) for line in part)
 
 
 def words(source: Sequence[Call]) -> set[str]:
@@ -71,30 +75,11 @@ def _step(step: Step, name: Name) -> Iterator[Call]:
             if step.parallel:
                 yield call("IN_PARALLEL")
             if step.unroll:
-                yield call("UNROLL_STEPS", step.unroll)
+                yield call("UNROLL_NEXT", step.unroll)
             yield call("LOOP", step.counter, *map(number, (step.start, step.stop, step.step)))
             yield from (*body(step.body, name), CLOSE)
-        case SplitLoop() if (
-            needed := step.needed()
-        ).bodies != step.bodies or needed.rest != step.rest:
-            yield from _step(needed, name)
-        case SplitLoop(bodies=((1, only),), rest=()):
-            yield from _step(Loop(step.counter, 0, step.stop, 1, only, unroll=step.unroll), name)
         case SplitLoop():
-            yield from (SCOPE, call("COUNTER", step.counter, 0))
-            if step.unroll:
-                yield call("UNROLL_STEPS", step.unroll)
-            for index, (size, rung) in enumerate(step.bodies):
-                span = (step.counter, number(step.stop), size)
-                if step.reserves and (least := step.reserves[index]) > size:
-                    yield call("THRIFTY_RUNG", *span, least)
-                else:
-                    yield call("RUNG", *span)
-                yield from (*body(rung, name), CLOSE)
-            if step.rest:
-                yield call("ONLY_IF", bare("BELOW", step.counter, number(step.stop)))
-                yield from (*body(step.rest, name), CLOSE)
-            yield CLOSE
+            yield from _split_loop(step.needed(), name)
         case Branch():
             tests = reduce(
                 lambda left, right: bare("BOTH", left, right), map(condition, step.tests)
@@ -114,17 +99,26 @@ def _step(step: Step, name: Name) -> Iterator[Call]:
         case Streaming():
             yield call("IF_ALIGNED", step.pointer, step.vector.width)
             yield from calls(step.body, name)
-            yield from (call("END_STREAMING", str(step.vector)), CLOSE)
+            yield from (call("FENCE", str(step.vector)), call("RETURN"), CLOSE)
+        case Fence():
+            yield call("FENCE", str(step.vector))
         case Let():
-            yield call(
-                "LET",
-                step.name,
-                bare(step.function.upper(), factor(step.left), factor(step.right)),
-            )
+            sides = (factor(step.left), factor(step.right))
+            yield call("LET", step.name, bare(step.function.upper(), *sides))
         case Index():
-            yield indices.index(step)
+            gathered = _index_sum(step.terms)
+            gathered = total([gathered, number(step.bias)]) if step.bias != 0 else gathered
+            yield call("LET", step.name, bare("NARROWED_INDEX", gathered))
         case CheckIndex():
-            yield from indices.check(step)
+            yield from (SCOPE, *_check_index(step), CLOSE)
+        case Constant():
+            yield data.pointer(step)
+        case Fetch():
+            yield call("FETCH", step.name, step.table, number(step.index))
+        case Bind(view=view):
+            elements = (view.dtype, view.cast or view.dtype, factor(view.partner))
+            constant = not step.writable
+            yield call("VIEW", step.name, constant, pointer(view), *elements, step.concealed)
         case Scratch():
             yield call("SCRATCH", step.name, step.dtype, step.count)
         case Prefetch():
@@ -132,55 +126,51 @@ def _step(step: Step, name: Name) -> Iterator[Call]:
         case Return():
             yield call("RETURN")
         case Invoke():
-            yield call(
-                "CALL", name(step.routine), [*map(pointer, step.views), *map(number, step.numbers)]
-            )
+            arguments = [*map(pointer, step.views), *map(number, step.numbers)]
+            yield call("CALL", name(step.routine), arguments)
         case Tile():
-            yield from _tile(step, name)
+            yield from (SCOPE, call("BEGIN_TILE", step.term, step.crowded))
+            yield from calls((*step.start, *step.body, *step.merge, *step.finish), name)
+            yield CLOSE
         case _:
-            yield from leaf(step)
+            yield from instructions(step)
 
 
-def _tile(tile: Tile, name: Name) -> Iterator[Call]:
-    yield SCOPE
-    yield call(
-        "TILE",
-        tile.operation,
-        tile.reduction,
-        tile.rows,
-        tile.splits,
-        tile.parts,
-        tile.by_column,
-        tile.term,
-        tile.fused,
-        tile.crowded,
-    )
-    for load in tile.loads:
-        strides = map(factor, (load.row, load.column, load.step, load.lane))
-        yield call("FEED", load.name, load.form, *strides, load.whole, load.packed)
-    for column in tile.columns:
-        types = (str(Vector(dtype, column.width)) for dtype in (tile.work, tile.accumulator))
-        yield call("COLUMN", factor(column.offset), column.home, *types, factor(column.used))
-    if tile.starts_neutral:
-        yield call("START_BELOW_ZERO" if tile.keeps_sign else "START")
-    if tile.bias:
-        yield call("BIAS", *tile.bias)
-    if tile.by_lane:
-        yield call("BY_LANE", *tile.by_lane)
-    yield from calls(tile.body, name)
-    if tile.by_lane:
-        yield call("END_BY_LANE")
-    if tile.bias:
-        yield call("UNBIAS")
-    splits = tile.splits
-    while splits > 1:
-        kept = (splits + 1) // 2
-        yield from (call("MERGE", split - kept, split) for split in range(kept, splits))
-        splits = kept
-    if tile.parts == 2:
-        yield call("JOIN_PARTS")
-    yield from calls(tile.finish, name)
+def _split_loop(loop: SplitLoop, name: Name) -> Iterator[Call]:
+    if [size for size, _ in loop.bodies] == [1] and not loop.rest:
+        plain = Loop(loop.counter, 0, loop.stop, 1, loop.bodies[0][1], unroll=loop.unroll)
+        yield from _step(plain, name)
+        return
+    yield from (SCOPE, call("COUNTER", loop.counter, 0))
+    if loop.unroll:
+        yield call("UNROLL_NEXT", loop.unroll)
+    for n, (size, block) in enumerate(loop.bodies):
+        span, least = (loop.counter, number(loop.stop), size), loop.reserves and loop.reserves[n]
+        yield call("BALANCED_LOOP", *span, least) if least and least > size else call("RUNG", *span)
+        yield from (*body(block, name), CLOSE)
+    if loop.rest:
+        yield call("ONLY_IF", bare("BELOW", loop.counter, number(loop.stop)))
+        yield from (*body(loop.rest, name), CLOSE)
     yield CLOSE
+
+
+def _check_index(step: CheckIndex) -> Iterator[Call]:
+    for view, multiple in step.terms:
+        signed = view.dtype.kind == "int"
+        most = INDEX_MAGNITUDE // len(step.terms) // max(1, abs(multiple))
+        exact = signed and multiple == 1 == len(step.terms)
+        if most < (1 << 8 * view.dtype.size - signed) - 1 and not exact:
+            yield call("CHECK_MAGNITUDE", _index_element(view), most, signed)
+    yield call("CHECK_INDEX", _index_sum(step.terms), number(step.least), number(step.most))
+
+
+def _index_element(view: View) -> Call:
+    return bare("INDEX_ELEMENT", view.pointer, number(view.offset))
+
+
+def _index_sum(terms: Sequence[tuple[View, int]]) -> Call:
+    wide = ((bare("WIDE_INDEX", _index_element(view)), multiple) for view, multiple in terms)
+    return total(x if multiple == 1 else bare("TIMES", multiple, x) for x, multiple in wide)
 
 
 def driver(own_name: str, step: Driver, name: Name) -> Call:

@@ -14,15 +14,15 @@ from einsmith.plan.ir.numbers import Number, Poly
 from einsmith.plan.ir.steps import (
     Bind,
     Block,
+    Define,
     Epilogue,
-    Instruction,
+    Load,
     Loop,
-    Read,
-    Repeat,
     SplitLoop,
     Step,
     StoreTile,
     StoreValue,
+    Subscript,
     Term,
     Tile,
     Vector,
@@ -67,9 +67,9 @@ def _counts(block: Block, looped: bool) -> Iterator[Count]:
             case Tile():
                 yield from _of_sum(step)
                 yield from _of_stores(step)
-            case Read() | Repeat() | Instruction():
+            case Define(expression=x):
                 yield "values wired", 1
-                yield "addresses", not isinstance(step, Instruction) and _varies(step.index)
+                yield "addresses", isinstance(x, Load) and _varies(x.offset)
             case StoreValue():
                 lanes = step.value.type.lanes if step.epilogue.write == "lanes" else 0
                 yield _finishes(step.epilogue, step.value.type, 1)
@@ -110,7 +110,7 @@ def _of_stores(tile: Tile) -> Iterator[Count]:
         lanes = vector.lanes if store.epilogue.write == "lanes" else 0
         yield _finishes(store.epilogue, vector, cells)
         yield "lanes stored", cells * lanes
-        yield "addresses", cells * max(lanes, 1) * _varies(store.row, store.column)
+        yield "addresses", cells * max(lanes, 1) * _varies(store.row, store.stride)
 
 
 def _finishes(epilogue: Epilogue, vector: Vector, cells: int) -> Count:
@@ -129,5 +129,5 @@ def _bytes(vector: Vector) -> int:
     return vector.width or max(4, vector.dtype.size)
 
 
-def _varies(*numbers: Number | None) -> bool:
+def _varies(*numbers: Subscript | Number | None) -> bool:
     return any(isinstance(number, Poly) for number in numbers)

@@ -6,11 +6,9 @@ from itertools import zip_longest
 from einsmith.plan.budgets.spills import spilled
 from einsmith.plan.ir.steps import (
     Block,
+    Define,
     Driver,
-    Instruction,
     Loop,
-    Read,
-    Repeat,
     Routine,
     Scope,
     Scratch,
@@ -110,7 +108,7 @@ def _spills(step: Step) -> int:
 def _values(step: Tile | Scope) -> int:
     """What spilling every value of a straight run of code would take."""
     run = step.finish if isinstance(step, Tile) else step.body
-    types = (s.value.type for s in run if isinstance(s, Read | Repeat | Instruction))
+    types = (s.value.type for s in run if isinstance(s, Define))
     total = sum(type.width or type.dtype.size for type in types)
     if isinstance(step, Tile):
         inner = list(walk(step.body))

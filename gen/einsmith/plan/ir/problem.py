@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Generic, TypeVar
 
 from einsmith.model.dtypes import Dtype
 from einsmith.model.operand import Known
@@ -14,6 +15,9 @@ from einsmith.plan.ir.indexing import PLAIN, Axis, Indexing, moved
 from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.numbers import Number, product, variables
 from einsmith.targets.target import SCRATCH_BYTES
+
+Input = TypeVar("Input")
+Other = TypeVar("Other")
 
 TYPICAL_EXTENT = 200  # what the cost model assumes of a size given at run time
 
@@ -93,20 +97,22 @@ def dense_strides(letters: Iterable[str], extents: Mapping[str, Number]) -> dict
 
 
 @dataclass(frozen=True)
-class EpilogueOp:
-    """A step between a sum and its store: `sum = word(sum, inputs...)`, in the sum's type.
+class EpilogueOp(Generic[Input]):
+    """An elementwise op on a finished sum, such as a bias or a ReLU: `sum = word(sum, inputs...)`.
 
-    The inputs move with the output's letters alone, and may be the output itself.
+    Its inputs are expressions while a formula is lowered, views in a problem, and EpilogueOperands
+    in a store. They vary with the output's letters alone, and may be the output itself.
     """
 
     word: str  # of the vocabulary, in lower case
-    inputs: tuple[View, ...] = ()
+    inputs: tuple[Input, ...] = ()
     place: int = 0  # of the sum among the word's arguments
     dtypes: tuple[Dtype, ...] = ()  # of the inputs' lanes, if not the sum's, though as wide
     unless_zero: bool = False  # left out, reading nothing else, if its first input, a scalar, is 0
 
-    def with_inputs(self, change: Callable[[View], View]) -> EpilogueOp:
-        return replace(self, inputs=tuple(map(change, self.inputs)))
+    def with_inputs(self, change: Callable[[Input], Other]) -> EpilogueOp[Other]:
+        inputs = tuple(map(change, self.inputs))
+        return EpilogueOp(self.word, inputs, self.place, self.dtypes, self.unless_zero)
 
 
 @dataclass(frozen=True)
@@ -128,7 +134,7 @@ class Problem:
     divisor: Number | None = None  # of a mean
     bounds: Mapping[str, int] | None = None  # the most that some run-time extents can be
     threads: bool = False
-    epilogue_ops: tuple[EpilogueOp, ...] = ()
+    epilogue_ops: tuple[EpilogueOp[View], ...] = ()
     # (row, column): outputs whose column is past their row may be left, or given any value.
     triangle: tuple[str, str] | None = None
     # The two below are its machine's, for the strategies that see no more than the problem.

@@ -12,11 +12,15 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from einsmith.model.dtypes import Dtype, Scalar
+from einsmith.plan.ir.names import OUTPUT, epilogue_operand_name
 from einsmith.plan.ir.numbers import Number, is_multiple
 from einsmith.plan.ir.problem import EpilogueOp, Problem, View
 
 # How a value reaches memory; templates/kernel/access.m4 describes each.
-Form = Literal["splat", "vector", "stored", "stream", "resize", "pack", "zip", "lanes"]
+Form = Literal[
+    "splat", "splat_real", "splat_imag", "repeat8", "repeat16",
+    "vector", "stored", "stream", "resize", "pack", "zip", "lanes",
+]  # fmt: skip
 
 
 class Vector(NamedTuple):
@@ -254,12 +258,12 @@ class Invoke:
     numbers: tuple[Number, ...]
 
 
-# Tiles
+# Straight-line code
 
 
 @dataclass(frozen=True)
 class Bind:
-    """Declare `name` as a pointer to where a view starts."""
+    """Declare `name` as a pointer to where a view starts, for loads and stores to use."""
 
     name: str
     view: View
@@ -267,66 +271,86 @@ class Bind:
     concealed: bool = False  # from the compiler, which must then read memory
 
 
-@dataclass(frozen=True)
-class OperandLoad:
-    """One input of a tile, and its strides; None where it does not move."""
+class Subscript(NamedTuple):
+    """A sum of positions times strides. It is printed unsimplified, so that a tile's rows align."""
+
+    products: tuple[tuple[Number, Number], ...]
+
+    @staticmethod
+    def of(*products: tuple[Number, Number | None]) -> Subscript:
+        return Subscript(tuple([(x, stride) for x, stride in products if stride is not None]))
+
+
+class Value(NamedTuple):
+    """A local variable that holds a vector or a scalar."""
 
     name: str
+    type: Vector
+
+
+class Load(NamedTuple):
+    source: str  # the name of a Bind
     form: Form
-    row: Number | None
-    column: Number | None
-    step: Number | None
-    lane: Number
-    whole: bool
-    packed: bool
-
-    def values(self, rows: int, columns: int) -> int:
-        """How many it gives a tile at each step."""
-        return (1 if self.row is None else rows) * (1 if self.column is None else columns)
+    type: Vector
+    offset: Subscript | Number
+    lanes: Number | None = None  # to load, if not all
+    stride: Number | None = 1  # from lane to lane, in the form "lanes"
 
 
-class Bias(NamedTuple):
-    """One feed's bytes have their top bit flipped, to suit `group`. See kernel/bias.m4."""
+class Op(NamedTuple):
+    """A word of the vocabulary, applied. As a step by itself, it is a hint to the compiler."""
 
-    load: int
-    group: Dtype
-
-
-class ByLane(NamedTuple):
-    """A splat feed that is read a vector at a time. See kernel/by_lane.m4."""
-
-    load: int
-    form: Form
-    along: Literal["step", "row"]
-    covered: int  # how many of the tile's rows, or of its terms as written, are read so
+    word: str  # in lower case
+    type: Vector
+    arguments: tuple[Argument, ...] = ()
+    indices: tuple[int, ...] = ()  # of a shuffle
 
 
-class Column(NamedTuple):
-    offset: Number
-    home: int  # where it would be if it did not overlap the one before
-    width: int  # bytes, or 0 for a scalar
-    used: Number | None = None  # lanes, if not all
+Expression = Value | Load | Op
+Argument = Expression | Number | str
 
 
 @dataclass(frozen=True)
-class Term:
-    """One step of a tile's sum."""
+class Define:
+    """An SSA instruction: declare a value that never changes."""
 
-    position: Number
-    split: int = 0
-    first: bool = False
-    count: Number | None = None
-    overrun: bool = False
-    pad: bool = False
-    settle: bool = False
-    as_written: bool = False
+    value: Value
+    expression: Load | Op
+    pinned: bool = False  # held in a register, so that the compiler does not load it for each use
+
+
+@dataclass(frozen=True)
+class Update:
+    """Assign to an accumulator."""
+
+    value: Value
+    expression: Expression
+    declares: bool = False
+
+
+@dataclass(frozen=True)
+class Clear:
+    """Declare an accumulator that starts from 0."""
+
+    value: Value
+
+
+@dataclass(frozen=True)
+class Fence:
+    """Order the non-temporal stores before all later ones."""
+
+    vector: Vector
+
+
+# Epilogues
 
 
 @dataclass(frozen=True)
 class EpilogueOperand:
-    """One input of a Finish, and its strides; None where it does not move."""
+    """How a store loads one input of an epilogue op. A stride is None where it does not vary."""
 
     name: str
+    view: View
     form: Form
     dtype: Dtype  # of its lanes
     row: Number | None
@@ -335,127 +359,121 @@ class EpilogueOperand:
 
 @dataclass(frozen=True)
 class Epilogue:
-    """What happens to a finished sum on its way to the output."""
+    """A problem's epilogue, with the forms in which it loads and stores."""
 
     reduction: str
     divisor: Number | None
+    epilogue_ops: tuple[EpilogueOp[EpilogueOperand], ...]
     accumulate: Number
-    read: Form
+    read: Form  # of the old output
     write: Form
-    epilogue_ops: tuple[tuple[EpilogueOp, tuple[EpilogueOperand, ...]], ...] = ()
 
     @property
     def epilogue_operands(self) -> list[EpilogueOperand]:
-        return [tap for _, epilogue_operands in self.epilogue_ops for tap in epilogue_operands]
+        return [operand for op in self.epilogue_ops for operand in op.inputs]
 
 
 @dataclass(frozen=True)
-class StoreTile:
-    """Write a tile's accumulators as they stand."""
-
-    epilogue: Epilogue
-    row: Number | None
-    column: Number | None
-    whole: bool
-    overrun: bool
-    writes: bool = True  # if not, the old output just joins them
-
-
-@dataclass(frozen=True)
-class Tile:
-    """See templates/kernel/tile.m4."""
-
-    operation: str
-    reduction: str
-    work: Dtype
-    term: Dtype
-    accumulator: Dtype
-    fused: bool
-    rows: int
-    columns: tuple[Column, ...]
-    splits: int
-    parts: int
-    by_column: bool
-    crowded: bool
-    loads: tuple[OperandLoad, ...]
-    starts_neutral: bool
-    body: Block  # binds, loops and terms
-    finish: Block  # a store, or the wires of a fold
-    bias: Bias | None = None
-    by_lane: ByLane | None = None
-    keeps_sign: bool = False  # it starts from -0, which leaves even a first term of -0 as it is
-
-
-# Wirings
-
-
-class Value(NamedTuple):
-    name: str
-    type: Vector
-
-
-@dataclass(frozen=True)
-class Read:
-    value: Value
-    source: str
-    form: Form
-    index: Number
-    count: Number | None = None
-    kept: bool = False  # in a register, for several uses
-
-
-@dataclass(frozen=True)
-class Repeat:
-    value: Value
-    source: str
-    size: int  # bytes
-    index: Number
-
-
-@dataclass(frozen=True)
-class Instruction:
-    """A vocabulary word on earlier values. `indices` are a shuffle's."""
+class Result:
+    """One vector of finished sums, and its place in the output."""
 
     value: Value
-    word: str
-    type: Vector
-    operands: tuple[Value, ...]
-    indices: tuple[int, ...] = ()
+    index: Subscript | Number
+    count: Number | None  # of the output's elements to touch, if not a whole vector
+    row: int
+    lane: Number  # its first
+    lanes: Number | None  # that hold sums, if not all
 
-
-@dataclass(frozen=True)
-class Clear:
-    """Declare a value that is 0 until an Update changes it."""
-
-    value: Value
-
-
-@dataclass(frozen=True)
-class Update:
-    value: Value
-    word: str  # empty for a copy of the one operand
-    operands: tuple[Value, ...]
-    declares: bool = False
-
-
-@dataclass(frozen=True)
-class Fence:
-    """Order the stores that went past the caches before all later ones."""
-
-    vector: Vector
+    def index_in(self, operand: EpilogueOperand) -> Subscript | Number:
+        if isinstance(self.index, Subscript):
+            return Subscript.of((self.row, operand.row), (self.lane, operand.lane))
+        return self.row * (operand.row or 0) + self.lane * (operand.lane or 0)
 
 
 @dataclass(frozen=True)
 class StoreValue:
-    """Write a value to the output."""
+    """Take one value through the epilogue, to the output."""
 
-    name: str
+    name: str  # of the variable that the epilogue changes
     value: Value
     epilogue: Epilogue
     index: Number
     count: Number | None
     stride: Number = 1
-    cell: tuple[int, int] = (0, 0)  # its row and first lane, by which taps are read
+    cell: tuple[int, int] = (0, 0)  # its row and first lane, where epilogue operands are loaded
+
+
+@dataclass(frozen=True)
+class StoreTile:
+    """Take a tile's accumulators through the epilogue, to the output."""
+
+    epilogue: Epilogue
+    results: tuple[Result, ...]
+    row: Number | None  # the output's stride from row to row
+    stride: Number | None  # and from lane to lane
+    writes: bool = True  # if not, the old output is just added to them
+
+
+# Register tiles
+
+
+class Column(NamedTuple):
+    """One vector across a tile."""
+
+    offset: Number
+    packed_offset: int  # where it would be if it did not overlap the one before
+    width: int  # bytes, or 0 for a scalar
+    used: Number | None = None  # lanes, if not all
+
+
+@dataclass(frozen=True)
+class OperandLoad:
+    """How a tile loads one input. A stride is None where the input does not vary."""
+
+    name: str
+    form: Form
+    row: Number | None
+    column: Number | None
+    step: Number | None
+    lane: Number
+    padded: bool  # it may be loaded in full vectors past its last column
+    packed: bool  # its columns lie at their packed offsets
+
+    def place(self, row: int, column: int) -> tuple[int | None, int | None]:
+        """A cell's row and column, as far as the input varies with them."""
+        return None if self.row is None else row, None if self.column is None else column
+
+    def values(self, rows: int, columns: int) -> int:
+        """How many values it gives a tile at each step."""
+        return (1 if self.row is None else rows) * (1 if self.column is None else columns)
+
+
+@dataclass(frozen=True)
+class Term:
+    """One step of a tile's reduction: the loads and the updates of all its accumulators."""
+
+    code: Block
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A register tile; see microkernel/tile.py. Budgets and costs go by its shape, so `walk` does
+    not enter `start`, `merge` or a Term's code."""
+
+    operation: str
+    reduction: str
+    work: Dtype  # of the inputs in registers
+    term: Dtype  # that the operation gives
+    rows: int
+    columns: tuple[Column, ...]
+    splits: int  # sets of accumulators, which steps use in turn to hide latency
+    parts: int  # 2 if the real and imaginary parts of a complex factor are summed apart
+    crowded: bool  # it has few registers to spare
+    loads: tuple[OperandLoad, ...]
+    start: Block  # declares the accumulators
+    body: Block  # binds, loops and terms
+    merge: Block  # joins the splits and parts
+    finish: Block  # a store, after any horizontal reduction
 
 
 class Deferred(ABC):
@@ -475,7 +493,7 @@ class Deferred(ABC):
 Step = (
     Scope | Loop | SplitLoop | Branch | WhenZero | Streaming | Return | Driver | Invoke
     | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch | Fence
-    | Bind | Tile | Term | StoreTile | Read | Repeat | Instruction | Clear | Update | StoreValue
+    | Bind | Define | Update | Clear | Op | StoreValue | StoreTile | Tile | Term
     | Deferred
 )  # fmt: skip
 Block = tuple[Step, ...]
@@ -505,11 +523,12 @@ def with_blocks(step: Step, change: Callable[[Block], Block]) -> Step:
 
 
 def output_binds(problem: Problem) -> Block:
-    """What an epilogue names: the output, and the inputs of the finishes."""
-    epilogue_operands = (Bind(f"tap{n}", view) for n, view in enumerate(problem.epilogue_operands))
+    """The pointers that an epilogue uses: the output, and the epilogue operands."""
+    views = enumerate(problem.epilogue_operands)
+    operands = (Bind(epilogue_operand_name(n), view) for n, view in views)
     # A compiler that knows scratch to lie apart would hoist the inputs out of the loop, and spill.
     looped = problem.output.scratch and not isinstance(problem.output.offset, int)
-    return (Bind("out", problem.output, writable=True, concealed=looped), *epilogue_operands)
+    return (Bind(OUTPUT, problem.output, writable=True, concealed=looped), *operands)
 
 
 def blocks_of(step: Step) -> tuple[Block, ...]:

@@ -6,30 +6,20 @@ from dataclasses import dataclass, replace
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Expression, Fold, Function, Literal, Statement, free_indices
+from einsmith.plan.ir.problem import EpilogueOp
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.beta_zero import scaled_target
 from einsmith.plan.lower.trees import Compound, fold, is_product, is_sum, is_uniform, signed
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A Finish, with expressions for its inputs."""
-
-    word: str
-    arguments: tuple[Expression, ...] = ()
-    place: int = 0
-    dtypes: tuple[Dtype, ...] = ()
-    unless_zero: bool = False
-
-
-@dataclass(frozen=True)
 class ReductionSplit:
     core: Fold
-    stages: tuple[Stage, ...] = ()
+    stages: tuple[EpilogueOp[Expression], ...] = ()
 
     @property
     def arguments(self) -> list[Expression]:
-        return [*self.core.arguments, *(x for stage in self.stages for x in stage.arguments)]
+        return [*self.core.arguments, *(x for op in self.stages for x in op.inputs)]
 
     @property
     def virtuals(self) -> list[Expression]:
@@ -37,8 +27,8 @@ class ReductionSplit:
         found = dict.fromkeys(x for x in self.arguments if isinstance(x, Compound))
         return sorted(found, key=lambda x: sum(1 for _ in trees.nodes(x)))
 
-    def then(self, *stages: Stage) -> "ReductionSplit":
-        return replace(self, stages=self.stages + stages)
+    def then(self, op: EpilogueOp[Expression]) -> "ReductionSplit":
+        return replace(self, stages=(*self.stages, op))
 
 
 def split_reduction(statement: Statement) -> ReductionSplit:
@@ -88,8 +78,8 @@ class _Splitter:
         if isinstance(node, Fold):
             return self._unsummed(node) or ReductionSplit(node)
         first, *others = node.arguments
-        stage = Stage(node.name, tuple(others), 0, tuple(x.dtype for x in others))
-        return self._inner(first, dtype).then(stage)
+        op = EpilogueOp(node.name, tuple(others), 0, tuple(x.dtype for x in others))
+        return self._inner(first, dtype).then(op)
 
     def _lead(self, arguments: Sequence[Expression], dtype: Dtype) -> int | None:
         """The argument that it saves most to leave in the registers."""
@@ -125,7 +115,7 @@ class _Splitter:
             return None
         split = self._inner(arguments[place], how.accumulator)
         others = arguments[:place] + arguments[place + 1 :]
-        return split.then(Stage(how.operation, others, place)) if others else split
+        return split.then(EpilogueOp(how.operation, others, place)) if others else split
 
     def _terms(self, arguments: Sequence[Expression], dtype: Dtype) -> ReductionSplit:
         terms = [signed(x) if x.dtype == dtype else (False, x) for x in arguments]
@@ -138,18 +128,20 @@ class _Splitter:
             plain = next((t for t in terms if not t[0] and not _is_pair(t[1], dtype)), None)
             if plain:
                 terms.remove(plain)
-            split = split.then(Stage("sub", (plain[1],), 1) if plain else Stage("neg"))
+            split = split.then(EpilogueOp("sub", (plain[1],), 1) if plain else EpilogueOp("neg"))
         # What has to be summed first comes last, so that the rest need not wait for it.
         for minus, term in sorted(terms, key=lambda t: trees.contracts(t[1])):
             if isinstance(term, Fold) and _is_pair(term, dtype):
-                split = split.then(Stage("msub" if minus else "madd", term.arguments, 2))
+                split = split.then(EpilogueOp("msub" if minus else "madd", term.arguments, 2))
             else:
-                split = split.then(Stage("sub" if minus else "add", (term,)))
+                split = split.then(EpilogueOp("sub" if minus else "add", (term,)))
         for minus, term in guarded:
             scalar = scaled_target(self.statement, term)
             assert scalar
             factors = (scalar, self.statement.target)
-            split = split.then(Stage("msub" if minus else "madd", factors, 2, unless_zero=True))
+            split = split.then(
+                EpilogueOp("msub" if minus else "madd", factors, 2, unless_zero=True)
+            )
         return split
 
 

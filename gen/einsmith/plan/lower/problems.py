@@ -10,7 +10,7 @@ from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Access, Expression, Statement
 from einsmith.plan.ir.loops import branch, lazy_branch
 from einsmith.plan.ir.numbers import Number, product
-from einsmith.plan.ir.problem import EpilogueOp, Problem, View
+from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Block, Test
 from einsmith.plan.lower import trees
@@ -29,10 +29,7 @@ def problem_of(
     bounds = {x: bound for x in extents if (bound := frame.span(x).bound)}
     view: Callable[[Expression], View] = frame.view
     inputs, output = tuple(map(view, core.arguments)), frame.view(statement.target, written=True)
-    epilogue_ops = tuple(
-        EpilogueOp(s.word, tuple(map(view, s.arguments)), s.place, s.dtypes, s.unless_zero)
-        for s in split.stages
-    )
+    epilogue_ops = tuple(op.with_inputs(view) for op in split.stages)
     operation, reduction = arithmetic.operation, trees.joining(core if summed else statement.value)
     work, accumulator = arithmetic.casts[0].working, arithmetic.accumulator
     if arithmetic.reduction == "mean" and summed:

@@ -1,13 +1,15 @@
 """What a target can do for a problem: which vectors, in which forms, at what cost."""
 
+import itertools
 from dataclasses import dataclass, field, replace
 
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.plan.ir.kpack import FITS_A_PAIR, SHORT, KPack
+from einsmith.plan.ir.names import epilogue_operand_name
 from einsmith.plan.ir.numbers import Number, is_multiple
-from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.problem import EpilogueOp, Problem, View
 from einsmith.plan.ir.steps import Epilogue, EpilogueOperand, Form, Routine, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
@@ -54,6 +56,10 @@ class Machine:
 
     def has(self, word: str, vector: Vector, dtype: Dtype | None = None) -> bool:
         return " ".join([word.upper(), *([str(dtype)] if dtype else []), str(vector)]) in self.words
+
+    def multiplies_by_scalar(self, vector: Vector) -> bool:
+        """Whether it has the word "madd_by". isa/common/reproducible.m4 adds that for floats."""
+        return self.has("madd_by", vector) or (self.reproducible and vector.dtype.kind == "float")
 
     def instruction(self, group: KPack) -> KPack | None:
         """The group whose word multiplies `group`: itself, or one that flips an input's sign."""
@@ -138,29 +144,29 @@ class Machine:
         fits = kept and kept[-1].word == f"fit_{view.dtype}" and problem.accumulate == 0
         if fits and write == "resize" and self.has("pack", vector, view.dtype):
             write, kept = "pack", kept[:-1]
-        numbers = iter(range(len(problem.epilogue_operands)))
+        names = map(epilogue_operand_name, itertools.count())
 
-        def tap(source: View, dtype: Dtype) -> EpilogueOperand:
-            form = self.read_form(source, letter, Vector(dtype, width))
-            form = "stored" if form == "vector" and source.pointer == view.pointer else form
-            strides = (source.strides.get(x or "") for x in (row, letter))
-            return EpilogueOperand(f"tap{next(numbers)}", form, dtype, *strides)
+        def loaded(op: EpilogueOp[View]) -> EpilogueOp[EpilogueOperand]:
+            lane_dtypes = iter(op.dtypes)
 
-        epilogue_ops = tuple(
-            (f, tuple(map(tap, f.inputs, f.dtypes or [vector.dtype] * len(f.inputs)))) for f in kept
-        )
-        how = (problem.reduction, problem.divisor, problem.accumulate)
-        return Epilogue(*how, read, write, epilogue_ops)
+            def operand(source: View) -> EpilogueOperand:
+                dtype = next(lane_dtypes, vector.dtype)
+                form = self.read_form(source, letter, Vector(dtype, width))
+                form = "stored" if form == "vector" and source.pointer == view.pointer else form
+                strides = (source.strides.get(x or "") for x in (row, letter))
+                return EpilogueOperand(next(names), source, form, dtype, *strides)
+
+            return op.with_inputs(operand)
+
+        ops = tuple(map(loaded, kept))
+        return Epilogue(problem.reduction, problem.divisor, ops, problem.accumulate, read, write)
 
     def epilogue_work(self, epilogue: Epilogue, width: int, count: Number | None) -> Work:
-        """What the finishes of one vector take."""
+        """The cost of the epilogue ops on one vector."""
         work = Work(arithmetic=len(epilogue.epilogue_ops))
-        for finish, epilogue_operands in epilogue.epilogue_ops:
-            for view, tap in zip(finish.inputs, epilogue_operands, strict=True):
-                if tap.row is not None or tap.lane is not None:
-                    work = work.plus(
-                        self.read_work(view, tap.form, Vector(tap.dtype, width), count)
-                    )
+        for x in epilogue.epilogue_operands:
+            if x.row is not None or x.lane is not None:
+                work = work.plus(self.read_work(x.view, x.form, Vector(x.dtype, width), count))
         return work
 
     def read_work(self, view: View, form: Form, vector: Vector, count: Number | None) -> Work:

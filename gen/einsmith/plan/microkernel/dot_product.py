@@ -6,6 +6,7 @@ from functools import partial
 from itertools import product as choices
 
 from einsmith.plan.ir.loops import Remainders, cover, even_runs, nest, step_sizes
+from einsmith.plan.ir.names import accumulator_name
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import roles
@@ -14,7 +15,8 @@ from einsmith.plan.ir.steps import Block, Column, Deferred, Value, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing, packings
-from einsmith.plan.microkernel.ssa import Labels, SsaBlock
+from einsmith.plan.microkernel.ssa import CostedBlock, Labels
+from einsmith.plan.microkernel.tile import TileBuilder
 from einsmith.plan.microkernel.tiler import Shape, Tiler
 
 
@@ -66,7 +68,7 @@ class DotTiles:
     def columns(self, count: int) -> tuple[Column, ...]:
         return tuple(Column(j, j, self.tiler.vector.width) for j in range(count))
 
-    def fold(self, problem: Problem, rows: int, columns: int) -> SsaBlock:
+    def fold(self, problem: Problem, rows: int, columns: int) -> CostedBlock:
         """Fold the accumulators into vectors of neighbouring outputs, and write those."""
         tiler, output = self.tiler, problem.output
         vector = Vector(problem.accumulator, tiler.vector.width)
@@ -76,8 +78,8 @@ class DotTiles:
         for j in range(columns):
             if not runs or problem.epilogue_ops or column_stride != rows * row_stride:
                 runs.append((j * column_stride, []))
-            runs[-1][1].extend(Value(f"acc{i}_{j}", vector) for i in range(rows))
-        ssa = SsaBlock(tiler.machine)
+            runs[-1][1].extend(Value(accumulator_name(i, j), vector) for i in range(rows))
+        ssa = CostedBlock(tiler.machine)
         epilogue = tiler.machine.epilogue(problem, tiler.row, vector.width, tiler.column)
         for run, (index, cells) in enumerate(runs):
             for start in range(0, len(cells), vector.lanes):
@@ -105,8 +107,8 @@ class DotTiles:
         tiler = self.tiler
 
         def tile(here: Problem, rows: int, columns: int) -> Block:
-            finish = tuple(step for step, _ in self.fold(here, rows, columns).steps)
-            return (tiler.build(here, self.tile(rows, columns)[1], finish),)
+            finish = tuple(self.fold(here, rows, columns).steps)
+            return (TileBuilder(tiler, here, self.tile(rows, columns)[1]).build(finish),)
 
         def down(here: Problem, body: Callable[[Problem, int], Block]) -> Block:
             return cover(here, tiler.row, rows, body, remainders)

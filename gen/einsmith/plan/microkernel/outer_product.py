@@ -5,15 +5,28 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from einsmith.plan.ir.loops import Remainders, Runs, cover, even_runs, nest, repeat
-from einsmith.plan.ir.numbers import Number, ceil_div, variable
+from einsmith.plan.ir.names import OUTPUT_ROW_STRIDE, accumulator_name
+from einsmith.plan.ir.numbers import Number, Poly, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Parameter, Schedule, parameters
-from einsmith.plan.ir.steps import Block, Column, Deferred, Epilogue, SplitLoop, StoreTile, Vector
+from einsmith.plan.ir.steps import (
+    Block,
+    Column,
+    Deferred,
+    Epilogue,
+    Result,
+    SplitLoop,
+    StoreTile,
+    Subscript,
+    Value,
+    Vector,
+)
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing, packings
+from einsmith.plan.microkernel.tile import TileBuilder
 from einsmith.plan.microkernel.tiler import Shape, Tiler
 
 Columns = tuple[Column, ...]
@@ -159,25 +172,33 @@ class MicroPanels:
         before: Callable[[Problem, int], Block] | None = None,
     ) -> Block:
         """Tiles of `most` rows, each after `before`, and lower ones by `remainders`."""
-        tiler, output = self.tiler, problem.output
-        store = StoreTile(
-            tiler.machine.epilogue(problem, tiler.column, tiler.vector.width, tiler.row),
-            output.strides.get(tiler.row or ""),
-            output.strides.get(tiler.column or ""),
-            whole=bool(output.padded),
-            overrun=self.overruns(columns),
-        )
-
-        start: Block = ()
-        if problem.resumes:
-            start = (replace(store, writes=False),)
-            store = replace(store, epilogue=replace(store.epilogue, accumulate=0))
 
         def tile(here: Problem, rows: int) -> Block:
+            store = self._store(problem, rows, columns)
+            resume: Block = ()
+            if problem.resumes:
+                resume = (replace(store, writes=False),)
+                store = replace(store, epilogue=replace(store.epilogue, accumulate=0))
+            builder = TileBuilder(self.tiler, here, self.tile(rows, columns)[1])
             opening = before(here, rows) if before and rows == most else ()
-            return (*opening, tiler.build(here, self.tile(rows, columns)[1], (store,), start))
+            return (*opening, builder.build((store,), resume))
 
-        return cover(problem, tiler.row, most, tile, remainders)
+        return cover(problem, self.tiler.row, most, tile, remainders)
+
+    def _store(self, problem: Problem, rows: int, columns: Columns) -> StoreTile:
+        tiler, output, overruns = self.tiler, problem.output, self.overruns(columns)
+        row, stride = (output.strides.get(x or "") for x in (tiler.row, tiler.column))
+        down = variable(OUTPUT_ROW_STRIDE) if isinstance(row, Poly) else row
+        results = []
+        for i in range(rows):
+            # A row that overruns is written whole, and the next row's store covers the excess.
+            whole = output.padded or (overruns and i < rows - 1)
+            for j, (offset, _, width, used) in enumerate(columns):
+                value = Value(accumulator_name(i, j), Vector(problem.accumulator, width))
+                index = Subscript.of((i, down), (offset, stride))
+                results.append(Result(value, index, None if whole else used, i, offset, used))
+        epilogue = tiler.machine.epilogue(problem, tiler.column, tiler.vector.width, tiler.row)
+        return StoreTile(epilogue, tuple(results), row, stride)
 
 
 def _plans(
@@ -268,14 +289,14 @@ def _layouts(strips: MicroPanels, tail: Column | None) -> Iterator[Layout]:
         layout: list[tuple[Columns, float]] = [(whole_columns(vector, w), n) for w, n in runs]
         if tail:
             (columns, count) = layout.pop()
-            start = tail.home - columns[-1].home
-            last = Column(tail.offset - start, columns[-1].home, tail.width, tail.used)
+            start = tail.packed_offset - columns[-1].packed_offset
+            last = Column(tail.offset - start, columns[-1].packed_offset, tail.width, tail.used)
             # An overlap has to lie within one tile, or an accumulating one would count it twice.
             if len(columns) == 1 and last.offset != 0:
                 packed = any(load.packed for load in tiler.loads)  # laid out for the overlap
                 if packed or tiler.fits(Shape(1, whole_columns(vector, 2))):
                     continue
-                last = Column(0, 0, tail.width, extent - tail.home)
+                last = Column(0, 0, tail.width, extent - tail.packed_offset)
             layout += [(columns, count - 1)] * (count > 1) + [((*columns[:-1], last), 1)]
         yield tuple(layout)
 
@@ -342,7 +363,7 @@ def _parameters(
     tail = {}
     if last.used is not None:
         tail = {"overrunning_rows" if strips.overruns(columns) else "partial_tail": True}
-    elif last.offset != last.home:
+    elif last.offset != last.packed_offset:
         tail = {"overlapping_tail": True}
     elif last.width != tiler.vector.width:
         tail = {"narrower_tail": True}

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import product as choices
 
 from einsmith.model.dtypes import I16
+from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Block, Column, Scope, Scratch, Vector
 from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.plan.machine.solver import Solver
-from einsmith.plan.microkernel.tiler import operand_name
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class Packing:
             lanes = self.vector.lanes
             room[order[-1]] = ceil_div(room[order[-1]], lanes) * lanes
             if self.tail:
-                padded = lanes if self.tail.used is not None and self.tail.home == 0 else 0
-                packed = self.tail.offset != self.tail.home
+                padded = lanes if self.tail.used is not None and self.tail.packed_offset == 0 else 0
+                packed = self.tail.offset != self.tail.packed_offset
         extents: dict[str, Number] = dict(room)
         name = problem.fresh(f"packed_{operand_name(index)}")
         strides = dense_strides(order, extents)
@@ -80,8 +80,8 @@ class Packing:
             return [solve(whole)]
         lanes = Vector(problem.work, self.tail.width).lanes
         last = whole.part(self.lane, self.tail.offset, lanes)
-        last = replace(last, output=whole.output.at({self.lane: self.tail.home}))
-        return [solve(whole.part(self.lane, 0, self.tail.home)), solve(last)]
+        last = replace(last, output=whole.output.at({self.lane: self.tail.packed_offset}))
+        return [solve(whole.part(self.lane, 0, self.tail.packed_offset)), solve(last)]
 
 
 def packings(
@@ -94,7 +94,7 @@ def packings(
 ) -> Iterator[Packing]:
     """Each choice of inputs that might repay packing, starting with none."""
     inside = tuple(x for x in letters if x is not None)
-    padded = tail is not None and tail.used is not None and tail.home == 0
+    padded = tail is not None and tail.used is not None and tail.packed_offset == 0
     short = machine.shortens(problem, vector) and not padded  # padding is written a vector at once
     useful = []
     for index, view in enumerate(

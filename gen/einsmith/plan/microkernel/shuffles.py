@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import Value, Vector
-from einsmith.plan.microkernel.ssa import Labels, SsaBlock
+from einsmith.plan.ir.steps import Load, Value, Vector
+from einsmith.plan.microkernel.ssa import CostedBlock, Labels
 
-Way = Callable[[SsaBlock], Value]
+Way = Callable[[CostedBlock], Value]
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,17 @@ class ShuffleSynthesiser:
     length: int
     nested: bool = False
 
-    def gather(self, ssa: SsaBlock, type: Vector, wanted: Labels) -> Value:
+    def gather(self, ssa: CostedBlock, type: Vector, wanted: Labels) -> Value:
         """A vector whose lanes hold the elements at these offsets."""
         key = ("gather", self.name, type, tuple(wanted))
-        if key not in ssa.made:
+        if key not in ssa.values:
             ways = list(self._ways(ssa, type, wanted))
             if len(ways) > 1:
                 ways.sort(key=lambda way: _price(ssa, way))
-            ssa.made[key] = ways[0](ssa)
-        return ssa.made[key]
+            ssa.values[key] = ways[0](ssa)
+        return ssa.values[key]
 
-    def _ways(self, ssa: SsaBlock, type: Vector, wanted: Labels) -> Iterator[Way]:
+    def _ways(self, ssa: CostedBlock, type: Vector, wanted: Labels) -> Iterator[Way]:
         used = [(lane, offset) for lane, offset in enumerate(wanted) if offset is not None]
         for period in sorted({1, 8 // type.dtype.size, type.block, type.lanes}):
             starts = {offset - lane % period for lane, offset in used}
@@ -62,7 +62,7 @@ class ShuffleSynthesiser:
             yield lambda w: self._blended(w, type, wanted, middle)
 
     def _covers(
-        self, ssa: SsaBlock, type: Vector, size: int, wanted: Labels
+        self, ssa: CostedBlock, type: Vector, size: int, wanted: Labels
     ) -> list[tuple[int, ...]]:
         """Choices of a window of `size` for each `size` lanes, holding all that those want."""
         groups = [
@@ -71,7 +71,7 @@ class ShuffleSynthesiser:
         ]
         everything = [offset for group in groups for offset in group]
         last = max(0, self.length - size)
-        loaded = [key[3] for key in ssa.made if isinstance(key, tuple) and key[0] == self.name]
+        loaded = [x.offset for x in ssa.loads(self.name) if isinstance(x.offset, int)]
 
         def window(group: Sequence[int], policy: int) -> int | None:
             low, high = min(group), max(group)
@@ -94,19 +94,19 @@ class ShuffleSynthesiser:
                     break
         return list(dict.fromkeys(covers))
 
-    def _window(self, ssa: SsaBlock, type: Vector, size: int, start: int) -> Value:
+    def _window(self, ssa: CostedBlock, type: Vector, size: int, start: int) -> Value:
         """`size` elements from `start` on, repeated to fill the vector."""
         if size == 1:
-            return ssa.read(self.name, self.view, "splat", type, start)
+            return ssa.read(self.view, Load(self.name, "splat", type, start))
         if size == type.lanes:
             count = self.length if self.length < size else None
-            return ssa.read(self.name, self.view, "vector", type, start, count)
+            return ssa.read(self.view, Load(self.name, "vector", type, start, count))
         if self.length >= size:
             return ssa.repeat(self.name, self.view, type, size, start)
         part = self._window(ssa, Vector(type.dtype, 16), size, start)
         return ssa.join([part] * (type.lanes // size))
 
-    def _source(self, ssa: SsaBlock, type: Vector, size: int, starts: tuple[int, ...]) -> Value:
+    def _source(self, ssa: CostedBlock, type: Vector, size: int, starts: tuple[int, ...]) -> Value:
         if len(set(starts)) == 1:
             return self._window(ssa, type, size, starts[0])
         if starts == tuple(range(starts[0], starts[0] + type.lanes, size)):
@@ -115,7 +115,7 @@ class ShuffleSynthesiser:
 
     def _shuffled(
         self,
-        ssa: SsaBlock,
+        ssa: CostedBlock,
         type: Vector,
         size: int,
         low: tuple[int, ...],
@@ -136,7 +136,7 @@ class ShuffleSynthesiser:
             indices.append(lane - lane % size + index + sides[lane] * type.lanes)
         return ssa.shuffle(sources[0], sources[1], indices)
 
-    def _by_pairs(self, ssa: SsaBlock, type: Vector, wanted: Labels) -> Value:
+    def _by_pairs(self, ssa: CostedBlock, type: Vector, wanted: Labels) -> Value:
         """Gather pairs of neighbours, and pick from those. The next step wants the other halves."""
         sources, indices = [], []
         for side in (0, 2):
@@ -154,7 +154,7 @@ class ShuffleSynthesiser:
             indices.append(lane // 4 * 4 + lane % 2 * 2 + like % 2 + lane // 2 % 2 * type.lanes)
         return ssa.shuffle(sources[0], sources[1], indices)
 
-    def _blended(self, ssa: SsaBlock, type: Vector, wanted: Labels, middle: int) -> Value:
+    def _blended(self, ssa: CostedBlock, type: Vector, wanted: Labels, middle: int) -> Value:
         upper = [offset is not None and offset > middle for offset in wanted]
         parts = [
             self.gather(
@@ -167,7 +167,7 @@ class ShuffleSynthesiser:
         return ssa.shuffle(parts[0], parts[1], [n + up * type.lanes for n, up in enumerate(upper)])
 
 
-def _price(ssa: SsaBlock, way: Way) -> float:
+def _price(ssa: CostedBlock, way: Way) -> float:
     trial = ssa.fork()
     way(trial)
     work = trial.work

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product as choices
 
 from einsmith.plan.ir.loops import nest, repeat
+from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View, dense_strides
 from einsmith.plan.ir.roles import roles
@@ -14,9 +15,9 @@ from einsmith.plan.ir.steps import (
     Bind,
     Block,
     Deferred,
-    Instruction,
-    Read,
-    Repeat,
+    Define,
+    Load,
+    Op,
     Scope,
     SplitLoop,
     Step,
@@ -29,8 +30,7 @@ from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.shuffles import ShuffleSynthesiser
-from einsmith.plan.microkernel.ssa import Labels, SsaBlock
-from einsmith.plan.microkernel.tiler import operand_name
+from einsmith.plan.microkernel.ssa import CostedBlock, Labels
 
 
 @dataclass(frozen=True)
@@ -192,9 +192,9 @@ def _offsets(problem: Problem, view: View, letters: list[str]) -> list[int]:
 
 def _wire(
     problem: Problem, machine: Machine, widest: Vector, letters: list[str], copies: int
-) -> SsaBlock:
+) -> CostedBlock:
     """Compute the outputs in order, `copies` neighbouring terms of each sum side by side."""
-    ssa = SsaBlock(machine)
+    ssa = CostedBlock(machine)
     free = [_offsets(problem, view, letters) for view in problem.inputs]
     summed = [_offsets(problem, view, problem.summed) for view in problem.inputs]
     gatherers = [
@@ -235,15 +235,17 @@ def _wire(
     return ssa
 
 
-def _hoist(ssa: SsaBlock, still: set[str]) -> tuple[Block, list[tuple[Step, Work]]]:
+def _hoist(ssa: CostedBlock, still: set[str]) -> tuple[Block, list[tuple[Step, Work]]]:
     """Part the steps that depend only on the inputs `still` from the others."""
     setup: list[Step] = []
     body = []
     known: set[Value] = set()
-    for step, work in ssa.steps:
-        if (isinstance(step, Read | Repeat) and step.source in still) or (
-            isinstance(step, Instruction) and known.issuperset(step.operands)
-        ):
+
+    def is_invariant(x: Load | Op) -> bool:
+        return x.source in still if isinstance(x, Load) else known.issuperset(x.arguments)
+
+    for step, work in zip(ssa.steps, ssa.costs, strict=True):
+        if isinstance(step, Define) and is_invariant(step.expression):
             setup.append(step)
             known.add(step.value)
         else:

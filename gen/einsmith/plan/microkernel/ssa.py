@@ -1,75 +1,80 @@
-"""Build straight runs of loads, shuffles and stores, each made once and costed as it is added."""
+"""Build straight-line blocks in SSA form, with value numbering: each value is computed once."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import (
-    Epilogue,
-    Form,
-    Instruction,
-    Read,
-    Repeat,
-    Step,
-    StoreValue,
-    Value,
-    Vector,
-)
+from einsmith.plan.ir.steps import Define, Epilogue, Form, Load, Op, Step, StoreValue, Value, Vector
 from einsmith.plan.machine.cost import Work, shuffle_work
 from einsmith.plan.machine.machine import Machine
 
 Labels = list[int | None]  # what each lane holds; None for nothing that matters
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SsaBlock:
+    """A block under construction. Register tiles, sparse products and shuffles all use it."""
+
+    steps: list[Step] = field(default_factory=list)
+    values: dict[Hashable, Value] = field(default_factory=dict)  # by what each one computes
+    forgotten: int = 0
+
+    def define(self, value: Value, expression: Load | Op, pinned: bool = False) -> Value:
+        """The value that already holds `expression`, or else `value`, newly defined as that."""
+        known = self.values.setdefault(expression, value)
+        if known is value:
+            self.steps.append(Define(value, expression, pinned))
+        return known
+
+    def fresh(self, stem: str, type: Vector) -> Value:
+        return Value(f"{stem}{len(self.values) + self.forgotten}", type)
+
+    def loads(self, source: str) -> list[Load]:
+        return [x for x in self.values if isinstance(x, Load) and x.source == source]
+
+    def forget(self, source: str) -> None:
+        """Load from `source` afresh, so that its values so far need not stay in registers."""
+        for load in self.loads(source):
+            del self.values[load]
+            self.forgotten += 1
+
+
+@dataclass
+class CostedBlock(SsaBlock):
+    """A block of loads, shuffles and stores that keeps the cost of each."""
+
     machine: Machine
-    steps: list[tuple[Step, Work]] = field(default_factory=list)
-    made: dict[Hashable, Value] = field(default_factory=dict)
+    costs: list[Work] = field(default_factory=list)  # one for each step
 
     @property
     def work(self) -> Work:
-        return Work(*map(sum, zip(*(work for _, work in self.steps), strict=True)))
+        return Work(*map(sum, zip(*self.costs, strict=True)))
 
-    def fork(self) -> "SsaBlock":
-        """A copy on which to try something out."""
-        return replace(self, steps=[], made=dict(self.made))
+    def fork(self) -> "CostedBlock":
+        """An empty block with the same values at hand, in which to try something out."""
+        return replace(self, steps=[], costs=[], values=dict(self.values))
 
-    def _add(self, key: Hashable, type: Vector, work: Work, step: Callable[[Value], Step]) -> Value:
-        if key not in self.made:
-            self.made[key] = Value(f"v{len(self.made)}", type)
-            self.steps.append((step(self.made[key]), work))
-        return self.made[key]
+    def _add(self, expression: Load | Op, work: Work, type: Vector | None = None) -> Value:
+        if known := self.values.get(expression):
+            return known
+        self.costs.append(work)
+        return self.define(self.fresh("v", type or expression.type), expression)
 
-    def read(
-        self,
-        name: str,
-        view: View,
-        form: Form,
-        type: Vector,
-        index: Number,
-        count: int | None = None,
-    ) -> Value:
-        work = self.machine.read_work(view, form, type, count)
-        key = (name, form, type, index, count)
-        return self._add(key, type, work, lambda value: Read(value, name, form, index, count))
+    def read(self, view: View, load: Load) -> Value:
+        return self._add(load, self.machine.read_work(view, load.form, load.type, load.lanes))
 
     def repeat(self, name: str, view: View, type: Vector, lanes: int, index: int) -> Value:
         """`lanes` elements from `index` on, over and over."""
-        size, target = lanes * type.dtype.size, self.machine.target
-        work = Work(loads=1, shuffles=target.splat_cost)
+        form: Form = "repeat8" if lanes * type.dtype.size == 8 else "repeat16"
+        work = Work(loads=1, shuffles=self.machine.target.splat_cost)
         if view.scratch:  # which a compiler keeps in registers
-            work = Work(shuffles=target.crossing_cost)
-        key = (name, "repeat", type, index, lanes)
-        return self._add(key, type, work, lambda value: Repeat(value, name, size, index))
+            work = Work(shuffles=self.machine.target.crossing_cost)
+        return self._add(Load(name, form, type, index), work)
 
     def apply(self, word: str, *operands: Value) -> Value:
-        type = operands[0].type
         work = Work(arithmetic=1) if word in ("mul", "madd") else Work(simple=1)
-        return self._add(
-            (word, operands), type, work, lambda v: Instruction(v, word, type, operands)
-        )
+        return self._add(Op(word, operands[0].type, operands), work)
 
     def shuffle(self, first: Value, second: Value, indices: Sequence[int]) -> Value:
         type, lanes = first.type, first.type.lanes
@@ -80,13 +85,7 @@ class SsaBlock:
         if order == tuple(range(lanes)):
             return first
         work = shuffle_work(self.machine.target, type.block, order)
-        operands = (first, second)
-        return self._add(
-            (operands, order),
-            type,
-            work,
-            lambda v: Instruction(v, "shuffle", type, operands, order),
-        )
+        return self._add(Op("shuffle", type, (first, second), order), work)
 
     def halves(self, type: Vector) -> bool:
         """Whether the target computes in vectors of half its size."""
@@ -94,10 +93,8 @@ class SsaBlock:
 
     def half(self, word: str, whole: Value) -> Value:
         """The "low" or "high" half."""
-        type, work = whole.type, Work(shuffles=word == "high")
-        return self._add(
-            (word, whole), type.half, work, lambda v: Instruction(v, word, type, (whole,))
-        )
+        work = Work(shuffles=word == "high")
+        return self._add(Op(word, whole.type, (whole,)), work, whole.type.half)
 
     def join(self, parts: Sequence[Value]) -> Value:
         """The parts, a power of two of them, end to end."""
@@ -106,7 +103,7 @@ class SsaBlock:
         middle = len(parts) // 2
         pair = (self.join(parts[:middle]), self.join(parts[middle:]))
         type = Vector(pair[0].type.dtype, 2 * pair[0].type.width)
-        return self._add(pair, type, Work(simple=1), lambda v: Instruction(v, "join", type, pair))
+        return self._add(Op("join", type, pair), Work(simple=1))
 
     def store(
         self,
@@ -129,7 +126,8 @@ class SsaBlock:
         if epilogue.epilogue_ops:
             work = work.plus(self.machine.epilogue_work(epilogue, value.type.width, partial))
         name = f"result{len(self.steps)}"
-        self.steps.append((StoreValue(name, value, epilogue, index, partial, stride, cell), work))
+        self.steps.append(StoreValue(name, value, epilogue, index, partial, stride, cell))
+        self.costs.append(work)
 
     def fold(self, reduction: str, sums: Sequence[tuple[Value, Labels]], copies: int) -> Value:
         """Reduce each run of `copies` lanes that share a label, giving the labels in order."""

@@ -1,22 +1,16 @@
-"""Build a straight run of loads and of additions to some sums."""
+"""Build the straight-line blocks of sparse products: loads, and additions to accumulators."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from einsmith.plan.ir.numbers import Number
-from einsmith.plan.ir.steps import Clear, Form, Instruction, Read, Step, Update, Value, Vector
+from einsmith.plan.ir.steps import Clear, Form, Load, Op, Update, Value, Vector
+from einsmith.plan.microkernel.ssa import SsaBlock
 
 
 @dataclass
-class Sums:
-    steps: list[Step] = field(default_factory=list)
-    begun: set[Value] = field(default_factory=set)  # the sums that are declared
-    _made: dict[Hashable, Value] = field(default_factory=dict)
-    _count: int = 0
-
-    def _new(self, key: Hashable, stem: str, type: Vector) -> Value:
-        self._made[key], self._count = Value(f"{stem}{self._count}", type), self._count + 1
-        return self._made[key]
+class Sums(SsaBlock):
+    begun: set[Value] = field(default_factory=set)  # the accumulators that are declared
 
     def read(
         self,
@@ -28,30 +22,15 @@ class Sums:
         kept: bool = False,
     ) -> Value:
         """With `kept`, the compiler may not load it again for each use."""
-        key = (name, type, index, count)
-        if key not in self._made:
-            value = self._new(key, f"{name[0]}_", type)
-            self.steps.append(Read(value, name, form, index, count, kept and type.width > 0))
-        return self._made[key]
-
-    def forget(self, name: str) -> None:
-        """Read this view afresh, so that what was read so far need not stay in registers."""
-        self._made = {
-            key: value
-            for key, value in self._made.items()
-            if not (isinstance(key, tuple) and key[0] == name)
-        }
+        load = Load(name, form, type, index, count)
+        return self.define(self.fresh(f"{name[0]}_", type), load, kept and type.width > 0)
 
     def apply(self, word: str, *operands: Value, indices: tuple[int, ...] = ()) -> Value:
-        key, type = (None, word, operands, indices), operands[0].type
-        if key not in self._made:
-            self.steps.append(Instruction(self._new(key, "v", type), word, type, operands, indices))
-        return self._made[key]
+        type = operands[0].type
+        return self.define(self.fresh("v", type), Op(word, type, operands, indices))
 
     def zero(self, type: Vector) -> Value:
-        if type not in self._made:
-            self.steps.append(Clear(self._new(type, "zero", type)))
-        return self._made[type]
+        return self.finished(self.values.setdefault(type, self.fresh("zero", type)))
 
     def finished(self, total: Value) -> Value:
         """The sum, which is 0 if nothing was added to it."""
@@ -62,12 +41,15 @@ class Sums:
 
     def add(self, total: Value, factors: Sequence[Value], negated: bool = False) -> None:
         """Add a product of one to three factors to a sum, or take it away."""
+        type = total.type
         if len(factors) > (1 if negated else 2):
             self.add(total, [self.apply("mul", *factors[:2]), *factors[2:]], negated)
         elif negated:
-            self.steps.append(Update(self.finished(total), "sub", (total, *factors)))
+            self.steps.append(Update(self.finished(total), Op("sub", type, (total, *factors))))
         elif total not in self.begun:
             self.begun.add(total)
-            self.steps.append(Update(total, "mul" if factors[1:] else "", tuple(factors), True))
+            first = Op("mul", type, tuple(factors)) if factors[1:] else factors[0]
+            self.steps.append(Update(total, first, declares=True))
         else:
-            self.steps.append(Update(total, "madd" if factors[1:] else "add", (*factors, total)))
+            word = "madd" if factors[1:] else "add"
+            self.steps.append(Update(total, Op(word, type, (*factors, total))))

@@ -1,33 +1,16 @@
 """How a tile reads a problem's inputs, whatever its size."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from einsmith.model.dtypes import Dtype
 from einsmith.plan.ir.kpack import PAIR, SHORT, KPack
-from einsmith.plan.ir.loops import nest
-from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple, variable
+from einsmith.plan.ir.names import operand_name as operand_name
+from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Parameter, parameters
-from einsmith.plan.ir.steps import (
-    Bias,
-    Bind,
-    Block,
-    ByLane,
-    Column,
-    Loop,
-    OperandLoad,
-    Scope,
-    SplitLoop,
-    Step,
-    Term,
-    Tile,
-    Vector,
-    output_binds,
-    walk,
-)
+from einsmith.plan.ir.steps import Column, Form, OperandLoad, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
@@ -43,8 +26,28 @@ class Shape(NamedTuple):
         return self.rows * len(self.columns)
 
 
-def operand_name(index: int) -> str:
-    return chr(ord("a") + index)
+class Bias(NamedTuple):
+    """For products of bytes whose signs are not those of the target's instruction.
+
+    Flipping a byte's top bit and reading it with the other sign adds or subtracts 128, so exactly
+
+        sum of a * b = sum of flip(a) * b - sum of flip(0) * b
+
+    The last sum, the bias, is shared by all the cells that share b.
+    """
+
+    load: int  # the input that is flipped
+    kpack: Dtype  # in which the target then multiplies
+
+
+class ByLane(NamedTuple):
+    """For a target that multiplies by one lane of a register: load a broadcast input 16 bytes at a
+    time, which hold its elements for several steps or rows. A wider vector repeats those bytes."""
+
+    load: int
+    form: Form
+    along: Literal["step", "row"]
+    covered: int = 0  # how many steps or rows fill whole vectors; the rest are broadcast as usual
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,8 @@ class Tiler:
                 view.strides.get(x or "") for x in (self.row, self.column, self.step, self.lane)
             )
             form = self.machine.read_form(view, self.lane, self.vector)
-            whole = bool(view.padded)
-            loads.append(
-                OperandLoad(
-                    operand_name(index), form, row, column, step, lane or 0, whole, view.packed
-                )
-            )
+            strides, padded = (row, column, step, lane or 0), bool(view.padded)
+            loads.append(OperandLoad(operand_name(index), form, *strides, padded, view.packed))
         if self.parts == 2:  # the first feed is the one taken apart, which is free for a splat
             loads.sort(key=lambda load: (load.form != "splat", load.row is not None))
         return tuple(loads)
@@ -99,7 +98,7 @@ class Tiler:
         return isinstance(work, KPack) and work != PAIR and self.vector.width > 0
 
     @cached_property
-    def _factors(self) -> Dtype:
+    def factor_dtype(self) -> Dtype:
         """What the feeds are held as."""
         return SHORT if self.machine.shortens(self.problem, self.vector) else self.problem.work
 
@@ -112,7 +111,7 @@ class Tiler:
         if self.machine.instruction(work) == work:
             return None
         flips = [Bias(index, flipped) for index in (0, 1) if (flipped := work.flipped(index))]
-        usable = [x for x in flips if self.machine.has("mul", Vector(x.group, width))]
+        usable = [x for x in flips if self.machine.has("mul", Vector(x.kpack, width))]
         return min(usable, key=lambda x: self.loads[1 - x.load].values(rows=3, columns=2))
 
     @cached_property
@@ -127,11 +126,11 @@ class Tiler:
             by_row, by_step = (
                 self.machine.read_form(view, x, vector) for x in (self.row, self.step)
             )
-            fixed = isinstance(problem.extent(self.step), int) and self._steps >= vector.block
+            fixed = isinstance(problem.extent(self.step), int) and self.steps >= vector.block
             if load.form == "splat" and by_row in forms:
-                found.append(ByLane(index, by_row, "row", 0))
+                found.append(ByLane(index, by_row, "row"))
             elif load.form == "splat" and by_step in forms and fixed:
-                found.append(ByLane(index, by_step, "step", 0))
+                found.append(ByLane(index, by_step, "step"))
         return tuple(found)
 
     @cached_property
@@ -140,32 +139,32 @@ class Tiler:
         return all(load.form != "lanes" for load in self.loads)
 
     @cached_property
-    def _stride(self) -> int:
+    def stride(self) -> int:
         """How far one step goes along its letter."""
         return self.vector.lanes if self.folded else 1
 
     @cached_property
-    def _steps(self) -> int:
-        return ceil_div(self.problem.typical([self.step]), self._stride)
+    def steps(self) -> int:
+        return ceil_div(self.problem.typical([self.step]), self.stride)
 
     @cached_property
-    def _outer_sums(self) -> list[str]:
+    def outer_sums(self) -> list[str]:
         return [x for x in self.problem.summed if x != self.step]
 
     @cached_property
-    def _strided_scalars(self) -> bool:
+    def strided_scalars(self) -> bool:
         strides = (stride for view in self.problem.inputs for stride in view.strides.values())
         return not self.vector.width and not all(isinstance(stride, int) for stride in strides)
 
     @cached_property
-    def _pads(self) -> bool:
+    def pads(self) -> bool:
         """Whether the zeros that fill a partial step would change the result."""
         problem = self.problem
         keeps_zero = len(problem.inputs) == 1 or problem.operation in ("mul", "add", "sub")
         zero_filled = all(load.form in ("vector", "resize", "zip") for load in self.loads)
         return not (keeps_zero and zero_filled and problem.reduction == "add")
 
-    def _by_lane(self, shape: Shape) -> ByLane | None:
+    def by_lane(self, shape: Shape) -> ByLane | None:
         lanes = self.vector.block
         for way in self._lane_loads:
             if way.along == "row" and shape.rows >= lanes:
@@ -176,12 +175,12 @@ class Tiler:
                 self.vector.width == 16 or shape.rows <= self.machine.cpu.by_lane_rows
             )
             if way.along == "step" and fits and lanes % shape.splits == 0:
-                return way._replace(covered=self._steps - self._steps % lanes)
+                return way._replace(covered=self.steps - self.steps % lanes)
         return None
 
-    def _period(self, shape: Shape) -> int:
+    def period(self, shape: Shape) -> int:
         """The steps in a turn of the loop."""
-        way = self._by_lane(shape)
+        way = self.by_lane(shape)
         return self.vector.block if way and way.along == "step" else shape.splits
 
     def _biases(self, shape: Shape) -> int:
@@ -208,7 +207,7 @@ class Tiler:
         problem = self.problem
         spare = 0 if problem.is_product and problem.work.kind in ("float", "complex") else 1
         converted = any(load.form in ("resize", "zip", "lanes") for load in self.loads)
-        spare += 2 * (converted and self._factors != SHORT)
+        spare += 2 * (converted and self.factor_dtype != SHORT)
         spare += self.bias is not None
         if self._dot_instruction and self.machine.target.registers >= 32:
             spare += 1  # gcc copies a sum on its way into the intrinsic's type
@@ -221,6 +220,17 @@ class Tiler:
         masks = shape.columns[-1].used is not None
         free = self._registers - masks - self._held(shape, by_column)
         return free // (shape.cells * self.parts + self._biases(shape))
+
+    def by_column(self, shape: Shape) -> bool:
+        """Whether a step goes column by column, holding the rows' values in registers. Otherwise
+        it goes row by row, and holds the columns'."""
+        way = self.by_lane(shape)
+        if way and way.along == "step":
+            return True
+        return self._room(shape, False) < shape.splits <= self._room(shape, True)
+
+    def is_crowded(self, shape: Shape) -> bool:
+        return self._registers - shape.cells * shape.splits * self.parts <= 7
 
     def most_splits(self, shape: Shape) -> int:
         return max(self._room(shape, False), self._room(shape, True), shape.cells == 1)
@@ -257,7 +267,7 @@ class Tiler:
         best = self._cycles(shape, step, finish), shape
         for splits in range(
             2,
-            min(self.machine.cpu.most_accumulators, self._steps, self.most_splits(shape), enough)
+            min(self.machine.cpu.most_accumulators, self.steps, self.most_splits(shape), enough)
             + 1,
         ):
             split = Shape(rows, columns, splits)
@@ -270,7 +280,7 @@ class Tiler:
         problem, count = self.problem, len(self.problem.inputs)
         if isinstance(problem.work, KPack) and not self.machine.keeps_lanes(problem.work):
             return Work(arithmetic=problem.work.members)
-        if self._dot_instruction or self._factors == SHORT:
+        if self._dot_instruction or self.factor_dtype == SHORT:
             return Work(arithmetic=1)
         if isinstance(problem.work, KPack):
             return Work(arithmetic=self.machine.target.arithmetic_ports, simple=1)
@@ -281,16 +291,16 @@ class Tiler:
         return Work(simple=count + 2 * (problem.reduction != "add"))
 
     def _step_work(self, shape: Shape) -> Work:
-        work, overrun = Work().plus(self._cell_work, shape.cells), self._may_overrun(shape)
+        work, overrun = Work().plus(self._cell_work, shape.cells), self.may_overrun(shape)
         first, last = shape.columns[0], shape.columns[-1]
         if self.bias:
             flips = self.loads[self.bias.load].values(shape.rows, len(shape.columns))
             work = work.plus(self._cell_work, self._biases(shape)).plus(Work(simple=flips))
-        way = self._by_lane(shape)
+        way = self.by_lane(shape)
         for load in self.loads:
             times: float = shape.rows if load.row is not None else 1
             if way and load is self.loads[way.load]:
-                share = times * way.covered / (shape.rows if way.along == "row" else self._steps)
+                share = times * way.covered / (shape.rows if way.along == "row" else self.steps)
                 whole = self._read(replace(load, form=way.form), first.width, None)
                 work, times = work.plus(whole, share / self.vector.block), times - share
             if self.parts == 2 and load is self.loads[0]:
@@ -301,40 +311,41 @@ class Tiler:
                 work = work.plus(
                     self._read(load, first.width, None), times * (len(shape.columns) - 1)
                 )
-                used = None if load.whole or overrun else last.used
+                used = None if load.padded or overrun else last.used
                 work = work.plus(self._read(load, last.width, used), times)
         return work
 
     def _read(self, load: OperandLoad, width: int, used: Number | None) -> Work:
         key = (load.name, load.form, width, used)
         if key not in self._reads:
-            view = self.problem.inputs[ord(load.name) - ord("a")]
-            vector = Vector(SHORT if self._factors == SHORT else self.vector.dtype, width)
+            views = enumerate(self.problem.inputs)
+            view = next(view for index, view in views if operand_name(index) == load.name)
+            vector = Vector(SHORT if self.factor_dtype == SHORT else self.vector.dtype, width)
             self._reads[key] = self.machine.read_work(view, load.form, vector, used)
         return self._reads[key]
 
     def _cycles(self, shape: Shape, step: Work, finish: Work) -> float:
         target = self.machine.target
-        steps = self._steps * self.problem.typical(self._outer_sums)
+        steps = self.steps * self.problem.typical(self.outer_sums)
         merges = (shape.splits * self.parts - 1) * shape.cells
         trips = (
-            0 if self._written_out(shape) else steps / max(self._unroll(shape), self._period(shape))
+            0 if self.fully_unrolled(shape) else steps / max(self.unroll(shape), self.period(shape))
         )
         work = finish.plus(step, steps).plus(Work(simple=merges, overhead=3 + 3 * trips))
         slow = self.problem.work.kind in ("float", "complex") or self._dot_instruction
         latency = target.latency if slow else 1
         return work.cycles(target, latency * (steps / shape.splits + shape.splits.bit_length()))
 
-    def _written_out(self, shape: Shape) -> bool:
+    def fully_unrolled(self, shape: Shape) -> bool:
         fixed = isinstance(self.problem.extent(self.step), int)
         if self.machine.small:
-            return fixed and self._steps == 1
+            return fixed and self.steps == 1
         weight = 1 if self.counts_at_run_time else self.vector.lanes
-        size = self._steps * shape.cells * self.parts * weight
+        size = self.steps * shape.cells * self.parts * weight
         small = size <= self.machine.target.unroll_limit and shape.rows >= self.lean_below
-        return fixed and (small or self._steps < shape.splits + 2 * self._unroll(shape))
+        return fixed and (small or self.steps < shape.splits + 2 * self.unroll(shape))
 
-    def _unroll(self, shape: Shape) -> int:
+    def unroll(self, shape: Shape) -> int:
         limit = self.machine.target.unroll_limit
         if shape.rows < self.lean_below or self.machine.small:
             return 1
@@ -344,7 +355,7 @@ class Tiler:
         )
         if self.machine.target.big_core:
             turns = max(
-                turns, ceil_div(self._steps, self.machine.cpu.predicted_trips * shape.splits)
+                turns, ceil_div(self.steps, self.machine.cpu.predicted_trips * shape.splits)
             )
         return shape.splits * min(turns, max(1, 4 // shape.splits))
 
@@ -352,15 +363,15 @@ class Tiler:
         """How the sum is unrolled, as parameters of a schedule."""
         if self.step is None:
             return {"elementwise": True}
-        whole = self._written_out(shape)
+        whole = self.fully_unrolled(shape)
         return parameters(
             sum=self.step,
             fully_unrolled=whole,
-            unroll=None if whole else self._unroll(shape),
+            unroll=None if whole else self.unroll(shape),
             accumulators=shape.splits > 1 and shape.splits,
         )
 
-    def _may_overrun(self, shape: Shape) -> bool:
+    def may_overrun(self, shape: Shape) -> bool:
         """Whether every step but the last is followed by enough elements to fill its vector."""
         column = shape.columns[-1]
         if not isinstance(column.used, int) or not isinstance(self.problem.extent(self.step), int):
@@ -374,92 +385,3 @@ class Tiler:
             if self.column in view.strides
             for step in [view.strides.get(self.step or "", 0)]
         )
-
-    def build(self, problem: Problem, shape: Shape, finish: Block, start: Block = ()) -> Tile:
-        """The tile that starts where `problem`, a shifted `self.problem`, does.
-
-        Like `finish`, `start` may use the output. It comes before the first term.
-        """
-        fixed = isinstance(problem.extent(self.step), int)
-        neutral = not fixed or bool(self._outer_sums) or not problem.inputs
-        neutral = neutral or bool(start) or (self.machine.small and self._steps > 1)
-
-        def body(here: Problem) -> Block:
-            # A compiler that sees a splat of what was just stored makes shuffles of it.
-            splats = {
-                load.name for load in self.loads if load.form == "splat" and self.vector.width
-            }
-            named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
-            binds = tuple(
-                Bind(x, view, concealed=view.scratch and x in splats) for x, view in named
-            )
-            return binds + tuple(self._terms(here, shape, neutral)) if binds else ()
-
-        steps, way = nest(problem, self._outer_sums, body), self._by_lane(shape)
-        along_steps = way is not None and way.along == "step"
-        if way and along_steps:
-            terms = sum(isinstance(step, Term) for step in walk(steps))
-            way = way._replace(covered=terms - self._steps % self.vector.block)
-        return Tile(
-            problem.operation,
-            problem.reduction,
-            self._factors,
-            self.machine.term_dtype(problem, self.vector.width),
-            problem.accumulator,
-            fused=problem.is_product and len(problem.inputs) > 1,
-            rows=shape.rows,
-            columns=shape.columns,
-            splits=shape.splits,
-            parts=self.parts,
-            by_column=along_steps
-            or self._room(shape, False) < shape.splits <= self._room(shape, True),
-            crowded=self._registers - shape.cells * shape.splits * self.parts <= 7,
-            loads=self.loads,
-            starts_neutral=neutral,
-            bias=self.bias,
-            by_lane=way,
-            keeps_sign=problem.ordered and problem.reduction == "add" and bool(problem.inputs),
-            body=(Scope((*output_binds(problem), *start)), *steps) if start else steps,
-            finish=(*output_binds(problem), *finish),
-        )
-
-    def _terms(self, problem: Problem, shape: Shape, neutral: bool) -> Iterator[Step]:
-        """A turn of the loop takes one step for each split. The compiler is asked to unroll it,
-        since unrolling in the source costs gcc its grip on addresses and registers."""
-        extent, stride, splits = problem.extent(self.step), self._stride, shape.splits
-        period = self._period(shape)
-        counter, unroll = problem.fresh(f"i_{self.step}"), max(1, self._unroll(shape) // period)
-        index, overrun = variable(counter), self._may_overrun(shape)
-        turn = tuple(
-            Term(
-                index + n * stride,
-                n % splits,
-                overrun=overrun,
-                as_written=self._strided_scalars and n == 0,
-            )
-            for n in range(period)
-        )
-
-        if not isinstance(extent, int):
-            bodies = {splits * stride: turn, stride: turn[:1]}
-            rest = (Term(index, count=extent - index, pad=self._pads),) if stride > 1 else ()
-            yield SplitLoop(counter, extent, tuple(bodies.items()), rest, unroll=unroll)
-            return
-
-        def single(n: int) -> Term:
-            left = extent - n * stride
-            count = left if left < stride else None
-            first = n < splits and not neutral
-            pad = count is not None and self._pads
-            settle = problem.accumulator.is_integer and self._written_out(shape) and not first
-            flags = (overrun and left > 1, pad, settle, self._strided_scalars and n == 0)
-            return Term(n * stride, n % splits, first, count, *flags)
-
-        steps = ceil_div(extent, stride)
-        head = steps if self._written_out(shape) else 0 if neutral else period
-        peeled = overrun or extent % stride != 0
-        end = head + max(0, steps - head - peeled) // period * period
-        yield from map(single, range(head))
-        if end > head:
-            yield Loop(counter, head * stride, end * stride, period * stride, turn, unroll=unroll)
-        yield from map(single, range(end, steps))

@@ -6,15 +6,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from einsmith.plan.ir.loops import lazy_branch, nest, repeat
+from einsmith.plan.ir.names import OUTPUT, operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule, parameters, ranked
-from einsmith.plan.ir.steps import Bind, Block, Deferred, Scope, SplitLoop, Test, Value, Vector
+from einsmith.plan.ir.steps import (
+    Bind,
+    Block,
+    Deferred,
+    Load,
+    Scope,
+    SplitLoop,
+    Test,
+    Value,
+    Vector,
+)
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel import outer_product
-from einsmith.plan.microkernel.ssa import SsaBlock
+from einsmith.plan.microkernel.ssa import CostedBlock
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
@@ -70,7 +81,7 @@ class _Transpose(Deferred):
     def _outer(self) -> list[str]:
         return [x for x in self.problem.free if x not in (self.lane, self.across)]
 
-    def _ssa(self, here: Problem, skip: int = 0) -> SsaBlock:
+    def _ssa(self, here: Problem, skip: int = 0) -> CostedBlock:
         machine = self.solve.machine
         return _patch(here, machine, self.vector, self.lane, self.across, *self._shape, skip)
 
@@ -87,8 +98,11 @@ class _Transpose(Deferred):
         (rows, depth), few = self._shape, self._patches <= heuristics.UNROLLED_TRANSPOSES
 
         def patch(here: Problem, skip: int = 0) -> Block:
-            binds = (Bind("a", here.inputs[0]), Bind("out", here.output, writable=True))
-            return (Scope(binds + tuple(step for step, _ in self._ssa(here, skip).steps)),)
+            binds = (
+                Bind(operand_name(0), here.inputs[0]),
+                Bind(OUTPUT, here.output, writable=True),
+            )
+            return (Scope((*binds, *self._ssa(here, skip).steps)),)
 
         def sweep(here: Problem) -> Block:
             return _clamped(
@@ -132,18 +146,18 @@ def _patch(
     rows: int,
     depth: int,
     skip: int = 0,
-) -> SsaBlock:
+) -> CostedBlock:
     """Turn `depth` elements of each of `rows` rows into `depth` vectors, less the first `skip`.
 
     Each 16-byte block is loaded from the row that it needs, so that no shuffle crosses blocks.
     """
     source, output = problem.inputs[0], problem.output
-    ssa, block, narrow = SsaBlock(machine), vector.block, Vector(vector.dtype, 16)
-    form = machine.read_form(source, across, narrow)
+    ssa, block, narrow = CostedBlock(machine), vector.block, Vector(vector.dtype, 16)
+    name, form = operand_name(0), machine.read_form(source, across, narrow)
 
     def load(row: int) -> Value:
         index = min(row, rows - 1) * source.strides[lane]
-        return ssa.read("a", source, form, narrow, index, depth if depth < block else None)
+        return ssa.read(source, Load(name, form, narrow, index, depth if depth < block else None))
 
     made: dict[tuple[int, int], Value] = {}
 

@@ -1,0 +1,21 @@
+"""What the generated C calls a problem's operands, and the values that a tile holds."""
+
+OUTPUT = "out"
+OUTPUT_ROW_STRIDE = "out_row"  # where only the run knows it
+
+
+def operand_name(index: int) -> str:
+    """Of an input of the reduction. The values that are loaded from it begin with this too."""
+    return chr(ord("a") + index)
+
+
+def epilogue_operand_name(index: int) -> str:
+    return f"tap{index}"
+
+
+def accumulator_name(row: int, column: int, split: int = 0, part: int = 0) -> str:
+    return suffixed(f"{'im' if part else 'acc'}{row}", column, split or None)
+
+
+def suffixed(stem: str, *suffixes: int | str | None) -> str:
+    return "_".join([stem, *(str(x) for x in suffixes if x is not None)])

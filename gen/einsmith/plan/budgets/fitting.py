@@ -1,4 +1,4 @@
-"""Plan a kernel with less and less scratch, and then for size, until it fits its stack."""
+"""Keep a kernel within `max_stack`: plan it with less and less scratch, and then for size."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,10 +16,10 @@ from einsmith.read.library import Fit
 
 
 class Option(NamedTuple):
-    """A plan, the way to make it again, and its steps."""
+    """A schedule, the settings that reproduce it, and its steps."""
 
     fit: Fit
-    plan: Schedule
+    schedule: Schedule
     body: Block
 
     @property
@@ -28,38 +28,39 @@ class Option(NamedTuple):
 
 
 def candidates(kernel: Kernel, machine: Machine, budget: int) -> list[Schedule]:
-    """The plans that are expected to fit, from the cheapest; or else the one that takes least."""
+    """The schedules that are expected to fit, from the cheapest; or else the one that is
+    nearest."""
     tried: list[Option] = []
     fitting: list[Schedule] = []
-    for style in _styles(machine):
-        for options in _descent(kernel, style, 2 * budget):
+    for variant in _for_speed_then_size(machine):
+        for options in _with_less_scratch(kernel, variant, 2 * budget):
             tried += options
-            if good := [option.plan for option in options if option.expected <= budget]:
+            if good := [option.schedule for option in options if option.expected <= budget]:
                 if options[0].fit.scratch >= heuristics.AMPLE_SCRATCH_BYTES and not fitting:
                     return good
                 fitting += good
                 break
     if fitting:
-        return sorted(fitting, key=lambda plan: plan.cycles)
-    return [min(tried, key=lambda option: (option.expected, option.plan.cycles)).plan]
+        return sorted(fitting, key=lambda schedule: schedule.cycles)
+    return [min(tried, key=lambda option: (option.expected, option.schedule.cycles)).schedule]
 
 
 def every_option(kernel: Kernel, machine: Machine) -> list[Option]:
-    """The distinct plans that any budget could get, from the cheapest."""
+    """The distinct schedules that any budget could get, from the cheapest."""
     distinct: dict[tuple[Key, bool, int], Option] = {}
-    for style in _styles(machine):
-        for limit in _limits(style):
-            for option in _options(kernel, style, limit):
-                key = (option.plan.key, option.fit.small, stack.bound(option.body))
+    for variant in _for_speed_then_size(machine):
+        for limit in _limits(variant):
+            for option in _options(kernel, variant, limit):
+                key = (option.schedule.key, option.fit.small, stack.bound(option.body))
                 distinct.setdefault(key, option)
-    return sorted(distinct.values(), key=lambda option: option.plan.cycles)
+    return sorted(distinct.values(), key=lambda option: option.schedule.cycles)
 
 
 def chosen(kernel: Kernel, machine: Machine, fit: Fit) -> Schedule:
-    return _options(kernel, replace(machine, small=fit.small), fit.scratch)[fit.rank].plan
+    return _options(kernel, replace(machine, small=fit.small), fit.scratch)[fit.rank].schedule
 
 
-def _styles(machine: Machine) -> list[Machine]:
+def _for_speed_then_size(machine: Machine) -> list[Machine]:
     return [machine] if machine.small else [machine, replace(machine, small=True)]
 
 
@@ -71,8 +72,8 @@ def _limits(machine: Machine) -> list[int]:
     return limits
 
 
-def _descent(kernel: Kernel, machine: Machine, most: int) -> Iterator[list[Option]]:
-    """The plans for each limit from `most` down, skipping those that would change nothing."""
+def _with_less_scratch(kernel: Kernel, machine: Machine, most: int) -> Iterator[list[Option]]:
+    """The options for each limit from `most` down, skipping limits that would change nothing."""
     limits = _limits(machine)
     for limit in limits:
         if limit <= most or limit == limits[-1]:
@@ -84,8 +85,12 @@ def _descent(kernel: Kernel, machine: Machine, most: int) -> Iterator[list[Optio
 
 def _options(kernel: Kernel, machine: Machine, limit: int) -> list[Option]:
     limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
-    plans = kernels.candidates(kernel, Search(limited))[: heuristics.WEIGHED_FOR_STACK]
+    schedules = kernels.candidates(kernel, Search(limited))[: heuristics.WEIGHED_FOR_STACK]
     return [
-        Option(Fit(machine.small, limit, rank), replace(plan, small=machine.small), plan.steps())
-        for rank, plan in enumerate(plans)
+        Option(
+            Fit(machine.small, limit, rank),
+            replace(schedule, small=machine.small),
+            schedule.steps(),
+        )
+        for rank, schedule in enumerate(schedules)
     ]

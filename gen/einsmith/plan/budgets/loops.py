@@ -1,4 +1,4 @@
-"""Kernels for size that differ only in their sizes call one routine, which takes those."""
+"""Shared loops, for small code: kernels that differ only in their sizes call one routine."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,14 +18,12 @@ from einsmith.plan.search import Search
 
 
 def general_forms(library: Iterable[Kernel]) -> dict[str, Kernel]:
-    """By name, for each kernel that shares its loops: the kernel that those loops are."""
+    """For each kernel that shares its loops, by name: the kernel with run-time sizes to call."""
     groups: dict[str, list[Kernel]] = {}
     for kernel in filter(_may_share, library):
         groups.setdefault(repr(replace(kernel, name="", sizes={})), []).append(kernel)
     found: dict[str, Kernel] = {}
-    for group in (
-        group for group in groups.values() if len(group) >= heuristics.SHARED_LOOP_KERNELS
-    ):
+    for group in (x for x in groups.values() if len(x) >= heuristics.SHARED_LOOP_KERNELS):
         sizes = {
             x: size if not size.follows and all(k.sizes[x] == size for k in group) else Size(0, x)
             for x, size in group[0].sizes.items()
@@ -45,18 +43,15 @@ def _may_share(kernel: Kernel) -> bool:
 
 
 def calling(kernel: Kernel, general: Kernel, machine: Machine) -> Schedule:
-    """A call of the loops of `general`."""
+    """The schedule that calls the routine for `general` with the sizes of `kernel`."""
     name, letters = f"loops_of_{general.name}", general.size_arguments
-    plan = kernels.candidates(general, Search(machine))[0]
+    loops = kernels.candidates(general, Search(machine))[0]
     views = tuple(View(f"p_{x.name}", x.dtype, {}) for x in kernel.parameters)
     if name not in machine.routines:
         *inputs, output = ((view.pointer, view.dtype) for view in views)
-        numbers, note = (
-            tuple(f"n_{x}" for x in letters),
-            f"{general.formula}: {format1.label(plan)}.",
-        )
-        machine.routines[name] = Routine(name, tuple(inputs), output, numbers, plan.steps(), note)
+        sizes = tuple(f"n_{x}" for x in letters)
+        note = f"{general.formula}: {format1.label(loops)}."
+        machine.routines[name] = Routine(name, tuple(inputs), output, sizes, loops.steps(), note)
     call = Invoke(machine.routines[name], views, tuple(extent_of(kernel.sizes[x]) for x in letters))
-    terms = (Facts.of(x).typical(letters) for x in (kernel, general))
-    cycles = plan.cycles * next(terms) / next(terms)
-    return Schedule("shared loops", {}, (plan,), cycles, (call,))
+    cycles = loops.cycles * Facts.of(kernel).typical(letters) / Facts.of(general).typical(letters)
+    return Schedule("shared loops", {}, (loops,), cycles, (call,))

@@ -1,4 +1,4 @@
-"""The machine for which a kernel is planned, given its options."""
+"""The machine for which a kernel is planned, as its options restrict it."""
 
 from dataclasses import replace
 from functools import cache
@@ -26,6 +26,6 @@ def _has_floats(kernel: Kernel) -> bool:
 
 @cache
 def _exact(words: frozenset[str]) -> frozenset[str]:
-    """Without those on vectors that round otherwise than the scalar words."""
+    """The primitives without those whose vector form rounds differently from the scalar one."""
     inexact = ("MADD_LANE f", "DIV c", "MUL pair_f16", "MUL pair_bf16")
     return frozenset(word for word in words if not word.startswith(inexact))

@@ -1,5 +1,18 @@
-"""From a formula to problems.
+"""Lowering: from a kernel's formula to problems, and the loops and temporaries around them.
 
-`algebra` rewrites it into cheaper trees, `sequence` fuses its statements and gives temporaries
-their scratch, and `assignment` makes problems of each statement.
+`kernels.candidates` runs the passes, and is given a Solver that schedules each problem. In order:
+
+ 1. rewriting    Single assignment, dead code elimination, and inlining of temporaries read once.
+ 2. algebra      Distribution and factoring. `contraction_order` orders each product.
+ 3. kernels      Index checks and early returns. A formula that is one problem goes on at 9.
+ 4. rewriting    Common subexpression elimination (CSE), and the mirroring of symmetric outputs.
+ 5. in_place     Copies of what a statement would overwrite before reading it.
+ 6. fusion       Loop fusion, so that temporaries fit in scratch. It also applies `beta_zero`.
+ 7. epilogue     The split of a statement into a reduction and its epilogue.
+ 8. assignment   Materialisation of their arguments, laid out and blocked as `temporaries` says.
+ 9. problems     The Problem for a statement whose arguments are all in memory.
+10. stages       One schedule of them all, with its loops and scratch. `prefetch` adds to it.
+
+The passes share `trees` (expressions), `facts` (the symbol table), `sparsity` (known zeros and
+operation counts) and `frame` (loop ranges and storage). `summary` prints the result of 1 to 5.
 """

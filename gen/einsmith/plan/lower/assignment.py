@@ -1,5 +1,8 @@
-"""Plan one statement. What its tile cannot read from memory is first computed into scratch, in
-blocks if it would not fit."""
+"""Lower one statement to problems.
+
+A micro-kernel reads its arguments from memory, so one that is an expression is first materialised:
+computed into a temporary. If that would not fit in scratch, the statement is blocked until it does.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,238 +15,197 @@ from einsmith.plan.ir.numbers import Number, product
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Block, Deferred, Test
-from einsmith.plan.lower import cuts, layouts, sparsity, trees
+from einsmith.plan.lower import sparsity, temporaries, trees
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
 from einsmith.plan.lower.frame import Frame, Span
-from einsmith.plan.lower.parallel import in_chunks
-from einsmith.plan.lower.passes import passes
-from einsmith.plan.lower.pieces import Piece, blocked, cycles, sealed, touched
-from einsmith.plan.lower.prefetch import fetching_ahead
+from einsmith.plan.lower.prefetch import with_prefetches
 from einsmith.plan.lower.problems import guarded, problem_of, readings
-from einsmith.plan.lower.sparsity import Triangle
+from einsmith.plan.lower.stages import Stage, allocate, blocked, cycles, sequenced, threaded
+from einsmith.plan.lower.temporaries import Blocking
 from einsmith.plan.machine import heuristics
-from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
+
+Body = Callable[[Frame], list[Stage]]
 
 
 @dataclass(frozen=True)
 class Assigner:
+    """Lowers the statements of one kernel, and remembers the results."""
+
     solve: Solver
-    limit: int  # bytes of one temporary
-    chunks: Iterator[str] | None = None  # names for the routines of threads, if it may use them
-    _names: dict[Expression, Access] = field(default_factory=dict)
-    _done: dict[str, list[Piece]] = field(default_factory=dict)
+    limit: int  # the most bytes in one temporary
+    routine_names: Iterator[str] | None = None  # for parallel loops; None if there are no threads
+    _temporaries: dict[Expression, Access] = field(default_factory=dict)
+    _lowered: dict[str, list[Stage]] = field(default_factory=dict)
 
-    @property
-    def machine(self) -> Machine:
-        return self.solve.machine
-
-    def assign(self, statement: Statement, frame: Frame, triangle: Triangle = None) -> list[Piece]:
-        """With `triangle`, the target's other elements may be given any value."""
+    def assign(self, statement: Statement, frame: Frame) -> list[Stage]:
+        """The stages that compute the part of a statement that is within `frame`."""
         found = trees.elements_of(statement)
-        letters = dict.fromkeys(x for element in found for x in element.indices)
+        spans = [frame.span(x) for x in dict.fromkeys(x for e in found for x in e.indices)]
         stored = [frame.storage[element.operand] for element in found]
-        key = repr((statement, triangle, stored, list(map(frame.span, letters)), frame.depth))
-        if key not in self._done:
-            self._done[key] = self._assign(statement, _narrowed(frame, triangle), triangle)
-        return self._done[key]
+        key = repr((statement, frame.triangle, stored, spans, frame.depth))
+        if key not in self._lowered:
+            self._lowered[key] = self._assign(statement, _clipped_to_triangle(frame))
+        return self._lowered[key]
 
-    def _assign(self, statement: Statement, frame: Frame, triangle: Triangle) -> list[Piece]:
+    def _assign(self, statement: Statement, frame: Frame) -> list[Stage]:
         if frame.capacity(statement.target.indices) == 0:
             return []
-        whole = self.machine.reproducible and statement.accumulate  # the old target joins last
-        statement, *others = [statement] if whole else passes(statement, frame, self.limit)
+        reproducible = self.solve.machine.reproducible
+        whole = reproducible and statement.accumulate  # the old target must be added last
+        statement, *others = [statement] if whole else _updates(statement, frame, self.limit)
         if others:
-            return [x for part in (statement, *others) for x in self.assign(part, frame, triangle)]
+            return [x for update in (statement, *others) for x in self.assign(update, frame)]
         split = split_reduction(statement)
+        core = split.core
         if statement.value.summed:  # which may now go through scratch
-            statement = replace(statement, value=split.core)
-        if frame.capacity(split.core.summed) == 0 and (blank := _blank(split.core)) != split.core:
-            changed = trees.substituted(statement.value, split.core, blank)
-            return self._assign(trees.revalued(statement, changed), frame, triangle)
-        frame = frame if self.machine.reproducible else _trimmed(split.core, frame)
+            statement = replace(statement, value=core)
+        if frame.capacity(core.summed) == 0 and (empty := _without_temporaries(core)) != core:
+            return self._assign(trees.replaced(statement, core, empty), frame)
+        frame = frame if reproducible else _clipped_to_nonzeros(core, frame)
         if not split.virtuals:
-            return [self._solved(statement, split, frame, triangle)]
+            return [self._solved(statement, split, frame)]
         if small := [x for x in split.virtuals if self.fits(x, frame)]:
             # Of many, the largest goes first, while the others do not yet hold scratch.
             first = small[-1 if len(small) > heuristics.WEIGHED_TEMPORARIES else 0]
-            return self._materialised(statement, first, frame, triangle)
-        return self._in_blocks(statement, split, frame, triangle)
+            return self._materialised(statement, first, frame)
+        return self._in_blocks(statement, split, frame)
 
-    def fits(self, expression: Expression, frame: Frame) -> bool:
-        return frame.capacity(free_indices(expression)) * expression.dtype.size <= self.limit
+    def fits(self, value: Expression, frame: Frame) -> bool:
+        return frame.bytes_for(value) <= self.limit
 
-    def over(
-        self,
-        statements: Sequence[Statement],
-        frame: Frame,
-        cut: cuts.Cut,
-        body: Callable[[Frame], list[Piece]],
-    ) -> list[Piece]:
-        """`body` for each block of a letter that all the statements' targets have."""
-        letter, size = cut
-        edge = any(letter in (sparsity.triangle_of(s) or ()) for s in statements)
-        written_out = (
-            edge and frame.capacity([letter]) <= heuristics.UNROLLED_TRIANGLE_BLOCKS * size
-        )
+    def loop(self, group: Sequence[Statement], frame: Frame, by: Blocking, body: Body) -> Stage:
+        """A loop over blocks of a letter that all the targets in `group` have. `body` lowers the
+        group for one block. The outermost such loop is the parallel one."""
+        (letter, size), machine = by, self.solve.machine
+        triangular = any(letter in (sparsity.triangle_of(s) or ()) for s in group)
+        few = frame.capacity([letter]) <= heuristics.UNROLLED_TRIANGLE_BLOCKS * size
+
+        def block(inner: Frame) -> Schedule:
+            stages = body(inner)
+            if size == 1 and machine.target.big_core and not machine.small:
+                stages = with_prefetches(stages, group, inner, letter, machine.cpu)
+            return sequenced(stages)
 
         def blocks(outer: Frame) -> Schedule:
-            cached = self.machine.target.big_core
+            return blocked(outer, letter, size, block, unroll=triangular and few)
 
-            def one(inner: Frame) -> Schedule:
-                pieces = body(inner)
-                if size == 1 and cached and not self.machine.small:
-                    pieces = fetching_ahead(pieces, statements, inner, letter, self.machine.cpu)
-                return sealed(pieces)
-
-            return blocked(outer, letter, size, one, written_out)
-
-        serial = any(
-            frame.view(s.target, True).indexing.serial
-            for s in statements
-            if s.target.operand in frame.storage
-        )
-        if self.chunks and not (frame.depth or serial):
-            plan = in_chunks(next(self.chunks), statements, frame, letter, size, blocks)
-        else:
-            plan = blocks(frame)
-        return [Piece(plan, touched(statements))]
+        stored = (s.target for s in group if s.target.operand in frame.storage)
+        serial = any(frame.view(target, True).indexing.serial for target in stored)
+        if not self.routine_names or frame.depth or serial:
+            return Stage.of(blocks(frame), *group)
+        name = next(self.routine_names)
+        return Stage.of(threaded(name, group, frame, letter, size, blocks), *group)
 
     def _solved(
-        self,
-        statement: Statement,
-        split: ReductionSplit,
-        frame: Frame,
-        triangle: Triangle,
-        divisor: Number | None = None,
-    ) -> Piece:
+        self, statement: Statement, split: ReductionSplit, frame: Frame, count: Number | None = None
+    ) -> Stage:
+        """The stage for a statement whose arguments are all in memory. `count` divides a mean."""
+        machine, triangle = self.solve.machine, frame.triangle
         aligned = triangle and frame.span(triangle[0]).start == frame.span(triangle[1]).start
 
-        def plan(reading: ReductionSplit) -> Schedule:
-            problem = problem_of(statement, reading, frame, divisor)
-            problem = self.machine.adopted(replace(problem, triangle=triangle if aligned else None))
-            if not self.chunks or frame.depth:
+        def schedule(reading: ReductionSplit) -> Schedule:
+            problem = problem_of(statement, reading, frame, count)
+            problem = machine.adopted(replace(problem, triangle=triangle if aligned else None))
+            if not self.routine_names or frame.depth:
                 return guarded(problem, split, frame, self.solve, self.solve)
-            name = next(self.chunks)
+            name = next(self.routine_names)
 
-            def threaded(whole: Problem) -> Schedule:
+            def in_parallel(whole: Problem) -> Schedule:
                 return parallel.plan(replace(whole, threads=True).simplified(), name, self.solve)
 
-            return guarded(problem, split, frame, self.solve, threaded)
+            return guarded(problem, split, frame, self.solve, in_parallel)
 
-        ways = [split] if self.machine.reproducible else readings(statement, split, frame)
-        best = min(map(plan, ways), key=lambda found: found.cycles)
-        return Piece(best.under("statement", target=statement.target.operand), touched([statement]))
+        ways = [split] if machine.reproducible else readings(statement, split, frame)
+        best = min(map(schedule, ways), key=lambda x: x.cycles)
+        return Stage.of(best.under("statement", target=statement.target.operand), statement)
 
-    def _materialised(
-        self, statement: Statement, virtual: Expression, frame: Frame, triangle: Triangle
-    ) -> list[Piece]:
-        """Compute a part into scratch, laid out as suits it and the rest best, then the rest."""
-        facts, access = frame.facts, self._name(virtual, frame)
-        still = all(isinstance(frame.span(x).start, int) for x in access.indices)
-        still = (
-            still and not self.machine.reproducible
-        )  # or the blocks would decide what is dropped
-        known = sparsity.structure(virtual, access.indices, facts) if still else None
-        rest = trees.revalued(statement, trees.substituted(statement.value, virtual, access))
-        first = Statement(access, trees.as_fold(virtual))
-        own = triangle if triangle and set(triangle) <= set(access.indices) else None
+    def _materialised(self, statement: Statement, value: Expression, frame: Frame) -> list[Stage]:
+        """Compute a subexpression into a temporary, in the layout that costs least for producer
+        and consumer together, and then the rest of the statement."""
+        temporary = self._temporary(value, frame)
+        fixed = all(isinstance(frame.span(x).start, int) for x in temporary.indices)
+        # For reproducible results, the blocking must not decide which terms are dropped as zero.
+        sparse = fixed and not self.solve.machine.reproducible
+        known = sparsity.structure(value, temporary.indices, frame.facts) if sparse else None
+        producer = Statement(temporary, trees.as_fold(value))
+        consumer = trees.replaced(statement, value, temporary)
+        triangle = frame.triangle if set(frame.triangle or ()) <= set(temporary.indices) else None
 
-        def laid_out(order: Sequence[int]) -> list[Piece]:
-            inner, scratch = frame.holding(access, order, known)
-            return [
-                Piece(opens=(access.operand, scratch)),
-                *self.assign(first, inner, own),
-                *self.assign(rest, inner, triangle),
-            ]
+        def laid_out(order: Sequence[int]) -> list[Stage]:
+            allocation, inner = allocate(temporary, frame, known, order)
+            produced = self.assign(producer, replace(inner, triangle=triangle))
+            return [allocation, *produced, *self.assign(consumer, inner)]
 
-        orders = list(layouts.orders(access, virtual, statement, frame))
-        weighed = len(split_reduction(rest).virtuals) < heuristics.WEIGHED_TEMPORARIES
+        orders = list(temporaries.layouts(temporary, value, statement, frame))
+        weighed = len(split_reduction(consumer).virtuals) < heuristics.WEIGHED_TEMPORARIES
         return min(map(laid_out, orders if weighed else orders[:1]), key=cycles)
 
-    def _name(self, virtual: Expression, frame: Frame) -> Access:
-        if virtual not in self._names:
-            access = frame.facts.let("part", virtual).target
+    def _temporary(self, value: Expression, frame: Frame) -> Access:
+        if value not in self._temporaries:
+            access = frame.facts.let("part", value).target
             assert isinstance(access, Access)
-            frame.facts.patterns[access] = sparsity.pattern(virtual, frame.facts)
-            self._names[virtual] = access
-        return self._names[virtual]
+            frame.facts.patterns[access] = sparsity.pattern(value, frame.facts)
+            self._temporaries[value] = access
+        return self._temporaries[value]
 
-    def _in_blocks(
-        self, statement: Statement, split: ReductionSplit, frame: Frame, triangle: Triangle
-    ) -> list[Piece]:
-        virtual = max(split.virtuals, key=lambda x: frame.capacity(free_indices(x)))
-        cut = cuts.cut(virtual, statement, self.limit, frame)
-        for node in (node for part in split.virtuals for node in trees.nodes(part)):
-            invariant = cut.letter not in free_indices(node) and trees.contracts(node)
+    def _in_blocks(self, statement: Statement, split: ReductionSplit, frame: Frame) -> list[Stage]:
+        """Split a loop, as no temporary fits whole. What is invariant in it is hoisted first."""
+        largest = max(split.virtuals, key=lambda x: frame.capacity(free_indices(x)))
+        by = temporaries.blocking(largest, statement, self.limit, frame)
+        for node in (node for value in split.virtuals for node in trees.nodes(value)):
+            invariant = by.letter not in free_indices(node) and trees.contracts(node)
             if invariant and self.fits(node, frame):
-                return self._materialised(statement, node, frame, triangle)
-        if cut.letter in statement.target.indices:
-            turned = layouts.with_turned_factor(statement, cut.letter, frame)
-            if turned and cut.size < heuristics.FUSED_BLOCK_MULTIPLE:
-                return self._materialised(*turned, frame, triangle)
-            return self._free_blocks(statement, frame, triangle, cut)
+                return self._materialised(statement, node, frame)
+        if by.letter in statement.target.indices:
+            factor = temporaries.factor_to_transpose(statement, by.letter, frame)
+            if factor and by.size < heuristics.FUSED_BLOCK_MULTIPLE:
+                copy = trees.as_fold(factor)
+                return self._materialised(trees.replaced(statement, factor, copy), copy, frame)
+            return self._output_blocks(statement, frame, by)
         if letter := next(filter(frame.may_be_empty, split.core.summed), None):
-            return [
-                Piece(self._unless_empty(statement, frame, triangle, letter), touched([statement]))
-            ]
-        ordered = self.machine.reproducible
-        if not _resumes(statement, split) or (ordered and statement.accumulate):
-            return self._staged(statement, split.core, frame, triangle)
-        if (
-            ordered
-            and (first := next(x for x in split.core.summed if frame.bound(x) != 1)) != cut[0]
-        ):
-            cut = cuts.Cut(first, 1)
-        plan = blocked(frame, *cut, lambda inner: sealed(self.assign(statement, inner, triangle)))
-        return [Piece(plan, touched([statement]))]
+            return [Stage.of(self._unless_empty(statement, frame, letter), statement)]
+        reproducible = self.solve.machine.reproducible
+        if not _can_sum_in_target(statement, split) or (reproducible and statement.accumulate):
+            return self._summed_in_scratch(statement, split.core, frame)
+        if reproducible and (outer := next(filter(frame.varies, split.core.summed))) != by.letter:
+            by = Blocking(outer, 1)  # which keeps the order of the terms
+        loop = blocked(frame, *by, lambda inner: sequenced(self.assign(statement, inner)))
+        return [Stage.of(loop, statement)]
 
-    def _unless_empty(
-        self, statement: Statement, frame: Frame, triangle: Triangle, letter: str
-    ) -> Schedule:
-        """With other code for when a summed letter has no length."""
+    def _unless_empty(self, statement: Statement, frame: Frame, letter: str) -> Schedule:
+        """The statement, with a branch for when a summed letter has size 0."""
         length, empty = frame.span(letter).length, frame.within(letter, Span(0, 0))
         if length == 0:
-            return sealed(self.assign(statement, empty, triangle))
-        plan = sealed(self.assign(statement, frame.filled([letter]), triangle))
-        otherwise = _Unplanned(self, statement, empty, triangle)
-        return replace(plan, body=branch([Test("at_least", length, 1)], plan.body, (otherwise,)))
+            return sequenced(self.assign(statement, empty))
+        usual = sequenced(self.assign(statement, frame.nonempty([letter])))
+        otherwise = _Unplanned(self, statement, empty)
+        return replace(usual, body=branch([Test("at_least", length, 1)], usual.body, (otherwise,)))
 
-    def _free_blocks(
-        self, statement: Statement, frame: Frame, triangle: Triangle, cut: cuts.Cut
-    ) -> list[Piece]:
+    def _output_blocks(self, statement: Statement, frame: Frame, by: Blocking) -> list[Stage]:
+        """Block a letter of the target. A scatter's letters go first, to keep its order."""
         serial = frame.view(statement.target, True).indexing.serial
-        if letter := next((x for x in serial if frame.bound(x) != 1), None):
-            cut = cuts.Cut(letter, 1)
-        return self.over([statement], frame, cut, lambda f: self.assign(statement, f, triangle))
+        if letter := next(filter(frame.varies, serial), None):
+            by = Blocking(letter, 1)
+        return [self.loop([statement], frame, by, lambda inner: self.assign(statement, inner))]
 
-    def _staged(
-        self, statement: Statement, core: Fold, frame: Frame, triangle: Triangle
-    ) -> list[Piece]:
-        """The sum goes to scratch, where it can rest between blocks, and is finished from there."""
+    def _summed_in_scratch(self, statement: Statement, core: Fold, frame: Frame) -> list[Stage]:
+        """Keep the partial sums in a temporary, and apply the epilogue once they are complete."""
         how = core.arithmetic
         plain = replace(how, reduction=trees.joining(core), result=how.accumulator)
         total = replace(core, arithmetic=plain)
         if not self.fits(total, frame):
-            cut = cuts.cut(total, statement, self.limit, frame)
-            return self._free_blocks(statement, frame, triangle, cut)
+            by = temporaries.blocking(total, statement, self.limit, frame)
+            return self._output_blocks(statement, frame, by)
         if total == core:
-            return self._materialised(statement, total, frame, triangle)
-        access = self._name(total, frame)
-        inner, scratch = frame.holding(access)
-        last = replace(statement, value=replace(through_scratch(core), arguments=(access,)))
-        count = product(frame.span(x).length for x in core.summed)
-        return [
-            Piece(opens=(access.operand, scratch)),
-            *self.assign(Statement(access, total), inner),
-            self._solved(
-                last,
-                ReductionSplit(last.value),
-                inner,
-                None,
-                count if how.reduction == "mean" else None,
-            ),
-        ]
+            return self._materialised(statement, total, frame)
+        temporary = self._temporary(total, frame)
+        allocation, inner = allocate(temporary, replace(frame, triangle=None))
+        summing = self.assign(Statement(temporary, total), inner)
+        last = replace(statement, value=replace(through_scratch(core), arguments=(temporary,)))
+        terms = product(frame.span(x).length for x in core.summed)
+        count = terms if how.reduction == "mean" else None
+        return [allocation, *summing, self._solved(last, ReductionSplit(last.value), inner, count)]
 
 
 @dataclass(frozen=True)
@@ -251,46 +213,85 @@ class _Unplanned(Deferred):
     assigner: Assigner
     statement: Statement
     frame: Frame
-    triangle: Triangle
 
     def outline(self) -> Block:
-        return (sealed(self.assigner.assign(self.statement, self.frame, self.triangle)),)
+        return (sequenced(self.assigner.assign(self.statement, self.frame)),)
 
 
-def _resumes(statement: Statement, split: ReductionSplit) -> bool:
-    """Whether a partial sum can rest in the target."""
+def _updates(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
+    """A sum of several contractions, as statements that each add one of them to the target.
+
+    It stays one statement, with all but the last contraction grouped for a temporary, if that
+    temporary would stay in registers or save passes over a long output.
+    """
+    value, target = statement.value, statement.target
+    if not trees.is_sum(value):
+        return [statement]
+    dtype = value.arithmetic.accumulator
+
+    def is_contraction(term: Expression) -> bool:
+        whole = set(target.indices) <= set(free_indices(term))
+        return whole and term.dtype == dtype and trees.contracts(term)
+
+    def update(term: Expression) -> Statement:
+        if not trees.signed(term)[0]:
+            return trees.with_value(replace(statement, accumulate=True), term)
+        return replace(statement, value=trees.fold("add", dtype, [target, term]), accumulate=False)
+
+    heavy = [x for x in value.arguments if is_contraction(x)]
+    light = [x for x in value.arguments if not is_contraction(x)]
+    if len(heavy) < 2:
+        return [statement]
+    stored, read = frame.storage[target.operand], {x for t in heavy for x in trees.names_in(t)}
+    adds = stored.dtype == dtype and isinstance(target, Access) and trees.joining(value) == "add"
+    bounded = [x for x in target.indices if frame.bound(x) is not None]
+    size = frame.capacity(bounded) * dtype.size
+    temporary_pays = size <= min(limit, heuristics.REGISTER_TEMPORARY_BYTES // 2)
+    if len(bounded) < len(target.indices):
+        temporary_pays = len(bounded) + 1 == len(target.indices) and size <= limit // 8
+        # A product with a constant runs along whole rows, which a temporary's blocks cut short.
+        temporary_pays &= not any(frame.storage[name].known for name in read)
+    if adds and target.operand not in read and (stored.scratch or not temporary_pays):
+        first = trees.sum_of([heavy[0], *light], dtype)
+        return [trees.with_value(statement, first), *map(update, heavy[1:])]
+    if len(heavy) == 2:
+        return [statement]
+    terms = (trees.fold("add", dtype, heavy[:-1]), heavy[-1], *light)
+    how = replace(value.arithmetic, casts=(dtype,) * len(terms))
+    return [replace(statement, value=Fold(how, (), terms))]
+
+
+def _can_sum_in_target(statement: Statement, split: ReductionSplit) -> bool:
+    """Whether the target can hold the partial sums from one block to the next."""
     how, target = split.core.arithmetic, statement.target
     plain = split.core is statement.value and isinstance(target, Access)
     unread = target.operand not in trees.names_in(statement.value)
     return plain and unread and how.reduction != "mean" and how.accumulator == target.dtype
 
 
-def _blank(core: Fold) -> Fold:
-    """An empty sum with nothing to compute first."""
-    arguments = (
-        Literal(0, x.dtype) if isinstance(x, trees.Compound) else x for x in core.arguments
-    )
-    return replace(core, arguments=tuple(arguments))
+def _without_temporaries(core: Fold) -> Fold:
+    """A sum of no terms, with 0 for each argument that would have to be materialised."""
+    leaves = (Literal(0, x.dtype) if isinstance(x, trees.Compound) else x for x in core.arguments)
+    return replace(core, arguments=tuple(leaves))
 
 
-def _narrowed(frame: Frame, triangle: Triangle) -> Frame:
-    """Without the rows and columns that lie wholly above the diagonal."""
-    if not triangle:
+def _clipped_to_triangle(frame: Frame) -> Frame:
+    """The frame without the rows and columns that lie wholly above the diagonal."""
+    if not frame.triangle:
         return frame
-    rows, columns = map(frame.span, triangle)
-    match (*rows[:2], *columns[:2]):
+    row, column = frame.triangle
+    match (*frame.span(row)[:2], *frame.span(column)[:2]):
         case (int(top), int(height), int(left), int(width)):
             first, end = max(top, left), min(left + width, top + height)
-            frame = frame.within(triangle[0], Span(first, max(0, top + height - first)))
-            return frame.within(triangle[1], Span(left, max(0, end - left)))
+            frame = frame.within(row, Span(first, max(0, top + height - first)))
+            return frame.within(column, Span(left, max(0, end - left)))
     return frame
 
 
-def _trimmed(core: Fold, frame: Frame) -> Frame:
-    """Without the ends of a sum where one factor is 0, at which the others are not needed."""
-    if not (trees.is_product(core) and core.arithmetic.reduction == "add"):
-        return frame
-    if any(isinstance(factor, trees.Compound) for factor in core.arguments):
+def _clipped_to_nonzeros(core: Fold, frame: Frame) -> Frame:
+    """The frame without the ends of a sum where a factor is 0, so that temporaries skip them."""
+    is_sum_of_products = trees.is_product(core) and core.arithmetic.reduction == "add"
+    if is_sum_of_products and trees.is_nested(core):
         for letter, factor in choices(core.summed, core.arguments):
             hull = sparsity.hull(factor, letter, frame.facts)
             if hull and letter not in frame.spans:

@@ -1,4 +1,4 @@
-"""What is known of a formula's letters and operands, as rewriting adds to them."""
+"""The symbol table: a formula's letters and operands, with those that the passes add."""
 
 import math
 from collections.abc import Iterable
@@ -9,9 +9,9 @@ from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 from einsmith.model.sizes import Size
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
-from einsmith.plan.lower.trees import Compound, as_fold, renamed, revalued
+from einsmith.plan.lower.trees import Compound, as_fold, renamed, with_value
 
-Pattern = tuple[tuple[str, ...], frozenset[tuple[int, ...]]]  # letters, and where it is not 0
+Pattern = tuple[tuple[str, ...], frozenset[tuple[int, ...]]]  # letters, and nonzeros' coordinates
 
 
 @dataclass
@@ -24,32 +24,33 @@ class Facts:
     sizes: dict[str, Size]
     operands: dict[str, Operand]
     patterns: dict[Expression, Pattern | None] = field(default_factory=dict)  # found so far
-    olds: set[str] = field(default_factory=set)  # outputs read as they were, and their temporaries
-    followed: Tally = field(default_factory=Tally)  # of patterns, through all products so far
+    old_outputs: set[str] = field(default_factory=set)  # see beta_zero.record_old_outputs
+    followed: Tally = field(default_factory=Tally)  # the work spent on patterns so far
 
     @classmethod
     def of(cls, kernel: Kernel) -> "Facts":
         return cls(dict(kernel.sizes), dict(kernel.by_name))
 
     def copy(self) -> "Facts":
-        return Facts(dict(self.sizes), dict(self.operands), dict(self.patterns), set(self.olds))
+        sizes, operands = dict(self.sizes), dict(self.operands)
+        return Facts(sizes, operands, dict(self.patterns), set(self.old_outputs))
 
     def typical(self, letters: Iterable[str]) -> int:
+        """The product of these letters' sizes, with a typical one for each run-time size."""
         sizes = (self.sizes[x] for x in letters)
         return math.prod(TYPICAL_EXTENT if size.follows else size.offset for size in sizes)
 
-    def growth(self, letters: Iterable[str]) -> int:
-        """How many of these letters have their sizes at run time."""
+    def run_time_rank(self, letters: Iterable[str]) -> int:
+        """How many of these letters have a run-time size."""
         return sum(self.sizes[x].follows is not None for x in letters)
 
     def is_temporary(self, name: str) -> bool:
         return self.operands[name].role == "temporary"
 
-    def letter_like(self, letter: str) -> str:
-        """A new letter of the same size."""
-        return self.letter_of(self.sizes[letter], letter.rstrip("0123456789"))
+    def fresh_letter_like(self, letter: str) -> str:
+        return self.fresh_letter(self.sizes[letter], letter.rstrip("0123456789"))
 
-    def letter_of(self, size: Size, stem: str = "whole") -> str:
+    def fresh_letter(self, size: Size, stem: str) -> str:
         name = _unused(stem, self.sizes)
         self.sizes[name] = size
         return name
@@ -62,7 +63,8 @@ class Facts:
         return Statement(Access(name, axes, value.dtype), as_fold(value))
 
     def axes(self, value: Expression) -> list[str]:
-        """Its letters as its largest argument has them, with the others where a summed one was."""
+        """The axes of a temporary for `value`: its free letters in the order of its largest
+        argument, with the others in the place of a summed one."""
         free = free_indices(value)
         if not isinstance(value, Compound):
             return list(free)
@@ -71,21 +73,18 @@ class Facts:
         others = [x for x in free if x not in own]
         return [x for x in (*own[:gap], *others, *own[gap:]) if x in free]
 
-    def apart(self, expression: Expression, taken: set[str]) -> Expression:
-        """With a letter of its own, not among `taken`, for each sum. They join `taken`."""
-        if isinstance(expression, Fold) and (
-            clashes := [x for x in expression.summed if x in taken]
-        ):
-            expression = renamed(expression, {x: self.letter_like(x) for x in clashes})
-        if not isinstance(expression, Compound):
-            return expression
-        taken.update(expression.summed if isinstance(expression, Fold) else ())
-        arguments = tuple(self.apart(argument, taken) for argument in expression.arguments)
-        return replace(expression, arguments=arguments)
+    def uniquified(self, node: Expression, taken: set[str]) -> Expression:
+        """The expression with summed letters renamed so that no two sums share one, and none is
+        among `taken`. They are added to `taken`."""
+        if isinstance(node, Fold) and (clashes := [x for x in node.summed if x in taken]):
+            node = renamed(node, {x: self.fresh_letter_like(x) for x in clashes})
+        if not isinstance(node, Compound):
+            return node
+        taken.update(node.summed if isinstance(node, Fold) else ())
+        return replace(node, arguments=tuple(self.uniquified(x, taken) for x in node.arguments))
 
-    def with_value(self, statement: Statement, value: Expression) -> Statement:
-        """The statement with an equal value, whose sums are made `apart`."""
-        return revalued(statement, self.apart(value, set(statement.target.indices)))
+    def with_uniquified(self, statement: Statement, value: Expression) -> Statement:
+        return with_value(statement, self.uniquified(value, set(statement.target.indices)))
 
 
 def _unused(stem: str, taken: Iterable[str]) -> str:

@@ -1,4 +1,5 @@
-"""Where a part of a kernel stands: the stretch of each letter that it covers, and its memory."""
+"""The context in which a statement is lowered: the range of each letter, as the enclosing loops
+have narrowed it, and the storage of each operand."""
 
 from __future__ import annotations
 
@@ -8,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Access, Element, Expression, Literal, Lookup
+from einsmith.model.formula import Access, Element, Expression, Literal, Lookup, free_indices
 from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
 from einsmith.plan.indexing.views import lookup_view
@@ -16,14 +17,17 @@ from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import TYPICAL_EXTENT, Entries, View
 from einsmith.plan.ir.steps import Block, Deferred, Hold, Scratch, expanded
 from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.sparsity import Triangle
 
 
 class Span(NamedTuple):
+    """A range of a letter's indices."""
+
     start: Number
     length: Number
     bound: int | None = None  # the most that a run-time length can be
-    filled: bool = False  # whether a run-time length is known to be at least 1
-    past: Number = 0  # 0 only in the first of the blocks that it is among
+    nonempty: bool = False  # whether a run-time length is known to be at least 1
+    past: Number = 0  # the indices that earlier blocks covered, so 0 only in the first block
 
 
 @dataclass(frozen=True)
@@ -59,19 +63,18 @@ def _stored(operand: Operand, facts: Facts) -> Storage:
     }
     strides = _strides(shape, given)
     dense = strides == _strides(shape, {})
-    origins = (0,) * len(shape)
-    return Storage(
-        f"p_{operand.name}", operand.dtype, shape, strides, origins, dense, False, operand.known
-    )
+    pointer, origins = f"p_{operand.name}", (0,) * len(shape)
+    return Storage(pointer, operand.dtype, shape, strides, origins, dense, known=operand.known)
 
 
 @dataclass(frozen=True)
 class Frame:
     facts: Facts
     storage: Mapping[str, Storage]  # by operand
-    spans: Mapping[str, Span]  # of the letters that it does not cover whole
-    numbers: dict[str, Literal]  # the literals that have been given a view, by pointer
+    spans: Mapping[str, Span]  # by letter; one that is missing is covered whole
+    literals: dict[str, Literal]  # the literals that have been given a view, by pointer
     depth: int = 0  # of the loops around it
+    triangle: Triangle = None  # if set, the target may be given any value above this diagonal
 
     @classmethod
     def of(cls, facts: Facts) -> Frame:
@@ -83,54 +86,59 @@ class Frame:
         return self.spans.get(letter) or Span(0, extent_of(size), None, size.offset > 0)
 
     def bound(self, letter: str) -> int | None:
+        """The most indices that a letter's span can have; None if there is no limit."""
         span = self.span(letter)
         return span.length if isinstance(span.length, int) else span.bound
 
     def capacity(self, letters: Iterable[str]) -> float:
+        """The most points that these letters can span: infinite if a size has no bound."""
         bounds = [self.bound(x) for x in letters]
         return 0 if 0 in bounds else math.prod(bound or math.inf for bound in bounds)
+
+    def bytes_for(self, value: Expression) -> float:
+        """The size of a temporary that holds it."""
+        return self.capacity(free_indices(value)) * value.dtype.size
+
+    def varies(self, letter: str) -> bool:
+        return self.bound(letter) != 1
 
     def typical(self, letters: Iterable[str]) -> int:
         return math.prod(TYPICAL_EXTENT if b is None else b for b in map(self.bound, letters))
 
     def may_be_empty(self, letter: str) -> bool:
         span = self.span(letter)
-        return span.length == 0 or not (span.filled or isinstance(span.length, int))
+        return span.length == 0 or not (span.nonempty or isinstance(span.length, int))
 
     def within(self, letter: str, span: Span) -> Frame:
         return replace(self, spans={**self.spans, letter: span})
 
-    def filled(self, letters: Iterable[str]) -> Frame:
-        """For where these letters are known not to be empty."""
-        filled = {x: self.span(x)._replace(filled=True) for x in letters}
-        return replace(self, spans={**self.spans, **filled})
+    def nonempty(self, letters: Iterable[str]) -> Frame:
+        """The frame for code that runs only if none of these letters has size 0."""
+        spans = {x: self.span(x)._replace(nonempty=True) for x in letters}
+        return replace(self, spans={**self.spans, **spans})
 
-    def holding(
-        self, access: Access, order: Sequence[int] | None = None, known: Known | None = None
+    def with_scratch(
+        self, temporary: Element, known: Known | None, order: Sequence[int] | None
     ) -> tuple[Frame, Scratch]:
-        """With scratch for a temporary over the present spans, whose axes lie in `order`."""
-        letters = access.indices
+        """The frame with storage for a temporary over the present spans, and its declaration.
+        `order` lists its axes from the outermost."""
+        assert isinstance(temporary, Access)
+        name, letters, dtype = temporary.operand, temporary.indices, temporary.dtype
         order = range(len(letters)) if order is None else order
         shape = tuple(self.typical([x]) for x in letters)
-        laid = dict(zip(order, _strides([shape[axis] for axis in order], {}), strict=True))
-        storage = Storage(
-            f"t_{access.operand}",
-            access.dtype,
-            shape,
-            tuple(laid[axis] for axis in range(len(letters))),
-            tuple(self.span(x).start for x in letters),
-            scratch=True,
-            known=known,
-        )
-        scratch = Scratch(storage.pointer, access.dtype, max(1, math.prod(shape)))
-        return replace(self, storage={**self.storage, access.operand: storage}), scratch
+        laid_out = _strides([shape[axis] for axis in order], {})
+        strides = tuple(laid_out[order.index(axis)] for axis in range(len(letters)))
+        origins = tuple(self.span(x).start for x in letters)
+        storage = Storage(f"t_{name}", dtype, shape, strides, origins, scratch=True, known=known)
+        scratch = Scratch(storage.pointer, dtype, max(1, math.prod(shape)))
+        return replace(self, storage={**self.storage, name: storage}), scratch
 
     def view(self, leaf: Expression, written: bool = False) -> View:
-        """A leaf, from where the spans start."""
+        """The view of an element or a literal, from the start of the spans."""
         if isinstance(leaf, Literal):
-            same = (name for name, held in self.numbers.items() if repr(held) == repr(leaf))
-            pointer = next(same, f"number{len(self.numbers) + 1}")
-            self.numbers[pointer] = leaf
+            same = (name for name, held in self.literals.items() if repr(held) == repr(leaf))
+            pointer = next(same, f"number{len(self.literals) + 1}")
+            self.literals[pointer] = leaf
             return View(pointer, leaf.dtype, {})
         assert isinstance(leaf, Element)
         starts = {x: self.span(x).start for x in leaf.indices}
@@ -139,14 +147,8 @@ class Frame:
     def whole_view(self, element: Element, written: bool = False) -> View:
         storage = self.storage[element.operand]
         origin = sum(o * s for o, s in zip(storage.origins, storage.strides, strict=True))
-        base = View(
-            storage.pointer,
-            storage.dtype,
-            {},
-            origin * -1,
-            dense=storage.dense,
-            scratch=storage.scratch,
-        )
+        dense, scratch = storage.dense, storage.scratch
+        base = View(storage.pointer, storage.dtype, {}, origin * -1, dense=dense, scratch=scratch)
         if isinstance(element, Lookup):
             fill = self.facts.operands[element.operand].fill
             shape = (storage.shape, storage.strides, self.whole_extents(element))
@@ -162,21 +164,17 @@ class Frame:
         entries = Entries(known, by_letter(_strides(known.shape, {}))) if known else None
         return replace(base, strides=by_letter(storage.strides), entries=entries)
 
-    def holds(self) -> Block:
-        """Declares the literals that have been given a view so far."""
-        return tuple(Hold(name, x.dtype, x.value) for name, x in self.numbers.items())
-
     def whole_extents(self, element: Element) -> dict[str, Number]:
         return {x: extent_of(self.facts.sizes[x]) for x in element.indices}
 
 
 @dataclass(frozen=True)
 class WithLiterals(Deferred):
-    """A block, after the formula's literals, which are all known only once it is planned whole."""
+    """A block after the declarations of its literals, which are known only once it is expanded."""
 
     frame: Frame
     body: Block
 
     def outline(self) -> Block:
         steps = expanded(self.body)
-        return self.frame.holds() + steps
+        return (*(Hold(name, x.dtype, x.value) for name, x in self.frame.literals.items()), *steps)

@@ -1,73 +1,107 @@
-"""Statements that read what they write."""
+"""Updates in place: statements that read the operand that they write."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Access, Element, Expression, Statement, free_indices
+from einsmith.model.formula import Access, Expression, Statement, free_indices
 from einsmith.plan.lower import trees
+from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.frame import Frame
+from einsmith.plan.lower.problems import problem_of
+from einsmith.plan.machine.solver import Solver
+from einsmith.plan.sparse.product import is_sparse
 from einsmith.read.formulas.typed import as_lookup
 
 
 def hazard(statement: Statement) -> list[Expression] | None:
-    """The path to a read of the target that an earlier write might spoil, from the value down."""
+    """The path from the value down to a read of the target that may come after that element is
+    overwritten; None if there is no such read."""
     target = statement.target
+
+    def is_own_element(read: Expression) -> bool:  # which is safe, since it is written only once
+        return isinstance(read, Access) and (read == target or as_lookup(read) == target)
 
     def paths(node: Expression) -> Iterator[list[Expression]]:
         if isinstance(node, trees.Compound):
             for argument in node.arguments:
                 yield from ([node, *path] for path in paths(argument))
-        elif target.operand in trees.names_in(node) and not _is_own_element(node, target):
+        elif target.operand in trees.names_in(node) and not is_own_element(node):
             yield [node]
 
     return next(paths(statement.value), None)
 
 
-def _is_own_element(read: Expression, target: Element) -> bool:
-    """Whether it is the element being written, and is written only once, as on a diagonal."""
-    if not isinstance(read, Access):
-        return False
-    return read == target or as_lookup(read) == target
-
-
-def made_safe(statement: Statement, facts: Facts) -> list[Statement]:
-    """The statement, after temporaries for the smallest parts that hold its hazards."""
+def without_hazards(statement: Statement, facts: Facts) -> list[Statement]:
+    """The statement, after temporaries for the smallest subexpressions that have its hazards."""
 
     def size(node: Expression) -> tuple[int, int]:
-        return facts.growth(free_indices(node)), facts.typical(free_indices(node))
+        return facts.run_time_rank(free_indices(node)), facts.typical(free_indices(node))
 
     lets = []
     while path := hazard(statement):
         # What needs scratch anyway comes first; the operand or the whole value would be copied.
         inner = sorted(path[-2:0:-1], key=lambda node: not trees.contracts(node))
-        part = min([*inner, path[-1], *path[: trees.stands_alone(statement)]], key=size)
+        part = min([*inner, path[-1], *path[: trees.can_store_value(statement)]], key=size)
         lets.append(facts.let("old", part))
-        facts.olds.add(lets[-1].target.operand)
-        changed = trees.substituted(statement.value, part, lets[-1].target)
-        statement = trees.revalued(statement, changed)
+        facts.old_outputs.add(lets[-1].target.operand)
+        statement = trees.replaced(statement, part, lets[-1].target)
     return [*lets, statement]
 
 
-def by_way_of_target(statements: Sequence[Statement], facts: Facts) -> list[Statement] | None:
-    """A temporary and the statement that reads it as two updates in place, if that is the same.
+def stored_in_target(statements: Sequence[Statement], facts: Facts) -> list[Statement] | None:
+    """A producer and its consumer as two updates in place, with the temporary stored in the
+    consumer's target; None if that is not the same.
 
-    Each of those may then go a strip at a time, so that `P = F P F'` needs no copy of P.
+    Each update can then be blocked by itself, so that `P = F P F'` needs no copy of P.
     """
     let, last = statements
     target = last.target
     if not isinstance(target, Access) or last.accumulate or let.target.dtype != target.dtype:
         return None
-    reads = [
-        x for x in trees.elements_of(last)[1:] if x.operand in (target.operand, let.target.operand)
-    ]
+    names = (target.operand, let.target.operand)
+    reads = [x for x in trees.elements_of(last)[1:] if x.operand in names]
     if reads != [let.target] or len(set(target.indices)) != len(target.indices):
         return None
-    # The letter that the last contraction sums stands where the one that it makes will.
-    spare = [x for x in let.target.indices if x not in target.indices]
-    made = [x for x in target.indices if x not in let.target.indices]
-    if len(spare) != 1 or len(made) != 1 or facts.sizes[spare[0]] != facts.sizes[made[0]]:
+    # The letter that the consumer sums takes the axis of the letter that it brings in.
+    summed = [x for x in let.target.indices if x not in target.indices]
+    new = [x for x in target.indices if x not in let.target.indices]
+    if len(summed) != 1 or len(new) != 1 or facts.sizes[summed[0]] != facts.sizes[new[0]]:
         return None
-    home = replace(target, indices=tuple(spare[0] if x in made else x for x in target.indices))
-    value = trees.as_fold(trees.substituted(last.value, let.target, home))
+    stored = replace(target, indices=tuple(summed[0] if x in new else x for x in target.indices))
+    value = trees.as_fold(trees.substituted(last.value, let.target, stored))
     facts.operands[target.operand] = replace(facts.operands[target.operand], symmetric=False)
-    return [Statement(home, let.value), replace(last, value=value)]
+    return [Statement(stored, let.value), replace(last, value=value)]
+
+
+def as_sparse_updates(group: list[Statement], frame: Frame, solve: Solver) -> list[Statement]:
+    """Each statement as a sparse product with its own target, followed by its other terms; none if
+    one is not like that. The sparse strategies do this in place, and copy only what changes."""
+    if solve.machine.reproducible:  # a row that is left alone keeps a -0, which a sum does not
+        return []
+    done = []
+    for statement in group:
+        target, value = statement.target, statement.value
+        terms = value.arguments if trees.is_sum(value) else (value,)
+        own = [term for term in terms if target.operand in trees.names_in(term)]
+        others = [term for term in terms if term not in own]
+        exact = all(x.dtype == value.arithmetic.accumulator for x in (target, *terms))
+        if len(own) != 1 or statement.accumulate or not (exact and isinstance(target, Access)):
+            return []
+        update = replace(statement, value=trees.as_fold(own[0]))
+        if not _is_sparse_product(update, frame, solve):
+            return []
+        done.append(update)
+        if others:
+            rest = trees.sum_of(others, value.dtype)
+            done.append(replace(statement, value=trees.as_fold(rest), accumulate=True))
+    return done
+
+
+def _is_sparse_product(update: Statement, frame: Frame, solve: Solver) -> bool:
+    split = split_reduction(update)
+    if split.virtuals or split.stages or not split.core.summed:
+        return False
+    problem = solve.machine.adopted(problem_of(update, split, frame))
+    direct = not any(view.indexing for view in problem.views) and 0 not in problem.extents.values()
+    return direct and any(map(is_sparse, problem.inputs)) and bool(solve.candidates(problem))

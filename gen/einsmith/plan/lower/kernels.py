@@ -1,11 +1,13 @@
-"""Plan a whole kernel: check its indices, guard the sizes that may be 0, and lower its formula."""
+"""Lower a whole kernel: its fast path, index checks and early returns, and then its formula."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from einsmith.model.dtypes import F64
-from einsmith.model.formula import Access, Statement
+from einsmith.model.arithmetic import Arithmetic
+from einsmith.model.dtypes import F64, I32, I64
+from einsmith.model.formula import Access, Expression, Fold, Literal, Statement, rewritten
 from einsmith.model.kernel import FastPath, Kernel
 from einsmith.plan import parallel
 from einsmith.plan.indexing import indices
@@ -17,58 +19,156 @@ from einsmith.plan.lower import in_place, rewriting, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.beta_zero import beta_scalars
-from einsmith.plan.lower.doubles import in_doubles
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame, Span, WithLiterals, extent_of
-from einsmith.plan.lower.pairwise import left_to_right
-from einsmith.plan.lower.pieces import sealed
+from einsmith.plan.lower.fusion import Fuser
 from einsmith.plan.lower.problems import problem_of
-from einsmith.plan.lower.sequence import Sequencer
+from einsmith.plan.lower.stages import sequenced
 from einsmith.plan.machine import heuristics
-from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform.nontemporal import NonTemporal
+from einsmith.read.ranges import Range, limits
 
 
 def candidates(kernel: Kernel, solve: Solver) -> list[Schedule]:
-    """The plans for a kernel's whole body, from the cheapest."""
+    """The schedules for a kernel's whole body, from the cheapest."""
     machine = solve.machine
     if kernel.fast_path:
-        return _guarded(kernel, kernel.fast_path, solve, "short")
-    plans = _candidates(kernel, solve, "chunk")
-    has_doubles = any(machine.has("mul", Vector(F64, x)) for x in machine.target.widths)
-    if has_doubles and not machine.small and (doubles := in_doubles(kernel)):
-        return min(plans, _guarded(kernel, doubles, solve, "double"), key=lambda x: x[0].cycles)
-    return plans
+        return _with_fallback(kernel, kernel.fast_path, solve, "short")
+    found = _for_each_order(kernel, solve, "chunk")
+    has_f64 = any(machine.has("mul", Vector(F64, x)) for x in machine.target.widths)
+    if has_f64 and not machine.small and (fast := _summed_in_f64(kernel)):
+        return min(found, _with_fallback(kernel, fast, solve, "double"), key=lambda x: x[0].cycles)
+    return found
 
 
-def _guarded(kernel: Kernel, fast: FastPath, solve: Solver, stem: str) -> list[Schedule]:
-    """The plans for a fast path, each of which falls back on the kernel's own formula."""
-    plans = _candidates(replace(kernel, formula=fast.formula), solve, stem)
-    tests = list(_are_short(kernel, fast))
+def _for_each_order(kernel: Kernel, solve: Solver, stem: str) -> list[Schedule]:
+    """The schedules for each of the best few contraction orders, from the cheapest."""
+    machine = solve.machine
+    found: dict[Key, Schedule] = {}
+    only_one = machine.reproducible or len(kernel.formula.reads) > heuristics.ONE_ORDER_READS
+    for order in range(1 if only_one else heuristics.PLANNED_ORDERS):
+        facts = Facts.of(kernel)
+        algebra = Algebra(facts, order)
+        statements = rewriting.simplified(kernel.formula.statements, algebra)
+        if machine.reproducible:
+            statements = [rewriting.left_to_right(statement, facts) for statement in statements]
+        for schedule in _Body(kernel, solve, Frame.of(facts), stem).schedules(statements):
+            cycles = schedule.cycles + (0 if schedule.short_vectors else machine.target.wide_cost)
+            found.setdefault(schedule.key, replace(schedule, cycles=cycles, order=order))
+        if order + 1 >= algebra.orders:
+            break
+    return sorted(found.values(), key=lambda schedule: schedule.cycles)
+
+
+@dataclass(frozen=True)
+class _Body:
+    """Lowers a kernel's statements once their contraction order is fixed."""
+
+    kernel: Kernel
+    solve: Solver
+    frame: Frame
+    stem: str  # of the names of its parallel loops' routines
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def schedules(self, statements: Sequence[Statement]) -> list[Schedule]:
+        tested = self._letters_tested_first()
+        frame = self.frame.nonempty(tested)
+        found = self._as_one_problem(statements, frame) or [self._as_stages(statements, frame)]
+        prologue = self._index_checks() + self._early_returns(tested)
+        scalars = (x for x in self.kernel.operands if x.role == "scalar")
+        holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]
+        return [replace(x, body=(*holds, WithLiterals(frame, prologue + x.body))) for x in found]
+
+    def _as_one_problem(self, statements: Sequence[Statement], frame: Frame) -> list[Schedule]:
+        """Every schedule for a formula that is a single problem; none for any other formula."""
+        statement, kernel, machine = statements[0], self.kernel, self.solve.machine
+        split = split_reduction(statement)
+        letters = (*statement.target.indices, *split.core.summed)
+        symmetric = any(operand.symmetric for operand in kernel.operands)
+        if statements[1:] or split.virtuals or symmetric or any(map(frame.may_be_empty, letters)):
+            return []
+        if in_place.hazard(statement) or beta_scalars(statement, frame.facts):
+            return []
+        problem = machine.adopted(problem_of(statement, split, frame))
+        if kernel.threads:
+            threaded = replace(problem, threads=True).simplified()
+            return [parallel.plan(threaded, next(self._routine_names()), self.solve)]
+        found = self.solve.candidates(problem)
+        if kernel.public and kernel.is_dense and not machine.small:
+            return [replace(x, body=(NonTemporal(problem, machine, x),)) for x in found]
+        return found
+
+    def _as_stages(self, statements: Sequence[Statement], frame: Frame) -> Schedule:
+        frame = replace(frame, facts=frame.facts.copy())
+        statements = rewriting.with_temporaries(statements, frame.facts)
+        parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
+        limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
+        names = self._routine_names() if self.kernel.threads else None
+        return sequenced(Fuser(Assigner(self.solve, limit, names)).lower(statements, frame))
+
+    def _routine_names(self) -> Iterator[str]:
+        owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
+        return (f"{self.stem}{n or ''}_{owner}" for n in self._numbers)
+
+    def _index_checks(self) -> Block:
+        """Steps that check the bounds of every gather and scatter index, before any store."""
+        kernel, frame = self.kernel, self.frame
+        steps: Block = ()
+        for lookup in (x for x in kernel.formula.lookups if x.index_operands):
+            shape = list(map(extent_of, kernel.shape(kernel.by_name[lookup.operand])))
+            steps += indices.checks(lookup, shape, frame.whole_extents(lookup), frame.whole_view)
+        return indices.fused(steps)
+
+    def _letters_tested_first(self) -> list[str]:
+        """The letters of run-time size for which 0 means an early return: those that every output
+        has, and those that a lone statement sums."""
+        frame, (first, *others) = self.frame, self.kernel.formula.statements
+        targets = (s.target for s in (first, *others))
+        outputs = [x.indices for x in targets if not frame.facts.is_temporary(x.operand)]
+        letters = [x for x in dict.fromkeys(outputs[0]) if all(x in target for target in outputs)]
+        if isinstance(first.target, Access) and not others:
+            symmetric = self.kernel.by_name[first.target.operand].symmetric
+            letters += () if symmetric else first.value.summed
+        return [x for x in letters if frame.may_be_empty(x) and frame.bound(x) is None]
+
+    def _early_returns(self, letters: Sequence[str]) -> Block:
+        """A return for each letter of size 0. An empty sum first writes its identity."""
+        first, *others = self.kernel.formula.statements
+        steps: Block = ()
+        for place, letter in enumerate(letters):
+            body: Block = ()
+            if letter in first.value.summed and not others:
+                empty = self.frame.nonempty(letters[:place]).within(letter, Span(0, 0))
+                assigner = Assigner(self.solve, self.solve.machine.scratch)
+                body = (sequenced(assigner.assign(first, empty)),)
+            test = Test("at_least", 0, self.frame.span(letter).length)
+            steps += (Branch((test,), (*body, Return())),)
+        return steps
+
+
+def _with_fallback(kernel: Kernel, fast: FastPath, solve: Solver, stem: str) -> list[Schedule]:
+    """The schedules for a fast path, each of which falls back on the kernel's own formula."""
+    found = _for_each_order(replace(kernel, formula=fast.formula), solve, stem)
+    tests = list(_sums_are_short(kernel, fast))
     if not tests:
-        return plans
-    is_rare = all(most >= heuristics.RARE_SUM_TERMS for _, most in fast.most_terms)
-    own = replace(kernel, fast_path=None)
-    fallback = candidates(own, solve.on(_for_size(solve.machine)) if is_rare else solve)[0]
+        return found
+    if all(most >= heuristics.RARE_SUM_TERMS for _, most in fast.most_terms):  # so plan for size
+        scratch = min(solve.machine.scratch, heuristics.SMALL_CODE_SCRATCH)
+        target = replace(solve.machine.target, scratch_bytes=scratch)
+        solve = solve.on(replace(solve.machine, target=target, small=True))
+    fallback = candidates(replace(kernel, fast_path=None), solve)[0]
 
-    def guarded(plan: Schedule) -> Schedule:
-        short = plan.short_vectors and fallback.short_vectors
-        return replace(plan, body=branch(tests, plan.body, (fallback,)), short_vectors=short)
+    def guarded(usual: Schedule) -> Schedule:
+        short = usual.short_vectors and fallback.short_vectors
+        return replace(usual, body=branch(tests, usual.body, (fallback,)), short_vectors=short)
 
-    return list(map(guarded, plans))
-
-
-def _for_size(machine: Machine) -> Machine:
-    target = replace(
-        machine.target, scratch_bytes=min(machine.scratch, heuristics.SMALL_CODE_SCRATCH)
-    )
-    return replace(machine, target=target, small=True)
+    return list(map(guarded, found))
 
 
-def _are_short(kernel: Kernel, fast: FastPath) -> Iterator[Test]:
-    """Each length is tested before their product is, which huge ones would overflow."""
+def _sums_are_short(kernel: Kernel, fast: FastPath) -> Iterator[Test]:
+    """The fast path's conditions. Each length is tested before their product, which may wrap."""
     for letters, most in fast.most_terms:
         lengths = [extent_of(kernel.sizes[x]) for x in letters]
         varying = [x for x in lengths if not isinstance(x, int)]
@@ -78,116 +178,35 @@ def _are_short(kernel: Kernel, fast: FastPath) -> Iterator[Test]:
             yield Test("at_least", most, product(lengths))
 
 
-def _candidates(kernel: Kernel, solve: Solver, stem: str) -> list[Schedule]:
-    machine = solve.machine
-    plans: dict[Key, Schedule] = {}
-    choice, choices = 0, 1
-    hurried = machine.reproducible or len(kernel.formula.reads) > heuristics.ONE_ORDER_READS
-    while choice < min(choices, 1 if hurried else heuristics.PLANNED_ORDERS):
-        algebra = Algebra(Facts.of(kernel), choice)
-        statements = rewriting.simplified(kernel.formula.statements, algebra)
-        if machine.reproducible:
-            statements = [left_to_right(statement, algebra.facts) for statement in statements]
-        frame = Frame.of(algebra.facts)
-        for plan in _Body(kernel, solve, frame, stem).plans(statements):
-            extra = 0 if plan.short_vectors else machine.target.wide_cost
-            plans.setdefault(plan.key, replace(plan, cycles=plan.cycles + extra, order=choice))
-        choice, choices = choice + 1, algebra.choices
-    return sorted(plans.values(), key=lambda plan: plan.cycles)
+def _summed_in_f64(kernel: Kernel) -> FastPath | None:
+    """A fast path that sums 32-bit products in f64, which has vector multiply-adds where i64 has
+    none. An f64 holds every integer up to 2**53, so a sum below that is exact in any order."""
+    widening = Arithmetic((I32, I32), "mul", "add", I64, I64)  # as a quantised row has it
+    most_terms: dict[tuple[str, ...], int] = {}
+
+    def change(node: Expression) -> Expression:
+        if not (isinstance(node, Fold) and node.summed and node.arithmetic == widening):
+            return node
+        term = _range_of(node.arguments[0]).times(_range_of(node.arguments[1]))
+        most = 2**53 // max(term.magnitude, 1)
+        sizes = [kernel.sizes[x] for x in node.summed]
+        if not term.fits(I32) or math.prod(x.offset for x in sizes if not x.follows) > most:
+            return node
+        most = min(most, limits(I32).high)  # so that any size_t holds it
+        most_terms[node.summed] = min(most, most_terms.get(node.summed, most))
+        return trees.as_fold(trees.fold("mul", F64, node.arguments, node.summed), I64)
+
+    old = kernel.formula
+    new = tuple(replace(s, value=trees.as_fold(rewritten(s.value, change))) for s in old.statements)
+    return FastPath(replace(old, statements=new), tuple(most_terms.items())) if most_terms else None
 
 
-@dataclass(frozen=True)
-class _Body:
-    kernel: Kernel
-    solve: Solver
-    frame: Frame
-    stem: str  # of the names of its threads' routines
-    _numbers: Iterator[int] = field(default_factory=count)
-
-    def plans(self, statements: Sequence[Statement]) -> list[Schedule]:
-        guarded = self._guarded_letters()
-        frame = self.frame.filled(guarded)
-        found = self._alone(statements, frame) or [self._fused(statements, frame)]
-        prologue = self._checks() + self._guards(guarded)
-        bodies = ((*self._holds(), WithLiterals(self.frame, prologue + x.body)) for x in found)
-        return [replace(plan, body=body) for plan, body in zip(found, bodies, strict=True)]
-
-    def _holds(self) -> Block:
-        scalars = (x for x in self.kernel.operands if x.role == "scalar")
-        return tuple(Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars)
-
-    def _checks(self) -> Block:
-        frame = self.frame
-        steps: Block = ()
-        for lookup in self.kernel.formula.lookups:
-            if lookup.index_operands:
-                shape = self.kernel.shape(self.kernel.by_name[lookup.operand])
-                extents = frame.whole_extents(lookup)
-                steps += indices.checks(
-                    lookup, list(map(extent_of, shape)), extents, frame.whole_view
-                )
-        return indices.fused(steps)
-
-    def _guarded_letters(self) -> list[str]:
-        """Those for which a size of 0 is seen to before all else: the letters that every output
-        has, and those of a lone sum."""
-        first, *others = statements = self.kernel.formula.statements
-        outputs = [
-            s.target.indices
-            for s in statements
-            if not self.frame.facts.is_temporary(s.target.operand)
-        ]
-        letters = [x for x in dict.fromkeys(outputs[0]) if all(x in target for target in outputs)]
-        plain = (
-            isinstance(first.target, Access)
-            and not self.kernel.by_name[first.target.operand].symmetric
-        )
-        letters += first.value.summed if plain and not others else ()
-        return [x for x in letters if self.frame.may_be_empty(x) and self.frame.bound(x) is None]
-
-    def _guards(self, letters: Sequence[str]) -> Block:
-        steps: Block = ()
-        for place, letter in enumerate(letters):
-            first = self.kernel.formula.statements[0]
-            body: Block = ()
-            if letter in first.value.summed and len(self.kernel.formula.statements) == 1:
-                empty = self.frame.filled(letters[:place]).within(letter, Span(0, 0))
-                assigner = Assigner(self.solve, self.solve.machine.scratch)
-                body = (sealed(assigner.assign(first, empty)),)
-            test = Test("at_least", 0, self.frame.span(letter).length)
-            steps += (Branch((test,), (*body, Return())),)
-        return steps
-
-    def _chunk_names(self) -> Iterator[str]:
-        owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
-        return (f"{self.stem}{n or ''}_{owner}" for n in self._numbers)
-
-    def _alone(self, statements: Sequence[Statement], frame: Frame) -> list[Schedule]:
-        """Every plan for a formula that is just one problem."""
-        statement, kernel = statements[0], self.kernel
-        split = split_reduction(statement)
-        letters = (*statement.target.indices, *split.core.summed)
-        symmetric = any(operand.symmetric for operand in kernel.operands)
-        if statements[1:] or split.virtuals or symmetric or any(map(frame.may_be_empty, letters)):
-            return []
-        if in_place.hazard(statement) or beta_scalars(statement, frame.facts):
-            return []
-        problem = self.solve.machine.adopted(problem_of(statement, split, frame))
-        if kernel.threads:
-            shared = replace(problem, threads=True).simplified()
-            return [parallel.plan(shared, next(self._chunk_names()), self.solve)]
-
-        def streaming(plan: Schedule) -> Schedule:
-            return replace(plan, body=(NonTemporal(problem, self.solve.machine, plan),))
-
-        plans = self.solve.candidates(problem)
-        streams = kernel.public and kernel.is_dense and not self.solve.machine.small
-        return list(map(streaming, plans)) if streams else plans
-
-    def _fused(self, statements: Sequence[Statement], frame: Frame) -> Schedule:
-        frame = replace(frame, facts=frame.facts.copy())
-        statements = rewriting.completed(statements, frame.facts)
-        parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
-        limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
-        names = self._chunk_names() if self.kernel.threads else None
-        return sealed(Sequencer(Assigner(self.solve, limit, names)).whole(statements, frame))
+def _range_of(factor: Expression) -> Range:
+    """The range of an integer factor, from which a zero point may have been subtracted."""
+    if isinstance(factor, Literal):
+        return Range.of([factor.value.real])
+    if isinstance(factor, Fold) and factor.arithmetic.operation == "sub" and not factor.summed:
+        first, *others = map(_range_of, factor.arguments)
+        if len(others) == 1 and (difference := first.minus(others[0])).fits(factor.dtype):
+            return difference
+    return limits(factor.dtype)

@@ -1,140 +1,181 @@
-"""From a kernel's formula to the statements that are planned."""
+"""The passes that add and remove statements: inlining, CSE, and mirroring symmetric outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import (
-    Access,
-    Element,
-    Expression,
-    Fold,
-    Lookup,
-    Statement,
-    Subscript,
-    rewritten,
-)
+from einsmith.model import formula
+from einsmith.model.formula import Access, Expression, Fold, Statement, free_indices, rewritten
 from einsmith.model.sizes import Size
 from einsmith.plan.lower import in_place, trees
 from einsmith.plan.lower.algebra import Algebra
-from einsmith.plan.lower.beta_zero import note_olds
-from einsmith.plan.lower.cse import shared
+from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.pieces import touched
 from einsmith.plan.machine import heuristics
+
+Use = tuple[int, Expression, list[str]]  # a statement's place, a node in it, its canonical letters
 
 
 def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statement]:
-    """With products in order, and without the temporaries that are not read twice."""
+    """The statements with unread temporaries removed, those read once inlined, and each product in
+    its contraction order."""
     facts = algebra.facts
     live: list[Statement] = []
-    for statement in reversed(_written_once(statements, facts)):
+    for statement in reversed(_single_assignment(statements, facts)):
         name = statement.target.operand
         reads = [x for s in live for x in trees.elements_of(s) if x.operand == name]
         if not facts.is_temporary(name) or reads[1:] or statement.accumulate:
             live.insert(0, statement)
         elif reads:
-            live = inlined([statement, *live], facts, by_choice=True) or [statement, *live]
-    return [algebra.statement(_marked(statement, facts)) for statement in live]
+            live = inlined([statement, *live], facts, forced=False) or [statement, *live]
+    return [algebra.statement(_lower_if_symmetric(statement, facts)) for statement in live]
 
 
-def completed(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
-    """With temporaries for what is repeated or overwritten, and each triangle's mirror image."""
+def with_temporaries(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
+    """The statements with temporaries for common subexpressions and for hazards, and with a Mirror
+    after each that writes a symmetric matrix."""
     done = []
-    statements = shared(statements, facts)
-    note_olds(statements, facts)
+    statements = _cse(statements, facts)
+    record_old_outputs(statements, facts)
     for statement in statements:
-        done += in_place.made_safe(statement, facts)
-        if matrices := _to_mirror(statement, facts):
-            done.append(trees.Mirror(matrices, trees.as_fold(_transposed(matrices))))
+        done += in_place.without_hazards(statement, facts) + _mirror(statement, facts)
     return done
 
 
-def _to_mirror(statement: Statement, facts: Facts) -> Element | None:
-    """The whole of each symmetric matrix that the statement may write off its diagonal."""
-    target = statement.target
-    if isinstance(target, Access):
-        return target if isinstance(statement, trees.Lower) else None
-    operand = facts.operands[target.operand]
-    if not operand.symmetric or target.subscripts[-2] == target.subscripts[-1]:
-        return None
-    sizes = (facts.sizes[x] if isinstance(x, str) else Size(x) for x in operand.axes[-2:])
-    whole = (Subscript(((facts.letter_of(size), 1),)) for size in sizes)
-    return replace(target, subscripts=(*target.subscripts[:-2], *whole))
-
-
-def _transposed(element: Element) -> Element:
-    if isinstance(element, Access):
-        return replace(element, indices=(*element.indices[:-2], *element.indices[:-3:-1]))
-    return replace(element, subscripts=(*element.subscripts[:-2], *element.subscripts[:-3:-1]))
-
-
-def inlined(group: Sequence[Statement], facts: Facts, by_choice: bool) -> list[Statement] | None:
-    """Without the first statement, whose value is instead computed wherever it is read.
-
-    If that is `by_choice`, a statement may come to read what it writes, but not to be as deep.
-    """
-    let, *others = group
-    name, sources = let.target.operand, trees.names_in(let.value)
-    done: list[Statement] = []
-
-    def expanded(node: Expression) -> Expression:
-        if not (isinstance(node, Access) and node.operand == name):
-            return node
-        own = facts.apart(let.value, set(facts.sizes))
-        return trees.renamed(own, dict(zip(let.target.indices, node.indices, strict=True)))
-
-    for statement in others:
-        if name in touched([statement]):
-            spoiled = any(earlier.target.operand in sources for earlier in done)
-            statement = facts.with_value(statement, rewritten(statement.value, expanded))
-            long = sum(1 for _ in trees.nodes(statement.value)) > heuristics.INLINED_NODES
-            long |= trees.depth(statement.value) > (
-                heuristics.INLINED_DEPTH if by_choice else heuristics.FORCED_INLINED_DEPTH
-            )
-            unsafe = not by_choice and in_place.hazard(statement)
-            if spoiled or long or unsafe or name in touched([statement]):
-                return None
-        done.append(statement)
-    return done
-
-
-def _marked(statement: Statement, facts: Facts) -> Statement:
-    target = statement.target
-    symmetric = isinstance(target, Access) and facts.operands[target.operand].symmetric
-    return trees.Lower(target, statement.value, statement.accumulate) if symmetric else statement
-
-
-def _written_once(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
-    """With a new temporary for each that is written again, so that each can be moved or copied."""
+def _single_assignment(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
+    """The statements with a new name for a temporary each time that it is written again, so that
+    each definition can be moved or inlined. One that has computed subscripts keeps its name."""
     found = (x for statement in statements for x in trees.elements_of(statement))
-    fixed = {element.operand for element in found if isinstance(element, Lookup)}
+    fixed = {element.operand for element in found if not isinstance(element, Access)}
     current: dict[str, str] = {}
 
     def latest(node: Expression) -> Expression:
-        known = isinstance(node, Access) and node.operand in current
-        return (
-            replace(node, operand=current[node.operand])
-            if isinstance(node, Access) and known
-            else node
-        )
+        if isinstance(node, Access) and node.operand in current:
+            return replace(node, operand=current[node.operand])
+        return node
 
     done = []
     for statement in statements:
-        target, value = statement.target, rewritten(statement.value, latest)
-        assert isinstance(value, Fold)
+        target, value = statement.target, trees.as_fold(rewritten(statement.value, latest))
         name = target.operand
         if name not in current or name in fixed:
             current |= {name: name} if facts.is_temporary(name) else {}
             done.append(replace(statement, value=value))
             continue
         if statement.accumulate:
-            how = value.arithmetic
+            how, operation = value.arithmetic, trees.joining(value)
             total = replace(value, arithmetic=replace(how, result=how.accumulator))
-            joined = replace(
-                how, casts=(how.accumulator,) * 2, operation=trees.joining(value), reduction="add"
-            )
-            value = Fold(joined, (), (latest(target), total))
+            how = replace(how, casts=(how.accumulator,) * 2, operation=operation, reduction="add")
+            value = Fold(how, (), (latest(target), total))
         done.append(facts.let(f"{name}_", value, target.indices))
         current[name] = done[-1].target.operand
         facts.operands[current[name]] = replace(facts.operands[name], name=current[name])
     return done
+
+
+def inlined(group: Sequence[Statement], facts: Facts, forced: bool) -> list[Statement] | None:
+    """The other statements with the first inlined into them; None if that is wrong or too large.
+
+    It is `forced` for a temporary that cannot be stored. The result may then be deeper, but must
+    have no hazard, since the pass that removes those has already run.
+    """
+    let, *others = group
+    name, sources = let.target.operand, trees.names_in(let.value)
+    most_depth = heuristics.FORCED_INLINED_DEPTH if forced else heuristics.INLINED_DEPTH
+    done: list[Statement] = []
+
+    def expanded(node: Expression) -> Expression:
+        if not (isinstance(node, Access) and node.operand == name):
+            return node
+        own = facts.uniquified(let.value, set(facts.sizes))
+        return trees.renamed(own, dict(zip(let.target.indices, node.indices, strict=True)))
+
+    for statement in others:
+        if name in trees.operands_of(statement):
+            stale = any(earlier.target.operand in sources for earlier in done)
+            statement = facts.with_uniquified(statement, rewritten(statement.value, expanded))
+            large = trees.size(statement.value) > heuristics.INLINED_NODES
+            deep = trees.depth(statement.value) > most_depth
+            unsafe = forced and in_place.hazard(statement)
+            if stale or large or deep or unsafe or name in trees.operands_of(statement):
+                return None
+        done.append(statement)
+    return done
+
+
+def left_to_right(statement: Statement, facts: Facts) -> Statement:
+    """The statement with its sums associated from the left, for reproducible results: the choice
+    of temporaries then cannot change the order of additions."""
+
+    def is_computed(term: Expression) -> bool:
+        temporary = isinstance(term, Access) and facts.is_temporary(term.operand)
+        return temporary or isinstance(term, trees.Compound)
+
+    def change(node: Expression) -> Expression:
+        if isinstance(node, Fold) and trees.is_sum(node) and len(node.arguments) > 2:
+            return trees.left_associated(node) if any(map(is_computed, node.arguments)) else node
+        return node
+
+    return trees.with_value(statement, rewritten(statement.value, change))
+
+
+def _cse(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
+    """The statements with a temporary for each common subexpression, the largest first."""
+    done = list(statements)
+    while repeats := [uses for uses in _uses(done, facts).values() if len(uses) > 1]:
+        uses = max(repeats, key=lambda uses: trees.size(uses[0][1]))
+        first, value, lettering = uses[0]
+        let = facts.let("common", value)
+        for place, node, letters in uses:
+            indices = tuple(letters[lettering.index(x)] for x in let.target.indices)
+            read = Access(let.target.operand, indices, value.dtype)
+            done[place] = trees.replaced(done[place], node, read)
+        done.insert(first, let)
+    return done
+
+
+def _uses(statements: Sequence[Statement], facts: Facts) -> dict[Hashable, list[Use]]:
+    """Subexpressions by value number: canonical form, and the last write to each operand."""
+    found: dict[Hashable, list[Use]] = {}
+    writes: dict[str, int] = {}
+    for place, statement in enumerate(statements):
+        for node in filter(_is_worth_sharing, trees.nodes(statement.value)):
+            if node is not statement.value or trees.can_store_value(statement):
+                key, letters = trees.canonical(node, facts.sizes)
+                versions = tuple(writes.get(name, 0) for name in sorted(trees.names_in(node)))
+                free = frozenset(map(letters.index, free_indices(node)))
+                found.setdefault((key, free, versions), []).append((place, node, letters))
+        writes[statement.target.operand] = place + 1
+    return found
+
+
+def _is_worth_sharing(node: Expression) -> bool:
+    """False for a conversion or a negation, which costs less than the load of a temporary."""
+    if isinstance(node, Fold):
+        return bool(node.summed) or len(node.arguments) > 1
+    return not trees.signed(node)[0]
+
+
+def _lower_if_symmetric(statement: Statement, facts: Facts) -> Statement:
+    target = statement.target
+    if isinstance(target, Access) and facts.operands[target.operand].symmetric:
+        return trees.LowerTriangle(target, statement.value, statement.accumulate)
+    return statement
+
+
+def _mirror(statement: Statement, facts: Facts) -> list[Statement]:
+    """The Mirror to follow a statement, if that may write a symmetric matrix off its diagonal."""
+    target, operand = statement.target, facts.operands[statement.target.operand]
+    source: Expression
+    if isinstance(target, Access):
+        if not isinstance(statement, trees.LowerTriangle):
+            return []
+        *batch, row, column = target.indices
+        source = replace(target, indices=(*batch, column, row))
+    elif operand.symmetric and target.subscripts[-2] != target.subscripts[-1]:
+        sizes = (facts.sizes[x] if isinstance(x, str) else Size(x) for x in operand.axes[-2:])
+        whole = [formula.Subscript(((facts.fresh_letter(size, "whole"), 1),)) for size in sizes]
+        target = replace(target, subscripts=(*target.subscripts[:-2], *whole))
+        source = replace(target, subscripts=(*target.subscripts[:-2], *reversed(whole)))
+    else:
+        return []
+    return [trees.Mirror(target, trees.as_fold(source))]

@@ -1,54 +1,48 @@
-"""Where the parts of a formula are known to be 0, and the operations that are left."""
+"""Propagate sparsity patterns through products, and count the operations that remain."""
 
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from einsmith.model.formula import (
-    Access,
-    Expression,
-    Fold,
-    Function,
-    Statement,
-    free_indices,
-)
+from einsmith.model.formula import Access, Expression, Fold, Function, Statement, free_indices
 from einsmith.model.operand import Known
 from einsmith.plan.lower.facts import Facts, Pattern
-from einsmith.plan.lower.trees import Lower, is_product, nodes, signed
+from einsmith.plan.lower.trees import LowerTriangle, is_product, nodes, signed
 from einsmith.plan.machine import heuristics
 
-Triangle = tuple[str, str] | None  # the row and column of an output that is mirrored
+Triangle = tuple[str, str] | None  # a symmetric output's row and column letters
 
 
 class Count(NamedTuple):
     multiplications: int = 0
     others: int = 0  # additions and all else
 
-    def plus(self, other: "Count") -> "Count":
-        return Count(self[0] + other[0], self[1] + other[1])
-
 
 def triangle_of(statement: Statement) -> Triangle:
     indices = statement.target.indices
-    return (indices[-2], indices[-1]) if isinstance(statement, Lower) else None
+    return (indices[-2], indices[-1]) if isinstance(statement, LowerTriangle) else None
 
 
 def pattern(expression: Expression, facts: Facts) -> Pattern | None:
-    """Where it may be other than 0; None if that is nearly everywhere, or too much to list."""
+    """Where it may be nonzero; None if that is nearly everywhere, or too much to list."""
     expression = signed(expression)[1]
     if expression not in facts.patterns:
         found = None
         if isinstance(expression, Access):
-            found = _listed(expression, facts)
+            found = _pattern_of_known(expression, facts)
         elif isinstance(expression, Fold) and is_product(expression):
-            terms = _terms(expression, facts) if expression.arithmetic.reduction != "mean" else None
+            terms = (
+                _nonzero_terms(expression, facts)
+                if expression.arithmetic.reduction != "mean"
+                else None
+            )
             found = terms and _projected(terms, expression.summed)
         sparse = found and len(found[1]) <= heuristics.FULL_DENSITY * facts.typical(found[0])
         facts.patterns[expression] = found if sparse else None
     return facts.patterns[expression]
 
 
-def is_vast(known: Known) -> bool:
+def is_too_large_to_list(known: Known) -> bool:
     return len(known.positions) > heuristics.FOLLOWED_PATTERN_ENTRIES
 
 
@@ -59,9 +53,9 @@ def _entries(known: Known) -> Iterator[tuple[tuple[int, ...], object]]:
             yield tuple(position // s % n for s, n in zip(steps, known.shape, strict=True)), value
 
 
-def _listed(access: Access, facts: Facts, skipped: Sequence[int] = ()) -> Pattern | None:
+def _pattern_of_known(access: Access, facts: Facts, skipped: Sequence[int] = ()) -> Pattern | None:
     known, letters = facts.operands[access.operand].known, access.indices
-    if known is None or is_vast(known) or len(known.shape) != len(set(letters)):
+    if known is None or is_too_large_to_list(known) or len(known.shape) != len(set(letters)):
         return None
     return letters, frozenset(place for place, value in _entries(known) if value not in skipped)
 
@@ -72,8 +66,8 @@ def _projected(found: Pattern, gone: Sequence[str]) -> Pattern:
     return tuple(found[0][axis] for axis in axes), places
 
 
-def _joined(left: Pattern, right: Pattern) -> Pattern:
-    """Where both are other than 0, or just `left` if that is too much to list."""
+def _intersection(left: Pattern, right: Pattern) -> Pattern:
+    """Where both are nonzero, or just `left` if that is too much to list."""
     shared = [x for x in right[0] if x in left[0]]
     own = [axis for axis, x in enumerate(right[0]) if x not in shared]
     partners: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
@@ -88,35 +82,35 @@ def _joined(left: Pattern, right: Pattern) -> Pattern:
     return left[0] + tuple(right[0][axis] for axis in own), places
 
 
-def _terms(product: Fold, facts: Facts, skipped: Sequence[int] = ()) -> Pattern | None:
-    """Where no factor is 0, nor a known one among `skipped`."""
-    if _is_spent(facts):
+def _nonzero_terms(product: Fold, facts: Facts, skipped: Sequence[int] = ()) -> Pattern | None:
+    """The terms in which no factor is 0, and no known factor has a value in `skipped`."""
+    if _is_over_budget(facts):
         return None
     found = None
     for factor in product.arguments:
         own = pattern(factor, facts)
         if own and skipped and isinstance(factor, Access):
-            own = _listed(factor, facts, skipped)
+            own = _pattern_of_known(factor, facts, skipped)
         if own:
-            found = _joined(found, own) if found else own
+            found = _intersection(found, own) if found else own
             facts.followed.entries += len(found[1]) + len(own[1])
     return found
 
 
-def _is_spent(facts: Facts) -> bool:
+def _is_over_budget(facts: Facts) -> bool:
     return facts.followed.entries > heuristics.FOLLOWED_ENTRIES
 
 
-def _share(factor: Expression, facts: Facts) -> float:
-    """How full a factor is whose pattern is not followed."""
+def _density(factor: Expression, facts: Facts) -> float:
+    """The share of nonzeros in a factor whose pattern is not propagated; 1 for any other."""
     known = facts.operands[factor.operand].known if isinstance(factor, Access) else None
-    if known and (is_vast(known) or _is_spent(facts)):
+    if known and (is_too_large_to_list(known) or _is_over_budget(facts)):
         return len(known.positions) / max(math.prod(known.shape), 1)
     return 1
 
 
 def points(found: Pattern | None, letters: Sequence[str], triangle: Triangle, facts: Facts) -> int:
-    """How many values these letters take together, within a pattern and a lower triangle."""
+    """The points of these letters' iteration space that lie in a pattern and a lower triangle."""
     own, places = found or ((), frozenset([()]))
     if not (triangle and set(triangle) <= set(letters)):
         return len(places) * facts.typical(x for x in letters if x not in own)
@@ -130,7 +124,7 @@ def points(found: Pattern | None, letters: Sequence[str], triangle: Triangle, fa
     return total * facts.typical(x for x in letters if x not in (*own, *triangle))
 
 
-def own_count(node: Fold | Function, facts: Facts, triangle: Triangle = None) -> Count:
+def node_count(node: Fold | Function, facts: Facts, triangle: Triangle = None) -> Count:
     """The operations of one node. Run-time sizes count as TYPICAL_EXTENT."""
     free = free_indices(node)
     if isinstance(node, Function):
@@ -141,9 +135,9 @@ def own_count(node: Fold | Function, facts: Facts, triangle: Triangle = None) ->
         sums = terms - points(None, free, triangle, facts) if terms else 0
         products = terms * joins * (node.arithmetic.operation == "mul")
         return Count(products, terms * joins - products + sums)
-    share = math.prod(_share(factor, facts) for factor in node.arguments)
+    density = math.prod(_density(factor, facts) for factor in node.arguments)
     terms, products = (
-        round(share * points(_terms(node, facts, skipped), letters, triangle, facts))
+        round(density * points(_nonzero_terms(node, facts, skipped), letters, triangle, facts))
         for skipped in ((), (1, -1))
     )
     outputs = points(pattern(node, facts), free, triangle, facts)
@@ -151,18 +145,17 @@ def own_count(node: Fold | Function, facts: Facts, triangle: Triangle = None) ->
 
 
 def count(statements: Sequence[Statement], facts: Facts) -> Count:
-    total = Count()
+    counts = []
     for statement in statements:
         triangle = triangle_of(statement)
-        for node in nodes(statement.value):
-            total = total.plus(own_count(node, facts, triangle))
+        counts += [node_count(node, facts, triangle) for node in nodes(statement.value)]
         if statement.accumulate:
-            total = total.plus(Count(0, points(None, statement.target.indices, triangle, facts)))
-    return total
+            counts.append(Count(0, points(None, statement.target.indices, triangle, facts)))
+    return Count(sum(x.multiplications for x in counts), sum(x.others for x in counts))
 
 
 def hull(expression: Expression, letter: str, facts: Facts) -> range | None:
-    """The indices of a letter outside which it is 0."""
+    """The least range of a letter that holds all the expression's nonzeros, if that is known."""
     found = pattern(expression, facts)
     if not found or letter not in found[0]:
         return None
@@ -171,7 +164,7 @@ def hull(expression: Expression, letter: str, facts: Facts) -> range | None:
 
 
 def structure(expression: Expression, letters: Sequence[str], facts: Facts) -> Known | None:
-    """The structure of a temporary that holds it, with these axes."""
+    """The sparsity structure of a temporary that holds the expression, with these axes."""
     found = pattern(expression, facts)
     if not found or set(found[0]) != set(letters):
         return None

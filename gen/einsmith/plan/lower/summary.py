@@ -1,4 +1,4 @@
-"""What `einsmith explain` says of a formula's order and operations."""
+"""What `einsmith explain` says of a formula's contraction order and operation count."""
 
 from typing import NamedTuple
 
@@ -14,11 +14,11 @@ class Summary(NamedTuple):
 
 
 def summary(kernel: Kernel, order: int = 0) -> Summary:
-    """`order` is that of a Plan."""
+    """The formula after rewriting, in the contraction order that is a schedule's `order`."""
     algebra = Algebra(Facts.of(kernel), order)
     usual = kernel.fast_path or kernel
     statements = rewriting.simplified(usual.formula.statements, algebra)
-    statements = rewriting.completed(statements, algebra.facts)
+    statements = rewriting.with_temporaries(statements, algebra.facts)
     lines: list[str] = []
     for statement in statements:
         target, value = trees.text(statement.target), trees.text(statement.value)

@@ -1,90 +1,90 @@
-"""Build, take apart and rename the trees of a formula."""
+"""Build, inspect, rewrite and print the expression trees of a formula."""
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
+from einsmith.model import formula
 from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import (
-    Access,
-    Element,
-    Expression,
-    Fold,
-    Function,
-    Literal,
-    Lookup,
-    Statement,
-    Subscript,
-    elements,
-    rewritten,
-)
+from einsmith.model.formula import Access, Expression, Fold, Function, Literal, Lookup, Statement
 
-Compound = Fold | Function
+Compound = Fold | Function  # an expression that is not a leaf
 
 
 @dataclass(frozen=True)
-class Lower(Statement):
+class LowerTriangle(Statement):
     """A statement that need only write the lower triangle, in its target's last two axes."""
 
 
 @dataclass(frozen=True)
 class Mirror(Statement):
-    """The copy of a lower triangle into the upper."""
+    """A statement that copies a lower triangle into the upper one."""
 
 
 def fold(
     operation: str, dtype: Dtype, arguments: Sequence[Expression], summed: Iterable[str] = ()
 ) -> Fold:
-    """An operation, and a sum of it, all in one dtype."""
+    """An operation on arguments of one dtype, summed over `summed`."""
     how = Arithmetic((dtype,) * len(arguments), operation, "add", dtype.working, dtype)
     return Fold(how, tuple(summed), tuple(arguments))
 
 
 def as_fold(expression: Expression, dtype: Dtype | None = None) -> Fold:
-    """`expression` in `dtype`, as the value of a statement."""
+    """The expression as a Fold of `dtype`, which is what a statement's value must be."""
     dtype = dtype or expression.dtype
     if isinstance(expression, Fold) and expression.dtype == dtype:
         return expression
     return fold("mul", dtype, [expression])
 
 
+def sum_of(terms: Sequence[Expression], dtype: Dtype) -> Expression:
+    return fold("add", dtype, terms) if terms[1:] else terms[0]
+
+
+def left_associated(node: Fold) -> Fold:
+    """The same operation on two arguments at a time: ((a + b) + c) + d."""
+    how, (*firsts, last) = node.arithmetic, node.arguments
+    left = reduce(lambda a, b: fold(how.operation, how.accumulator, [a, b]), firsts)
+    return replace(node, arithmetic=replace(how, casts=how.casts[:2]), arguments=(left, last))
+
+
 def joining(value: Fold) -> str:
-    """The operation by which an old output joins it."""
+    """The operation with which an accumulating statement combines this value with its target."""
     reduction = value.arithmetic.reduction
     return "add" if reduction == "mean" else reduction
 
 
-def revalued(statement: Statement, value: Expression) -> Statement:
-    """The statement with an equal value, which accumulates as the old one did."""
-    old = statement.value.arithmetic
+def with_value(statement: Statement, value: Expression) -> Statement:
+    """The statement with another value, which it accumulates in the same way as the old one."""
+    old, join = statement.value.arithmetic, joining(statement.value)
     if isinstance(value, Fold) and value.dtype == old.result:
-        alike = (joining(value), value.arithmetic.accumulator) == (
-            joining(statement.value),
-            old.accumulator,
-        )
+        alike = joining(value) == join and value.arithmetic.accumulator == old.accumulator
         if alike or not statement.accumulate:
             return replace(statement, value=value)
-    how = replace(
-        old, casts=(old.accumulator,), operation="mul", reduction=joining(statement.value)
-    )
+    how = replace(old, casts=(old.accumulator,), operation="mul", reduction=join)
     return replace(statement, value=Fold(how, (), (value,)))
 
 
-def stands_alone(statement: Statement) -> bool:
-    """Whether its value may be stored first: it is not rounded after the old output joins it."""
+def replaced(statement: Statement, old: Expression, new: Expression) -> Statement:
+    return with_value(statement, substituted(statement.value, old, new))
+
+
+def can_store_value(statement: Statement) -> bool:
+    """Whether its value may go through a temporary, which must not round a term of `+=`."""
     how = statement.value.arithmetic
     return not statement.accumulate or how.result == how.accumulator
 
 
 def is_uniform(node: Fold) -> bool:
-    """Whether it converts its arguments to one type, and rounds nothing more until its result."""
+    """Whether it casts every argument to its accumulator's dtype, and is not a mean."""
     how = node.arithmetic
     return how.reduction != "mean" and all(cast == how.accumulator for cast in how.casts)
 
 
 def is_product(node: Expression) -> bool:
-    """Whether it is a sum of products that may be taken in any order."""
+    """Whether it is a product or a contraction whose factors may be reordered."""
     if not isinstance(node, Fold):
         return False
     how = node.arithmetic
@@ -93,14 +93,14 @@ def is_product(node: Expression) -> bool:
 
 
 def is_sum(node: Expression) -> bool:
-    """Whether it adds terms that may be taken in any order."""
+    """Whether it is an elementwise sum whose terms may be reordered."""
     if not isinstance(node, Fold) or node.summed:
         return False
     return node.arithmetic.operation == "add" and is_uniform(node)
 
 
 def signed(term: Expression) -> tuple[bool, Expression]:
-    """Whether it is negated, and what is."""
+    """Whether it is negative, and the term without its negations."""
     negative = False
     while isinstance(term, Function) and term.name == "neg":
         negative, term = not negative, term.arguments[0]
@@ -113,11 +113,23 @@ def negated(term: Expression, negative: bool = True) -> Expression:
 
 
 def nodes(expression: Expression) -> Iterator[Compound]:
-    """Every node that is no leaf, each before its arguments."""
+    """Every node but the leaves, in pre-order."""
     if isinstance(expression, Compound):
         yield expression
         for argument in expression.arguments:
             yield from nodes(argument)
+
+
+def reductions(expression: Expression) -> Iterator[Fold]:
+    return (node for node in nodes(expression) if isinstance(node, Fold) and node.summed)
+
+
+def is_nested(node: Compound) -> bool:
+    return any(isinstance(argument, Compound) for argument in node.arguments)
+
+
+def size(expression: Expression) -> int:
+    return sum(1 for _ in nodes(expression))
 
 
 def depth(expression: Expression) -> int:
@@ -125,16 +137,20 @@ def depth(expression: Expression) -> int:
 
 
 def contracts(expression: Expression) -> bool:
-    return any(isinstance(node, Fold) and node.summed for node in nodes(expression))
+    return any(reductions(expression))
 
 
 def names_in(expression: Expression) -> set[str]:
-    return {element.operand for element in elements(expression)}
+    return {element.operand for element in formula.elements(expression)}
 
 
-def elements_of(statement: Statement) -> list[Element]:
-    """All that it writes and reads."""
-    return [*elements(statement.target), *elements(statement.value)]
+def elements_of(statement: Statement) -> list[formula.Element]:
+    """Its target, and then every element that it reads."""
+    return [*formula.elements(statement.target), *formula.elements(statement.value)]
+
+
+def operands_of(*statements: Statement) -> frozenset[str]:
+    return frozenset(x.operand for statement in statements for x in elements_of(statement))
 
 
 def substituted(expression: Expression, old: Expression, new: Expression) -> Expression:
@@ -147,14 +163,14 @@ def substituted(expression: Expression, old: Expression, new: Expression) -> Exp
 
 
 def renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
-    """With other names for some indices, summed ones too."""
+    """The expression with letters renamed, summed ones too."""
 
     def access(node: Access) -> Access:
         return replace(node, indices=tuple(names.get(x, x) for x in node.indices))
 
-    def subscript(old: Subscript) -> Subscript:
+    def subscript(old: formula.Subscript) -> formula.Subscript:
         terms = ((names.get(x, x) if isinstance(x, str) else access(x), n) for x, n in old.terms)
-        return Subscript(tuple(terms), old.offset)
+        return formula.Subscript(tuple(terms), old.offset)
 
     def change(node: Expression) -> Expression:
         match node:
@@ -166,14 +182,15 @@ def renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
                 return replace(node, summed=tuple(names.get(x, x) for x in node.summed))
         return node
 
-    return rewritten(expression, change)
+    return formula.rewritten(expression, change)
 
 
 def canonical(expression: Expression, sizes: Mapping[str, object]) -> tuple[Hashable, list[str]]:
-    """A key that is the same under any lettering and any order of factors, and its lettering."""
+    """A key that is equal for expressions that differ only in their letters' names and the order of
+    factors or terms, and its letters in the order in which the key numbers them."""
 
     def shape(node: Expression) -> str:
-        """All but its letters."""
+        """A sort key that ignores letters."""
         match node:
             case Literal():
                 return repr(node)
@@ -181,24 +198,24 @@ def canonical(expression: Expression, sizes: Mapping[str, object]) -> tuple[Hash
                 return node.operand
         return f"({','.join(sorted(map(shape, node.arguments)))})"
 
-    def in_order(node: Expression) -> Expression:
+    def sort_arguments(node: Expression) -> Expression:
         if isinstance(node, Fold) and (is_product(node) or is_sum(node)) and is_uniform(node):
             return replace(node, arguments=tuple(sorted(node.arguments, key=shape)))
         return node
 
-    def in_turn(node: Expression) -> Expression:
+    def sort_summed(node: Expression) -> Expression:
         return replace(node, summed=tuple(sorted(node.summed))) if isinstance(node, Fold) else node
 
-    ordered = rewritten(expression, in_order)
-    used = [x for element in elements(ordered) for x in element.indices]
-    used += [x for node in nodes(ordered) if isinstance(node, Fold) for x in node.summed]
+    ordered = formula.rewritten(expression, sort_arguments)
+    used = [x for element in formula.elements(ordered) for x in element.indices]
+    used += [x for node in reductions(ordered) for x in node.summed]
     letters = list(dict.fromkeys(used))
     numbered = renamed(ordered, {x: str(number) for number, x in enumerate(letters)})
-    return (rewritten(numbered, in_turn), tuple(sizes[x] for x in letters)), letters
+    return (formula.rewritten(numbered, sort_summed), tuple(sizes[x] for x in letters)), letters
 
 
 def text(expression: Expression) -> str:
-    """As `explain` shows it, with parentheses that give the order."""
+    """The expression as `explain` shows it, with parentheses that give the order."""
     match expression:
         case Literal():
             return str(expression.value)
@@ -207,14 +224,14 @@ def text(expression: Expression) -> str:
         case Lookup():
             return f"{expression.operand}[{','.join(map(_subscript, expression.subscripts))}]"
         case Function(name="neg"):
-            return f"-{_grouped(expression.arguments[0])}"
+            return f"-{_parenthesised(expression.arguments[0])}"
         case Function():
             return f"{expression.name}({', '.join(map(text, expression.arguments))})"
     how, arguments = expression.arithmetic, expression.arguments
     if len(arguments) == 1:
         body = text(arguments[0])
     elif how.operation == "mul":
-        body = " * ".join(map(_grouped, arguments))
+        body = " * ".join(map(_parenthesised, arguments))
     elif how.operation == "add":
         terms = (f"- {text(x)}" if minus else f"+ {text(x)}" for minus, x in map(signed, arguments))
         body = re.sub(r"^\+ |(?<=^-) ", "", " ".join(terms))
@@ -226,12 +243,12 @@ def text(expression: Expression) -> str:
     return f"{how.reduction}({','.join(expression.summed)}: {body})"
 
 
-def _grouped(node: Expression) -> str:
+def _parenthesised(node: Expression) -> str:
     infix = isinstance(node, Fold) and node.arithmetic.operation in ("mul", "add")
     return f"({text(node)})" if infix else text(node)
 
 
-def _subscript(subscript: Subscript) -> str:
+def _subscript(subscript: formula.Subscript) -> str:
     terms = [str(x) if n == 1 else f"{n}*{x}" for x, n in subscript.terms]
     terms += [str(subscript.offset)] * bool(subscript.offset or not terms)
     return "+".join(terms).replace("+-", "-")

@@ -1,0 +1,212 @@
+"""Lower a sequence of statements, fusing their loops.
+
+A temporary that fits in scratch is computed whole, like Halide's `compute_root`. The producer and
+consumers of a larger one share a loop and hold one block of it at a time, like `compute_at`.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from einsmith.model.formula import Access, Element, Expression, Statement, elements, free_indices
+from einsmith.plan.ir.limits import Refusal
+from einsmith.plan.ir.steps import WhenZero
+from einsmith.plan.lower import in_place, rewriting, sparsity, trees
+from einsmith.plan.lower.assignment import Assigner
+from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
+from einsmith.plan.lower.frame import Frame
+from einsmith.plan.lower.stages import Stage, UnlessEmpty, allocate, sequenced
+from einsmith.plan.lower.temporaries import Blocking, block_size
+from einsmith.plan.machine import heuristics
+from einsmith.plan.transform import symmetry
+from einsmith.targets.target import SCRATCH_BYTES
+
+MOST_SCRATCH = 2 << 20  # bytes of a temporary that can be neither blocked nor avoided
+
+Group = Sequence[Statement]
+
+
+@dataclass(frozen=True)
+class Fuser:
+    assigner: Assigner
+
+    def lower(self, group: Group, frame: Frame) -> list[Stage]:
+        """The stages of a whole formula. If it runs over a long batch, they share that loop."""
+        targets = [statement.target for statement in group]
+        block_bytes = self.assigner.solve.machine.cpu.fused_block_bytes
+        for letter in _fusable_letters(group)[:1] if group[1:] else ():
+            sizes = [frame.capacity(x.indices) * x.dtype.size for x in targets]
+            items = [frame.capacity(set(x.indices) - {letter}) * x.dtype.size for x in targets]
+            if sum(sizes) > 2 * block_bytes and max(items) <= self.assigner.limit:
+                return self._fused(group, frame, letter, targets, block_bytes)
+        return self._in_turn(group, frame)
+
+    def _in_turn(self, statements: Group, frame: Frame) -> list[Stage]:
+        stages: list[Stage] = []
+        for place, statement in enumerate(statements):
+            if statement.target.operand not in frame.storage:
+                if not self.assigner.fits(statement.target, frame):
+                    return stages + self._with_large_temporary(statements[place:], frame)
+                allocation, frame = allocate(statement.target, frame)
+                stages.append(allocation)
+            stages += self._statement(statement, frame)
+        return stages
+
+    def _statement(self, statement: Statement, frame: Frame) -> list[Stage]:
+        if not isinstance(statement, trees.Mirror):
+            triangle = sparsity.triangle_of(statement)
+            return self._specialised(statement, replace(frame, triangle=triangle), [])
+        indices = statement.target.indices
+        if frame.capacity(indices) == 0:
+            return []
+        extents = {x: frame.span(x).length for x in indices}
+        source, target = (frame.view(statement.target, written) for written in (False, True))
+        return [Stage.of(symmetry.mirror(source, target, extents, self.assigner.solve), statement)]
+
+    def _specialised(self, statement: Statement, frame: Frame, tested: list[Access]) -> list[Stage]:
+        """The statement, with a branch for beta = 0 on each such scalar that is not yet tested."""
+        beta = next((x for x in beta_scalars(statement, frame.facts) if x not in tested), None)
+        if beta is None:
+            return self.assigner.assign(statement, frame)
+        cases = (with_beta_zero(statement, beta, frame.facts), statement)
+        zero, usual = (sequenced(self._specialised(x, frame, [*tested, beta])) for x in cases)
+        body = (UnlessEmpty(WhenZero(frame.view(beta), (zero,), (usual,)), usual),)
+        return [Stage.of(replace(usual, body=body), statement)]
+
+    def _with_large_temporary(self, statements: Group, frame: Frame) -> list[Stage]:
+        """The stages for statements of which the first makes a temporary that does not fit."""
+        large, end = [], 0  # the large temporaries whose live ranges overlap, and their last use
+        for place, target in enumerate(s.target for s in statements):
+            is_new = place <= end and target.operand not in frame.storage
+            if is_new and not self.assigner.fits(target, frame):
+                large.append(target)
+                uses = (target.operand in trees.operands_of(s) for s in statements)
+                end = max([end, *(n for n, used in enumerate(uses) if used)])
+        group, rest = list(statements[: end + 1]), statements[end + 1 :]
+
+        for place, statement in enumerate(group[1:], 1):  # what is independent moves ahead
+            if statement.target not in large and not _depends_on(statement, group[:place]):
+                return self._in_turn([group.pop(place), *group, *rest], frame)
+        stages = []
+        for letter in _fusable_letters(group):
+            if frame.varies(letter) and letter in large[0].indices:
+                live_out = trees.operands_of(*rest)
+                for target in (s.target for s in group):
+                    if target.operand not in frame.storage and target.operand in live_out:
+                        allocation, frame = allocate(target, frame)
+                        stages.append(allocation)
+                stages += self._fused(group, frame, letter, large, self.assigner.limit)
+                return stages + self._in_turn(rest, frame)
+        if rewritten := self._without_large_temporary(group, frame):
+            return self._in_turn([*rewritten, *rest], frame)
+        if not _can_hold(group[0].target, frame):
+            raise Refusal(_too_large(group, frame))
+        allocation, frame = allocate(group[0].target, frame)
+        return [allocation, *self._in_turn(statements, frame)]
+
+    def _without_large_temporary(self, group: Group, frame: Frame) -> Group | None:
+        """Equal statements that are a step nearer to doing without the first one's temporary,
+        where loops cannot be fused: by inlining it, or by updating the output in place."""
+        (let, *consumers), facts, solve = group, frame.facts, self.assigner.solve
+        for node in list(trees.nodes(let.value))[1:]:
+            outermost = set(free_indices(node)) <= set(let.target.indices)
+            if outermost and trees.contracts(node) and self.assigner.fits(node, frame):
+                kept = facts.let("kept", node)  # so that inlining does not repeat it
+                return [kept, trees.replaced(let, node, kept.target), *consumers]
+        roomy = _can_hold(let.target, frame) and solve.machine.scratch >= SCRATCH_BYTES
+        hold = roomy and _inlining_explodes(group, frame)
+        if not hold and (inlined := rewriting.inlined(group, facts, forced=True)):
+            return inlined
+        if len(group) == 2 and (updates := in_place.stored_in_target(group, facts)):
+            if sparse := in_place.as_sparse_updates(updates, frame, solve):
+                return sparse
+            safe = [x for update in updates for x in in_place.without_hazards(update, facts)]
+            fusable = len(safe) == 4 and all(map(_fusable_letters, (safe[:2], safe[2:])))
+            if fusable and not self._fits_stretched(let.target, frame):
+                return safe
+        return None
+
+    def _fused(
+        self, group: Group, frame: Frame, letter: str, held: Sequence[Element], limit: int
+    ) -> list[Stage]:
+        """One loop over blocks of a letter, in which each of `held` takes at most `limit` bytes.
+        Contractions that are invariant in it are hoisted."""
+        for node in _invariants(group, letter):
+            if self._fits_stretched(node, frame):
+                facts, let = frame.facts, frame.facts.let("fixed", node)
+                facts.patterns[let.target] = sparsity.pattern(node, facts)
+                known = sparsity.structure(node, let.target.indices, facts)
+                sparse = frame.depth == 0 and not self.assigner.solve.machine.reproducible
+                allocation, frame = allocate(let.target, frame, known if sparse else None)
+                group = [trees.replaced(s, node, let.target) for s in group]
+                hoisted = [allocation, *self._statement(let, frame)]
+                return hoisted + self._fused(group, frame, letter, held, limit)
+        limit = min(limit, self.assigner.limit)
+        size = min(block_size(letter, x.indices, x.dtype.size, limit, frame) for x in held)
+        by = Blocking(letter, size)
+        return [self.assigner.loop(group, frame, by, lambda inner: self._in_turn(group, inner))]
+
+    def _fits_stretched(self, value: Expression, frame: Frame) -> bool:
+        """Whether it fits under the higher limit for temporaries that are costly to block."""
+        roomy = self.assigner.solve.machine.scratch >= SCRATCH_BYTES
+        return frame.bytes_for(value) <= (2 * SCRATCH_BYTES if roomy else self.assigner.limit)
+
+
+def _can_hold(temporary: Element, frame: Frame) -> bool:
+    return frame.capacity(temporary.indices) * temporary.dtype.size <= MOST_SCRATCH
+
+
+def _inlining_explodes(group: Group, frame: Frame) -> bool:
+    """Whether the first statement already repeats a sum many times, and is read more than once.
+    Inlining it, as for a matrix squared over and over, would grow exponentially."""
+    let, *others = group
+    reads = [x for s in others for x in elements(s.value) if x.operand == let.target.operand]
+    if len(reads) < 2:
+        return False
+    copies = Counter(trees.canonical(x, frame.facts.sizes)[0] for x in trees.reductions(let.value))
+    return max(copies.values(), default=0) >= heuristics.MOST_RECOMPUTED_SUMS
+
+
+def _invariants(group: Group, letter: str) -> Iterator[Expression]:
+    """The subexpressions with a reduction that are invariant in a loop over `letter`."""
+    written = {statement.target.operand for statement in group}
+    for node in (x for s in group for x in list(trees.nodes(s.value))[1:]):
+        invariant = letter not in free_indices(node) and written.isdisjoint(trees.names_in(node))
+        if invariant and trees.contracts(node):
+            yield node
+
+
+def _fusable_letters(group: Group) -> list[str]:
+    """The letters whose loops can be fused, from the outermost: those that index the same axis in
+    every access to an operand that is written, so that no block depends on another."""
+    written = {statement.target.operand for statement in group}
+    found = [x for s in group for x in trees.elements_of(s) if x.operand in written]
+    if not all(isinstance(element, Access) for element in found):
+        return []
+
+    def keeps_its_axis(letter: str) -> bool:
+        places = {(x.operand, tuple(y == letter for y in x.indices)) for x in found}
+        return len(places) == len(written) and all(any(axes) for _, axes in places)
+
+    return list(filter(keeps_its_axis, dict.fromkeys(group[-1].target.indices)))
+
+
+def _depends_on(statement: Statement, earlier: Group) -> bool:
+    """Whether either writes an operand that the other uses."""
+    overwrites = statement.target.operand in trees.operands_of(*earlier)
+    return overwrites or any(x.target.operand in trees.operands_of(statement) for x in earlier)
+
+
+def _too_large(group: Group, frame: Frame) -> str:
+    first, sources = group[0].target, trees.names_in(group[0].value)
+    growing = [x for x in first.indices if frame.bound(x) is None]
+    need = f"over {MOST_SCRATCH:,} bytes of scratch"
+    if growing:
+        need = f"scratch that grows with the run-time size of {growing[0]}"
+    for statement in group[1:]:
+        if (name := statement.target.operand) in sources:
+            return (
+                f"updating {name} in place would need {need}, since its old elements are read "
+                "after others are written; write the result to another operand"
+            )
+    return f"the temporary {first.operand} would need {need}; make it an output instead"

@@ -1,0 +1,166 @@
+"""Compose schedules: stages in sequence with their scratch, blocked loops, and parallel loops."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from einsmith.model.formula import Element, Fold, Statement, free_indices
+from einsmith.model.operand import Known
+from einsmith.plan import parallel
+from einsmith.plan.ir import steps as ir
+from einsmith.plan.ir.loops import repeat
+from einsmith.plan.ir.numbers import Number, product, variable, variables
+from einsmith.plan.ir.problem import View
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import Alias, Block, Deferred, Let, Loop, Scope, Scratch, Step
+from einsmith.plan.lower import trees
+from einsmith.plan.lower.frame import Frame, Span, WithLiterals
+from einsmith.plan.machine import heuristics
+
+LoopBody = Callable[[Frame], Schedule]
+_NOTHING = Schedule("sequence", short_vectors=True)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One of the things that a kernel does in turn: run a schedule, or allocate a temporary."""
+
+    schedule: Schedule = _NOTHING
+    operands: frozenset[str] = frozenset()  # that the schedule reads or writes
+    allocation: tuple[str, Scratch] | None = None  # a temporary's name and scratch
+
+    @classmethod
+    def of(cls, schedule: Schedule, *statements: Statement) -> "Stage":
+        return cls(schedule, trees.operands_of(*statements))
+
+
+def allocate(
+    temporary: Element, frame: Frame, known: Known | None = None, order: Sequence[int] | None = None
+) -> tuple[Stage, Frame]:
+    """The stage that allocates a temporary, and the frame for the stages that follow it."""
+    frame, scratch = frame.with_scratch(temporary, known, order)
+    return Stage(allocation=(temporary.operand, scratch)), frame
+
+
+def cycles(stages: Iterable[Stage]) -> float:
+    return sum(stage.schedule.cycles for stage in stages)
+
+
+def sequenced(stages: Sequence[Stage]) -> Schedule:
+    """The schedule that declares the stages' temporaries, and runs the stages in turn."""
+    parts = [stage.schedule for stage in stages if stage.schedule is not _NOTHING]
+    nested = (x.children if x.strategy == "sequence" and x.children else [x] for x in parts)
+    children = tuple(child for group in nested for child in group)
+    body = (_Sequence(parts, _declarations(stages), len(parts) > 1),)
+    short = all(part.short_vectors for part in parts)
+    return Schedule("sequence", {}, children, cycles(stages), body, short)
+
+
+def _declarations(stages: Sequence[Stage]) -> list[Scratch | Alias]:
+    """Allocation by linear scan: temporaries whose live ranges are disjoint share an array."""
+    uses = [(name, place) for place, stage in enumerate(stages) for name in stage.operands]
+    first, last = dict(reversed(uses)), dict(uses)
+    live = [x.allocation for x in stages if x.allocation and x.allocation[0] in last]
+    slots: list[Scratch] = []
+    busy_until: list[int] = []
+    slot_of: dict[str, int] = {}
+    for name, scratch in sorted(live, key=lambda allocation: first[allocation[0]]):
+        least = heuristics.REGISTER_TEMPORARY_BYTES // scratch.dtype.size
+        free = (
+            n
+            for n, slot in enumerate(slots)
+            if busy_until[n] < first[name] and slot.dtype == scratch.dtype
+            if min(slot.count, scratch.count) > least
+        )
+        n = slot_of.setdefault(scratch.name, next(free, len(slots)))
+        if n == len(slots):
+            slots.append(scratch)
+            busy_until.append(0)
+        slots[n] = replace(slots[n], count=max(slots[n].count, scratch.count))
+        busy_until[n] = max(busy_until[n], last[name])
+    aliases = (Alias(name, slots[n]) for name, n in slot_of.items() if slots[n].name != name)
+    return [*slots, *aliases]
+
+
+@dataclass(frozen=True)
+class _Sequence(Deferred):
+    parts: Sequence[Schedule]
+    temporaries: Sequence[Scratch | Alias] = ()
+    braces: bool = True  # around each part that declares a name, since a neighbour might too
+
+    def outline(self) -> Block:
+        body: Block = ()
+        for block in (part.steps() for part in self.parts):
+            declares = any(isinstance(step, Let | Scratch) for step in block)
+            body += (Scope(block),) if declares and self.braces else block
+        return (Scope((*self.temporaries, *body)),) if self.temporaries and body else body
+
+
+@dataclass(frozen=True)
+class UnlessEmpty(Deferred):
+    """A loop or a branch that is left out if `part`, which it contains, has no steps."""
+
+    step: Step
+    part: Schedule
+
+    def outline(self) -> Block:
+        made = self.part.steps()
+
+        def filled(block: Block) -> Block:
+            return tuple(x for step in block for x in (made if step is self.part else [step]))
+
+        return (ir.with_blocks(self.step, filled),) if made else ()
+
+
+def blocked(frame: Frame, letter: str, size: int, body: LoopBody, unroll: bool = False) -> Schedule:
+    """A loop over a letter in blocks of about `size`. One of fixed length has its remainder
+    peeled, or with `unroll`, is fully unrolled."""
+    start, length, _, _, past = frame.span(letter)
+    inside = replace(frame, depth=frame.depth + 1)
+    counter, count = f"block{inside.depth}_{letter}", f"count{inside.depth}_{letter}"
+    index = variable(counter)
+
+    def at(offset: Number, length: Number, bound: int | None = None) -> Schedule:
+        return body(inside.within(letter, Span(start + offset, length, bound, True, past + offset)))
+
+    if isinstance(length, int):
+        size = next((n for n in range(size, size // 2, -1) if length % n == 0 == n % 8), size)
+        trips = 0 if unroll or length < 2 * size else length // size
+        looped = at(index, size) if trips else _NOTHING
+        peeled = [at(n, min(size, length - n)) for n in range(trips * size, length, size)]
+        inner = looped if trips else peeled[0]
+        total = looped.cycles * trips + sum(x.cycles for x in peeled)
+        steps = (*repeat(counter, 0, trips, size, lambda _: (looped,)), _Sequence(peeled))
+    else:
+        inner = at(index, variable(count), size) if size > 1 else at(index, 1)
+        total = inner.cycles * frame.typical([letter]) / size
+        clamp = (Let(count, "smaller", length - index, size),) * (size > 1)
+        steps = (UnlessEmpty(Loop(counter, 0, length, size, (*clamp, inner)), inner),)
+    chosen = parameters(along=letter, size=size) if size > 1 else parameters(each=letter)
+    return Schedule("fused loop", chosen, (inner,), total, steps)
+
+
+def threaded(
+    name: str, group: Sequence[Statement], frame: Frame, letter: str, grain: int, body: LoopBody
+) -> Schedule:
+    """A parallel loop over chunks of a letter, each a multiple of `grain`. `body` computes the
+    statements of `group` for one chunk, and is outlined into a routine called `name`."""
+    nodes = (node for statement in group for node in trees.nodes(statement.value))
+    nests = ((*free_indices(x), *(x.summed if isinstance(x, Fold) else ())) for x in nodes)
+    inner_nests = ([x for x in nest if x != letter] for nest in nests if letter in nest)
+    largest = max(inner_nests, key=frame.typical, default=[])
+    work = product(frame.span(x).length + frame.may_be_empty(x) for x in largest)
+    span, inside = frame.span(letter), replace(frame, depth=frame.depth + 1)
+    chunks = parallel.Chunks(name, letter, span.length, grain, work, "chunk")
+    if chunks.is_trifling:
+        return body(inside)
+    chunk = Span(span.start + variable(chunks.start), variable(chunks.length))
+    inner = body(inside.within(letter, chunk))
+    facts, storage = frame.facts, frame.storage
+    names = sorted(x for x in trees.operands_of(*group) if x in storage)
+    passed = {x: storage[x] for x in names if facts.operands[x].role != "constant"}
+    views = [View(x.pointer, x.dtype, {}) for x in passed.values()]
+    written = {passed[x].pointer for s in group if (x := s.target.operand) in passed}
+    sizes = {f"n_{size.follows}" for size in facts.sizes.values() if size.follows}
+    strides = {v for x in passed.values() for stride in x.strides for v in variables(stride)}
+    inner = replace(inner, body=(WithLiterals(frame, inner.body),))
+    return chunks.schedule(inner, views, written, sizes | strides)

@@ -1,0 +1,123 @@
+"""How a temporary is stored: the order of its axes, and its blocking if it is too large."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from einsmith.model.formula import Access, Expression, Statement, elements, free_indices
+from einsmith.plan.ir.numbers import ceil_div
+from einsmith.plan.lower import trees
+from einsmith.plan.lower.frame import Frame
+from einsmith.plan.lower.sparsity import pattern
+from einsmith.plan.machine import heuristics
+
+
+def layouts(
+    temporary: Access, value: Expression, consumer: Statement, frame: Frame
+) -> Iterator[Sequence[int]]:
+    """The orders of its axes that are worth trying, each from the outermost. They follow the
+    largest input, but put innermost a letter along which consumer or producer can vectorise."""
+    facts, letters = frame.facts, temporary.indices
+    inputs = sorted(elements(value), key=lambda element: -frame.typical(element.indices))
+    dense = [x for x in inputs if not facts.operands[x.operand].known] or inputs
+    natural = list(dict.fromkeys(x for e in dense + inputs for x in e.indices if x in letters))
+    batch = [x for x in consumer.target.indices[:1] if x in frame.spans]
+
+    def contiguous(element: Expression) -> list[str]:
+        strides = frame.view(element).strides
+        return [x for x in letters if strides.get(x) == 1 and frame.varies(x)]
+
+    lanes = contiguous(consumer.target) + [x for element in dense[:1] for x in contiguous(element)]
+    lanes = lanes or [x for element in inputs for x in contiguous(element)][:1]
+    for owner in (value, consumer.value):
+        # SpMM vectorises along a letter that the sparse factor lacks, unless it is vector-blocked.
+        factors = owner.arguments if isinstance(owner, trees.Compound) else ()
+        sparse = {x for factor in factors if (found := pattern(factor, facts)) for x in found[0]}
+        lanes += [x for x in natural if sparse and x not in sparse and frame.varies(x)][-1:]
+        if owner is value and any(facts.operands[x.operand].role == "constant" for x in inputs):
+            lanes += [x for x in natural if x in sparse and frame.varies(x)][-1:]
+    for lane in dict.fromkeys(lanes or natural[-1:] or [""]):
+        order = sorted(natural, key=lambda x: (x == lane, x not in batch))
+        yield [letters.index(x) for x in order]
+
+
+def factor_to_transpose(statement: Statement, letter: str, frame: Frame) -> Access | None:
+    """A small factor that is better transposed once, ahead of a loop over `letter`: it is
+    invariant in that loop, and not contiguous along the target's vectors."""
+    lane = statement.target.indices[-1]
+    if lane == letter or frame.capacity([lane]) < 2:
+        return None
+    for factor in (x for node in trees.reductions(statement.value) for x in node.arguments):
+        if isinstance(factor, Access) and lane in factor.indices:
+            stored = frame.storage[factor.operand]
+            invariant = letter not in factor.indices and not (stored.known or stored.scratch)
+            small = frame.capacity(factor.indices) <= heuristics.HOISTED_TRANSPOSE_ELEMENTS
+            if invariant and small and not frame.view(factor).runs_along(lane):
+                return factor
+    return None
+
+
+class Blocking(NamedTuple):
+    """A loop over `size` indices of a letter at a time: Halide's split."""
+
+    letter: str
+    size: int
+
+
+def block_size(
+    letter: str, letters: Sequence[str], size: int, limit: int, frame: Frame, reread: float = 0
+) -> int:
+    """How many indices of `letter` to take at a time, so that a temporary with axes `letters` and
+    elements of `size` bytes fits in `limit`. Each block reads an operand of `reread` elements."""
+    others = [x for x in letters if x != letter and frame.varies(x)]
+    item, bound = frame.capacity(others), frame.bound(letter) or limit + 1
+    count = limit // size // math.prod(frame.bound(x) or heuristics.CHAIN_ROW for x in others)
+    few = heuristics.SMALL_ITEMS_BYTES // size
+    if item == math.inf and reread < item:
+        count = 1
+    elif len(others) > 1 and letter != letters[-1] and reread <= item:  # a batch of matrices
+        count = 1 if item >= heuristics.SINGLE_ITEM_ELEMENTS else min(count, int(few // item))
+    elif not others:
+        count = min(count, few)
+    count = min(count, bound - 1)
+    if count > 1 and frame.bound(letter) and bound < 4 * count:  # a few blocks, all alike
+        return ceil_div(bound, ceil_div(bound, count))
+    multiple = heuristics.FUSED_BLOCK_MULTIPLE
+    return count // multiple * multiple or count // 4 * 4 or max(1, count)
+
+
+def blocking(value: Expression, consumer: Statement, limit: int, frame: Frame) -> Blocking:
+    """The next loop to split, so that a temporary for `value` comes to fit in `limit` bytes.
+    The consumer's free letters are tried first, since a summed one leaves partial sums."""
+    size, lane = value.dtype.size, consumer.target.indices[-1:]
+    own = list(filter(frame.varies, free_indices(value)))
+    free = [x for x in dict.fromkeys(consumer.target.indices) if x in own]
+    letters = list(dict.fromkeys([x for x in free if x not in lane] + own))
+    is_chain = len(list(trees.reductions(value))) > 1
+    for letter in free:
+        others = [x for x in letters if x != letter]
+        invariant = (x.indices for x in elements(value) if letter not in x.indices)
+        reread = max(map(frame.capacity, invariant), default=0)
+        streamed = heuristics.REREAD_BYTES < reread * size < math.inf and not is_chain
+        thinnest = 1 if len(letters) > 2 else heuristics.FUSED_BLOCK_MULTIPLE if streamed else 4
+        if thinnest * frame.capacity(others) * size <= limit:
+            axes = [*others, letter] if letter in lane else letters
+            return Blocking(letter, block_size(letter, axes, size, limit, frame, reread))
+    if is_chain and free:
+        # Every block of a summed letter repeats the earlier products, so thin the rows first.
+        row = max(free, key=lambda x: frame.capacity([x]))
+        length = math.prod(frame.bound(x) or heuristics.CHAIN_ROW for x in letters if x != row)
+        if max(1, limit // size // length) < frame.capacity([row]):
+            return Blocking(row, block_size(row, letters, size, limit, frame, math.inf))
+
+    # No free letter is enough: split one of run-time size, or else the longest.
+    letters.sort(key=lambda x: x not in free)
+    unbounded = [x for x in letters if frame.bound(x) is None]
+    letter = unbounded[0] if unbounded else max(letters, key=lambda x: frame.typical([x]))
+    usual = heuristics.DEFAULT_BLOCK
+    item = math.prod(min(frame.bound(x) or usual, 4 * usual) for x in letters if x != letter)
+    most, half = max(1, limit // size), frame.typical([letter]) // 2
+    count = max(most // item, min(8, half) if len(unbounded) > 1 else 1)
+    if item > most and not unbounded:
+        count = max(1, min(usual, half))
+    return Blocking(letter, min(count, (frame.bound(letter) or most + 1) - 1) or 1)

@@ -1,4 +1,8 @@
-"""Take the entries out of a problem, one view at a time, by the strategies that suit each."""
+"""Choose how to use operands whose entries are known at build time: constants and structures.
+
+Each schedule deals with at least one such operand, by skipping its zeros, prepacking it, storing it
+as it is or densifying it. The search then solves the problem that is left.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,49 +23,46 @@ def applies(problem: Problem, _: Machine) -> bool:
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
-    """An update in place may have no schedule."""
-    machine = solve.machine
+    """The schedules to choose from. An update in place may have none."""
 
-    def in_full(view: View) -> Schedule:
+    def as_dense(view: View) -> Schedule:
         if is_stored_whole(view):
             return as_it_is(problem, view, solve)
-        return densify.plan(problem, view, solve)
+        return densify.schedule(problem, view, solve)
 
     known = [view for view in problem.inputs if view.entries]
     in_place = strategies.is_in_place(problem)
-    plain = [view for view in problem.views[:-1] if view.entries and densify.is_all_read(view)]
-    if plain and not in_place:
-        yield solve(swapped(problem, plain[0], replace(plain[0], entries=None)))
+    trivial = [x for x in problem.views[:-1] if x.entries and densify.is_trivial_structure(x)]
+    if trivial and not in_place:
+        yield solve(swapped(problem, trivial[0], replace(trivial[0], entries=None)))
     elif epilogue_operands := [view for view in problem.epilogue_operands if view.entries]:
-        yield in_full(epilogue_operands[0])
+        yield as_dense(epilogue_operands[0])
     elif not known:
         yield solve(replace(problem, output=replace(problem.output, entries=None)))
-    elif _copies_a_window(problem):
-        yield in_full(known[0])
+    elif _copies_overlapping_windows(problem):
+        yield as_dense(known[0])
     else:
-        # Tables of terms take several times the room of a constant that has few zeros.
-        worth = not machine.small or in_place or any(map(is_sparse, known))
-        drops = worth and strategies.can_drop(problem)
-        # With two, the fuller one goes first, so that the other can keep its vectors.
+        # CSR takes several times the room of a constant that has few zeros.
+        affordable = not solve.machine.small or in_place or any(map(is_sparse, known))
+        # Of two known inputs, a dense one is dealt with first, so that the other keeps its vectors.
         view = next((view for view in known if not is_sparse(view)), known[0])
-        if drops and (len(known) == 1 or all(map(is_sparse, known))):
-            plans = list(strategies.candidates(problem, machine, solve))
-            yield from plans
-            if in_place or (
-                plans and (strategies.must_drop(problem) or strategies.is_wide(problem))
-            ):
+        ready = len(known) == 1 or all(map(is_sparse, known))
+        if affordable and ready and strategies.can_skip_zeros(problem):
+            sparse = list(strategies.candidates(problem, solve))
+            yield from sparse
+            if sparse and not in_place and strategies.rules_out_dense(problem):
                 return
         if in_place:
             return
         if is_stored_whole(view):
             index = next(n for n, other in enumerate(problem.inputs) if other is view)
-            yield from Prepacker(machine, solve).candidates(problem, index)
+            yield from Prepacker(solve.machine, solve).candidates(problem, index)
         else:
-            yield in_full(view)
+            yield as_dense(view)
 
 
-def _copies_a_window(problem: Problem) -> bool:
-    """Whether it copies a vast operand in a way that would list each entry many times."""
+def _copies_overlapping_windows(problem: Problem) -> bool:
+    """True for a copy, such as im2col, that would list each entry of a huge operand many times."""
     view = problem.inputs[0]
     alone = len(problem.inputs) == 1 and not problem.summed
     return alone and is_vast(view) and not window(problem, view).is_nested

@@ -1,11 +1,11 @@
-"""Lay numbers out as read-only data of the library."""
+"""Encode numbers as the read-only arrays of the generated library."""
 
 import math
 import struct
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import product as choices
+from itertools import product as cartesian
 
 from einsmith.model import dtypes
 from einsmith.model.dtypes import Dtype, Scalar
@@ -19,7 +19,7 @@ UNSIGNED_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
 def holds(wide: Dtype, narrow: Dtype) -> bool:
-    """Whether `encoded` converts values of `narrow` to `wide` as a kernel would."""
+    """True if `encoded` converts values of `narrow` to `wide` as a kernel would."""
     if wide.is_integer:
         return narrow.is_integer or narrow == dtypes.BOOL
     digits = wide.size // (2 if wide.kind == "complex" else 1)
@@ -36,8 +36,8 @@ def encoded(values: Iterable[Scalar], dtype: Dtype) -> "array[int]":
         return encoded(parts, dtypes.F32 if dtype == dtypes.C64 else dtypes.F64)
     code = UNSIGNED_CODES[dtype.size]
     if dtype == dtypes.F16:
-        listed = list(values)
-        return array(code, struct.pack(f"={len(listed)}e", *listed))
+        halves = list(values)
+        return array(code, struct.pack(f"={len(halves)}e", *halves))
     if dtype == dtypes.BF16:
         return array(code, [bits >> 16 for bits in encoded(values, dtypes.F32)])
     if dtype.kind == "float":
@@ -54,21 +54,21 @@ def listed(values: Iterable[Scalar], dtype: Dtype) -> Data:
 
 
 def indices(values: Sequence[int]) -> Data:
-    """Numbers that are not negative, in the narrowest type that holds them."""
+    """An index array, in the narrowest unsigned type that holds these values."""
     choices = (dtypes.U8, dtypes.U16, dtypes.U32, dtypes.U64)
     return listed(values, next(t for t in choices if max(values, default=0) >> 8 * t.size == 0))
 
 
 def full_size(known: Known, dtype: Dtype) -> int:
-    """How many entries it has with its zeros, which must not be too many to list."""
+    """The number of entries, zeros included. Refuses an operand too large to store dense."""
     if cause := unexpandable(known, dtype):
         raise Refusal(cause)
     return math.prod(known.shape)
 
 
 @lru_cache(maxsize=8)
-def _everything(known: Known, dtype: Dtype) -> "array[int]":
-    """Every entry in order, with 0 for those that are read at run time."""
+def _dense_bits(known: Known, dtype: Dtype) -> "array[int]":
+    """The bits of every entry in row-major order, with 0 for those that are read at run time."""
     size = full_size(known, dtype)
     if len(known.positions) == size and isinstance(known.values, array):
         return encoded(known.values, dtype)
@@ -83,23 +83,23 @@ def _everything(known: Known, dtype: Dtype) -> "array[int]":
     return every
 
 
-Piece = tuple[
-    int, Sequence[Axis], int, Mapping[str, int]
-]  # a window's offset and axes, and a copy's
+# A window's offset and axes, and then the offset and strides of its copy.
+Placement = tuple[int, Sequence[Axis], int, Mapping[str, int]]
 
 
-def arranged(known: Known, dtype: Dtype, count: int, pieces: Iterable[Piece]) -> "array[int]":
-    """`count` elements, which hold copies of some windows and are otherwise 0."""
-    source, parts = _everything(known, dtype), 2 if dtype.kind == "complex" else 1
+def arranged(known: Known, dtype: Dtype, count: int, copies: Iterable[Placement]) -> "array[int]":
+    """Pack windows of `known` into an array of `count` elements, whose other elements are 0."""
+    source, parts = _dense_bits(known, dtype), 2 if dtype.kind == "complex" else 1
     made = array(source.typecode, [0]) * (count * parts)
-    for offset, axes, start, strides in pieces:
+    for offset, axes, start, strides in copies:
+        # The longest forward axis is copied by slices, and the others index by index.
         ordered = sorted(axes, key=lambda axis: (axis.stride > 0, axis.extent))
         along = ordered.pop() if ordered and ordered[-1].stride > 0 else Axis("", 1, 1)
         step, pitch = along.stride * parts, strides.get(along.letter, 1) * parts
         moves = ([(i * x.stride, i * strides[x.letter]) for i in range(x.extent)] for x in ordered)
-        for move in choices(*moves, [(offset, start)]):
+        for move in cartesian(*moves, [(offset, start)]):
             first, place = (parts * sum(side) for side in zip(*move, strict=True))
-            skipped = max(0, -(first // step))  # a window may stand out of the array at either end
+            skipped = max(0, -(first // step))  # a window may overhang the array at either end
             for part in range(parts * (skipped < along.extent)):
                 end = min(first + along.extent * step, len(source))
                 run = source[first + part + skipped * step : end : step]

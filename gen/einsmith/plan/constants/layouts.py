@@ -1,11 +1,8 @@
-"""Give a dense constant memory, in a layout of the planner's choosing."""
-
-from __future__ import annotations
+"""Prepack a dense constant: store it at build time in a layout that the planner chooses."""
 
 import math
 import sys
 from array import array
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,20 +15,20 @@ from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Block, Constant, Data, Deferred
 
-MEMBER = "a member"  # the axis within a group; no letter has a space
+MEMBER = "a member"  # the axis within a k-pack; the space keeps it apart from every letter
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A copy of a window, with the letters `order` from the outermost."""
+    """A packed copy of a window. `order` lists its letters from the outermost."""
 
     window: Window
     order: tuple[str, ...]
     dtype: Dtype
-    grain: int = 1  # the innermost letter, but for a group's members, is padded to a multiple
+    grain: int = 1  # the innermost letter, MEMBER aside, is padded to a multiple of this
 
     @cached_property
-    def _steps(self) -> tuple[dict[str, int], int]:
+    def _strides_and_size(self) -> tuple[dict[str, int], int]:
         extents = {axis.letter: axis.extent for axis in self.window.axes}
         strides, step = {}, 1
         inner = [x for x in self.order if x != MEMBER][-1:]
@@ -42,14 +39,14 @@ class Layout:
 
     @property
     def strides(self) -> dict[str, int]:
-        return self._steps[0]
+        return self._strides_and_size[0]
 
     @property
     def bytes(self) -> int:
-        return self._steps[1] * self.dtype.size
+        return self._strides_and_size[1] * self.dtype.size
 
     def view(self, name: str, old: View, group: KPack | None = None) -> View:
-        """With `group`, whose members fill its 32 bits, the elements are whole groups."""
+        """The view of the copy that replaces `old`. With `group`, an element is a 32-bit k-pack."""
         members = group.members if group else 1
         strides = {x: self.strides[x] // members for x in self.order if x in old.strides}
         start = self.window.start({x: stride // members for x, stride in self.strides.items()})
@@ -63,15 +60,16 @@ class Layout:
         window = self.window
 
         def make() -> Data:
-            piece = (window.offset, window.axes, 0, self.strides)
-            bits = data.arranged(window.known, self.dtype, self._steps[1], [piece])
+            strides, size = self._strides_and_size
+            whole = (window.offset, window.axes, 0, strides)
+            bits = data.arranged(window.known, self.dtype, size, [whole])
             return Data(I32, grouped_bits(bits)) if group else Data(self.dtype, bits)
 
         return data.remembered((self, bool(group)), make)
 
 
-def grouped_bits(members: array[int]) -> array[int]:
-    """Little-endian groups, whatever this machine's byte order."""
+def grouped_bits(members: "array[int]") -> "array[int]":
+    """K-packs as little-endian 32-bit words, whatever the byte order of the host."""
     if sys.byteorder == "big":
         members.byteswap()
     groups = array("I", members.tobytes())
@@ -81,16 +79,13 @@ def grouped_bits(members: array[int]) -> array[int]:
 
 
 def with_members(window: Window, letter: str, members: int) -> Window:
-    """The window of a fixed view whose `letter` counts groups, given that of the single terms."""
-
-    def split(axis: Axis) -> Iterator[Axis]:
-        if axis.letter != letter:
-            yield axis
-        else:
-            yield Axis(letter, axis.stride * members, axis.extent // members)
-            yield Axis(MEMBER, axis.stride, members)
-
-    return replace(window, axes=tuple(part for axis in window.axes for part in split(axis)))
+    """A fixed window with `letter` split in two: one axis for the k-packs, and one within them."""
+    axes = []
+    for axis in window.axes:
+        if axis.letter == letter:
+            axes.append(Axis(letter, axis.stride * members, axis.extent // members))
+        axes.append(Axis(MEMBER, axis.stride, members) if axis.letter == letter else axis)
+    return replace(window, axes=tuple(axes))
 
 
 @dataclass(frozen=True)
@@ -119,17 +114,16 @@ def swapped(problem: Problem, old: View, new: View) -> Problem:
 
 
 def everything(view: View) -> Layout:
-    """All of a view's constant, in the order of its file."""
+    """The layout that holds all of a view's constant, in its original order."""
     assert view.entries
     known = view.entries.known
     return Layout(Window(known, 0, (Axis("", 1, math.prod(known.shape)),), True), ("",), view.dtype)
 
 
 def as_it_is(problem: Problem, view: View, solve: Solve) -> Schedule:
-    """Solve with one constant stored in the order of its file, which suits any view of it."""
+    """Solve with one constant stored whole in its original order, which suits any view of it."""
     assert view.entries
     name, entries = problem.fresh(f"stored_{view.pointer.removeprefix('p_')}"), view.entries
-    stored = View(
-        name, view.dtype, entries.strides, entries.offset, view.cast, indexing=view.indexing
-    )
+    strides, offset = entries.strides, entries.offset
+    stored = View(name, view.dtype, strides, offset, view.cast, indexing=view.indexing)
     return solve(swapped(problem, view, stored)).after(Packed(name, everything(view)))

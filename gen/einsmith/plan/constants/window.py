@@ -1,12 +1,10 @@
-"""The part of a constant or structure that a view can reach, over all turns of the loops around."""
-
-from __future__ import annotations
+"""Windows: the part of a constant or structure that a view touches, over all enclosing loops."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import product as choices
+from itertools import product as cartesian
 
 from einsmith.model.dtypes import Scalar
 from einsmith.model.operand import Known
@@ -20,7 +18,7 @@ Indices = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Axis:
-    letter: str  # the problem's, or one that stands for a loop around it
+    letter: str  # one of the problem's, or a stand-in for an enclosing loop
     stride: int
     extent: int
     shift: Number = 0  # the index along it at which the problem starts
@@ -33,7 +31,7 @@ class Window:
     known: Known
     offset: int
     axes: tuple[Axis, ...]  # from the largest stride
-    fixed: bool = field(compare=False)  # whether the problem spans just these, whenever it runs
+    fixed: bool = field(compare=False)  # the problem covers all of it, every time that it runs
 
     @property
     def size(self) -> int:
@@ -45,15 +43,15 @@ class Window:
 
     @property
     def is_nested(self) -> bool:
-        """Whether each axis runs forwards, in steps longer than all the later ones go together."""
-        indexing, nested = 0, True
+        """True if each stride exceeds the span of the later axes, so that no entry occurs twice."""
+        span, nested = 0, True
         for axis in reversed(self.axes):
-            nested &= axis.stride > indexing
-            indexing += axis.stride * (axis.extent - 1)
+            nested &= axis.stride > span
+            span += axis.stride * (axis.extent - 1)
         return nested
 
     def entries(self) -> Sequence[tuple[Indices, Scalar | None]]:
-        """Those that are not 0, in order."""
+        """The nonzeros in order, each with its indices. A value of None is read at run time."""
         return _entries(self)
 
     def start(self, strides: Mapping[str, int]) -> Number:
@@ -62,25 +60,27 @@ class Window:
 
 
 def window(problem: Problem, view: View) -> Window:
+    """The window of a view. Variables in its offset become shifts along the operand's axes."""
     assert view.entries
     known, offset = view.entries.known, view.entries.offset
     strides = {x: s for x, s in view.entries.strides.items() if isinstance(s, int)}
     assert len(strides) == len(view.entries.strides), "a file's layout is fixed"
     base = sum(coefficient for names, coefficient in terms(offset) if not names)
     whole = math.prod(known.shape)
-    natural = [math.prod(known.shape[n + 1 :]) for n in range(len(known.shape))]
+    row_major = [math.prod(known.shape[n + 1 :]) for n in range(len(known.shape))]
     shifts: dict[int, Number] = {}
     for names, coefficient in terms(offset):
         if names:
-            stride = next((s for s in natural if coefficient % s == 0), 1)
+            stride = next((s for s in row_major if coefficient % s == 0), 1)
             moved = product(map(variable, names)) * (coefficient // stride)
             shifts[stride] = shifts.get(stride, 0) + moved
     if any(c < 0 for shift in shifts.values() for _, c in terms(shift)):
         # Counted from the array's start instead, so that no shift is negative.
-        shifts, base, natural = {1: offset}, 0, []
-    used = [s for s in natural if s in shifts or s in strides.values()]
+        shifts, base, row_major = {1: offset}, 0, []
+    used = [s for s in row_major if s in shifts or s in strides.values()]
 
     def span(stride: int) -> int:
+        """The extent of an axis that ends at the next axis in use, or at the end of the array."""
         above = [s for s in used if s > stride] if stride in used and base >= 0 else []
         return min(above) // stride if above else (whole - 1 - base) // max(abs(stride), 1) + 1
 
@@ -97,14 +97,15 @@ def window(problem: Problem, view: View) -> Window:
 
 @lru_cache(maxsize=256)
 def _entries(window: Window) -> list[tuple[Indices, Scalar | None]]:
+    """Scan the operand's entries, unless they are over 8 times as many as the window's indices."""
     count = len(window.known.positions)
     if window.is_nested and window.size * 8 >= count:
-        return list(_decoded(window))
-    return list(_visited(window)) if window.size <= 8 * count else _solved(window)
+        return list(_by_entry(window))
+    return list(_by_index(window)) if window.size <= 8 * count else _by_axis(window)
 
 
-def _decoded(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
-    """In time that follows the entries, where each has at most one set of indices."""
+def _by_entry(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
+    """The nonzeros of a nested window, by decoding the position of each listed entry."""
     axes = [(axis.stride, axis.extent) for axis in window.axes]
     for position, value in zip(window.known.positions, window.known.values, strict=True):
         rest, indices = position - window.offset, []
@@ -120,8 +121,8 @@ def _decoded(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
                 yield tuple(indices), value
 
 
-def _solved(window: Window) -> list[tuple[Indices, Scalar | None]]:
-    """In time that follows the result, where axes overlap or run backwards, as in `w[i - j]`.
+def _by_axis(window: Window) -> list[tuple[Indices, Scalar | None]]:
+    """The nonzeros of a large window whose axes overlap or run backwards, as in `w[i - j]`.
 
     Axis by axis, each entry takes every index from which the later axes can still reach it.
     """
@@ -132,11 +133,8 @@ def _solved(window: Window) -> list[tuple[Indices, Scalar | None]]:
         ends = [later.stride * (later.extent - 1) for later in window.axes[n:]]
         least, most = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
         ranges = [_indices_within(axis, left - most, left - least) for _, left, _ in found]
-        check_terms(
-            sum(map(len, ranges)),
-            len(window.known.positions),
-            "a window on a constant or structure",
-        )
+        count, listed = sum(map(len, ranges)), len(window.known.positions)
+        check_terms(count, listed, "a window on a constant or structure")
         found = [
             ((*indices, i), left - i * axis.stride, value)
             for (indices, left, value), possible in zip(found, ranges, strict=True)
@@ -146,7 +144,7 @@ def _solved(window: Window) -> list[tuple[Indices, Scalar | None]]:
 
 
 def _indices_within(axis: Axis, low: int, high: int) -> range:
-    """Those that, times the axis's stride, are at least `low` and at most `high`."""
+    """The indices i along the axis for which low <= i * stride <= high."""
     if axis.stride == 0:
         return range(axis.extent if low <= 0 <= high else 0)
     if axis.stride < 0:
@@ -155,8 +153,9 @@ def _indices_within(axis: Axis, low: int, high: int) -> range:
     return range(max(0, ceil_div(low, step)), min(axis.extent, high // step + 1))
 
 
-def _visited(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
-    for indices in choices(*(range(axis.extent) for axis in window.axes)):
+def _by_index(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
+    """The nonzeros of a small window, by looking up each of its indices."""
+    for indices in cartesian(*(range(axis.extent) for axis in window.axes)):
         moved = sum(i * axis.stride for i, axis in zip(indices, window.axes, strict=True))
         if (value := window.known.at(window.offset + moved)) != 0:
             yield indices, value
@@ -164,26 +163,26 @@ def _visited(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
 
 @lru_cache(maxsize=256)
 def fullness(known: Known) -> float:
-    """The share of its entries that are not 0."""
+    """The density: the fraction of the entries that are not 0."""
     return (len(known.values) - known.values.count(0)) / max(math.prod(known.shape), 1)
 
 
 @lru_cache(maxsize=256)
 def is_constant(known: Known) -> bool:
-    """Whether no entry is read at run time."""
+    """True if no entry is read at run time."""
     return not isinstance(known.values, list | tuple) or None not in known.values
 
 
 def is_stored_whole(view: View) -> bool:
-    """Whether it is a constant that the library may hold with its zeros."""
+    """True for a constant that the library may store dense, zeros included."""
     return view.entries is not None and is_constant(view.entries.known) and not is_vast(view)
 
 
 def is_vast(view: View) -> bool:
-    """Whether it has so many zeros that nothing may be done or stored for each."""
+    """True if it is so large and sparse that no work or memory may be spent on each zero."""
     return view.entries is not None and is_vast_and_sparse(view.entries.known)
 
 
 def has_memory(view: View) -> bool:
-    """Whether its pointer is declared. That of a constant is not."""
+    """True if its pointer exists in the C. A constant has none until a strategy stores it."""
     return view.entries is None or not is_constant(view.entries.known) or view.scratch

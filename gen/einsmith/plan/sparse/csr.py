@@ -1,258 +1,338 @@
-"""A sparse product by loops over tables of its terms: the same little code for any size."""
+"""CSR-driven SpMM: loops over index arrays, so that the code is small whatever the matrix.
 
-from __future__ import annotations
+for each cache block of the dense columns       CsrSpmm
+    for each group of rows                      _Kernel
+        for each panel of vectors
+            for each nonzero: accumulators += weight * dense[column, panel]
+"""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import lazy_branch, nest
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import (
-    Bind,
-    Block,
-    Branch,
-    Clear,
-    Fetch,
-    Let,
-    Loop,
-    Prefetch,
-    Scope,
-    Step,
-    Test,
-    Value,
-    output_binds,
-)
+from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.steps import Bind, Block, Fetch, Let, Loop, Scope, Step, Test
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.microkernel.sums import Sums
 from einsmith.plan.microkernel.tiler import operand_name
-from einsmith.plan.sparse.lanes import Lanes, Piece, Strip
-from einsmith.plan.sparse.product import Kind, Product
-from einsmith.plan.sparse.sections import Section
+from einsmith.plan.sparse import csr_format
+from einsmith.plan.sparse.coo import Position
+from einsmith.plan.sparse.csr_format import CsrMatrix
+from einsmith.plan.sparse.product import SparseProduct, TermKind
+from einsmith.plan.sparse.vectorisation import Panel, TileRow, Vectorisation, tile_row
+
+
+def candidates(product: SparseProduct, simd: Vectorisation) -> Iterator[Schedule]:
+    """Plain CSR first, and then the ways of grouping rows."""
+    yield CsrSpmm(product, simd, csr_format.ungrouped(product)).schedule()
+    dense = [view for view in product.problem.inputs if not view.entries]
+    shared = all(axis.letter not in view.strides for view in dense for axis in product.row_axes)
+    if not (product.fixed and dense and shared) or simd.machine.small or product.problem.ordered:
+        return
+    if simd.letter is None and product.nnz > heuristics.GROUPED_SPMV_TERMS:
+        return
+    variants = [[product], csr_format.zero_filled(product)]
+    if simd.leaves_cache(product.streams):
+        variants.append(csr_format.passes(product))
+    for parts in filter(None, variants):
+        matrices = [matrix for part in parts for matrix in csr_format.grouped(part)]
+        # Empty rows are all alike, so they count as a full group even where they are not stored.
+        empty = heuristics.CSR_GROUP_ROWS[0] if product.hypersparse else 1
+        if (height := max([empty, *(matrix.height for matrix in matrices)])) > 1:
+            yield CsrSpmm(product, simd, matrices, height).schedule()
 
 
 @dataclass(frozen=True)
-class CsrSpmm:
-    """One section of the rows: group by group, with a loop for each kind of term."""
+class CsrSpmm(ir.Deferred):
+    """The outer loops: cache blocking, prefetching and non-temporal stores, for long dense rows."""
 
-    product: Product
-    lanes: Lanes
-    section: Section
-    ahead: Number | None = None  # how far along the lanes to prefetch the section's share
+    product: SparseProduct
+    simd: Vectorisation
+    matrices: Sequence[CsrMatrix]
+    height: int = 1  # of the tallest group
 
-    @property
-    def width(self) -> int:
-        """Enough sums to hide latency, and to repay reading an index."""
-        machine, rows = self.lanes.machine, self.section.height
-        if machine.small:
-            return 1
-        room = machine.target.registers // (2 if self.lanes.vector.dtype.kind == "complex" else 1)
-        most = 8 if self.lanes.vector.width else 4
-        return max(1, min(most if rows == 1 else 4, (room - 1) // (rows + 1)))
-
-    def _name(self, word: str) -> str:
-        return self.product.problem.fresh(word)
+    @cached_property
+    def _passes(self) -> int:
+        return len({id(matrix.product) for matrix in self.matrices})
 
     @property
-    def accumulate(self) -> Number:
-        return self.product.problem.accumulate
+    def _group_count(self) -> int:
+        return sum(len(matrix.groups) for matrix in self.matrices)
 
-    def cycles(self) -> float:
-        """For one index of each letter of the output that neither picks a row nor has the lanes."""
+    @property
+    def _is_cache_blocked(self) -> bool:
+        if self.simd.machine.small or self.product.triangle_across(self.simd.letter):
+            return False
+        return self.simd.leaves_cache(self.product.streams)
+
+    @property
+    def _hardware_prefetches(self) -> bool:
+        """True if a group reads, on average, no more dense rows than a prefetcher can follow."""
+        blocks = sum(matrix.block_count for matrix in self.matrices)
+        return blocks <= heuristics.PREFETCHED_STREAMS * self._group_count
+
+    @property
+    def _can_prefetch(self) -> bool:
+        """True if the groups are enough to prefetch the next block of every dense row."""
         product, problem = self.product, self.product.problem
-        runs = list(self.lanes.runs(problem.typical([self.lanes.letter]), self.width))
-        cycles = sum(count * self._cycles(strip) for _, count, strip in runs)
-        cycles += (
-            self.lanes.machine.cpu.row_exit_cycles
-            * len(self.section.groups)
-            * len(self.section.kinds)
-        )
-        if not product.fixed:
-            own = (x.letter for x in product.axes if x.letter in problem.extents)
-            cycles *= min(1, problem.typical(own) / product.height)
-        return cycles * (0.6 if self._triangle else 1)
+        simple = product.fixed and len(product.column_axes) == 1 and self.simd.vector.width > 0
+        most = 2 * heuristics.PREFETCHED_STREAMS * self._group_count
+        return simple and problem.typical(problem.summed) <= most
 
-    def _cycles(self, strip: Strip) -> float:
-        product, lanes, rows = self.product, self.lanes, self.section.height
-        groups, repeats = len(self.section.groups), product.problem.typical(product.loose)
-        work = Work(overhead=4 * groups * (1 + len(self.section.kinds)))
-        for kind, count in self.section.kinds.items():
-            each = Work(loads=len(product.summed), overhead=4)
-            each = each.plus(lanes.splat_work, rows * (not kind.sign))
-            for piece in strip:
-                each = each.plus(Work(arithmetic=max(1, len(kind.reads) - abs(kind.sign))), rows)
-                for index in kind.reads:
-                    if piece is strip[0] or lanes.stride(index) != 0:
-                        each = each.plus(lanes.read_work(index, piece))
-            work = work.plus(each, count * repeats)
-        for piece in strip:
-            work = work.plus(lanes.store_work(piece), rows * groups)
-        chain = lanes.latency * sum(self.section.kinds.values()) * repeats / groups
-        return groups * Work().plus(work, 1 / groups).cycles(lanes.machine.target, 1.5 * chain)
+    def _kernels(self, simd: Vectorisation, ahead: Number = 0) -> Iterator["_Kernel"]:
+        for matrix in self.matrices:
+            yield _Kernel(matrix, replace(simd, problem=matrix.product.problem), ahead)
+
+    def schedule(self) -> Schedule:
+        problem, simd = self.product.problem, self.simd
+        cycles = sum(kernel.cycles() for kernel in self._kernels(simd))
+        if self._is_cache_blocked and self._hardware_prefetches:
+            streamed = sum(x.block_count + len(x.groups) * x.height for x in self.matrices)
+            traffic = streamed * simd.typical_extent * problem.work.size
+            cycles = max(cycles, traffic / simd.machine.cpu.stream_bytes_per_cycle)
+        cycles *= problem.typical(self.product.outer_letters(simd.letter))
+        terms = sum(matrix.block_count * matrix.height for matrix in self.matrices)
+        rows, passes = (n > 1 and n for n in (self.height, self._passes))
+        return simd.schedule("CSR SpMM", self, cycles, terms=terms, rows=rows, passes=passes)
+
+    def outline(self) -> Block:
+        matrices, outer = self.matrices, self.product.outer_letters(self.simd.letter)
+        if self._is_cache_blocked and self._hardware_prefetches and self._passes == 1:
+            matrices = list(map(csr_format.reordered_for_reuse, matrices))
+        elif self._is_cache_blocked and not self._hardware_prefetches and self._can_prefetch:
+            matrices = csr_format.with_prefetches(matrices)
+        body = replace(self, matrices=matrices)._body
+        return nest(self.product.problem, outer, body) if matrices else ()
+
+    def _body(self, here: Problem) -> Block:
+        """All the rows, with a branch to non-temporal stores for a large, aligned output."""
+        simd, letter, output = self.simd, self.simd.letter or "", here.output
+        if not self._is_cache_blocked:
+            return tuple(kernel.scope(here) for kernel in self._kernels(simd))
+        unread = all(view.pointer != output.pointer for view in here.epilogue_operands)
+        written_once = here.accumulate == 0 and unread and self._passes == 1
+        may_be_large = not output.scratch and letter not in (here.bounds or {})
+        able = simd.epilogue(simd.vector).write == "vector"
+        able &= simd.machine.has("stream", simd.vector)
+        if not (written_once and may_be_large and able and self.product.nnz):
+            return self._cache_blocks(here, simd)
+        column_bytes = self.product.streams * output.dtype.size
+        least = simd.machine.cpu.spmm_nontemporal_bytes // column_bytes
+        offsets = [output.offset, *(s for x, s in output.strides.items() if x != letter)]
+        tests = [Test("at_least", here.extents[letter], least)]
+        tests += [Test("divides", simd.vector.lanes, offset) for offset in offsets]
+        tests.append(Test("aligns", simd.vector.width, variable(output.pointer)))
+
+        def fenced() -> Block:
+            blocks = self._cache_blocks(here, replace(simd, nontemporal=True))
+            return (*blocks, ir.Fence(simd.vector))
+
+        return lazy_branch(tests, fenced, lambda: self._cache_blocks(here, simd))
+
+    def _cache_blocks(self, here: Problem, simd: Vectorisation) -> Block:
+        letter, cpu, depth = simd.letter or "", simd.machine.cpu, here.typical(here.summed)
+        row_bytes = cpu.spmm_near_block_bytes // depth
+        if self._hardware_prefetches:
+            row_bytes = min(cpu.spmm_run_bytes, cpu.spmm_far_block_bytes // depth)
+        if self._passes > 1:
+            row_bytes = min(row_bytes, cpu.spmm_pass_bytes // self.product.row_count)
+        multiple = heuristics.CSR_BLOCK_VECTORS * simd.vector.lanes
+        size = max(1, row_bytes // (here.work.size * multiple)) * multiple
+        start, count, ahead = (here.fresh(f"{x}_{letter}") for x in ("block", "count", "ahead"))
+        left = here.extents[letter] - variable(start)
+        steps: list[Step] = [Let(count, "smaller", left, size)]
+        if any(matrix.prefetched for matrix in self.matrices):
+            steps.append(Let(ahead, "smaller", left - variable(count), size))
+        block = here.part(letter, variable(start), variable(count))
+        steps += (kernel.scope(block) for kernel in self._kernels(simd, variable(ahead)))
+        return (Loop(start, 0, here.extents[letter], size, tuple(steps)),)
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    """The loops over one matrix. A register tile is one group of rows by one panel."""
+
+    matrix: CsrMatrix
+    simd: Vectorisation
+    ahead: Number  # the prefetch distance along a dense row, if the matrix prefetches
+
+    @cached_property
+    def _width(self) -> int:
+        """The vectors in a panel: enough to hide latency, and to repay loading an index."""
+        simd, rows = self.simd, self.matrix.height
+        most = 8 if simd.vector.width and rows == 1 else 4
+        return 1 if simd.machine.small else max(1, min(most, (simd.registers - 1) // (rows + 1)))
 
     @cached_property
     def _triangle(self) -> tuple[str, str] | None:
-        return self.product.triangle_across(self.lanes.letter) if self.section.height == 1 else None
+        triangle = self.matrix.product.triangle_across(self.simd.letter)
+        return triangle if self.matrix.height == 1 else None
 
-    def steps(self, here: Problem) -> Block:
-        if not self.section.listed:
-            return self._nested(here, {}, 0)
-        return self.section.listing.loop(partial(self._group, here))
+    def _name(self, word: str) -> str:
+        return self.simd.problem.fresh(word)
 
-    def _nested(
-        self, here: Problem, position: dict[str, Number], row: Number, depth: int = 0
-    ) -> Block:
-        """Loops over the axes from `depth` on. `row` counts along those before."""
-        if depth == len(self.product.axes):
+    def cycles(self) -> float:
+        """The cost of one iteration of the loops over the outer letters."""
+        matrix, product, simd = self.matrix, self.matrix.product, self.simd
+        panels = simd.panels(simd.typical_extent, self._width)
+        cycles = sum(count * self._panel_cycles(panel) for _, count, panel in panels)
+        cycles += simd.machine.cpu.row_exit_cycles * len(matrix.groups) * len(matrix.kinds)
+        if not product.fixed:
+            own = (x.letter for x in product.row_axes if x.letter in simd.problem.extents)
+            cycles *= min(1, simd.problem.typical(own) / product.row_count)
+        return cycles * (0.6 if self._triangle else 1)  # half, and the ragged ends of the rows
+
+    def _panel_cycles(self, panel: Panel) -> float:
+        matrix, product, simd = self.matrix, self.matrix.product, self.simd
+        rows, groups = matrix.height, len(matrix.groups)
+        repeats = simd.problem.typical(product.dense_summed)
+        work = Work(overhead=4 * groups * (1 + len(matrix.kinds)))  # 4 instructions for each loop
+        for kind, count in matrix.kinds.items():
+            each = Work(loads=len(product.column_axes), overhead=4)
+            each = each.plus(simd.splat_work, rows * (not kind.sign))
+            for segment in panel:
+                each = each.plus(Work(arithmetic=max(1, len(kind.reads) - abs(kind.sign))), rows)
+                for input in kind.reads:
+                    if segment is panel[0] or simd.stride(input) != 0:
+                        each = each.plus(simd.read_work(input, segment))
+            work = work.plus(each, count * repeats)
+        for segment in panel:
+            work = work.plus(simd.store_work(segment), rows * groups)
+        chain = simd.latency * matrix.block_count * repeats / groups  # of one accumulator
+        return groups * Work().plus(work, 1 / groups).cycles(simd.machine.target, 1.5 * chain)
+
+    def scope(self, here: Problem) -> Scope:
+        """The matrix's arrays, and the loops over them."""
+        matrix, here = self.matrix, replace(here, accumulate=self.simd.problem.accumulate)
+        if matrix.lists_rows:
+            return Scope((*matrix.constants(), *matrix.row_list.loop(partial(self._group, here))))
+        return Scope((*matrix.constants(), *self._all_rows(here, {}, 0, 0)))
+
+    def _all_rows(self, here: Problem, position: Position, row: Number, depth: int) -> Block:
+        """Nested loops over the row axes from `depth` on. `row` counts along the axes before."""
+        axes = self.matrix.product.row_axes
+        if depth == len(axes):
             return self._group(here, [position], row)
-        axis = self.product.axes[depth]
-        row = row * axis.extent + axis.shift
-        if axis.letter not in here.extents:
-            return self._nested(here, position, row, depth + 1)
-        counter = self._name(f"row_{axis.letter}")
-        index = variable(counter)
-        inner = self._nested(here, {**position, axis.letter: index}, row + index, depth + 1)
-        return (Loop(counter, 0, here.extents[axis.letter], 1, inner),)
+        letter, row = axes[depth].letter, row * axes[depth].extent + axes[depth].shift
+        if letter not in here.extents:
+            return self._all_rows(here, position, row, depth + 1)
+        index = variable(counter := self._name(f"row_{letter}"))
+        inner = self._all_rows(here, {**position, letter: index}, row + index, depth + 1)
+        return (Loop(counter, 0, here.extents[letter], 1, inner),)
 
-    def _group(self, here: Problem, rows: Sequence[Mapping[str, Number]], group: Number) -> Block:
-        lane, mixed = self.lanes.letter or "", self.section.is_mixed
-        kinds = list(self.section.kinds)[: 1 if mixed else None]  # one for each loop
+    def _group(self, here: Problem, rows: Sequence[Position], group: Number) -> Block:
+        """One group of rows: fetch its row pointers, and then compute it panel by panel."""
+        matrix, simd, letter = self.matrix, self.simd, self.simd.letter or ""
         opening: list[Step] = []
-        if self._triangle:
-            index, extent = (
-                rows[0][next(x for x in self._triangle if x != lane)],
-                here.extents[lane],
-            )
-            if lane == self._triangle[0]:
-                here = here.part(lane, index, extent - index)
+        if self._triangle:  # only the part of the row on one side of the diagonal
+            diagonal = rows[0][next(x for x in self._triangle if x != letter)]
+            if letter == self._triangle[0]:
+                here = here.part(letter, diagonal, here.extents[letter] - diagonal)
             else:
-                opening.append(Let(self._name("reach"), "smaller", index + 1, extent))
-                here = here.part(lane, 0, variable(self._name("reach")))
-        bounds = [self._name(f"start{n}") for n in range(len(kinds) + bool(kinds))]
-        if each := self.section.uniform:
-            bounds = []
-        opening += (
-            Fetch(x, self._name("starts"), group * len(kinds) + n) for n, x in enumerate(bounds)
-        )
-        share = (
-            len(self.section.wanted) // len(self.section.groups) if self.ahead is not None else 0
-        )
-        wanted = [self._name(f"wanted{n}") for n in range(share)]
-        opening += (Fetch(x, self._name("wanted"), group * share + n) for n, x in enumerate(wanted))
+                length = self._name("reach")
+                opening.append(Let(length, "smaller", diagonal + 1, here.extents[letter]))
+                here = here.part(letter, 0, variable(length))
 
-        def strip(start: Problem, pieces: Strip) -> Block:
-            totals = [
-                {p: Value(f"sum{i}_{j}", p.type) for j, p in enumerate(pieces)}
-                for i in range(len(rows))
-            ]
-            steps: list[Step] = [Clear(value) for row in totals for value in row.values()]
+        def fetched(stem: str, array: str, first: Number, count: int) -> list[Number]:
+            names = [self._name(f"{stem}{n}") for n in range(count)]
+            opening.extend(Fetch(x, self._name(array), first + n) for n, x in enumerate(names))
+            return list(map(variable, names))
+
+        loops, share = len(matrix.loops), len(matrix.prefetched) // len(matrix.groups)
+        pointers = loops + 1 if loops and not matrix.ell_width else 0
+        starts = fetched("start", "starts", group * loops, pointers) or [0, matrix.ell_width]
+        prefetched = fetched("wanted", "wanted", group * share, share)
+        counter = self._name("term")
+        term = group * matrix.ell_width + variable(counter)
+
+        def tile(start: Problem, panel: Panel) -> Block:
+            totals = [tile_row(i, panel) for i in range(len(rows))]
+            steps: list[Step] = [ir.Clear(total) for row in totals for total in row.values()]
             for position, row in zip(rows, totals, strict=True) if start.resumes else ():
-                steps += self._resumed(start.at(position), row)
-            if len(pieces) == self.width:
-                steps += self._prefetches(start, wanted, pieces)
-            counter, first = self._name("term"), group * (each or 0)
-            for n, kind in enumerate(kinds):
-                there, term = start.at(rows[0]), first + variable(counter)
-                body = (
-                    self._any_term(there, term, totals)
-                    if mixed
-                    else self._term(there, kind, term, totals)
-                )
-                if each:
-                    unroll = self._unroll(each) if len(pieces) == self.width else 1
-                    steps.append(Loop(counter, 0, each, 1, body, unroll=unroll))
+                steps += self._add_old_output(start.at(position), row)
+            if len(panel) == self._width:
+                steps += self._prefetches(start, prefetched)
+            unroll = self._unroll(panel) if matrix.ell_width else 0
+            for n, kind in enumerate(matrix.loops):
+                if matrix.mixes_kinds:
+                    body = self._term_of_any_kind(start.at(rows[0]), term, totals)
                 else:
-                    steps.append(
-                        Loop(counter, variable(bounds[n]), variable(bounds[n + 1]), 1, body)
-                    )
+                    body = self._term(start.at(rows[0]), kind, term, totals)
+                steps.append(Loop(counter, starts[n], starts[n + 1], 1, body, unroll=unroll))
             for position, row in zip(rows, totals, strict=True):
-                stores = (
-                    self.lanes.store(f"result_{x.name}", x, piece) for piece, x in row.items()
-                )
-                steps.append(Scope((*output_binds(start.at(position)), *stores)))
+                stores = (simd.store(f"result_{x.name}", x, segment) for segment, x in row.items())
+                steps.append(Scope((*ir.output_binds(start.at(position)), *stores)))
             return (Scope(tuple(steps)),)
 
-        return (Scope((*opening, *self.lanes.cover(here, self.width, strip))),)
+        return (Scope((*opening, *simd.cover(here, self._width, tile))),)
 
-    def _resumed(self, here: Problem, totals: dict[Piece, Value]) -> Block:
-        """Add the old output to sums that have only begun."""
-        sums, stride = (
-            Sums(begun=set(totals.values())),
-            here.output.strides.get(self.lanes.letter or "", 1),
-        )
-        for piece, total in totals.items():
-            form, place = self.lanes.epilogue(piece.type).read, piece.offset * stride
-            sums.add(total, [sums.read("out", form, piece.type, place, piece.used)])
-        body = (Scope((Bind("out", here.output), *sums.steps)),)
-        return lazy_branch([Test("at_least", here.accumulate, 1)], lambda: body)
-
-    def _any_term(self, here: Problem, term: Number, totals: list[dict[Piece, Value]]) -> Block:
-        name, (*kinds, last) = self._name("kind"), self.section.kinds
-        body = self._term(here, last, term, totals)
-        for number, kind in reversed(list(enumerate(kinds))):
-            test = Test("equal", variable(name), number)
-            body = (Branch((test,), self._term(here, kind, term, totals), body),)
-        return (Fetch(name, self._name("kinds"), term), *body)
-
-    def _prefetches(self, here: Problem, wanted: list[str], pieces: Strip) -> Iterator[Prefetch]:
-        lane = self.lanes.letter or ""
-        for view in here.inputs if wanted else ():
-            if lane in view.strides:
-                length = len(pieces) * self.lanes.vector.lanes
-                for name in wanted:
-                    for offset in range(
-                        0, length, self.lanes.machine.cpu.line_bytes // view.dtype.size
-                    ):
-                        place = {
-                            self.product.summed[0].letter: variable(name),
-                            lane: offset + (self.ahead or 0),
-                        }
-                        yield Prefetch(view.at(place))
-
-    def _unroll(self, terms: int) -> int:
-        machine = self.lanes.machine
-        if machine.small or not machine.target.big_core:
+    def _unroll(self, panel: Panel) -> int:
+        """The unroll factor of the loop over a row whose length is fixed."""
+        machine, terms = self.simd.machine, self.matrix.ell_width
+        if machine.small or not machine.target.big_core or len(panel) != self._width:
             return 1
         return terms if terms <= 4 else 4 if terms % 4 == 0 else 2
 
-    def _term(
-        self, here: Problem, kind: Kind, term: Number, totals: list[dict[Piece, Value]]
-    ) -> Block:
-        product, lanes = self.product, self.lanes
+    def _add_old_output(self, here: Problem, totals: TileRow) -> Block:
+        """Start the accumulators from the old output, for a sum that must be taken in order."""
+        sums = Sums(begun=set(totals.values()))
+        stride = here.output.strides.get(self.simd.letter or "", 1)
+        for (offset, type, used), total in totals.items():
+            form = self.simd.epilogue(type).read
+            sums.add(total, [sums.read("out", form, type, offset * stride, used)])
+        body = (Scope((Bind("out", here.output), *sums.steps)),)
+        return lazy_branch([Test("at_least", here.accumulate, 1)], lambda: body)
+
+    def _prefetches(self, here: Problem, dense_rows: list[Number]) -> Iterator[ir.Prefetch]:
+        """Prefetch a panel's cache lines of these rows, one cache block ahead."""
+        simd, letter, axes = self.simd, self.simd.letter or "", self.matrix.product.column_axes
+        for view in (view for view in here.inputs if letter in view.strides):
+            line = simd.machine.cpu.line_bytes // view.dtype.size
+            for row in dense_rows:
+                for offset in range(0, self._width * simd.vector.lanes, line):
+                    yield ir.Prefetch(view.at({axes[0].letter: row, letter: offset + self.ahead}))
+
+    def _term_of_any_kind(self, here: Problem, term: Number, totals: list[TileRow]) -> Block:
+        name, (*kinds, last) = self._name("kind"), self.matrix.kinds
+        body = self._term(here, last, term, totals)
+        for number, kind in reversed(list(enumerate(kinds))):
+            test = Test("equal", variable(name), number)
+            body = (ir.Branch((test,), self._term(here, kind, term, totals), body),)
+        return (Fetch(name, self._name("kinds"), term), *body)
+
+    def _term(self, here: Problem, kind: TermKind, term: Number, totals: list[TileRow]) -> Block:
+        """The innermost loop's body: fetch the column of block `term`, and add its products."""
+        product, simd = self.matrix.product, self.simd
         fetches, tests = [], []
-        for axis in product.summed:
+        for axis in product.column_axes:
             name, letter = self._name(f"at_{axis.letter}"), axis.letter
             index, extent = variable(name) - axis.shift, here.extents[letter]
-            if axis.shift != 0 or axis.extent != extent:
+            if axis.shift != 0 or axis.extent != extent:  # the problem covers only some columns
                 tests += [Test("at_least", index, 0), Test("at_least", extent, index + 1)]
             elif all(letter not in here.inputs[n].strides for n in kind.reads):
                 continue
-            elif self.section.is_full:
+            elif self.matrix.is_dense:
                 here = here.at({letter: variable(self._name("term"))})
                 continue
             fetches.append(Fetch(name, self._name(f"indices_{letter}"), term))
             here = here.at({letter: index})
 
         def body(start: Problem) -> Block:
-            sums = Sums(begun={value for row in totals for value in row.values()})
+            sums = Sums(begun={total for row in totals for total in row.values()})
             sums.steps += (Bind(operand_name(n), start.inputs[n]) for n in kind.reads)
             if not kind.sign:
                 weights = View(self._name("weights"), here.work, {}, term * len(totals))
                 sums.steps.append(Bind("weight", weights))
-
-            def read(n: int, piece: Piece) -> Value:
-                stride, form = lanes.stride(n), lanes.form(n, piece.type)
-                count = piece.used if stride != 0 else None
-                return sums.read(
-                    operand_name(n), form, piece.type, piece.offset * stride, count, len(totals) > 1
-                )
-
             for i, row in enumerate(totals):
-                for piece, total in row.items():
-                    factors = [read(n, piece) for n in kind.reads]
-                    factors += [] if kind.sign else [sums.read("weight", "splat", piece.type, i)]
+                for segment, total in row.items():
+                    factors = [simd.load(sums, n, segment, 0, len(totals) > 1) for n in kind.reads]
+                    factors += [] if kind.sign else [sums.read("weight", "splat", segment.type, i)]
                     sums.add(total, factors, kind.sign < 0)
             return tuple(sums.steps)
 
-        return (*fetches, *lazy_branch(tests, lambda: nest(here, product.loose, body)))
+        return (*fetches, *lazy_branch(tests, lambda: nest(here, product.dense_summed, body)))

@@ -1,4 +1,4 @@
-"""Write a sparse operand out in scratch, for the problems that cannot leave its zeros out."""
+"""Make a dense copy of a sparse operand in scratch, for a problem that cannot skip its zeros."""
 
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -7,37 +7,26 @@ from dataclasses import dataclass, replace
 from einsmith.plan.constants import data
 from einsmith.plan.constants.layouts import everything, swapped
 from einsmith.plan.constants.window import Axis, is_constant, is_vast
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.schedule import Schedule, Solve
-from einsmith.plan.ir.steps import (
-    Block,
-    Branch,
-    Constant,
-    Deferred,
-    Hold,
-    Index,
-    Scope,
-    Scratch,
-    Test,
-)
+from einsmith.plan.ir.steps import Block, Branch, Constant, Scope, Scratch, Test
 from einsmith.plan.machine.solver import Solver
-from einsmith.plan.sparse.listing import Listing, Position
+from einsmith.plan.sparse.coo import CooList, Position
 from einsmith.plan.transform import blocking
 
 
-def is_all_read(view: View) -> bool:
-    """Whether its structure says nothing."""
+def is_trivial_structure(view: View) -> bool:
+    """True if every entry is read at run time, so that its structure says nothing."""
     assert view.entries
     known = view.entries.known
-    if is_constant(known) or len(known.values) < math.prod(known.shape):
-        return False
-    return known.values.count(None) == len(known.values)
+    return not is_constant(known) and known.values.count(None) == math.prod(known.shape)
 
 
-def plan(problem: Problem, view: View, solve: Solver) -> Schedule:
-    """Solve with a copy of `view` in scratch, a block at a time."""
+def schedule(problem: Problem, view: View, solve: Solver) -> Schedule:
+    """Solve with a dense copy of `view` in scratch, in blocks if it does not fit."""
     letters = list(view.strides)
     most = problem.scratch // 2 // view.dtype.size
     if problem.capacity(letters) > most:
@@ -53,9 +42,9 @@ def plan(problem: Problem, view: View, solve: Solver) -> Schedule:
     stem = view.pointer.removeprefix("p_")
     room: dict[str, Number] = {x: problem.typical([x]) for x in letters}
     name = problem.fresh(f"whole_{stem}")
-    whole = View(name, view.dtype, dense_strides(letters, room), scratch=True)
-    inner = solve(swapped(problem, view, replace(whole, cast=view.cast)))
-    copying = copy(replace(view, cast=None), whole, problem)
+    dense = View(name, view.dtype, dense_strides(letters, room), scratch=True)
+    inner = solve(swapped(problem, view, replace(dense, cast=view.cast)))
+    copying = copy(replace(view, cast=None), dense, problem)
     scratch = Scratch(name, view.dtype, problem.typical(letters))
     body = (Scope((scratch, _Densify(copying, stem, solve), inner)),)
     cycles = inner.cycles + solve.machine.cpu.densify_cycles * problem.typical(letters)
@@ -63,18 +52,20 @@ def plan(problem: Problem, view: View, solve: Solver) -> Schedule:
 
 
 @dataclass(frozen=True)
-class _Densify(Deferred):
+class _Densify(ir.Deferred):
+    """The steps that fill the dense copy."""
+
     copying: Problem
     operand: str
     solve: Solver
 
     def outline(self) -> Block:
-        fill = _entry_by_entry if is_vast(self.copying.inputs[0]) else _element_by_element
+        fill = _scatter if is_vast(self.copying.inputs[0]) else _select
         return fill(self.copying, self.operand, self.solve)
 
 
-def _element_by_element(problem: Problem, stem: str, solve: Solve) -> Block:
-    """Make a copy from two arrays as large as the operand: its fixed values, and which are read."""
+def _select(problem: Problem, stem: str, solve: Solve) -> Block:
+    """Copy each element from the operand or from an array of fixed values, as a mask says."""
     [view], letters = problem.inputs, list(problem.extents)
     assert view.entries
     known = view.entries.known
@@ -82,25 +73,25 @@ def _element_by_element(problem: Problem, stem: str, solve: Solve) -> Block:
     marks = [0] * data.full_size(known, view.dtype)
     for position, value in zip(known.positions, known.values, strict=True):
         marks[position] = value is None
-    table = data.indices(marks)
+    mask = data.indices(marks)
 
     def element(here: Problem) -> Block:
         source = here.inputs[0]
         assert source.entries
         place = source.entries.offset
-        read = _moved(View(source.pointer, view.dtype, {}, source.offset), here, solve)
-        given = _moved(View(fixed, view.dtype, {}, place), here, solve)
+        read = _copy_element(View(source.pointer, view.dtype, {}, source.offset), here, solve)
+        given = _copy_element(View(fixed, view.dtype, {}, place), here, solve)
         return (
-            Index(flag, ((View(flags, table.dtype, {}, place), 1),), 0),
+            ir.Index(flag, ((View(flags, mask.dtype, {}, place), 1),), 0),
             Branch((Test("equal", variable(flag), 1),), read, given),
         )
 
-    constants = (Constant(fixed, everything(view).data()), Constant(flags, table))
+    constants = (Constant(fixed, everything(view).data()), Constant(flags, mask))
     return (*constants, *nest(problem, letters, element))
 
 
-def _entry_by_entry(problem: Problem, stem: str, solve: Solve) -> Block:
-    """Make a copy by writing zeros, and then the listed entries that fall in each of its rows.
+def _scatter(problem: Problem, stem: str, solve: Solve) -> Block:
+    """Fill the copy with zeros, and then scatter the nonzeros into it, row by row.
 
     A row runs along the letter on which entries are neighbours. Without one, it is one element.
     """
@@ -121,10 +112,10 @@ def _entry_by_entry(problem: Problem, stem: str, solve: Solve) -> Block:
         def each(places: Collection[int], source: Callable[[Problem, Number], View]) -> Scope:
             def entry(positions: Sequence[Position], number: Number) -> Block:
                 there = here.at(positions[0])
-                return _moved(source(there, number), there, solve)
+                return _copy_element(source(there, number), there, solve)
 
-            listing = Listing(within, [axis], [((x,),) for x in places], f"entry_{stem}")
-            return Scope((*listing.constants(), *listing.loop(entry)) if places else ())
+            points = CooList(within, [axis], [((x,),) for x in places], f"entry_{stem}")
+            return Scope((*points.constants(), *points.loop(entry)) if places else ())
 
         scopes = (
             each(fixed, lambda _, number: View(name, view.dtype, {}, number)),
@@ -134,7 +125,7 @@ def _entry_by_entry(problem: Problem, stem: str, solve: Solve) -> Block:
 
     zero = View(problem.fresh("zero"), view.dtype, {})
     steps = (
-        Hold(zero.pointer, zero.dtype, 0),
+        ir.Hold(zero.pointer, zero.dtype, 0),
         solve(replace(problem, inputs=(zero,))),
         Constant(name, data.listed(fixed.values(), view.dtype)),
         *nest(problem, [x for x in problem.extents if x != along], row),
@@ -142,6 +133,6 @@ def _entry_by_entry(problem: Problem, stem: str, solve: Solve) -> Block:
     return (Scope(steps),)
 
 
-def _moved(source: View, here: Problem, solve: Solve) -> Block:
+def _copy_element(source: View, here: Problem, solve: Solve) -> Block:
     """Copy one element to where the problem's output starts."""
     return (solve(copy(source, here.output.without(here.extents), here)),)

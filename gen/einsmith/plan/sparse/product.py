@@ -1,163 +1,149 @@
-"""A sparse product as rows of terms: which outputs there are, and what each one sums."""
-
-from __future__ import annotations
+"""A problem seen as a sparse matrix times a dense one: its rows, and the nonzero terms of each."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from itertools import product as choices
+from itertools import product as cartesian
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Scalar
 from einsmith.plan.constants.window import Axis, Indices, Window, fullness, window
 from einsmith.plan.ir.limits import check_terms
-from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.machine import heuristics
-from einsmith.plan.sparse.listing import in_order
 
-SPARSE = 2 / 3  # the most that an operand may be filled for its zeros to be dropped for certain
+SPARSE_DENSITY = 2 / 3  # up to which an operand counts as sparse, and its zeros are always skipped
 
 
-class Kind(NamedTuple):
-    """What a term takes."""
+class TermKind(NamedTuple):
+    """The form of a term. Terms of one kind take the same instructions."""
 
-    reads: tuple[int, ...]  # these inputs, from memory
-    sign: int  # 1 or -1 if that is its weight, else 0
+    reads: tuple[int, ...]  # the inputs that it loads at run time
+    sign: int  # its weight if that is 1 or -1, which needs no multiplication; else 0
 
 
 class Term(NamedTuple):
-    column: Indices  # along the summed axes
+    """One nonzero of a row: `weight` times an element of each input in `kind.reads`."""
+
+    column: Indices
     weight: Scalar
-    kind: Kind
-
-    @property
-    def reads(self) -> tuple[int, ...]:
-        return self.kind.reads
-
-
-_Partial = tuple[
-    Indices, Scalar, tuple[int, ...]
-]  # over some inputs: its indices, weight and reads
-
-
-@cache
-def _kind(reads: tuple[int, ...], sign: int) -> Kind:
-    return Kind(reads, sign if reads else 0)
+    kind: TermKind
 
 
 Rows = Mapping[Indices, Sequence[Term]]
+_Partial = tuple[Indices, Scalar, tuple[int, ...]]  # a term's indices, weight and reads so far
 
 
 def is_sparse(view: View) -> bool:
-    return view.entries is not None and fullness(view.entries.known) <= SPARSE
+    return view.entries is not None and fullness(view.entries.known) <= SPARSE_DENSITY
+
+
+def has_epilogue(problem: Problem) -> bool:
+    return problem.divisor is not None or bool(problem.epilogue_ops)
+
+
+def only_stores(problem: Problem) -> bool:
+    """True if each sum overwrites the output as it is: beta is 0, and there is no epilogue."""
+    return problem.accumulate == 0 and not has_epilogue(problem)
 
 
 @dataclass(frozen=True)
-class Product:
-    """The axes are the letters of the inputs that have entries. The other letters are dense."""
+class SparseProduct:
+    """C[m,n] = A[m,k] * B[k,n] with A sparse, where each of m, k and n is any number of letters.
+
+    A stands for the inputs whose entries are known. If there are two, it is their product.
+    """
 
     problem: Problem
-    axes: tuple[Axis, ...]  # those that pick a row
-    summed: tuple[Axis, ...]
-    rows: Rows  # those that have terms
-    fixed: bool  # as for a Window
-    mostly_empty: bool  # if so, its tables leave out the rows that have no terms
+    row_axes: tuple[Axis, ...]  # m
+    column_axes: tuple[Axis, ...]  # k
+    rows: Rows  # those that are not empty
+    fixed: bool  # the problem covers all of A, and not a part that enclosing loops choose
+    hypersparse: bool  # nearly all rows are empty, so that CSR lists only the others (DCSR)
 
     @cached_property
     def letters(self) -> set[str]:
-        return {axis.letter for axis in (*self.axes, *self.summed)}
+        """The letters of A."""
+        return {axis.letter for axis in (*self.row_axes, *self.column_axes)}
 
     @cached_property
-    def others(self) -> list[str]:
-        """The output's letters along which all rows are alike."""
+    def dense_free(self) -> list[str]:
+        """The output's letters that A lacks: n."""
         return [x for x in self.problem.free if x not in self.letters]
 
     @cached_property
-    def loose(self) -> list[str]:
-        """The summed letters along which they are."""
+    def dense_summed(self) -> list[str]:
+        """The summed letters that A lacks, which make an inner loop for each term."""
         return [x for x in self.problem.summed if x not in self.letters]
 
+    def outer_letters(self, tiled: str | None) -> list[str]:
+        """The letters of n that are plain loops around a kernel whose tiles cover `tiled`."""
+        return [x for x in self.dense_free if x != tiled]
+
     @cached_property
-    def count(self) -> int:
+    def nnz(self) -> int:
         return sum(map(len, self.rows.values()))
 
     @property
-    def height(self) -> int:
-        return math.prod(axis.extent for axis in self.axes)
+    def row_count(self) -> int:
+        return math.prod(axis.extent for axis in self.row_axes)
 
     @property
     def streams(self) -> int:
-        """The rows of the output and of a dense input together."""
-        return self.height + self.problem.typical(self.problem.summed)
+        """The number of rows in B and C together, each of which is a stream of memory."""
+        return self.row_count + self.problem.typical(self.problem.summed)
+
+    def terms(self, row: Indices) -> Sequence[Term]:
+        return self.rows.get(row, ())
+
+    def all_terms(self) -> Iterator[Term]:
+        return (term for terms in self.rows.values() for term in terms)
 
     def all_rows(self) -> Iterator[Indices]:
-        return choices(*(range(axis.extent) for axis in self.axes))
+        return cartesian(*(range(axis.extent) for axis in self.row_axes))
 
-    def written(self) -> list[Indices]:
-        """The rows of a fixed product that must be stored."""
+    def stored_rows(self) -> list[Indices]:
+        """The rows of C that must be written. Only for a fixed product."""
         problem = self.problem
-        plain = problem.divisor is None and not (problem.epilogue_ops or problem.ordered)
-        if problem.accumulate == 1 and plain:
+        if problem.accumulate == 1 and not (has_epilogue(problem) or problem.ordered):
             return sorted(self.rows)
-        rows = [row for row in self.all_rows() if self.is_wanted(row)]
-        if problem.output.entries and (found := window(problem, problem.output)).fixed:
-            places = [found.letters.index(axis.letter) for axis in self.axes]
-            live = {tuple(index[n] for n in places) for index, _ in found.entries()}
-            return [row for row in rows if row in live]
+        rows = [x for x in self.all_rows() if _in_triangle(problem.triangle, self.row_axes, x)]
+        if problem.output.entries and (pattern := window(problem, problem.output)).fixed:
+            places = [pattern.letters.index(axis.letter) for axis in self.row_axes]
+            nonzero = {tuple(index[n] for n in places) for index, _ in pattern.entries()}
+            return [row for row in rows if row in nonzero]
         return rows
 
-    def in_tables(self) -> list[Indices]:
-        """The rows that tables hold, in their order."""
-        if self.mostly_empty:
-            return in_order(self.problem, self.axes, self.rows)
-        return self.written() if self.fixed else list(self.all_rows())
-
-    @property
-    def stores_the_sum(self) -> bool:
-        problem = self.problem
-        return problem.accumulate == 0 and problem.divisor is None and not problem.epilogue_ops
-
     @cached_property
-    def spares_units(self) -> bool:
-        """Whether weights of 1 and -1 must cost no multiplication, even if rows then part."""
-        return any(map(is_sparse, self.problem.inputs)) or any(
-            len(term.reads) != 1 for terms in self.rows.values() for term in terms
-        )
+    def skips_unit_weights(self) -> bool:
+        """True if weights of 1 and -1 must not be multiplied, though fewer rows are then alike."""
+        sparse = any(map(is_sparse, self.problem.inputs))
+        return sparse or any(len(term.kind.reads) != 1 for term in self.all_terms())
 
     def is_identity(self, row: Indices) -> bool:
-        """Whether a row's sum is just what the output already holds there."""
-        terms, output = self.rows.get(row, ()), self.problem.output
-        if len(terms) != 1 or terms[0].weight != 1 or len(terms[0].reads) != 1 or self.loose:
+        """True if, in an update in place, the row's sum is what the output already holds."""
+        terms, output = self.terms(row), self.problem.output
+        if len(terms) != 1 or self.dense_summed:
             return False
-        position = self.position((*self.axes, *self.summed), row + terms[0].column)
-        source = self.problem.inputs[terms[0].reads[0]].at(position)
+        [(column, weight, kind)] = terms
+        if weight != 1 or len(kind.reads) != 1:
+            return False
+        pairs = zip((*self.row_axes, *self.column_axes), row + column, strict=True)
+        position = {x.letter: i - x.shift for x, i in pairs if x.letter in self.problem.extents}
+        source = self.problem.inputs[kind.reads[0]].at(position)
         same = source.pointer == output.pointer and source.offset == output.at(position).offset
         return same and not source.cast
 
-    def triangle_across(self, lane: str | None) -> tuple[str, str] | None:
-        """The problem's triangle, if one of its letters is `lane` and the other picks a row."""
+    def triangle_across(self, letter: str | None) -> tuple[str, str] | None:
+        """The problem's triangle, if it lies between `letter` and a letter of the rows."""
         triangle = self.problem.triangle
-        across = triangle and lane in triangle and not self.letters.isdisjoint(triangle)
+        across = triangle and letter in triangle and not self.letters.isdisjoint(triangle)
         return triangle if across and self.fixed else None
 
-    def is_wanted(self, row: Indices) -> bool:
-        return _is_wanted(self.problem.triangle if self.fixed else None, self.axes, row)
 
-    def position(self, axes: Sequence[Axis], indices: Sequence[Number]) -> dict[str, Number]:
-        """The problem's own indices for these, along some of the axes."""
-        pairs = zip(axes, indices, strict=True)
-        return {x.letter: i - x.shift for x, i in pairs if x.letter in self.problem.extents}
-
-
-def _is_wanted(triangle: tuple[str, str] | None, axes: Sequence[Axis], row: Indices) -> bool:
-    index = {axis.letter: i for axis, i in zip(axes, row, strict=True)}
-    return not triangle or index.get(triangle[1], 0) <= index.get(triangle[0], math.inf)
-
-
-def product(problem: Problem) -> Product | None:
-    """For one or two inputs, of which some have entries; None if two windows do not line up."""
+def sparse_product(problem: Problem) -> SparseProduct | None:
+    """None if two inputs have known entries, and their windows do not line up."""
     windows = tuple(window(problem, view) if view.entries else None for view in problem.inputs)
     axes: dict[str, Axis] = {}
     for axis in (axis for found in windows if found for axis in found.axes):
@@ -171,10 +157,18 @@ def product(problem: Problem) -> Product | None:
     fixed = all(found.fixed for found in windows if found)
     rows = _rows(windows, free, summed, problem.triangle if fixed else None)
     empty = math.prod(axis.extent for axis in free) - len(rows)
-    mostly_empty = empty > max(
-        heuristics.MANY_EMPTY_ROWS, heuristics.EMPTY_ROWS_PER_FULL * len(rows)
-    )
-    return Product(problem, free, summed, rows, fixed, mostly_empty)
+    many = max(heuristics.MANY_EMPTY_ROWS, heuristics.EMPTY_ROWS_PER_FULL * len(rows))
+    return SparseProduct(problem, free, summed, rows, fixed, empty > many)
+
+
+def _in_triangle(triangle: tuple[str, str] | None, axes: Sequence[Axis], row: Indices) -> bool:
+    index = {axis.letter: i for axis, i in zip(axes, row, strict=True)}
+    return not triangle or index.get(triangle[1], 0) <= index.get(triangle[0], math.inf)
+
+
+@cache
+def _kind(reads: tuple[int, ...], sign: int) -> TermKind:
+    return TermKind(reads, sign if reads else 0)
 
 
 @lru_cache(maxsize=64)
@@ -184,6 +178,7 @@ def _rows(
     summed: tuple[Axis, ...],
     triangle: tuple[str, str] | None,
 ) -> Rows:
+    """The terms by row, in order. `windows` has one for each input, or None for a dense one."""
     letters: list[str] = []
     dense = tuple(n for n, found in enumerate(windows) if not found)
     terms: list[_Partial] = [((), 1, dense)]
@@ -191,36 +186,36 @@ def _rows(
         if found:
             terms = list(_joined(terms, letters, found, number))
             letters += [x for x in found.letters if x not in letters]
-    by_row, by_sum = ([letters.index(x.letter) for x in axes] for axes in (free, summed))
+    by_row, by_column = ([letters.index(x.letter) for x in axes] for axes in (free, summed))
     rows: dict[Indices, list[Term]] = {}
     for index, weight, reads in terms:
         kind = _kind(reads, (weight == 1) - (weight == -1))
-        term = Term(tuple([index[n] for n in by_sum]), weight, kind)
+        term = Term(tuple([index[n] for n in by_column]), weight, kind)
         rows.setdefault(tuple([index[n] for n in by_row]), []).append(term)
     return {
         row: sorted(rows[row], key=lambda term: term.column)
         for row in sorted(rows)
-        if not triangle or _is_wanted(triangle, free, row)
+        if not triangle or _in_triangle(triangle, free, row)
     }
 
 
 def _joined(
     terms: list[_Partial], letters: list[str], found: Window, number: int
 ) -> Iterator[_Partial]:
-    """Each term over `letters`, times each entry that it meets of the input `number`."""
+    """A hash join of `terms`, indexed by `letters`, with the nonzeros of the input `number`."""
     shared = [n for n, x in enumerate(found.letters) if x in letters]
     own = [n for n in range(len(found.letters)) if n not in shared]
     places = [letters.index(found.letters[n]) for n in shared]
-    meeting: dict[Indices, list[tuple[Indices, Scalar | None]]] = {}
+    by_shared: dict[Indices, list[tuple[Indices, Scalar | None]]] = {}
     for index, value in found.entries():
         rest = tuple([index[n] for n in own]) if shared else index
-        meeting.setdefault(tuple([index[n] for n in shared]), []).append((rest, value))
-    partners = [meeting.get(tuple([index[n] for n in places]), ()) for index, _, _ in terms]
+        by_shared.setdefault(tuple([index[n] for n in shared]), []).append((rest, value))
+    matches = [by_shared.get(tuple([index[n] for n in places]), ()) for index, _, _ in terms]
     listed = max(len(terms), len(found.known.positions))
-    check_terms(sum(map(len, partners)), listed, "a product of constants or structures")
-    for (index, weight, reads), met in zip(terms, partners, strict=True):
+    check_terms(sum(map(len, matches)), listed, "a product of constants or structures")
+    for (index, weight, reads), entries in zip(terms, matches, strict=True):
         more = tuple(sorted((*reads, number)))
-        for rest, value in met:
+        for rest, value in entries:
             if value is None:
                 yield index + rest, weight, more
             else:

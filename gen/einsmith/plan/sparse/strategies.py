@@ -1,9 +1,8 @@
-"""The plans for a product that leaves out the zeros of its inputs."""
+"""Decide whether a product skips the zeros of its inputs, and offer the schedules that do."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from einsmith.plan.constants import data
 from einsmith.plan.constants.window import fullness, is_constant
@@ -12,14 +11,16 @@ from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Hold, Test, Vector
 from einsmith.plan.machine import heuristics
-from einsmith.plan.machine.machine import Machine
-from einsmith.plan.sparse import blocked, csr_sweeps, lanes, staging, unrolled
-from einsmith.plan.sparse.product import Product, is_sparse, product
+from einsmith.plan.machine.solver import Solver
+from einsmith.plan.sparse import blocked, csr, staging, unrolled, vectorisation
+from einsmith.plan.sparse.product import SparseProduct, has_epilogue, is_sparse, sparse_product
+from einsmith.plan.sparse.staging import Staging
+from einsmith.plan.sparse.vectorisation import Vectorisation
 from einsmith.plan.transform.blocking import staged
 
 
 def is_in_place(problem: Problem) -> bool:
-    """Whether some output is an input that other outputs need."""
+    """True if the output overwrites elements of an input that other outputs still need."""
     output = problem.output
     return any(
         view.pointer == output.pointer and (view.strides != output.strides or bool(problem.summed))
@@ -27,8 +28,8 @@ def is_in_place(problem: Problem) -> bool:
     )
 
 
-def can_drop(problem: Problem) -> bool:
-    """Whether it is a sum of products, with zeros or fixed entries that are worth a look."""
+def can_skip_zeros(problem: Problem) -> bool:
+    """True for a plain sum of products whose known inputs are worth taking entry by entry."""
     plain = problem.is_product and problem.work == problem.accumulator and len(problem.inputs) <= 2
     if not plain or any(view.indexing for view in problem.views):
         return False
@@ -37,11 +38,9 @@ def can_drop(problem: Problem) -> bool:
     for view in problem.inputs:
         if view.entries:
             known = view.entries.known
-            if is_constant(known) and not is_sparse(view):
-                few = len(known.values) <= heuristics.FEW_CONSTANT_ENTRIES and (
-                    fullness(known) < 1 or is_wide(problem)
-                )
-                if not ((few and problem.summed) or is_in_place(problem)):
+            if is_constant(known) and not is_sparse(view) and not is_in_place(problem):
+                small = problem.summed and len(known.values) <= heuristics.FEW_CONSTANT_ENTRIES
+                if not (small and (fullness(known) < 1 or _needs_prefetching(problem))):
                     return False
             exact = data.holds(view.cast or problem.work, view.dtype)
             if not (exact and data.holds(problem.work, view.cast or view.dtype)):
@@ -49,144 +48,116 @@ def can_drop(problem: Problem) -> bool:
     return True
 
 
-def is_wide(problem: Problem) -> bool:
-    """Whether a small constant meets long rows of floats, which only tables prefetch."""
-    lane, dense = problem.innermost, [view for view in problem.inputs if not view.entries]
-    if not (lane and len(dense) == 1 and problem.summed and problem.work.kind == "float"):
-        return False
-    [other] = (view for view in problem.inputs if view.entries)
-    plain = (
-        dense[0].dtype == problem.work and dense[0].runs_along(lane) and lane not in other.strides
-    )
-    still = all(x not in dense[0].strides for x in problem.free if x in other.strides)
-    many = (
-        heuristics.PREFETCHED_STREAMS
-        < problem.capacity(other.strides) ** 0.5
-        <= heuristics.FEW_CONSTANT_ENTRIES**0.5
-    )
-    return plain and still and many and problem.capacity([lane]) > heuristics.WIDE_SPMM_COLUMNS
-
-
-def must_drop(problem: Problem) -> bool:
-    """Whether a zero that was kept could make a NaN that is promised not to be, or fill memory."""
-    for view in filter(is_sparse, problem.inputs):
-        assert view.entries
-        known = view.entries.known
-        huge = (
-            math.prod(known.shape) > heuristics.FEW_CONSTANT_ENTRIES
-            and fullness(known) < heuristics.INTEGER_DENSITY
-        )
-        if huge or problem.work.kind in ("float", "complex"):
+def rules_out_dense(problem: Problem) -> bool:
+    """True if dense code could make a NaN of 0 * infinity, store too many zeros, or stall."""
+    for known in (x.entries.known for x in problem.inputs if x.entries and is_sparse(x)):
+        large = math.prod(known.shape) > heuristics.FEW_CONSTANT_ENTRIES
+        wasteful = large and fullness(known) < heuristics.INTEGER_DENSITY
+        if wasteful or problem.work.kind in ("float", "complex"):
             return True
-    return False
+    return _needs_prefetching(problem)
 
 
-def candidates(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
-    found = product(problem)
-    if found is None:
+def _needs_prefetching(problem: Problem) -> bool:
+    """True if a small constant multiplies many long rows of floats, which only CSR prefetches."""
+    letter, dense = problem.innermost, [view for view in problem.inputs if not view.entries]
+    if not (letter and len(dense) == 1 and problem.summed and problem.work.kind == "float"):
+        return False
+    [source], [matrix] = dense, (view for view in problem.inputs if view.entries)
+    plain = source.dtype == problem.work and source.runs_along(letter)
+    shared = all(x not in source.strides for x in problem.free if x in matrix.strides)
+    entries = problem.capacity(matrix.strides)
+    small = heuristics.PREFETCHED_STREAMS**2 < entries <= heuristics.FEW_CONSTANT_ENTRIES
+    return plain and shared and small and problem.capacity([letter]) > heuristics.WIDE_SPMM_COLUMNS
+
+
+def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    product = sparse_product(problem)
+    if product is None:
         return
-    if problem.ordered and found.loose != problem.summed[len(problem.summed) - len(found.loose) :]:
-        # A row's terms come outside the dense letters, which is not the order of this sum.
-        yield (
-            each(problem, problem.summed[0], solve) if problem.resumable else staged(problem, solve)
-        )
-    elif found.mostly_empty and not (is_in_place(problem) or _may_clear_first(problem)):
+    inner, summed = product.dense_summed, problem.summed
+    most_in_place = min(problem.scratch, heuristics.IN_PLACE_COLUMN_BYTES) // problem.work.size
+    if problem.ordered and inner != summed[len(summed) - len(inner) :]:
+        # The kernels loop over the dense summed letters innermost, which would reorder this sum.
+        yield each(problem, summed[0], solve) if problem.resumable else staged(problem, solve)
+    elif product.hypersparse and not (is_in_place(problem) or _may_clear_first(problem)):
         yield staged(problem, solve)
     elif not is_in_place(problem):
-        yield from _direct(problem, machine, solve)
-        yield from () if problem.resumes else _turned(found, machine, solve, False)
-    elif _rows_are_apart(found) and found.height * problem.work.size <= min(
-        problem.scratch, heuristics.IN_PLACE_COLUMN_BYTES
-    ):
+        yield from _direct(problem, solve)
+        yield from () if problem.resumes else _transposed(product, solve, False)
+    elif _columns_are_independent(product) and product.row_count <= most_in_place:
 
         def best(part: Problem) -> Schedule:
-            return min(_in_place(part, machine, solve), key=lambda plan: plan.cycles)
+            return min(_in_place(part, solve), key=lambda schedule: schedule.cycles)
 
-        if plan := staging.changed_part(found, solve, best):
-            yield plan
-        else:
-            yield from _in_place(problem, machine, solve)
+        trimmed = staging.changed_rows(product, solve, best)
+        yield from [trimmed] if trimmed else _in_place(problem, solve)
 
 
-def _direct(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
-    """The plans that take the operands as they lie."""
-    found = product(problem.simplified())
-    assert found
+def _direct(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """The schedules that use the operands where they lie."""
+    product, machine = sparse_product(problem.simplified()), solve.machine
+    assert product
     looped: list[Schedule] = []
-    for choice in lanes.choices(found.problem, machine, found.others):
-        looped += _from_tables(found, choice, solve)
+    for simd in vectorisation.choices(product.problem, machine, product.dense_free):
+        looped += _csr(product, simd, solve)
         if not (machine.small or problem.resumes):
-            yield from unrolled.candidates(found, choice, False)
+            yield from unrolled.candidates(product, simd, False)
     yield from looped
     if not (machine.small or problem.ordered):
-        scalars = lanes.Lanes(
-            found.problem, replace(machine, small=True), None, Vector(problem.work)
-        )
-        exact = next(_from_tables(found, scalars, solve))
-        yield from blocked.candidates(found, machine, solve, exact)
+        small = replace(machine, small=True)
+        scalars = Vectorisation(product.problem, small, None, Vector(problem.work))
+        yield from blocked.candidates(product, solve, next(_csr(product, scalars, solve)))
 
 
-def _from_tables(found: Product, choice: lanes.Lanes, solve: Solve) -> Iterator[Schedule]:
-    plans = csr_sweeps.candidates(found, choice)
-    if not found.mostly_empty or found.problem.accumulate == 1:
-        return plans
-    clearing = _clearing(found.problem, solve)
-    return (staging.scoped([clearing, plan], plan) for plan in plans)
+def _csr(product: SparseProduct, simd: Vectorisation, solve: Solve) -> Iterator[Schedule]:
+    """The CSR schedules, after a pass that clears the output if they leave out its empty rows."""
+    problem, schedules = product.problem, csr.candidates(product, simd)
+    if not product.hypersparse or problem.accumulate == 1:
+        return schedules
+    zero = View(problem.fresh("zero"), problem.accumulator, {})
+    fill = replace(staging.elementwise(problem, zero), accumulate=0, triangle=None)
+    clear = solve(fill).after(Hold(zero.pointer, zero.dtype, 0))
+    clear = replace(clear, body=branch([Test("equal", problem.accumulate, 0)], clear.body))
+    return (staging.scoped([clear, schedule], schedule) for schedule in schedules)
 
 
 def _may_clear_first(problem: Problem) -> bool:
-    """Whether the result is right if all rows are first taken for empty, and some then redone."""
+    """True if it is right to treat every row as empty, and then to redo those that are not."""
     unread = all(view.pointer != problem.output.pointer for view in problem.views[:-1])
     if problem.accumulate == 0:
         return unread
-    plain = problem.divisor is None and not problem.epilogue_ops
     joins_last = problem.ordered and not problem.continues  # which turns an old -0 into 0
-    return plain and not joins_last and (unread or problem.accumulate == 1)
+    return not (has_epilogue(problem) or joins_last) and (unread or problem.accumulate == 1)
 
 
-def _clearing(problem: Problem, solve: Solve) -> Schedule:
-    """Give every output the value of an empty sum, unless the old output is to be added to."""
-    zero = View(problem.fresh("zero"), problem.accumulator, {})
-    extents = {x: problem.extents[x] for x in problem.free}
-    whole = replace(problem, extents=extents, inputs=(zero,), accumulate=0, triangle=None)
-    plan = solve(whole).after(Hold(zero.pointer, zero.dtype, 0))
-    return replace(plan, body=branch([Test("equal", problem.accumulate, 0)], plan.body))
+def _transposed(product: SparseProduct, solve: Solver, in_place: bool) -> Iterator[Schedule]:
+    """For each dense letter of over 2 indices, stage the operands that are strided along it."""
+    problem, machine, letters = product.problem, solve.machine, product.dense_free
+    for letter in letters if machine.vectors(problem) and not machine.small else ():
+        moving = ((n, view) for n, view in enumerate(problem.inputs) if letter in view.strides)
+        inputs = tuple(n for n, view in moving if not view.runs_along(letter))
+        output = letter != problem.innermost
+        stage = Staging(solve, _direct, letters, letter, inputs, output or in_place)
+        if (inputs or output) and problem.typical([letter]) > 2 and stage.fits(problem):
+            yield stage.schedule(problem)
 
 
-def _turned(found: Product, machine: Machine, solve: Solve, in_place: bool) -> Iterator[Schedule]:
-    problem = found.problem
-    direct = partial(_direct, machine=machine, solve=solve)
-    for lane in found.others if machine.vectors(problem) and not machine.small else ():
-        moving = ((n, view) for n, view in enumerate(problem.inputs) if lane in view.strides)
-        inputs = tuple(n for n, view in moving if not view.runs_along(lane))
-        output = lane != problem.innermost
-        staged_product = staging.Staging(machine, solve, direct, lane, inputs, output or in_place)
-        if (
-            (inputs or output)
-            and problem.typical([lane]) > 2
-            and staged_product.fits(problem, found.others)
-        ):
-            yield staged_product.plan(problem, found.others)
+def _columns_are_independent(product: SparseProduct) -> bool:
+    """True if, in an update in place, each dense column of the output needs only its old self."""
+    output, letters = product.problem.output, product.dense_free
+    aliases = [view for view in product.problem.inputs if view.pointer == output.pointer]
+    alike = all(view.strides.get(x) == output.strides[x] for view in aliases for x in letters)
+    return product.fixed and alike and not any(view.entries for view in aliases)
 
 
-def _rows_are_apart(found: Product) -> bool:
-    """Whether an update in place mixes only elements that agree in the other letters."""
-    output = found.problem.output
-    shared = [view for view in found.problem.inputs if view.pointer == output.pointer]
-    alike = all(view.strides.get(x) == output.strides[x] for view in shared for x in found.others)
-    return found.fixed and alike and not any(view.entries for view in shared)
-
-
-def _in_place(problem: Problem, machine: Machine, solve: Solve) -> Iterator[Schedule]:
-    found = product(problem)
-    assert found
-    for choice in lanes.choices(problem, machine, found.others) if not machine.small else ():
-        yield from unrolled.candidates(found, choice, True)
-    yield from _turned(found, machine, solve, True)
-    direct = partial(_direct, machine=machine, solve=solve)
-    lane = (
-        problem.innermost
-        if problem.innermost in found.others
-        else next(reversed(found.others), None)
-    )
-    yield staging.Staging(machine, solve, direct, lane, (), True).plan(problem, found.others)
+def _in_place(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """The schedules that hold the new columns, in registers or scratch, until the old are read."""
+    product, machine = sparse_product(problem), solve.machine
+    assert product
+    letters = product.dense_free
+    for simd in vectorisation.choices(problem, machine, letters) if not machine.small else ():
+        yield from unrolled.candidates(product, simd, True)
+    yield from _transposed(product, solve, True)
+    letter = vectorisation.innermost(problem, letters)
+    yield Staging(solve, _direct, letters, letter, (), True).schedule(problem)

@@ -1,6 +1,4 @@
-"""A table of a few places in a vast window, and the loop over those that a problem covers."""
-
-from __future__ import annotations
+"""A list of coordinates (COO) in a window, and the loop over those that a problem covers."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,27 +16,28 @@ Position = Mapping[str, Number]  # the problem's own indices, by letter
 
 
 @dataclass(frozen=True)
-class Listing:
-    """A problem inside loops, as over blocks or threads' chunks, covers only part of its window.
+class CooList:
+    """Points in a window, with an array of indices for each axis.
 
-    So that it need not look at every place, they are sorted along the longest axis on which it
-    moves. That axis is cut into about as many buckets as there are places, and a second table says
-    where each bucket starts. The loop goes over the buckets that the problem touches.
+    A problem inside loops, as over blocks or threads' chunks, covers only part of its window. So
+    the points are sorted along the longest such axis, which is cut into about as many buckets as
+    there are points. Another array says where each bucket starts, and the loop visits only the
+    buckets that the problem touches.
     """
 
     problem: Problem
     axes: Sequence[Axis]
-    groups: Sequence[tuple[Indices, ...]]  # of places, as `in_order` sorts them; one a turn
+    groups: Sequence[tuple[Indices, ...]]  # of points, sorted by `in_order`; one per iteration
     stem: str  # of the names that it declares
 
     @cached_property
-    def _key(self) -> int | None:
-        return _key(self.problem, self.axes)
+    def _sort_axis(self) -> int | None:
+        return _sort_axis(self.problem, self.axes)
 
     @property
-    def _bucket(self) -> int:
-        assert self._key is not None
-        return ceil_div(self.axes[self._key].extent, len(self.groups))
+    def _bucket_size(self) -> int:
+        assert self._sort_axis is not None
+        return ceil_div(self.axes[self._sort_axis].extent, len(self.groups))
 
     def _name(self, word: str, axis: int | None = None) -> str:
         name = self.stem + word
@@ -49,11 +48,13 @@ class Listing:
 
     def constants(self) -> Iterator[Constant]:
         for n in range(len(self.axes)):
-            indices = [place[n] for group in self.groups for place in group]
+            indices = [point[n] for group in self.groups for point in group]
             yield Constant(self._name("s", n), data.indices(indices))
-        if self._key is not None:
-            keys = [group[0][self._key] for group in self.groups]
-            edges = range(0, self.axes[self._key].extent + self._bucket, self._bucket)
+        if self._sort_axis is not None:
+            keys = [group[0][self._sort_axis] for group in self.groups]
+            edges = range(
+                0, self.axes[self._sort_axis].extent + self._bucket_size, self._bucket_size
+            )
             starts = [bisect_left(keys, edge) for edge in edges]
             yield Constant(self._name("_buckets"), data.indices(starts))
 
@@ -67,7 +68,7 @@ class Listing:
                 name = self._name(str(i), n)
                 fetches.append(Fetch(name, self._name("s", n), group * height + i))
                 index, length = variable(name) - axis.shift, _length(self.problem, axis)
-                if _moves(self.problem, axis):
+                if _is_partial(self.problem, axis):
                     tests += [Test("at_least", index, 0), Test("at_least", length, index + 1)]
                 if axis.letter in self.problem.extents:
                     position[axis.letter] = index
@@ -77,36 +78,36 @@ class Listing:
         return (*opening, Loop(counter, first, stop, 1, (*fetches, *inside)))
 
     def _span(self) -> tuple[Sequence[Step], Number, Number]:
-        """The groups that the loop looks at, after the steps that find them."""
-        if self._key is None:
+        """The steps that look up the buckets, and the first and the end of the groups in them."""
+        if self._sort_axis is None:
             return (), 0, len(self.groups)
-        axis, table = self.axes[self._key], self._name("_buckets")
+        axis, buckets = self.axes[self._sort_axis], self._name("_buckets")
         low, high, first, stop = map(self._name, ("_low", "_high", "_first", "_stop"))
         end = axis.shift + _length(self.problem, axis)
         steps = (
-            Let(low, "quotient", axis.shift, self._bucket),
-            Let(high, "quotient", end - 1, self._bucket),
-            Fetch(first, table, variable(low)),
-            Fetch(stop, table, variable(high) + 1),
+            Let(low, "quotient", axis.shift, self._bucket_size),
+            Let(high, "quotient", end - 1, self._bucket_size),
+            Fetch(first, buckets, variable(low)),
+            Fetch(stop, buckets, variable(high) + 1),
         )
         return steps, variable(first), variable(stop)
 
 
-def in_order(problem: Problem, axes: Sequence[Axis], places: Iterable[Indices]) -> list[Indices]:
-    """The places as a Listing needs them. Those of a problem that never moves keep their order."""
-    key = _key(problem, axes)
-    return list(places) if key is None else sorted(places, key=lambda place: place[key])
+def in_order(problem: Problem, axes: Sequence[Axis], points: Iterable[Indices]) -> list[Indices]:
+    """The points in a CooList's order, which is as given if the problem covers every axis."""
+    key = _sort_axis(problem, axes)
+    return list(points) if key is None else sorted(points, key=lambda point: point[key])
 
 
 def _length(problem: Problem, axis: Axis) -> Number:
     return problem.extents.get(axis.letter, 1)
 
 
-def _moves(problem: Problem, axis: Axis) -> bool:
-    """Whether the problem may cover only a part of the axis."""
+def _is_partial(problem: Problem, axis: Axis) -> bool:
+    """True if the problem may cover only a part of the axis."""
     return axis.shift != 0 or axis.extent != _length(problem, axis)
 
 
-def _key(problem: Problem, axes: Sequence[Axis]) -> int | None:
-    moving = (n for n, axis in enumerate(axes) if _moves(problem, axis))
-    return max(moving, key=lambda n: axes[n].extent, default=None)
+def _sort_axis(problem: Problem, axes: Sequence[Axis]) -> int | None:
+    partial = (n for n, axis in enumerate(axes) if _is_partial(problem, axis))
+    return max(partial, key=lambda n: axes[n].extent, default=None)

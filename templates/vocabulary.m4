@@ -53,10 +53,10 @@ _WORDS(1, «FLIP»)
 _WORDS(2, «PAIR»)
 _WORDS(4, «QUAD»)
 
-# The functions of einsmith.model.formula that quantised rows and softmax use, and their parts:
+# The functions of einsmith.model.functions that quantised rows use, and their parts:
 # V_MUL_HIGH(t, v, w) is v w / 2^31 with ties up, and V_SHIFT_ROUND(t, v, n) is v / 2^n with ties
 # away from zero. V_ROUND_AWAY(t, v) and V_ROUND_EVEN(t, v) round lanes of f32 to those of t.
-_WORDS(1, «EXP, FIXED_EXP, FIXED_RECIPROCAL, HEADROOM, ROUND_AWAY, ROUND_EVEN, FIT_I8, FIT_U8, FIT_I16»)
+_WORDS(1, «FIXED_EXP, FIXED_RECIPROCAL, HEADROOM, ROUND_AWAY, ROUND_EVEN, FIT_I8, FIT_U8, FIT_I16»)
 _WORDS(2, «ADD_SATURATE, MUL_HIGH, SHIFT_LEFT, SHIFT_ROUND, DIV_ROUND, RESCALE_FLOAT»)
 _WORDS(3, «RESCALE, RESCALE_UP, QUANTISE_AWAY, QUANTISE_EVEN»)
 
@@ -85,6 +85,18 @@ DEFINE(«V_PACK», 3, «m4_indir(TARGET« V_PACK $2 $1», «$1», «$3», «$2»
 # WORD(NAME, types, text): define V_NAME for these types. $1 in text is the type.
 DEFINE(«WORD», 3, «EACH(«_T», «$2», «m4_define(TARGET« V_$1 »_T, «$3»)_DEFINED(«$1 »_T)»)»)
 m4_define(«_DEFINED», «»)
+
+# FUNCTION_WORD(NAME, n, scalar types, vector types, text): the primitive of an elementwise function
+# of n arguments. It adds V_NAME to the vocabulary, with text as its definition on those types. The
+# vector types may be empty. A target may replace it or add types with WORD, and wherever a vector
+# type lacks it, the planner uses the scalar one.
+# FUNCTION_WORDS(scalars) and FUNCTION_WORDS(vectors) give the target all those definitions.
+m4_define(«_FUNCTIONS», «»)
+DEFINE(«FUNCTION_WORD», 5, «_WORDS($2, «$1») APPEND(«_FUNCTIONS», «$1», «, »)
+    m4_define(«scalars of $1», «$3») m4_define(«vectors of $1», «$4») m4_define(«text of $1», «$5»)»)
+DEFINE(«FUNCTION_WORDS», 1, «EACH(«_F», m4_defn(«_FUNCTIONS»),
+    «WORD(_F, m4_defn(«$1 of »_F), m4_defn(«text of »_F))»)»)
+m4_include(«isa/common/functions.m4»)
 
 # LIST_WORDS: from here on, print each word and type that is defined.
 m4_define(«LIST_WORDS», «m4_define(«_DEFINED», m4_defn(«_PRINT_WORD»))»)

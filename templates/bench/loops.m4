@@ -52,9 +52,8 @@ DEFINE(«LOOP», 1, «OPEN(«for (size_t i$1 = 0; i$1 < n$1; i$1++)»)»)
 DEFINE(«SHORT_LOOP», 2, «OPEN(«for (size_t i$1 = 0; i$1 < $2; i$1++)»)»)
 DEFINE(«LOWER_LOOP», 2, «OPEN(«for (size_t i$1 = 0; i$1 <= i$2; i$1++)»)»)
 
-# LET(variable, dtype, value), FUNCTION(variable, dtype, name, variables), NUMBER_OF(dtype, words)
+# LET(variable, dtype, value), NUMBER_OF(dtype, words)
 DEFINE(«LET», 3, «LINE(«const VALUE_TYPE($2) $1 = $3;»)»)
-DEFINE(«FUNCTION», 4, «LET($1, $2, «CALLED($3, $2, «$4»)»)»)
 DEFINE(«NUMBER_OF», 2, «LOADED(«*(ARRAY_TYPE($1) *)unpacked(&(ARRAY_TYPE($1)){0},
     _ARRAY(uint64_t, «$2»), 0, _BYTES($1, ), _PART($1))», $1)»)
 

@@ -12,6 +12,15 @@
 #include "../test/functions.h"
 #include "../test/vectors.h"
 
+/* plain_NAME is the reference's function of real floats, for those that libm lacks. */
+#define PLAIN_FUNCTION(name, value)                                                                \
+    static inline double plain_##name(const double *x)                                             \
+    {                                                                                              \
+        return value;                                                                              \
+    }
+#define NO_FUNCTION(name, ...)
+ESV_FUNCTIONS(PLAIN_FUNCTION, NO_FUNCTION, NO_FUNCTION)
+
 static inline float float_of_bits(uint32_t bits)
 {
     float x;

@@ -110,8 +110,9 @@ static inline lane random_real(es_dtype dtype, esw_range range, uint64_t *state)
     const double edges[] = {NAN, INFINITY, -INFINITY, 0, 0.5, -1.5, 2.5, -0.5};
     const uint64_t choice = next(state) >> 8;
     const uint64_t bits = next(state);
+    const bool negative = range == ESW_NEGATIVE || (range != ESW_POSITIVE && bits & 1);
     const double tame =
-        (0.5 + 1.5 * (double)(bits >> 11) / 9007199254740992.0) * (bits & 1 ? -1 : 1);
+        (0.5 + 1.5 * (double)(bits >> 11) / 9007199254740992.0) * (negative ? -1 : 1);
     const bool wild = range == ESW_ANY;
     const double x = wild && choice % 4 == 0 ? edges[choice / 4 % 8] : tame;
     if (dtype == ES_F16) {

@@ -190,7 +190,7 @@ static esv_value called(esv_reference *r, const esv_node *node, esv_frame *frame
         arguments[i] = esv_evaluate(r, node->arguments[i], frame);
         types[i] = r->nodes[node->arguments[i]].dtype;
     }
-    return esv_call(node->function, node->count, arguments, types);
+    return esv_call(node, arguments, types);
 }
 
 static esv_value computed(esv_reference *r, const esv_node *node, esv_frame *frame)

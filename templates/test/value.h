@@ -40,8 +40,7 @@ esv_value esv_compared(esv_op op, esv_value a, esv_dtype a_type, esv_value b, es
 /* `v` after each of its terms has been rounded so many times to `type`, in any order. */
 esv_value esv_rounded(esv_value v, double roundings, esv_dtype type);
 
-/* A function of the formula language, on `count` arguments of `types`. */
-esv_value esv_call(esv_function function, int count, const esv_value *arguments,
-                   const esv_dtype *types);
+/* The value of an ESV_CALL node, on arguments of `types`. */
+esv_value esv_call(const esv_node *node, const esv_value *arguments, const esv_dtype *types);
 
 #endif

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "function_list.h"
+
 enum { ESV_MAX_LETTERS = 64, ESV_MAX_RANK = 16, ESV_MAX_OPERANDS = 256, ESV_MAX_LEVELS = 32 };
 
 typedef enum {
@@ -49,27 +51,8 @@ typedef enum {
     ESV_GE
 } esv_op;
 
-/* See function.c. */
-typedef enum {
-    ESV_NEG,
-    ESV_CONJ,
-    ESV_EXP,
-    ESV_RESCALE,
-    ESV_RESCALE_UP,
-    ESV_RESCALE_FLOAT,
-    ESV_QUANTISE_AWAY,
-    ESV_QUANTISE_EVEN,
-    ESV_ADD_SATURATE,
-    ESV_DIV_ROUND,
-    ESV_FIT_I8,
-    ESV_FIT_U8,
-    ESV_FIT_I16,
-    ESV_HEADROOM,
-    ESV_SHIFT_LEFT,
-    ESV_SHIFT_ROUND,
-    ESV_FIXED_EXP,
-    ESV_FIXED_RECIPROCAL
-} esv_function;
+#define ESV_ENUMERATOR(name, ...) esv_function_##name,
+typedef enum { ESV_FUNCTIONS(ESV_ENUMERATOR, ESV_ENUMERATOR, ESV_ENUMERATOR) } esv_function;
 
 typedef uint64_t esv_letters; /* a set, with one bit for each letter */
 
@@ -137,7 +120,8 @@ typedef struct {
     const esv_term *terms;
 
     esv_packed literal;
-    esv_function function;
+    esv_function function; /* whose result may be off by `roundings` */
+    bool linear;           /* it may move within a sum of products */
 
     /* A long product is written as several folds. The last one has the `span` of all their
      * summed letters, and answers for all their rounding. */

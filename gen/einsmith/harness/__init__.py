@@ -1,1 +1,1 @@
-"""What `einsmith test` and `einsmith bench` do with a kernel. None of it depends on a plan."""
+"""Test vectors, benchmark baselines and conformance tests, all made without the planner."""

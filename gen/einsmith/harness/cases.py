@@ -6,15 +6,9 @@ from itertools import combinations, count
 from math import prod
 from zlib import crc32
 
+from einsmith.harness import layout
 from einsmith.harness.cost import work
-from einsmith.harness.layout import (
-    Sizes,
-    case_sizes,
-    extents,
-    fitted,
-    largest_operand,
-    least_arguments,
-)
+from einsmith.harness.layout import Sizes, largest_operand
 from einsmith.model.kernel import Kernel
 
 # Every remainder of a tile's rows, then each side of the widths of 1 to 4 vectors, and primes.
@@ -29,16 +23,17 @@ _PAST_TWO_BLOCKS = 2083
 _ALL_LARGE = (211, 157, 263, 173, 199, 151)
 _PADDINGS = (0, 1, 3, 5, 16, 23)  # beyond the least that a run-time stride can be
 
-# In operations. A kernel's cases together stay within the first.
-_KERNEL_WORK = 1 << 28
-_EDGE_WORK = 1 << 16
-_LARGE_WORK = 1 << 24
+_KERNEL_WORK = 1 << 28  # operations, in all of a kernel's cases together
+_EDGE_WORK = 1 << 16  # in one small case
+_LARGE_WORK = 1 << 24  # in one large case
 _MOST_ELEMENTS = 1 << 22  # in one operand, where there is a choice
 _KERNEL_EFFORT = 1 << 22  # terms of the reference, for each kind of data
 
 
 @dataclass(frozen=True)
 class Case:
+    """One choice of sizes and strides at which to test a kernel."""
+
     sizes: tuple[int, ...]  # by size_slots
     work: int  # roughly, the operations of one call
     effort: int  # terms that the reference may evaluate for one set of data
@@ -46,13 +41,13 @@ class Case:
 
 def cases(kernel: Kernel, members: Sequence[Kernel] = ()) -> list[Case]:
     """The cases of `kernel`, cheapest first. A family's entry is also given its `members`."""
-    least = least_arguments(kernel)
+    least = layout.least_arguments(kernel)
     chosen: dict[tuple[int, ...], int] = {}
 
     def choose(wanted: Sizes, budget: int | None = None) -> int:
-        arguments = fitted(kernel, {x: max(wanted[x], least[x]) for x in least})
+        arguments = layout.fitted(kernel, {x: max(wanted[x], least[x]) for x in least})
         paddings = (_pick(_PADDINGS, *arguments.values(), len(chosen), n) for n in count())
-        sizes, cost = case_sizes(kernel, arguments, paddings), work(kernel, arguments)
+        sizes, cost = layout.case_sizes(kernel, arguments, paddings), work(kernel, arguments)
         too_large = largest_operand(kernel, arguments) > 4 * _MOST_ELEMENTS
         if sizes in chosen or (budget is not None and (cost > budget or too_large)):
             return 0
@@ -77,7 +72,8 @@ def cases(kernel: Kernel, members: Sequence[Kernel] = ()) -> list[Case]:
 
 def unavoidable(kernel: Kernel) -> Sizes:
     """The arguments of the largest case that is tested however much memory it takes."""
-    return fitted(kernel, {x: max(least, 2) for x, least in least_arguments(kernel).items()})
+    least = layout.least_arguments(kernel)
+    return layout.fitted(kernel, {x: max(least[x], 2) for x in least})
 
 
 def _essential(kernel: Kernel, members: Sequence[Kernel]) -> Iterator[Sizes]:
@@ -89,17 +85,17 @@ def _essential(kernel: Kernel, members: Sequence[Kernel]) -> Iterator[Sizes]:
         yield from [{}] * 3  # each gets other strides
     for number, member in enumerate(members):
         free = {x: _pick(_BESIDE_AN_EDGE[:12], x, number) for x in member.size_arguments}
-        yield extents(member, free)
+        yield layout.extents(member, free)
 
 
 def _small(kernel: Kernel) -> Iterator[Sizes]:
-    """Each letter at 0 and at every edge, beside assorted sizes of the others."""
+    """Cases for remainder loops: each letter at 0 and at all EDGES, with the others varied."""
     letters = kernel.size_arguments
     yield dict.fromkeys(letters, 3)
     for letter in letters:
         yield _fit(kernel, dict.fromkeys(letters, 5) | {letter: 0}, [letter], _EDGE_WORK)
         yield _fit(kernel, dict.fromkeys(letters, 35) | {letter: 0}, [letter], _EDGE_WORK)
-    # The sizes that say most come first, in case the budget runs out.
+    # The sizes likeliest to find a fault come first, in case the budget runs out.
     for edge in sorted(EDGES, key=lambda size: (size not in (7, 17, 33, 67), size)):
         for letter in letters:
             wanted = {x: _pick(_BESIDE_AN_EDGE, x, letter, edge) for x in letters}
@@ -124,7 +120,7 @@ def _large(kernel: Kernel) -> Iterator[Sizes]:
         for size, limit in ((_PAST_A_BLOCK[0], _LARGE_WORK // 4), (_PAST_TWO_BLOCKS, 1 << 19)):
             yield _fit(kernel, others | {letter: size}, [letter], limit)
     if letters and (kernel.threads or len(letters) == 1):
-        # With few or small letters, nothing above is much work.
+        # With few letters, no case above is large enough to start threads or leave the caches.
         vast = dict.fromkeys(letters, 1 << 22 | 37)
         yield _fit(kernel, vast, [], _LARGE_WORK if kernel.threads else _LARGE_WORK // 64)
     for number, pair in enumerate(list(combinations(letters, 2))[-3:]):

@@ -1,35 +1,29 @@
-"""A formula as the test reference interprets it: with conversions spelt out, long products cut
-into short ones, and the rounding that the contract allows. This too knows nothing of plans."""
+"""The expression graph that the test reference evaluates, built without the planner.
+
+Conversions are explicit nodes, and a chain of products is split into pairwise contractions. Each
+node records how much rounding error the kernel contract allows it.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import prod
+from math import ceil, prod
 
-from einsmith.harness.cost import folds
-from einsmith.model import dtypes
+from einsmith.model import dtypes, formula
 from einsmith.model.arithmetic import COMPARISONS, Arithmetic
 from einsmith.model.dtypes import Dtype, Scalar
-from einsmith.model.formula import (
-    Access,
-    Element,
-    Expression,
-    Fold,
-    Function,
-    Literal,
-    Statement,
-    elements,
-    free_indices,
-)
+from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal, Statement
+from einsmith.model.functions import FUNCTIONS, LINEAR
 from einsmith.model.kernel import Kernel
 
 _TYPICAL = 48  # of a run-time size, when choosing what to sum first
+_REFERENCE_SLACK = 3  # roundings by which the reference itself may miss an inexact function
 
 Letters = frozenset[str]
 
 
 @dataclass(frozen=True)
 class Node:
-    """As esv_node in templates/test/vectors.h."""
+    """One node of the graph. esv_node in templates/test/vectors.h explains the fields."""
 
     kind: str
     dtype: Dtype
@@ -47,16 +41,11 @@ class Node:
     lengths: tuple[Letters, ...] = ()
 
 
-def is_inexact(dtype: Dtype) -> bool:
-    return dtype.kind in ("float", "complex")
-
-
 class Graph:
     def __init__(self, kernel: Kernel) -> None:
         self.sizes = {x: _TYPICAL if s.follows else s.offset for x, s in kernel.sizes.items()}
-        every = (x for statement in kernel.formula.statements for x in folds(statement.value))
         # Where there are several sums and products, a kernel may move terms from one to another.
-        self.regroups = sum(map(_is_ring, every)) > 1
+        self.regroups = sum(map(_is_ring, kernel.formula.folds)) > 1
 
     def value(self, statement: Statement) -> Node:
         """What a statement stores, before its last conversion."""
@@ -65,7 +54,7 @@ class Graph:
             return new
         old = _converted(Node("old", how.result), how.accumulator)
         join = "add" if how.reduction == "mean" else how.reduction
-        sums = join == "add" and is_inexact(how.accumulator)
+        sums = join == "add" and how.accumulator.is_inexact
         return Node(
             "fold",
             how.accumulator,
@@ -80,13 +69,15 @@ class Graph:
         )
 
     def node(self, expression: Expression) -> Node:
-        letters = frozenset(free_indices(expression))
+        letters = frozenset(formula.free_indices(expression))
         match expression:
             case Literal():
                 return Node("literal", expression.dtype, literal=expression.value)
             case Function():
                 arguments = tuple(map(self.node, expression.arguments))
-                return Node("call", expression.dtype, letters, arguments, operation=expression.name)
+                node = Node("call", expression.dtype, letters, arguments, operation=expression.name)
+                ulps = FUNCTIONS[expression.name].ulps  # each is at most two roundings
+                return replace(node, roundings=ceil(2 * ulps) + _REFERENCE_SLACK if ulps else 0)
             case Fold():
                 return _converted(self._reduced(expression), expression.dtype)
         return Node("element", expression.dtype, letters, element=expression)
@@ -97,7 +88,7 @@ class Graph:
         if len(arguments) == 1 and not summed:
             return _converted(arguments[0], how.accumulator)
         reduction = "add" if how.reduction == "mean" or not summed else how.reduction
-        letters = frozenset(free_indices(fold))
+        letters = frozenset(formula.free_indices(fold))
         node = Node("fold", how.accumulator, letters, arguments, summed=summed, span=summed)
         node = self._bounded(replace(node, operation=how.operation, reduction=reduction), fold)
         if _distributes(how):
@@ -107,16 +98,16 @@ class Graph:
         return node
 
     def _bounded(self, node: Node, fold: Fold) -> Node:
-        """`node` with the freedom that a kernel has in computing it."""
+        """`node` with its error bound: whether a kernel may reorder it, and how often it rounds."""
         op, cast, count = node.operation, fold.arithmetic.casts[0], len(node.arguments)
         parts = {x.letters & node.summed for x in node.arguments}
         regroups = count > 2 or parts != {node.summed}
-        chain = regroups and is_inexact(cast) and op in ("mul", "add")
+        chain = regroups and cast.is_inexact and op in ("mul", "add")
         sums = node.reduction == "add" and bool(node.summed)
         is_complex = "complex" in (cast.kind, node.dtype.kind)
         complex_product = cast.kind == "complex" and count > 1 and op in ("mul", "div")
         shared = self.regroups and _is_ring(fold)
-        loose = is_inexact(node.dtype) and (sums or chain or complex_product or shared)
+        loose = node.dtype.is_inexact and (sums or chain or complex_product or shared)
         selects = bool({op, node.reduction} & {"min", "max"})
 
         lengths: list[Letters] = []
@@ -137,7 +128,7 @@ class Graph:
         )
 
     def _split(self, node: Node) -> Node:
-        """Sum one letter after another, each over just the factors that have it."""
+        """A chain as nested contractions: each letter is summed over just the factors with it."""
         factors, left = list(node.arguments), set(node.summed)
 
         def nest(letter: str) -> Letters:
@@ -167,12 +158,13 @@ def _is_ring(fold: Fold) -> bool:
     how = fold.arithmetic
     works = len(fold.arguments) > 1 and how.operation in ("mul", "add", "sub")
     sums = bool(fold.summed) and how.reduction in ("add", "mean")
-    return is_inexact(how.accumulator) and (sums or (works and is_inexact(how.casts[0])))
+    return how.accumulator.is_inexact and (sums or (works and how.casts[0].is_inexact))
 
 
 def _lengths_within(node: Node) -> Iterator[Letters]:
+    """The letters of each sum inside `node` that a kernel may merge with a sum around it."""
     yield from node.lengths if node.loose else ()
-    if node.operation in ("mul", "neg", "conj") or node.kind == "conversion":
+    if node.operation in ("mul", *LINEAR) or node.kind == "conversion":
         for argument in node.arguments:
             yield from _lengths_within(argument)
 
@@ -190,17 +182,20 @@ def _distributes(how: Arithmetic) -> bool:
 
 
 def old_value(kernel: Kernel, name: str) -> tuple[bool, Sequence[str]]:
-    """Whether what an output held matters, and the scalars any of which at 0 forbids reading it."""
+    """Whether the kernel reads an output's old contents, and the scalars that act as its beta.
+
+    If any of those is 0, the old contents must not be read.
+    """
     reads, guards = 0, []
     for statement in kernel.formula.statements:
         target = statement.target
-        reads += sum(x.operand == name for x in elements(statement.value))
+        reads += len(formula.reads(statement.value, name))
         if target.operand != name:
             continue
         if statement.accumulate or not isinstance(target, Access):
             return True, ()
-        for fold in folds(statement.value):
-            factors = [x for argument in fold.arguments for x in _factors(argument)]
+        for fold in formula.folds(statement.value):
+            factors = list(map(_unsigned, fold.arguments))
             if fold.arithmetic.operation == "mul" and target in factors:
                 named = (x.operand for x in factors if isinstance(x, Access))
                 guards += [x for x in named if kernel.by_name[x].role == "scalar"]
@@ -208,18 +203,15 @@ def old_value(kernel: Kernel, name: str) -> tuple[bool, Sequence[str]]:
     return reads > 0, tuple(dict.fromkeys(guards)) if reads == 1 else ()
 
 
-def _factors(expression: Expression) -> Iterator[Expression]:
-    """The expression itself, less any change of sign."""
-    if isinstance(expression, Function) and expression.name == "neg":
-        yield from _factors(expression.arguments[0])
-    else:
-        yield expression
+def _unsigned(expression: Expression) -> Expression:
+    while isinstance(expression, Function) and expression.name == "neg":
+        expression = expression.arguments[0]
+    return expression
 
 
 def drops_zeros(kernel: Kernel) -> bool:
     """Whether a kernel can know that some factor is 0, and so leave out its product."""
-    every = (x for statement in kernel.formula.statements for x in folds(statement.value))
-    products = (x for x in every if x.arithmetic.operation == "mul")
+    products = (x for x in kernel.formula.folds if x.arithmetic.operation == "mul")
     return (
         any(isinstance(x, Literal) and x.value == 0 for fold in products for x in fold.arguments)
         or bool(kernel.formula.lookups)

@@ -7,12 +7,13 @@ from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 
 Sizes = Mapping[str, int]
-# What a number of a case is: the size of this name, the stride of this operand and axis, or itself.
+# One entry in a test case's list of sizes: a named size, the stride of an (operand, axis), or a
+# fixed number.
 Slot = str | tuple[str, int] | int
 
 
 def extents(kernel: Kernel, arguments: Sizes) -> dict[str, int]:
-    """Every named size, those of the indices first, given those that are arguments."""
+    """The value of every named size, the indices' first, given the run-time `arguments`."""
     sizes = ((x, kernel.sizes[x]) for x in (*kernel.formula.indices, *kernel.sizes))
     return {x: size.offset + (arguments[size.follows] if size.follows else 0) for x, size in sizes}
 
@@ -30,7 +31,7 @@ def shape_of(operand: Operand, sizes: Sizes) -> list[int]:
 
 
 def span_of(operand: Operand, sizes: Sizes) -> int:
-    """The elements from its first to its last, where run-time strides leave no gaps."""
+    """How many elements of memory the operand spans, with the least run-time strides."""
     shape = shape_of(operand, sizes)
     pairs = zip(shape, _strides(operand, shape, iter(int, 1)), strict=True)
     return 0 if 0 in shape else 1 + sum((extent - 1) * stride for extent, stride in pairs)
@@ -43,7 +44,7 @@ def largest_operand(kernel: Kernel, arguments: Sizes) -> int:
 
 
 def size_slots(kernel: Kernel) -> list[Slot]:
-    """The numbers that make up a case."""
+    """What each entry in a test case's list of sizes stands for."""
     strides = [(x.name, stride.axis) for x, stride in kernel.stride_arguments]
     fixed = [x for operand in kernel.operands for x in operand.axes if isinstance(x, int)]
     fixed += [s.elements for x in kernel.operands for s in x.strides if s.elements is not None]
@@ -51,7 +52,7 @@ def size_slots(kernel: Kernel) -> list[Slot]:
 
 
 def case_sizes(kernel: Kernel, arguments: Sizes, paddings: Iterator[int]) -> tuple[int, ...]:
-    """Those numbers, with each run-time stride so much more than it has to be."""
+    """A test case's list of sizes. Each run-time stride is padded by the next of `paddings`."""
     sizes = extents(kernel, arguments)
     found: dict[Slot, int] = dict(sizes.items())
     for operand in kernel.operands:
@@ -62,7 +63,7 @@ def case_sizes(kernel: Kernel, arguments: Sizes, paddings: Iterator[int]) -> tup
 
 
 def fitted(kernel: Kernel, arguments: Sizes) -> Sizes:
-    """`arguments`, cut until no fixed stride makes two elements of an operand one."""
+    """`arguments`, reduced until no two elements of an operand with fixed strides overlap."""
     found = dict(arguments)
     for operand in kernel.parameters:
         if all(stride.elements is None for stride in operand.strides):
@@ -95,7 +96,7 @@ def _are_apart(shape: list[int], strides: list[int]) -> bool:
 
 
 def _strides(operand: Operand, shape: list[int], paddings: Iterator[int]) -> list[int]:
-    """A run-time stride passes the axes after it, and if need be those that have fixed strides."""
+    """The stride of each axis, with run-time strides chosen so that no elements overlap."""
     given = {stride.axis: stride.elements for stride in operand.strides}
     pads = {axis: next(paddings) for axis, elements in given.items() if elements is None}
 

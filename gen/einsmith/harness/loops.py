@@ -1,25 +1,20 @@
-"""A formula as a user would break it up before writing plain loops for it."""
+"""Split a formula into the statements that a programmer would write plain loops for.
+
+Those loops are the baseline of `einsmith bench`, so they must not repeat work needlessly.
+"""
 
 from dataclasses import replace
 from math import prod
 
-from einsmith.harness.cost import folds
 from einsmith.harness.layout import Sizes
-from einsmith.model.formula import (
-    Access,
-    Expression,
-    Fold,
-    Function,
-    Statement,
-    elements,
-    free_indices,
-)
+from einsmith.model import formula
+from einsmith.model.formula import Access, Expression, Fold, Function, Statement, free_indices
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 
 
 def broken_up(kernel: Kernel, sizes: Sizes) -> Kernel:
-    """With temporaries for chains and for sums that loops would repeat, and a term at a time."""
+    """The kernel with one contraction to a statement, and loop-invariant sums in temporaries."""
     statements: list[Statement] = []
     operands = list(kernel.operands)
 
@@ -51,8 +46,8 @@ def broken_up(kernel: Kernel, sizes: Sizes) -> Kernel:
             value = opened(statement.value, tuple(dict.fromkeys(statement.target.indices)))
             assert isinstance(value, Fold)
             statements.append(replace(statement, value=value))
-    formula = replace(kernel.formula, statements=tuple(statements))
-    return replace(kernel, formula=formula, operands=tuple(operands))
+    split = replace(kernel.formula, statements=tuple(statements))
+    return replace(kernel, formula=split, operands=tuple(operands))
 
 
 def _with(fold: Fold, summed: tuple[str, ...], arguments: tuple[Expression, ...]) -> Fold:
@@ -79,16 +74,17 @@ def _first_product(fold: Fold, sizes: Sizes) -> Fold | None:
 
 
 def _terms(statement: Statement, kernel: Kernel) -> list[Statement]:
+    """A sum of contractions as one statement for each, all but the first accumulating."""
     target, value = statement.target, statement.value
     how = value.arithmetic
     adds = (how.operation, how.reduction, value.summed) == ("add", "add", ())
     if (
-        not (adds and isinstance(target, Access) and any(x.summed for x in folds(value)))
+        not (adds and isinstance(target, Access) and any(x.summed for x in formula.folds(value)))
         or {*how.casts, how.accumulator} != {how.result}
         or kernel.by_name[target.operand].symmetric
     ):
         return [statement]
-    first = [x for x in value.arguments if any(y.operand == target.operand for y in elements(x))]
+    first = [x for x in value.arguments if formula.reads(x, target.operand)]
     if first[1:]:
         return [statement]
 
@@ -101,16 +97,15 @@ def _terms(statement: Statement, kernel: Kernel) -> list[Statement]:
 
 
 def shared_index(kernel: Kernel) -> str | None:
-    """The index of a loop that can go round all the statements, with temporaries inside it."""
+    """The batch index, if one outer loop over it can enclose all the statements."""
     statements = kernel.formula.statements
     written = {x.target.operand for x in statements}
-    uses = [x.target for x in statements] + [
-        x for x in kernel.formula.reads if x.operand in written
-    ]
+    uses = [x.target for x in statements]
+    uses += [x for x in kernel.formula.reads if x.operand in written]
     if not all(isinstance(x, Access) and x.indices for x in uses):
         return None
     index = uses[0].indices[0]
     leads = all(x.indices[0] == index and index not in x.indices[1:] for x in uses)
-    summed = any(index in fold.summed for x in statements for fold in folds(x.value))
+    summed = any(index in fold.summed for fold in kernel.formula.folds)
     mirrored = any(kernel.by_name[x].symmetric and len(kernel.by_name[x].axes) < 3 for x in written)
     return index if leads and statements[1:] and not summed and not mirrored else None

@@ -5,18 +5,11 @@ from dataclasses import dataclass
 from itertools import repeat
 from math import ceil, prod
 
-from einsmith.harness.cost import contraction_cost, folds, nest_of, work
-from einsmith.harness.layout import (
-    case_sizes,
-    extents,
-    fitted,
-    largest_operand,
-    least_arguments,
-    shape_of,
-)
+from einsmith.harness import layout
+from einsmith.harness.cost import contraction_cost, nest_of, work
 from einsmith.harness.loops import broken_up, shared_index
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Expression, Fold, Function
+from einsmith.model.formula import Expression, Fold, Function, folds
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 
@@ -28,17 +21,19 @@ _LOOP_WORK = 1 << 24  # beyond which a plain loop does only part of its job
 
 @dataclass(frozen=True)
 class Timed:
+    """A kernel at the sizes of its benchmark, and the plain loops that it is timed against."""
+
     kernel: Kernel
-    sizes: Mapping[str, int]  # every named one
-    loops: Kernel  # as the plain loops have it
-    # By statement of that, the indices of which the plain loops cover only so many.
+    sizes: Mapping[str, int]  # of every name
+    loops: Kernel  # the kernel, split into one statement for each loop nest
+    # By statement of `loops`: the shortened trip counts of loops that would take too long.
     clipped: Mapping[int, Mapping[str, int]]
-    loop_share: float = 1  # the part of the work that they do
+    loop_share: float = 1  # the fraction of the work that the shortened loops do
 
     @property
     def case(self) -> tuple[int, ...]:
-        """The numbers of a case, with run-time strides that leave no gaps."""
-        return case_sizes(self.kernel, self.sizes, repeat(0))
+        """The sizes as a test case lists them, with run-time strides that leave no gaps."""
+        return layout.case_sizes(self.kernel, self.sizes, repeat(0))
 
     @property
     def operations(self) -> int:
@@ -54,13 +49,13 @@ class Timed:
 
     @property
     def accumulator(self) -> Dtype:
-        """That of the part of the formula that has most of the work."""
-        every = (x for statement in self.kernel.formula.statements for x in folds(statement.value))
-        return max(every, key=lambda x: contraction_cost(x, self.sizes)).arithmetic.accumulator
+        """The dtype in which most of the work is accumulated."""
+        heaviest = max(self.kernel.formula.folds, key=lambda x: contraction_cost(x, self.sizes))
+        return heaviest.arithmetic.accumulator
 
     @property
     def bytes(self) -> int:
-        """Those of the operands that a call touches."""
+        """The bytes of operands that one call reads or writes."""
         arrays = (x for x in self.kernel.operands if x.role not in ("scalar", "temporary"))
         return sum(x.dtype.size * self._touched(x) for x in arrays)
 
@@ -69,19 +64,19 @@ class Timed:
         uses = (*formula.reads, *(statement.target for statement in formula.statements))
         own = (set(x.indices) for x in uses if x.operand == operand.name)
         named = sum(prod(self.sizes[x] for x in indices) for indices in own)
-        known = operand.known
-        return min(named, len(known.positions) if known else prod(shape_of(operand, self.sizes)))
+        size = prod(layout.shape_of(operand, self.sizes))
+        return min(named, len(operand.known.positions) if operand.known else size)
 
 
 def timed(kernel: Kernel, given: Mapping[str, int]) -> Timed:
     """`kernel` at the `given` run-time sizes, with the others equal and of moderate cost."""
-    least = least_arguments(kernel)
+    least = layout.least_arguments(kernel)
     for default in (*_DEFAULTS, 8, 4, 2) if len(least) >= 4 else _DEFAULTS:
-        arguments = fitted(kernel, {x: max(default, least[x]) for x in least})
-        small = largest_operand(kernel, arguments) <= _DEFAULT_ELEMENTS
+        arguments = layout.fitted(kernel, {x: max(default, least[x]) for x in least})
+        small = layout.largest_operand(kernel, arguments) <= _DEFAULT_ELEMENTS
         if small and work(kernel, arguments) <= _DEFAULT_WORK:
             break
-    sizes = extents(kernel, {x: given.get(x, arguments[x]) for x in least})
+    sizes = layout.extents(kernel, {x: given.get(x, arguments[x]) for x in least})
 
     # The outermost loops are cut first, which leaves the inner ones as they would be.
     clipped: dict[int, dict[str, int]] = {}

@@ -21,6 +21,10 @@ class Dtype:
         return self.kind in ("int", "uint")
 
     @property
+    def is_inexact(self) -> bool:
+        return self.kind in ("float", "complex")
+
+    @property
     def working(self) -> "Dtype":
         """The type in which arithmetic on this one is done: f32 for the 16-bit floats."""
         return F32 if self in (F16, BF16) else self

@@ -21,6 +21,10 @@ class Access:
     indices: tuple[str, ...]
     dtype: Dtype
 
+    @property
+    def subscripts(self) -> tuple[Subscript, ...]:
+        return tuple(Subscript(((x, 1),)) for x in self.indices)
+
     def __str__(self) -> str:
         return f"{self.operand}[{','.join(self.indices)}]"
 
@@ -31,6 +35,14 @@ class Subscript:
 
     terms: tuple[tuple[str | Access, int], ...]
     offset: int = 0
+
+    @property
+    def plain(self) -> str | None:
+        """The index, if that is all there is."""
+        match self.terms, self.offset:
+            case ((str(index), 1),), 0:
+                return index
+        return None
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class Literal:
 
 @dataclass(frozen=True)
 class Function:
-    """A function of FUNCTIONS, taken element by element. Its first argument has its dtype."""
+    """A call of an elementwise function of model.functions. It has its first argument's dtype."""
 
     name: str
     arguments: tuple[Expression, ...]
@@ -73,30 +85,6 @@ class Function:
     @property
     def dtype(self) -> Dtype:
         return self.arguments[0].dtype
-
-
-# None of them takes f16 or bf16.
-FUNCTIONS = (
-    "neg",  # integers wrap
-    "conj",  # complex numbers only
-    "exp",  # real floats only, within 2 units in the last place
-    # The rest give i32, and take i32 but for `r` and `s`, which are f32. `q` is never negative,
-    # `n` is from 0 to 31, and floats round to integers within 2**30 of zero, with NaN as 0.
-    "rescale",  # (x, q, n): x q / 2**31 with ties up, then that / 2**n with ties away from zero
-    "rescale_up",  # (x, q, n): the same with both ties up, for n of at least 2
-    "rescale_float",  # (x, s): f32(x) * s in f32, rounded with ties to even
-    "quantise_away",  # (x, r, s): x + (r / s in f32, rounded with ties away from zero)
-    "quantise_even",  # (x, r, s): the same with ties to even
-    "add_saturate",  # (x, y): the i32 that is nearest to x + y
-    "div_round",  # (x, y): div(x + y div 2, y) if x > 0, else div(x - y div 2, y)
-    *("fit_i8", "fit_u8", "fit_i16"),  # (x): the nearest value of that dtype
-    "headroom",  # (x): how many bits after the sign are equal to it
-    "shift_left",  # (x, n): wraps
-    "shift_round",  # (x, n): x / 2**n with ties away from zero
-    # gemmlowp's exp_on_negative_values and one_over_one_plus_x_for_x_in_0_1, bit for bit.
-    "fixed_exp",  # (x): about 2**31 exp(x / 2**26), and 2**31 - 1 unless x is negative
-    "fixed_reciprocal",  # (x): about 2**61 / (x << headroom(x)), for positive x
-)
 
 
 @dataclass(frozen=True)
@@ -131,6 +119,20 @@ def elements(expression: Expression) -> Iterator[Element]:
         case Function() | Fold():
             for argument in expression.arguments:
                 yield from elements(argument)
+
+
+def reads(expression: Expression, operand: str) -> list[Element]:
+    """The elements of `operand` that `expression` reads."""
+    return [x for x in elements(expression) if x.operand == operand]
+
+
+def folds(expression: Expression) -> Iterator[Fold]:
+    """Every Fold in `expression`, the outermost first."""
+    if isinstance(expression, Fold):
+        yield expression
+    if isinstance(expression, Fold | Function):
+        for argument in expression.arguments:
+            yield from folds(argument)
 
 
 def free_indices(expression: Expression) -> tuple[str, ...]:
@@ -176,6 +178,10 @@ class Formula:
     @cached_property
     def reads(self) -> tuple[Element, ...]:
         return tuple(element for s in self.statements for element in elements(s.value))
+
+    @property
+    def folds(self) -> Iterator[Fold]:
+        return (fold for s in self.statements for fold in folds(s.value))
 
     @cached_property
     def lookups(self) -> tuple[Lookup, ...]:

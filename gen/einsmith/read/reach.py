@@ -13,13 +13,6 @@ def is_affine(subscript: Subscript) -> bool:
     return all(isinstance(x, str) for x, _ in subscript.terms)
 
 
-def plain_index(subscript: Subscript) -> str | None:
-    match subscript:
-        case Subscript(((str(index), 1),), 0):
-            return index
-    return None
-
-
 def least_extent(subscript: Subscript, sizes: Mapping[str, Size]) -> Size | None:
     """One more than its greatest value, if a Size can say that."""
     greatest = _extreme(subscript, sizes, 1)

@@ -38,18 +38,18 @@ def uses_by_operand(formula: Formula) -> dict[str, list[Element]]:
 
 
 def subscripts_by_axis(uses: Iterable[Element]) -> list[tuple[Subscript, ...]]:
-    return list(zip(*(as_lookup(use).subscripts for use in uses), strict=True))
+    return list(zip(*(use.subscripts for use in uses), strict=True))
 
 
 def plain_indices(subscripts: Iterable[Subscript]) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(reach.plain_index, subscripts))))
+    return list(dict.fromkeys(filter(None, (x.plain for x in subscripts))))
 
 
 def read_shapes(entry: Entry | None, uses: Mapping[str, Sequence[Element]]) -> dict[str, Axes]:
     shapes: dict[str, Axes] = {}
     for name, child in entry.by_operand(uses, 'x = [32, "w"]').items() if entry else ():
         axes = tuple(x for item in child.items() if (x := _axis(item)) is not None)
-        rank = len(as_lookup(uses[name][0]).subscripts)
+        rank = len(uses[name][0].subscripts)
         if len(child.items()) != rank:
             child.error(f"the shape {name} = {child} should have {counted(rank, 'extent')}")
         elif len(axes) == rank:

@@ -6,7 +6,6 @@ from einsmith.model.formula import Element, Lookup
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand, Stride
 from einsmith.read.entry import Entry
-from einsmith.read.formulas.typed import as_lookup
 from einsmith.read.limits import MAX_SIZE, strides_at
 from einsmith.read.wording import shown
 
@@ -37,9 +36,7 @@ def read_strides(entry: Entry, operand: Operand, uses: Sequence[Element]) -> tup
 def _axis(entry: Entry, operand: Operand, uses: Sequence[Element]) -> int | None:
     """Where the index first stands. A name in the shape, or the axis's number, serves too."""
     key, rank = entry.key, len(operand.axes)
-    namings = [
-        [Lookup("", (x,), use.dtype).indices for x in as_lookup(use).subscripts] for use in uses
-    ]
+    namings = [[Lookup("", (x,), use.dtype).indices for x in use.subscripts] for use in uses]
     for names in (*namings, [(str(x),) * isinstance(x, str) for x in operand.axes]):
         axes = [axis for axis in range(rank) if key in names[axis]]
         if len(axes) == 1:

@@ -1,4 +1,4 @@
-# The scalar words of quantised arithmetic, in plain C11. einsmith.model.formula defines them.
+# The scalar words of quantised arithmetic, in plain C11. einsmith.model.functions defines them.
 
 WORD(«MUL_HIGH», «i32», «BINARY(mul_high, $1, «
     return (int32_t)(((int64_t)x * y + 0x40000000) >> 31);

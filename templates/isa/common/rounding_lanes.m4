@@ -36,4 +36,3 @@ WORD(«ROUND_EVEN», «_I32S», «HELPER(«round_even_$1», «V_TYPE($1)», «V_
 WORD(«RESCALE_FLOAT», «_I32S», «V_ROUND_EVEN($1, CONVERT(ALIKE($1, f32), «$2») * $3)»)
 
 ROUNDING_WORDS(«_I32S»)
-EXP_WORD(«VECTORS(float)»)

@@ -139,4 +139,4 @@ m4_define(«_MIXED», «
 _MIXED(EQ, ==) _MIXED(NE, !=) _MIXED(LT, <) _MIXED(LE, <=) _MIXED(GT, >) _MIXED(GE, >=)
 
 m4_include(«isa/common/rounding.m4»)
-m4_include(«isa/common/exp.m4»)
+FUNCTION_WORDS(scalars)

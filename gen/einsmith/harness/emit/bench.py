@@ -24,7 +24,7 @@ def timer_unit(library: str) -> Unit:
 def table_unit(
     library: str, kernels: Sequence[Timed], rivals: Sequence[Sequence[Kernel]] = ()
 ) -> Unit:
-    """Times each kernel beside its plain loops, or else each one's `rivals` against each other."""
+    """The table of what to time: each kernel and its plain loops, or else its `rivals`."""
     calls, entries, descriptors = [call("TIMED_FILE")], [], Descriptors()
     for number, timed in enumerate(kernels):
         kernel, others = timed.kernel, loop_forms(timed)

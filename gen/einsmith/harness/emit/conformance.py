@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.emit.calls import Call, Unit, call, speaking, unit
 from einsmith.model import dtypes
+from einsmith.model.functions import FUNCTIONS
 from einsmith.plan.ir.kpack import KPACKS, SHORT
 from einsmith.targets import Target
 from einsmith.targets.completeness import CONVERSIONS, Word
@@ -21,41 +22,31 @@ _MOVES = (
     *("REAL", "IMAG", "PAIR", "QUAD", "FLIP"),
 )
 _OF_SCALARS_TOO = ("TYPE", "KEEP", "SPLAT", "QUAD", "FLIP")
-# The words that work lane by lane, and what each argument holds: "any" values of the type, or
-# "tame" ones, which are finite, or one of the ranges of check.c. "f32" changes the dtype.
+# The words that work lane by lane, and the values drawn for each argument: a Draw of
+# model.functions, or "alike" or "last", which templates/conformance/check.h explains.
 _LANEWISE: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("NEG", "CONJ", "EXP"), ("tame",)),
+    **{name.upper(): function.arguments for name, function in FUNCTIONS.items()},
     **dict.fromkeys(("ADD", "SUB", "MUL", "AND", "OR", "DIV", "DIV_SATURATE"), ("any", "any")),
     **dict.fromkeys(("MIN", "MAX", "MIN_NUMBER", "MAX_NUMBER", *_COMPARISONS), ("any", "any")),
     **dict.fromkeys(("MADD", "MSUB"), ("any", "any", "any")),
-    **dict.fromkeys(("SHIFT_LEFT", "SHIFT_ROUND"), ("any", "shift")),
-    **dict.fromkeys(("MUL_HIGH", "DIV_ROUND"), ("any", "positive")),
     **dict.fromkeys(("ROUND_AWAY", "ROUND_EVEN"), ("f32",)),
-    **dict.fromkeys(("HEADROOM", "FIXED_RECIPROCAL"), ("positive",)),
-    **dict.fromkeys(("RESCALE", "RESCALE_UP"), ("any", "positive", "shift")),
-    **dict.fromkeys(("QUANTISE_AWAY", "QUANTISE_EVEN"), ("any", "f32", "f32")),
-    **dict.fromkeys(("FIT_I8", "FIT_U8", "FIT_I16"), ("any",)),
-    "ADD_SATURATE": ("any", "any"),
-    "FIXED_EXP": ("negative",),
-    "RESCALE_FLOAT": ("any", "f32"),
+    "MUL_HIGH": ("any", "positive"),
     "MADD_BY": ("alike", "any", "any"),
     "MADD_LANE": ("last", "any", "any"),
     "COMPOSE": ("tame", "tame"),
     "MEAN": ("any",),
 }
 _BY_ONE_LANE = ("MADD_BY", "MADD_LANE")
-_ROUNDED = (
-    *_BY_ONE_LANE,
-    "MADD",
-    "MSUB",
-    "EXP",
-    "MEAN",
-)  # on floats, these may differ in their last bits
-_GROUPS = {group.name: group for group in KPACKS}
+# On floats, these may differ from the portable word in their last bits.
+_ROUNDED = {*_BY_ONE_LANE, "MADD", "MSUB", "MEAN"}
+_ROUNDED |= {name.upper() for name, function in FUNCTIONS.items() if function.ulps}
+_KPACKS = {kpack.name: kpack for kpack in KPACKS}
 
 
 @dataclass(frozen=True)
 class Trial:
+    """The test of one word on one type."""
+
     word: Word
     function: tuple[str, Sequence[str | Sequence[str]]]  # the macro that calls it, and arguments
     rule: str  # how check.c works out the answer
@@ -68,36 +59,33 @@ class Trial:
 
 def trial_of(word: Word, defined: frozenset[str]) -> Trial | None:
     """None for a word that this cannot test."""
-    group, lanes = _GROUPS.get(word.element), max(word.lanes, 1)
-    if word.element == SHORT.name:  # how a target holds these is its own affair
+    kpack, lanes = _KPACKS.get(word.element), max(word.lanes, 1)
+    if word.element == SHORT.name:  # each target lays these out in its own way
         return None
     if word.dtype:
         return _conversion(word) if word.lanes else None
     if word.name in _MOVES and (word.lanes or word.name in _OF_SCALARS_TOO):
-        held = "i32" if group else word.element
+        held = "i32" if kpack else word.element
         move = (f"TRY_{word.name}", [word.type])
         return Trial(word, move, word.name, ((held, "any"),) * 4, held, lanes)
-    if group and word.name in ("MUL", "MADD", *_BY_ONE_LANE):
-        first, second = (str(factors[-1]) for factors in group.factors)
-        total = _alike(word, str(group.total))
+    if kpack and word.name in ("MUL", "MADD", *_BY_ONE_LANE):
+        first, second = (str(factors[-1]) for factors in kpack.factors)
+        total = _alike(word, str(kpack.total))
         types = [word.type, word.type, total][: len(_LANEWISE[word.name])]
         spread = _LANEWISE[word.name][0].replace("any", "tame")
-        inputs = ((first, spread), (second, "tame"), (str(group.total), "tame"))[: len(types)]
-        rule = "KPACKS" if not word.lanes or f"IN_LANE {word.type}" in defined else "TOTAL"
+        inputs = ((first, spread), (second, "tame"), (str(kpack.total), "tame"))[: len(types)]
+        rule = "GROUPS" if not word.lanes or f"IN_LANE {word.type}" in defined else "TOTAL"
         function = ("APPLY", [Call(word.name), word.type, types, total])
-        return Trial(word, function, rule, inputs, str(group.total), lanes, rounded=True)
+        return Trial(word, function, rule, inputs, str(kpack.total), lanes, rounded=True)
     if word.name == "PAIR":  # of scalars
         function = ("APPLY", [Call("PAIR"), word.type, ["i32"] * 2, "i32"])
         oracle = ("APPLY", [Call("PAIR"), "pair", ["i32"] * 2, "i32"])
         return Trial(word, function, "LANES", (("i32", "any"),) * 2, "i32", 1, oracle)
-    if group and word.name == "ADD":
+    if kpack and word.name == "ADD":
         same = _lanewise(replace(word, type=_alike(word, "i32")))
-        return replace(
-            same,
-            word=word,
-            function=("APPLY", [Call("ADD"), word.type, [word.type] * 2, word.type]),
-        )
-    return _lanewise(word) if word.name in _LANEWISE and not group else None
+        function = ("APPLY", [Call("ADD"), word.type, [word.type] * 2, word.type])
+        return replace(same, word=word, function=function)
+    return _lanewise(word) if word.name in _LANEWISE and not kpack else None
 
 
 def _lanewise(word: Word) -> Trial:
@@ -136,21 +124,18 @@ def _alike(word: Word, dtype: str) -> str:
 
 
 def words_unit(target: Target, trials: Sequence[Trial]) -> Unit:
-    """A function for each trial, in the target's words."""
+    """For each trial, a function that uses the target's definition of the word."""
     calls = [call("BEGIN_WORDS", target.name, target.condition)]
     for number, trial in enumerate(trials):
         macro, arguments = trial.function
-        calls += [
-            call("BEGIN_FUNCTION", "word", number),
-            call(macro, *arguments),
-            call("END_FUNCTION"),
-        ]
+        body = call(macro, *arguments)
+        calls += [call("BEGIN_FUNCTION", "word", number), body, call("END_FUNCTION")]
     calls.append(call("END_WORDS", "word", len(trials)))
     return speaking([target], unit("words.c", "words", ["conformance/words.m4"], calls))
 
 
 def oracles_unit(trials: Sequence[Trial]) -> Unit:
-    """The same in portable C, and the table that describes the trials."""
+    """Each trial's oracle, which computes one lane in portable C, and the table that describes the trials."""
     numbers: dict[Call, int] = {}
     calls, rows = [call("BEGIN_WORDS", "portable", "")], []
     for number, trial in enumerate(trials):

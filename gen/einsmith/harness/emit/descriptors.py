@@ -1,4 +1,7 @@
-"""What the test core knows of a kernel, for templates/test/descriptor.m4."""
+"""Kernel descriptors: the tables of operands, formula and cases that the test reference interprets.
+
+See templates/test/descriptor.m4 and vectors.h.
+"""
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,10 +9,11 @@ from math import prod
 
 from einsmith.emit.calls import Call, call
 from einsmith.harness.cases import Case
-from einsmith.harness.graph import Graph, Letters, Node, drops_zeros, is_inexact, old_value
+from einsmith.harness.graph import Graph, Letters, Node, drops_zeros, old_value
 from einsmith.harness.layout import size_slots
 from einsmith.model.dtypes import Dtype, Scalar
 from einsmith.model.formula import Access, Element
+from einsmith.model.functions import LINEAR
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Known, Operand
 from einsmith.read.data.npy import encoded
@@ -19,7 +23,7 @@ _WORDS_A_LINE = 32
 
 
 class Descriptors:
-    """Those of one file, which share their constants."""
+    """Writes the descriptors of one C file, in which each constant is defined only once."""
 
     def __init__(self) -> None:
         self._names: dict[tuple[Known, Dtype], str] = {}
@@ -65,24 +69,24 @@ class Descriptors:
         )
 
     def name(self, operand: Operand) -> str:
-        """Of its esv_known, if it has one."""
+        """The C name of the operand's constant or structure, or "" if it has neither."""
         return self._names[operand.known, operand.dtype] if operand.known else ""
 
     def known(self, operand: Operand) -> Iterator[Call]:
-        """Define that, unless this file already has."""
+        """The definition of the operand's constant or structure, unless the file already has it."""
         known, dtype = operand.known, operand.dtype
         if not known or (known, dtype) in self._names:
             return
         name = self._names[known, dtype] = f"known{len(self._names)}"
-        count, read = len(known.positions), b""
+        count, size, read = len(known.positions), prod(known.shape), b""
         values: Sequence[Scalar] = known.values  # type: ignore[assignment]
         if operand.role != "constant":
             bits = "".join("01"[x is None] for x in reversed(known.values))
             read = int(bits or "0", 2).to_bytes(count // 8 + 1, "little")
             values = [x or 0 for x in known.values]
-        is_dense = count > 0 and known.positions[-1] == count - 1 == _size(known) - 1
+        is_dense = count > 0 and known.positions[-1] == count - 1 == size - 1
         arrays = {
-            f"{name}_positions": () if is_dense else (*known.positions, _size(known)),
+            f"{name}_positions": () if is_dense else (*known.positions, size),
             f"{name}_values": _words(encoded(values, dtype)),
             f"{name}_read": _words(read),
         }
@@ -93,14 +97,9 @@ class Descriptors:
                     line = ",".join(map(hex, words[first : first + _WORDS_A_LINE]))
                     yield call("SOME_WORDS", Call(line))
                 yield call("END_TABLE")
-        whole = not is_inexact(dtype) or all(x.real % 1 == 0 == x.imag % 1 for x in values)
-        yield call(
-            "KNOWN", name, count, whole, *(x if words else "" for x, words in arrays.items())
-        )
-
-
-def _size(known: Known) -> int:
-    return prod(known.shape)
+        whole = not dtype.is_inexact or all(x.real % 1 == 0 == x.imag % 1 for x in values)
+        defined = (array if words else "" for array, words in arrays.items())
+        yield call("KNOWN", name, count, whole, *defined)
 
 
 def _words(data: bytes) -> Sequence[int]:
@@ -126,16 +125,14 @@ class _Formula:
             target = self.graph.node(statement.target)
             loops = [self.letters[x] for x in dict.fromkeys(statement.target.indices)]
             ends = (self._add(x, target.letters) for x in (target, self.graph.value(statement)))
-            self.statements.append(
-                call("STATEMENT", *ends, statement.accumulate, len(loops), loops)
-            )
+            self.statements += [call("STATEMENT", *ends, statement.accumulate, len(loops), loops)]
             self.versions[statement.target.operand] = number
 
     def _set(self, letters: Iterable[str]) -> Call:
         return Call(hex(sum(1 << self.letters[x] for x in letters)))
 
     def _add(self, node: Node, around: Letters) -> int:
-        """`around` holds the letters of the loops in which it is needed."""
+        """Append the node and return its number. `around` has the letters of enclosing loops."""
         arguments = [self._add(x, node.letters | node.summed) for x in node.arguments]
         reused = bool(node.arguments) and node.letters < around and not _holds_old(node)
         head = (node.kind, node.dtype, self._set(node.letters), reused, len(arguments), arguments)
@@ -151,7 +148,7 @@ class _Formula:
             case "literal":
                 return call("OF_LITERAL", packed(node.literal, node.dtype))
             case "call":
-                return call("OF_CALL", node.operation)
+                return call("OF_CALL", node.operation, node.operation in LINEAR, node.roundings)
             case "average":
                 return call("OF_AVERAGE", self._set(node.span))
             case "fold":

@@ -8,7 +8,7 @@ from einsmith.targets.facts import MOST_LEVEL
 
 
 def detector_unit(library: str, targets: Sequence[Target]) -> Unit:
-    """A library takes its lowest level for granted, and tells only the best. This asks each."""
+    """Detects each level separately, as a library's own dispatcher reports only the best."""
     calls = [call("BEGIN_DETECTOR")]
     calls += [call("DETECT", t.name, t.level, t.condition) for t in targets if t.level]
     calls.append(call("END_DETECTOR"))

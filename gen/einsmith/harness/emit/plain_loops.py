@@ -1,4 +1,4 @@
-"""A kernel's plain loops, for templates/bench/loops.m4."""
+"""The plain C loops that `einsmith bench` times a kernel against, for templates/bench/loops.m4."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
@@ -9,18 +9,11 @@ from einsmith.emit.signature import number_parameters, parameter, signature, siz
 from einsmith.harness.emit.descriptors import Descriptors, packed
 from einsmith.harness.loops import shared_index
 from einsmith.harness.timed import Timed
+from einsmith.model import formula
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, Dtype
-from einsmith.model.formula import (
-    Access,
-    Element,
-    Expression,
-    Fold,
-    Function,
-    Literal,
-    Statement,
-    elements,
-)
+from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal, Statement
+from einsmith.model.functions import FUNCTIONS
 from einsmith.model.operand import Operand
 
 _MOST_EXPANDED = 1 << 26  # elements of a sparse constant; a larger one is searched
@@ -36,7 +29,7 @@ def _can_stream(timed: Timed, statement: Statement) -> bool:
     holds_sums = how.result == how.accumulator and how.reduction != "mean"
     is_plain = isinstance(target, Access) and not timed.loops.by_name[target.operand].symmetric
     has_row = bool(set(target.indices) - {shared_index(timed.loops)})
-    is_read = any(x.operand == target.operand for x in elements(statement.value))
+    is_read = formula.reads(statement.value, target.operand)
     return holds_sums and is_plain and has_row and bool(statement.value.summed) and not is_read
 
 
@@ -50,7 +43,7 @@ def plain_loops(number: int, timed: Timed, descriptors: Descriptors) -> list[Cal
 
 
 class _Loops:
-    """Sizes, operands and variables go by number."""
+    """Writes one form of the loops. Sizes, operands and variables are named by number."""
 
     def __init__(self, timed: Timed, descriptors: Descriptors) -> None:
         self.timed, self.kernel, self.descriptors = timed, timed.loops, descriptors
@@ -64,9 +57,8 @@ class _Loops:
     def body(self, streams: bool) -> list[Call]:
         for x, letter in self.letters.items():
             size = self.kernel.sizes[x]
-            self._add(
-                "EXTENT", letter, size.offset, size_parameter(size.follows) if size.follows else ""
-            )
+            argument = size_parameter(size.follows) if size.follows else ""
+            self._add("EXTENT", letter, size.offset, argument)
         for operand in self.kernel.operands:
             self._declare(operand)
         for _ in self._within([self.outer] if self.outer else []):
@@ -83,14 +75,17 @@ class _Loops:
     def _add(self, macro: str, *arguments: Argument) -> None:
         self.calls.append(call(macro, *arguments))
 
-    def _within(self, indices: Iterable[str], row: Sequence[str] = ()) -> Iterator[None]:
-        """Loops round what the caller adds. `row` is two indices, of which the last stays lower."""
+    def _within(self, indices: Iterable[str], triangle: Sequence[str] = ()) -> Iterator[None]:
+        """Open a loop nest, yield once for its body, and close it.
+
+        `triangle` is a row index and a column index, to cover only a lower triangle.
+        """
         indices = list(indices)
         for x in indices:
             if x in self.clipped:
                 self._add("SHORT_LOOP", self.letters[x], self.clipped[x])
-            elif row and x == row[1]:
-                self._add("LOWER_LOOP", self.letters[x], self.letters[row[0]])
+            elif triangle and x == triangle[1]:
+                self._add("LOWER_LOOP", self.letters[x], self.letters[triangle[0]])
             else:
                 self._add("LOOP", self.letters[x])
         yield
@@ -109,9 +104,8 @@ class _Loops:
         if operand.role == "temporary" and self.outer:
             given[0], extents[0] = 0, 1
         for axis in reversed(range(len(extents))):
-            dense = (
-                call("STEP_OVER", number, axis + 1, extents[axis + 1]) if extents[axis + 1 :] else 1
-            )
+            is_last = axis == len(extents) - 1
+            dense = 1 if is_last else call("STEP_OVER", number, axis + 1, extents[axis + 1])
             self._add("STRIDE", number, axis, given.get(axis, dense))
         if operand.role == "temporary":
             self._add("TEMPORARY", number, dtype, extents)
@@ -123,7 +117,7 @@ class _Loops:
             self._add(operand.role.upper() + "_ARRAY", number, dtype, parameter(operand))
 
     def _place(self, element: Element) -> tuple[list[Call], list[Call]]:
-        """Its subscripts, and the tests that they are inside."""
+        """The element's subscripts, and the bounds checks that they need."""
         if isinstance(element, Access):
             return [call("INDEX", self.letters[x]) for x in element.indices], []
         operand, found, tests = self.kernel.by_name[element.operand], [], []
@@ -146,30 +140,28 @@ class _Loops:
         return call("AT", number, offsets)
 
     def _value(self, x: Expression) -> str:
-        """The variable that holds it."""
+        """Add the code that computes `x`, and return the variable that holds it."""
         if isinstance(x, Fold):
             how = x.arithmetic
             return self._converted(self._reduced(x), how.accumulator, how.result)
-        name = next(self.variables)
         if isinstance(x, Literal):
-            self._add("LET", name, x.dtype, call("NUMBER_OF", x.dtype, packed(x.value, x.dtype)))
-        elif isinstance(x, Function):
-            self._add("FUNCTION", name, x.dtype, x.name, list(map(self._value, x.arguments)))
-        else:
-            (place, tests), fill = self._place(x), self.kernel.by_name[x.operand].fill
-            loaded = call("LOADED", self._at(x.operand, place), x.dtype)
-            if tests and fill is not None:
-                loaded = call(
-                    "OR_ELSE", tests, loaded, call("NUMBER_OF", x.dtype, packed(fill, x.dtype))
-                )
-            self._add("LET", name, x.dtype, loaded)
-        return name
+            return self._let(x.dtype, call("NUMBER_OF", x.dtype, packed(x.value, x.dtype)))
+        if isinstance(x, Function):
+            libm, arguments = FUNCTIONS[x.name].libm, list(map(self._value, x.arguments))
+            return self._let(x.dtype, call("CALLED", x.name, x.dtype, libm, arguments))
+        (place, tests), fill = self._place(x), self.kernel.by_name[x.operand].fill
+        loaded = call("LOADED", self._at(x.operand, place), x.dtype)
+        if tests and fill is not None:
+            outside = call("NUMBER_OF", x.dtype, packed(fill, x.dtype))
+            loaded = call("OR_ELSE", tests, loaded, outside)
+        return self._let(x.dtype, loaded)
 
     def _converted(self, value: str, source: Dtype, dtype: Dtype) -> str:
-        if source == dtype:
-            return value
-        name = next(self.variables)
-        self._add("LET", name, dtype, call("CONVERT", value, source, dtype))
+        return value if source == dtype else self._let(dtype, call("CONVERT", value, source, dtype))
+
+    def _let(self, dtype: Dtype, value: Call) -> str:
+        """A new variable with this value."""
+        self._add("LET", name := next(self.variables), dtype, value)
         return name
 
     def _term(self, fold: Fold) -> str:
@@ -180,7 +172,7 @@ class _Loops:
         dtype = BOOL if others and how.operation in COMPARISONS else how.casts[0].working
         for right, cast in zip(others, how.casts[1:], strict=True):
             applied = call("APPLY", how.operation, left, right, how.casts[0], cast)
-            self._add("LET", left := next(self.variables), dtype, applied)
+            left = self._let(dtype, applied)
         return self._converted(left, dtype, how.accumulator)
 
     def _reduced(self, fold: Fold) -> str:
@@ -199,16 +191,16 @@ class _Loops:
         operand = self.kernel.by_name[target.operand]
         indices = [x for x in dict.fromkeys(target.indices) if x != self.outer]
         is_plain = isinstance(target, Access)
-        row = target.indices[-2:] if operand.symmetric and is_plain else ()
-        reads = (x for x in elements(statement.value) if x.operand == target.operand)
+        triangle = target.indices[-2:] if operand.symmetric and is_plain else ()
+        reads = formula.reads(statement.value, target.operand)
         # The values wait in a copy if storing them would spoil what is still to be read.
         waits = any(x != target or not is_plain for x in reads)
         if waits:
             self._add("WAITING", how.accumulator, [call("SIZE", self.letters[x]) for x in indices])
-            for _ in self._within(indices, row):
+            for _ in self._within(indices, triangle):
                 self._add("WAIT", self._reduced(statement.value))
             self._add("REWIND")
-        for _ in self._within(indices, row):
+        for _ in self._within(indices, triangle):
             if waits:
                 self._add("RESUME", value := next(self.variables), how.accumulator)
             else:
@@ -223,12 +215,10 @@ class _Loops:
             tests.append(call("IS_LOWER", *place[-2:]))
         self._add("ONLY_IF", tests)
         if statement.accumulate:
-            self._add(
-                "LET", old := next(self.variables), how.result, call("LOADED", element, how.result)
-            )
+            old = self._let(how.result, call("LOADED", element, how.result))
             old = self._converted(old, how.result, how.accumulator)
             joined = call("APPLY", _join(statement.value), value, old, *[how.accumulator] * 2)
-            self._add("LET", value := next(self.variables), how.accumulator, joined)
+            value = self._let(how.accumulator, joined)
         self._add("FINISH", element, value, how.accumulator, how.result)
         if symmetric:
             self._add("MIRROR", self._at(name, [*place[:-2], place[-1], place[-2]]), element)

@@ -24,21 +24,13 @@ class Subject:
 def core_units(library: str, runner: str) -> list[Unit]:
     """The handwritten core, with the runner "cmocka" or "plain"."""
     files = {
-        "test-reference.c": (
-            "number",
-            "operation",
-            "value",
-            "function",
-            "reference",
-            "fold",
-            "dot",
-        ),
-        "test-data.c": ("problem", "subscripts", "random", "data", "indices"),
-        "test-output.c": ("expect", "sample", "output"),
-        "test-trial.c": ("region", "isolate", "trial", f"main_{runner}"),
+        "test-reference.c": "number operation value function reference fold dot",
+        "test-data.c": "problem subscripts random data indices",
+        "test-output.c": "expect sample output",
+        "test-trial.c": f"region isolate trial main_{runner}",
     }
     return [
-        unit(name, library, ["test/core.m4"], [call("PART", f"test/{part}") for part in parts])
+        unit(name, library, ["test/core.m4"], [call("PART", f"test/{x}") for x in parts.split()])
         for name, parts in files.items()
     ]
 
@@ -50,10 +42,10 @@ def suite_unit(
     inline_forms: Sequence[str] = (),
     detect: bool = False,
 ) -> Unit:
-    """Descriptors and thunks.
+    """The kernels' descriptors, and the thunks that call them on each target.
 
-    Unless it is to `detect` which of them the CPU runs, the targets are taken to run, and only
-    they are called.
+    With `detect`, the program asks the CPU which targets it runs, and tests the public names too.
+    Without, it assumes that they all run.
     """
     calls = [call("SUITE_FILE"), *(call("TARGET", target.name) for target in targets)]
     descriptors = Descriptors()

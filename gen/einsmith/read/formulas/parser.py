@@ -14,18 +14,10 @@ from typing import TypeVar
 
 from einsmith.model.arithmetic import COMPARISONS, OPS, REDUCTIONS
 from einsmith.model.dtypes import BY_NAME
+from einsmith.model.functions import FUNCTIONS
 from einsmith.read import limits
 from einsmith.read.formulas import syntax
-from einsmith.read.formulas.syntax import (
-    Affine,
-    Apply,
-    Assignment,
-    FormulaError,
-    Node,
-    Number,
-    Reduce,
-    Use,
-)
+from einsmith.read.formulas.syntax import Affine, Apply, FormulaError, Node, Number, Reduce, Use
 from einsmith.read.formulas.tokens import Token, statements
 from einsmith.read.wording import counted, suggestion
 
@@ -33,12 +25,13 @@ T = TypeVar("T")
 
 # How many arguments each takes. None is two or more.
 _ARITIES: dict[str, int | None] = dict.fromkeys(OPS)
-_ARITIES |= dict.fromkeys(COMPARISONS, 2) | {"conj": 1, "exp": 1, "clamp": 3}
-_ARITIES |= dict.fromkeys(BY_NAME, 1)
+_ARITIES |= dict.fromkeys(COMPARISONS, 2)
+_ARITIES |= {name: len(x.arguments) for name, x in FUNCTIONS.items() if x.public}
+_ARITIES |= {"clamp": 3} | dict.fromkeys(BY_NAME, 1)
 _REDUCTIONS = {name: name for name in REDUCTIONS} | {"sum": "add", "softmax": "softmax"}
 
 
-def parse(text: str) -> tuple[Assignment, ...]:
+def parse(text: str) -> tuple[syntax.Assignment, ...]:
     """The statements, or else a FormulaError."""
     lines = statements(text)
     if not lines:
@@ -58,7 +51,7 @@ class _Parser:
         self._place = 0
         self._depth = 0
 
-    def statement(self) -> Assignment:
+    def statement(self) -> syntax.Assignment:
         declares = self._peek().text == "let" and self._peek(1).kind == "name"
         self._place += declares
         target = self._use(self._expect("name", "the name of an operand to write"))
@@ -69,7 +62,7 @@ class _Parser:
         self._expect("end", "an operator or the end of the statement")
         if sign.kind == "-=":
             terms = tuple(map(syntax.negated, terms))
-        return Assignment(target, terms, sign.kind != "=", declares, self._text())
+        return syntax.Assignment(target, terms, sign.kind != "=", declares, self._text())
 
     def _text(self) -> str:
         """On one line, without comments."""

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 
 from einsmith.model.dtypes import BY_NAME, Scalar
 
-UNARY = ("neg", "conj", "exp")
-
 
 class FormulaError(Exception):
     def __init__(self, at: int, cause: str) -> None:
@@ -54,7 +52,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Apply:
-    """An op of OPS or UNARY, or a dtype's name. A product is "mul", and a sum of terms is "+"."""
+    """An op, a function or a dtype's name. A product is "mul", and a sum of terms is "+"."""
 
     at: int
     op: str

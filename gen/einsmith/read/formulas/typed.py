@@ -17,6 +17,7 @@ from einsmith.model.formula import (
     Subscript,
     free_indices,
 )
+from einsmith.model.functions import FUNCTIONS, REALS, Domain
 from einsmith.read.data.values import exact
 from einsmith.read.formulas import syntax
 from einsmith.read.formulas.inference import promoted, stored_dtypes
@@ -74,7 +75,7 @@ class Typer:
             return self._expression(node, scope)
         body, negative = syntax.unsigned(node)
         total = self._reduced(body, scope, "add", summed)
-        return self._function(node.at, "neg", total, scope) if negative else total
+        return self._function(node.at, "neg", [total], scope) if negative else total
 
     def _expression(self, node: Node, scope: _Scope) -> Expression:
         match node:
@@ -83,6 +84,8 @@ class Typer:
             case Number():
                 return self._literal(node, scope.working)
             case Reduce(reduction="softmax"):
+                if scope.working.kind not in REALS.kinds:
+                    raise _outside(node.at, "softmax", REALS, scope.working)
                 return self._expression(syntax.softmax_expanded(node), scope)
             case Reduce():
                 inner = {x: self._fresh(x) if x in scope.indices else x for x in node.indices}
@@ -94,15 +97,15 @@ class Typer:
                 if argument.dtype == BY_NAME[node.op]:
                     return argument
                 return self._fold(node.at, "mul", [argument], BY_NAME[node.op])
-            case Apply() if node.op in syntax.UNARY:
-                argument = self._expression(node.arguments[0], scope)
-                return self._function(node.at, node.op, argument, scope)
+            case Apply() if node.op in FUNCTIONS:
+                arguments = [self._expression(x, scope) for x in node.arguments]
+                return self._function(node.at, node.op, arguments, scope)
         return self._reduced(node, scope, "add", ())
 
     def _reduced(self, node: Node, scope: _Scope, reduction: str, over: Sequence[str]) -> Fold:
         """One Fold for the reduction and for the operation at the top of `node`."""
         result = scope.working
-        if not isinstance(node, Apply) or node.op in syntax.UNARY or syntax.is_conversion(node):
+        if not isinstance(node, Apply) or node.op in FUNCTIONS or syntax.is_conversion(node):
             op, arguments = "mul", [self._expression(node, scope)]
         elif node.op in COMPARISONS:
             op, arguments = node.op, self._compared(node, scope)
@@ -131,16 +134,18 @@ class Typer:
         found = promoted(stored_dtypes(nodes, self.dtypes), self.rules)
         return found and found.working
 
-    def _function(self, at: int, name: str, argument: Expression, scope: _Scope) -> Expression:
-        if name == "conj" and not argument.dtype.kind == scope.working.kind == "complex":
-            return argument
-        if name == "exp" and scope.working.kind != "float":
-            raise FormulaError(at, f"exp and softmax take real floats, not {scope.working}")
-        if scope.working == BOOL:
+    def _function(self, at: int, name: str, given: list[Expression], scope: _Scope) -> Expression:
+        """A call, with its arguments converted to the type that the statement computes in."""
+        function, dtype = FUNCTIONS[name], scope.working
+        kinds = function.domain.kinds
+        if function.identity_elsewhere and {given[0].dtype.kind, dtype.kind} - {*kinds}:
+            return given[0]
+        if name == "neg" and dtype == BOOL:
             raise FormulaError(at, "a minus sign has no meaning in bool; ne is its exclusive or")
-        if argument.dtype != scope.working:
-            argument = self._fold(at, "mul", [argument], scope.working)
-        return Function(name, (argument,))
+        if dtype.kind not in kinds:
+            raise _outside(at, name, function.domain, dtype)
+        arguments = (x if x.dtype == dtype else self._fold(at, "mul", [x], dtype) for x in given)
+        return Function(name, tuple(arguments))
 
     def _fold(
         self,
@@ -191,6 +196,10 @@ class Typer:
         return name
 
 
+def _outside(at: int, name: str, domain: Domain, dtype: Dtype) -> FormulaError:
+    return FormulaError(at, f"{name} can only take {domain.noun}, not {dtype}")
+
+
 def _can_store(fold: Fold, working: Dtype, accumulate: bool) -> bool:
     """Whether the statement needs no Fold around this one."""
     how = fold.arithmetic
@@ -203,7 +212,4 @@ def unused_name(stem: str, taken: set[str]) -> str:
 
 
 def as_lookup(element: Element) -> Lookup:
-    if isinstance(element, Lookup):
-        return element
-    subscripts = tuple(Subscript(((x, 1),)) for x in element.indices)
-    return Lookup(element.operand, subscripts, element.dtype)
+    return Lookup(element.operand, element.subscripts, element.dtype)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from einsmith.model.formula import Element, Expression, Fold, Function, Literal, elements
 from einsmith.model.kernel import Kernel
-from einsmith.read.formulas.typed import as_lookup
 from einsmith.read.warnings.subject import Findings, Subject
 
 
@@ -34,7 +33,7 @@ def find(subject: Subject) -> Findings:
         name = statement.target.operand
         by_axis = [
             {y for x, _ in subscript.terms for y in _sources(statement.value, x, kernel, held)}
-            for subscript in as_lookup(statement.target).subscripts
+            for subscript in statement.target.subscripts
         ]
         if kernel.by_name[name].symmetric:
             rows, columns = by_axis[-2:]
@@ -64,7 +63,7 @@ def _sources(
         return {x.conjugate for x in found} if conjugates else found
     found = set()
     if isinstance(node, Element):
-        operand, subscripts = kernel.by_name[node.operand], as_lookup(node).subscripts
+        operand, subscripts = kernel.by_name[node.operand], node.subscripts
         last = len(subscripts) - 1 - operand.symmetric  # a symmetric one's last two are alike
         is_conjugated = node.dtype.kind != "complex" and coefficient.imag < 0
         for axis, subscript in enumerate(subscripts):

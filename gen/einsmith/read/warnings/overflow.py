@@ -1,14 +1,14 @@
 """An integer sum that was widened on purpose, and can still overflow."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from math import prod
 
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Element, Expression, Fold, Function, Statement
+from einsmith.model.formula import Element, Fold, Statement, folds
 from einsmith.model.kernel import Kernel
 from einsmith.read.ranges import Range, limits
 from einsmith.read.warnings.subject import Findings, Subject
@@ -22,17 +22,10 @@ _BITWISE = ("and", "or")
 def find(subject: Subject) -> Findings:
     """The first such sum. A quantised row has none, as its sums are made as wide as they need."""
     for statement in subject.kernel.formula.statements if subject.meaning.explicit_result else ():
-        for fold in filter(_is_widened_sum, _folds(statement.value)):
+        for fold in filter(_is_widened_sum, folds(statement.value)):
             if cause := _overflow(subject, statement, fold):
                 yield None, cause
                 return
-
-
-def _folds(expression: Expression) -> Iterator[Fold]:
-    if isinstance(expression, Fold):
-        yield expression
-    for argument in expression.arguments if isinstance(expression, Fold | Function) else ():
-        yield from _folds(argument)
 
 
 def _overflow(subject: Subject, statement: Statement, fold: Fold) -> str | None:
@@ -46,7 +39,7 @@ def _overflow(subject: Subject, statement: Statement, fold: Fold) -> str | None:
     safe_in_i64 = _safe_terms(_term_range(fold), limits(dtypes.I64))
     if not _where(longest, fold.summed, safe_in_i64):
         remedy = _retyping(subject, statement.target.operand, dtypes.I64)
-    elif any(map(_is_bitwise, _folds(statement.value))):  # which no float can be
+    elif any(map(_is_bitwise, folds(statement.value))):  # which no float can be
         remedy = "make the sum shorter"
     else:
         remedy = _retyping(subject, statement.target.operand, dtypes.F64)

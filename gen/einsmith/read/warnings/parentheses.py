@@ -8,6 +8,7 @@ the term is linear in it, nor if something outside the brackets still needs `k`.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from einsmith.model.functions import LINEAR
 from einsmith.read.formulas import syntax
 from einsmith.read.formulas.syntax import Apply, Node, Reduce, Use
 from einsmith.read.warnings.subject import Findings, Subject
@@ -71,7 +72,7 @@ class _Reader:
             case Apply(op="+" | "add" | "sub"):
                 terms = list(map(self.node, node.arguments))
                 return _joined(terms, "what is added to it counts once" if None in terms else None)
-            case Apply() if node.op in ("neg", "conj") or syntax.is_conversion(node):
+            case Apply() if node.op in LINEAR or syntax.is_conversion(node):
                 return self.node(node.arguments[0])
             case Apply():
                 return _joined(list(map(self.node, node.arguments)), f"{node.op} is taken once")

@@ -4,9 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from einsmith.model.formula import Element, Statement, Subscript, elements
+from einsmith.model.formula import Element, Statement, Subscript, elements, reads
 from einsmith.model.sizes import Size
-from einsmith.read.formulas.typed import as_lookup
 from einsmith.read.warnings.subject import Findings, Subject
 
 
@@ -14,8 +13,7 @@ def find(subject: Subject) -> Findings:
     statements = zip(subject.meaning.written, subject.kernel.formula.statements, strict=False)
     for written, statement in statements:
         name = statement.target.operand
-        reads = [x for x in elements(statement.value) if x.operand == name]
-        shifted = [x for x in reads if x != statement.target]
+        shifted = [x for x in reads(statement.value, name) if x != statement.target]
         if shifted and any(_recurs(statement, shifted, x.sizes) for x in subject.sized):
             yield (
                 written.target.at,
@@ -25,14 +23,14 @@ def find(subject: Subject) -> Findings:
             )
 
 
-def _recurs(statement: Statement, reads: list[Element], sizes: Mapping[str, Size]) -> bool:
+def _recurs(statement: Statement, shifted: list[Element], sizes: Mapping[str, Size]) -> bool:
     """Whether, along some axis, it reads what it writes on one side only. A stencil reads both."""
     target, value = statement.target, statement.value
-    if value.arguments == (reads[0],) and not (value.summed or statement.accumulate):
+    if value.arguments == (shifted[0],) and not (value.summed or statement.accumulate):
         return False  # a plain move, as of a delay line
     # With nothing else to take in, one that looks ahead is a forward difference or its like.
     is_alone = all(x.operand == target.operand for x in elements(value))
-    lags = (_lags(target, read, sizes) for read in reads)
+    lags = (_lags(target, read, sizes) for read in shifted)
     for along in zip(*filter(None, lags), strict=True):
         sides = set().union(*along)
         if sides == {1} or (sides == {-1} and not is_alone):
@@ -43,7 +41,7 @@ def _recurs(statement: Statement, reads: list[Element], sizes: Mapping[str, Size
 def _lags(target: Element, read: Element, sizes: Mapping[str, Size]) -> list[set[int]] | None:
     """By axis, the signs of the steps by which a read trails the write. None if they never meet."""
     found = []
-    for written, other in zip(*(as_lookup(x).subscripts for x in (target, read)), strict=True):
+    for written, other in zip(*(x.subscripts for x in (target, read)), strict=True):
         if (signs := _signs(written, other, set(target.indices), sizes)) is None:
             return None
         found.append(signs)

@@ -1,9 +1,13 @@
-# The exponential, without libm, alike for scalars and vectors.
+# The primitives of the elementwise functions of einsmith.model.functions, written without libm.
+# vocabulary.m4 reads this file, and explains FUNCTION_WORD.
 
-# EXP_WORD(types): exp(x) is 2^n exp(r), where adding a large number rounds x / ln 2 to n. The
-# power comes in two factors, so that it reaches subnormals and infinity.
-DEFINE(«EXP_WORD», 1, «WORD(«EXP», «$1», m4_defn(«_EXP»))»)
-m4_define(«_EXP», «m4_ifelse(ELEMENT($1), f32,
+# _BITS_OF(t) is the unsigned type as wide as t, and _AS_BITS(from, to, v) reinterprets v.
+m4_define(«_BITS_OF», «m4_ifelse(ELEMENT($1), $1, «UNSIGNED(BYTES($1))», «MASK($1)»)»)
+m4_define(«_AS_BITS», «m4_ifelse(ELEMENT($1), $1, «_PUN($1, $2, «$3»)», «AS($2, «$3»)»)»)
+
+# exp(x) is 2^n exp(r), where adding a large number rounds x / ln 2 to n. The power comes in two
+# factors, so that it reaches subnormals and infinity.
+FUNCTION_WORD(«EXP», 1, «f32, f64», «VECTORS(float)», «m4_ifelse(ELEMENT($1), f32,
     «_EXP_OF($1, _BITS_OF($1), f, 23, 127, 105.0f, 0.693359375f, -2.12194440e-4f, 7)»,
     «_EXP_OF($1, _BITS_OF($1), , 52, 1023, 750.0, 0.693145751953125, 1.42860682030941723e-6, 13)»)($2)»)
 # _EXP_OF(t, bits, suffix, fraction bits, bias, limit, ln 2's head, its tail, degree)
@@ -22,6 +26,3 @@ FOR(«_K», $9, «
 »)»)
 m4_define(«_FACTORIAL», «m4_ifelse($1, 13, 6227020800, «_PRODUCT_UP_TO($1)»).0$2»)
 m4_define(«_PRODUCT_UP_TO», «m4_ifelse($1, 0, 1, «m4_eval($1 * _PRODUCT_UP_TO(m4_decr($1)))»)»)
-m4_define(«_BITS_OF», «m4_ifelse(ELEMENT($1), $1, «UNSIGNED(BYTES($1))», «MASK($1)»)»)
-m4_define(«_AS_BITS», «m4_ifelse(ELEMENT($1), $1, «_PUN($1, $2, «$3»)», «AS($2, «$3»)»)»)
-EXP_WORD(«f32, f64»)

@@ -1,0 +1,77 @@
+"""The table of elementwise functions.
+
+The parser, the typer, the planner and the test programs all work from this table. Beside its entry
+here, a function NAME has two definitions, which owe nothing to each other:
+
+- the primitive V_NAME, which kernels use, in templates/isa/common/functions.m4;
+- the reference, which `einsmith test` expects, in templates/test/function_list.h.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from einsmith.model.dtypes import Kind
+
+
+class Domain(NamedTuple):
+    """The dtypes in which a function computes. f16 and bf16 are first widened to f32."""
+
+    noun: str  # for messages
+    kinds: tuple[Kind, ...]
+
+
+NUMBERS = Domain("numbers", ("int", "uint", "float", "complex"))
+REALS = Domain("real floats", ("float",))
+COMPLEX = Domain("complex numbers", ("complex",))
+INTEGERS = Domain("signed integers", ("int",))
+
+# The values that `einsmith targets --check` draws for one argument. "any" includes the extremes,
+# NaN and infinities. A "tame" float is from 0.5 to 2 in magnitude, as is one with a given sign.
+# A "shift" is a count of bits. An "f32" argument is any f32, whatever the function's dtype.
+Draw = Literal["any", "tame", "positive", "negative", "shift", "f32"]
+
+
+@dataclass(frozen=True)
+class Elementwise:
+    """A function whose arguments and result have the dtype that its statement computes in."""
+
+    domain: Domain
+    arguments: tuple[Draw, ...]  # one for each
+    ulps: float = 0  # its greatest error, in units in the last place
+    libm: str = ""  # for the plain loops of `einsmith bench`; without it they use the reference
+    public: bool = True  # whether a formula may call it by name
+    linear: bool = False  # f(a + b) is f(a) + f(b), so it may be moved across a sum
+    identity_elsewhere: bool = False  # outside its domain it returns its argument, and is no error
+
+
+def _fixed_point(*arguments: Draw) -> Elementwise:
+    """A function of i32 that only the lowering of quantised rows uses."""
+    return Elementwise(INTEGERS, arguments, public=False)
+
+
+FUNCTIONS = {
+    "neg": Elementwise(NUMBERS, ("tame",), public=False, linear=True),  # integers wrap
+    "conj": Elementwise(COMPLEX, ("tame",), libm="conj", linear=True, identity_elsewhere=True),
+    "exp": Elementwise(REALS, ("tame",), ulps=2, libm="exp"),
+    # Below, `q` is never negative, `n` is from 0 to 31, and a float is rounded to an integer within
+    # 2**30 of zero, with NaN as 0.
+    # (x, q, n): x q / 2**31 with ties up, then that / 2**n with ties away from zero
+    "rescale": _fixed_point("any", "positive", "shift"),
+    "rescale_up": _fixed_point("any", "positive", "shift"),  # both ties up, for n of at least 2
+    "rescale_float": _fixed_point("any", "f32"),  # (x, s): f32(x) * s in f32, with ties to even
+    # (x, r, s): x + (r / s in f32, rounded with ties away from zero, or to even)
+    "quantise_away": _fixed_point("any", "f32", "f32"),
+    "quantise_even": _fixed_point("any", "f32", "f32"),
+    "add_saturate": _fixed_point("any", "any"),  # (x, y): the i32 that is nearest to x + y
+    # (x, y): div(x + y div 2, y) if x > 0, else div(x - y div 2, y)
+    "div_round": _fixed_point("any", "positive"),
+    # (x): the nearest value of that dtype
+    **dict.fromkeys(("fit_i8", "fit_u8", "fit_i16"), _fixed_point("any")),
+    "headroom": _fixed_point("positive"),  # (x): how many bits after the sign are equal to it
+    "shift_left": _fixed_point("any", "shift"),  # (x, n): wraps
+    "shift_round": _fixed_point("any", "shift"),  # (x, n): x / 2**n with ties away from zero
+    # gemmlowp's exp_on_negative_values and one_over_one_plus_x_for_x_in_0_1, bit for bit.
+    "fixed_exp": _fixed_point("negative"),  # about 2**31 e**(x / 2**26); 2**31 - 1 if x >= 0
+    "fixed_reciprocal": _fixed_point("positive"),  # about 2**61 / (x << headroom(x))
+}
+LINEAR = tuple(name for name, function in FUNCTIONS.items() if function.linear)

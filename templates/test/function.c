@@ -31,7 +31,8 @@ static esv_number function_value(const esv_node *node, const esv_number *z)
 }
 
 /* The result's error is the most that it moves at any corner of the box in which the arguments lie.
- * That is a bound if the function is monotonic in each argument, or smooth across so small a box. */
+ * That is a bound if the function is monotonic in each argument, or smooth across so small a box.
+ */
 esv_value esv_call(const esv_node *node, const esv_value *arguments, const esv_dtype *types)
 {
     esv_number z[MOST_ARGUMENTS] = {{0}};
@@ -51,7 +52,8 @@ esv_value esv_call(const esv_node *node, const esv_value *arguments, const esv_d
         ends[i][0] = ends[i][1] = z[i];
         if (arguments[i].error != 0) {
             /* An integer function may wrap, so it is followed in one argument only. */
-            if ((loose && !inexact) || !esv_ends(arguments[i], types[i], &ends[i][0], &ends[i][1])) {
+            if ((loose && !inexact) ||
+                !esv_ends(arguments[i], types[i], &ends[i][0], &ends[i][1])) {
                 return esv_anything();
             }
             loose |= 1U << i;

@@ -15,7 +15,7 @@ PLAN = [
     "library",
 ]
 LAYERS = [
-    *("model", "rules", "targets", "read", "importers", "plan"),
+    *("model", "quantise", "rules", "targets", "read", "importers", "plan"),
     *(f"plan.{name}" for name in PLAN),
     *("api", "emit", "harness", "build", "cli"),
 ]

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,10 @@ from einsmith.model.dtypes import Dtype, Scalar
 
 # An output may also be read. A scalar is passed by value. The last two are not passed.
 Role = Literal["input", "scalar", "output", "constant", "temporary"]
+
+MAX_EXPANDED = 1 << 26  # entries of a sparse operand that has to be stored with its zeros
+# A constant or structure is vast and sparse past so many entries, if at most this share is listed.
+VAST, VAST_SHARE = 1 << 18, 1 / 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +33,12 @@ class Known:
         place = bisect_left(self.positions, position)
         listed = place < len(self.positions) and self.positions[place] == position
         return self.values[place] if listed else 0
+
+    @property
+    def is_vast_and_sparse(self) -> bool:
+        """Whether to avoid writing out its zeros, even where they are needed as numbers."""
+        size = prod(self.shape)
+        return size > VAST and len(self.positions) <= VAST_SHARE * size
 
     @cached_property
     def digest(self) -> str:

@@ -6,7 +6,7 @@ from math import prod
 from einsmith.errors import InputError
 from einsmith.model.dtypes import Dtype
 from einsmith.model.kernel import Kernel
-from einsmith.model.operand import Known, Operand
+from einsmith.model.operand import MAX_EXPANDED, Known, Operand
 from einsmith.read.library import Library
 
 MAX_FILE_BYTES = 4 << 20
@@ -30,17 +30,11 @@ MAX_LIBRARY_NAME = 64  # characters
 MAX_KERNEL_NAME = 128
 MAX_POINTER_BITS = 64
 MAX_SIZE = 2 ** (MAX_POINTER_BITS - 1) - 1
-MAX_MULTIPLIERS = 1 << 24  # that scales or zero points along different indices make together
-MAX_EXPANDED = 1 << 26  # entries of a sparse operand that has to be stored with its zeros
-MAX_ZERO_BYTES = 128 << 20  # of those zeros; spelling an array in C takes some 25 times its size
-# A constant or structure is vast and sparse past so many entries, if at most this share is listed.
-VAST, VAST_SHARE = 1 << 18, 1 / 64
+MAX_ZERO_BYTES = 128 << 20  # of a sparse operand's zeros; as C text they take 25 times that
 
 
 def is_vast_and_sparse(known: Known) -> bool:
-    """Whether to avoid writing out its zeros, even where they are needed as numbers."""
-    size = prod(known.shape)
-    return size > VAST and len(known.positions) <= VAST_SHARE * size
+    return known.is_vast_and_sparse
 
 
 def unexpandable(known: Known, dtype: Dtype) -> str | None:

@@ -11,7 +11,7 @@ from einsmith.read import reach
 from einsmith.read.data.files import DataFiles
 from einsmith.read.data.values import exact
 from einsmith.read.entry import Entry
-from einsmith.read.quantised.keys import is_quantised
+from einsmith.read.quantisation import is_quantised
 from einsmith.read.shapes import Shaper, subscripts_by_axis, uses_by_operand
 from einsmith.read.strides import read_strides
 from einsmith.read.symmetry import check_operand, read_symmetric

@@ -11,7 +11,7 @@ from einsmith.read.dtypes import find_dtype, named_dtypes, ordered_dtypes
 from einsmith.read.entry import Entry
 from einsmith.read.limits import MAX_OPERANDS, MAX_RANK
 from einsmith.read.meaning import Meaning
-from einsmith.read.quantised.keys import is_quantised
+from einsmith.read.quantisation import is_quantised
 from einsmith.read.wording import counted
 from einsmith.rules import RuleError, RuleSet
 from einsmith.rules.pattern import Pattern, parse

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 
 from einsmith.model.formula import Element
 from einsmith.model.kernel import Kernel, Options
+from einsmith.quantise.grids import UnfitError
+from einsmith.quantise.lower import exact_kernel
+from einsmith.quantise.operands import Quantisation
 from einsmith.read import keys, shapes
 from einsmith.read.data.files import DataFiles
 from einsmith.read.entry import Entry
@@ -16,10 +19,7 @@ from einsmith.read.meaning import Meaning
 from einsmith.read.operands import described
 from einsmith.read.options import read_options
 from einsmith.read.patterns import pattern_meaning, read_pattern
-from einsmith.read.quantised.errors import UnfitError
-from einsmith.read.quantised.keys import read_quantisation
-from einsmith.read.quantised.operands import Quantisation
-from einsmith.read.quantised.rewrite import exact_kernel
+from einsmith.read.quantisation import read_quantisation
 from einsmith.read.sizes import read_sizes
 from einsmith.read.strides import overlapping
 from einsmith.read.symmetry import check_writes, read_symmetric

@@ -12,7 +12,7 @@ from einsmith.read.blas import PRECISIONS
 from einsmith.read.dtypes import SPELLINGS
 from einsmith.read.limits import MAX_KERNEL_NAME, MAX_LIBRARY_NAME
 from einsmith.read.options import GOALS
-from einsmith.read.quantised.keys import ROUNDINGS
+from einsmith.read.quantisation import ROUNDINGS
 from einsmith.read.warnings import FINDERS
 from einsmith.rules.ruleset import EXPRESSIONS
 

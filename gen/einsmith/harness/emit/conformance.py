@@ -135,7 +135,7 @@ def words_unit(target: Target, trials: Sequence[Trial]) -> Unit:
 
 
 def oracles_unit(trials: Sequence[Trial]) -> Unit:
-    """Each trial's oracle, which computes one lane in portable C, and the table that describes the trials."""
+    """Each trial's oracle, which computes one lane in portable C, and the table of trials."""
     numbers: dict[Call, int] = {}
     calls, rows = [call("BEGIN_WORDS", "portable", "")], []
     for number, trial in enumerate(trials):

@@ -14,7 +14,7 @@ from einsmith.read.formulas.source import pointed
 from einsmith.read.formulas.syntax import FormulaError
 from einsmith.read.formulas.typed import Typer
 from einsmith.read.meaning import Meaning
-from einsmith.read.quantised.keys import is_quantised
+from einsmith.read.quantisation import is_quantised
 from einsmith.read.wording import counted
 from einsmith.rules import RuleSet
 

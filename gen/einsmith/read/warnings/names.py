@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from einsmith.model.arithmetic import COMPARISONS
+from einsmith.model.ranges import limits
 from einsmith.read.formulas import syntax
 from einsmith.read.formulas.syntax import Apply, Use
-from einsmith.read.ranges import limits
 from einsmith.read.warnings.subject import Findings, Subject
 
 # By name in lower case: what it seems to be, and the quotient of floats that is that.

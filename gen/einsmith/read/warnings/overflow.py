@@ -10,7 +10,7 @@ from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Element, Fold, Statement, folds
 from einsmith.model.kernel import Kernel
-from einsmith.read.ranges import Range, limits
+from einsmith.model.ranges import Range, limits
 from einsmith.read.warnings.subject import Findings, Subject
 from einsmith.read.wording import counted
 

@@ -1,4 +1,4 @@
-"""Small arrays over named indices, in which scales and what follows from them are worked out."""
+"""Small arrays over named indices, for arithmetic on scales and zero points at build time."""
 
 import math
 import struct
@@ -8,10 +8,14 @@ from itertools import product
 from typing import Generic, TypeVar
 
 from einsmith.model.operand import Known
-from einsmith.read.limits import MAX_MULTIPLIERS
-from einsmith.read.quantised.errors import UnfitError
 
 T = TypeVar("T")
+
+MAX_MULTIPLIERS = 1 << 24  # that scales or zero points along different indices make together
+
+
+class UnfitError(Exception):
+    """The row cannot be computed as it is written. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ def of_constant(known: Known, indices: tuple[str, ...]) -> Grid[int]:
 
 
 def mapped(function: Callable[..., T], *grids: Grid[int] | Grid[float]) -> Grid[T]:
-    """`function` of the grids' values, for every index of them all."""
+    """`function` applied elementwise, with the grids broadcast against each other by index."""
     extents = {x: n for grid in grids for x, n in zip(grid.indices, grid.shape, strict=True)}
     count = math.prod(extents.values())
     if count > max(MAX_MULTIPLIERS, *(len(grid.values) for grid in grids)):
@@ -70,7 +74,7 @@ def summed(grid: Grid[int], over: Collection[str]) -> Grid[int]:
 
 
 def f32(value: float) -> float:
-    """The nearest f32. One operation on two of them in f64, and then this, is that of f32."""
+    """Round to f32. Rounding after each f64 operation gives exactly f32's arithmetic."""
     try:
         return float(struct.unpack("f", struct.pack("f", value))[0])
     except OverflowError:

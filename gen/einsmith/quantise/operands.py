@@ -1,4 +1,4 @@
-"""A kernel's operands as a rewriting sees them: their scales and zero points, and new constants."""
+"""A quantised kernel's operands: their scales and zero points, and the constants made of those."""
 
 import math
 from collections.abc import Mapping
@@ -7,15 +7,11 @@ from dataclasses import dataclass, field, replace
 from einsmith.model.dtypes import F32, I16, I32, I64, Dtype
 from einsmith.model.formula import Access, Element, Expression, Literal, Lookup, Subscript
 from einsmith.model.kernel import Kernel
-from einsmith.model.operand import Known, Operand
+from einsmith.model.operand import MAX_EXPANDED, Known, Operand
+from einsmith.model.ranges import Range, limits
 from einsmith.model.sizes import Size
-from einsmith.read.limits import MAX_EXPANDED
-from einsmith.read.quantised.errors import UnfitError
-from einsmith.read.quantised.grids import Grid, f32, single
-from einsmith.read.quantised.totals import Total, holding
-from einsmith.read.quantised.trees import converted, fold, shifted
-from einsmith.read.ranges import Range, limits
-from einsmith.read.wording import counted
+from einsmith.quantise.expressions import Total, converted, fold, holding, shifted
+from einsmith.quantise.grids import Grid, UnfitError, f32, single
 
 MOST_TERMS = 2**32 - 1  # that a sum of run-time length is taken to have
 FEWEST_TERMS = 16  # that must be safe in 32 bits, for short sums to get code of their own
@@ -51,37 +47,38 @@ def quantise(real: float, scale: float, zero: float, dtype: Dtype, rounding: str
 
 
 class Operands:
-    """In `kernel`, the operands have their stored dtypes, but fills and the formula are real."""
+    """The operands of a kernel while it is lowered, which adds constants and arguments to them.
+
+    In `kernel`, operands have their stored dtypes, but fills and the formula are in real numbers.
+    """
 
     def __init__(self, kernel: Kernel, quantisation: Quantisation) -> None:
         self.kernel, self.quantisation = kernel, quantisation
         self.by_name = dict(kernel.by_name)
         self.sizes = dict(kernel.sizes)
         self.run_time: list[Operand] = []
-        # Once it is a dict, sums of run-time length are taken to be short, and it says how short.
+        # Set while lowering the fast path: the most terms that each run-time sum may have there.
         self.short_sums: dict[tuple[str, ...], int] | None = None
         self._fills: dict[str, int] = {}
-        self._arguments: dict[tuple[str, str], str] = {}
+        self._parameters = {"scale": quantisation.scales, "zero_point": quantisation.zero_points}
         for operand in kernel.operands:
-            self._add_argument(operand, "scale", quantisation.scales, F32)
-            self._add_argument(operand, "zero_point", quantisation.zero_points, operand.dtype)
+            self._add_argument(operand, "scale", F32)
+            self._add_argument(operand, "zero_point", operand.dtype)
 
-    def _add_argument(
-        self, operand: Operand, noun: str, parameters: Mapping[str, Parameter], dtype: Dtype
-    ) -> None:
-        if (parameter := parameters.get(operand.name)) and parameter.values is None:
+    def _add_argument(self, operand: Operand, noun: str, dtype: Dtype) -> None:
+        """Add the operand that passes its scale or zero point, if that is given at run time."""
+        if (parameter := self._parameters[noun].get(operand.name)) and parameter.values is None:
             name = f"{operand.name}_{noun}"
             if name in self.by_name:
                 raise UnfitError(f'"{name}" is the name of a run-time argument; rename the operand')
             axes = tuple(operand.axes[axis] for axis in parameter.axes)
             self.run_time.append(Operand(name, dtype, "input", axes))
-            self._arguments[operand.name, noun] = name
 
     def dtype(self, element: Element) -> Dtype:
         return self.by_name[element.operand].dtype
 
-    def is_whole(self, element: Element) -> bool:
-        """Whether it is quantised, or an integer that might as well be."""
+    def is_integer(self, element: Element) -> bool:
+        """Whether its dtype can be quantised. With no scale given, the scale is 1."""
         dtype = self.dtype(element)
         return dtype.is_integer and (dtype.size < 4 or dtype == I32)
 
@@ -107,37 +104,29 @@ class Operands:
         return Range.of(zero.values) if isinstance(zero, Grid) else limits(zero.dtype)
 
     def bounds(self, element: Element) -> Range:
-        """Of the stored integer less its zero point."""
+        """The bounds of the stored integer less its zero point."""
         return limits(self.dtype(element)).minus(self.zero_bounds(element))
 
     def scale(self, element: Element) -> Value:
-        return self._value(element, "scale", self.quantisation.scales, F32, 1.0)
+        return self._value(element, "scale", F32, 1.0)
 
     def zero(self, element: Element) -> Value:
-        points = self.quantisation.zero_points
-        return self._value(element, "zero_point", points, self.dtype(element), 0)
+        return self._value(element, "zero_point", self.dtype(element), 0)
 
-    def _value(
-        self,
-        element: Element,
-        noun: str,
-        parameters: Mapping[str, Parameter],
-        dtype: Dtype,
-        default: float,
-    ) -> Value:
-        parameter = parameters.get(element.operand, Parameter((), default))
-        indices = tuple(plain_index(element, axis) or "" for axis in parameter.axes)
+    def _value(self, element: Element, noun: str, dtype: Dtype, default: float) -> Value:
+        parameter = self._parameters[noun].get(element.operand, Parameter((), default))
+        indices = tuple(element.subscripts[axis].plain or "" for axis in parameter.axes)
         if "" in indices or len(set(indices)) < len(indices):
             raise UnfitError(f'a quantised axis of "{element.operand}" needs an index of its own')
         if parameter.values is None:
-            return Access(self._arguments[element.operand, noun], indices, dtype)
+            return Access(f"{element.operand}_{noun}", indices, dtype)
         if not isinstance(parameter.values, tuple):
             return single(parameter.values)
         what = f'the {noun.replace("_", " ")}s of "{element.operand}"'
         shape = tuple(self.extent(x, f"a list of {what}") for x in indices)
         if (count := len(parameter.values)) != math.prod(shape):
             needed = f"{' times '.join(indices)} is {math.prod(shape):,}"
-            raise UnfitError(f"{what} are {counted(count, 'number')}, but {needed}")
+            raise UnfitError(f"{what} are {count:,} number{'s' * (count != 1)}, but {needed}")
         return Grid(indices, shape, parameter.values)
 
     def expression(self, value: Value | Grid[int], name: str, dtype: Dtype) -> Expression:
@@ -163,12 +152,6 @@ class Operands:
     def zero_of(self, element: Element, dtype: Dtype = I32) -> Expression:
         return self.expression(self.zero(element), f"{element.operand}_zero_points", dtype)
 
-    def like(self, index: str) -> str:
-        """A new index with the same size."""
-        name = next(x for n in range(2, 1 << 20) if (x := f"{index}{n}") not in self.sizes)
-        self.sizes[name] = self.sizes[index]
-        return name
-
     def real_fill(self, element: Element) -> float | None:
         fill = self.kernel.by_name[element.operand].fill
         return fill.real if isinstance(element, Lookup) and fill is not None else None
@@ -186,10 +169,11 @@ class Operands:
         return quantise(fill, scale or 1, zero or 0, self.dtype(element), rounding)
 
     def pads_exactly(self, element: Element) -> bool:
+        """True if it is not padded, or if one stored integer stands for the padding."""
         return self.real_fill(element) is None or self.stored_fill(element) is not None
 
     def raw(self, element: Element, fill: int | None = None) -> Element:
-        """The stored integer. Outside the operand it is `fill`, or else stands for the row's."""
+        """The stored integer. Its padding is `fill`, or by default the row's fill, quantised."""
         name = element.operand
         if self.real_fill(element) is not None:
             fill = (self.stored_fill(element) or 0) if fill is None else fill
@@ -212,14 +196,13 @@ class Operands:
                 f'the scale or zero point of "{element.operand}" varies, so fill it with 0'
             )
         for axis, size in enumerate(self.kernel.shape(self.by_name[element.operand])):
-            if plain_index(element, axis) is None:
-                value = fold(
-                    "mul", value, self._inside(element.subscripts[axis], size), dtype=dtype
-                )
+            if element.subscripts[axis].plain is None:
+                inside = self._inside(element.subscripts[axis], size)
+                value = fold("mul", value, inside, dtype=dtype)
         return value
 
     def steps(self, element: Element) -> Total:
-        """The stored integer less its zero point."""
+        """`centred`, in at least 32 bits and with its bounds."""
         bounds = self.bounds(element)
         dtype = holding(bounds)
         return Total(converted(self.centred(element, dtype), dtype), bounds)
@@ -241,12 +224,3 @@ class Operands:
 
 def uniform(value: Value) -> float | None:
     return None if isinstance(value, Access) else value.uniform
-
-
-def plain_index(element: Element, axis: int) -> str | None:
-    if isinstance(element, Access):
-        return element.indices[axis]
-    match element.subscripts[axis]:
-        case Subscript(terms=((str(index), 1),), offset=0):
-            return index
-    return None

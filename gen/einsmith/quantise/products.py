@@ -9,21 +9,20 @@ from operator import add
 from einsmith.model.dtypes import F32, I8, I16, I32
 from einsmith.model.formula import Access, Element, Expression, Fold
 from einsmith.model.operand import Known
-from einsmith.read.limits import is_vast_and_sparse
-from einsmith.read.quantised import grids, totals
-from einsmith.read.quantised.grids import Grid, f32, mapped
-from einsmith.read.quantised.multipliers import gain, unflushed
-from einsmith.read.quantised.operands import Operands, Value, uniform
-from einsmith.read.quantised.results import Result
-from einsmith.read.quantised.totals import Total
-from einsmith.read.quantised.trees import call, fold, shifted
-from einsmith.read.ranges import Range, limits
+from einsmith.model.ranges import Range, limits
+from einsmith.quantise import grids
+from einsmith.quantise.expressions import Total, call, fold, shifted, sum_of_products
+from einsmith.quantise.grids import Grid, f32, mapped
+from einsmith.quantise.operands import Operands, Value, uniform
+from einsmith.quantise.requantise import Result, gain, unflushed
 
-MOST_WRITTEN_OUT = 1 << 22  # entries of a sparse constant, with its zeros, to fold others into it
+MOST_DENSIFIED = 1 << 22  # entries to which a sparse constant may grow, to fold zero points in
 
 
 @dataclass(frozen=True)
 class Product:
+    """The sum over `summed` of `left` times `right`, plus `bias`."""
+
     operands: Operands
     left: Element
     right: Element
@@ -35,8 +34,8 @@ class Product:
         return self.operands.scale(self.left), self.operands.scale(self.right)
 
     @property
-    def has_one_unit(self) -> bool:
-        """Whether all the terms of a sum count in the same steps."""
+    def has_uniform_scale(self) -> bool:
+        """True if no scale varies along a summed index."""
         return all(set(self.summed).isdisjoint(scale.indices) for scale in self.scales)
 
     def requantised(self, result: Result) -> Fold:
@@ -65,11 +64,11 @@ class Product:
         return fold("mul", self._total().value, self._unit(), dtype=F32)
 
     def _unit(self) -> Expression:
+        """The scale of the total: the product of the factors' scales."""
         left, right = self.scales
         if isinstance(left, Grid) and isinstance(right, Grid):
-            return self.operands.expression(
-                mapped(lambda a, b: f32(a * b), left, right), "unit", F32
-            )
+            scales = mapped(lambda a, b: f32(a * b), left, right)
+            return self.operands.expression(scales, "unit", F32)
         return fold("mul", *map(self.operands.scale_of, (self.left, self.right)), dtype=F32)
 
     def _total(self, may_saturate: bool = False) -> Total:
@@ -82,32 +81,30 @@ class Product:
         if sums.fits(I32):
             total = Total(replace(self, bias=None)._wrapping(), sums)
         else:
-            total = totals.summed(list(map(operands.centred, factors)), self.summed, term, sums)
+            total = sum_of_products(list(map(operands.centred, factors)), self.summed, term, sums)
         if self.bias is None:
             return total
-        if total.is_narrow and may_saturate:
+        if total.is_i32 and may_saturate:
             return Total(call("add_saturate", total.value, operands.raw(self.bias)), limits(I32))
         return total.plus(operands.raw(self.bias), bias)
 
     def _bounds(self, term: Range) -> tuple[Range, Range, Range]:
-        """Of the sum, of the bias, and of the two together."""
+        """The bounds of the sum, of the bias, and of the two together."""
         operands = self.operands
         known = self._known(self.bias) if self.bias else grids.single(0)
         bias = Range.of(known.values) if known else limits(I32)
         reserve = bias.magnitude if bias.magnitude < 2**30 else 0
         count = operands.most_terms(self.summed, term, reserve)
         sums = term.times(min([count, *self._listed_terms()]))
-        # Only if the dtypes prove too little is it worth going through constant weights.
+        # Constant weights give tighter bounds, but slowly, so use them only if i32 may overflow.
         if not (sums.plus(bias) if known else sums).fits(I32):
             for weights, data in ((self.right, self.left), (self.left, self.right)):
                 if (values := self._centred_constant(weights)) is not None:
                     lows, highs = _extremes(values, self.summed, operands.bounds(data))
                     sums = Range.of([*lows.values, *highs.values])
                     if known:
-                        ends = (
-                            x for side in (lows, highs) for x in mapped(add, side, known).values
-                        )
-                        return sums, bias, Range.of(list(ends))
+                        least, most = mapped(add, lows, known), mapped(add, highs, known)
+                        return sums, bias, Range.of([*least.values, *most.values])
                     break
         return sums, bias, sums.plus(bias)
 
@@ -149,7 +146,7 @@ class Product:
         return shifted("add", total, operands.expression(folded, f"{weights.operand}_bias", I32))
 
     def _listed_terms(self) -> Iterator[int]:
-        """For each factor that is never written out, the most entries that it has in one sum."""
+        """For each factor that stays sparse, the most nonzeros that it has in one sum."""
         for factor in (self.left, self.right):
             known, indices = self._constant(factor), factor.indices
             sparse = known and _is_too_sparse(known) and uniform(self.operands.zero(factor)) == 0
@@ -173,7 +170,7 @@ class Product:
 
 def _is_too_sparse(known: Known) -> bool:
     """Whether writing out its zeros would cost far more than reading its file did."""
-    return is_vast_and_sparse(known) and math.prod(known.shape) > MOST_WRITTEN_OUT
+    return known.is_vast_and_sparse and math.prod(known.shape) > MOST_DENSIFIED
 
 
 def _extremes(

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from einsmith.errors import InputError
 from einsmith.model.dtypes import I8, I16, I32, U8, Dtype
-from einsmith.model.formula import Element, Lookup
+from einsmith.model.formula import Element
+from einsmith.model.ranges import limits
+from einsmith.quantise.grids import f32
+from einsmith.quantise.operands import Parameter, Quantisation
 from einsmith.read.data.files import DataFiles
 from einsmith.read.entry import Entry
 from einsmith.read.meaning import Meaning
-from einsmith.read.quantised.grids import f32
-from einsmith.read.quantised.operands import Parameter, Quantisation, plain_index
-from einsmith.read.ranges import limits
 from einsmith.read.shapes import uses_by_operand
 from einsmith.read.wording import shown
 
@@ -70,8 +70,8 @@ def _parameter(
     by_index = {
         meaning.renamed.get(x, x): axis
         for use in reversed(uses)
-        for axis in range(len(use.subscripts if isinstance(use, Lookup) else use.indices))
-        if (x := plain_index(use, axis))
+        for axis, subscript in enumerate(use.subscripts)
+        if (x := subscript.plain)
     }
     axes: tuple[int, ...] = ()
     if isinstance(entry.value, dict):

@@ -1,5 +1,0 @@
-"""What the rewriting of a quantised row raises."""
-
-
-class UnfitError(Exception):
-    """The row cannot be computed as it is written. The message says why."""

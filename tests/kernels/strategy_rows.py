@@ -103,6 +103,12 @@ MORE = by_name(
         {"x": "f32", "at": "i32", "y": "f32"},
         shapes={"x": [20, 32]},
     ),
+    formula(
+        "maybe_empty",
+        "y[i] = mean(k: max(b[k], 0) * x[k]) + c[i]",
+        {"i": 4, "k": "?"},
+        threads=True,
+    ),
     formula("beyond", "y[i+9] = x[i]", {"i": 4}, shapes={"y": [5]}, fill={"y": 0}),
     padded("convolution", CONVOLUTION, LAYER, [6, 6, 8]),
     padded(

@@ -54,6 +54,7 @@ EXPECTED = [
     (Choice("k-packing", along="k", quads=True), {"avx512vnni": "quads", "neondot": "quads"}),
     (Choice("sequence", statement("part1"), statement("out")), on("chain")),
     (statement("out", Choice("empty sum")), on("empty")),
+    (statement("y"), on("maybe_empty")),
     (Choice("shared loops", Choice(OUTER)), on("lean_5")),
     # Large sizes
     (Choice(DRIVER, along="n"), on("any_size")),

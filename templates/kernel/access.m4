@@ -1,19 +1,19 @@
-# Reading and writing operands: the one place that knows how each form reaches memory.
+# Loads and stores of operands. The planner picks one of these forms for each:
 #
 #   splat   one element, in every lane; on a scalar type, just the element
 #           splat_real and splat_imag give one part of a complex element, in both halves of each lane
 #   repeat8, repeat16   so many bytes, over and over
 #   vector  neighbouring elements that need no conversion
 #   stored  the same, read in the pieces in which they are written, so that a recent store forwards
-#   stream  the same, whole and aligned, written past the caches
+#   stream  the same, whole and aligned, in a non-temporal store
 #   resize  neighbouring elements, converted by V_WIDEN or V_NARROW
 #   pack    the same, written by V_PACK
-#   zip     groups, from two or four runs of neighbouring elements
+#   zip     k-packs, from two or four runs of neighbouring elements
 #   lanes   one element at a time, at any stride and with any conversion
 
 # VIEW(name, const, pointer, dtype, cast, partner, concealed): declare name as a pointer into an
-# operand. Its elements convert by way of cast. With a partner, each is the first of a group, and
-# the next lies that far on.
+# operand. Its elements convert by way of cast. With a partner, each is the first of a k-pack, and
+# the next member lies that far on.
 DEFINE(«VIEW», 7, «
     m4_define(«view $1 dtype», «$4») m4_define(«view $1 cast», «$5»)
     m4_define(«view $1 partner», «$6»)
@@ -21,7 +21,7 @@ DEFINE(«VIEW», 7, «
     IF($7, «V_CONCEAL(i64, $1)»)»)
 m4_define(«_OF», «m4_indir(«view $1 $2»)»)
 
-# _ELEMENT(view, dtype, index): one element as a dtype, or several as a group.
+# _ELEMENT(view, dtype, index): one element as a dtype, or several as a k-pack.
 m4_define(«_ELEMENT», «m4_ifelse(_OF($1, partner), ,
     «CAST(_OF($1, cast), $2, CAST(_OF($1, dtype), _OF($1, cast), «$1[$3]»))»,
     m4_eval(BYTES(_OF($1, dtype)) * MEMBERS($2))/_OF($1, partner), 4/1, «*(const LOOSE(i32) *)&$1[$3]»,

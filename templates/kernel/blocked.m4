@@ -1,15 +1,16 @@
-# The body of a product of any size. It packs blocks of its inputs where that pays, and leaves all
-# arithmetic to the strips. Its parameters are a, b, out, m, n, k, a_m, a_k, b_k, b_n, out_m and
-# accumulate; for groups, k counts groups while a_k and b_k go from one element to the next.
+# The GEMM driver, for any sizes. It packs blocks of its inputs where that pays, and leaves all
+# arithmetic to the micro-kernels, each of which does one micro-panel (a "strip" in the C).
+# Its parameters are a, b, out, m, n, k, a_m, a_k, b_k, b_n, out_m and accumulate.
+# With k-packing, k counts packs while a_k and b_k go from one element to the next.
 
-# DRIVER(name, work, plain a, plain b, pack a, pack b, strips, lanes, rows, depth, stack, heap, parallel, sum)
-# An input is plain if strips can read it where it lies; a has no packer if they always do.
+# DRIVER(name, work, plain a, plain b, pack a, pack b, kernels, lanes, rows, depth, stack, heap, parallel, sum)
+# An input is plain if micro-kernels can read it in place; a has no packer if they always do.
 # stack and heap count elements of packed b, and parallel counts multiply-adds; a 0 forbids the
 # heap or threads. sum is the dtype of the output.
 DEFINE(«DRIVER», 14, «
     m4_define(«_NAME», «$1») m4_define(«_REAL», C_TYPE($2)) m4_define(«_SPAN», «m4_ifelse(MEMBERS($2), 1, , «MEMBERS($2) * »)»)
     m4_define(«_PLAIN_A», $3) m4_define(«_PLAIN_B», $4) m4_define(«_PACK_A», «$5») m4_define(«_PACK_B», «$6»)
-    m4_define(«_STRIPS», «$7») m4_define(«_MOST», _COUNT($7)) m4_define(«_LANES», $8)
+    m4_define(«_KERNELS», «$7») m4_define(«_MOST», _COUNT($7)) m4_define(«_LANES», $8)
     m4_define(«_ROWS», $9) m4_define(«_DEPTH_LIMIT», $10) m4_define(«_STACK», $11) m4_define(«_HEAP», $12)
     m4_define(«_PARALLEL», $13) m4_define(«_TOTAL», C_TYPE($14))
     _SERIAL IF(m4_eval($13 > 0), «_THREADED»)»)
@@ -26,7 +27,7 @@ ATTRIBUTES«»void _NAME«»(PARAMETERS)
     enum { lanes = _LANES, across = _MOST * lanes, block_depth = _DEPTH_LIMIT };
     enum { few_rows = _ROWS, many_rows = 4 * few_rows };
     static void (*const strips[])(const _REAL *, const _REAL *, _TOTAL *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
-        ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t) = {_STRIPS};
+        ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t) = {_KERNELS};
 
     /* The depth of a block decides the rounding, so it follows from k alone. When there are
      * several, each is short enough for a strip of b to leave room for a in the first-level cache. */
@@ -78,7 +79,7 @@ WHEN(_PACKS_A, «
             const ptrdiff_t run = b_n == 1 ? 8 : terms;
             for (ptrdiff_t q = 0; pack_b && q < terms; q += run) {
                 for (ptrdiff_t s = 0, width; s < columns; s += width) {
-                    width = _STRIP_WIDTH«»(columns - s, lanes, across);
+                    width = _PANEL_WIDTH«»(columns - s, lanes, across);
                     _PACK_B«»(b + _SPAN«»(p + q) * b_k + (j + s) * b_n, room_b + s * terms + q * width,
                         width, terms - q < run ? terms - q : run, b_n, b_k, width);
                 }
@@ -94,7 +95,7 @@ WHEN(_PACKS_A, «
                 const ptrdiff_t x_m = _CHOICE(_PACKS_A, _PLAIN_A, pack_a, terms, a_m);
                 const ptrdiff_t x_k = _CHOICE(_PACKS_A, _PLAIN_A, pack_a, 1, a_k);
                 for (ptrdiff_t s = 0, width; s < columns; s += width) {
-                    width = _STRIP_WIDTH«»(columns - s, lanes, across);
+                    width = _PANEL_WIDTH«»(columns - s, lanes, across);
                     const _REAL *const y = _CHOICE(1, _PLAIN_B, pack_b, «room_b + s * terms», «b + p * b_k + (j + s)»);
                     const ptrdiff_t y_k = _CHOICE(1, _PLAIN_B, pack_b, width, b_k);
                     strips[(width - 1) / lanes](x, y, out + i * out_m + (j + s), rows, width, terms,
@@ -113,7 +114,7 @@ WHEN(m4_eval(_HEAP > 0), «
 # _CHOICE(may be packed, may be in place, flag, packed, in place): the one or the other.
 m4_define(«_CHOICE», «m4_ifelse($1$2, 11, «$3 ? $4 : $5», $1, 1, «$4», «$5»)»)
 
-m4_define(«_STRIP_WIDTH», «HELPER(«strip_width», «ptrdiff_t», «ptrdiff_t left, ptrdiff_t lanes, ptrdiff_t across», «
+m4_define(«_PANEL_WIDTH», «HELPER(«strip_width», «ptrdiff_t», «ptrdiff_t left, ptrdiff_t lanes, ptrdiff_t across», «
     /* Two middling strips do better than a full one and a lone vector. */
     return left <= across ? left : left <= across + lanes ? across - lanes : across;
 »)»)

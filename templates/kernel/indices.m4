@@ -1,4 +1,4 @@
-# Index operands. Their multiples are summed in 64 bits, once each is known to be small enough.
+# Gather indices. Their multiples are summed in 64 bits, once each is known to be small enough.
 
 m4_define(«INDEX_ELEMENT», «$1[$2]») m4_define(«WIDE_INDEX», «(int64_t)$1»)
 m4_define(«NARROWED_INDEX», «(ptrdiff_t)($1)»)

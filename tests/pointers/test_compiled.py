@@ -1,4 +1,4 @@
-"""Compiled code forms no pointer outside an array. This sees what plans do not show: the driver of
+"""Compiled code forms no pointer outside an array. This sees what steps do not show: the driver of
 large products, the words of a vocabulary, programs and the run-time API."""
 
 import os

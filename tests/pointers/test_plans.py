@@ -1,4 +1,4 @@
-"""No plan forms a pointer outside an array, on any target."""
+"""No schedule forms a pointer outside an array, on any target."""
 
 import numpy as np
 import pytest
@@ -20,11 +20,11 @@ TARGETS = ["avx2", "cortex_m4f", "avx512vnni", "neondot", "portable", "cortex_m5
 INDICES = (0, 3)  # that an index operand holds
 
 
-def functions(folder, table, target, plans=1):
+def functions(folder, table, target, most=1):
     (folder / "t.toml").write_text(table)
     library = read_table(folder / "t.toml")
     planner = Planner.of(targets.expand([target])[-1], library)
-    return [Function.of(k, x) for k in library.kernels for x in planner.candidates(k)[:plans]]
+    return [Function.of(k, x) for k in library.kernels for x in planner.candidates(k)[:most]]
 
 
 def follow(function, chosen=None):
@@ -59,7 +59,7 @@ def drawn(kind, seed, count, folder):
 )
 def test_seeded_rows(tmp_path, kind, seed, count):
     table = drawn(kind, seed, count, tmp_path)
-    for function in functions(tmp_path, table, TARGETS[seed % len(TARGETS)], plans=2):
+    for function in functions(tmp_path, table, TARGETS[seed % len(TARGETS)], most=2):
         follow(function)
 
 

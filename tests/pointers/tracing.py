@@ -1,4 +1,4 @@
-"""Follow a plan's loops and branches at given sizes, and look at each pointer that it forms.
+"""Follow a schedule's loops and branches at given sizes, and look at each pointer that it forms.
 
 This needs no compiler, so it reaches every target. A long loop is followed only at its two ends.
 """
@@ -73,7 +73,7 @@ def _pointer(view, names):
     return start._replace(offset=offset)
 
 
-def _picked(step, names):
+def _gathered(step, names):
     total = 0
     for view, factor in step.terms:
         at = _pointer(view, names)
@@ -91,17 +91,17 @@ def _ends(turns):
     return turns if len(turns) <= 2 * TURNS else [*turns[:TURNS], *turns[-TURNS:]]
 
 
-def _climb(ladder, names):
-    at, stop = 0, _value(ladder.stop, names)
-    for rung, (size, body) in enumerate(ladder.bodies):
-        least = max(size, ladder.reserves[rung] if ladder.reserves else 0)
+def _split_loop(loop, names):
+    at, stop = 0, _value(loop.stop, names)
+    for n, (size, body) in enumerate(loop.bodies):
+        least = max(size, loop.reserves[n] if loop.reserves else 0)
         turns = range(at, stop - least + 1, size)
         turns = range(at, at + size * (len(turns) + (at + size * (len(turns) + 1) == stop)), size)
         for turn in _ends(turns):
-            _run(body, names | {ladder.counter: turn})
+            _run(body, names | {loop.counter: turn})
         at += size * len(turns)
     if at < stop:
-        _run(ladder.rest, names | {ladder.counter: at})
+        _run(loop.rest, names | {loop.counter: at})
 
 
 def _call(step, names):
@@ -125,7 +125,7 @@ def _run(block, outer):
                 for turn in _ends(range(*span)):
                     _run(step.body, names | {step.counter: turn})
             case steps.SplitLoop():
-                _climb(step, names)
+                _split_loop(step, names)
             case steps.Branch():
                 _run(
                     step.body if all(_holds(x, names) for x in step.tests) else step.otherwise,
@@ -137,11 +137,11 @@ def _run(block, outer):
             case steps.Fetch():
                 names[step.name] = names[step.table].values[_value(step.index, names)]
             case steps.Index():
-                names[step.name] = _picked(step, names) + _value(step.bias, names)
+                names[step.name] = _gathered(step, names) + _value(step.bias, names)
             case steps.CheckIndex():
                 if (
                     not _value(step.least, names)
-                    <= _picked(step, names)
+                    <= _gathered(step, names)
                     <= _value(step.most, names)
                 ):
                     raise _ReturnError

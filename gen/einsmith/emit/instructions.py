@@ -5,78 +5,63 @@ from collections.abc import Iterator, Sequence
 from einsmith.emit.calls import Call, call
 from einsmith.emit.numbers import bare, factor, index, number
 from einsmith.m4 import shield
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.names import OUTPUT, OUTPUT_ROW_STRIDE
 from einsmith.plan.ir.numbers import Number, Poly
-from einsmith.plan.ir.steps import (
-    Argument,
-    Clear,
-    Define,
-    Epilogue,
-    EpilogueOperand,
-    Load,
-    Op,
-    Result,
-    Step,
-    StoreTile,
-    StoreValue,
-    Term,
-    Update,
-    Value,
-)
 
 
-def instructions(step: Step) -> Iterator[Call]:
+def instructions(step: ir.Step) -> Iterator[Call]:
     match step:
-        case Update(value, expression, declares=False):
+        case ir.Update(value, expression, declares=False):
             yield call("ASSIGN", value.name, _expression(expression))
-        case Update(value, expression):
+        case ir.Update(value, expression):
             yield _variable(value, expression)
-        case Define(value, expression, pinned=False):
+        case ir.Define(value, expression, pinned=False):
             yield call("LET_VALUE", str(value.type), value.name, _expression(expression))
-        case Define(value, expression):
+        case ir.Define(value, expression):
             yield from (_variable(value, expression), call("V_KEEP", str(value.type), value.name))
-        case Clear(value):
-            yield _variable(value, Op("identity", value.type, ("add",)))
-        case Op():
+        case ir.Clear(value):
+            yield _variable(value, ir.Op("identity", value.type, ("add",)))
+        case ir.Op():
             yield _expression(step)
-        case Term():
+        case ir.Term():
             for inner in step.code:
                 yield from instructions(inner)
-        case StoreTile():
+        case ir.StoreTile():
             if isinstance(step.row, Poly):
                 # Or a compiler works out every result's address ahead of the loops, and spills.
                 yield call("LET_CONCEALED", OUTPUT_ROW_STRIDE, factor(step.row))
             yield from _epilogue(step.epilogue, step.results, step.stride, step.writes)
-        case StoreValue(name, value, epilogue):
+        case ir.StoreValue(name, value, epilogue):
             if epilogue.divisor is not None or epilogue.accumulate != 0 or epilogue.epilogue_ops:
-                value = Value(name, value.type)
+                value = ir.Value(name, value.type)
                 yield _variable(value, step.value)
-            result = Result(value, step.index, step.count, *step.cell, step.count)
+            result = ir.Result(value, step.index, step.count, *step.cell, step.count)
             yield from _epilogue(epilogue, [result], step.stride)
 
 
-def _variable(value: Value, first: Argument) -> Call:
+def _variable(value: ir.Value, first: ir.Argument) -> Call:
     return call("VARIABLE", str(value.type), value.name, _expression(first))
 
 
-def _expression(x: Argument) -> Call:
-    if isinstance(x, Value):
+def _expression(x: ir.Argument) -> Call:
+    if isinstance(x, ir.Value):
         return Call(shield(x.name))
-    if isinstance(x, Op):
+    if isinstance(x, ir.Op):
         arguments = [str(x.type), *map(_expression, x.arguments)]
         if x.indices:
             parts = 2 if x.type.dtype.kind == "complex" else 1
             indices = (str(lane * parts + part) for lane in x.indices for part in range(parts))
             arguments.append(f"«{', '.join(indices)}»")
         return Call(f"V_{x.word.upper()}({', '.join(arguments)})")
-    if isinstance(x, Load):
+    if isinstance(x, ir.Load):
         place = (index(x.offset), factor(x.lanes), factor(x.stride))
         return bare("READ", x.source, x.form, str(x.type), *place)
     return Call(shield(x)) if isinstance(x, str) else factor(x)
 
 
 def _epilogue(
-    epilogue: Epilogue, results: Sequence[Result], stride: Number | None, writes: bool = True
+    epilogue: ir.Epilogue, results: Sequence[ir.Result], stride: Number | None, writes: bool = True
 ) -> Iterator[Call]:
     """Each op is applied to every result before the next. So all of the old output is read
     before any is written, as it must be where results overlap."""
@@ -94,7 +79,7 @@ def _epilogue(
     if isinstance(epilogue.accumulate, Poly):
         yield call("ONLY_IF", bare("NOT_ZERO", number(epilogue.accumulate)))
     for x in results if epilogue.accumulate != 0 else ():
-        old = Load(OUTPUT, epilogue.read, x.value.type, x.index, x.count, stride)
+        old = ir.Load(OUTPUT, epilogue.read, x.value.type, x.index, x.count, stride)
         yield _apply(epilogue.reduction, x.value, [x.value.name, _expression(old)])
     yield from [call("CLOSE")] * isinstance(epilogue.accumulate, Poly)
     for x in results if writes else ():
@@ -102,11 +87,11 @@ def _epilogue(
         yield call("WRITE", OUTPUT, epilogue.write, str(x.value.type), *place, x.value.name)
 
 
-def _apply(word: str, value: Value, arguments: Sequence[str]) -> Call:
+def _apply(word: str, value: ir.Value, arguments: Sequence[str]) -> Call:
     return call("ASSIGN", value.name, bare(f"V_{word.upper()}", str(value.type), *arguments))
 
 
-def _operand(operand: EpilogueOperand, result: Result) -> Call:
+def _operand(operand: ir.EpilogueOperand, result: ir.Result) -> Call:
     type = bare("LIKE", str(result.value.type), operand.dtype.name)
     place = (index(result.index_in(operand)), factor(result.lanes), factor(operand.lane))
     return bare("READ", operand.name, operand.form, type, *place)

@@ -2,49 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from einsmith.emit import data
 from einsmith.emit.calls import Call, call
 from einsmith.emit.instructions import instructions
 from einsmith.emit.numbers import bare, condition, factor, literal, number, pointer, total
 from einsmith.m4 import shield
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.problem import View
-from einsmith.plan.ir.steps import (
-    Alias,
-    Bind,
-    Block,
-    Branch,
-    CheckIndex,
-    Constant,
-    Driver,
-    Fence,
-    Fetch,
-    Hold,
-    Index,
-    Invoke,
-    Let,
-    Loop,
-    Prefetch,
-    Return,
-    Routine,
-    Scope,
-    Scratch,
-    SplitLoop,
-    Step,
-    Streaming,
-    Tile,
-    WhenZero,
-)
 
 SCOPE, CLOSE = call("SCOPE"), call("CLOSE")
 INDEX_MAGNITUDE = 1 << 62  # shared among the terms of a subscript, so that their sum fits 64 bits
 
-Name = Callable[[Routine], str]
-Declaration = Alias | Constant | Hold | Scratch  # left out if nothing uses it
+Name = Callable[[ir.Routine], str]
+Declaration = ir.Alias | ir.Constant | ir.Hold | ir.Scratch  # left out if nothing uses it
 
 
-def calls(block: Block, name: Name) -> Iterator[Call]:
+def calls(block: ir.Block, name: Name) -> Iterator[Call]:
     """`name` gives a routine's C name."""
     if not any(isinstance(step, Declaration) for step in block):
         return (line for step in block for line in _step(step, name))
@@ -61,92 +36,91 @@ def words(source: Sequence[Call]) -> set[str]:
     return set(re.findall(r"[@\w]+", "\n".join(source)))
 
 
-def body(block: Block, name: Name) -> list[Call]:
+def body(block: ir.Block, name: Name) -> list[Call]:
     """The calls for a block within braces, where a lone step needs no braces of its own."""
     inner = list(calls(block, name))
     return inner[1:-1] if len(block) == 1 and inner[:1] == [SCOPE] else inner
 
 
-def _step(step: Step, name: Name) -> Iterator[Call]:
+def _step(step: ir.Step, name: Name) -> Iterator[Call]:
     match step:
-        case Scope():
+        case ir.Scope():
             yield from (SCOPE, *body(step.body, name), CLOSE)
-        case Loop():
+        case ir.Loop():
             if step.parallel:
                 yield call("IN_PARALLEL")
             if step.unroll:
                 yield call("UNROLL_NEXT", step.unroll)
             yield call("LOOP", step.counter, *map(number, (step.start, step.stop, step.step)))
             yield from (*body(step.body, name), CLOSE)
-        case SplitLoop():
+        case ir.SplitLoop():
             yield from _split_loop(step.needed(), name)
-        case Branch():
-            tests = reduce(
-                lambda left, right: bare("BOTH", left, right), map(condition, step.tests)
-            )
+        case ir.Branch():
+            tests = reduce(partial(bare, "BOTH"), map(condition, step.tests))
             yield from (call("ONLY_IF", tests), *body(step.body, name))
             if step.otherwise:
                 yield from (call("OTHERWISE"), *body(step.otherwise, name))
             yield CLOSE
-        case WhenZero(view=view):
+        case ir.WhenZero(view=view):
             yield from (call("WHEN_ZERO", view.pointer, view.dtype), *body(step.body, name))
             yield from (call("OTHERWISE"), *body(step.otherwise, name), CLOSE)
-        case Hold(value=value):
+        case ir.Hold(value=value):
             held = value if isinstance(value, str) else literal(value, step.dtype)
             yield call("HOLD_ONE", step.name, step.dtype, held)
-        case Alias():
+        case ir.Alias():
             yield call("ALIAS", step.name, step.scratch.dtype, step.scratch.name)
-        case Streaming():
+        case ir.Streaming():
             yield call("IF_ALIGNED", step.pointer, step.vector.width)
             yield from calls(step.body, name)
             yield from (call("FENCE", str(step.vector)), call("RETURN"), CLOSE)
-        case Fence():
+        case ir.Fence():
             yield call("FENCE", str(step.vector))
-        case Let():
+        case ir.Let():
             sides = (factor(step.left), factor(step.right))
             yield call("LET", step.name, bare(step.function.upper(), *sides))
-        case Index():
+        case ir.Index():
             gathered = _index_sum(step.terms)
             gathered = total([gathered, number(step.bias)]) if step.bias != 0 else gathered
             yield call("LET", step.name, bare("NARROWED_INDEX", gathered))
-        case CheckIndex():
+        case ir.CheckIndex():
             yield from (SCOPE, *_check_index(step), CLOSE)
-        case Constant():
+        case ir.Constant():
             yield data.pointer(step)
-        case Fetch():
+        case ir.Fetch():
             yield call("FETCH", step.name, step.table, number(step.index))
-        case Bind(view=view):
+        case ir.Bind(view=view):
             elements = (view.dtype, view.cast or view.dtype, factor(view.partner))
             constant = not step.writable
             yield call("VIEW", step.name, constant, pointer(view), *elements, step.concealed)
-        case Scratch():
+        case ir.Scratch():
             yield call("SCRATCH", step.name, step.dtype, step.count)
-        case Prefetch():
+        case ir.Prefetch():
             yield call("V_PREFETCH", "i64", pointer(step.view))
-        case Return():
+        case ir.Return():
             yield call("RETURN")
-        case Invoke():
+        case ir.Invoke():
             arguments = [*map(pointer, step.views), *map(number, step.numbers)]
             yield call("CALL", name(step.routine), arguments)
-        case Tile():
+        case ir.Tile():
             yield from (SCOPE, call("BEGIN_TILE", step.term, step.crowded))
-            yield from calls((*step.start, *step.body, *step.merge, *step.finish), name)
+            yield from calls((*step.start, *step.body, *step.merge, *step.stores), name)
             yield CLOSE
         case _:
             yield from instructions(step)
 
 
-def _split_loop(loop: SplitLoop, name: Name) -> Iterator[Call]:
+def _split_loop(loop: ir.SplitLoop, name: Name) -> Iterator[Call]:
     if [size for size, _ in loop.bodies] == [1] and not loop.rest:
-        plain = Loop(loop.counter, 0, loop.stop, 1, loop.bodies[0][1], unroll=loop.unroll)
+        plain = ir.Loop(loop.counter, 0, loop.stop, 1, loop.bodies[0][1], unroll=loop.unroll)
         yield from _step(plain, name)
         return
     yield from (SCOPE, call("COUNTER", loop.counter, 0))
     if loop.unroll:
         yield call("UNROLL_NEXT", loop.unroll)
     for n, (size, block) in enumerate(loop.bodies):
-        span, least = (loop.counter, number(loop.stop), size), loop.reserves and loop.reserves[n]
-        yield call("BALANCED_LOOP", *span, least) if least and least > size else call("RUNG", *span)
+        span = (loop.counter, number(loop.stop), size)
+        least = loop.reserves[n] if loop.reserves else size
+        yield call("BALANCED_LOOP", *span, least) if least > size else call("RUNG", *span)
         yield from (*body(block, name), CLOSE)
     if loop.rest:
         yield call("ONLY_IF", bare("BELOW", loop.counter, number(loop.stop)))
@@ -154,7 +128,7 @@ def _split_loop(loop: SplitLoop, name: Name) -> Iterator[Call]:
     yield CLOSE
 
 
-def _check_index(step: CheckIndex) -> Iterator[Call]:
+def _check_index(step: ir.CheckIndex) -> Iterator[Call]:
     for view, multiple in step.terms:
         signed = view.dtype.kind == "int"
         most = INDEX_MAGNITUDE // len(step.terms) // max(1, abs(multiple))
@@ -173,21 +147,10 @@ def _index_sum(terms: Sequence[tuple[View, int]]) -> Call:
     return total(x if multiple == 1 else bare("TIMES", multiple, x) for x, multiple in wide)
 
 
-def driver(own_name: str, step: Driver, name: Name) -> Call:
-    return call(
-        "DRIVER",
-        own_name,
-        step.work,
-        step.plain_a,
-        step.plain_b,
-        name(step.pack_a) if step.pack_a else "",
-        name(step.pack_b),
-        list(map(name, step.strips)),
-        step.lanes,
-        step.block_rows,
-        step.block_depth,
-        step.stack_elements,
-        step.heap_elements,
-        step.parallel_work,
-        step.strips[0].output[1],
-    )
+def driver(own_name: str, step: ir.Driver, name: Name) -> Call:
+    inputs = (step.work, step.plain_a, step.plain_b)
+    packers = (name(step.pack_a) if step.pack_a else "", name(step.pack_b))
+    blocks = (step.lanes, step.block_rows, step.block_depth)
+    limits = (step.stack_elements, step.heap_elements, step.parallel_work)
+    kernels, (_, output) = list(map(name, step.strips)), step.strips[0].output
+    return call("DRIVER", own_name, *inputs, *packers, kernels, *blocks, *limits, output)

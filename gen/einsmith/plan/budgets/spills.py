@@ -10,25 +10,8 @@ from collections.abc import Iterator
 from math import sqrt
 
 from einsmith.model.dtypes import F32, F64
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.numbers import Number, Poly
-from einsmith.plan.ir.steps import (
-    Bind,
-    Block,
-    Define,
-    Epilogue,
-    Load,
-    Loop,
-    SplitLoop,
-    Step,
-    StoreTile,
-    StoreValue,
-    Subscript,
-    Term,
-    Tile,
-    Vector,
-    blocks_of,
-    walk,
-)
 
 Count = tuple[str, int]  # a key of the weights, and how many of that there are
 
@@ -41,10 +24,10 @@ PER_ITEM = {
 PER_ROOT = {
     "plain bytes loaded": 10,  # by a product of reals, whose tile is cut to fit the registers
     "other bytes loaded": 56,  # conversions and other operators need registers of their own
-    "groups loaded": 200,  # from two or four places each
-    "values wired": 140,  # in straight-line code
-    "finishes of floats": 160,  # the steps of epilogues, and what those read
-    "other finishes": 350,  # requantising takes many registers
+    "k-packs loaded": 200,  # from two or four places each
+    "SSA values": 140,  # in straight-line code
+    "epilogues of floats": 160,  # their ops and their operands
+    "other epilogues": 350,  # requantising takes many registers
     "lanes stored": 200,  # some compilers copy the whole vector to the stack for each
     "addresses": 180,  # those with a run-time stride are worked out ahead of the loops
     "pointers": 120,  # into the operands, which may live through the loops around them
@@ -53,7 +36,7 @@ PER_ROOT = {
 }
 
 
-def spilled(body: Block) -> int:
+def spilled(body: ir.Block) -> int:
     counts = Counter[str]()
     for kind, count in _counts(body, False):
         counts[kind] += count
@@ -61,28 +44,28 @@ def spilled(body: Block) -> int:
     return int(items) + sum(int(weight * sqrt(counts[kind])) for kind, weight in PER_ROOT.items())
 
 
-def _counts(block: Block, looped: bool) -> Iterator[Count]:
+def _counts(block: ir.Block, looped: bool) -> Iterator[Count]:
     for step in block:
         match step:
-            case Tile():
+            case ir.Tile():
                 yield from _of_sum(step)
                 yield from _of_stores(step)
-            case Define(expression=x):
-                yield "values wired", 1
-                yield "addresses", isinstance(x, Load) and _varies(x.offset)
-            case StoreValue():
+            case ir.Define(expression=x):
+                yield "SSA values", 1
+                yield "addresses", isinstance(x, ir.Load) and _varies(x.offset)
+            case ir.StoreValue():
                 lanes = step.value.type.lanes if step.epilogue.write == "lanes" else 0
-                yield _finishes(step.epilogue, step.value.type, 1)
+                yield _of_epilogue(step.epilogue, step.value.type, 1)
                 yield "lanes stored", lanes
                 yield "addresses", max(lanes, 1) * _varies(step.index, step.stride)
-            case Bind():
+            case ir.Bind():
                 yield "pointers", looped
-        for inner in blocks_of(step):
-            yield from _counts(inner, looped or isinstance(step, Loop | SplitLoop))
+        for inner in ir.blocks_of(step):
+            yield from _counts(inner, looped or isinstance(step, ir.Loop | ir.SplitLoop))
 
 
-def _of_sum(tile: Tile) -> Iterator[Count]:
-    vector, columns = Vector(tile.work, tile.columns[0].width), len(tile.columns)
+def _of_sum(tile: ir.Tile) -> Iterator[Count]:
+    vector, columns = ir.Vector(tile.work, tile.columns[0].width), len(tile.columns)
     size, terms = _bytes(vector), sum(map(_terms, tile.body))
     plain = (
         tile.work in (F32, F64)
@@ -94,40 +77,44 @@ def _of_sum(tile: Tile) -> Iterator[Count]:
         loads = load.values(tile.rows, columns) * (1 if load.step is None else terms)
         lanes = vector.lanes if load.form == "lanes" else 0
         yield "plain bytes loaded" if plain else "other bytes loaded", loads * size
-        yield "groups loaded", loads * (load.form in ("zip", "pack"))
+        yield "k-packs loaded", loads * (load.form in ("zip", "pack"))
         yield "lanes loaded", loads * lanes
         yield "addresses", loads * max(lanes, 1) * varies
     if tile.work.kind == "complex" and {tile.operation, tile.reduction} & {"min", "max"}:
         yield "complex bytes compared", tile.rows * columns * terms * size
-    if not vector.width and any(isinstance(step, Loop | SplitLoop) for step in walk(tile.body)):
+    if not vector.width and any(
+        isinstance(step, ir.Loop | ir.SplitLoop) for step in ir.walk(tile.body)
+    ):
         yield "scalar sums", not plain
         yield "strided scalar sums", any(strided)
 
 
-def _of_stores(tile: Tile) -> Iterator[Count]:
-    vector, cells = Vector(tile.work, tile.columns[0].width), tile.rows * len(tile.columns)
-    for store in (step for step in tile.finish if isinstance(step, StoreTile)):
+def _of_stores(tile: ir.Tile) -> Iterator[Count]:
+    vector, cells = ir.Vector(tile.work, tile.columns[0].width), tile.rows * len(tile.columns)
+    for store in (step for step in tile.stores if isinstance(step, ir.StoreTile)):
         lanes = vector.lanes if store.epilogue.write == "lanes" else 0
-        yield _finishes(store.epilogue, vector, cells)
+        yield _of_epilogue(store.epilogue, vector, cells)
         yield "lanes stored", cells * lanes
         yield "addresses", cells * max(lanes, 1) * _varies(store.row, store.stride)
 
 
-def _finishes(epilogue: Epilogue, vector: Vector, cells: int) -> Count:
-    kind = "finishes of floats" if vector.dtype.kind == "float" else "other finishes"
+def _of_epilogue(epilogue: ir.Epilogue, vector: ir.Vector, cells: int) -> Count:
+    kind = "epilogues of floats" if vector.dtype.kind == "float" else "other epilogues"
     return kind, cells * (len(epilogue.epilogue_ops) + len(epilogue.epilogue_operands))
 
 
-def _terms(step: Step) -> int:
-    """The terms of a sum that a step writes out, once the compiler has unrolled it as told."""
-    turns = max(1, step.unroll) if isinstance(step, Loop | SplitLoop) else 1
-    blocks = [sum(map(_terms, block)) for block in blocks_of(step)] or [isinstance(step, Term)]
-    return blocks[0] * turns + sum(blocks[1:])
+def _terms(step: ir.Step) -> int:
+    """The terms of a sum in the code of a step, once the compiler has unrolled it as told."""
+    times = max(1, step.unroll) if isinstance(step, ir.Loop | ir.SplitLoop) else 1
+    blocks = [sum(map(_terms, block)) for block in ir.blocks_of(step)] or [
+        isinstance(step, ir.Term)
+    ]
+    return blocks[0] * times + sum(blocks[1:])
 
 
-def _bytes(vector: Vector) -> int:
+def _bytes(vector: ir.Vector) -> int:
     return vector.width or max(4, vector.dtype.size)
 
 
-def _varies(*numbers: Subscript | Number | None) -> bool:
+def _varies(*numbers: ir.Subscript | Number | None) -> bool:
     return any(isinstance(number, Poly) for number in numbers)

@@ -1,25 +1,10 @@
-"""How much stack a plan takes, as far as that can be told without a compiler."""
+"""How much stack a schedule takes, as far as that can be told without a compiler."""
 
 from functools import cache
 from itertools import zip_longest
 
 from einsmith.plan.budgets.spills import spilled
-from einsmith.plan.ir.steps import (
-    Block,
-    Define,
-    Driver,
-    Loop,
-    Routine,
-    Scope,
-    Scratch,
-    SplitLoop,
-    Step,
-    Term,
-    Tile,
-    blocks_of,
-    routines_of,
-    walk,
-)
+from einsmith.plan.ir import steps as ir
 
 ALIGNMENT = 64  # of scratch
 FRAME_BYTES = 384  # the most that a function takes for its counters, saved registers and alignment
@@ -29,19 +14,19 @@ SPILLS = 8  # vectors that a loop of tiles is expected to spill at most
 PROGRAM_BYTES = 1024  # for the frame of a program
 
 
-def bound(body: Block) -> int:
+def bound(body: ir.Block) -> int:
     """A bound on the stack of a function with this body, and of all that it calls."""
-    steps = list(walk(body))
-    drivers = [step for step in steps if isinstance(step, Driver)]
+    steps = list(ir.walk(body))
+    drivers = [step for step in steps if isinstance(step, ir.Driver)]
     # The body of a parallel loop becomes a function of its own, which shares no slot.
-    parallel = [step.body for step in steps if isinstance(step, Loop) and step.parallel]
+    parallel = [step.body for step in steps if isinstance(step, ir.Loop) and step.parallel]
     frames = 1 + len(drivers) + sum(bool(d.parallel_work) for d in drivers) + bool(parallel)
     scratch = sum(_slots(body)) + sum(sum(_slots(block)) for block in parallel)
-    deepest = max((_routine_bound(r) for step in steps for r in routines_of(step)), default=0)
+    deepest = max((_routine_bound(r) for step in steps for r in ir.routines_of(step)), default=0)
     return FRAME_BYTES * frames + scratch + spilled(body) + deepest
 
 
-def _slots(block: Block) -> list[int]:
+def _slots(block: ir.Block) -> list[int]:
     """The sizes of the frame's slots for a block's scratch, from the largest.
 
     Compilers let the largest arrays of sibling scopes share one slot, the next largest another,
@@ -49,71 +34,67 @@ def _slots(block: Block) -> list[int]:
     """
     own = [size + ALIGNMENT for size in map(_scratch, block) if size]
     scopes = [
-        [size + ALIGNMENT for size in map(_scratch, walk((step,))) if size]
-        if isinstance(step, Loop | SplitLoop)
+        [size + ALIGNMENT for size in map(_scratch, ir.walk((step,))) if size]
+        if isinstance(step, ir.Loop | ir.SplitLoop)
         else _slots(inner)
         for step in block
-        for inner in blocks_of(step)
+        for inner in ir.blocks_of(step)
     ]
     ranked = zip_longest(*(sorted(sizes, reverse=True) for sizes in scopes), fillvalue=0)
     return sorted(own + [max(sizes) for sizes in ranked], reverse=True)
 
 
 @cache
-def _routine_bound(routine: Routine) -> int:
+def _routine_bound(routine: ir.Routine) -> int:
     return bound(routine.body)
 
 
-def expected(body: Block, small: bool) -> int:
+def expected(body: ir.Block, small: bool) -> int:
     """What an optimising compiler should need at most. It lets sibling scopes share their room."""
-    steps = list(walk(body))
-    called = {routine for step in steps for routine in routines_of(step)}
+    steps = list(ir.walk(body))
+    called = {routine for step in steps for routine in ir.routines_of(step)}
     deepest = max((expected(routine.body, small) for routine in called), default=0)
     if small:
         return SMALL_FRAME_BYTES + _alive(body, 0) + deepest
-    frames = 1 + sum(isinstance(step, Driver) and bool(step.parallel_work) for step in steps)
-    return (
-        USUAL_FRAME_BYTES * frames
-        + _alive(body, ALIGNMENT)
-        + max(map(_spills, steps), default=0)
-        + deepest
-    )
+    frames = 1 + sum(isinstance(step, ir.Driver) and bool(step.parallel_work) for step in steps)
+    spills = max(map(_spills, steps), default=0)
+    return USUAL_FRAME_BYTES * frames + _alive(body, ALIGNMENT) + spills + deepest
 
 
-def least(body: Block) -> int:
+def least(body: ir.Block) -> int:
     """The scratch that is in use at one time."""
-    called = {routine for step in walk(body) for routine in routines_of(step)}
+    called = {routine for step in ir.walk(body) for routine in ir.routines_of(step)}
     return _alive(body, 0) + max((least(routine.body) for routine in called), default=0)
 
 
-def _alive(block: Block, padding: int) -> int:
+def _alive(block: ir.Block, padding: int) -> int:
     own = sum(size + padding for size in map(_scratch, block) if size)
-    return own + max((_alive(x, padding) for step in block for x in blocks_of(step)), default=0)
+    return own + max((_alive(x, padding) for step in block for x in ir.blocks_of(step)), default=0)
 
 
-def _scratch(step: Step) -> int:
-    if isinstance(step, Driver):
+def _scratch(step: ir.Step) -> int:
+    if isinstance(step, ir.Driver):
         rows = step.block_rows if step.pack_a else 0
         return (rows * step.block_depth + step.stack_elements) * step.work.size
-    return step.count * step.dtype.size if isinstance(step, Scratch) else 0
+    return step.count * step.dtype.size if isinstance(step, ir.Scratch) else 0
 
 
-def _spills(step: Step) -> int:
-    """Tiles are cut to fit the registers, while straight runs leave that to the compiler."""
-    if isinstance(step, Tile):
+def _spills(step: ir.Step) -> int:
+    """Tiles are cut to fit the registers, while straight-line blocks leave that to compilers."""
+    if isinstance(step, ir.Tile):
         return min(_values(step), SPILLS * step.columns[0].width)
-    return _values(step) // 2 if isinstance(step, Scope) else 0
+    return _values(step) // 2 if isinstance(step, ir.Scope) else 0
 
 
-def _values(step: Tile | Scope) -> int:
-    """What spilling every value of a straight run of code would take."""
-    run = step.finish if isinstance(step, Tile) else step.body
-    types = (s.value.type for s in run if isinstance(s, Define))
+def _values(step: ir.Tile | ir.Scope) -> int:
+    """What spilling every value of a tile or a straight-line block would take."""
+    run = step.stores if isinstance(step, ir.Tile) else step.body
+    types = (s.value.type for s in run if isinstance(s, ir.Define))
     total = sum(type.width or type.dtype.size for type in types)
-    if isinstance(step, Tile):
-        inner = list(walk(step.body))
-        unroll = max((s.unroll for s in inner if isinstance(s, Loop | SplitLoop)), default=0)
-        terms = sum(isinstance(s, Term) for s in inner) + unroll * step.splits
+    if isinstance(step, ir.Tile):
+        inner = list(ir.walk(step.body))
+        unroll = max((s.unroll for s in inner if isinstance(s, ir.Loop | ir.SplitLoop)), default=0)
+        terms = sum(isinstance(s, ir.Term) for s in inner) + unroll * step.splits
         cells = step.rows * len(step.columns) * step.parts
         size = step.columns[0].width or step.work.size
         total += terms * (cells + step.rows + len(step.columns)) * size

@@ -1,4 +1,4 @@
-"""What strides cannot say of a view: where it leaves its operand, and what it gathers."""
+"""The parts of a view that strides cannot express: boundary conditions, gathers and scatters."""
 
 from __future__ import annotations
 
@@ -45,12 +45,12 @@ class GatherIndex:
 
 @dataclass(frozen=True)
 class Indexing:
-    """What strides cannot say of a view. The strategies of plan/lookups take it away first."""
+    """A view's boundary conditions and gather indices. plan/indexing removes them before tiling."""
 
     boundaries: tuple[Boundary, ...] = ()  # past one, a read gives `fill` and a write is dropped
     fill: Scalar = 0
     gathers: tuple[GatherIndex, ...] = ()  # each adds to the view's offset
-    # Of an output that may name an element twice: the letters to go through in order.
+    # Of a scatter that may write an element twice: the letters whose loops must run in order.
     serial: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
@@ -61,20 +61,16 @@ class Indexing:
         return tuple(view for gather in self.gathers for view, _ in gather.terms)
 
     def with_indices(self, change: Callable[[View], View]) -> Indexing:
-        gathers = (
-            replace(p, terms=tuple((change(v), n) for v, n in p.terms)) for p in self.gathers
-        )
-        return replace(self, gathers=tuple(gathers))
+        def changed(gather: GatherIndex) -> GatherIndex:
+            return replace(gather, terms=tuple((change(view), n) for view, n in gather.terms))
+
+        return replace(self, gathers=tuple(map(changed, self.gathers)))
 
     def at(self, position: Mapping[str, Number]) -> Indexing:
         if not self:
             return self
-        boundaries = (
-            replace(x, offset=moved(x.offset, x.steps, position)) for x in self.boundaries
-        )
-        return replace(
-            self.with_indices(lambda view: view.at(position)), boundaries=tuple(boundaries)
-        )
+        shifted = (replace(x, offset=moved(x.offset, x.steps, position)) for x in self.boundaries)
+        return replace(self.with_indices(lambda view: view.at(position)), boundaries=tuple(shifted))
 
     def without(self, gone: set[str]) -> Indexing:
         if not self:
@@ -84,9 +80,8 @@ class Indexing:
             for boundary in self.boundaries
         )
         serial = tuple(x for x in self.serial if x not in gone)
-        return replace(
-            self.with_indices(lambda v: v.without(gone)), boundaries=boundaries, serial=serial
-        )
+        kept = self.with_indices(lambda view: view.without(gone))
+        return replace(kept, boundaries=boundaries, serial=serial)
 
     def numbers(self) -> list[Number]:
         found = [n for x in self.boundaries for n in (x.offset, x.extent, x.axis.stride)]
@@ -94,7 +89,7 @@ class Indexing:
         return found + [n for gather in self.gathers for n in (gather.axis.stride, gather.bias)]
 
     def motions(self) -> list[Mapping[str, Number]]:
-        """All the ways in which it depends on letters."""
+        """Each of its maps from letters to strides or steps."""
         steps = [boundary.steps for boundary in self.boundaries]
         return [*steps, *(view.strides for view in self.indices), *({x: 1} for x in self.serial)]
 

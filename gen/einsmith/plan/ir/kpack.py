@@ -1,4 +1,5 @@
-"""KPacks: neighbouring terms of a sum in one 32-bit lane, which a target multiplies and adds."""
+"""K-packs: two or four neighbouring factors along a summed letter, held in one 32-bit lane for a
+dot-product instruction such as pmaddwd, vpdpbusd or sdot."""
 
 from dataclasses import dataclass
 
@@ -15,13 +16,13 @@ class KPack(Dtype):
     total: Dtype  # of the sum
 
     def flipped(self, index: int) -> "KPack | None":
-        """The group that reads the bytes of one input with the other sign."""
+        """The k-pack that reads the bytes of one input with the other sign."""
         other = _OTHER_SIGN.get(self.factors[index], ())
         return _holding((*self.factors[:index], other, *self.factors[index + 1 :]))
 
     @property
     def swapped(self) -> "KPack":
-        """The group for the same inputs in the other order."""
+        """The k-pack for the same inputs in the other order."""
         return _holding(self.factors[::-1]) or self
 
 
@@ -31,7 +32,7 @@ def _quad(name: str, first: Dtype, second: Dtype) -> KPack:
 
 PAIR = KPack("pair", "int", 4, 2, (FITS_A_PAIR, FITS_A_PAIR), I32)
 
-# Not a group: one factor that fits 16 bits, for a target whose multiplications widen it to an i32.
+# Not a k-pack: one factor that fits 16 bits, for a target whose multiplications widen it to i32.
 SHORT = Dtype("short", "int", 4)
 
 # From the most terms at a time.
@@ -47,4 +48,4 @@ KPACKS = (
 
 
 def _holding(factors: tuple[tuple[Dtype, ...], ...]) -> KPack | None:
-    return next((group for group in KPACKS if group.factors == factors), None)
+    return next((kpack for kpack in KPACKS if kpack.factors == factors), None)

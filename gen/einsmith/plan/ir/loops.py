@@ -49,7 +49,7 @@ def even_runs(total: int, most: int) -> Runs:
 
 
 def step_sizes(most: int, remainders: Remainders = "halves") -> list[int]:
-    """Step sizes that cover any count: `most`, then all below it, the powers of two, or just 1."""
+    """The steps of a main loop and its remainders: `most`, then all, powers of two, or 1."""
     kept = {"all": range(most), "halves": (1, 2, 4, 8), "ends": (1,)}[remainders]
     return [most, *(n for n in range(most - 1, 0, -1) if n in kept)]
 
@@ -68,11 +68,9 @@ def cover(
     if not isinstance(extent, int):
         here = problem.at({letter: variable(counter)})
         bodies = tuple((size, body(here, size)) for size in step_sizes(most, remainders))
-        # Two middling tiles do better than a tall one and a sliver.
+        # Two tiles of middle height are faster than a tall one and a very low one.
         reserves = (most + (most + 1) // 2, *(2 * n - 1 if n > 2 else n for n, _ in bodies[1:]))
-        return (
-            SplitLoop(counter, extent, bodies, reserves=reserves if remainders == "all" else ()),
-        )
+        return (SplitLoop(counter, extent, bodies, (), reserves if remainders == "all" else ()),)
     steps: Block = ()
     start = 0
     for size, count in even_runs(extent, most):

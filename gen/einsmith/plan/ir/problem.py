@@ -1,4 +1,4 @@
-"""A problem: one reduction over strided operands. Strategies turn it into steps or smaller ones."""
+"""Problems: single reductions over strided operands, for which the search finds schedules."""
 
 from __future__ import annotations
 
@@ -33,20 +33,20 @@ class Entries:
 
 @dataclass(frozen=True)
 class View:
-    """How a problem reaches an operand: element `pointer[offset + sum of index * stride]`."""
+    """How a problem addresses an operand: element `pointer[offset + sum of index * stride]`."""
 
     pointer: str
     dtype: Dtype
-    strides: Mapping[str, Number]  # only for the letters with which it moves
+    strides: Mapping[str, Number]  # only for the letters with which it varies
     offset: Number = 0
     cast: Dtype | None = None  # elements convert by way of this
-    partner: Number | None = None  # an element is the first of a Group; the next lies this far on
+    partner: Number | None = None  # if it is k-packed: the stride between a pack's members
     dense: bool = True  # all that lies between two of its elements may be read
     scratch: bool = False
     # The two below describe scratch, laid out for the vectors that run along one letter.
     padded: int = 0  # that letter's extent, short of one vector, is padded to this many lanes
     packed: bool = False  # the last vector overlaps the one before in the operand, but not here
-    members: int = 2  # of the group, with a partner
+    members: int = 2  # of each k-pack, if it has a `partner`
     # Of an input: its zeros and fixed entries, which memory need not hold. A constant has no
     # memory until a strategy gives it some. Of an output: its zeros, which need not be written.
     entries: Entries | None = None
@@ -119,7 +119,7 @@ class EpilogueOp(Generic[Input]):
 class Problem:
     """output = reduction over the summed letters of operation(inputs). No extent is 0.
 
-    A sum is divided by `divisor`, goes through `finishes`, and last joins the old output.
+    A sum is divided by `divisor`, goes through `epilogue_ops`, and last joins the old output.
     Inputs lie apart from the output, unless nothing is summed and they are its very elements.
     """
 
@@ -148,7 +148,7 @@ class Problem:
 
     @property
     def epilogue_operands(self) -> tuple[View, ...]:
-        return tuple(view for finish in self.epilogue_ops for view in finish.inputs)
+        return tuple(view for op in self.epilogue_ops for view in op.inputs)
 
     @property
     def innermost(self) -> str | None:
@@ -173,7 +173,7 @@ class Problem:
 
     @property
     def resumable(self) -> bool:
-        """Whether a partial sum can rest in the output with nothing lost."""
+        """Whether the output can hold a partial sum between passes, with no change of result."""
         plain = self.divisor is None and not self.epilogue_ops
         joins_last = self.ordered and self.accumulate != 0 and not self.continues
         return plain and self.output.dtype == self.accumulator and not joins_last
@@ -184,7 +184,7 @@ class Problem:
         return self.ordered and self.continues and self.accumulate != 0
 
     def ahead_of(self, letter: str) -> str | None:
-        """The letter to go through one by one before this one is cut, to keep the sums in order."""
+        """The letter that needs a loop before this one can be split, if sums are `ordered`."""
         earlier = self.summed[: self.summed.index(letter)] if letter in self.summed else []
         return next((x for x in earlier if self.ordered and self.bound(x) != 1), None)
 
@@ -198,11 +198,7 @@ class Problem:
 
     def typical(self, letters: Iterable[str | None]) -> int:
         """How many elements these letters span, by the cost model's assumptions."""
-        count = 1
-        for letter in letters:
-            if letter is not None:
-                count *= self.bound(letter) or TYPICAL_EXTENT
-        return count
+        return math.prod([self.bound(x) or TYPICAL_EXTENT for x in letters if x is not None])
 
     def extent(self, letter: str | None) -> Number:
         return 1 if letter is None else self.extents[letter]
@@ -217,12 +213,12 @@ class Problem:
             self,
             inputs=tuple(map(change, self.inputs)),
             output=change(self.output),
-            epilogue_ops=tuple(finish.with_inputs(change) for finish in self.epilogue_ops),
+            epilogue_ops=tuple(op.with_inputs(change) for op in self.epilogue_ops),
             triangle=self.triangle if set(letters).isdisjoint(self.triangle or ()) else None,
         )
 
     def part(self, letter: str, start: Number, length: Number, bound: int | None = None) -> Problem:
-        """A stretch of one letter. Past the start of a sum, it joins what is already there."""
+        """The problem for a range of one letter. A later range of a sum adds to the output."""
         accumulate = self.accumulate
         if letter in self.summed and accumulate != 1:
             accumulate = 1 if isinstance(start, int) and start else accumulate + start
@@ -286,6 +282,5 @@ def copy(source: View, destination: View, within: Problem) -> Problem:
     """The problem of converting `source` into `destination`, over letters of `within`."""
     extents = {x: within.extents[x] for x in destination.strides}
     dtype = destination.dtype.working
-    return Problem(
-        extents, (source,), destination, "mul", "add", dtype, dtype, bounds=within.bounds
-    )
+    arithmetic = ("mul", "add", dtype, dtype)
+    return Problem(extents, (source,), destination, *arithmetic, bounds=within.bounds)

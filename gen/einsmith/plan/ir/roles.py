@@ -1,4 +1,4 @@
-"""Find the matrix product that hides in a problem."""
+"""Recognise a GEMM within a problem: which letters are m, n and k, and which inputs a and b."""
 
 from dataclasses import dataclass
 
@@ -31,11 +31,8 @@ def roles(problem: Problem) -> Roles | None:
     rows = [x for x in problem.free if x in left and x not in right]
     depths = [x for x in problem.summed if x in left and x in right]
     if isinstance(problem.work, KPack):
-        depths = [
-            x
-            for x in depths
-            if all(v.strides[x] == v.members * (v.partner or 0) for v in problem.inputs)
-        ]
+        for view in problem.inputs:
+            depths = [x for x in depths if view.strides[x] == view.members * (view.partner or 0)]
     if not rows or not depths:
         return None
     m, k = (max(reversed(xs), key=lambda x: problem.typical([x])) for xs in (rows, depths))

@@ -1,4 +1,4 @@
-"""A plan's steps: plain data, which emit turns into m4 calls one for one."""
+"""The lowest IR: the loops, declarations and instructions of a schedule, which emit prints."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from einsmith.plan.ir.names import OUTPUT, epilogue_operand_name
 from einsmith.plan.ir.numbers import Number, is_multiple
 from einsmith.plan.ir.problem import EpilogueOp, Problem, View
 
-# How a value reaches memory; templates/kernel/access.m4 describes each.
+# The ways to load or store a value; templates/kernel/access.m4 describes each.
 Form = Literal[
     "splat", "splat_real", "splat_imag", "repeat8", "repeat16",
     "vector", "stored", "stream", "resize", "pack", "zip", "lanes",
@@ -62,23 +62,26 @@ class Loop:
     step: Number
     body: Block
     parallel: bool = False
-    unroll: int = 0  # turns that the compiler is to make one; 0 leaves that to it
+    unroll: int = 0  # the factor that the compiler is asked for; 0 leaves that to it
 
 
 @dataclass(frozen=True)
 class SplitLoop:
-    """Cover `0 .. stop` with each rung while its step fits; `rest` runs if any is left."""
+    """A main loop and remainder loops, which share a counter from 0 to `stop`.
+
+    Each body is a loop that runs while its step fits. `rest` runs once if anything is left.
+    """
 
     counter: str
     stop: Number
-    bodies: tuple[tuple[int, Block], ...]
+    bodies: tuple[tuple[int, Block], ...]  # each with its step, from the largest
     rest: Block = ()
-    # If given, a rung is taken only when just its step is left, or at least this much for each.
+    # If given, one for each body: it runs only while exactly its step, or at least this, is left.
     reserves: tuple[int, ...] = ()
-    unroll: int = 0  # as for a Loop, of the first rung
+    unroll: int = 0  # of the main loop
 
     def needed(self) -> SplitLoop:
-        """Without what follows a rung that leaves nothing, since gcc warns of such dead loops."""
+        """The same without the remainders that can never run, since gcc warns of those."""
         sizes = [size for size, _ in self.bodies]
         for count, size in enumerate(() if self.reserves else sizes, 1):
             if all(is_multiple(number, size) for number in (self.stop, *sizes[:count])):
@@ -115,7 +118,7 @@ class WhenZero:
 
 @dataclass(frozen=True)
 class Streaming:
-    """If `pointer` is aligned for the vector, run `body`, fence its stores and return."""
+    """If `pointer` is aligned for the vector, run `body`, fence its non-temporal stores, return."""
 
     pointer: str
     vector: Vector
@@ -141,7 +144,7 @@ class Index:
 
 @dataclass(frozen=True)
 class CheckIndex:
-    """Return an error unless such a sum is at least `least` and at most `most`."""
+    """Return an error unless the sum of `terms`, as in Index, lies from `least` to `most`."""
 
     terms: tuple[tuple[View, int], ...]
     least: Number
@@ -222,14 +225,14 @@ class Return:
 
 @dataclass(frozen=True)
 class Driver:
-    """The body of the cache-blocked product in templates/kernel/blocked.m4."""
+    """The body of the GEMM driver, in templates/kernel/blocked.m4."""
 
-    plain_a: bool  # whether strips can read it where it lies
+    plain_a: bool  # whether the micro-kernels can read it without packing
     plain_b: bool
     work: Dtype
     pack_a: Routine | None  # none if it is always read in place
     pack_b: Routine
-    strips: tuple[Routine, ...]  # for one vector of columns, two, and so on
+    strips: tuple[Routine, ...]  # the micro-kernels for one vector of columns, two, and so on
     lanes: int
     block_rows: int
     block_depth: int
@@ -473,7 +476,7 @@ class Tile:
     start: Block  # declares the accumulators
     body: Block  # binds, loops and terms
     merge: Block  # joins the splits and parts
-    finish: Block  # a store, after any horizontal reduction
+    stores: Block  # the epilogue, after any horizontal reduction
 
 
 class Deferred(ABC):
@@ -540,7 +543,7 @@ def blocks_of(step: Step) -> tuple[Block, ...]:
         case Branch() | WhenZero():
             return (step.body, step.otherwise)
         case Tile():
-            return (step.body, step.finish)
+            return (step.body, step.stores)
     return ()
 
 
@@ -576,7 +579,7 @@ def routines(blocks: Iterable[Block]) -> list[Routine]:
 
 
 def weight(body: Block) -> int:
-    """Roughly the statements in a body, which is what compiling it costs."""
+    """Roughly the number of C statements in a body, as a measure of its compile time."""
     total = 0
     for step in walk(body):
         total += 1

@@ -1,4 +1,4 @@
-"""Part a statement's value into the sum that a tile computes, and what finishes it in registers."""
+"""Split a statement into a reduction, which a tile computes, and the epilogue ops that follow."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,8 @@ from einsmith.plan.lower.trees import Compound, fold, is_product, is_sum, is_uni
 
 @dataclass(frozen=True)
 class ReductionSplit:
+    """A reduction, `core`, and the epilogue ops that are then applied to it in registers."""
+
     core: Fold
     stages: tuple[EpilogueOp[Expression], ...] = ()
 
@@ -23,7 +25,7 @@ class ReductionSplit:
 
     @property
     def virtuals(self) -> list[Expression]:
-        """The arguments that have to be computed first, the simplest first."""
+        """The arguments that are not in memory and need temporaries, from the simplest."""
         found = dict.fromkeys(x for x in self.arguments if isinstance(x, Compound))
         return sorted(found, key=lambda x: sum(1 for _ in trees.nodes(x)))
 
@@ -59,7 +61,7 @@ class _Splitter:
         return once and target not in core.arguments
 
     def _carries(self, node: Expression, dtype: Dtype) -> bool:
-        """Whether it can be left in the registers for later stages."""
+        """Whether it can be left in the registers for later epilogue ops."""
         if isinstance(node, Function):
             return node.dtype == dtype
         if not (isinstance(node, Fold) and node.dtype == node.arithmetic.accumulator == dtype):
@@ -67,9 +69,8 @@ class _Splitter:
         how = node.arithmetic
         if how.operation in COMPARISONS or (how.reduction == "mean" and node.summed):
             return False
-        joins = not self.statement.accumulate or how.reduction == trees.joining(
-            self.statement.value
-        )
+        statement = self.statement
+        joins = not statement.accumulate or how.reduction == trees.joining(statement.value)
         return not node.summed or (joins and self._suits_a_tile(node))
 
     def _inner(self, node: Expression, dtype: Dtype) -> ReductionSplit:
@@ -82,18 +83,14 @@ class _Splitter:
         return self._inner(first, dtype).then(op)
 
     def _lead(self, arguments: Sequence[Expression], dtype: Dtype) -> int | None:
-        """The argument that it saves most to leave in the registers."""
+        """The place of the argument that gains most from being computed in the accumulators."""
         letters = set(self.statement.target.indices)
 
         def worth(place: int) -> tuple[bool, bool, int, int]:
             node = arguments[place]
             size = sum(1 for _ in trees.nodes(node))
-            return (
-                trees.contracts(node),
-                not is_sum(node),
-                size if not trees.contracts(node) else 0,
-                place,
-            )
+            contracts = trees.contracts(node)
+            return contracts, not is_sum(node), 0 if contracts else size, place
 
         fit = [
             place
@@ -153,10 +150,8 @@ def _is_pair(term: Expression, dtype: Dtype) -> bool:
 
 
 def through_scratch(value: Fold) -> Fold:
-    """The same, as a copy of its sum."""
+    """The same value as a copy of its sum, so that the sum goes into a temporary."""
     how = value.arithmetic
     total = replace(value, arithmetic=replace(how, result=how.accumulator))
-    copying = replace(
-        how, casts=(how.accumulator,), operation="mul", reduction=trees.joining(value)
-    )
-    return Fold(copying, (), (total,))
+    copying = replace(how, casts=(how.accumulator,), operation="mul")
+    return Fold(replace(copying, reduction=trees.joining(value)), (), (total,))

@@ -1,4 +1,5 @@
-"""State a spine whose arguments are all in memory as a problem, and allow for empty sizes."""
+"""Make a problem of a reduction and epilogue whose arguments are in memory, and guard it against
+sizes of 0."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -65,27 +66,20 @@ def problem_of(
 
 
 def readings(statement: Statement, split: ReductionSplit, frame: Frame) -> Iterator[ReductionSplit]:
-    """The spine, with each symmetric input of its sum read either way round."""
+    """The split, with each symmetric input of its reduction read as it is or transposed."""
 
     def ways(node: Expression) -> list[Expression]:
         if not (isinstance(node, Access) and frame.facts.operands[node.operand].symmetric):
             return [node]
         *batch, row, column = node.indices
-        whole = all(
-            frame.span(x)[:2] == (0, extent_of(frame.facts.sizes[x])) for x in (row, column)
-        )
-        turned = replace(node, indices=(*batch, column, row))
-        known = frame.storage[node.operand].known
-        return (
-            [node, turned]
-            if whole and not known and node.operand != statement.target.operand
-            else [node]
-        )
+        sizes = frame.facts.sizes
+        whole = all(frame.span(x)[:2] == (0, extent_of(sizes[x])) for x in (row, column))
+        if not whole or frame.storage[node.operand].known or node.operand == target:
+            return [node]
+        return [node, replace(node, indices=(*batch, column, row))]
 
-    core = split.core
-    options = (
-        map(ways, core.arguments) if len(core.arguments) <= 2 else ([x] for x in core.arguments)
-    )
+    core, target = split.core, statement.target.operand
+    options = (ways(x) if len(core.arguments) <= 2 else [x] for x in core.arguments)
     for arguments in choices(*options):
         yield replace(split, core=replace(core, arguments=arguments))
 
@@ -93,7 +87,7 @@ def readings(statement: Statement, split: ReductionSplit, frame: Frame) -> Itera
 def guarded(
     problem: Problem, split: ReductionSplit, frame: Frame, solver: Solver, solve: Solve
 ) -> Schedule:
-    """What `solve` gives, where no size is 0."""
+    """The schedule that `solve` gives, under the tests that keep sizes of 0 from it."""
 
     def empty() -> Block:
         return empty_sum(problem, split.core.arithmetic.accumulator, solver)
@@ -101,9 +95,9 @@ def guarded(
     def tests(letters: Sequence[str]) -> list[Test]:
         return [Test("at_least", problem.extents[x], 1) for x in letters if frame.may_be_empty(x)]
 
-    plan = Schedule("empty sum") if 0 in problem.extents.values() else solve(problem)
-    summing = lazy_branch(tests(problem.summed), plan.outline, empty)
-    return replace(plan, body=branch(tests(problem.free), summing))
+    schedule = Schedule("empty sum") if 0 in problem.extents.values() else solve(problem)
+    summing = lazy_branch(tests(problem.summed), schedule.outline, empty)
+    return replace(schedule, body=branch(tests(problem.free), summing))
 
 
 def _cast(view: View, cast: Dtype, work: Dtype) -> View:

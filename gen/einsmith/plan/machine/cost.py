@@ -10,6 +10,8 @@ from einsmith.targets import Target
 
 
 class Work(NamedTuple):
+    """Counts of instructions, by the ports that they need."""
+
     arithmetic: float = 0
     shuffles: float = 0
     simple: float = 0  # adds, blends and logic, which any vector port can do
@@ -39,9 +41,8 @@ class Work(NamedTuple):
             total / target.issue_width,
             latency * total / (total + heuristics.REORDER_WINDOW),
         )
-        return float(
-            sum([limit**heuristics.PORT_NORM for limit in limits]) ** (1 / heuristics.PORT_NORM)
-        )
+        norm = heuristics.PORT_NORM  # a soft maximum
+        return float(sum([limit**norm for limit in limits]) ** (1 / norm))
 
 
 @cache
@@ -62,9 +63,8 @@ def _pattern_work(target: Target, block: int, indices: tuple[int, ...]) -> Work:
             return Work(shuffles=target.crossing_cost, loads=block > 2 and not whole_blocks)
         return Work(shuffles=2 * target.crossing_cost, simple=1, loads=2)
     first = indices[:block]
-    uniform = block <= 2 or all(
-        i == first[n % block] + n // block * block for n, i in enumerate(indices)
-    )
+    repeated = (index == first[n % block] + n // block * block for n, index in enumerate(indices))
+    uniform = block <= 2 or all(repeated)  # one immediate then serves every block
     if not two_sources:
         return Work(shuffles=1, loads=not uniform)
     sources = [index // lanes for index in first]

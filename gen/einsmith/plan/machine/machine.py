@@ -39,7 +39,7 @@ class Machine:
     heap: bool = True
     routines: dict[str, Routine] = field(default_factory=dict)  # those planned so far, by name
     small: bool = False  # whether little code and data matter more than speed
-    reproducible: bool = False  # whether every plan must give the same bits
+    reproducible: bool = False  # whether every schedule must give the same bits
     cpu: Cpu = field(default_factory=Cpu)
 
     @property
@@ -48,7 +48,7 @@ class Machine:
         return self.target.scratch_bytes
 
     def adopted(self, problem: Problem) -> Problem:
-        """The problem, with what this machine asks of its plans."""
+        """The problem, with what this machine asks of its schedules."""
         scratch = min(self.scratch, heuristics.SMALL_CODE_SCRATCH) if self.small else self.scratch
         ordered = self.reproducible and problem.accumulator.kind in ("float", "complex")
         same = (scratch, ordered) == (problem.scratch, problem.ordered)
@@ -61,16 +61,16 @@ class Machine:
         """Whether it has the word "madd_by". isa/common/reproducible.m4 adds that for floats."""
         return self.has("madd_by", vector) or (self.reproducible and vector.dtype.kind == "float")
 
-    def instruction(self, group: KPack) -> KPack | None:
-        """The group whose word multiplies `group`: itself, or one that flips an input's sign."""
-        choices = (group, group.flipped(0), group.flipped(1))
+    def instruction(self, kpack: KPack) -> KPack | None:
+        """The k-pack in which the target multiplies this one: itself, or with a sign flipped."""
+        choices = (kpack, kpack.flipped(0), kpack.flipped(1))
         if not self.target.widths:  # every target has the scalar words, but few an instruction
-            return group if self.has("in_lane", Vector(group)) else None
+            return kpack if self.has("in_lane", Vector(kpack)) else None
         return next((x for x in choices if x and self.has("mul", Vector(x, 16))), None)
 
-    def keeps_lanes(self, group: KPack) -> bool:
-        """Whether the products of a group are added in that group's own lane."""
-        used = self.instruction(group)
+    def keeps_lanes(self, kpack: KPack) -> bool:
+        """Whether the target adds the products of a k-pack in that pack's own lane."""
+        used = self.instruction(kpack)
         width = min(self.target.widths, default=0)
         return used is not None and self.has("in_lane", Vector(used, width))
 
@@ -88,22 +88,19 @@ class Machine:
         complex_sum = problem.accumulator.kind == "complex"
         if not problem.sums_its_own_type and (complex_sum or problem.accumulator.kind == "bool"):
             return []
+        ops = problem.epilogue_ops
+        if any(dtype.size != problem.accumulator.size for op in ops for dtype in op.dtypes):
+            return []
+        # "type" is for a plain copy, which has no arithmetic to show that the target lacks it.
+        on_sums = ["type", *(op.word for op in ops)]
+        on_sums += [problem.reduction] if problem.accumulate != 0 or problem.summed else []
         found = []
         for width in self.target.widths:
             work, total = Vector(problem.work, width), Vector(problem.accumulator, width)
             used = self.instruction(work.dtype) if isinstance(work.dtype, KPack) else None
-            operates = len(problem.inputs) < 2 or self.has(
-                problem.operation, Vector(used, width) if used else work
-            )
-            reduces = problem.accumulate != 0 or problem.summed
-            operates = operates and all(
-                self.has(finish.word, total)
-                and all(dtype.size == total.dtype.size for dtype in finish.dtypes)
-                for finish in problem.epilogue_ops
-            )
-            operates = operates and (not reduces or self.has(problem.reduction, total))
-            # A plain copy has no word of arithmetic to show that the target lacks its type.
-            if operates and self.has("type", total):
+            operands = Vector(used, width) if used else work
+            operates = len(problem.inputs) < 2 or self.has(problem.operation, operands)
+            if operates and all(self.has(word, total) for word in on_sums):
                 found.append(work)
         return found
 
@@ -171,9 +168,8 @@ class Machine:
 
     def read_work(self, view: View, form: Form, vector: Vector, count: Number | None) -> Work:
         target = self.target
-        converts = not same_bits(view.dtype, vector.dtype) and not (
-            view.partner == 1 and view.members * view.dtype.size == 4
-        )
+        whole_packs = view.partner == 1 and view.members * view.dtype.size == 4
+        converts = not (same_bits(view.dtype, vector.dtype) or whole_packs)
         if vector.dtype == SHORT:
             converts = view.dtype != dtypes.I16
             form = "vector" if form == "resize" and not converts else form
@@ -200,10 +196,8 @@ class Machine:
         if form == "lanes":
             lanes = count if isinstance(count, int) else vector.lanes
             return Work(stores=1.5 * lanes, shuffles=lanes)
-        work = Work(
-            stores=1 if self._aligned(view, vector) else 1.5,
-            shuffles=2 * (form in ("resize", "pack")),
-        )
+        stores = 1 if self._aligned(view, vector) else 1.5
+        work = Work(stores=stores, shuffles=2 * (form in ("resize", "pack")))
         if count is None or self.target.masks:
             return work
         return work.plus(Work(stores=1, shuffles=1), _pieces(count) - 1)

@@ -1,4 +1,5 @@
-"""Vectors along a summed letter: several dot products at once, which share one folding tree."""
+"""The dot-product micro-kernel: vectors run along a summed letter. A tile computes several dot
+products at once, and they share the shuffles of one horizontal reduction."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from einsmith.plan.ir.steps import Block, Column, Deferred, Value, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.packing import Packing, packings
-from einsmith.plan.microkernel.ssa import CostedBlock, Labels
+from einsmith.plan.microkernel.ssa import CostedBlock
 from einsmith.plan.microkernel.tile import TileBuilder
 from einsmith.plan.microkernel.tiler import Shape, Tiler
 
@@ -34,34 +35,29 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
             shares = column and any(column not in view.strides for view in problem.inputs)
             letters = [column if shares else None, row, *problem.summed]
             for packing in packings(problem, machine, letters, step, vector):
-                if not _promises(problem, packing, step):
+                if not _may_pay(problem, packing, step):
                     continue
-                tiler = Tiler(
-                    packing.views(problem), machine, vector, row, letters[0], step, folded=True
-                )
+                packed = packing.views(problem)
+                tiler = Tiler(packed, machine, vector, row, letters[0], step, folded=True)
                 fixed = isinstance(problem.extents[step], int) and not machine.small
                 if fixed or tiler.counts_at_run_time:
-                    yield from _plans(problem, DotTiles(tiler), packing, solve)
+                    yield from _schedules(problem, DotTiles(tiler), packing, solve)
 
 
-def _promises(problem: Problem, packing: Packing, step: str) -> bool:
+def _may_pay(problem: Problem, packing: Packing, step: str) -> bool:
     """Dot products lose where the output has whole vectors, unless the inputs suit them."""
-    turned = [
-        i for i, v in enumerate(problem.inputs) if step in v.strides and not v.runs_along(step)
-    ]
+    transposed = [v for v in problem.inputs if step in v.strides and not v.runs_along(step)]
     wide = problem.typical([problem.innermost]) >= packing.vector.lanes
-    if wide and any(problem.innermost in problem.inputs[i].strides for i in turned):
+    if wide and any(problem.innermost in view.strides for view in transposed):
         return False
-    return not (
-        wide
-        and len(problem.free) > 1
-        and problem.typical([step]) < 2 * packing.vector.lanes
-        and roles(problem)
-    )
+    short = problem.typical([step]) < 2 * packing.vector.lanes
+    return not (wide and short and len(problem.free) > 1 and roles(problem))
 
 
 @dataclass(frozen=True)
 class DotTiles:
+    """Covers a problem's outputs with tiles of dot products."""
+
     tiler: Tiler
     _best: dict[tuple[int, int], tuple[float, Shape]] = field(default_factory=dict)
 
@@ -69,7 +65,7 @@ class DotTiles:
         return tuple(Column(j, j, self.tiler.vector.width) for j in range(count))
 
     def fold(self, problem: Problem, rows: int, columns: int) -> CostedBlock:
-        """Fold the accumulators into vectors of neighbouring outputs, and write those."""
+        """Reduce the accumulators horizontally to vectors of neighbouring outputs, and store."""
         tiler, output = self.tiler, problem.output
         vector = Vector(problem.accumulator, tiler.vector.width)
         row_stride = output.strides.get(tiler.row or "", 1)
@@ -84,9 +80,7 @@ class DotTiles:
         for run, (index, cells) in enumerate(runs):
             for start in range(0, len(cells), vector.lanes):
                 group = cells[start : start + vector.lanes]
-                sums: list[tuple[Value, Labels]] = [
-                    (cell, [n] * vector.lanes) for n, cell in enumerate(group)
-                ]
+                sums = [(cell, [n] * vector.lanes) for n, cell in enumerate(group)]
                 value = ssa.fold(problem.reduction, sums, vector.lanes)
                 place = index + start * row_stride
                 ssa.store(value, output, epilogue, place, len(group), row_stride, (run, start))
@@ -94,8 +88,8 @@ class DotTiles:
 
     def tile(self, rows: int, columns: int) -> tuple[float, Shape]:
         if (rows, columns) not in self._best:
-            finish = self.fold(self.tiler.problem, rows, columns).work
-            self._best[rows, columns] = self.tiler.best(rows, self.columns(columns), finish)
+            stores = self.fold(self.tiler.problem, rows, columns).work
+            self._best[rows, columns] = self.tiler.best(rows, self.columns(columns), stores)
         return self._best[rows, columns]
 
     def runs(self, letter: str | None, most: int) -> tuple[tuple[int, int], ...]:
@@ -107,8 +101,8 @@ class DotTiles:
         tiler = self.tiler
 
         def tile(here: Problem, rows: int, columns: int) -> Block:
-            finish = tuple(self.fold(here, rows, columns).steps)
-            return (TileBuilder(tiler, here, self.tile(rows, columns)[1]).build(finish),)
+            stores = tuple(self.fold(here, rows, columns).steps)
+            return (TileBuilder(tiler, here, self.tile(rows, columns)[1]).build(stores),)
 
         def down(here: Problem, body: Callable[[Problem, int], Block]) -> Block:
             return cover(here, tiler.row, rows, body, remainders)
@@ -122,7 +116,9 @@ class DotTiles:
         return across(problem, lambda p, c: down(p, lambda q, r: tile(q, r, c)))
 
 
-def _plans(problem: Problem, dots: DotTiles, packing: Packing, solve: Solver) -> Iterator[Schedule]:
+def _schedules(
+    problem: Problem, dots: DotTiles, packing: Packing, solve: Solver
+) -> Iterator[Schedule]:
     tiler = dots.tiler
     outer = [x for x in problem.free if x not in (tiler.row, tiler.column)]
     repeats = problem.typical(outer)
@@ -130,10 +126,8 @@ def _plans(problem: Problem, dots: DotTiles, packing: Packing, solve: Solver) ->
     just_stored = any(view.scratch and tiler.step in view.strides for view in problem.inputs)
     if (packing.indices or just_stored) and problem.typical([tiler.step]) % tiler.vector.lanes:
         pack_cycles += solve.machine.cpu.partial_forwarding_cycles
-    heights = {
-        min(n, problem.typical([tiler.row]))
-        for n in step_sizes(solve.machine.cpu.most_strided_rows)
-    }
+    sizes = step_sizes(solve.machine.cpu.most_strided_rows)
+    heights = {min(n, problem.typical([tiler.row])) for n in sizes}
     widths = range(1, min(heuristics.MOST_DOT_COLUMNS, problem.typical([tiler.column])) + 1)
     for rows, columns in [(1, 1)] if tiler.machine.small else choices(sorted(heights)[-3:], widths):
         if not tiler.fits(Shape(rows, dots.columns(columns))):
@@ -143,15 +137,10 @@ def _plans(problem: Problem, dots: DotTiles, packing: Packing, solve: Solver) ->
         cycles *= solve.machine.cpu.dot_tile_factor if tiler.column else 1
         (r, _), (c, _) = tiles[-1]
         unrolling = tiler.unrolling(dots.tile(r, c)[1])
+        layout = parameters(vector=str(tiler.vector), along=tiler.step, tile=f"{r}x{c}")
         yield Schedule(
             "dot-product micro-kernel",
-            parameters(
-                vector=str(tiler.vector),
-                along=tiler.step,
-                tile=f"{r}x{c}",
-                **unrolling,
-                packed=packing.operands,
-            ),
+            layout | parameters(**unrolling, packed=packing.operands),
             cycles=(cycles + pack_cycles) * repeats,
             body=(_DotProducts(problem, dots, rows, columns, outer, packing, solve),),
             short_vectors=tiler.vector.width <= 16 and not packing.indices,

@@ -1,26 +1,17 @@
-"""Vectors along a letter of the output: broadcast one input, and stream rows of the other."""
+"""The outer-product micro-kernel, as in BLIS: vectors run along a letter of the output, and each
+step multiplies broadcast elements of one input by a row of the other."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import Remainders, Runs, cover, even_runs, nest, repeat
 from einsmith.plan.ir.names import OUTPUT_ROW_STRIDE, accumulator_name
 from einsmith.plan.ir.numbers import Number, Poly, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Parameter, Schedule, parameters
-from einsmith.plan.ir.steps import (
-    Block,
-    Column,
-    Deferred,
-    Epilogue,
-    Result,
-    SplitLoop,
-    StoreTile,
-    Subscript,
-    Value,
-    Vector,
-)
+from einsmith.plan.ir.steps import Block, Column, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
@@ -30,7 +21,7 @@ from einsmith.plan.microkernel.tile import TileBuilder
 from einsmith.plan.microkernel.tiler import Shape, Tiler
 
 Columns = tuple[Column, ...]
-Layout = tuple[tuple[Columns, float], ...]  # a row's strips, each with how often it repeats
+Layout = tuple[tuple[Columns, float], ...]  # the micro-panels across a row, and how many of each
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
@@ -40,7 +31,7 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
         for row in _row_letters(problem, lane):
             letters = [row, lane, *problem.summed]
             for packing in packings(problem, machine, letters, lane, vector, tail):
-                yield from _plans(problem, solve, row, packing)
+                yield from _schedules(problem, solve, row, packing)
 
 
 def _axes(problem: Problem, machine: Machine) -> Iterator[tuple[str | None, Vector]]:
@@ -67,7 +58,7 @@ def _axes(problem: Problem, machine: Machine) -> Iterator[tuple[str | None, Vect
 
 
 def _row_letters(problem: Problem, lane: str | None) -> list[str | None]:
-    """Rows pay where they share a vector, or give the sums of a short row company."""
+    """The letter for a tile's rows, if they would share loads or hide a short row's latency."""
     others = [x for x in problem.free if x != lane]
     streamed = [view for view in problem.inputs if lane in view.strides]
     sharing = [x for x in others if any(x not in view.strides for view in streamed)]
@@ -95,7 +86,7 @@ def whole_columns(vector: Vector, count: int) -> Columns:
 
 @dataclass(frozen=True)
 class MicroPanels:
-    """Lays tiles down a strip: a few columns, and all the rows."""
+    """Covers micro-panels with tiles. A micro-panel is a few vectors wide, and has all the rows."""
 
     tiler: Tiler
     splits: bool = True  # whether a sum may be split, which changes its rounding
@@ -103,7 +94,7 @@ class MicroPanels:
     _heights: dict[Columns, tuple[float, int]] = field(default_factory=dict)
 
     @cached_property
-    def _epilogue(self) -> Epilogue:
+    def _epilogue(self) -> ir.Epilogue:
         tiler = self.tiler
         return tiler.machine.epilogue(tiler.problem, tiler.column, tiler.vector.width, tiler.row)
 
@@ -111,7 +102,7 @@ class MicroPanels:
     def counts_at_run_time(self) -> bool:
         epilogue = self._epilogue
         reads = epilogue.accumulate == 0 or epilogue.read != "lanes"
-        reads = reads and all(tap.form != "lanes" for tap in epilogue.epilogue_operands)
+        reads = reads and all(x.form != "lanes" for x in epilogue.epilogue_operands)
         return self.tiler.counts_at_run_time and epilogue.write != "lanes" and reads
 
     def overruns(self, columns: Columns) -> bool:
@@ -134,8 +125,8 @@ class MicroPanels:
         for column, alike in ((columns[0], len(columns) - 1), (columns[-1], 1)):
             vector = Vector(problem.accumulator, column.width)
             if epilogue.epilogue_ops:
-                finishing = machine.epilogue_work(epilogue, column.width, column.used)
-                work = work.plus(finishing, rows * alike)
+                ops = machine.epilogue_work(epilogue, column.width, column.used)
+                work = work.plus(ops, rows * alike)
             for count, times in ((column.used, exact * alike), (None, (rows - exact) * alike)):
                 if not times:
                     continue
@@ -146,7 +137,7 @@ class MicroPanels:
         return work
 
     def height(self, columns: Columns) -> tuple[float, int]:
-        """The cycles of a strip, and the most rows in one of its tiles; 0 if none fits."""
+        """The cycles of a micro-panel, and the most rows in one of its tiles; 0 if none fits."""
         if columns not in self._heights:
             self._heights[columns] = self._height(columns)
         return self._heights[columns]
@@ -185,7 +176,7 @@ class MicroPanels:
 
         return cover(problem, self.tiler.row, most, tile, remainders)
 
-    def _store(self, problem: Problem, rows: int, columns: Columns) -> StoreTile:
+    def _store(self, problem: Problem, rows: int, columns: Columns) -> ir.StoreTile:
         tiler, output, overruns = self.tiler, problem.output, self.overruns(columns)
         row, stride = (output.strides.get(x or "") for x in (tiler.row, tiler.column))
         down = variable(OUTPUT_ROW_STRIDE) if isinstance(row, Poly) else row
@@ -194,14 +185,14 @@ class MicroPanels:
             # A row that overruns is written whole, and the next row's store covers the excess.
             whole = output.padded or (overruns and i < rows - 1)
             for j, (offset, _, width, used) in enumerate(columns):
-                value = Value(accumulator_name(i, j), Vector(problem.accumulator, width))
-                index = Subscript.of((i, down), (offset, stride))
-                results.append(Result(value, index, None if whole else used, i, offset, used))
+                value = ir.Value(accumulator_name(i, j), Vector(problem.accumulator, width))
+                index = ir.Subscript.of((i, down), (offset, stride))
+                results.append(ir.Result(value, index, None if whole else used, i, offset, used))
         epilogue = tiler.machine.epilogue(problem, tiler.column, tiler.vector.width, tiler.row)
-        return StoreTile(epilogue, tuple(results), row, stride)
+        return ir.StoreTile(epilogue, tuple(results), row, stride)
 
 
-def _plans(
+def _schedules(
     problem: Problem, solve: Solver, row: str | None, packing: Packing
 ) -> Iterator[Schedule]:
     lane, vector = packing.lane, packing.vector
@@ -209,32 +200,31 @@ def _plans(
     packed = packing.views(problem)
     step = max(reversed(problem.summed), key=lambda x: problem.typical([x]), default=None)
     step = problem.summed[-1] if step and problem.ordered else step
-    strips = MicroPanels(Tiler(packed, solve.machine, vector, row, lane, step))
+    panels = MicroPanels(Tiler(packed, solve.machine, vector, row, lane, step))
     invariant = all(x not in problem.inputs[i].strides for i in packing.indices for x in outer)
     repeats = problem.typical(outer)
     pack_cycles = packing.cycles(problem, solve) * (1 if invariant else repeats)
 
-    for layout in _layouts(strips, packing.tail):
-        heights = [strips.height(columns) for columns, _ in layout]
+    for layout in _layouts(panels, packing.tail):
+        heights = [panels.height(columns) for columns, _ in layout]
         if not all(most for _, most in heights):
             continue
         cycles = sum(c * count for (c, _), (_, count) in zip(heights, layout, strict=True))
-        cycles *= _cache_penalty(strips.tiler, layout) * (
-            1 if vector.width else solve.machine.cpu.scalar_tile_factor
-        )
+        correction = 1 if vector.width else solve.machine.cpu.scalar_tile_factor
+        cycles *= _cache_penalty(panels.tiler, layout) * correction
         yield Schedule(
             "outer-product micro-kernel",
-            _parameters(strips, layout, heights[-1][1], packing),
+            _parameters(panels, layout, heights[-1][1], packing),
             cycles=cycles * repeats + pack_cycles,
-            body=(_OuterProduct(problem, strips, layout, outer, packing, invariant, solve),),
+            body=(_OuterProduct(problem, panels, layout, outer, packing, invariant, solve),),
             short_vectors=vector.width <= 16 and not packing.indices,
         )
 
 
 @dataclass(frozen=True)
-class _OuterProduct(Deferred):
+class _OuterProduct(ir.Deferred):
     problem: Problem
-    strips: MicroPanels
+    panels: MicroPanels
     layout: Layout
     outer: list[str]  # the letters of the loops around the tiles
     packing: Packing
@@ -249,30 +239,20 @@ class _OuterProduct(Deferred):
 
     def _across(self, here: Problem) -> Block:
         if isinstance(here.extent(self.packing.lane), int):
-            return _fixed_row(here, self.strips, self.layout)
-        return _run_time_row(here, self.strips, self.layout[0][0])
+            return _fixed_row(here, self.panels, self.layout)
+        return _run_time_row(here, self.panels, self.layout[0][0])
 
 
-def _layouts(strips: MicroPanels, tail: Column | None) -> Iterator[Layout]:
-    """Ways to cut a row into strips."""
-    tiler = strips.tiler
+def _layouts(panels: MicroPanels, tail: Column | None) -> Iterator[Layout]:
+    """Ways to cut a row into micro-panels."""
+    tiler = panels.tiler
     vector, extent = tiler.vector, tiler.problem.extent(tiler.column)
     total = ceil_div(tiler.problem.typical([tiler.column]), vector.lanes)
-    widest = min(
-        total,
-        heuristics.MOST_TILE_VECTORS
-        if tiler.step
-        else heuristics.MOST_ELEMENTWISE_VECTORS
-        if tiler.loads
-        else 1,
-    )
-    if (
-        tiler.problem.typical([tiler.row]) >= 4
-    ):  # tall tiles share their loads better than flat ones
+    elementwise = heuristics.MOST_ELEMENTWISE_VECTORS if tiler.loads else 1
+    widest = min(total, heuristics.MOST_TILE_VECTORS if tiler.step else elementwise)
+    if tiler.problem.typical([tiler.row]) >= 4:  # tall tiles share loads better than flat ones
         widest = min(widest, tiler.machine.target.registers // 4)
-    if (
-        total > 4 * heuristics.MOST_TILE_VECTORS
-    ):  # many strips: a plainer cut costs nothing, in less code
+    if total > 4 * heuristics.MOST_TILE_VECTORS:  # in a long row, less code costs no time
         widest = min(widest, 8)
     widest = 1 if tiler.machine.small else widest
     if not isinstance(extent, int):
@@ -289,8 +269,8 @@ def _layouts(strips: MicroPanels, tail: Column | None) -> Iterator[Layout]:
         layout: list[tuple[Columns, float]] = [(whole_columns(vector, w), n) for w, n in runs]
         if tail:
             (columns, count) = layout.pop()
-            start = tail.packed_offset - columns[-1].packed_offset
-            last = Column(tail.offset - start, columns[-1].packed_offset, tail.width, tail.used)
+            place = columns[-1].packed_offset
+            last = Column(tail.offset - (tail.packed_offset - place), place, tail.width, tail.used)
             # An overlap has to lie within one tile, or an accumulating one would count it twice.
             if len(columns) == 1 and last.offset != 0:
                 packed = any(load.packed for load in tiler.loads)  # laid out for the overlap
@@ -302,67 +282,63 @@ def _layouts(strips: MicroPanels, tail: Column | None) -> Iterator[Layout]:
 
 
 def _cache_penalty(tiler: Tiler, layout: Layout) -> float:
-    """A strip walks down its operand; when that misses the cache, narrow strips miss more."""
+    """A micro-panel walks down its operand. If that misses the cache, narrow ones miss more."""
     problem, target = tiler.problem, tiler.machine.target
-    strips = sum(count for _, count in layout)
+    panels = sum(count for _, count in layout)
     largest = max(problem.typical(v.strides) * v.dtype.size for v in problem.views)
-    if strips <= 1 or largest <= target.l1_bytes or not (tiler.row or tiler.step):
+    if panels <= 1 or largest <= target.l1_bytes or not (tiler.row or tiler.step):
         return 1
     return 1 + 0.1 / len(layout[0][0])
 
 
-def _fixed_row(problem: Problem, strips: MicroPanels, layout: Layout) -> Block:
-    lane, lanes = strips.tiler.column, strips.tiler.vector.lanes
+def _fixed_row(problem: Problem, panels: MicroPanels, layout: Layout) -> Block:
+    lane, lanes = panels.tiler.column, panels.tiler.vector.lanes
     steps: Block = ()
     start = 0
     for columns, count in layout:
 
-        def strip(index: Number, columns: Columns = columns) -> Block:
+        def panel(index: Number, columns: Columns = columns) -> Block:
             here = problem.at({lane: index}) if lane else problem
-            return strips.steps(here, columns, strips.height(columns)[1])
+            return panels.steps(here, columns, panels.height(columns)[1])
 
-        steps += repeat(problem.fresh(f"i_{lane}"), start, int(count), len(columns) * lanes, strip)
+        steps += repeat(problem.fresh(f"i_{lane}"), start, int(count), len(columns) * lanes, panel)
         start += int(count) * len(columns) * lanes
     return steps
 
 
-def _run_time_row(problem: Problem, strips: MicroPanels, widest: Columns) -> Block:
-    tiler = strips.tiler
+def _run_time_row(problem: Problem, panels: MicroPanels, widest: Columns) -> Block:
+    tiler = panels.tiler
     lane, vector = tiler.column or "", tiler.vector
     counter = problem.fresh(f"i_{lane}")
     here, extent = problem.at({lane: variable(counter)}), problem.extents[lane]
 
-    def strip(strips: MicroPanels, columns: Columns) -> Block:
-        return strips.steps(here, columns, strips.height(columns)[1])
+    def panel(panels: MicroPanels, columns: Columns) -> Block:
+        return panels.steps(here, columns, panels.height(columns)[1])
 
-    # What is left after the widest strips is little, so its sums stay loops.
-    edges = MicroPanels(replace(tiler, lean_below=strips.tiler.machine.cpu.most_tile_rows + 1))
+    # Little is left after the widest micro-panels, so its sums stay loops.
+    edges = MicroPanels(replace(tiler, lean_below=panels.tiler.machine.cpu.most_tile_rows + 1))
     narrower = [n for n in (4, 2, 1) if n < len(widest) and (n == 1 or not tiler.row)]
-    partial = vector.lanes > 1 and strips.counts_at_run_time
-    bodies = [(len(widest) * vector.lanes, strip(strips, widest))]
-    bodies += [(n * vector.lanes, strip(edges, widest[:n])) for n in narrower]
+    partial = vector.lanes > 1 and panels.counts_at_run_time
+    bodies = [(len(widest) * vector.lanes, panel(panels, widest))]
+    bodies += [(n * vector.lanes, panel(edges, widest[:n])) for n in narrower]
     if vector.lanes > 1 and not partial:
         scalar = Vector(vector.dtype)
-        scalars = MicroPanels(
-            Tiler(tiler.problem, tiler.machine, scalar, tiler.row, lane, tiler.step)
-        )
-        bodies.append((1, strip(scalars, whole_columns(scalar, 1))))
-    rest = (
-        strip(edges, (Column(0, 0, vector.width, extent - variable(counter)),)) if partial else ()
-    )
-    return (SplitLoop(counter, extent, tuple(bodies), rest),)
+        scalars = MicroPanels(replace(tiler, vector=scalar, lean_below=0))
+        bodies.append((1, panel(scalars, whole_columns(scalar, 1))))
+    tail = Column(0, 0, vector.width, extent - variable(counter))
+    return (ir.SplitLoop(counter, extent, tuple(bodies), panel(edges, (tail,)) if partial else ()),)
 
 
 def _parameters(
-    strips: MicroPanels, layout: Layout, most: int, packing: Packing
+    panels: MicroPanels, layout: Layout, most: int, packing: Packing
 ) -> dict[str, Parameter]:
-    tiler, columns = strips.tiler, layout[-1][0]
+    tiler, columns = panels.tiler, layout[-1][0]
     rows = even_runs(tiler.problem.typical([tiler.row]), most)[-1][0]
     widths = "+".join(dict.fromkeys(str(len(columns)) for columns, _ in layout))
     last = columns[-1]
     tail = {}
     if last.used is not None:
-        tail = {"overrunning_rows" if strips.overruns(columns) else "partial_tail": True}
+        tail = {"overrunning_rows" if panels.overruns(columns) else "partial_tail": True}
     elif last.offset != last.packed_offset:
         tail = {"overlapping_tail": True}
     elif last.width != tiler.vector.width:
@@ -372,6 +348,6 @@ def _parameters(
         along=tiler.column,
         tile=f"{rows}x{widths}",
         **tail,
-        **tiler.unrolling(strips.tile(rows, columns)[1]),
+        **tiler.unrolling(panels.tile(rows, columns)[1]),
         packed=packing.operands,
     )

@@ -1,12 +1,13 @@
-"""Copy inputs into scratch, converted and laid out as a tile wants to read them."""
+"""Packing: copy inputs into scratch, converted and laid out as a micro-kernel loads them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product as choices
 
 from einsmith.model.dtypes import I16
 from einsmith.plan.ir.names import operand_name
-from einsmith.plan.ir.numbers import Number, ceil_div
+from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Block, Column, Scope, Scratch, Vector
@@ -33,15 +34,16 @@ class Packing:
         return replace(problem, inputs=tuple(inputs))
 
     def cycles(self, problem: Problem, solve: Solver) -> float:
-        copies = (p for index in self.indices for p in self._plans(problem, index, solve))
-        return sum(plan.cycles + solve.machine.cpu.pack_forwarding_cycles for plan in copies)
+        copies = (x for index in self.indices for x in self._copies(problem, index, solve))
+        return sum(x.cycles + solve.machine.cpu.pack_forwarding_cycles for x in copies)
 
     def around(self, problem: Problem, solve: Solve, body: Callable[[Problem], Block]) -> Block:
+        """The copies, and then `body` for the problem that reads them."""
         steps: Block = ()
         for index in self.indices:
             view, count = self._layout(problem, index)
             steps += (Scratch(view.pointer, view.dtype, count),)
-            steps += tuple(self._plans(problem, index, solve))
+            steps += tuple(self._copies(problem, index, solve))
         inner = body(self.views(problem))
         return (Scope(steps + inner),) if steps else inner
 
@@ -59,19 +61,15 @@ class Packing:
             lanes = self.vector.lanes
             room[order[-1]] = ceil_div(room[order[-1]], lanes) * lanes
             if self.tail:
-                padded = lanes if self.tail.used is not None and self.tail.packed_offset == 0 else 0
+                padded = lanes if _is_lone(self.tail) else 0
                 packed = self.tail.offset != self.tail.packed_offset
-        extents: dict[str, Number] = dict(room)
         name = problem.fresh(f"packed_{operand_name(index)}")
-        strides = dense_strides(order, extents)
+        strides = dense_strides(order, room)
         dtype = I16 if self.short else problem.work
         view = View(name, dtype, strides, scratch=True, padded=padded, packed=packed)
-        count = 1
-        for size in room.values():
-            count *= size
-        return view, count
+        return view, math.prod(room.values())
 
-    def _plans(self, problem: Problem, index: int, solve: Solve) -> list[Schedule]:
+    def _copies(self, problem: Problem, index: int, solve: Solve) -> list[Schedule]:
         view = self._layout(problem, index)[0]
         source = problem.inputs[index]
         source = source.without(x for x in source.strides if x not in self.letters)
@@ -84,6 +82,11 @@ class Packing:
         return [solve(whole.part(self.lane, 0, self.tail.packed_offset)), solve(last)]
 
 
+def _is_lone(tail: Column) -> bool:
+    """Whether a row is just one partial vector, which packing pads."""
+    return tail.used is not None and tail.packed_offset == 0
+
+
 def packings(
     problem: Problem,
     machine: Machine,
@@ -94,12 +97,11 @@ def packings(
 ) -> Iterator[Packing]:
     """Each choice of inputs that might repay packing, starting with none."""
     inside = tuple(x for x in letters if x is not None)
-    padded = tail is not None and tail.used is not None and tail.packed_offset == 0
-    short = machine.shortens(problem, vector) and not padded  # padding is written a vector at once
+    # Not if it is padded, since padding is written a whole vector at a time.
+    short = machine.shortens(problem, vector) and not (tail and _is_lone(tail))
     useful = []
-    for index, view in enumerate(
-        problem.inputs if problem.inputs[1:] and not machine.small else ()
-    ):
+    packs = len(problem.inputs) > 1 and not machine.small
+    for index, view in enumerate(problem.inputs if packs else ()):
         form = machine.read_form(view, lane, vector)
         converts = view.cast is not None or not same_bits(view.dtype, problem.work)
         size = problem.capacity(x for x in inside if x in view.strides) * problem.work.size

@@ -1,4 +1,7 @@
-"""Bring any elements of a small operand into one vector, by the cheapest loads and shuffles."""
+"""Shuffle synthesis: find the cheapest loads and shuffles that fill a vector with given elements.
+
+A window is a run of neighbouring elements that one load brings. A block is 16 bytes of a vector.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,11 +12,12 @@ from einsmith.plan.ir.steps import Load, Value, Vector
 from einsmith.plan.microkernel.ssa import CostedBlock, Labels
 
 Way = Callable[[CostedBlock], Value]
+Starts = tuple[int, ...]  # of the window for each part of a vector
 
 
 @dataclass(frozen=True)
 class ShuffleSynthesiser:
-    """Gathers from the first `reach` elements of a dense view, and touches no others."""
+    """Gathers from the first `length` elements of a dense view, and touches no others."""
 
     name: str
     view: View
@@ -59,11 +63,9 @@ class ShuffleSynthesiser:
             yield partial(self._by_pairs, type=type, wanted=wanted)
         elif not found:
             middle = (min(offsets) + max(offsets)) // 2
-            yield lambda w: self._blended(w, type, wanted, middle)
+            yield partial(self._blended, type=type, wanted=wanted, middle=middle)
 
-    def _covers(
-        self, ssa: CostedBlock, type: Vector, size: int, wanted: Labels
-    ) -> list[tuple[int, ...]]:
+    def _covers(self, ssa: CostedBlock, type: Vector, size: int, wanted: Labels) -> list[Starts]:
         """Choices of a window of `size` for each `size` lanes, holding all that those want."""
         groups = [
             [offset for offset in wanted[start : start + size] if offset is not None]
@@ -76,19 +78,13 @@ class ShuffleSynthesiser:
         def window(group: Sequence[int], policy: int) -> int | None:
             low, high = min(group), max(group)
             options = ([*loaded, low], [low - low % size, low])[policy]
-            return next(
-                (s for o in options if (s := min(o, last)) <= low and high < s + size), None
-            )
+            starts = (min(option, last) for option in options)
+            return next((start for start in starts if start <= low and high < start + size), None)
 
         covers = []
         for policy in range(2):
-            for parts in (
-                [everything] * len(groups),
-                [group or everything[:1] for group in groups],
-            ):
-                starts = tuple(
-                    start for part in parts if (start := window(part, policy)) is not None
-                )
+            for parts in ([everything] * len(groups), [x or everything[:1] for x in groups]):
+                starts = tuple(x for part in parts if (x := window(part, policy)) is not None)
                 if len(starts) == len(groups):
                     covers.append(starts)
                     break
@@ -106,7 +102,7 @@ class ShuffleSynthesiser:
         part = self._window(ssa, Vector(type.dtype, 16), size, start)
         return ssa.join([part] * (type.lanes // size))
 
-    def _source(self, ssa: CostedBlock, type: Vector, size: int, starts: tuple[int, ...]) -> Value:
+    def _source(self, ssa: CostedBlock, type: Vector, size: int, starts: Starts) -> Value:
         if len(set(starts)) == 1:
             return self._window(ssa, type, size, starts[0])
         if starts == tuple(range(starts[0], starts[0] + type.lanes, size)):
@@ -114,13 +110,7 @@ class ShuffleSynthesiser:
         return ssa.join([self._window(ssa, Vector(type.dtype, 16), size, s) for s in starts])
 
     def _shuffled(
-        self,
-        ssa: CostedBlock,
-        type: Vector,
-        size: int,
-        low: tuple[int, ...],
-        high: tuple[int, ...],
-        wanted: Labels,
+        self, ssa: CostedBlock, type: Vector, size: int, low: Starts, high: Starts, wanted: Labels
     ) -> Value:
         """Take the low half of each block from the windows `low`, and the rest from `high`."""
         sources = [self._source(ssa, type, size, starts) for starts in (low, high)]
@@ -140,14 +130,10 @@ class ShuffleSynthesiser:
         """Gather pairs of neighbours, and pick from those. The next step wants the other halves."""
         sources, indices = [], []
         for side in (0, 2):
-            pairs: Labels = []
+            pairs: list[int | None] = []
             for lane in range(0, type.lanes, 2):
-                offset = wanted[lane // 4 * 4 + side + lane // 2 % 2]
-                pairs += (
-                    [None, None]
-                    if offset is None
-                    else [offset & ~1, min(offset | 1, self.length - 1)]
-                )
+                at = wanted[lane // 4 * 4 + side + lane // 2 % 2]
+                pairs += [None, None] if at is None else [at & ~1, min(at | 1, self.length - 1)]
             sources.append(replace(self, nested=True).gather(ssa, type, pairs))
         for lane, offset in enumerate(wanted):
             like = offset if offset is not None else wanted[lane % 4] or 0
@@ -155,16 +141,11 @@ class ShuffleSynthesiser:
         return ssa.shuffle(sources[0], sources[1], indices)
 
     def _blended(self, ssa: CostedBlock, type: Vector, wanted: Labels, middle: int) -> Value:
+        """Gather the elements up to `middle` and those past it, and blend the two."""
         upper = [offset is not None and offset > middle for offset in wanted]
-        parts = [
-            self.gather(
-                ssa,
-                type,
-                [o if up == side else None for o, up in zip(wanted, upper, strict=True)],
-            )
-            for side in (False, True)
-        ]
-        return ssa.shuffle(parts[0], parts[1], [n + up * type.lanes for n, up in enumerate(upper)])
+        low = self.gather(ssa, type, [None if upper[n] else x for n, x in enumerate(wanted)])
+        high = self.gather(ssa, type, [x if upper[n] else None for n, x in enumerate(wanted)])
+        return ssa.shuffle(low, high, [n + up * type.lanes for n, up in enumerate(upper)])
 
 
 def _price(ssa: CostedBlock, way: Way) -> float:

@@ -1,30 +1,19 @@
-"""Tiny items: fill each vector from several rows, or several items of a batch, by shuffles."""
+"""SLP vectorisation, for problems too small to fill a vector with one row. The problem is fully
+unrolled, and shuffles fill each vector from several rows, or from several items of a batch."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product as choices
 
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import nest, repeat
 from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View, dense_strides
 from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.schedule import Schedule, parameters
-from einsmith.plan.ir.steps import (
-    Bind,
-    Block,
-    Deferred,
-    Define,
-    Load,
-    Op,
-    Scope,
-    SplitLoop,
-    Step,
-    Value,
-    Vector,
-    output_binds,
-)
+from einsmith.plan.ir.steps import Block, Step, Value, Vector, output_binds
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
@@ -35,14 +24,14 @@ from einsmith.plan.microkernel.ssa import CostedBlock, Labels
 
 @dataclass(frozen=True)
 class Item:
-    """The sums and as many of the output's innermost letters as stay small."""
+    """What is unrolled: the summed letters, and as many of the output's innermost as stay small."""
 
     inner: list[str]
     batch: str | None  # the next letter out, along which items are grouped
 
 
 def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Schedule]:
-    """Shuffles are slow to work out, so those that cannot beat `tiled` are not."""
+    """Shuffle synthesis is slow, so candidates that cannot beat `tiled` are skipped."""
     machine = solve.machine
     item = _item(problem) if _is_plain(problem, machine) else None
     if item is None or problem.resumes:
@@ -53,16 +42,15 @@ def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Sch
         products = problem.typical(problem.extents) / vector.lanes
         least = Work(arithmetic=products, shuffles=products / 2).cycles(machine.target)
         most_copies = math.gcd(terms, vector.block, 4) if along_sum and not problem.ordered else 1
-        too_wide = (
-            not item.batch and vector.width > 16 and 2 * outputs * most_copies <= vector.lanes
-        )
+        half_empty = vector.width > 16 and 2 * outputs * most_copies <= vector.lanes
+        too_wide = half_empty and not item.batch
         if least > tiled.cycles or too_wide or _tiles_suit(problem, item, vector.lanes):
             continue
         filling = vector.lanes // math.gcd(vector.lanes, outputs) if item.batch else 1
         for group, copies in choices(sorted({1, filling}), sorted({1, most_copies})):
             small = group * outputs * terms <= heuristics.SLP_BLOCK_MADDS * vector.lanes
             if small and group <= problem.typical([item.batch]):
-                yield _plan(problem, solve.tiled, vector, item, group, copies)
+                yield _schedule(problem, solve.tiled, vector, item, group, copies)
 
 
 def _is_plain(problem: Problem, machine: Machine) -> bool:
@@ -85,9 +73,7 @@ def _item(problem: Problem) -> Item | None:
     letters = free[max(0, split - 1) :]
     strides = (v.strides.get(x, 0) for v in problem.views for x in letters + problem.summed)
     flat = dense_strides(letters, problem.extents).items()
-    moving = (
-        view for view in problem.epilogue_operands if not view.strides.keys().isdisjoint(letters)
-    )
+    moving = (x for x in problem.epilogue_operands if x.strides.keys() & letters)
     dense = all(flat <= view.strides.items() for view in (problem.output, *moving))
     if dense and all(isinstance(stride, int) for stride in strides):
         return Item(free[split:], free[split - 1] if split else None)
@@ -103,7 +89,7 @@ def _tiles_suit(problem: Problem, item: Item, lanes: int) -> bool:
     return bool(item.batch and not matrix and not short_rows and roles(problem))
 
 
-def _plan(
+def _schedule(
     problem: Problem, solve: Solver, vector: Vector, item: Item, group: int, copies: int
 ) -> Schedule:
     """`group` items at a time, with `copies` terms of each sum side by side in a vector."""
@@ -111,11 +97,10 @@ def _plan(
     outer = [x for x in problem.free if x != batch and x not in inner]
     first = problem.part(batch, 0, group) if batch else problem
     letters = [x for x in problem.free if x not in outer]
-    ssa = _wire(first, machine, vector, letters, copies)
-    still = {
-        operand_name(i) for i, v in enumerate(problem.inputs) if batch and batch not in v.strides
-    }
-    setup, body = _hoist(ssa, still)
+    ssa = _vectorised(first, machine, vector, letters, copies)
+    inputs = enumerate(problem.inputs)
+    invariant = {operand_name(i) for i, view in inputs if batch and batch not in view.strides}
+    setup, body = _hoist(ssa, invariant)
     work = Work(overhead=3)
     for _, cost in body:
         work = work.plus(cost)
@@ -129,13 +114,13 @@ def _plan(
         terms_in_lanes=copies > 1 and copies,
     )
     code = tuple(step for step, _ in body)
-    items = _Items(problem, batch, group, outer, still, setup, code, solve)
+    items = _Items(problem, batch, group, outer, invariant, setup, code, solve)
     cycles += len(setup) / 2
     return Schedule("SLP vectorisation", chosen, (), cycles, (items,), vector.width <= 16)
 
 
 @dataclass(frozen=True)
-class _Items(Deferred):
+class _Items(ir.Deferred):
     """The loops that run a straight-line block on `count` items of the batch at a time."""
 
     problem: Problem
@@ -152,10 +137,10 @@ class _Items(Deferred):
 
     def _binds(self, here: Problem, hoisted: bool) -> Block:
         named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
-        return tuple(Bind(x, view) for x, view in named if (x in self.invariant) == hoisted)
+        return tuple(ir.Bind(x, view) for x, view in named if (x in self.invariant) == hoisted)
 
     def _one(self, here: Problem) -> Block:
-        return (Scope((*self._binds(here, False), *output_binds(here), *self.code)),)
+        return (ir.Scope((*self._binds(here, False), *output_binds(here), *self.code)),)
 
     def _run(self, here: Problem) -> Block:
         batch, count = self.batch, self.count
@@ -178,8 +163,8 @@ class _Items(Deferred):
         else:
             bodies = [(count, group(variable(counter)))]
             bodies += [(1, rest(variable(counter), 1))] if count > 1 else []
-            steps = (SplitLoop(counter, extent, tuple(bodies)),)
-        return (Scope((*self._binds(here, True), *self.setup, *steps)),)
+            steps = (ir.SplitLoop(counter, extent, tuple(bodies)),)
+        return (ir.Scope((*self._binds(here, True), *self.setup, *steps)),)
 
 
 def _offsets(problem: Problem, view: View, letters: list[str]) -> list[int]:
@@ -190,14 +175,14 @@ def _offsets(problem: Problem, view: View, letters: list[str]) -> list[int]:
     ]
 
 
-def _wire(
+def _vectorised(
     problem: Problem, machine: Machine, widest: Vector, letters: list[str], copies: int
 ) -> CostedBlock:
     """Compute the outputs in order, `copies` neighbouring terms of each sum side by side."""
     ssa = CostedBlock(machine)
     free = [_offsets(problem, view, letters) for view in problem.inputs]
     summed = [_offsets(problem, view, problem.summed) for view in problem.inputs]
-    gatherers = [
+    synthesisers = [
         ShuffleSynthesiser(operand_name(i), view, max(free[i]) + max(summed[i]) + 1)
         for i, view in enumerate(problem.inputs)
     ]
@@ -206,12 +191,12 @@ def _wire(
         result = None
         for start in range(0, len(summed[0]), copies):
             values = []
-            for gatherer, place, term in zip(gatherers, free, summed, strict=True):
+            for synthesiser, place, term in zip(synthesisers, free, summed, strict=True):
                 wanted = [
                     None if label is None else place[label] + term[start + lane % copies]
                     for lane, label in enumerate(labels)
                 ]
-                values.append(gatherer.gather(ssa, type, wanted))
+                values.append(synthesiser.gather(ssa, type, wanted))
             if result and problem.is_product and len(values) == 2:
                 result = ssa.apply("madd", *values, result)
             else:
@@ -226,7 +211,7 @@ def _wire(
         type = widest
         while ssa.halves(type) and 2 * count * copies <= type.lanes:
             type = type.half
-        labels: Labels = [first + n // copies for n in range(count * copies)]
+        labels: list[int | None] = [first + n // copies for n in range(count * copies)]
         labels += [None] * (-len(labels) % type.lanes)
         parts = [labels[start : start + type.lanes] for start in range(0, len(labels), type.lanes)]
         value = ssa.fold(problem.reduction, [(total(type, part), part) for part in parts], copies)
@@ -235,17 +220,17 @@ def _wire(
     return ssa
 
 
-def _hoist(ssa: CostedBlock, still: set[str]) -> tuple[Block, list[tuple[Step, Work]]]:
-    """Part the steps that depend only on the inputs `still` from the others."""
+def _hoist(ssa: CostedBlock, invariant: set[str]) -> tuple[Block, list[tuple[Step, Work]]]:
+    """Split off the steps that depend only on the `invariant` inputs, which leave the loop."""
     setup: list[Step] = []
     body = []
     known: set[Value] = set()
 
-    def is_invariant(x: Load | Op) -> bool:
-        return x.source in still if isinstance(x, Load) else known.issuperset(x.arguments)
+    def is_invariant(x: ir.Load | ir.Op) -> bool:
+        return x.source in invariant if isinstance(x, ir.Load) else known.issuperset(x.arguments)
 
     for step, work in zip(ssa.steps, ssa.costs, strict=True):
-        if isinstance(step, Define) and is_invariant(step.expression):
+        if isinstance(step, ir.Define) and is_invariant(step.expression):
             setup.append(step)
             known.add(step.value)
         else:

@@ -9,7 +9,8 @@ from einsmith.plan.ir.steps import Define, Epilogue, Form, Load, Op, Step, Store
 from einsmith.plan.machine.cost import Work, shuffle_work
 from einsmith.plan.machine.machine import Machine
 
-Labels = list[int | None]  # what each lane holds; None for nothing that matters
+Labels = Sequence[int | None]  # what each lane holds; None for nothing that matters
+Labelled = tuple[Value, Labels]
 
 
 @dataclass(kw_only=True)
@@ -88,7 +89,7 @@ class CostedBlock(SsaBlock):
         return self._add(Op("shuffle", type, (first, second), order), work)
 
     def halves(self, type: Vector) -> bool:
-        """Whether the target computes in vectors of half its size."""
+        """Whether the target has vectors of half this type's width."""
         return type.half.width in self.machine.target.widths
 
     def half(self, word: str, whole: Value) -> Value:
@@ -97,7 +98,7 @@ class CostedBlock(SsaBlock):
         return self._add(Op(word, whole.type, (whole,)), work, whole.type.half)
 
     def join(self, parts: Sequence[Value]) -> Value:
-        """The parts, a power of two of them, end to end."""
+        """Concatenate the parts, whose number is a power of two."""
         if len(parts) == 1:
             return parts[0]
         middle = len(parts) // 2
@@ -129,8 +130,9 @@ class CostedBlock(SsaBlock):
         self.steps.append(StoreValue(name, value, epilogue, index, partial, stride, cell))
         self.costs.append(work)
 
-    def fold(self, reduction: str, sums: Sequence[tuple[Value, Labels]], copies: int) -> Value:
-        """Reduce each run of `copies` lanes that share a label, giving the labels in order."""
+    def fold(self, reduction: str, sums: Sequence[Labelled], copies: int) -> Value:
+        """A horizontal reduction. Each run of `copies` lanes shares a label, and is reduced to one
+        lane. The result has those lanes in the order of their labels."""
         values = list(sums)
         near = min(copies, values[0][0].type.block)  # how many of the copies lie within a block
         while copies > 1:
@@ -139,10 +141,8 @@ class CostedBlock(SsaBlock):
             if len(values) == 1 and self.halves(value.type):
                 low, high = self.half("low", value), self.half("high", value)
                 if copies > near and labels[:middle] == labels[middle:]:
-                    values, copies = (
-                        [(self.apply(reduction, low, high), labels[:middle])],
-                        copies // 2,
-                    )
+                    values = [(self.apply(reduction, low, high), labels[:middle])]
+                    copies //= 2
                     continue
                 values = [(low, labels[:middle]), (high, labels[middle:])]
             if len(values) % 2:
@@ -156,12 +156,9 @@ class CostedBlock(SsaBlock):
         return self.shuffle(value, value, order + list(range(len(order), len(labels))))
 
     def _fold_pair(
-        self,
-        reduction: str,
-        first: tuple[Value, Labels],
-        second: tuple[Value, Labels],
-        within: bool,
-    ) -> tuple[Value, Labels]:
+        self, reduction: str, first: Labelled, second: Labelled, within: bool
+    ) -> Labelled:
+        """Halve the copies in two vectors, `within` 16-byte blocks or across them, to give one."""
         lanes, block = first[0].type.lanes, first[0].type.block
         if within:
             starts = (base + source for base in range(0, lanes, block) for source in (0, lanes))
@@ -174,5 +171,5 @@ class CostedBlock(SsaBlock):
             evens = [index for index in range(2 * lanes) if index // block % 2 == 0]
             odds = [index + block for index in evens]
         halves = (self.shuffle(first[0], second[0], indices) for indices in (evens, odds))
-        labels = first[1] + second[1]
+        labels = [*first[1], *second[1]]
         return self.apply(reduction, *halves), [labels[index] for index in evens]

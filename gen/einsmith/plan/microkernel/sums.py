@@ -10,6 +10,8 @@ from einsmith.plan.microkernel.ssa import SsaBlock
 
 @dataclass
 class Sums(SsaBlock):
+    """A block that adds products to accumulators, and declares each at its first use."""
+
     begun: set[Value] = field(default_factory=set)  # the accumulators that are declared
 
     def read(

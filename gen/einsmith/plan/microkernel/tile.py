@@ -74,8 +74,8 @@ class TileBuilder:
         self._serials = count()
         self._lane_vectors: dict[int, Value] = {}  # by the first row that each serves
 
-    def build(self, finish: Block, resume: Block = ()) -> Tile:
-        """`resume` comes before the first step, and `finish` last. Both may use the output."""
+    def build(self, stores: Block, resume: Block = ()) -> Tile:
+        """`resume` comes before the first step, and `stores` last. Both may use the output."""
         tiler, problem, shape = self.tiler, self.problem, self.shape
         # In straight-line code, the first step of each split initialises its accumulators.
         straight = isinstance(problem.extent(tiler.step), int) and not tiler.outer_sums
@@ -102,7 +102,7 @@ class TileBuilder:
             start=tuple(self._start(cleared)),
             body=(Scope((*output_binds(problem), *resume)), *steps) if resume else steps,
             merge=tuple(self._merge()),
-            finish=(*output_binds(problem), *finish),
+            stores=(*output_binds(problem), *stores),
         )
 
     def _accumulator(self, cell: _Cell, split: int = 0) -> Value:

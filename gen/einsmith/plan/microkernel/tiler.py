@@ -1,5 +1,11 @@
-"""How a tile reads a problem's inputs, whatever its size."""
+"""Size register tiles: how they load their inputs, which shapes fit, and what each shape costs.
 
+A tile has rows, and columns of one vector each. Each cell is an accumulator, to which every step
+along a summed letter adds one term.
+"""
+
+import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -19,7 +25,7 @@ from einsmith.plan.machine.machine import Machine
 class Shape(NamedTuple):
     rows: int
     columns: tuple[Column, ...]
-    splits: int = 1
+    splits: int = 1  # sets of accumulators, which steps use in turn to hide latency
 
     @property
     def cells(self) -> int:
@@ -52,7 +58,7 @@ class ByLane(NamedTuple):
 
 @dataclass(frozen=True)
 class Tiler:
-    """For tiles whose rows, columns and steps follow three of a problem's letters."""
+    """Sizes the tiles whose rows, columns and steps follow three given letters of a problem."""
 
     problem: Problem
     machine: Machine
@@ -60,11 +66,9 @@ class Tiler:
     row: str | None
     column: str | None
     step: str | None
-    folded: bool = False  # the lanes run along the step, not the column
+    folded: bool = False  # for dot products: the lanes run along the step, not the column
     lean_below: int = 0  # tiles with fewer rows are seldom run, so their sums are not unrolled
-    _reads: dict[tuple[str, str, int, Number | None], Work] = field(
-        default_factory=dict, init=False
-    )
+    _reads: dict[Hashable, Work] = field(default_factory=dict, init=False)
 
     @property
     def lane(self) -> str | None:
@@ -72,20 +76,19 @@ class Tiler:
 
     @cached_property
     def loads(self) -> tuple[OperandLoad, ...]:
-        loads = []
+        loads, letters = [], (self.row, self.column, self.step, self.lane)
         for index, view in enumerate(self.problem.inputs):
-            row, column, step, lane = (
-                view.strides.get(x or "") for x in (self.row, self.column, self.step, self.lane)
-            )
+            row, column, step, lane = (view.strides.get(x or "") for x in letters)
             form = self.machine.read_form(view, self.lane, self.vector)
             strides, padded = (row, column, step, lane or 0), bool(view.padded)
             loads.append(OperandLoad(operand_name(index), form, *strides, padded, view.packed))
-        if self.parts == 2:  # the first feed is the one taken apart, which is free for a splat
+        if self.parts == 2:  # the first input is split into parts, which is free for a splat
             loads.sort(key=lambda load: (load.form != "splat", load.row is not None))
         return tuple(loads)
 
     @cached_property
     def parts(self) -> int:
+        """2 if a complex product sums by the real and by the imaginary part of one input apart."""
         problem = self.problem
         pair = problem.is_product and len(problem.inputs) == 2 and self.step is not None
         pair = pair and not problem.ordered
@@ -93,18 +96,18 @@ class Tiler:
 
     @cached_property
     def _dot_instruction(self) -> bool:
-        """Whether one instruction multiplies groups and adds to a sum, as slowly as on floats."""
+        """Whether the tile uses a dot-product instruction, whose latency is like that of an FMA."""
         work = self.problem.work
         return isinstance(work, KPack) and work != PAIR and self.vector.width > 0
 
     @cached_property
     def factor_dtype(self) -> Dtype:
-        """What the feeds are held as."""
+        """The dtype of the inputs in registers."""
         return SHORT if self.machine.shortens(self.problem, self.vector) else self.problem.work
 
     @cached_property
     def bias(self) -> Bias | None:
-        """The flip that suits the target's instruction, of the input that leaves least to undo."""
+        """If the signs do not suit the target, the flip that needs the fewest extra sums."""
         work, width = self.problem.work, self.vector.width
         if not (self._dot_instruction and isinstance(work, KPack) and len(self.loads) == 2):
             return None
@@ -116,17 +119,16 @@ class Tiler:
 
     @cached_property
     def _lane_loads(self) -> tuple[ByLane, ...]:
-        """The ways to read a splat feed by whole vectors, on a target that multiplies by a lane."""
+        """The ways to load a broadcast input in whole vectors."""
         problem, vector = self.problem, self.vector
         plain = problem.is_product and len(self.loads) == 2 and self.parts == 1 and not self.bias
         if not (plain and self.step and not self.folded and self.machine.has("madd_lane", vector)):
             return ()
         found, forms = [], ("vector", "resize") if vector.width == 16 else ("vector",)
+        fixed = isinstance(problem.extent(self.step), int) and self.steps >= vector.block
         for index, (load, view) in enumerate(zip(self.loads, problem.inputs, strict=True)):
-            by_row, by_step = (
-                self.machine.read_form(view, x, vector) for x in (self.row, self.step)
-            )
-            fixed = isinstance(problem.extent(self.step), int) and self.steps >= vector.block
+            by_row = self.machine.read_form(view, self.row, vector)
+            by_step = self.machine.read_form(view, self.step, vector)
             if load.form == "splat" and by_row in forms:
                 found.append(ByLane(index, by_row, "row"))
             elif load.form == "splat" and by_step in forms and fixed:
@@ -135,7 +137,7 @@ class Tiler:
 
     @cached_property
     def counts_at_run_time(self) -> bool:
-        """Whether a partial vector may have a length that only the run knows."""
+        """Whether the length of a partial vector may be a run-time value."""
         return all(load.form != "lanes" for load in self.loads)
 
     @cached_property
@@ -153,6 +155,7 @@ class Tiler:
 
     @cached_property
     def strided_scalars(self) -> bool:
+        """Whether it loads scalars at a run-time stride, in a loop that gcc must not vectorise."""
         strides = (stride for view in self.problem.inputs for stride in view.strides.values())
         return not self.vector.width and not all(isinstance(stride, int) for stride in strides)
 
@@ -170,26 +173,25 @@ class Tiler:
             if way.along == "row" and shape.rows >= lanes:
                 return way._replace(covered=shape.rows - shape.rows % lanes)
             held = shape.cells * shape.splits + shape.rows + min(2, len(shape.columns))
-            held += self._registers // 10  # gcc needs a few to rename sums at the end of a turn
-            fits = held <= self._registers and (
-                self.vector.width == 16 or shape.rows <= self.machine.cpu.by_lane_rows
-            )
+            held += self._registers // 10  # gcc needs a few to rename sums after an iteration
+            allowed = self.vector.width == 16 or shape.rows <= self.machine.cpu.by_lane_rows
+            fits = allowed and held <= self._registers
             if way.along == "step" and fits and lanes % shape.splits == 0:
                 return way._replace(covered=self.steps - self.steps % lanes)
         return None
 
     def period(self, shape: Shape) -> int:
-        """The steps in a turn of the loop."""
+        """The steps in one iteration of the loop."""
         way = self.by_lane(shape)
         return self.vector.block if way and way.along == "step" else shape.splits
 
     def _biases(self, shape: Shape) -> int:
-        """The extra sums that undo a flip."""
+        """The number of extra accumulators for a `Bias`."""
         other = self.bias and self.loads[1 - self.bias.load]
         return other.values(shape.rows, len(shape.columns)) if other else 0
 
     def _held(self, shape: Shape, by_column: bool) -> int:
-        """The registers that feeds occupy during a step."""
+        """The registers that loaded values occupy during a step."""
         held, columns = 0, len(shape.columns)
         for index, load in enumerate(self.loads):
             by_row, by_col = load.row is not None, load.column is not None
@@ -203,7 +205,7 @@ class Tiler:
 
     @cached_property
     def _registers(self) -> int:
-        """Those left once constants, conversions and unfused operations have theirs."""
+        """The registers that are left once constants, conversions and unfused ops have theirs."""
         problem = self.problem
         spare = 0 if problem.is_product and problem.work.kind in ("float", "complex") else 1
         converted = any(load.form in ("resize", "zip", "lanes") for load in self.loads)
@@ -243,35 +245,26 @@ class Tiler:
             return 1
         if self.machine.small:  # one tile for all the rows
             extent, worth = self.problem.extents[self.row], self.vector.width and self.step
-            even = (
-                n
-                for n in heuristics.SMALL_CODE_TILE_ROWS
-                if is_multiple(extent, n) and self.fits(Shape(n, columns))
-            )
-            return next(even, 1) if worth else 1
+            even = (n for n in heuristics.SMALL_CODE_TILE_ROWS if is_multiple(extent, n))
+            return next((n for n in even if self.fits(Shape(n, columns))), 1) if worth else 1
         fixed = all(isinstance(v.strides.get(self.row, 0), int) for v in self.problem.views)
-        most = min(
-            self.machine.cpu.most_tile_rows if fixed else self.machine.cpu.most_strided_rows,
-            self.problem.typical([self.row]),
-        )
+        most = self.machine.cpu.most_tile_rows if fixed else self.machine.cpu.most_strided_rows
+        most = min(most, self.problem.typical([self.row]))
         most = min(most, self._registers // (len(columns) * self.parts)) or 1
         return next((r for r in range(most, 0, -1) if self.fits(Shape(r, columns))), 0)
 
-    def best(self, rows: int, columns: tuple[Column, ...], finish: Work) -> tuple[float, Shape]:
+    def best(self, rows: int, columns: tuple[Column, ...], stores: Work) -> tuple[float, Shape]:
         """The cycles of a tile with the best number of splits, and its shape."""
         shape = Shape(rows, columns)
         step, target = self._step_work(shape), self.machine.target
         # More chains than keep every port busy gain nothing.
         enough = ceil_div(int(target.latency * target.arithmetic_ports), shape.cells * self.parts)
         enough = 1 if self.problem.ordered or self.machine.small else enough
-        best = self._cycles(shape, step, finish), shape
-        for splits in range(
-            2,
-            min(self.machine.cpu.most_accumulators, self.steps, self.most_splits(shape), enough)
-            + 1,
-        ):
+        best = self._cycles(shape, step, stores), shape
+        most = min(self.machine.cpu.most_accumulators, self.steps, self.most_splits(shape), enough)
+        for splits in range(2, most + 1):
             split = Shape(rows, columns, splits)
-            if (cycles := self._cycles(split, step, finish) * (1 + splits / 200)) < best[0]:
+            if (cycles := self._cycles(split, step, stores) * (1 + splits / 200)) < best[0]:
                 best = cycles, split
         return best
 
@@ -305,12 +298,11 @@ class Tiler:
                 work, times = work.plus(whole, share / self.vector.block), times - share
             if self.parts == 2 and load is self.loads[0]:
                 times *= 2
+            full = self._read(load, first.width, None)
             if load.column is None:
-                work = work.plus(self._read(load, first.width, None), times)
+                work = work.plus(full, times)
             else:
-                work = work.plus(
-                    self._read(load, first.width, None), times * (len(shape.columns) - 1)
-                )
+                work = work.plus(full, times * (len(shape.columns) - 1))
                 used = None if load.padded or overrun else last.used
                 work = work.plus(self._read(load, last.width, used), times)
         return work
@@ -324,14 +316,13 @@ class Tiler:
             self._reads[key] = self.machine.read_work(view, load.form, vector, used)
         return self._reads[key]
 
-    def _cycles(self, shape: Shape, step: Work, finish: Work) -> float:
+    def _cycles(self, shape: Shape, step: Work, stores: Work) -> float:
         target = self.machine.target
         steps = self.steps * self.problem.typical(self.outer_sums)
         merges = (shape.splits * self.parts - 1) * shape.cells
-        trips = (
-            0 if self.fully_unrolled(shape) else steps / max(self.unroll(shape), self.period(shape))
-        )
-        work = finish.plus(step, steps).plus(Work(simple=merges, overhead=3 + 3 * trips))
+        per_trip = math.inf if self.fully_unrolled(shape) else self.unroll(shape)
+        trips = steps / max(per_trip, self.period(shape))
+        work = stores.plus(step, steps).plus(Work(simple=merges, overhead=3 + 3 * trips))
         slow = self.problem.work.kind in ("float", "complex") or self._dot_instruction
         latency = target.latency if slow else 1
         return work.cycles(target, latency * (steps / shape.splits + shape.splits.bit_length()))
@@ -346,18 +337,15 @@ class Tiler:
         return fixed and (small or self.steps < shape.splits + 2 * self.unroll(shape))
 
     def unroll(self, shape: Shape) -> int:
-        limit = self.machine.target.unroll_limit
+        """The steps in one iteration of the loop, once the compiler has unrolled it."""
+        target, cpu = self.machine.target, self.machine.cpu
         if shape.rows < self.lean_below or self.machine.small:
             return 1
-        turns = ceil_div(
-            min(self.machine.cpu.loop_body_madds, limit // 4),
-            shape.cells * shape.splits * self.parts,
-        )
-        if self.machine.target.big_core:
-            turns = max(
-                turns, ceil_div(self.steps, self.machine.cpu.predicted_trips * shape.splits)
-            )
-        return shape.splits * min(turns, max(1, 4 // shape.splits))
+        madds = min(cpu.loop_body_madds, target.unroll_limit // 4)
+        times = ceil_div(madds, shape.cells * shape.splits * self.parts)
+        if target.big_core:
+            times = max(times, ceil_div(self.steps, cpu.predicted_trips * shape.splits))
+        return shape.splits * min(times, max(1, 4 // shape.splits))
 
     def unrolling(self, shape: Shape) -> dict[str, Parameter]:
         """How the sum is unrolled, as parameters of a schedule."""
@@ -372,11 +360,10 @@ class Tiler:
         )
 
     def may_overrun(self, shape: Shape) -> bool:
-        """Whether every step but the last is followed by enough elements to fill its vector."""
-        column = shape.columns[-1]
-        if not isinstance(column.used, int) or not isinstance(self.problem.extent(self.step), int):
-            return False
-        if self.machine.small:
+        """Whether a partial column may be loaded whole in every step but the last, because the
+        next step's elements follow it in memory."""
+        column, fixed = shape.columns[-1], isinstance(self.problem.extent(self.step), int)
+        if not (fixed and isinstance(column.used, int)) or self.machine.small:
             return False
         excess = Vector(self.vector.dtype, column.width).lanes - column.used
         return self.counts_at_run_time and all(

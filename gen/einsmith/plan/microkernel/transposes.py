@@ -1,28 +1,18 @@
-"""Copies whose source runs along another letter than the output: transpose in registers."""
+"""In-register transposes, for a copy whose source and output are contiguous along other letters."""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import lazy_branch, nest, repeat
 from einsmith.plan.ir.names import OUTPUT, operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule, parameters, ranked
-from einsmith.plan.ir.steps import (
-    Bind,
-    Block,
-    Deferred,
-    Load,
-    Scope,
-    SplitLoop,
-    Test,
-    Value,
-    Vector,
-)
+from einsmith.plan.ir.steps import Block, Value, Vector
 from einsmith.plan.machine import heuristics
-from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel import outer_product
 from einsmith.plan.microkernel.ssa import CostedBlock
@@ -30,23 +20,12 @@ from einsmith.plan.microkernel.ssa import CostedBlock
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     machine = solve.machine
-    if (
-        len(problem.inputs) != 1
-        or problem.summed
-        or problem.epilogue_ops
-        or problem.accumulate != 0
-    ):
+    is_copy = not (problem.summed or problem.epilogue_ops) and problem.accumulate == 0
+    if not is_copy or len(problem.inputs) != 1 or machine.small:
         return
-    source, output = problem.inputs[0], problem.output
+    source, output, lane = problem.inputs[0], problem.output, problem.innermost
     across = next((x for x in problem.free if source.runs_along(x)), None)
-    lane = problem.innermost
-    if (
-        machine.small
-        or across is None
-        or lane is None
-        or across == lane
-        or lane not in source.strides
-    ):
+    if across is None or lane is None or across == lane or lane not in source.strides:
         return
     for vector in machine.vectors(problem):
         fits = vector.lanes == output.padded or problem.typical([lane]) >= vector.lanes
@@ -58,7 +37,7 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
 
 
 @dataclass(frozen=True)
-class _Transpose(Deferred):
+class _Transpose(ir.Deferred):
     problem: Problem
     solve: Solver
     vector: Vector
@@ -81,16 +60,49 @@ class _Transpose(Deferred):
     def _outer(self) -> list[str]:
         return [x for x in self.problem.free if x not in (self.lane, self.across)]
 
-    def _ssa(self, here: Problem, skip: int = 0) -> CostedBlock:
-        machine = self.solve.machine
-        return _patch(here, machine, self.vector, self.lane, self.across, *self._shape, skip)
+    def _patch(self, problem: Problem, skip: int = 0) -> CostedBlock:
+        """Transpose one patch into vectors of the output, and store all but the first `skip`.
+
+        Each 16-byte block is loaded from its own row, so that no shuffle crosses blocks.
+        """
+        machine, vector, lane, across = self.solve.machine, self.vector, self.lane, self.across
+        source, output, (rows, depth) = problem.inputs[0], problem.output, self._shape
+        ssa, block, narrow = CostedBlock(machine), vector.block, Vector(vector.dtype, 16)
+        name, form = operand_name(0), machine.read_form(source, across, narrow)
+        count = depth if depth < block else None
+
+        def load(row: int) -> Value:
+            index = min(row, rows - 1) * source.strides[lane]
+            return ssa.read(source, ir.Load(name, form, narrow, index, count))
+
+        made: dict[tuple[int, int], Value] = {}
+
+        def value(stage: int, index: int) -> Value:
+            """A stage interleaves vectors n and n + block / 2, low lanes then high."""
+            if stage == 1:
+                return ssa.join([load(index + start) for start in range(0, vector.lanes, block)])
+            if (stage, index) not in made:
+                first, second = (value(stage // 2, index // 2 + n) for n in (0, block // 2))
+                base = index % 2 * block // 2
+                order = [
+                    start + base + n // 2 + n % 2 * vector.lanes
+                    for start in range(0, vector.lanes, block)
+                    for n in range(block)
+                ]
+                made[stage, index] = ssa.shuffle(first, second, order)
+            return made[stage, index]
+
+        epilogue = machine.epilogue(problem, lane, vector.width)
+        results = {index: value(block, index) for index in range(skip, depth)}
+        for index, result in results.items():
+            ssa.store(result, output, epilogue, index * output.strides[across], vector.lanes)
+        return ssa
 
     def schedule(self) -> Schedule:
-        cycles = self._ssa(self.problem).work.cycles(self.solve.machine.target)
+        cycles = self._patch(self.problem).work.cycles(self.solve.machine.target)
         cycles = cycles * self._patches * self.problem.typical(self._outer)
-        chosen = parameters(
-            vector=str(self.vector), along=self.lane, tile="{}x{}".format(*self._shape)
-        )
+        tile = "{}x{}".format(*self._shape)
+        chosen = parameters(vector=str(self.vector), along=self.lane, tile=tile)
         return Schedule("in-register transpose", chosen, (), cycles, (self,))
 
     def outline(self) -> Block:
@@ -98,20 +110,19 @@ class _Transpose(Deferred):
         (rows, depth), few = self._shape, self._patches <= heuristics.UNROLLED_TRANSPOSES
 
         def patch(here: Problem, skip: int = 0) -> Block:
-            binds = (
-                Bind(operand_name(0), here.inputs[0]),
-                Bind(OUTPUT, here.output, writable=True),
-            )
-            return (Scope((*binds, *self._ssa(here, skip).steps)),)
+            source = ir.Bind(operand_name(0), here.inputs[0])
+            output = ir.Bind(OUTPUT, here.output, writable=True)
+            return (ir.Scope((source, output, *self._patch(here, skip).steps)),)
+
+        along_rows = partial(_clamped, letter=across, size=depth, few=few, body=patch)
 
         def sweep(here: Problem) -> Block:
-            return _clamped(
-                here, lane, rows, few, lambda p, _: _clamped(p, across, depth, few, patch)
-            )
+            return _clamped(here, lane, rows, few, lambda p, _: along_rows(p))
 
         # A run-time extent may be less than one patch.
+        least = ((lane, rows), (across, depth))
         return lazy_branch(
-            [Test("at_least", problem.extents[x], n) for x, n in ((lane, rows), (across, depth))],
+            [ir.Test("at_least", problem.extents[x], n) for x, n in least],
             lambda: nest(problem, self._outer, sweep),
             lambda: (ranked(outer_product.candidates(problem, self.solve))[0],),
         )
@@ -128,56 +139,10 @@ def _clamped(
 
     if not isinstance(extent, int):
         bodies = ((size, piece(variable(counter))),)
-        return (SplitLoop(counter, extent, bodies, piece(extent - size)),)
+        return (ir.SplitLoop(counter, extent, bodies, piece(extent - size)),)
     whole, left = divmod(extent, size)
     if few:
         steps = tuple(step for n in range(whole) for step in piece(n * size))
     else:
         steps = repeat(counter, 0, whole, size, piece)
     return steps + (piece(extent - size, size - left) if left else ())
-
-
-def _patch(
-    problem: Problem,
-    machine: Machine,
-    vector: Vector,
-    lane: str,
-    across: str,
-    rows: int,
-    depth: int,
-    skip: int = 0,
-) -> CostedBlock:
-    """Turn `depth` elements of each of `rows` rows into `depth` vectors, less the first `skip`.
-
-    Each 16-byte block is loaded from the row that it needs, so that no shuffle crosses blocks.
-    """
-    source, output = problem.inputs[0], problem.output
-    ssa, block, narrow = CostedBlock(machine), vector.block, Vector(vector.dtype, 16)
-    name, form = operand_name(0), machine.read_form(source, across, narrow)
-
-    def load(row: int) -> Value:
-        index = min(row, rows - 1) * source.strides[lane]
-        return ssa.read(source, Load(name, form, narrow, index, depth if depth < block else None))
-
-    made: dict[tuple[int, int], Value] = {}
-
-    def value(stage: int, index: int) -> Value:
-        """Each stage interleaves vector n with vector n + block / 2, low lanes then high."""
-        if stage == 1:
-            return ssa.join([load(index + start) for start in range(0, vector.lanes, block)])
-        if (stage, index) not in made:
-            first, second = (value(stage // 2, index // 2 + n) for n in (0, block // 2))
-            base = index % 2 * block // 2
-            order = [
-                start + base + n // 2 + n % 2 * vector.lanes
-                for start in range(0, vector.lanes, block)
-                for n in range(block)
-            ]
-            made[stage, index] = ssa.shuffle(first, second, order)
-        return made[stage, index]
-
-    epilogue = machine.epilogue(problem, lane, vector.width)
-    results = {index: value(block, index) for index in range(skip, depth)}
-    for index, result in results.items():
-        ssa.store(result, output, epilogue, index * output.strides[across], vector.lanes)
-    return ssa

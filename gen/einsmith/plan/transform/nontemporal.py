@@ -1,108 +1,83 @@
-"""Write the output of a huge batch past the caches, which saves reading it from memory first."""
+"""Non-temporal stores for the output of a huge batch, which save reading it from memory first."""
 
 import math
 from dataclasses import dataclass, replace
 
+from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product, terms
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
-from einsmith.plan.ir.steps import (
-    Bind,
-    Block,
-    Deferred,
-    Loop,
-    Scope,
-    SplitLoop,
-    Step,
-    StoreTile,
-    StoreValue,
-    Streaming,
-    Test,
-    Tile,
-    Vector,
-)
 from einsmith.plan.machine.machine import Machine
 
 
 @dataclass(frozen=True)
-class NonTemporal(Deferred):
+class NonTemporal(ir.Deferred):
     """A schedule, and where that suits it, a copy with non-temporal stores for huge operands."""
 
     problem: Problem
     machine: Machine
     schedule: Schedule
 
-    def outline(self) -> Block:
+    def outline(self) -> ir.Block:
         return _streamed(self.problem, self.machine, self.schedule.steps())
 
 
-def _streamed(problem: Problem, machine: Machine, body: Block) -> Block:
+def _streamed(problem: Problem, machine: Machine, body: ir.Block) -> ir.Block:
     """`body`, after a form of it for huge aligned operands if it is a loop over small items."""
     problem = problem.simplified()
     output, batch = problem.output, problem.free[:1]
-    vector = Vector(output.dtype, max(machine.target.widths, default=0))
+    vector = ir.Vector(output.dtype, max(machine.target.widths, default=0))
     fixed = all(isinstance(problem.extents[x], int) for x in problem.extents if x not in batch)
-    small = (
-        fixed
-        and problem.typical(problem.free[1:]) * output.dtype.size
-        <= machine.cpu.nontemporal_item_bytes
-    )
-    if not (batch and small and problem.summed and problem.accumulate == 0):
+    item_bytes = problem.typical(problem.free[1:]) * output.dtype.size
+    small = fixed and item_bytes <= machine.cpu.nontemporal_item_bytes
+    overwrites = problem.summed and problem.accumulate == 0
+    if not (batch and small and overwrites and machine.has("stream", vector)):
         return body
-    fast = (
-        _Rewriter(output.pointer, vector).block(body, {}) if machine.has("stream", vector) else body
-    )
+    fast = _Rewriter(output.pointer, vector).block(body, {})
     if fast == body:
         return body
     moving = (view for view in problem.views if batch[0] in view.strides)
     size = sum(v.dtype.size * product(problem.extents[x] for x in v.strides) for v in moving)
-    huge = [Test("at_least", size, machine.cpu.batch_nontemporal_bytes)]
-    return branch(huge, (Streaming(output.pointer, vector, fast),)) + body
+    huge = [ir.Test("at_least", size, machine.cpu.batch_nontemporal_bytes)]
+    return branch(huge, (ir.Streaming(output.pointer, vector, fast),)) + body
 
 
 @dataclass(frozen=True)
 class _Rewriter:
-    """Turns the stores that are whole aligned vectors of the output into streaming ones."""
+    """Turns the stores that are whole aligned vectors of the output into non-temporal ones."""
 
     pointer: str
-    vector: Vector
+    vector: ir.Vector
 
-    def block(self, block: Block, grains: dict[str, int]) -> Block:
-        """`grains` holds a factor of each counter in scope."""
-        binds = [s.view for s in block if isinstance(s, Bind) and s.writable]
-        stores = [step for step in block if isinstance(step, StoreValue)]
+    def block(self, block: ir.Block, grains: dict[str, int]) -> ir.Block:
+        """Each loop counter in scope is known to be a multiple of its entry in `grains`."""
+        binds = [s.view for s in block if isinstance(s, ir.Bind) and s.writable]
+        stores = [step for step in block if isinstance(step, ir.StoreValue)]
         aligned = all(v.pointer == self.pointer and self._aligned(v.offset, grains) for v in binds)
         if stores and aligned and all(self._is_whole(store) for store in stores):
             return tuple(map(_streaming, block))
         return tuple(self._step(step, grains) for step in block)
 
-    def _step(self, step: Step, grains: dict[str, int]) -> Step:
+    def _step(self, step: ir.Step, grains: dict[str, int]) -> ir.Step:
         match step:
-            case Scope():
-                return Scope(self.block(step.body, grains))
-            case Loop(start=int(start), step=int(stride)):
-                return replace(
-                    step,
-                    body=self.block(step.body, grains | {step.counter: math.gcd(start, stride)}),
-                )
-            case SplitLoop(bodies=((size, first), *others)):
-                return replace(
-                    step, bodies=((size, self.block(first, grains | {step.counter: size})), *others)
-                )
-            case Tile(finish=(Bind(view=view), StoreTile(row=row, epilogue=epilogue) as store)):
+            case ir.Scope():
+                return ir.Scope(self.block(step.body, grains))
+            case ir.Loop(start=int(start), step=int(stride)):
+                inner = grains | {step.counter: math.gcd(start, stride)}
+                return replace(step, body=self.block(step.body, inner))
+            case ir.SplitLoop(bodies=((size, first), *others)):
+                main = self.block(first, grains | {step.counter: size})
+                return replace(step, bodies=((size, main), *others))
+            case ir.Tile(stores=(ir.Bind(view=view), ir.StoreTile() as store)):
                 whole = all(c.used is None and c.width == self.vector.width for c in step.columns)
-                offsets = [view.offset, row or 0, *(column.offset for column in step.columns)]
+                offsets = [view.offset, store.row or 0, *(column.offset for column in step.columns)]
                 aligned = all(self._aligned(offset, grains) for offset in offsets)
-                if (
-                    view.pointer == self.pointer
-                    and epilogue.write == "vector"
-                    and whole
-                    and aligned
-                ):
-                    return replace(step, finish=(step.finish[0], _streaming(store)))
-            case Tile():
-                return replace(step, finish=self.block(step.finish, grains))
+                plain = view.pointer == self.pointer and store.epilogue.write == "vector"
+                if plain and whole and aligned:
+                    return replace(step, stores=(step.stores[0], _streaming(store)))
+            case ir.Tile():
+                return replace(step, stores=self.block(step.stores, grains))
         return step
 
     def _aligned(self, offset: Number, grains: dict[str, int]) -> bool:
@@ -111,12 +86,12 @@ class _Rewriter:
             for names, factor in terms(offset)
         )
 
-    def _is_whole(self, store: StoreValue) -> bool:
+    def _is_whole(self, store: ir.StoreValue) -> bool:
         whole = store.count is None and store.value.type.width == self.vector.width
         return whole and store.epilogue.write == "vector" and self._aligned(store.index, {})
 
 
-def _streaming(step: Step) -> Step:
-    if isinstance(step, StoreValue | StoreTile):
+def _streaming(step: ir.Step) -> ir.Step:
+    if isinstance(step, ir.StoreValue | ir.StoreTile):
         return replace(step, epilogue=replace(step.epilogue, write="stream"))
     return step

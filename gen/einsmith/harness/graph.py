@@ -55,18 +55,12 @@ class Graph:
         old = _converted(Node("old", how.result), how.accumulator)
         join = "add" if how.reduction == "mean" else how.reduction
         sums = join == "add" and how.accumulator.is_inexact
-        return Node(
-            "fold",
-            how.accumulator,
-            new.letters,
-            (old, new),
-            operation=join,
-            loose=sums,
-            unsettles=how.accumulator.kind == "complex" and join in ("min", "max"),
-            roundings=int(sums),
-            # The old value may be the first term of the sum, and so meet all its roundings.
-            lengths=tuple(_lengths_within(new)) if sums else (),
-        )
+        unsettles = how.accumulator.kind == "complex" and join in ("min", "max")
+        node = Node("fold", how.accumulator, new.letters, (old, new), operation=join)
+        if not sums:
+            return replace(node, unsettles=unsettles)
+        # The old value may be the first term of the sum, and so meet all its roundings.
+        return replace(node, loose=True, roundings=1, lengths=tuple(_lengths_within(new)))
 
     def node(self, expression: Expression) -> Node:
         letters = frozenset(formula.free_indices(expression))

@@ -3,17 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from einsmith.model import formula as model
 from einsmith.model.dtypes import F32, I32, I64
-from einsmith.model.formula import (
-    Access,
-    Element,
-    Expression,
-    Fold,
-    Formula,
-    Function,
-    Literal,
-    Statement,
-)
+from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal
 from einsmith.model.kernel import FastPath, Kernel
 from einsmith.quantise import operators
 from einsmith.quantise.expressions import converted, fold, reduced, stored
@@ -40,12 +32,12 @@ def exact_kernel(kernel: Kernel, quantisation: Quantisation | None) -> Kernel:
     return replace(kernel, formula=formula, operands=ordered, fast_path=fast)
 
 
-def _formula(real: Formula, operands: Operands) -> Formula:
+def _formula(real: model.Formula, operands: Operands) -> model.Formula:
     statements = tuple(_statement(s, operands) for s in real.statements)
-    return Formula(statements, real.lines, real.indices)
+    return model.Formula(statements, real.lines, real.indices)
 
 
-def _fast_path(real: Formula, operands: Operands) -> FastPath | None:
+def _fast_path(real: model.Formula, operands: Operands) -> FastPath | None:
     """The formula with 32-bit sums, for calls whose run-time sizes keep those from overflow."""
     if not any(size.follows for size in operands.sizes.values()):
         return None
@@ -54,19 +46,19 @@ def _fast_path(real: Formula, operands: Operands) -> FastPath | None:
     return FastPath(formula, tuple(operands.short_sums.items())) if operands.short_sums else None
 
 
-def _statement(statement: Statement, operands: Operands) -> Statement:
+def _statement(statement: model.Statement, operands: Operands) -> model.Statement:
     target, dtype = statement.target, operands.dtype(statement.target)
     if not operands.is_integer(target):
         found = product(statement.value, operands) if dtype == I64 else None
         value = stored((found and found.exact()) or _real(statement.value, operands), dtype)
-        return Statement(replace(target, dtype=dtype), value, statement.accumulate)
+        return model.Statement(replace(target, dtype=dtype), value, statement.accumulate)
     if statement.accumulate:
         raise UnfitError(
             f"{target.operand} is rounded once, so use a formula with = and its old value as a term"
         )
     inner, result = _activated(statement.value, Result(operands, target))
     value = _in_integers(inner, result) or result.quantised(_real(inner, operands))
-    return Statement(operands.raw(target), value)
+    return model.Statement(operands.raw(target), value)
 
 
 def _real(node: Expression, operands: Operands) -> Expression:

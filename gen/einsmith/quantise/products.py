@@ -179,10 +179,9 @@ def _extremes(
     """The least and the greatest that each sum can be."""
     signed, sizes = grids.summed(weights, over), grids.summed(mapped(abs, weights), over)
 
-    def extreme(with_positive: int, with_negative: int) -> Grid[int]:
-        return mapped(
-            lambda s, m: (m + s) // 2 * with_positive - (m - s) // 2 * with_negative, signed, sizes
-        )
+    def extreme(up: int, down: int) -> Grid[int]:
+        """The sum, if positive weights meet `up` and negative ones `down`."""
+        return mapped(lambda s, m: (m + s) // 2 * up - (m - s) // 2 * down, signed, sizes)
 
     return extreme(data.low, data.high), extreme(data.high, data.low)
 

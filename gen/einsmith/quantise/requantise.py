@@ -11,16 +11,8 @@ from dataclasses import dataclass
 from einsmith.model.dtypes import F32, F64, I32, I64, Dtype
 from einsmith.model.formula import Element, Expression, Fold, Literal
 from einsmith.model.ranges import Range, limits
-from einsmith.quantise.expressions import (
-    Total,
-    call,
-    clamped,
-    converted,
-    fold,
-    is_number,
-    shifted,
-    stored,
-)
+from einsmith.quantise import expressions
+from einsmith.quantise.expressions import Total, call, clamped, converted, fold, shifted
 from einsmith.quantise.grids import Grid, mapped
 from einsmith.quantise.operands import Operands, quantise
 
@@ -147,9 +139,9 @@ class Result:
         dtype = self.operands.dtype(self.target)
         bounds = self._bound(self.least, "least"), self._bound(self.most, "most")
         for operation, bound, idle in zip(("max", "min"), bounds, limits(dtype), strict=True):
-            if not is_number(bound, idle):
+            if not expressions.is_number(bound, idle):
                 value = fold(operation, value, bound)
-        return stored(value if dtype == I32 else call(f"fit_{dtype}", value), dtype)
+        return expressions.stored(value if dtype == I32 else call(f"fit_{dtype}", value), dtype)
 
     def offset(self, steps: Expression) -> Fold:
         """Add the zero point to a count of the target's steps, then clamp and store."""

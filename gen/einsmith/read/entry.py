@@ -86,9 +86,8 @@ class Entry:
         children = self.children()
         for key, child in children.items():
             if key not in known:
-                child.error(
-                    refused.get(key) or f"unknown key {shown(key)}; {suggestion(key, known)}"
-                )
+                cause = refused.get(key) or f"unknown key {shown(key)}; {suggestion(key, known)}"
+                child.error(cause)
         return {key: child for key, child in children.items() if key in known}
 
     def by_operand(self, operands: Collection[str], example: str) -> dict[str, "Entry"]:

@@ -1,12 +1,24 @@
-"""Expand checked sizes into a row's own sizes and those of its members."""
+"""Read a row's `sizes` (fixed, run-time, listed or linked), and expand lists into a family."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
 
 from einsmith.model.sizes import Size
+from einsmith.read.entry import Entry
+from einsmith.read.limits import MAX_FAMILY, MAX_POINTER_BITS, MAX_SIZE
+from einsmith.read.wording import shown, shown_key
+
+_LINK = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(?:([+-])([0-9]{1,20}))?")
+_NOUNS = {"pattern": "letters", "formula": "indices"}
+_FORMS = 'a whole number, a list of them, "?", or another letter as in "i" or "i+1"'
+_TOO_LARGE = (
+    f"is too large: it overflows the size_t or ptrdiff_t of a {MAX_POINTER_BITS}-bit target "
+    f"(at most {MAX_SIZE:,}); use a smaller size"
+)
 
 
 @dataclass(frozen=True)
@@ -86,3 +98,167 @@ class Family:
                 size = Size(leader.offset + size.offset, leader.follows)
             sizes[letter] = size
         return sizes
+
+
+def read_sizes(
+    entry: Entry | None, letters: Sequence[str] | None, owner: str = "pattern"
+) -> Family | None:
+    """The sizes of the `owner`'s `letters`. If those are unknown, only check the values."""
+    if entry is None:
+        return None if letters is None else Family(({x: Size(0, x) for x in letters},))
+    items = entry.items()
+    if not items:
+        entry.error("sizes is an empty list; give at least one group, as in [{ m = 4 }]")
+        return None
+    before = len(entry.problems)
+    groups = tuple(_group(item, letters, owner) for item in items)
+    if letters is None or len(entry.problems) > before:
+        return None
+    _check_agreement(items, groups)
+    family = Family(groups)
+    if family.combinations > MAX_FAMILY:
+        entry.error(
+            f"sizes make a family of {family.combinations:,} kernels, over the limit of "
+            f"{MAX_FAMILY:,}; list only the common sizes, as the family's entry takes any other"
+        )
+    return None if len(entry.problems) > before else family
+
+
+def _group(entry: Entry, letters: Sequence[str] | None, owner: str) -> Group:
+    if not isinstance(entry.value, dict):
+        entry.expected('a table by letter, such as { m = 4, n = "?" }, or a list of such tables')
+        return {}
+    given = entry.children()
+    specs = {x: spec for x, child in given.items() if (spec := _spec(child)) is not None}
+    if letters is None:
+        return {}
+    missing = [x for x in letters if x not in given]
+    if missing:
+        entry.error(
+            f"sizes has no size for {', '.join(missing)}; "
+            f'add {missing[0]} = a number, or "?" for a size given at run time'
+        )
+    for key, child in given.items():
+        if key not in letters:
+            advice = f'did you mean "{missing[0]}"?' if len(missing) == 1 else "remove it"
+            child.error(
+                f"the size {shown(key)} is unused, as the {owner}'s {_NOUNS[owner]} are "
+                f"{', '.join(letters) or 'none'}; {advice}"
+            )
+    resolved = {x: _resolve(x, specs, given, letters, owner) for x in letters if x in specs}
+    return {x: spec for x, spec in resolved.items() if spec is not None}
+
+
+def _spec(entry: Entry) -> Spec | None:
+    """One letter's size as it is written: a link may lead to another link."""
+    if isinstance(entry.value, list):
+        if not entry.value:
+            entry.error(f"size {shown_key(entry.key)} = [] is empty; list at least one size")
+        values = [_number(item, "a whole number, as it is in a list") for item in entry.items()]
+        numbers = tuple(dict.fromkeys(value for value in values if value is not None))
+        return Listed(numbers) if values and None not in values else None
+    if isinstance(entry.value, str):
+        text = "".join(entry.value.split())
+        if text == "?":
+            return Size(0, entry.key)
+        if link := _LINK.fullmatch(text):
+            if link[1] == entry.key:
+                entry.error(f'size {entry.key} = {entry} follows itself; write a number or "?"')
+                return None
+            return Size(int(link[2] + link[3]) if link[2] else 0, link[1])
+    number = _number(entry, _FORMS)
+    return None if number is None else Size(number)
+
+
+def _number(entry: Entry, forms: str) -> int | None:
+    match entry.value:
+        case bool():
+            cause = f"is not a size; write {forms}"
+        case int(number) if number < 0:
+            cause = 'is negative; write 0 or more, or "?" for a size given at run time'
+        case int(number) if number > MAX_SIZE:
+            cause = _TOO_LARGE
+        case int(number):
+            return number
+        case float(number) if number.is_integer() and 0 <= number <= MAX_SIZE:
+            cause = f"is not written as a whole number; write {int(number)}"
+        case float():
+            cause = "is not a whole number; a size is an integer, 0 or more"
+        case str(text) if re.fullmatch(r"[0-9]+", text):
+            cause = "is text; write the number without quotes"
+        case _:
+            cause = f"is not a size; write {forms}"
+    entry.error(f"size {shown_key(entry.key)} = {entry} {cause}")
+    return None
+
+
+def _resolve(
+    letter: str,
+    specs: Mapping[str, Spec],
+    given: Mapping[str, Entry],
+    letters: Sequence[str],
+    owner: str,
+) -> Spec | None:
+    """The letter's size, with a chain of links made one link to the letter at its end."""
+    entry = given[letter]
+    chain, offset = [letter], 0
+    while isinstance(spec := specs[chain[-1]], Size) and spec.follows not in (None, chain[-1]):
+        leader = str(spec.follows)
+        if leader in chain:
+            if leader == letter == min(chain):  # once for the whole circle
+                entry.error(
+                    f"sizes follow each other in a circle, {' -> '.join([*chain, leader])}; "
+                    'give one of them a number, a list or "?"'
+                )
+            return None
+        if leader not in letters and len(chain) == 1:
+            others = ", ".join(x for x in letters if x != letter)
+            entry.error(
+                f"size {letter} = {entry} follows {leader}, which the {owner} lacks; "
+                + f"follow one of {others}, or " * bool(others)
+                + 'write "?" for a size given at run time'
+            )
+        if leader not in letters or leader not in specs:
+            return None
+        chain.append(leader)
+        offset += spec.offset
+    if len(chain) == 1:
+        return spec
+    values = spec.values if isinstance(spec, Listed) else (spec.offset,)
+    is_known = isinstance(spec, Listed) or spec.follows is None
+    if is_known and min(values) + offset < 0:
+        entry.error(
+            f"size {letter} = {entry} is negative when {chain[-1]} = {min(values)}; "
+            "a size is 0 or more"
+        )
+    elif max(values) + offset > MAX_SIZE:
+        entry.error(f"size {letter} = {entry} {_TOO_LARGE}")
+    return Size(offset, chain[-1])
+
+
+def _check_agreement(entries: Sequence[Entry], groups: Sequence[Group]) -> None:
+    """Check that the groups have one entry function, which is safe for any arguments."""
+    first = entries[0].children()
+    for entry, group in zip(entries[1:], groups[1:], strict=True):
+        for letter, child in entry.children().items():
+            if _link(group[letter]) != _link(groups[0][letter]):
+                child.error(
+                    f"size {letter} = {child} here, but {letter} = {first[letter]} in the first "
+                    'group; a "?" or a link must be the same in every group, so use two rows'
+                )
+    arguments = Family(tuple(groups)).arguments
+    links = {x: link for x, spec in groups[0].items() if (link := _link(spec))}
+    for argument in arguments:
+        # Once the least of its followers leads, none of the others can be negative.
+        followers = [x for x, link in links.items() if link.follows == argument and link.offset < 0]
+        if followers:
+            letter = min(followers, key=lambda x: links[x].offset)
+            first[letter].error(
+                f"size {letter} = {first[letter]} would be negative when the argument "
+                f"{argument} is 0; turn it round: give {letter} the size, "
+                f'and write {argument} = "{Size(-links[letter].offset, letter)}"'
+            )
+
+
+def _link(spec: Spec) -> Size | None:
+    return spec if isinstance(spec, Size) and spec.follows else None

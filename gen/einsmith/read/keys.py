@@ -6,22 +6,9 @@ TOP = ("library", "kernel", "program", "dispatch")
 OPTIONS = ("optimize", "max_stack", "reproducible")
 BY_OPERAND = ("constants", "structure", "symmetric", "strides", "shapes", "fill")
 LIBRARY = ("name", "targets", "rules", "heap", "blas", "strict", *OPTIONS)
-ROW = (
-    "pattern",
-    "types",
-    "sizes",
-    "accumulate",
-    "threads",
-    "op",
-    "reduce",
-    "formula",
-    *BY_OPERAND,
-    "scales",
-    "zero_points",
-    "rounding",
-    "allow",
-    *OPTIONS,
-)
+_OF_PATTERN = ("pattern", "types", "sizes", "accumulate", "threads", "op", "reduce")
+_QUANTISATION = ("scales", "zero_points", "rounding")
+ROW = (*_OF_PATTERN, "formula", *BY_OPERAND, *_QUANTISATION, "allow", *OPTIONS)
 PROGRAM = ("inputs", "outputs", "calls", "buffers", "constants")
 DISPATCH = ("types", "ops")
 

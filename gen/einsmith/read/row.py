@@ -11,7 +11,7 @@ from einsmith.quantise.operands import Quantisation
 from einsmith.read import keys, shapes
 from einsmith.read.data.files import DataFiles
 from einsmith.read.entry import Entry
-from einsmith.read.family import Family
+from einsmith.read.family import Family, read_sizes
 from einsmith.read.formulas.reader import read_formula
 from einsmith.read.library import Row
 from einsmith.read.limits import MAX_POINTER_BITS, oversized
@@ -20,7 +20,6 @@ from einsmith.read.operands import described
 from einsmith.read.options import read_options
 from einsmith.read.patterns import pattern_meaning, read_pattern
 from einsmith.read.quantisation import read_quantisation
-from einsmith.read.sizes import read_sizes
 from einsmith.read.strides import overlapping
 from einsmith.read.symmetry import check_writes, read_symmetric
 from einsmith.read.warnings import read_allow, row_warnings

@@ -70,6 +70,7 @@ def _row() -> Schema:
         "propertyNames": {"pattern": _IDENTIFIER},
         "additionalProperties": {"anyOf": [number, {"enum": ["?"]}, link, listed]},
     }
+    in_order = {"type": "string", "pattern": f"^({dtype}(,|->|$))+$"}
     fields: dict[str, tuple[str, Schema]] = {
         "pattern": (
             "The letters of each operand, as for NumPy's einsum.",
@@ -82,13 +83,7 @@ def _row() -> Schema:
         "types": (
             'One dtype for all, one for each input and optionally the result ("u8,i8->i32"), '
             "or a table by operand name.",
-            {
-                "anyOf": [
-                    {"enum": list(BY_NAME)},
-                    {"type": "string", "pattern": f"^({dtype}(,|->|$))+$"},
-                    _by_name(_choice(BY_NAME, SPELLINGS)),
-                ]
-            },
+            {"anyOf": [{"enum": list(BY_NAME)}, in_order, _by_name(_choice(BY_NAME, SPELLINGS))]},
         ),
         "sizes": (
             'For every letter: a number, "?" for an argument, a list for a family, or another '

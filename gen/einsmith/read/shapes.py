@@ -4,18 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from einsmith.model.formula import (
-    Access,
-    Element,
-    Expression,
-    Fold,
-    Formula,
-    Lookup,
-    Statement,
-    Subscript,
-    elements,
-    rewritten,
-)
+from einsmith.model import formula as model
+from einsmith.model.formula import Access, Element, Expression, Formula, Lookup, Subscript
 from einsmith.model.sizes import Size
 from einsmith.read import reach
 from einsmith.read.entry import Entry
@@ -32,7 +22,7 @@ def uses_by_operand(formula: Formula) -> dict[str, list[Element]]:
     """In the order in which they are written."""
     found: dict[str, list[Element]] = {}
     for statement in formula.statements:
-        for element in (*elements(statement.target), *elements(statement.value)):
+        for element in (*model.elements(statement.target), *model.elements(statement.value)):
             found.setdefault(element.operand, []).append(element)
     return found
 
@@ -122,10 +112,10 @@ class Shaper:
         def change(x: Expression) -> Expression:
             return element(x) if isinstance(x, Element) else x
 
-        def statement(old: Statement) -> Statement:
-            value = rewritten(old.value, change)
-            assert isinstance(value, Fold)
-            return Statement(element(old.target), value, old.accumulate)
+        def statement(old: model.Statement) -> model.Statement:
+            value = model.rewritten(old.value, change)
+            assert isinstance(value, model.Fold)
+            return model.Statement(element(old.target), value, old.accumulate)
 
         return replace(formula, statements=tuple(map(statement, formula.statements)))
 

@@ -1,5 +1,6 @@
 """Read a table into a Library, or report everything that is wrong with it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from einsmith import rules as rule_sets
@@ -47,18 +48,8 @@ def read_table(path: Path) -> Library:
         root.error("the table has nothing to build; add a [kernel.NAME] or a [dispatch] section")
     root.problems.raise_any()
     assert name and rules, "whatever leaves these unset reports a problem"
-    library = Library(
-        name,
-        chosen,
-        rules,
-        rows,
-        dispatch,
-        heap,
-        blas,
-        outside=outside,
-        programs=programs,
-        options=options,
-    )
+    library = Library(name, chosen, rules, rows, dispatch, heap, blas)
+    library = replace(library, outside=outside, programs=programs, options=options)
     return with_tuning(library, tuning_path(path))
 
 

@@ -27,9 +27,8 @@ class Type:
     @property
     def fits(self) -> bool:
         """Whether its bytes can be counted, with the extents that are 0 or not known as 1."""
-        return (
-            self.dtype.size * prod(x for x in self.shape if isinstance(x, int) and x) <= MAX_BYTES
-        )
+        count = prod(x for x in self.shape if isinstance(x, int) and x)
+        return self.dtype.size * count <= MAX_BYTES
 
     @property
     def is_scalar(self) -> bool:

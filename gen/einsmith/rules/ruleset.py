@@ -154,17 +154,13 @@ class RuleSet:
         self, op: str, casts: tuple[Dtype, ...], reduction: str, accumulator: Dtype, result: Dtype
     ) -> Arithmetic:
         operation = "mul" if op == "matmul" or len(casts) == 1 else op
-        return Arithmetic(
-            casts,
-            self._operation(operation, casts[0]),
-            self._operation(reduction, accumulator),
-            accumulator,
-            result,
-        )
+        operation = self._operation(operation, casts[0])
+        reduction = self._operation(reduction, accumulator)
+        return Arithmetic(casts, operation, reduction, accumulator, result)
 
     def _operation(self, op: str, dtype: Dtype) -> str:
         """The scalar operation behind an op or a reduction that works in `dtype`."""
-        if op in ("and", "or") and dtype.kind in ("float", "complex"):
+        if op in ("and", "or") and dtype.is_inexact:
             raise DtypeError(f"{op} works on integers and bool; a bool result makes it logical")
         if op in ("sub", "div", "mean") and dtype == BOOL:
             raise DtypeError(f"{op} has no meaning in bool")

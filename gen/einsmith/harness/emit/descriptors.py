@@ -52,21 +52,12 @@ class Descriptors:
             strides[stride.axis] = formula.slots.index(slot)
         is_output = operand.role == "output"
         updated, guards = old_value(formula.kernel, operand.name) if is_output else (False, ())
-        return call(
-            "OPERAND",
-            operand.name,
-            operand.dtype,
-            operand.role,
-            len(operand.axes),
-            [formula.slots.index(x) for x in operand.axes],
-            strides,
-            operand.symmetric,
-            self.name(operand),
-            [] if operand.fill is None else packed(operand.fill, operand.dtype),
-            formula.versions.get(operand.name, _NONE),
-            updated,
-            [formula.operands[x] for x in guards],
-        )
+        extents = [formula.slots.index(x) for x in operand.axes]
+        shape = (len(extents), extents, strides, operand.symmetric)
+        fill = [] if operand.fill is None else packed(operand.fill, operand.dtype)
+        version = formula.versions.get(operand.name, _NONE)
+        state = (self.name(operand), fill, version, updated, [formula.operands[x] for x in guards])
+        return call("OPERAND", operand.name, operand.dtype, operand.role, *shape, *state)
 
     def name(self, operand: Operand) -> str:
         """The C name of the operand's constant or structure, or "" if it has neither."""

@@ -7,8 +7,7 @@ from math import prod
 from einsmith.emit.calls import Argument, Call, call
 from einsmith.emit.signature import number_parameters, parameter, signature, size_parameter
 from einsmith.harness.emit.descriptors import Descriptors, packed
-from einsmith.harness.loops import shared_index
-from einsmith.harness.timed import Timed
+from einsmith.harness.timed import Timed, shared_index
 from einsmith.model import formula
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, Dtype
@@ -122,17 +121,15 @@ class _Loops:
             return [call("INDEX", self.letters[x]) for x in element.indices], []
         operand, found, tests = self.kernel.by_name[element.operand], [], []
         for subscript, extent in zip(element.subscripts, self._extents(operand), strict=True):
-            terms = [
-                call("SCALED", call("INDEX", self.letters[x]), times)
-                if isinstance(x, str)
-                else call("SCALED", self._value(x), times)
-                for x, times in subscript.terms
-            ]
+            terms = [call("SCALED", self._index(x), times) for x, times in subscript.terms]
             name = next(self.variables)
             self._add("SUBSCRIPT", name, subscript.offset, terms)
             found.append(Call(name))
             tests += [call("INSIDE", name, extent)] * (operand.fill is not None)
         return found, tests
+
+    def _index(self, x: str | Access) -> str:
+        return call("INDEX", self.letters[x]) if isinstance(x, str) else self._value(x)
 
     def _at(self, name: str, place: Sequence[Call]) -> Call:
         number = self.operands[name]

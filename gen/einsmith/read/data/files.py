@@ -71,9 +71,8 @@ def _known(
     stored: Stored, path: Path, shape: tuple[int, ...], dtype: Dtype, is_structure: bool
 ) -> Known:
     # Axes of extent 1 do not change the order of the entries.
-    if [x for x in stored.shape if x != 1] != [x for x in shape if x != 1] or (
-        len(shape) == len(stored.shape) and shape != stored.shape
-    ):
+    alike = [x for x in stored.shape if x != 1] == [x for x in shape if x != 1]
+    if not alike or (len(shape) == len(stored.shape) and shape != stored.shape):
         advice = "; swap its indices, or transpose the file" * (stored.shape[::-1] == shape)
         raise InputError(
             f"{path}: it has the shape {list(stored.shape)}, "

@@ -52,9 +52,8 @@ def parse_matrix_market(data: bytes) -> Stored:
         positions = sorted(place for place, value in entries.items() if value != 0)
         values = [entries[place] for place in positions]
         return Stored((rows, columns), positions, values, is_pattern=banner.field == "pattern")
-    return Stored(
-        (rows, columns), range(rows * columns), _array(body, banner, rows, columns, count)
-    )
+    dense = _array(body, banner, rows, columns, count)
+    return Stored((rows, columns), range(rows * columns), dense)
 
 
 def _banner(text: str, line: int) -> _Banner:
@@ -129,9 +128,8 @@ def _array(
     values = [_number(word, banner.field, line) for line, words in body for word in words]
     parts = _FIELDS[banner.field]
     if len(values) != count * parts:
-        raise _miscount(
-            -(-len(values) // parts) if values[count * parts :] else len(values) // parts, count
-        )
+        held = -(-len(values) // parts) if values[count * parts :] else len(values) // parts
+        raise _miscount(held, count)
     if parts == 2:
         values = list(map(complex, values[::2], values[1::2]))
     if banner.symmetry == "general":

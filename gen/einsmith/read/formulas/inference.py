@@ -89,11 +89,8 @@ def _value(statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet) ->
     def of(node: Node, reduction: str = "add", contracts: bool = False) -> list[Dtype]:
         """Its dtype, or none if it takes that of its neighbours."""
         if isinstance(node, Reduce):
-            return (
-                of(node.body)
-                if node.reduction == "softmax"
-                else of(node.body, node.reduction, True)
-            )
+            is_softmax = node.reduction == "softmax"
+            return of(node.body) if is_softmax else of(node.body, node.reduction, True)
         if isinstance(node, Use) or syntax.is_conversion(node):
             inputs = list(stored_dtypes([node], known))
         else:

@@ -59,13 +59,9 @@ def _meaning(
     taken = {*size_names, *(x for use in uses for x in syntax.free(use))}
     typer = Typer(rules, names, dtypes | dict.fromkeys(real, F32), taken)
     formula = Formula(tuple(map(typer.statement, written)), tuple(s.text for s in written))
-    return Meaning(
-        formula,
-        tuple(Operand(name, dtypes[name], role, ()) for name, role in names.roles.items()),
-        explicit_result=all(name in given for name in names.having("output")),
-        renamed=typer.renamed,
-        written=written,
-    )
+    operands = tuple(Operand(name, dtypes[name], role, ()) for name, role in names.roles.items())
+    explicit_result = all(name in given for name in names.having("output"))
+    return Meaning(formula, operands, explicit_result, typer.renamed, written)
 
 
 def _given(entry: Entry, names: Names, constants: Collection[str]) -> dict[str, Dtype] | None:

@@ -54,9 +54,8 @@ def find_names(statements: Sequence[Assignment]) -> Names:
     }
     roles |= {name: "output" for name in first if name in written - temporaries}
     roles |= {name: "temporary" for name in first if name in temporaries}
-    return Names(
-        roles, first, frozenset(x.name for x in indexing), frozenset(x.name for x in outer)
-    )
+    values = frozenset(x.name for x in outer)
+    return Names(roles, first, frozenset(x.name for x in indexing), values)
 
 
 def _with_index_operands(statement: Assignment) -> Iterator[Use]:
@@ -86,6 +85,5 @@ def _check_use(use: Use, first: Use, is_written: bool) -> None:
         ranks = f"rank {len(use.subscripts)} here, but rank {len(first.subscripts)} before"
         raise FormulaError(use.at, f"{use.name} has {ranks}; give it an index for each axis")
     if use.bare != first.bare and not is_written:
-        raise FormulaError(
-            use.at, f"{use.name} is passed by value, and {use.name}[] by address; choose one"
-        )
+        cause = f"{use.name} is passed by value, and {use.name}[] by address; choose one"
+        raise FormulaError(use.at, cause)

@@ -35,6 +35,5 @@ def _position(entry: Entry, at: int) -> tuple[int, int]:
             if at < 0:
                 break
     passed = token[:place]
-    return line + passed.count("\n"), place - passed.rfind(
-        "\n"
-    ) if "\n" in passed else column + place
+    column = place - passed.rfind("\n") if "\n" in passed else column + place
+    return line + passed.count("\n"), column

@@ -3,20 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from einsmith.model import formula
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, BY_NAME, Dtype
-from einsmith.model.formula import (
-    Access,
-    Element,
-    Expression,
-    Fold,
-    Function,
-    Literal,
-    Lookup,
-    Statement,
-    Subscript,
-    free_indices,
-)
+from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal, Statement
 from einsmith.model.functions import FUNCTIONS, REALS, Domain
 from einsmith.read.data.values import exact
 from einsmith.read.formulas import syntax
@@ -113,7 +103,7 @@ class Typer:
         else:
             op = "add" if node.op == "+" else node.op
             arguments = [self._expression(x, scope) for x in node.arguments]
-        found = dict.fromkeys(x for argument in arguments for x in free_indices(argument))
+        found = dict.fromkeys(x for argument in arguments for x in formula.free_indices(argument))
         summed = tuple(x for x in found if x in over)
         as_stored = op in COMPARISONS or (reduction == "mean" and result.is_integer)
         return self._fold(node.at, op, arguments, result, reduction, summed, as_stored)
@@ -182,8 +172,8 @@ class Typer:
                 (scope.indices[x] if isinstance(x, str) else self._access(x, scope), times)
                 for x, times in subscript.terms
             )
-            subscripts.append(Subscript(terms, subscript.offset))
-        return Lookup(use.name, tuple(subscripts), self.dtypes[use.name])
+            subscripts.append(formula.Subscript(terms, subscript.offset))
+        return formula.Lookup(use.name, tuple(subscripts), self.dtypes[use.name])
 
     def _access(self, use: Use, scope: _Scope) -> Access:
         indices = tuple(scope.indices[str(subscript.plain)] for subscript in use.subscripts)
@@ -211,5 +201,5 @@ def unused_name(stem: str, taken: set[str]) -> str:
     return next(x for n in range(2, len(taken) + 3) if (x := f"{stem}_{n}") not in taken)
 
 
-def as_lookup(element: Element) -> Lookup:
-    return Lookup(element.operand, element.subscripts, element.dtype)
+def as_lookup(element: Element) -> formula.Lookup:
+    return formula.Lookup(element.operand, element.subscripts, element.dtype)

@@ -142,9 +142,8 @@ class Buffers:
 
 
 def _number(text: str, operand: Operand) -> Scalar:
-    plain = {"true": "1", "false": "0"}.get(
-        text, re.sub(r"(?<=[0-9.])i$", "j", "".join(text.split()))
-    )
+    as_python = re.sub(r"(?<=[0-9.])i$", "j", "".join(text.split()))
+    plain = {"true": "1", "false": "0"}.get(text, as_python)
     for kind in (int, float, complex):
         try:
             value: Scalar = kind(plain)

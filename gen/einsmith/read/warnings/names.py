@@ -9,12 +9,8 @@ from einsmith.read.formulas.syntax import Apply, Use
 from einsmith.read.warnings.subject import Findings, Subject
 
 # By name in lower case: what it seems to be, and the quotient of floats that is that.
-_NONFINITE = {
-    "inf": ("infinity", "(1/0)"),
-    "infty": ("infinity", "(1/0)"),
-    "infinity": ("infinity", "(1/0)"),
-    "nan": ("NaN", "(0/0)"),
-}
+_NONFINITE = dict.fromkeys(("inf", "infty", "infinity"), ("infinity", "(1/0)"))
+_NONFINITE["nan"] = ("NaN", "(0/0)")
 
 
 def nonfinite_scalars(subject: Subject) -> Findings:

@@ -86,18 +86,11 @@ def _terms(kernel: Kernel, summed: Sequence[str], argument: int) -> int:
 
 
 def _is_widened_sum(fold: Fold) -> bool:
-    arithmetic = fold.arithmetic
-    return (
-        bool(fold.summed)
-        and all(isinstance(x, Element) for x in fold.arguments)
-        and arithmetic.reduction in ("add", "mean")
-        and arithmetic.accumulator.is_integer
-        and arithmetic.result.is_integer
-        and all(
-            dtype == dtypes.BOOL or (dtype.is_integer and dtype.size < arithmetic.result.size)
-            for dtype in (x.dtype for x in fold.arguments)
-        )
-    )
+    how, inputs = fold.arithmetic, [x.dtype for x in fold.arguments]
+    sums = bool(fold.summed) and how.reduction in ("add", "mean")
+    of_operands = all(isinstance(x, Element) for x in fold.arguments)
+    widens = all(x == dtypes.BOOL or (x.is_integer and x.size < how.result.size) for x in inputs)
+    return sums and of_operands and widens and how.accumulator.is_integer and how.result.is_integer
 
 
 def _total_type(fold: Fold) -> Dtype:

@@ -33,7 +33,7 @@ def calls(block: ir.Block, name: Name) -> Iterator[Call]:
 
 def words(source: Sequence[Call]) -> set[str]:
     """The names that these calls mention, as shielded."""
-    return set(re.findall(r"[@\w]+", "\n".join(source)))
+    return set(re.findall(r"[@\w]+", "\n".join(set(source))))
 
 
 def body(block: ir.Block, name: Name) -> list[Call]:

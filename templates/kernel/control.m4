@@ -35,8 +35,8 @@ m4_define(«OTHERWISE», «REOPEN(«else»)»)
 DEFINE(«IF_ALIGNED», 2, «ONLY_IF(«(uintptr_t)$1 % $2 == 0»)»)
 # LOOP(counter, start, stop, step)
 DEFINE(«LOOP», 4, «OPEN(«for (ptrdiff_t $1 = $2; $1 < $3; _ADVANCE($1, «$4»))»)»)
-# RUNG(counter, stop, step): a main or remainder loop, which goes on while a whole step is left.
-DEFINE(«RUNG», 3, «OPEN(«for (; $1 m4_ifelse($3, 1, «<», «+ $3 <=») $2; _ADVANCE($1, $3))»)»)
+# WHILE_STEP_FITS(counter, stop, step): a main or remainder loop, which goes on while a whole step is left.
+DEFINE(«WHILE_STEP_FITS», 3, «OPEN(«for (; $1 m4_ifelse($3, 1, «<», «+ $3 <=») $2; _ADVANCE($1, $3))»)»)
 # BALANCED_LOOP(counter, stop, step, least): the same, while exactly a step, or at least least, is left.
 DEFINE(«BALANCED_LOOP», 4, «OPEN(«for (; $1 + $4 <= $2 || $1 + $3 == $2; $1 += $3)»)»)
 m4_define(«_ADVANCE», «m4_ifelse(«$2», 1, «$1++», «$1 += $2»)»)

@@ -177,7 +177,7 @@ def test_zeros_are_followed_through_only_so_many_orders(tmp_path, monkeypatch):
     [kernel] = read_table(write_table(tmp_path, chain(tmp_path, "W[{i},{j}]", 5, 50))).kernels
     facts = Facts.of(kernel)
     statements = rewriting.simplified(kernel.formula.statements, Algebra(facts))
-    assert 20_000 < facts.followed.entries < 20_000 + 8 * sparsity.MOST_ENTRIES
+    assert 20_000 < facts.followed.entries < 20_000 + 8 * heuristics.FOLLOWED_PATTERN_ENTRIES
     assert sparsity.count(statements, facts.copy()).multiplications <= 5 * 50
 
 

@@ -70,8 +70,13 @@ MUTATIONS = {
         r"got -?nan",
     ),
     "dropped tail": (WORDS, "V_STORE_FIRST", "(void)$3", r"got -?nan"),
-    "loop that stops early": (CONTROL, "RUNG", "UNBROKEN($1, «$2 - 8», $3)", "dot on "),
-    "loop that runs on": (CONTROL, "RUNG", "UNBROKEN($1, «$2 + 1», $3)", "dot on .*crashed"),
+    "loop that stops early": (CONTROL, "WHILE_STEP_FITS", "UNBROKEN($1, «$2 - 8», $3)", "dot on "),
+    "loop that runs on": (
+        CONTROL,
+        "WHILE_STEP_FITS",
+        "UNBROKEN($1, «$2 + 1», $3)",
+        "dot on .*crashed",
+    ),
     "aligned load": (WORDS, "V_LOAD", "*(const volatile V_TYPE($1) *)&$2", r"crashed"),
 }
 QUICK = ("wrong operation", "dropped accumulate", "load that overruns", "store that overruns")

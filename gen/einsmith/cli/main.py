@@ -28,7 +28,7 @@ COMMANDS = {
     "test": "run a table's generated test vectors on every target that can run",
     "bench": "time each kernel beside a plain loop",
     "explain": "show how each kernel is computed, and what it costs",
-    "tune": "time candidate plans on this machine and store the winners",
+    "tune": "time candidate schedules on this machine and store the winners",
     "check": "say what an expression gives for some operand types, or why it is refused",
     "classify": "name the classes of patterns, such as row_major_matmul",
     "targets": "list the targets and which can run here, or check a vocabulary",

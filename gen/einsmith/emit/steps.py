@@ -120,7 +120,9 @@ def _split_loop(loop: ir.SplitLoop, name: Name) -> Iterator[Call]:
     for n, (size, block) in enumerate(loop.bodies):
         span = (loop.counter, number(loop.stop), size)
         least = loop.reserves[n] if loop.reserves else size
-        yield call("BALANCED_LOOP", *span, least) if least > size else call("RUNG", *span)
+        yield (
+            call("BALANCED_LOOP", *span, least) if least > size else call("WHILE_STEP_FITS", *span)
+        )
         yield from (*body(block, name), CLOSE)
     if loop.rest:
         yield call("ONLY_IF", bare("BELOW", loop.counter, number(loop.stop)))
@@ -152,5 +154,5 @@ def driver(own_name: str, step: ir.Driver, name: Name) -> Call:
     packers = (name(step.pack_a) if step.pack_a else "", name(step.pack_b))
     blocks = (step.lanes, step.block_rows, step.block_depth)
     limits = (step.stack_elements, step.heap_elements, step.parallel_work)
-    kernels, (_, output) = list(map(name, step.strips)), step.strips[0].output
+    kernels, (_, output) = list(map(name, step.microkernels)), step.microkernels[0].output
     return call("DRIVER", own_name, *inputs, *packers, kernels, *blocks, *limits, output)

@@ -7,8 +7,8 @@ as it is or densifying it. The search then solves the problem that is left.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from einsmith.plan.constants.layouts import as_it_is, swapped
-from einsmith.plan.constants.window import is_stored_whole, is_vast, window
+from einsmith.plan.constants.layouts import stored_unpacked, swapped
+from einsmith.plan.constants.window import is_stored_dense, is_vast, window
 from einsmith.plan.gemm.prepacked import Prepacker
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule
@@ -26,8 +26,8 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     """The schedules to choose from. An update in place may have none."""
 
     def as_dense(view: View) -> Schedule:
-        if is_stored_whole(view):
-            return as_it_is(problem, view, solve)
+        if is_stored_dense(view):
+            return stored_unpacked(problem, view, solve)
         return densify.schedule(problem, view, solve)
 
     known = [view for view in problem.inputs if view.entries]
@@ -54,9 +54,9 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
                 return
         if in_place:
             return
-        if is_stored_whole(view):
+        if is_stored_dense(view):
             index = next(n for n, other in enumerate(problem.inputs) if other is view)
-            yield from Prepacker(solve.machine, solve).candidates(problem, index)
+            yield from Prepacker(solve).candidates(problem, index)
         else:
             yield as_dense(view)
 

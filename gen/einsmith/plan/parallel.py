@@ -60,7 +60,7 @@ class Chunks:
         return f"{self.start}_length"
 
     @property
-    def is_trifling(self) -> bool:
+    def is_too_small(self) -> bool:
         """True if the work is known to be too little to repay threads."""
         return _too_few(self.extent * self.terms)
 

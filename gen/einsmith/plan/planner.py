@@ -9,7 +9,7 @@ from einsmith import targets
 from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel, Options
 from einsmith.plan import format1
-from einsmith.plan.budgets import fitting, loops, stack
+from einsmith.plan.budgets import fitting, shared_loops, stack
 from einsmith.plan.budgets.machines import suited
 from einsmith.plan.ir.limits import Refusal
 from einsmith.plan.ir.schedule import Key, Schedule
@@ -63,7 +63,7 @@ class Planner:
             for kernel in row.kernels
         }
         related = frozenset(k.name for row in library.rows if row.members for k in row.kernels)
-        general = loops.general_forms(library.kernels)
+        general = shared_loops.general_forms(library.kernels)
         tuned, fits = library.tuned.get(target.name, {}), library.fits.get(target.name, {})
         return cls(machine, tuned, places, related, general, fits)
 
@@ -98,7 +98,7 @@ class Planner:
         machine, budget = suited(machine, kernel), kernel.options.max_stack
         with self._blaming(kernel):
             if kernel.public and kernel.name in self.general:
-                return [loops.calling(kernel, self.general[kernel.name], machine)]
+                return [shared_loops.calling(kernel, self.general[kernel.name], machine)]
             if budget is None:
                 return kernels.candidates(kernel, Search(machine))
             # A family's entry and the member that it calls are on the stack together.

@@ -33,10 +33,6 @@ MAX_SIZE = 2 ** (MAX_POINTER_BITS - 1) - 1
 MAX_ZERO_BYTES = 128 << 20  # of a sparse operand's zeros; as C text they take 25 times that
 
 
-def is_vast_and_sparse(known: Known) -> bool:
-    return known.is_vast_and_sparse
-
-
 def unexpandable(known: Known, dtype: Dtype) -> str | None:
     """Why it cannot be stored with its zeros, if it cannot."""
     size = prod(known.shape)

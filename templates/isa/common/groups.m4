@@ -26,7 +26,7 @@ m4_define(«_MADD_FLOAT_PAIR», «(V_MUL($1, «$2», «$3») + $4)»)
 m4_define(«_HALF_OF», «CAST(m4_substr($1, 5), f32, «(uint16_t)((uint32_t)$2 >> $3)»)»)
 
 # QUADS: all four kinds. The target then defines V_MUL and V_MADD on vectors of those that it has an
-# instruction for, and kernel/bias.m4 reaches the others.
+# instruction for, and a bias (plan/microkernel/tile.py) reaches the others.
 m4_define(«QUADS», «_HELD_AS_PAIRS(«quad_ss, quad_su, quad_us, quad_uu») m4_include(«isa/common/quads.m4»)»)
 
 # DOT(types, text): V_MADD is this text, and V_MUL the same on a sum of zero.

@@ -15,7 +15,7 @@ from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve
 from einsmith.plan.ir.steps import Block, Constant, Data, Deferred
 
-MEMBER = "a member"  # the axis within a k-pack; the space keeps it apart from every letter
+KPACK_AXIS = "a member"  # the axis within a k-pack; the space keeps it apart from every letter
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Layout:
     def _strides_and_size(self) -> tuple[dict[str, int], int]:
         extents = {axis.letter: axis.extent for axis in self.window.axes}
         strides, step = {}, 1
-        inner = [x for x in self.order if x != MEMBER][-1:]
+        inner = [x for x in self.order if x != KPACK_AXIS][-1:]
         for letter in reversed(self.order):
             grain = self.grain if letter in inner else 1
             strides[letter], step = step, step * ceil_div(extents[letter], grain) * grain
@@ -52,7 +52,7 @@ class Layout:
         start = self.window.start({x: stride // members for x, stride in self.strides.items()})
         cast = old.cast if self.dtype == old.dtype else None
         view = View(name, group or self.dtype, strides, start, cast)
-        if MEMBER in self.order and not group:
+        if KPACK_AXIS in self.order and not group:
             return replace(view, partner=1, members=old.members)
         return view
 
@@ -63,12 +63,12 @@ class Layout:
             strides, size = self._strides_and_size
             whole = (window.offset, window.axes, 0, strides)
             bits = data.arranged(window.known, self.dtype, size, [whole])
-            return Data(I32, grouped_bits(bits)) if group else Data(self.dtype, bits)
+            return Data(I32, kpacked_bits(bits)) if group else Data(self.dtype, bits)
 
         return data.remembered((self, bool(group)), make)
 
 
-def grouped_bits(members: "array[int]") -> "array[int]":
+def kpacked_bits(members: "array[int]") -> "array[int]":
     """K-packs as little-endian 32-bit words, whatever the byte order of the host."""
     if sys.byteorder == "big":
         members.byteswap()
@@ -78,13 +78,13 @@ def grouped_bits(members: "array[int]") -> "array[int]":
     return groups
 
 
-def with_members(window: Window, letter: str, members: int) -> Window:
+def split_for_kpack(window: Window, letter: str, members: int) -> Window:
     """A fixed window with `letter` split in two: one axis for the k-packs, and one within them."""
     axes = []
     for axis in window.axes:
         if axis.letter == letter:
             axes.append(Axis(letter, axis.stride * members, axis.extent // members))
-        axes.append(Axis(MEMBER, axis.stride, members) if axis.letter == letter else axis)
+        axes.append(Axis(KPACK_AXIS, axis.stride, members) if axis.letter == letter else axis)
     return replace(window, axes=tuple(axes))
 
 
@@ -120,7 +120,7 @@ def everything(view: View) -> Layout:
     return Layout(Window(known, 0, (Axis("", 1, math.prod(known.shape)),), True), ("",), view.dtype)
 
 
-def as_it_is(problem: Problem, view: View, solve: Solve) -> Schedule:
+def stored_unpacked(problem: Problem, view: View, solve: Solve) -> Schedule:
     """Solve with one constant stored whole in its original order, which suits any view of it."""
     assert view.entries
     name, entries = problem.fresh(f"stored_{view.pointer.removeprefix('p_')}"), view.entries

@@ -11,7 +11,6 @@ from einsmith.model.operand import Known
 from einsmith.plan.ir.limits import check_terms
 from einsmith.plan.ir.numbers import Number, Poly, ceil_div, product, terms, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.read.limits import is_vast_and_sparse
 
 Indices = tuple[int, ...]
 
@@ -162,7 +161,7 @@ def _by_index(window: Window) -> Iterator[tuple[Indices, Scalar | None]]:
 
 
 @lru_cache(maxsize=256)
-def fullness(known: Known) -> float:
+def density(known: Known) -> float:
     """The density: the fraction of the entries that are not 0."""
     return (len(known.values) - known.values.count(0)) / max(math.prod(known.shape), 1)
 
@@ -173,14 +172,14 @@ def is_constant(known: Known) -> bool:
     return not isinstance(known.values, list | tuple) or None not in known.values
 
 
-def is_stored_whole(view: View) -> bool:
+def is_stored_dense(view: View) -> bool:
     """True for a constant that the library may store dense, zeros included."""
     return view.entries is not None and is_constant(view.entries.known) and not is_vast(view)
 
 
 def is_vast(view: View) -> bool:
     """True if it is so large and sparse that no work or memory may be spent on each zero."""
-    return view.entries is not None and is_vast_and_sparse(view.entries.known)
+    return view.entries is not None and view.entries.known.is_vast_and_sparse
 
 
 def has_memory(view: View) -> bool:

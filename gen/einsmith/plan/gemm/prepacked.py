@@ -8,20 +8,26 @@ from functools import partial
 
 from einsmith.model.dtypes import I16, Dtype
 from einsmith.plan.constants import data
-from einsmith.plan.constants.layouts import MEMBER, Layout, Packed, as_it_is, swapped, with_members
+from einsmith.plan.constants.layouts import (
+    KPACK_AXIS,
+    Layout,
+    Packed,
+    split_for_kpack,
+    stored_unpacked,
+    swapped,
+)
 from einsmith.plan.constants.window import Axis, Window, window
 from einsmith.plan.ir.kpack import PAIR, KPack
 from einsmith.plan.ir.problem import Entries, Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
 from einsmith.plan.machine import heuristics
-from einsmith.plan.machine.machine import Machine, same_bits
+from einsmith.plan.machine.machine import same_bits
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform import blocking, kpacking
 
 
 @dataclass(frozen=True)
 class Prepacker:
-    machine: Machine
     solve: Solver
 
     def candidates(self, problem: Problem, index: int) -> Iterator[Schedule]:
@@ -29,14 +35,14 @@ class Prepacker:
         view = problem.inputs[index]
         entries = window(problem, view)
         if entries.size > 2 * math.prod(entries.known.shape) or view.indexing:
-            yield as_it_is(problem, view, self.solve)
+            yield stored_unpacked(problem, view, self.solve)
             return
-        packing = kpacking.lanewise(problem, self.machine)
+        packing = kpacking.lanewise(problem, self.solve.machine)
         alone = sum(v.entries is not None for v in problem.views) == 1
         if not (packing and alone and entries.fixed):
             yield from self._layouts(problem, index, entries)
             return
-        k_packed = with_members(entries, packing.letter, packing.kpack.members)
+        k_packed = split_for_kpack(entries, packing.letter, packing.kpack.members)
         for schedule in self._layouts(packing.packed, index, k_packed):
             yield packing.with_remainder(schedule, self.solve)
         # A dot-product micro-kernel may have an instruction that takes more terms at a time.
@@ -49,7 +55,7 @@ class Prepacker:
     def _layouts(self, problem: Problem, index: int, entries: Window) -> Iterator[Schedule]:
         """A schedule for each dtype to store, and each letter that might be innermost."""
         view, n = problem.inputs[index], problem.innermost
-        letters = [x for x in entries.letters if x != MEMBER]
+        letters = [x for x in entries.letters if x != KPACK_AXIS]
         summed = [x for x in reversed(problem.summed) if x in letters]
         k = max(summed, key=lambda x: problem.typical([x]), default="")
         inner = [x for x in dict.fromkeys([n, k, *letters[-1:]]) if x in view.strides]
@@ -60,7 +66,7 @@ class Prepacker:
         for dtype in self._dtypes(problem, view, entries):
             for last in [x for x in inner if x] or [""]:
                 # k runs just outside the innermost letter, so that a tile reads one stream.
-                order = sorted(entries.letters, key=lambda x: (x == MEMBER, x == last, x == k))
+                order = sorted(entries.letters, key=lambda x: (x == KPACK_AXIS, x == last, x == k))
                 layout = Layout(entries, tuple(order), dtype)
                 if last == n and k and self._needs_panels(problem, layout):
                     yield self._in_panels(problem, index, layout, k)
@@ -70,7 +76,7 @@ class Prepacker:
 
     def _dtypes(self, problem: Problem, view: View, entries: Window) -> list[Dtype]:
         """The constant's own dtype, and the one in which it is used if that saves converting it."""
-        work, machine = problem.work, self.machine
+        work, machine = problem.work, self.solve.machine
         if isinstance(work, KPack):
             work = I16 if work == PAIR else view.dtype
         elif kpacking.lanewise(problem, machine):
@@ -82,9 +88,9 @@ class Prepacker:
 
     def _padded(self, problem: Problem, layout: Layout, last: str) -> Layout:
         """The layout with its innermost letter padded to whole vectors, if that wastes little."""
-        if self.machine.small or len(layout.order) < 2 or last not in problem.extents:
+        if self.solve.machine.small or len(layout.order) < 2 or last not in problem.extents:
             return layout
-        extent, vectors = problem.typical([last]), self.machine.vectors(problem)
+        extent, vectors = problem.typical([last]), self.solve.machine.vectors(problem)
         fitting = (v.lanes for v in vectors if -extent % v.lanes <= max(extent // 2, 3))
         return replace(layout, grain=next(fitting, 1))
 
@@ -92,21 +98,21 @@ class Prepacker:
         """True if its rows are so long that a micro-panel down them would use the caches badly."""
         row_bytes = problem.typical([problem.innermost]) * problem.work.size
         wide = row_bytes > heuristics.PREPACKED_ROW_BYTES * 4 // 3
-        large = layout.bytes > self.machine.target.l1_bytes
+        large = layout.bytes > self.solve.machine.target.l1_bytes
         plain = layout.window.fixed and not problem.threads and not problem.output.padded
-        return wide and large and plain and bool(self.machine.vectors(problem))
+        return wide and large and plain and bool(self.solve.machine.vectors(problem))
 
     def _packed(self, problem: Problem, index: int, layout: Layout, solve: Solve) -> Schedule:
         """Solve with the constant stored in this layout, and add the cost of fetching it."""
-        old, cpu = problem.inputs[index], self.machine.cpu
+        old, cpu = problem.inputs[index], self.solve.machine.cpu
         operand = old.pointer.removeprefix("p_")
-        fills_lane = MEMBER in layout.order and old.members * layout.dtype.size == 4
+        fills_lane = KPACK_AXIS in layout.order and old.members * layout.dtype.size == 4
         kpack = problem.work if fills_lane and isinstance(problem.work, KPack) else None
         view = layout.view(problem.fresh(f"packed_{operand}"), old, kpack)
         inner = solve(swapped(problem, old, view))
-        in_l1 = layout.bytes <= self.machine.target.l1_bytes
+        in_l1 = layout.bytes <= self.solve.machine.target.l1_bytes
         rate = cpu.l1_bytes_per_cycle if in_l1 else cpu.l2_bytes_per_cycle
-        read = problem.typical(old.strides) * (old.members if MEMBER in layout.order else 1)
+        read = problem.typical(old.strides) * (old.members if KPACK_AXIS in layout.order else 1)
         fetching = layout.bytes / rate * min(1, read / layout.window.size)
         inner = replace(inner, cycles=(inner.cycles**2 + fetching**2) ** 0.5)
         stored = f"{layout.dtype}[{','.join(x for x in layout.order if x in old.strides)}]"
@@ -141,7 +147,7 @@ class Prepacker:
         if not rows:
             return self.solve.tiled(problem)
         m = max(reversed(rows), key=lambda x: problem.typical([x]))
-        mc, kc = self.machine.cpu.row_block, self.machine.cpu.prepacked_kc
+        mc, kc = self.solve.machine.cpu.row_block, self.solve.machine.cpu.prepacked_kc
         if problem.resumable and k in problem.extents and problem.typical([k]) > kc:
             return blocking.blocked(problem, k, kc // 2, again)
         if not same_bits(other.dtype, problem.work):  # it is converted once for all the panels

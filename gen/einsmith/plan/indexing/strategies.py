@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from einsmith.plan.constants.layouts import as_it_is
-from einsmith.plan.constants.window import has_memory, is_stored_whole
+from einsmith.plan.constants.layouts import stored_unpacked
+from einsmith.plan.constants.window import has_memory, is_stored_dense
 from einsmith.plan.indexing import boundaries, halos, indices
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.problem import Problem
@@ -25,8 +25,8 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     output = problem.output
     if schedule := boundaries.settled(problem, solve):
         yield schedule
-    elif constants := [view for view in problem.views if view.indexing and is_stored_whole(view)]:
-        yield as_it_is(problem, constants[0], solve)
+    elif constants := [view for view in problem.views if view.indexing and is_stored_dense(view)]:
+        yield stored_unpacked(problem, constants[0], solve)
     elif gather := indices.invariant(problem):
         yield indices.hoisted(problem, gather, solve)
     elif letters := (*output.indexing.serial, *indices.letters(output)):

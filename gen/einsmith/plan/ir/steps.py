@@ -232,7 +232,7 @@ class Driver:
     work: Dtype
     pack_a: Routine | None  # none if it is always read in place
     pack_b: Routine
-    strips: tuple[Routine, ...]  # the micro-kernels for one vector of columns, two, and so on
+    microkernels: tuple[Routine, ...]  # the micro-kernels for one vector of columns, two, and so on
     lanes: int
     block_rows: int
     block_depth: int
@@ -559,7 +559,7 @@ def routines_of(step: Step) -> tuple[Routine, ...]:
         case Invoke():
             return (step.routine,)
         case Driver():
-            return (*filter(None, [step.pack_a]), step.pack_b, *step.strips)
+            return (*filter(None, [step.pack_a]), step.pack_b, *step.microkernels)
     return ()
 
 

@@ -229,8 +229,8 @@ def _needs_temporary(term: Expression) -> bool:
 def _sum_tree(terms: Sequence[Expression], dtype: Dtype) -> Expression:
     """Their sum, as a tree in which few temporaries are live at once."""
     stored = list(filter(_needs_temporary, terms))
-    if len(stored) > heuristics.MOST_WAITING_TERMS:
-        size = ceil_div(len(stored), heuristics.MOST_WAITING_TERMS)
+    if len(stored) > heuristics.MOST_MATERIALISED_TERMS:
+        size = ceil_div(len(stored), heuristics.MOST_MATERIALISED_TERMS)
         groups = (_sum_tree(stored[n : n + size], dtype) for n in range(0, len(stored), size))
         terms = [*groups, *(x for x in terms if not _needs_temporary(x))]
     if len(terms) > heuristics.MOST_SUM_TERMS:
@@ -245,7 +245,10 @@ def _in_pairs(node: Fold) -> Fold:
     plain = count <= heuristics.MOST_TILE_INPUTS and not trees.is_nested(node)
     if count <= 2 or plain or not is_uniform(node):
         return node
-    if how.operation not in ("min", "max", "and", "or") or count <= heuristics.MOST_WAITING_TERMS:
+    if (
+        how.operation not in ("min", "max", "and", "or")
+        or count <= heuristics.MOST_MATERIALISED_TERMS
+    ):
         return trees.left_associated(node)
     halves = (node.arguments[: count // 2], node.arguments[count // 2 :])
     balanced = tuple(_in_pairs(fold(how.operation, how.accumulator, x)) for x in halves)

@@ -63,9 +63,9 @@ class Assigner:
         if frame.capacity(core.summed) == 0 and (empty := _without_temporaries(core)) != core:
             return self._assign(trees.replaced(statement, core, empty), frame)
         frame = frame if reproducible else _clipped_to_nonzeros(core, frame)
-        if not split.virtuals:
+        if not split.to_materialise:
             return [self._solved(statement, split, frame)]
-        if small := [x for x in split.virtuals if self.fits(x, frame)]:
+        if small := [x for x in split.to_materialise if self.fits(x, frame)]:
             # Of many, the largest goes first, while the others do not yet hold scratch.
             first = small[-1 if len(small) > heuristics.WEIGHED_TEMPORARIES else 0]
             return self._materialised(statement, first, frame)
@@ -138,7 +138,7 @@ class Assigner:
             return [allocation, *produced, *self.assign(consumer, inner)]
 
         orders = list(temporaries.layouts(temporary, value, statement, frame))
-        weighed = len(split_reduction(consumer).virtuals) < heuristics.WEIGHED_TEMPORARIES
+        weighed = len(split_reduction(consumer).to_materialise) < heuristics.WEIGHED_TEMPORARIES
         return min(map(laid_out, orders if weighed else orders[:1]), key=cycles)
 
     def _temporary(self, value: Expression, frame: Frame) -> Access:
@@ -151,9 +151,9 @@ class Assigner:
 
     def _in_blocks(self, statement: Statement, split: ReductionSplit, frame: Frame) -> list[Stage]:
         """Split a loop, as no temporary fits whole. What is invariant in it is hoisted first."""
-        largest = max(split.virtuals, key=lambda x: frame.capacity(free_indices(x)))
+        largest = max(split.to_materialise, key=lambda x: frame.capacity(free_indices(x)))
         by = temporaries.blocking(largest, statement, self.limit, frame)
-        for node in (node for value in split.virtuals for node in trees.nodes(value)):
+        for node in (node for value in split.to_materialise for node in trees.nodes(value)):
             invariant = by.letter not in free_indices(node) and trees.contracts(node)
             if invariant and self.fits(node, frame):
                 return self._materialised(statement, node, frame)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from einsmith.model.formula import Access, Expression, Fold, Function, Literal, Statement
+from einsmith.model.functions import LINEAR
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.machine import heuristics
@@ -77,7 +78,7 @@ def _scalar_factors(node: Expression, facts: Facts) -> Iterator[Access]:
     match node:
         case Access(indices=()) if not facts.operands[node.operand].known:
             yield node
-        case Function(name="neg" | "conj"):
+        case Function() if node.name in LINEAR:
             yield from _scalar_factors(node.arguments[0], facts)
         case Fold() if trees.is_product(node) and node.arithmetic.reduction != "mean":
             yield from (x for factor in node.arguments for x in _scalar_factors(factor, facts))

@@ -17,20 +17,20 @@ class ReductionSplit:
     """A reduction, `core`, and the epilogue ops that are then applied to it in registers."""
 
     core: Fold
-    stages: tuple[EpilogueOp[Expression], ...] = ()
+    epilogue_ops: tuple[EpilogueOp[Expression], ...] = ()
 
     @property
     def arguments(self) -> list[Expression]:
-        return [*self.core.arguments, *(x for op in self.stages for x in op.inputs)]
+        return [*self.core.arguments, *(x for op in self.epilogue_ops for x in op.inputs)]
 
     @property
-    def virtuals(self) -> list[Expression]:
+    def to_materialise(self) -> list[Expression]:
         """The arguments that are not in memory and need temporaries, from the simplest."""
         found = dict.fromkeys(x for x in self.arguments if isinstance(x, Compound))
         return sorted(found, key=lambda x: sum(1 for _ in trees.nodes(x)))
 
     def then(self, op: EpilogueOp[Expression]) -> "ReductionSplit":
-        return replace(self, stages=(*self.stages, op))
+        return replace(self, epilogue_ops=(*self.epilogue_ops, op))
 
 
 def split_reduction(statement: Statement) -> ReductionSplit:

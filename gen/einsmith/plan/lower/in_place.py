@@ -100,7 +100,7 @@ def as_sparse_updates(group: list[Statement], frame: Frame, solve: Solver) -> li
 
 def _is_sparse_product(update: Statement, frame: Frame, solve: Solver) -> bool:
     split = split_reduction(update)
-    if split.virtuals or split.stages or not split.core.summed:
+    if split.to_materialise or split.epilogue_ops or not split.core.summed:
         return False
     problem = solve.machine.adopted(problem_of(update, split, frame))
     direct = not any(view.indexing for view in problem.views) and 0 not in problem.extents.values()

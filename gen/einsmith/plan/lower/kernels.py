@@ -9,6 +9,7 @@ from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import F64, I32, I64
 from einsmith.model.formula import Access, Expression, Fold, Literal, Statement, rewritten
 from einsmith.model.kernel import FastPath, Kernel
+from einsmith.model.ranges import Range, limits
 from einsmith.plan import parallel
 from einsmith.plan.indexing import indices
 from einsmith.plan.ir.loops import branch
@@ -28,7 +29,6 @@ from einsmith.plan.lower.stages import sequenced
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform.nontemporal import NonTemporal
-from einsmith.read.ranges import Range, limits
 
 
 def candidates(kernel: Kernel, solve: Solver) -> list[Schedule]:
@@ -87,7 +87,12 @@ class _Body:
         split = split_reduction(statement)
         letters = (*statement.target.indices, *split.core.summed)
         symmetric = any(operand.symmetric for operand in kernel.operands)
-        if statements[1:] or split.virtuals or symmetric or any(map(frame.may_be_empty, letters)):
+        if (
+            statements[1:]
+            or split.to_materialise
+            or symmetric
+            or any(map(frame.may_be_empty, letters))
+        ):
             return []
         if in_place.hazard(statement) or beta_scalars(statement, frame.facts):
             return []

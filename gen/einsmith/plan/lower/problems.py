@@ -30,7 +30,7 @@ def problem_of(
     bounds = {x: bound for x in extents if (bound := frame.span(x).bound)}
     view: Callable[[Expression], View] = frame.view
     inputs, output = tuple(map(view, core.arguments)), frame.view(statement.target, written=True)
-    epilogue_ops = tuple(op.with_inputs(view) for op in split.stages)
+    epilogue_ops = tuple(op.with_inputs(view) for op in split.epilogue_ops)
     operation, reduction = arithmetic.operation, trees.joining(core if summed else statement.value)
     work, accumulator = arithmetic.casts[0].working, arithmetic.accumulator
     if arithmetic.reduction == "mean" and summed:

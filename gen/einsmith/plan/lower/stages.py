@@ -151,7 +151,7 @@ def threaded(
     work = product(frame.span(x).length + frame.may_be_empty(x) for x in largest)
     span, inside = frame.span(letter), replace(frame, depth=frame.depth + 1)
     chunks = parallel.Chunks(name, letter, span.length, grain, work, "chunk")
-    if chunks.is_trifling:
+    if chunks.is_too_small:
         return body(inside)
     chunk = Span(span.start + variable(chunks.start), variable(chunks.length))
     inner = body(inside.within(letter, chunk))

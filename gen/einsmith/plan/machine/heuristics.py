@@ -17,8 +17,8 @@ SMALL_CODE_SCRATCH = 2048  # bytes for one strategy, where size matters more tha
 
 # Blocking and symmetry
 DEFAULT_BLOCK = 64  # indices along each letter, where nothing else decides
-MOST_TRIANGLE_BANDS = 4  # of a fixed triangle, each with code for its own width
-TRIANGLE_BAND_ROWS = 96  # of a large one
+MOST_TRIANGLE_BLOCKS = 4  # of a fixed triangle, each with code for its own width
+TRIANGLE_BLOCK_ROWS = 96  # of a large one
 MIRROR_PATCH = 4  # rows that are mirrored together
 UNROLLED_MIRROR_PATCHES = 8  # along the diagonal
 
@@ -41,12 +41,12 @@ MOST_WIDENED_BYTES = 1 << 18  # of a constant that is stored wider than it came
 WEIGHT_PANEL_LANES = 32  # which hold whole micro-panels of every target
 WEIGHT_PADDING_LANES = 8  # to which every target pads a row at least
 SLIDING_STEPS = 5  # within which gcc carries one row's loads over to the next
-LAYER_LEAST_ROWS = 3  # below which a quantised layer is bound by reading its weights
-LAYER_LEAST_COLUMNS = 4
-LAYER_REREAD_L1S = 8  # times L1, up to which each micro-panel may read the data again
-LAYER_TILE_CHANNELS = 16  # the least in an input tile
-LAYER_TILE_LEAST_ROWS = 2
-LAYER_TILE_GOOD_ROWS = 12  # below which the weights are read too often
+QUANTISED_LEAST_ROWS = 3  # below which a quantised layer is bound by reading its weights
+QUANTISED_LEAST_COLUMNS = 4
+REREAD_INPUT_L1S = 8  # times L1, up to which each micro-panel may read the data again
+INPUT_TILE_CHANNELS = 16  # the least in an input tile
+INPUT_TILE_LEAST_ROWS = 2
+INPUT_TILE_GOOD_ROWS = 12  # below which the weights are read too often
 
 # Sparse products
 PREFETCHED_STREAMS = 16  # long rows that a prefetcher follows at once
@@ -96,7 +96,7 @@ REREAD_BYTES = 1 << 20  # of an operand that thin blocks can each read again che
 FUSED_BLOCK_MULTIPLE = 16  # so that a block holds whole vectors
 MOST_TILE_INPUTS = 16
 MOST_SUM_TERMS = 32  # past which it is a sum of sums
-MOST_WAITING_TERMS = 4  # of a sum, that are each computed into scratch first
+MOST_MATERIALISED_TERMS = 4  # of a sum, that are each computed into scratch first
 MOST_BETA_SCALARS = 4  # of a statement, each with code for when it is 0
 RARE_SUM_TERMS = 2**14  # past which a sum is so seldom met that it is planned for size
 

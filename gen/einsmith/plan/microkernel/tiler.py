@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from einsmith.model.dtypes import Dtype
 from einsmith.plan.ir.kpack import PAIR, SHORT, KPack
-from einsmith.plan.ir.names import operand_name as operand_name
+from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Parameter, parameters

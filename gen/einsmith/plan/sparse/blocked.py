@@ -25,8 +25,8 @@ from einsmith.plan.ir.steps import Bind, Block, Constant, Fetch, Form, Scope, St
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.solver import Solver
-from einsmith.plan.microkernel.sums import Sums
 from einsmith.plan.sparse.product import SparseProduct, is_sparse
+from einsmith.plan.sparse.sums import Sums
 from einsmith.plan.sparse.unrolled import code_penalty, most_operations
 from einsmith.plan.sparse.vectorisation import Panel, Segment, Vectorisation, tile_row
 

@@ -12,18 +12,18 @@ from functools import cached_property, partial
 
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import lazy_branch, nest
+from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Bind, Block, Fetch, Let, Loop, Scope, Step, Test
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
-from einsmith.plan.microkernel.sums import Sums
-from einsmith.plan.microkernel.tiler import operand_name
 from einsmith.plan.sparse import csr_format
 from einsmith.plan.sparse.coo import Position
 from einsmith.plan.sparse.csr_format import CsrMatrix
 from einsmith.plan.sparse.product import SparseProduct, TermKind
+from einsmith.plan.sparse.sums import Sums
 from einsmith.plan.sparse.vectorisation import Panel, TileRow, Vectorisation, tile_row
 
 

@@ -37,7 +37,7 @@ def schedule(problem: Problem, view: View, solve: Solver) -> Schedule:
             return blocking.blocked(problem, letter, max(1, int(most // others)), solve)
         if not problem.resumable:
             return blocking.staged(problem, solve)
-        return blocking.shrunk(problem, letters, most, solve)
+        return blocking.blocked_to_fit(problem, letters, most, solve)
 
     stem = view.pointer.removeprefix("p_")
     room: dict[str, Number] = {x: problem.typical([x]) for x in letters}

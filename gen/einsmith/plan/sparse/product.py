@@ -8,7 +8,7 @@ from itertools import product as cartesian
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Scalar
-from einsmith.plan.constants.window import Axis, Indices, Window, fullness, window
+from einsmith.plan.constants.window import Axis, Indices, Window, density, window
 from einsmith.plan.ir.limits import check_terms
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.machine import heuristics
@@ -36,7 +36,7 @@ _Partial = tuple[Indices, Scalar, tuple[int, ...]]  # a term's indices, weight a
 
 
 def is_sparse(view: View) -> bool:
-    return view.entries is not None and fullness(view.entries.known) <= SPARSE_DENSITY
+    return view.entries is not None and density(view.entries.known) <= SPARSE_DENSITY
 
 
 def has_epilogue(problem: Problem) -> bool:

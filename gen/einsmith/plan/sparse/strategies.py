@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from einsmith.plan.constants import data
-from einsmith.plan.constants.window import fullness, is_constant
+from einsmith.plan.constants.window import density, is_constant
 from einsmith.plan.ir.loops import branch, each
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve
@@ -40,7 +40,7 @@ def can_skip_zeros(problem: Problem) -> bool:
             known = view.entries.known
             if is_constant(known) and not is_sparse(view) and not is_in_place(problem):
                 small = problem.summed and len(known.values) <= heuristics.FEW_CONSTANT_ENTRIES
-                if not (small and (fullness(known) < 1 or _needs_prefetching(problem))):
+                if not (small and (density(known) < 1 or _needs_prefetching(problem))):
                     return False
             exact = data.holds(view.cast or problem.work, view.dtype)
             if not (exact and data.holds(problem.work, view.cast or view.dtype)):
@@ -52,7 +52,7 @@ def rules_out_dense(problem: Problem) -> bool:
     """True if dense code could make a NaN of 0 * infinity, store too many zeros, or stall."""
     for known in (x.entries.known for x in problem.inputs if x.entries and is_sparse(x)):
         large = math.prod(known.shape) > heuristics.FEW_CONSTANT_ENTRIES
-        wasteful = large and fullness(known) < heuristics.INTEGER_DENSITY
+        wasteful = large and density(known) < heuristics.INTEGER_DENSITY
         if wasteful or problem.work.kind in ("float", "complex"):
             return True
     return _needs_prefetching(problem)

@@ -9,15 +9,15 @@ from einsmith.model.dtypes import Scalar
 from einsmith.plan.constants import data
 from einsmith.plan.constants.window import Indices
 from einsmith.plan.ir.loops import nest
+from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Bind, Block, Constant, Deferred, Scope, Value, output_binds
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
-from einsmith.plan.microkernel.sums import Sums
-from einsmith.plan.microkernel.tiler import operand_name
 from einsmith.plan.sparse.product import SparseProduct, Term, only_stores
+from einsmith.plan.sparse.sums import Sums
 from einsmith.plan.sparse.vectorisation import Panel, Segment, Vectorisation, tile_row
 
 

@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from einsmith.plan.ir.loops import repeat
+from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Parameter, Schedule, parameters
 from einsmith.plan.ir.steps import Block, Epilogue, Form, SplitLoop, Step, StoreValue, Value, Vector
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
-from einsmith.plan.microkernel.sums import Sums
-from einsmith.plan.microkernel.tiler import operand_name
+from einsmith.plan.sparse.sums import Sums
 
 
 class Segment(NamedTuple):

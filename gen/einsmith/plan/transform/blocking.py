@@ -58,7 +58,7 @@ def even_size(extent: Number, most: int, above: int) -> int:
     return next((n for n in range(most, above, -1) if extent % n == 0), balanced)
 
 
-def shrunk(
+def blocked_to_fit(
     problem: Problem, letters: Sequence[str], most: int, solve: Solve, long: int = LONG_BLOCK
 ) -> Schedule:
     """Block one of `letters`, as a step towards their spanning at most `most` elements.
@@ -95,7 +95,9 @@ def staged(problem: Problem, solve: Solve, long: int = LONG_BLOCK) -> Schedule:
         declared, sums = temporary(problem, "sums", problem.free)
         scratch.append(declared)
     elif not (unread and sums.dtype == dtype):
-        return shrunk(problem, problem.free, most, lambda part: staged(part, solve, long), long)
+        return blocked_to_fit(
+            problem, problem.free, most, lambda part: staged(part, solve, long), long
+        )
     summing = solve(replace(problem, output=sums, accumulate=0, divisor=None, epilogue_ops=()))
     epilogue = replace(
         copy(sums, problem.output, problem),

@@ -26,7 +26,7 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     size = problem.extents[row]
     if size != problem.extents[column] or not problem.summed:
         return
-    height, most_blocks = heuristics.TRIANGLE_BAND_ROWS, heuristics.MOST_TRIANGLE_BANDS
+    height, most_blocks = heuristics.TRIANGLE_BLOCK_ROWS, heuristics.MOST_TRIANGLE_BLOCKS
     if not isinstance(size, int) or size > most_blocks * height:
         counter, count = problem.fresh(f"band_{row}"), problem.fresh(f"rows_{row}")
         start, length = variable(counter), variable(count)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from einsmith.model.dtypes import I32, Dtype
 from einsmith.model.operand import Known
 from einsmith.plan.constants import data
-from einsmith.plan.constants.layouts import grouped_bits
+from einsmith.plan.constants.layouts import kpacked_bits
 from einsmith.plan.constants.window import Axis
 from einsmith.plan.gemm.quantised.recognise import QuantisedGemm
 from einsmith.plan.indexing.boundaries import is_inside, without
@@ -85,7 +85,7 @@ def activations_of(problem: Problem, gemm: QuantisedGemm, target: Target) -> Act
     view, in_place = gemm.activations(problem), Activations(problem, gemm, {})
     inside = all(is_inside(boundary, problem.extents) for boundary in view.indexing.boundaries)
     size = problem.typical(view.strides) * view.dtype.size
-    cached = size <= heuristics.LAYER_REREAD_L1S * target.l1_bytes or not target.widths
+    cached = size <= heuristics.REREAD_INPUT_L1S * target.l1_bytes or not target.widths
     readable = gemm.widened(view.dtype) == view.dtype and not in_place.overruns
     if inside and cached and readable and (in_place.k or gemm.is_depthwise):
         return in_place
@@ -99,14 +99,14 @@ def activations_of(problem: Problem, gemm: QuantisedGemm, target: Target) -> Act
         sizes[letter] = even_size(problem.extents[letter], most, most // 3)
 
     if gemm.is_depthwise:
-        channels = max(heuristics.LAYER_TILE_CHANNELS, 2 * gemm.vector.lanes)
+        channels = max(heuristics.INPUT_TILE_CHANNELS, 2 * gemm.vector.lanes)
         sizes[gemm.n] = min(sizes[gemm.n], channels)
     half = min(target.l1_bytes, problem.scratch) // 2  # the rest is for a micro-panel of weights
     free = [x for x in sizes if x in problem.free and x != gemm.n]
     for letter in sorted(free, key=lambda x: x not in gemm.weights(problem).strides):
-        shrink(letter, heuristics.LAYER_TILE_GOOD_ROWS if letter == gemm.m else 1, half)
+        shrink(letter, heuristics.INPUT_TILE_GOOD_ROWS if letter == gemm.m else 1, half)
     if gemm.m:
-        shrink(gemm.m, heuristics.LAYER_TILE_LEAST_ROWS, problem.scratch)
+        shrink(gemm.m, heuristics.INPUT_TILE_LEAST_ROWS, problem.scratch)
     tiled = Activations(problem, gemm, sizes)
     return tiled if tiled.bytes <= problem.scratch and (tiled.k or gemm.is_depthwise) else None
 
@@ -138,7 +138,7 @@ class Weights(Deferred):
         bits = data.arranged(self.known, self.dtype, self.count, pieces)
         if self.fills_lanes and not self.pitch:  # an upper weight of 0 cancels the sign extension
             return data.listed((value & 0xFFFF for value in bits), I32)
-        return Data(I32, grouped_bits(bits)) if self.fills_lanes else Data(self.dtype, bits)
+        return Data(I32, kpacked_bits(bits)) if self.fills_lanes else Data(self.dtype, bits)
 
 
 def packed_weights(problem: Problem, gemm: QuantisedGemm, k: Sequence[str]) -> Weights:
@@ -160,7 +160,7 @@ def packed_weights(problem: Problem, gemm: QuantisedGemm, k: Sequence[str]) -> W
     shape[n] = ceil_div(problem.typical([n]), grain) * grain
     count, dtype = math.prod(shape.values()) * kr, gemm.widened(old.dtype)
     # Weights that are many, or serve few rows, are bound by the caches and so are not widened.
-    few_rows = problem.typical([gemm.m]) < heuristics.LAYER_LEAST_ROWS
+    few_rows = problem.typical([gemm.m]) < heuristics.QUANTISED_LEAST_ROWS
     if k and (few_rows or count * dtype.size > heuristics.MOST_WIDENED_BYTES):
         dtype = old.dtype
     name = problem.fresh(f"packed_{old.pointer.removeprefix('p_')}")

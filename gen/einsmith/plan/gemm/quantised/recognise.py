@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from einsmith.model.dtypes import I16, I32, Dtype
-from einsmith.plan.constants.window import fullness, has_memory
+from einsmith.plan.constants.window import density, has_memory
 from einsmith.plan.ir.kpack import FITS_A_PAIR, KPACKS, PAIR, KPack
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.steps import Vector
@@ -63,18 +63,18 @@ def recognised(problem: Problem, machine: Machine) -> QuantisedGemm | None:
         return None
     fixed = all(isinstance(problem.extents[x], int) for x in weights.strides)
     contracts = all(x in data.strides and x in weights.strides for x in problem.summed)
-    wide = n in weights.strides and problem.typical([n]) >= heuristics.LAYER_LEAST_COLUMNS
+    wide = n in weights.strides and problem.typical([n]) >= heuristics.QUANTISED_LEAST_COLUMNS
     is_depthwise = n in data.strides
     if not (fixed and contracts and wide and (vector := _vector(problem, machine, is_depthwise))):
         return None
     rows = [x for x in problem.free if x in data.strides and x not in weights.strides]
-    enough = 2 * heuristics.LAYER_LEAST_ROWS
+    enough = 2 * heuristics.QUANTISED_LEAST_ROWS
     m = max(reversed(rows), key=lambda x: min(problem.typical([x]), enough), default=None)
     gemm = QuantisedGemm(index, m, n, vector, is_depthwise)
     # Weights with few enough non-zeros do better as a sparse product.
     dense_terms = machine.cpu.dense_terms_per_instruction if vector.width else gemm.kr
     sparse_cost = machine.cpu.sparse_term_instructions * dense_terms
-    return gemm if fullness(weights.entries.known) * sparse_cost >= 1 else None
+    return gemm if density(weights.entries.known) * sparse_cost >= 1 else None
 
 
 def _vector(problem: Problem, machine: Machine, is_depthwise: bool) -> Vector | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from einsmith.plan.constants.layouts import as_it_is, swapped
+from einsmith.plan.constants.layouts import stored_unpacked, swapped
 from einsmith.plan.gemm.prepacked import split_letter
 from einsmith.plan.gemm.quantised.packing import Activations, activations_of, packed_weights
 from einsmith.plan.gemm.quantised.recognise import QuantisedGemm, recognised
@@ -54,7 +54,7 @@ class _Planner:
     def plan(self, problem: Problem) -> Schedule:
         """Store the epilogue's constants, pack the weights, and call a routine for the rest."""
         if constant := next((view for view in problem.epilogue_operands if view.entries), None):
-            return as_it_is(problem, constant, self.plan)
+            return stored_unpacked(problem, constant, self.plan)
         gemm, width = self.gemm, heuristics.WEIGHT_PANEL_LANES
         panels, left = divmod(problem.typical([gemm.n]), width)
         if panels > 1 and not left and gemm.vector.width and not gemm.is_depthwise:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from einsmith.build.anywhere import make_program, run_at
-from helpers import STRICT_WARNINGS, einsmith, run, skip_without
+from helpers import STRICT_WARNINGS, einsmith, native_target, run, skip_without
 
 
 def generated(folder, rows, *words):
@@ -55,6 +55,20 @@ def test_the_code_for_a_large_operator_does_not_grow_with_it(tmp_path):
         assert len(files["t_data_0.c"]) < 50 * len(lines)
         lengths.append(files["t_portable_0.c"].count("\n"))
     assert lengths[0] == lengths[1] < 100
+
+
+@pytest.mark.ci
+def test_an_update_in_place_reads_every_row_before_it_writes_one(tmp_path):
+    """The operator swaps two halves, so its rows cannot go in two register tiles."""
+    np.save(tmp_path / "a.npy", 2 * np.roll(np.eye(128), 64, 1))
+    rows = """[kernel.k]
+formula = "P[i,l] = A[i,j] * P[j,k] * A[l,k]"
+types = "f32"
+sizes = { i = 128, j = "i", k = "i", l = "i" }
+constants = { A = "a.npy" }
+"""
+    said = einsmith("test", "--target", native_target(), table=rows, cwd=tmp_path).stdout
+    assert " 0 failed" in said
 
 
 def awkward_constants(folder):

@@ -41,7 +41,7 @@ def candidates(product: SparseProduct, simd: Vectorisation, in_place: bool) -> l
     for width in range(1, min(ceil_div(simd.typical_extent, simd.vector.lanes), widest) + 1):
         # Up to 8 rows, leaving registers for a panel of loads and two more values. In place, rows
         # must go in one tile even if it spills, so that every load comes before the first store.
-        height = min(len(rows), 107) if in_place else min((simd.registers - 2 - width) // width, 8)
+        height = len(rows) if in_place else min((simd.registers - 2 - width) // width, 8)
         kernel = UnrolledSpmm(product, simd, _clustered(rows, max(1, height)), width)
         if kernel.operations <= most:
             schedules.append(kernel.schedule())
@@ -224,7 +224,7 @@ class UnrolledSpmm(Deferred):
                     work = work.plus(simd.store_work(segment))
         for segment in panel:
             if loads := [load for load, other in shared if other is segment]:
-                work = work.plus(simd.read_work(loads[0].input, segment), len(loads))
+                work = work.plus(simd.read_work(min(x.input for x in loads), segment), len(loads))
         spills = max(0, len(group) * len(panel) + len(panel) + 1 - target.registers)
         work = work.plus(Work(loads=2, stores=1), spills)
         return work.cycles(target, longest * simd.latency)

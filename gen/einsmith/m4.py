@@ -13,7 +13,9 @@ from pathlib import Path
 from einsmith.advice import install_command
 from einsmith.errors import EinsmithError, InputError
 from einsmith.paths import TEMPLATES
+from einsmith.wrapping import wrapped
 
+MAKES_C = "# The output is C, so its long lines are broken."  # a line of the m4 source
 _INERT = re.compile(r"(?!.*m4(?:_|$))(?:[a-z][a-z0-9_]*)?")
 _SHIELDED = re.compile(r"@([0-9a-f]+)@")
 _LONG = re.compile(r"@([0-9a-f]{4096,})@")  # such as a constant's numbers, which m4 need not see
@@ -58,9 +60,15 @@ def expand(source: str, templates: Path = TEMPLATES) -> tuple[str, list[Path]]:
         raise EinsmithError(f"a template uses {leftover[0]}, which nothing defines")
     read = {templates / name for name in _INPUT_READ.findall(done.stderr) if name != "stdin"}
     pieces = _SET_ASIDE.split(done.stdout)
-    pieces[::2] = (_SHIELDED.sub(lambda match: _restored(match[1]), x) for x in pieces[::2])
+    pieces[::2] = map(restored, pieces[::2])
     pieces[1::2] = (_restored(long[int(number)]) for number in pieces[1::2])
-    return "".join(pieces), sorted(read)
+    text = "".join(pieces)
+    return wrapped(text) if MAKES_C in source else text, sorted(read)
+
+
+def restored(text: str) -> str:
+    """The inverse of `shield`, wherever it was used in `text`."""
+    return _SHIELDED.sub(lambda match: _restored(match[1]), text)
 
 
 def _restored(shielded: str) -> str:

@@ -1,5 +1,5 @@
 # The GEMM driver, for any sizes. It packs blocks of its inputs where that pays, and leaves all
-# arithmetic to the micro-kernels, each of which does one micro-panel (a "strip" in the C).
+# arithmetic to the micro-kernels, each of which does one micro-panel.
 # Its parameters are a, b, out, m, n, k, a_m, a_k, b_k, b_n, out_m and accumulate.
 # With k-packing, k counts packs while a_k and b_k go from one element to the next.
 
@@ -26,11 +26,11 @@ ATTRIBUTES«»void _NAME«»(PARAMETERS)
 {
     enum { lanes = _LANES, across = _MOST * lanes, block_depth = _DEPTH_LIMIT };
     enum { few_rows = _ROWS, many_rows = 4 * few_rows };
-    static void (*const strips[])(const _REAL *, const _REAL *, _TOTAL *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
+    static void (*const kernels[])(const _REAL *, const _REAL *, _TOTAL *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
         ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t) = {_KERNELS};
 
     /* The depth of a block decides the rounding, so it follows from k alone. When there are
-     * several, each is short enough for a strip of b to leave room for a in the first-level cache. */
+     * several, each is short enough for a micro-panel of b to leave room for a in the first-level cache. */
     ptrdiff_t depth = k;
     if (k > block_depth) {
         const ptrdiff_t blocks = (k - 1) / (block_depth * 3 / 4) + 1;
@@ -75,7 +75,7 @@ WHEN(_PACKS_A, «
             const ptrdiff_t terms = k - p < depth ? k - p : depth;
             const ptrdiff_t joins = accumulate || p;
 
-            /* Each strip's columns go together. Long rows are read a few at a time, as streams. */
+            /* Each micro-panel's columns go together. Long rows are read a few at a time, as streams. */
             const ptrdiff_t run = b_n == 1 ? 8 : terms;
             for (ptrdiff_t q = 0; pack_b && q < terms; q += run) {
                 for (ptrdiff_t s = 0, width; s < columns; s += width) {
@@ -98,7 +98,7 @@ WHEN(_PACKS_A, «
                     width = _PANEL_WIDTH«»(columns - s, lanes, across);
                     const _REAL *const y = _CHOICE(1, _PLAIN_B, pack_b, «room_b + s * terms», «b + p * b_k + (j + s)»);
                     const ptrdiff_t y_k = _CHOICE(1, _PLAIN_B, pack_b, width, b_k);
-                    strips[(width - 1) / lanes](x, y, out + i * out_m + (j + s), rows, width, terms,
+                    kernels[(width - 1) / lanes](x, y, out + i * out_m + (j + s), rows, width, terms,
                         x_m, x_k, y_k, out_m, joins);
                 }
             }
@@ -114,8 +114,8 @@ WHEN(m4_eval(_HEAP > 0), «
 # _CHOICE(may be packed, may be in place, flag, packed, in place): the one or the other.
 m4_define(«_CHOICE», «m4_ifelse($1$2, 11, «$3 ? $4 : $5», $1, 1, «$4», «$5»)»)
 
-m4_define(«_PANEL_WIDTH», «HELPER(«strip_width», «ptrdiff_t», «ptrdiff_t left, ptrdiff_t lanes, ptrdiff_t across», «
-    /* Two middling strips do better than a full one and a lone vector. */
+m4_define(«_PANEL_WIDTH», «HELPER(«panel_width», «ptrdiff_t», «ptrdiff_t left, ptrdiff_t lanes, ptrdiff_t across», «
+    /* Two middling micro-panels do better than a full one and a lone vector. */
     return left <= across ? left : left <= across + lanes ? across - lanes : across;
 »)»)
 

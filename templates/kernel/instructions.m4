@@ -2,8 +2,8 @@
 # The planner has chosen each instruction and its place. Here t is a type, and x an expression
 # made of variables, READs and words of the vocabulary. One step of a tile arrives as
 #
-#   LET_VALUE(f32x8, a0_0, READ(a, splat, f32x8, ...))
-#   LET_VALUE(f32x8, b0_0, READ(b, vector, f32x8, ...))
+#   LET_VALUE(f32x8, a0_0, READ(at_A, splat, f32x8, ...))
+#   LET_VALUE(f32x8, b0_0, READ(at_B, vector, f32x8, ...))
 #   ASSIGN(acc0_0, V_MADD(f32x8, a0_0, b0_0, acc0_0))
 
 # LET_VALUE(t, name, x), VARIABLE(t, name, x) and ASSIGN(name, x)
@@ -24,9 +24,7 @@ DEFINE(«V_MINUS_ZERO», 1, «V_SPLAT($1, _MINUS_ZERO(ELEMENT($1)))»)
 m4_define(«_MINUS_ZERO», «m4_ifelse(KIND($1), complex,
     «COMPLEX($1, _MINUS_ZERO(CARRIER($1)), _MINUS_ZERO(CARRIER($1)))», «FRACTION($1, -0.0)»)»)
 
-# BEGIN_TILE(dtype, crowded): a register tile follows, which computes in dtype. It prints nothing.
-# A crowded tile has few registers to spare, so some compilers must not unroll its loop.
-DEFINE(«BEGIN_TILE», 2, «m4_define(«_CROWDED», $2)»)
-# UNROLL_NEXT(n): ask the compiler to unroll the next loop n times.
-DEFINE(«UNROLL_NEXT», 1, «m4_ifelse(_CROWDED/$1, 1/1, «V_UNROLL(i64, 1)»,
-    _CROWDED, 1, «V_UNROLL_CROWDED(i64, $1)», «V_UNROLL(i64, $1)»)»)
+# UNROLL_NEXT(n, crowded): ask the compiler to unroll the next loop n times. A crowded tile has few
+# registers to spare, so some compilers must not unroll its loop.
+DEFINE(«UNROLL_NEXT», 2, «m4_ifelse($2, 0, «V_UNROLL(i64, $1)», $1, 1, «V_UNROLL(i64, 1)»,
+    «V_UNROLL_CROWDED(i64, $1)»)»)

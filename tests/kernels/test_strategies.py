@@ -58,7 +58,7 @@ EXPECTED = [
     (Choice("shared loops", Choice(OUTER)), on("lean_5")),
     # Large sizes
     (Choice(DRIVER, along="n"), on("any_size")),
-    (Choice(DRIVER, sum="k", kc=given), on("vast")),
+    (Choice(DRIVER, sum_over="k", kc=given), on("vast")),
     (Choice("k-packing", Choice(DRIVER)), on("grid", neon=None) | {"neondot": "grid"}),
     (Choice("separate epilogue", sums_in="scratch"), on("halves")),
     (Choice("blocking", Choice(TRANSPOSE), size=64), on("big_transpose")),
@@ -212,7 +212,7 @@ def test_division_is_vectorised_and_right(einsmith, tmp_path, rules):
     for target in ("sse2", "avx2", "neon"):
         for function in planned(tmp_path, text, target):
             chosen = function.schedule.parameters
-            assert re.fullmatch(r"\w+x\d+", chosen["vector"]) and "along" in chosen, chosen
+            assert re.fullmatch(r"\w+x\d+", chosen["type"]) and "along" in chosen, chosen
     assert " 0 failed" in einsmith("test", text)
 
 

@@ -60,7 +60,7 @@ def write_tuning(table):
                 turn += 1
                 entry = {
                     "kernel": tuning.description(kernel),
-                    "plan": others[turn % len(others)].label,
+                    "schedule": others[turn % len(others)].document,
                 }
                 entries.setdefault(target.name, {})[kernel.name] = entry
     if entries:

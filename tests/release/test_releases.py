@@ -11,6 +11,10 @@ from pathlib import Path
 import pytest
 
 import helpers
+from einsmith import targets
+from einsmith.build.pipeline import plan
+from einsmith.plan import format1
+from einsmith.read.table import read_table
 from release import interface
 from release.freeze import tables
 
@@ -98,13 +102,15 @@ def test_a_tuning_file_is_obeyed(einsmith, tmp_path, table, target, entries):
         "generate", table, "-o", tmp_path, *([] if is_outside else ["--target", target])
     )
     assert "is ignored" not in said
-    code = "".join(path.read_text() for path in tmp_path.glob(f"*_{target}_*.c"))
-    # The comment above each kernel ends with the plan that it was made from. That of a
-    # family is above the function for the sizes that no member has.
-    comments = re.findall(r"(?m)^/\* (.*) \*/\n(?:ES_\w+\n)?.*_(?:row|rest)_(\w+)\(", code)
-    plans = {name: comment for comment, name in comments}
+    library = read_table(table)
+    [level] = targets.expand([target], library.outside)
+    functions = plan(library, [level]).kernels.levels[level].functions
     for name, entry in entries.items():
-        assert plans[name].endswith(f": {entry['plan']}."), name
+        schedule = functions[name].schedule
+        if "plan" in entry:
+            assert format1.label(schedule) == entry["plan"], name
+        else:
+            assert schedule.document == entry["schedule"], name
 
 
 @pytest.mark.ci

@@ -17,9 +17,9 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.errors import EinsmithError, InputError
 from einsmith.harness.emit.bench import peak_unit, table_unit, timer_unit
 from einsmith.harness.timed import Timed
-from einsmith.plan import format1
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.planner import Planner
-from einsmith.read.library import Library, Row
+from einsmith.read.library import Choice, Library, Row
 from einsmith.targets import Target
 
 MOST_PLANS = 12  # ESV_MAX_FORMS
@@ -28,7 +28,7 @@ MOST_PLANS = 12  # ESV_MAX_FORMS
 @dataclass(frozen=True)
 class Trial:
     timed: Timed
-    seconds: dict[str, float]  # by label, the cost model's choice first
+    seconds: dict[Schedule, float]  # the cost model's choice first
 
 
 def running_target(wanted: Sequence[Target], toolchain: Toolchain) -> Target:
@@ -52,19 +52,16 @@ def trials(
     name = library.name
     planner = Planner.of(target, replace(library, tuned={}))
     with Progress(name, "planning"):
-        labels = [
-            [format1.label(plan) for plan in planner.all_candidates(one.kernel)[:most]]
-            for one in kernels
-        ]
-        contested = [(one, plans) for one, plans in zip(kernels, labels, strict=True) if plans[1:]]
+        offered = [planner.all_candidates(one.kernel)[:most] for one in kernels]
+        contested = [(one, plans) for one, plans in zip(kernels, offered, strict=True) if plans[1:]]
         if not contested:
             return
         timed = [one for one, _ in contested]
         rivals = []
-        choices: dict[str, str] = {}
+        choices: dict[str, Choice] = {}
         for number, (one, plans) in enumerate(contested):
             rivals.append([replace(one.kernel, name=f"k{number}_{n}") for n in range(len(plans))])
-            choices |= {kernel.name: plan for kernel, plan in zip(rivals[-1], plans, strict=True)}
+            choices |= {k.name: plan.document for k, plan in zip(rivals[-1], plans, strict=True)}
         rows = tuple(Row(kernel, (), "") for group in rivals for kernel in group)
         arena = replace(
             library, rows=rows, dispatch=None, blas=(), programs=(), tuned={target.name: choices}

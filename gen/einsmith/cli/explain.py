@@ -1,4 +1,4 @@
-"""Say what each kernel computes, which plan it gets on each target, and why.
+"""Say what each kernel computes, which schedule it gets on each target, and why.
 
 The cycles are the cost model's estimate, with a run-time size taken as 200. The stack is the
 bound that the header states, and then what the compiler reports. That and the size of the code
@@ -6,11 +6,13 @@ are measured with CC and CFLAGS, or with a target's own cross compiler.
 """
 
 import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import Path
 
+from einsmith import m4
 from einsmith.build.choice import by_name, default_targets, named_targets
 from einsmith.build.code_size import Measures, measure
 from einsmith.build.testing_sites import toolchain_for
@@ -22,9 +24,10 @@ from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name, rest_name
 from einsmith.harness.timed import timed
 from einsmith.model.kernel import Kernel
-from einsmith.plan import format1
 from einsmith.plan.extensions import worthwhile
+from einsmith.plan.ir import dump
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Block, routines
 from einsmith.plan.lower.summary import summary
 from einsmith.plan.planner import Function, Planner
@@ -44,6 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KERNEL",
         help="just this kernel or program, named without the library's prefix; may hold * and ?",
     )
+    parser.add_argument(
+        "--dump",
+        action="store_true",
+        help="print each stage instead: formula, problems, schedule, steps and m4 calls",
+    )
     add_target(parser)
 
 
@@ -62,6 +70,10 @@ def run(options: argparse.Namespace) -> int:
     vet(whole, toolchain.pointer_bits)
     targets = named_targets(library, options.target, toolchain) or default_targets(toolchain)
     targets = worthwhile(library, targets, by_name(library, options.target, toolchain))
+    if options.dump:
+        for target, kernel in product(targets, kernels):
+            print("\n".join(_stages(library, kernel, target)), end="\n\n")
+        return 0
     builders = {t: own for t in targets if (own := toolchain_for(t, toolchain))}
     shown = {kernel.name for kernel in kernels}
     rows = tuple(
@@ -99,11 +111,15 @@ def _describe(
     for planner, (chosen, *others) in zip(planners, ranked, strict=True):
         target = planner.machine.target
         function = Function.of(kernel, chosen)
-        reason = _reason(planner, kernel, format1.label(chosen), len(others) + 1)
-        first, *then = format1.label(chosen).split("; ")
+        first, *then = shown = list(dump.outline(chosen, _by_target(kernel)))
         lines += [f"  {target.label:7} {first}", *(f"{'':10}{part}" for part in then)]
+        reason = _reason(planner, kernel, chosen, len(others) + 1)
         lines.append(f"{'':10}why: {reason}, at about {chosen.cycles:,.0f} cycles")
-        lines += [f"{'':12}not {format1.label(p)}: {p.cycles:,.0f}" for p in others[:RUNNERS_UP]]
+        for other in others[:RUNNERS_UP]:
+            own = (x.strip() for x in dump.outline(other, _by_target(kernel)) if x not in shown)
+            lines.append(
+                f"{'':12}not {'; '.join(own) or dump.one_line(other)}: {other.cycles:,.0f}"
+            )
         code = _code(library.name, kernel, target, function.body, sizes)
         measured = sizes[target].stack[kernel.name] if target in sizes else 0
         stack = f"at most {max(function.stack_bytes, measured):,} bytes"
@@ -112,12 +128,36 @@ def _describe(
     return lines
 
 
-def _reason(planner: Planner, kernel: Kernel, label: str, plans: int) -> str:
+def _by_target(kernel: Kernel) -> dict[str, str]:
+    """The statements as the user wrote them, by the operand that they write."""
+    found: dict[str, str] = {}
+    for line in kernel.formula.lines:
+        name = line.partition("[")[0].split()[-1]
+        found[name] = found.get(name, "") + line + "\n"
+    return found
+
+
+def _stages(library: Library, kernel: Kernel, target: Target) -> Iterator[str]:
+    function = Planner.of(target, library).function(kernel)
+    stages: dict[str, Iterable[str]] = {
+        "formula": kernel.formula.lines,
+        "statements, in their order of contraction": summary(kernel, function.schedule.order).lines,
+        "problems": dump.problems(function.schedule),
+        "schedule": dump.outline(function.schedule),
+        "steps": dump.steps(function.body),
+        "m4 calls": map(m4.restored, Writer(library.name, target).kernel(function)),
+    }
+    for title, lines in stages.items():
+        yield f"== {public_name(library.name, kernel)} on {target.label}: {title}"
+        yield from lines
+
+
+def _reason(planner: Planner, kernel: Kernel, chosen: Schedule, count: int) -> str:
     if kernel.name in planner.fits:
         return "the cheapest that comes nearest to max_stack with this compiler"
-    if planner.choices.get(kernel.name) == label:
+    if planner.is_tuned(kernel, chosen):
         return "the fastest that einsmith tune timed"
-    return f"the cheapest of {plans} plans" if plans > 1 else "the one plan for such sizes"
+    return f"the cheapest of {count} schedules" if count > 1 else "the one schedule for such sizes"
 
 
 def _code(
@@ -141,7 +181,7 @@ def _code(
 
 
 def _heading(library: Library, kernel: Kernel, order: int) -> list[str]:
-    """What is the same on every target. `order` is that of the best one's plan."""
+    """What is the same on every target. `order` is that of the best one's schedule."""
     plain, (steps, count) = kernel.as_contraction, summary(kernel, order)
     types = ", ".join(f"{x.name}: {x.dtype}" for x in kernel.operands)
     classes: Sequence[str] = ()

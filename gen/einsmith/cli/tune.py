@@ -19,6 +19,7 @@ from einsmith.cli import bench
 from einsmith.cli.options import vet
 from einsmith.cli.test import output_folder
 from einsmith.errors import InputError
+from einsmith.plan.ir import dump
 from einsmith.read import tuning
 from einsmith.read.table import read_table
 
@@ -67,14 +68,16 @@ def run(options: argparse.Namespace) -> int:
             improved += winner != default
             section[kernel.name] = {
                 "kernel": tuning.description(kernel),
-                "plan": winner,
+                "schedule": winner.document,
                 "cpu": cpu_name(),
                 "ns": round(times[winner], 2),
                 "untuned_ns": round(times[default], 2),
             }
             print(f"{kernel.name}: {times[default]:.1f} ns -> {times[winner]:.1f} ns", flush=True)
-            for label in times if options.verbose else ():
-                print(f"  {'*' if label == winner else ' '} {times[label]:10.1f}  {label}")
+            for plan in times if options.verbose else ():
+                print(
+                    f"  {'*' if plan is winner else ' '} {times[plan]:10.1f}  {dump.one_line(plan)}"
+                )
     if not path.exists():  # no depfile names it yet, so builds must be told through the table
         with contextlib.suppress(PermissionError):
             options.table.touch()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from einsmith import __version__
-from einsmith.m4 import shield
+from einsmith.m4 import MAKES_C, shield
 from einsmith.model.dtypes import Dtype
 from einsmith.targets import Target
 
@@ -50,6 +50,7 @@ class Unit:
 def unit(name: str, library: str, templates: Sequence[str], calls: Iterable[Call]) -> Unit:
     """The file that `calls` print, after a banner, with the macros of `templates`."""
     lines = [
+        *[MAKES_C] * name.endswith((".c", ".h")),
         call("LIBRARY", library, library.upper()),
         *(f"USE(«{template}»)" for template in templates),
         call("BANNER", name, f"templates/{templates[-1]}", __version__),

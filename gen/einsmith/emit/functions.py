@@ -1,5 +1,6 @@
 """Whole C functions: a kernel, a family's entry, or a shared routine."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,10 +16,12 @@ from einsmith.emit.signature import (
 )
 from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel, Options
-from einsmith.plan import format1
+from einsmith.plan.ir import dump
 from einsmith.plan.ir.steps import Driver, Routine
 from einsmith.plan.planner import Function
 from einsmith.targets import Target
+
+_DOUBLES = re.compile(r"(f64|c128)(x\d+)?")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Writer:
         head = [call("BLANK"), call("NOTE", routine.note), *_routine_signature(routine)]
         if routine.body and isinstance(routine.body[0], Driver):
             return [*head, steps.driver(name, routine.body[0], self.routine_name)]
-        body = steps.body(routine.body, self.routine_name)
+        body = steps.body(routine.body, steps.Context(self.routine_name))
         parameters = [name for name, _ in (*routine.inputs, routine.output)] + list(routine.numbers)
         return [
             *head,
@@ -53,7 +56,7 @@ class Writer:
     def kernel(self, function: Function, inline: str = "") -> list[Call]:
         """`inline` names an inline form."""
         kernel, formula, members = function.kernel, function.kernel.formula, function.members
-        body = steps.body(function.body, self.routine_name)
+        body = steps.body(function.body, steps.Context(self.routine_name))
         used = steps.words(body)
         sizes = [
             call("LET", own, call("SIGNED", name))
@@ -63,11 +66,10 @@ class Writer:
         body = [*sizes, *body, call("RETURN" if kernel.returns_status else "LEAVE")]
         name = inline or level_name(self.library, kernel, self.target)
         linkage = "inline" if inline else _linkage(function.options)
-        head = [
-            call("BLANK"),
-            call("NOTE", f"{formula}: {format1.label(function.schedule)}."),
-            *signature(kernel),
-        ]
+        # A fused kernel says how each of its stages is computed above that stage.
+        fused = function.schedule.strategy == "sequence"
+        note = f"{formula}." if fused else f"{formula}: {dump.one_line(function.schedule)}."
+        head = [call("BLANK"), call("NOTE", note), *signature(kernel)]
         ending = [*_unused(arguments(kernel), body), *body, steps.CLOSE]
         if not members:
             return [*head, *_opening(linkage, name, body), *ending]
@@ -111,7 +113,7 @@ def _linkage(options: Options) -> str:
 
 
 def _opening(linkage: str, name: str, body: Sequence[Call]) -> list[Call]:
-    doubles = linkage == "extern" and not steps.words(body).isdisjoint(("f64", "c128"))
+    doubles = linkage == "extern" and any(map(_DOUBLES.fullmatch, steps.words(body)))
     return [*[call("ON_DOUBLES")] * doubles, call("FUNCTION", linkage, name)]
 
 

@@ -26,7 +26,7 @@ def number(value: Number | None) -> Call:
     if isinstance(value, int):
         return bare("SIGNED", value) if abs(value) >= WIDE_CONSTANT else Call(value)
     text: Call | str = ""
-    for names, coefficient in terms(value):
+    for names, coefficient in sorted(terms(value), key=lambda term: term[1] < 0):
         size = abs(coefficient) if text else coefficient
         factors: list[Call | str] = [*names, *([number(size)] if size != 1 or not names else [])]
         term = reduce(lambda left, right: bare("TIMES", left, right), factors)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from itertools import count
 
 from einsmith.emit import data
 from einsmith.emit.calls import Call, call
@@ -10,25 +12,42 @@ from einsmith.emit.instructions import instructions
 from einsmith.emit.numbers import bare, condition, factor, literal, number, pointer, total
 from einsmith.m4 import shield
 from einsmith.plan.ir import steps as ir
+from einsmith.plan.ir.names import stem_of
 from einsmith.plan.ir.problem import View
 
 SCOPE, CLOSE = call("SCOPE"), call("CLOSE")
 INDEX_MAGNITUDE = 1 << 62  # shared among the terms of a subscript, so that their sum fits 64 bits
 
 Name = Callable[[ir.Routine], str]
-Declaration = ir.Alias | ir.Constant | ir.Hold | ir.Scratch  # left out if nothing uses it
 
 
-def calls(block: ir.Block, name: Name) -> Iterator[Call]:
-    """`name` gives a routine's C name."""
-    if not any(isinstance(step, Declaration) for step in block):
-        return (line for step in block for line in _step(step, name))
-    parts, used = [], set[str]()
-    for step in reversed(block):
-        if not isinstance(step, Declaration) or shield(step.name) in used:
-            parts.append(list(_step(step, name)))
-            used |= words(parts[-1])
-    return (line for part in reversed(parts) for line in part)
+@dataclass(frozen=True)
+class Context:
+    """What the steps of one block are printed with."""
+
+    routine_name: Name
+    pointers: dict[str, str] = field(default_factory=dict)  # the C name of each Bind in scope
+    crowded: bool = False  # whether they are in a tile that has few registers to spare
+
+    def bind(self, step: ir.Bind) -> str:
+        """Name a pointer after its operand, and apart from any other that is in use."""
+        taken = {name for role, name in self.pointers.items() if role != step.name}
+        names = (f"at{n if n > 1 else ''}_{stem_of(step.view.pointer)}" for n in count(1))
+        self.pointers[step.name] = next(name for name in names if name not in taken)
+        return self.pointers[step.name]
+
+
+def calls(block: ir.Block, context: Context) -> list[Call]:
+    """A declaration that nothing uses is left out."""
+    context = replace(context, pointers=dict(context.pointers))
+    parts = [list(_step(step, context)) for step in block]
+    first = next((n for n, x in enumerate(block) if isinstance(x, ir.Declaration)), len(block))
+    used: set[str] = set()
+    for n in reversed(range(first, len(block))):
+        if isinstance(step := block[n], ir.Declaration) and shield(step.name) not in used:
+            parts[n] = []
+        used |= words(parts[n])
+    return [line for part in parts for line in part]
 
 
 def words(source: Sequence[Call]) -> set[str]:
@@ -36,34 +55,30 @@ def words(source: Sequence[Call]) -> set[str]:
     return set(re.findall(r"[@\w]+", "\n".join(set(source))))
 
 
-def body(block: ir.Block, name: Name) -> list[Call]:
+def body(block: ir.Block, context: Context) -> list[Call]:
     """The calls for a block within braces, where a lone step needs no braces of its own."""
-    inner = list(calls(block, name))
+    inner = calls(block, context)
     return inner[1:-1] if len(block) == 1 and inner[:1] == [SCOPE] else inner
 
 
-def _step(step: ir.Step, name: Name) -> Iterator[Call]:
+def _step(step: ir.Step, context: Context) -> Iterator[Call]:
     match step:
         case ir.Scope():
-            yield from (SCOPE, *body(step.body, name), CLOSE)
+            yield from (SCOPE, *body(step.body, context), CLOSE)
         case ir.Loop():
             if step.parallel:
                 yield call("IN_PARALLEL")
             if step.unroll:
-                yield call("UNROLL_NEXT", step.unroll)
+                yield call("UNROLL_NEXT", step.unroll, context.crowded)
             yield call("LOOP", step.counter, *map(number, (step.start, step.stop, step.step)))
-            yield from (*body(step.body, name), CLOSE)
+            yield from (*body(step.body, context), CLOSE)
         case ir.SplitLoop():
-            yield from _split_loop(step.needed(), name)
+            yield from _split_loop(step.needed(), context)
         case ir.Branch():
-            tests = reduce(partial(bare, "BOTH"), map(condition, step.tests))
-            yield from (call("ONLY_IF", tests), *body(step.body, name))
-            if step.otherwise:
-                yield from (call("OTHERWISE"), *body(step.otherwise, name))
-            yield CLOSE
+            yield from _branch(step, context, "ONLY_IF")
         case ir.WhenZero(view=view):
-            yield from (call("WHEN_ZERO", view.pointer, view.dtype), *body(step.body, name))
-            yield from (call("OTHERWISE"), *body(step.otherwise, name), CLOSE)
+            yield from (call("WHEN_ZERO", view.pointer, view.dtype), *body(step.body, context))
+            yield from (call("OTHERWISE"), *body(step.otherwise, context), CLOSE)
         case ir.Hold(value=value):
             held = value if isinstance(value, str) else literal(value, step.dtype)
             yield call("HOLD_ONE", step.name, step.dtype, held)
@@ -71,12 +86,15 @@ def _step(step: ir.Step, name: Name) -> Iterator[Call]:
             yield call("ALIAS", step.name, step.scratch.dtype, step.scratch.name)
         case ir.Streaming():
             yield call("IF_ALIGNED", step.pointer, step.vector.width)
-            yield from calls(step.body, name)
+            yield from calls(step.body, context)
             yield from (call("FENCE", str(step.vector)), call("RETURN"), CLOSE)
         case ir.Fence():
             yield call("FENCE", str(step.vector))
         case ir.Let():
-            sides = (factor(step.left), factor(step.right))
+            right = factor(step.right)
+            if step.function == "quotient" and not isinstance(step.right, int):
+                right = bare("GROUP", number(step.right))
+            sides = (factor(step.left), right)
             yield call("LET", step.name, bare(step.function.upper(), *sides))
         case ir.Index():
             gathered = _index_sum(step.terms)
@@ -91,42 +109,57 @@ def _step(step: ir.Step, name: Name) -> Iterator[Call]:
         case ir.Bind(view=view):
             elements = (view.dtype, view.cast or view.dtype, factor(view.partner))
             constant = not step.writable
-            yield call("VIEW", step.name, constant, pointer(view), *elements, step.concealed)
+            yield call(
+                "VIEW", context.bind(step), constant, pointer(view), *elements, step.concealed
+            )
         case ir.Scratch():
             yield call("SCRATCH", step.name, step.dtype, step.count)
         case ir.Prefetch():
             yield call("V_PREFETCH", "i64", pointer(step.view))
+        case ir.Comment():
+            yield call("NOTE", step.text)
         case ir.Return():
             yield call("RETURN")
         case ir.Invoke():
             arguments = [*map(pointer, step.views), *map(number, step.numbers)]
-            yield call("CALL", name(step.routine), arguments)
+            yield call("CALL", context.routine_name(step.routine), arguments)
         case ir.Tile():
-            yield from (SCOPE, call("BEGIN_TILE", step.term, step.crowded))
-            yield from calls((*step.start, *step.body, *step.merge, *step.stores), name)
-            yield CLOSE
+            code = (*step.start, *step.body, *step.merge, *step.stores)
+            yield from (SCOPE, *calls(code, replace(context, crowded=step.crowded)), CLOSE)
         case _:
-            yield from instructions(step)
+            yield from instructions(step, context.pointers)
 
 
-def _split_loop(loop: ir.SplitLoop, name: Name) -> Iterator[Call]:
+def _branch(step: ir.Branch, context: Context, opening: str) -> Iterator[Call]:
+    tests = reduce(partial(bare, "BOTH"), map(condition, step.tests))
+    yield from (call(opening, tests), *body(step.body, context))
+    match step.otherwise:
+        case (ir.Branch() as chained,):
+            yield from _branch(chained, context, "OTHERWISE_IF")
+        case ():
+            yield CLOSE
+        case otherwise:
+            yield from (call("OTHERWISE"), *body(otherwise, context), CLOSE)
+
+
+def _split_loop(loop: ir.SplitLoop, context: Context) -> Iterator[Call]:
     if [size for size, _ in loop.bodies] == [1] and not loop.rest:
         plain = ir.Loop(loop.counter, 0, loop.stop, 1, loop.bodies[0][1], unroll=loop.unroll)
-        yield from _step(plain, name)
+        yield from _step(plain, context)
         return
     yield from (SCOPE, call("COUNTER", loop.counter, 0))
     if loop.unroll:
-        yield call("UNROLL_NEXT", loop.unroll)
+        yield call("UNROLL_NEXT", loop.unroll, context.crowded)
     for n, (size, block) in enumerate(loop.bodies):
         span = (loop.counter, number(loop.stop), size)
         least = loop.reserves[n] if loop.reserves else size
         yield (
             call("BALANCED_LOOP", *span, least) if least > size else call("WHILE_STEP_FITS", *span)
         )
-        yield from (*body(block, name), CLOSE)
+        yield from (*body(block, context), CLOSE)
     if loop.rest:
         yield call("ONLY_IF", bare("BELOW", loop.counter, number(loop.stop)))
-        yield from (*body(loop.rest, name), CLOSE)
+        yield from (*body(loop.rest, context), CLOSE)
     yield CLOSE
 
 

@@ -8,9 +8,9 @@ import re
 
 from einsmith.plan.ir.schedule import Schedule
 
-_LANES = "{vector}[ along {along}]"
+_LANES = "{type}[ along {along}]"
 _SUM = (
-    "[no sum{elementwise}][{sum} written out{fully_unrolled}][{sum} unrolled by {unroll}]"
+    "[no sum{elementwise}][{sum_over} written out{fully_unrolled}][{sum_over} unrolled by {unroll}]"
     "[ in {accumulators} sums][, {packed} packed]"
 )
 _TEMPLATES = {
@@ -19,7 +19,7 @@ _TEMPLATES = {
     "[, narrower tail{narrower_tail}], " + _SUM,
     "dot-product micro-kernel": _LANES + ", {tile} dot products folded together, " + _SUM,
     "multi-stream GEMV": _LANES + ", {streams} rows far apart[ when large, else {0}]",
-    "SLP vectorisation": "{vector} across {across}, by shuffles"
+    "SLP vectorisation": "{type} across {across}, by shuffles"
     "[, {items} of {batch} at a time][, {terms_in_lanes} terms side by side]",
     "in-register transpose": _LANES + ", transposed in patches of {tile}",
     "column peeling": "{0}; the last {columns} of {along} by {1}",
@@ -34,7 +34,7 @@ _TEMPLATES = {
     "border peeling": "borders of {along} apart; {0}",
     "out of bounds": "nothing",
     "GEMM driver": _LANES + ", shared strips of up to {panel_vectors} vectors, "
-    "packed in blocks of up to {kc} along {sum} when large",
+    "packed in blocks of up to {kc} along {sum_over} when large",
     "packed panel": "{0}, from a packed panel",
     "prepacked constant": "{0}, {operand} stored as {layout}",
     "widened input tile": "from a band of {dtype}; {0}",

@@ -9,6 +9,7 @@ from einsmith.plan.ir.numbers import Number, product, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Block, Deferred, Invoke, Let, Loop, Routine, Scope, Test
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
@@ -86,7 +87,7 @@ class _ParallelLoop(Deferred):
         names = tuple(sorted(self.numbers | {start, length}))
         dtypes = {view.pointer: view.dtype for view in self.views}
         pointers = tuple(sorted(dtypes.items(), key=lambda p: p[0] in written))
-        body, note = self.inner.steps(), f"One thread's chunk along {chunks.letter}."
+        body, note = simplified(self.inner.body), f"One thread's chunk along {chunks.letter}."
         routine = Routine(chunks.name, pointers[:-1], pointers[-1], names, body, note, written)
         passed = tuple(View(pointer, dtype, {}) for pointer, dtype in pointers)
 

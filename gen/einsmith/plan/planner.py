@@ -13,11 +13,12 @@ from einsmith.plan.budgets import fitting, shared_loops, stack
 from einsmith.plan.budgets.machines import suited
 from einsmith.plan.ir.limits import Refusal
 from einsmith.plan.ir.schedule import Key, Schedule
+from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Block
 from einsmith.plan.lower import kernels
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.search import Search
-from einsmith.read.library import Fit, Library
+from einsmith.read.library import Choice, Fit, Library
 from einsmith.targets import Target
 from einsmith.targets.facts import with_unroll_limit
 from einsmith.targets.vocabulary import words
@@ -34,9 +35,9 @@ class Function:
     members: tuple[Kernel, ...] = ()  # of its family, among which it first looks for its sizes
 
     @classmethod
-    def of(cls, kernel: Kernel, plan: Schedule) -> "Function":
-        options = replace(kernel.options, small=kernel.options.small or plan.small)
-        return cls(kernel, plan, plan.steps(), options)
+    def of(cls, kernel: Kernel, schedule: Schedule) -> "Function":
+        options = replace(kernel.options, small=kernel.options.small or schedule.small)
+        return cls(kernel, schedule, simplified(schedule.body), options)
 
     @property
     def stack_bytes(self) -> int:
@@ -48,7 +49,7 @@ class Planner:
     """Plans kernels for one target, so that they share their routines."""
 
     machine: Machine
-    choices: Mapping[str, str] = field(default_factory=dict)  # kernel name to a plan's label
+    choices: Mapping[str, Choice] = field(default_factory=dict)  # by kernel, from the tuning file
     places: Mapping[str, str] = field(default_factory=dict)  # kernel name to its row's, in messages
     related: frozenset[str] = frozenset()  # the kernels of families
     general: Mapping[str, Kernel] = field(default_factory=dict)  # whose loops a small kernel calls
@@ -68,15 +69,22 @@ class Planner:
         return cls(machine, tuned, places, related, general, fits)
 
     def candidates(self, kernel: Kernel) -> list[Schedule]:
-        """The tuned plan if there is one, and then the others from the cheapest."""
+        """The tuned schedule if there is one, and then the others from the cheapest."""
         if kernel.public and (fit := self.fits.get(kernel.name)):
             return [fitting.chosen(kernel, suited(self.machine, kernel), fit)]
         choice = self.choices.get(kernel.name) if kernel.public else None
-        plans = self.all_candidates(kernel) if choice else self._plans(kernel, self.machine)
-        return sorted(plans, key=lambda plan: format1.label(plan) != choice)
+        schedules = self.all_candidates(kernel) if choice else self._schedules(kernel, self.machine)
+        return sorted(schedules, key=lambda schedule: not self.is_tuned(kernel, schedule))
+
+    def is_tuned(self, kernel: Kernel, schedule: Schedule) -> bool:
+        """Whether the tuning file names this schedule."""
+        choice = self.choices.get(kernel.name)
+        if isinstance(choice, str):
+            return choice == format1.label(schedule)
+        return choice is not None and choice == schedule.document
 
     def all_candidates(self, kernel: Kernel) -> list[Schedule]:
-        """The cheapest plan, then the rest, with those for other unrolling and smaller tiles."""
+        """The cheapest, then the rest, with those for other unrolling and smaller tiles."""
         target = self.machine.target
         variants = (
             target,
@@ -84,17 +92,17 @@ class Planner:
             with_unroll_limit(target, target.unroll_limit // 2),
             replace(target, registers=target.registers * 3 // 4),
         )
-        plans: dict[Key, Schedule] = {}
+        schedules: dict[Key, Schedule] = {}
         for variant in variants:
-            for plan in self._plans(kernel, replace(self.machine, target=variant)):
-                plans.setdefault(plan.key, plan)
-        default, *others = plans.values()
-        return [default, *sorted(others, key=lambda plan: plan.cycles)]
+            for schedule in self._schedules(kernel, replace(self.machine, target=variant)):
+                schedules.setdefault(schedule.key, schedule)
+        default, *others = schedules.values()
+        return [default, *sorted(others, key=lambda schedule: schedule.cycles)]
 
     def every_option(self, kernel: Kernel) -> list[fitting.Option]:
         return fitting.every_option(kernel, suited(self.machine, kernel))
 
-    def _plans(self, kernel: Kernel, machine: Machine) -> list[Schedule]:
+    def _schedules(self, kernel: Kernel, machine: Machine) -> list[Schedule]:
         machine, budget = suited(machine, kernel), kernel.options.max_stack
         with self._blaming(kernel):
             if kernel.public and kernel.name in self.general:
@@ -125,15 +133,15 @@ class Planner:
 
 
 def stale_choices(library: Library) -> Iterator[str]:
-    """A note for each tuned plan that the planner no longer offers."""
+    """A note for each tuned schedule that the planner no longer offers."""
     for target in targets.expand(library.tuned, library.outside):
         planner = Planner.of(target, library)
         for kernel in library.kernels:
-            choice = planner.choices.get(kernel.name)
-            if choice and format1.label(planner.candidates(kernel)[0]) != choice:
+            named = kernel.name in planner.choices
+            if named and not planner.is_tuned(kernel, planner.candidates(kernel)[0]):
                 yield (
                     f"the tuning of {kernel.name} for {target.name} is ignored, since this "
-                    "version has no such plan; run einsmith tune again"
+                    "version has no such schedule; run einsmith tune again"
                 )
 
 

@@ -56,6 +56,10 @@ ALTERNATIVES: tuple[Alternative, ...] = (
 class Search(Solver):
     def candidates(self, problem: Problem) -> list[Schedule]:
         problem, solve = self.machine.adopted(problem).simplified(), Search(self.machine)
+        found = self._candidates(problem, solve)
+        return [x if x.problem else replace(x, problem=problem) for x in found]
+
+    def _candidates(self, problem: Problem, solve: Solver) -> list[Schedule]:
         for applies, strategy in () if self.microkernels_only else SPECIALISTS:
             if applies(problem, self.machine):
                 return ranked(strategy(problem, solve))

@@ -42,12 +42,16 @@ class Bindings:
     dlpack: bool = False  # NAME_dlpack.h as well
 
 
+# A schedule as a tuning file names it: by its fields, or in format 1 by a sentence.
+Choice = Mapping[str, object] | str
+
+
 class Fit(NamedTuple):
-    """Names one of the plans by which a kernel might keep to its `max_stack`."""
+    """Names one of the schedules by which a kernel might keep to its `max_stack`."""
 
     small: bool  # whether it is planned for size
     scratch: int  # the limit on each scratch array, in bytes
-    rank: int  # its place among such plans, from the cheapest
+    rank: int  # its place among such schedules, from the cheapest
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,9 @@ class Library:
     dispatch: Dispatch | None = None
     heap: bool = True
     blas: tuple[str, ...] = ()  # those of "s", "d", "c" and "z" whose BLAS routines it exports
-    # The plans that `einsmith tune` chose: their labels, by target and then by kernel.
-    tuned: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    # The same for the plans that a build chose, as the planner's own took too much stack.
+    # The schedules that `einsmith tune` chose, by target and then by kernel.
+    tuned: Mapping[str, Mapping[str, Choice]] = field(default_factory=dict)
+    # The same for the schedules that a build chose, as the planner's own took too much stack.
     fits: Mapping[str, Mapping[str, Fit]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # on what was ignored in the tuning file
     bindings: Bindings = field(default_factory=Bindings)

@@ -1,9 +1,10 @@
-"""The tuning file beside a table: the plans that `einsmith tune` found fastest.
+"""The tuning file beside a table: the schedules that `einsmith tune` found fastest.
 
 It only ever affects speed, so whatever in it cannot be used is ignored with a note.
 """
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +14,10 @@ from einsmith.errors import InputError
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 from einsmith.read.document import read_text
-from einsmith.read.library import Library
+from einsmith.read.library import Choice, Library
 from einsmith.read.wording import printable
 
-FORMAT = 1
+FORMAT = 2
 
 Entries = dict[str, dict[str, Mapping[str, object]]]  # by target, then by kernel
 
@@ -26,7 +27,7 @@ def tuning_path(table: Path) -> Path:
 
 
 def description(kernel: Kernel) -> str:
-    """All that decides a kernel's plans, by which an entry is known to be still about it."""
+    """All that decides a kernel's schedules, by which an entry is known to be still about it."""
     if kernel.is_dense:
         how = kernel.contraction.arithmetic
         types = (
@@ -61,8 +62,10 @@ def load(path: Path) -> Entries:
         document = toml.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {printable(str(error))}") from None
-    if document.get("format") != FORMAT:
-        raise InputError(f"{path}: this version of einsmith reads only format = {FORMAT}")
+    if document.get("format") not in (1, FORMAT):
+        raise InputError(
+            f"{path}: this version of einsmith reads only format = 1 and format = {FORMAT}"
+        )
     return {
         target: {name: entry for name, entry in section.items() if isinstance(entry, dict)}
         for target, section in document.items()
@@ -77,9 +80,15 @@ def objection(library: Library, target: str, name: str, entry: Mapping[str, obje
         return "there is no such target"
     if kernel is None:
         return "the table has no such kernel"
-    if entry.get("kernel") != description(kernel) or not isinstance(entry.get("plan"), str):
+    if entry.get("kernel") != description(kernel) or not _choice(entry):
         return "the row has changed; run einsmith tune again"
     return None
+
+
+def _choice(entry: Mapping[str, object]) -> Choice:
+    """Empty if it has none. `plan` is format 1's key, which stays until the row is tuned again."""
+    schedule, sentence = entry.get("schedule"), entry.get("plan")
+    return schedule if isinstance(schedule, dict) else sentence if isinstance(sentence, str) else ""
 
 
 def with_tuning(library: Library, path: Path) -> Library:
@@ -87,27 +96,35 @@ def with_tuning(library: Library, path: Path) -> Library:
         entries = load(path)
     except InputError as error:
         return replace(library, notes=(f"{error}; the file is ignored",))
-    tuned: dict[str, dict[str, str]] = {}
+    tuned: dict[str, dict[str, Choice]] = {}
     notes = []
     for target, section in entries.items():
         for name, entry in section.items():
             if reason := objection(library, target, name, entry):
                 notes.append(f"{path}: {printable(f'{target}.{name}')} is ignored, since {reason}")
             else:
-                tuned.setdefault(target, {})[name] = str(entry["plan"])
+                tuned.setdefault(target, {})[name] = _choice(entry)
     return replace(library, tuned=tuned, notes=tuple(notes))
 
 
 def text(entries: Entries) -> str:
     lines = [
-        "# Written by einsmith tune. Builds of the table beside this file use these plans.",
+        "# Written by einsmith tune. Builds of the table beside this file use these schedules.",
         "# Delete an entry, or the file, to go back to the cost model's choice.",
         f"format = {FORMAT}",
     ]
     for target, section in sorted(entries.items()):
         for name, entry in sorted(section.items()):
             lines += ["", f"[{target}.{name}]"]
-            for key in ("kernel", "plan", "cpu", "ns", "untuned_ns"):
-                if isinstance(value := entry.get(key), str | int | float):
-                    lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+            keys = ("kernel", "schedule", "plan", "cpu", "ns", "untuned_ns")
+            lines += [f"{key} = {_value(entry[key])}" for key in keys if key in entry]
     return "\n".join(lines) + "\n"
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        keys = (x if re.fullmatch("[a-z_]+", x) else _value(x) for x in value)
+        return f"{{ {', '.join(map('{} = {}'.format, keys, map(_value, value.values())))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from einsmith.model.kernel import Kernel
 from einsmith.plan.budgets import stack
 from einsmith.plan.ir.schedule import Key, Schedule
+from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Block
 from einsmith.plan.lower import kernels
 from einsmith.plan.machine import heuristics
@@ -87,10 +88,6 @@ def _options(kernel: Kernel, machine: Machine, limit: int) -> list[Option]:
     limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
     schedules = kernels.candidates(kernel, Search(limited))[: heuristics.WEIGHED_FOR_STACK]
     return [
-        Option(
-            Fit(machine.small, limit, rank),
-            replace(schedule, small=machine.small),
-            schedule.steps(),
-        )
-        for rank, schedule in enumerate(schedules)
+        Option(Fit(machine.small, limit, rank), replace(x, small=machine.small), simplified(x.body))
+        for rank, x in enumerate(schedules)
     ]

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
-from einsmith.plan import format1
+from einsmith.plan.ir import dump
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Invoke, Routine
 from einsmith.plan.lower import kernels
 from einsmith.plan.lower.facts import Facts
@@ -50,8 +51,10 @@ def calling(kernel: Kernel, general: Kernel, machine: Machine) -> Schedule:
     if name not in machine.routines:
         *inputs, output = ((view.pointer, view.dtype) for view in views)
         sizes = tuple(f"n_{x}" for x in letters)
-        note = f"{general.formula}: {format1.label(loops)}."
-        machine.routines[name] = Routine(name, tuple(inputs), output, sizes, loops.steps(), note)
+        note = f"{general.formula}: {dump.one_line(loops)}."
+        machine.routines[name] = Routine(
+            name, tuple(inputs), output, sizes, simplified(loops.body), note
+        )
     call = Invoke(machine.routines[name], views, tuple(extent_of(kernel.sizes[x]) for x in letters))
     cycles = loops.cycles * Facts.of(kernel).typical(letters) / Facts.of(general).typical(letters)
     return Schedule("shared loops", {}, (loops,), cycles, (call,))

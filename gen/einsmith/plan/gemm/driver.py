@@ -75,8 +75,8 @@ def _schedule(problem: Problem, solve: Solver, gemm: Roles) -> Schedule:
     madds = problem.typical([gemm.m, gemm.k]) * vectors
     packing = problem.typical([gemm.k]) * vectors * 4
     cycles = (1.2 * madds / machine.target.arithmetic_ports + packing + 60) * problem.typical(batch)
-    chosen = parameters(vector=str(kernels.vector), along=gemm.n, panel_vectors=kernels.widest)
-    chosen |= parameters(sum=gemm.k, kc=machine.cpu.kc)
+    chosen = parameters(type=str(kernels.vector), along=gemm.n, panel_vectors=kernels.widest)
+    chosen |= parameters(sum_over=gemm.k, kc=machine.cpu.kc)
     body = nest(problem, batch, lambda here: (_Call(here, kernels, gemm),))
     return Schedule("GEMM driver", chosen, (), cycles, body)
 
@@ -176,7 +176,7 @@ class _Call(Deferred):
     def _vecmat(self) -> Block:
         """For m = 1: wide micro-panels as far as they go, and then ordinary ones."""
         nr = self.kernels.machine.cpu.gemv_vectors * self.kernels.vector.lanes
-        count, n = self.problem.fresh("strips"), self._numbers["n"]
+        count, n = self.problem.fresh("panels"), self._numbers["n"]
         covered = variable(count) * nr
         wide = self._columns(0, covered)._invoke(self.kernels.vecmat())
         rest = self._columns(covered, n - covered)._unblocked()

@@ -11,7 +11,8 @@ from functools import partial
 from einsmith.plan.ir.loops import Remainders, branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.steps import Block, Column, Loop, Prefetch, Routine, Test, Vector, expanded
+from einsmith.plan.ir.simplify import simplified
+from einsmith.plan.ir.steps import Block, Column, Loop, Prefetch, Routine, Test, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver, Unsolved
@@ -74,7 +75,7 @@ class SharedKernels:
         def make(name: str) -> Routine:
             *inputs, output = ((view.pointer, view.dtype) for view in problem.views)
             numbers = tuple(x for x in NUMBERS if x in problem.variables())
-            return Routine(name, tuple(inputs), output, numbers, body(), note)
+            return Routine(name, tuple(inputs), output, numbers, simplified(body()), note)
 
         return self.routine(name, make)
 
@@ -102,8 +103,8 @@ class SharedKernels:
         remainders: Remainders = "ends" if vast else "all" if every_height else "halves"
         prefetch = None if is_edge else self._prefetch
         body = partial(panels.steps, problem, columns, mr, remainders, prefetch)
-        note = f"All the rows of a strip of a product, in tiles of {mr}x{width} of {self.vector}."
-        return self._kernel(f"strip_{self.arithmetic}_{width}{'_vast' * vast}", problem, note, body)
+        note = f"All of a times one micro-panel of b, in tiles of {mr}x{width} of {self.vector}."
+        return self._kernel(f"panel_{self.arithmetic}_{width}{'_vast' * vast}", problem, note, body)
 
     def small(self, width: int, transposed: bool, accumulate: int) -> Routine:
         """A dense product that is a single micro-panel. Its arguments fit in registers and it has
@@ -134,7 +135,7 @@ class SharedKernels:
             panel = MicroPanels(tiler).steps(problem.at({"n": variable("i_n")}), columns, 1)
             return (Loop("i_n", 0, N, len(columns) * self.vector.lanes, panel),)
 
-        note = "Whole strips of a product with one row."
+        note = "Whole micro-panels of a product with one row."
         return self._kernel(f"vecmat_{self.arithmetic}", problem, note, body)
 
     def packer(self, view: View, outer: str, summed: str, side: str) -> Routine:
@@ -159,7 +160,7 @@ class SharedKernels:
             along_k = [Test("equal", 1 if by_sum else 0 if by_outer else from_k, 1)]
             along_i = [Test("equal", 1 if by_outer else from_i, 1)]
             strided = branch(along_i, copying(1, from_k), copying(from_i, from_k))
-            body = expanded(branch(along_k, copying(from_i, 1), strided))
+            body = simplified(branch(along_k, copying(from_i, 1), strided))
             numbers = ("count", "depth", "from_i", "from_k", "pitch")
             note = f"Packs {view.dtype} as {work}, with {fast} innermost."
             return Routine(name, (("from", view.dtype),), ("to", work), numbers, body, note)

@@ -147,8 +147,6 @@ class _Partition:
             bound = None if isinstance(length, int) else problem.bound(letter)
             whole, solve_part = (problem, solve_border) if is_border else (inside, solve)
             inner, share = solve_part(whole.part(letter, first, length, bound)), 1.0
-            if inner is NOTHING:
-                return inner
             if is_border and not isinstance(length, int):
                 share = min(heuristics.TYPICAL_BORDER / problem.typical([letter]), 0.5)
             body = branch([Test("at_least", length, 1)], inner.body)

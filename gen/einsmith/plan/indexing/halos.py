@@ -138,7 +138,7 @@ def _one_block(problem: Problem, solve: Solver, is_border: bool) -> Schedule:
     scratches, rest = [], problem
     copies: list[Schedule] = []
     for view in _indexed(problem):
-        tile, name = InputTile(view, sizes), rest.fresh("band")
+        tile, name = InputTile(view, sizes), rest.fresh("input_tile")
         copy, plain = tile.filled(problem, name)
         scratches.append(Scratch(name, plain.dtype, tile.count))
         costly = problem.typical(problem.extents) < heuristics.HALO_COPY_TERMS * tile.count

@@ -91,7 +91,7 @@ def invariant(problem: Problem) -> GatherIndex | None:
 
 def hoisted(problem: Problem, gather: GatherIndex, solve: Solver) -> Schedule:
     """Load an invariant gather index into a variable, and add that to the views' offsets."""
-    name = problem.fresh("picked")
+    name = problem.fresh("gathered")
 
     def moved(view: View) -> View:
         for same in view.indexing.gathers:

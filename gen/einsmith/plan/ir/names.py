@@ -1,4 +1,4 @@
-"""What the generated C calls a problem's operands, and the values that a tile holds."""
+"""The roles by which steps refer to a problem's operands, and the names of a tile's values."""
 
 OUTPUT = "out"
 OUTPUT_ROW_STRIDE = "out_row"  # where only the run knows it
@@ -10,7 +10,12 @@ def operand_name(index: int) -> str:
 
 
 def epilogue_operand_name(index: int) -> str:
-    return f"tap{index}"
+    return f"epilogue{index}"
+
+
+def stem_of(pointer: str) -> str:
+    """The user's name for an operand (p_) or a temporary (t_), or else the scratch's own."""
+    return pointer[2:] if pointer.startswith(("p_", "t_")) else pointer
 
 
 def accumulator_name(row: int, column: int, split: int = 0, part: int = 0) -> str:

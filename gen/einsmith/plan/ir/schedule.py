@@ -29,6 +29,8 @@ class Schedule(Deferred):
     short_vectors: bool = False  # known to use no vector of over 16 bytes
     order: int = 0  # which of a formula's orders of contraction it takes, from the cheapest
     small: bool = False  # made for size, and to be compiled so
+    title: str = ""  # the statement that it computes, if it is one stage of a formula
+    problem: Problem | None = None  # that it solves, if it came from the search
 
     def outline(self) -> Block:
         return self.body
@@ -39,9 +41,18 @@ class Schedule(Deferred):
         parameters = tuple((name, str(value)) for name, value in self.parameters.items())
         return self.strategy, parameters, tuple(child.key for child in self.children)
 
+    @property
+    def document(self) -> dict[str, object]:
+        """What identifies it, as a tuning file stores it."""
+        own = {x: list(v) if isinstance(v, tuple) else v for x, v in self.parameters.items()}
+        children = {"children": [x.document for x in self.children]} if self.children else {}
+        return {"strategy": self.strategy, **own, **children}
+
     def under(self, strategy: str, **given: Parameter | None) -> Schedule:
         """A schedule with this one as its child, and so far with the same body and cost."""
-        return replace(self, strategy=strategy, parameters=parameters(**given), children=(self,))
+        return replace(
+            self, strategy=strategy, parameters=parameters(**given), children=(self,), problem=None
+        )
 
     def after(self, *declarations: Step) -> Schedule:
         """The same, in a scope that opens with these."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import sys
-from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -219,6 +218,11 @@ class Prefetch:
 
 
 @dataclass(frozen=True)
+class Comment:
+    text: str
+
+
+@dataclass(frozen=True)
 class Return:
     pass
 
@@ -266,7 +270,8 @@ class Invoke:
 
 @dataclass(frozen=True)
 class Bind:
-    """Declare `name` as a pointer to where a view starts, for loads and stores to use."""
+    """Declare a pointer to where a view starts. Loads and stores refer to it as `name`, which is
+    its role, and the C calls it after the operand."""
 
     name: str
     view: View
@@ -479,38 +484,26 @@ class Tile:
     stores: Block  # the epilogue, after any horizontal reduction
 
 
-class Deferred(ABC):
+class Deferred:
     """Stands in a block for steps that are not made yet, since most candidates are never chosen.
 
-    A subclass is a frozen dataclass with all that its steps depend on.
+    A subclass is a frozen dataclass with all that its steps depend on. `simplified`, in
+    simplify.py, makes them.
     """
 
-    @abstractmethod
     def outline(self) -> Block:
         """The steps, among which may be further deferred ones."""
-
-    def steps(self) -> Block:
-        return expanded(self.outline())
+        raise NotImplementedError
 
 
 Step = (
     Scope | Loop | SplitLoop | Branch | WhenZero | Streaming | Return | Driver | Invoke
     | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch | Fence
     | Bind | Define | Update | Clear | Op | StoreValue | StoreTile | Tile | Term
-    | Deferred
+    | Comment | Deferred
 )  # fmt: skip
 Block = tuple[Step, ...]
-
-
-def expanded(block: Block) -> Block:
-    """The block with nothing deferred."""
-    steps: list[Step] = []
-    for step in block:
-        if isinstance(step, Deferred):
-            steps += step.steps()
-        else:
-            steps.append(with_blocks(step, expanded))
-    return tuple(steps)
+Declaration = Alias | Constant | Fetch | Hold | Index | Let | Scratch  # has no effect but its name
 
 
 def with_blocks(step: Step, change: Callable[[Block], Block]) -> Step:

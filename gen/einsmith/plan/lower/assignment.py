@@ -14,7 +14,7 @@ from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
-from einsmith.plan.ir.steps import Block, Deferred, Test
+from einsmith.plan.ir.steps import Test
 from einsmith.plan.lower import sparsity, temporaries, trees
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
 from einsmith.plan.lower.frame import Frame, Span
@@ -118,7 +118,8 @@ class Assigner:
 
         ways = [split] if machine.reproducible else readings(statement, split, frame)
         best = min(map(schedule, ways), key=lambda x: x.cycles)
-        return Stage.of(best.under("statement", target=statement.target.operand), statement)
+        best = best.under("statement", target=statement.target.operand)
+        return Stage.of(replace(best, title=trees.statement_text(statement)), statement)
 
     def _materialised(self, statement: Statement, value: Expression, frame: Frame) -> list[Stage]:
         """Compute a subexpression into a temporary, in the layout that costs least for producer
@@ -179,7 +180,7 @@ class Assigner:
         if length == 0:
             return sequenced(self.assign(statement, empty))
         usual = sequenced(self.assign(statement, frame.nonempty([letter])))
-        otherwise = _Unplanned(self, statement, empty)
+        otherwise = sequenced(self.assign(statement, empty))
         return replace(usual, body=branch([Test("at_least", length, 1)], usual.body, (otherwise,)))
 
     def _output_blocks(self, statement: Statement, frame: Frame, by: Blocking) -> list[Stage]:
@@ -206,16 +207,6 @@ class Assigner:
         terms = product(frame.span(x).length for x in core.summed)
         count = terms if how.reduction == "mean" else None
         return [allocation, *summing, self._solved(last, ReductionSplit(last.value), inner, count)]
-
-
-@dataclass(frozen=True)
-class _Unplanned(Deferred):
-    assigner: Assigner
-    statement: Statement
-    frame: Frame
-
-    def outline(self) -> Block:
-        return (sequenced(self.assigner.assign(self.statement, self.frame)),)
 
 
 def _updates(statement: Statement, frame: Frame, limit: int) -> list[Statement]:

@@ -6,6 +6,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
@@ -15,7 +16,7 @@ from einsmith.model.sizes import Size
 from einsmith.plan.indexing.views import lookup_view
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import TYPICAL_EXTENT, Entries, View
-from einsmith.plan.ir.steps import Block, Deferred, Hold, Scratch, expanded
+from einsmith.plan.ir.steps import Block, Deferred, Hold, Scratch
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.sparsity import Triangle
 
@@ -136,8 +137,11 @@ class Frame:
     def view(self, leaf: Expression, written: bool = False) -> View:
         """The view of an element or a literal, from the start of the spans."""
         if isinstance(leaf, Literal):
-            same = (name for name, held in self.literals.items() if repr(held) == repr(leaf))
-            pointer = next(same, f"number{len(self.literals) + 1}")
+            stem = "const_" + str(leaf.value).removesuffix(".0").translate(
+                str.maketrans(".-+", "pmp", "()")
+            )
+            names = (stem + (f"_{n}" if n > 1 else "") for n in count(1))
+            pointer = next(x for x in names if repr(self.literals.get(x, leaf)) == repr(leaf))
             self.literals[pointer] = leaf
             return View(pointer, leaf.dtype, {})
         assert isinstance(leaf, Element)
@@ -169,12 +173,10 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class WithLiterals(Deferred):
-    """A block after the declarations of its literals, which are known only once it is expanded."""
+class Literals(Deferred):
+    """Declares a formula's literals, which are all known only once it has been planned whole."""
 
     frame: Frame
-    body: Block
 
     def outline(self) -> Block:
-        steps = expanded(self.body)
-        return (*(Hold(name, x.dtype, x.value) for name, x in self.frame.literals.items()), *steps)
+        return tuple(Hold(name, x.dtype, x.value) for name, x in self.frame.literals.items())

@@ -15,7 +15,7 @@ from einsmith.plan.lower import in_place, rewriting, sparsity, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.frame import Frame
-from einsmith.plan.lower.stages import Stage, UnlessEmpty, allocate, sequenced
+from einsmith.plan.lower.stages import Stage, allocate, sequenced
 from einsmith.plan.lower.temporaries import Blocking, block_size
 from einsmith.plan.machine import heuristics
 from einsmith.plan.transform import symmetry
@@ -61,7 +61,10 @@ class Fuser:
             return []
         extents = {x: frame.span(x).length for x in indices}
         source, target = (frame.view(statement.target, written) for written in (False, True))
-        return [Stage.of(symmetry.mirror(source, target, extents, self.assigner.solve), statement)]
+        mirror = symmetry.mirror(source, target, extents, self.assigner.solve)
+        name = statement.target.operand
+        title = f"mirror the lower triangle of {name}"
+        return [Stage.of(replace(mirror, title=title, parameters={"target": name}), statement)]
 
     def _specialised(self, statement: Statement, frame: Frame, tested: list[Access]) -> list[Stage]:
         """The statement, with a branch for beta = 0 on each such scalar that is not yet tested."""
@@ -70,7 +73,7 @@ class Fuser:
             return self.assigner.assign(statement, frame)
         cases = (with_beta_zero(statement, beta, frame.facts), statement)
         zero, usual = (sequenced(self._specialised(x, frame, [*tested, beta])) for x in cases)
-        body = (UnlessEmpty(WhenZero(frame.view(beta), (zero,), (usual,)), usual),)
+        body = (WhenZero(frame.view(beta), (zero,), (usual,)),)
         return [Stage.of(replace(usual, body=body), statement)]
 
     def _with_large_temporary(self, statements: Group, frame: Frame) -> list[Stage]:

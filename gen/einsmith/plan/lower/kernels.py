@@ -22,7 +22,7 @@ from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.beta_zero import beta_scalars
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.frame import Frame, Span, WithLiterals, extent_of
+from einsmith.plan.lower.frame import Frame, Literals, Span, extent_of
 from einsmith.plan.lower.fusion import Fuser
 from einsmith.plan.lower.problems import problem_of
 from einsmith.plan.lower.stages import sequenced
@@ -79,7 +79,7 @@ class _Body:
         prologue = self._index_checks() + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
         holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]
-        return [replace(x, body=(*holds, WithLiterals(frame, prologue + x.body))) for x in found]
+        return [replace(x, body=(*holds, Literals(frame), *prologue, *x.body)) for x in found]
 
     def _as_one_problem(self, statements: Sequence[Statement], frame: Frame) -> list[Schedule]:
         """Every schedule for a formula that is a single problem; none for any other formula."""

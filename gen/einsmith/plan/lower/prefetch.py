@@ -15,6 +15,7 @@ from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, ceil_div, variable, variables
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Block, Deferred, Let, Loop, Prefetch, Scope, Step, Test, Tile
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame, extent_of
@@ -63,7 +64,7 @@ class _Prefetching(Deferred):
     cpu: Cpu
 
     def outline(self) -> Block:
-        steps = _interleaved(self.schedule.steps(), self.runs, self.is_long, self.cpu)
+        steps = _interleaved(simplified(self.schedule.body), self.runs, self.is_long, self.cpu)
         return _declaring(self.next_item, steps)
 
 

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from einsmith.model.formula import Element, Fold, Statement, free_indices
 from einsmith.model.operand import Known
 from einsmith.plan import parallel
-from einsmith.plan.ir import steps as ir
+from einsmith.plan.ir import dump
 from einsmith.plan.ir.loops import repeat
 from einsmith.plan.ir.numbers import Number, product, variable, variables
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule, parameters
-from einsmith.plan.ir.steps import Alias, Block, Deferred, Let, Loop, Scope, Scratch, Step
+from einsmith.plan.ir.simplify import flattened
+from einsmith.plan.ir.steps import Alias, Block, Comment, Deferred, Let, Loop, Scope, Scratch
 from einsmith.plan.lower import trees
-from einsmith.plan.lower.frame import Frame, Span, WithLiterals
+from einsmith.plan.lower.frame import Frame, Literals, Span
 from einsmith.plan.machine import heuristics
 
 LoopBody = Callable[[Frame], Schedule]
@@ -89,26 +90,12 @@ class _Sequence(Deferred):
 
     def outline(self) -> Block:
         body: Block = ()
-        for block in (part.steps() for part in self.parts):
+        for part in self.parts:
+            block = tuple(flattened(part.body))
             declares = any(isinstance(step, Let | Scratch) for step in block)
+            body += (Comment(dump.one_line(part)),) if part.title and block else ()
             body += (Scope(block),) if declares and self.braces else block
-        return (Scope((*self.temporaries, *body)),) if self.temporaries and body else body
-
-
-@dataclass(frozen=True)
-class UnlessEmpty(Deferred):
-    """A loop or a branch that is left out if `part`, which it contains, has no steps."""
-
-    step: Step
-    part: Schedule
-
-    def outline(self) -> Block:
-        made = self.part.steps()
-
-        def filled(block: Block) -> Block:
-            return tuple(x for step in block for x in (made if step is self.part else [step]))
-
-        return (ir.with_blocks(self.step, filled),) if made else ()
+        return (Scope((*self.temporaries, *body)),) if self.temporaries else body
 
 
 def blocked(frame: Frame, letter: str, size: int, body: LoopBody, unroll: bool = False) -> Schedule:
@@ -134,7 +121,7 @@ def blocked(frame: Frame, letter: str, size: int, body: LoopBody, unroll: bool =
         inner = at(index, variable(count), size) if size > 1 else at(index, 1)
         total = inner.cycles * frame.typical([letter]) / size
         clamp = (Let(count, "smaller", length - index, size),) * (size > 1)
-        steps = (UnlessEmpty(Loop(counter, 0, length, size, (*clamp, inner)), inner),)
+        steps = (Loop(counter, 0, length, size, (*clamp, inner)),)
     chosen = parameters(along=letter, size=size) if size > 1 else parameters(each=letter)
     return Schedule("fused loop", chosen, (inner,), total, steps)
 
@@ -162,5 +149,5 @@ def threaded(
     written = {passed[x].pointer for s in group if (x := s.target.operand) in passed}
     sizes = {f"n_{size.follows}" for size in facts.sizes.values() if size.follows}
     strides = {v for x in passed.values() for stride in x.strides for v in variables(stride)}
-    inner = replace(inner, body=(WithLiterals(frame, inner.body),))
+    inner = replace(inner, body=(Literals(frame), *inner.body))
     return chunks.schedule(inner, views, written, sizes | strides)

@@ -21,13 +21,9 @@ def summary(kernel: Kernel, order: int = 0) -> Summary:
     statements = rewriting.with_temporaries(statements, algebra.facts)
     lines: list[str] = []
     for statement in statements:
-        target, value = trees.text(statement.target), trees.text(statement.value)
-        joining = trees.joining(statement.value)
         if isinstance(statement, trees.Mirror):
             lines[-1] += ", the lower triangle and its mirror image"
-        elif statement.accumulate and joining != "add":
-            lines.append(f"{target} = {joining}({target}, {value})")
         else:
             let = "let " * algebra.facts.is_temporary(statement.target.operand)
-            lines.append(f"{let}{target} {'+=' if statement.accumulate else '='} {value}")
+            lines.append(let + trees.statement_text(statement))
     return Summary(lines, sparsity.count(statements, algebra.facts))

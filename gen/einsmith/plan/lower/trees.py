@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 from einsmith.model import formula
 from einsmith.model.arithmetic import Arithmetic
@@ -214,8 +214,10 @@ def canonical(expression: Expression, sizes: Mapping[str, object]) -> tuple[Hash
     return (formula.rewritten(numbered, sort_summed), tuple(sizes[x] for x in letters)), letters
 
 
-def text(expression: Expression) -> str:
-    """The expression as `explain` shows it, with parentheses that give the order."""
+def text(expression: Expression, in_call: bool = False) -> str:
+    """The expression as `explain` shows it, with parentheses that give the order. Within a call,
+    a product's sum is spelt out, since an implied one would go around the whole term."""
+    argument = partial(text, in_call=True)
     match expression:
         case Literal():
             return str(expression.value)
@@ -224,31 +226,40 @@ def text(expression: Expression) -> str:
         case Lookup():
             return f"{expression.operand}[{','.join(map(_subscript, expression.subscripts))}]"
         case Function(name="neg"):
-            return f"-{_parenthesised(expression.arguments[0])}"
+            return f"-{_parenthesised(expression.arguments[0], in_call)}"
         case Function():
-            return f"{expression.name}({', '.join(map(text, expression.arguments))})"
+            return f"{expression.name}({', '.join(map(argument, expression.arguments))})"
     how, arguments = expression.arithmetic, expression.arguments
     if len(arguments) == 1:
-        body = text(arguments[0])
+        body = text(arguments[0], in_call)
     elif how.operation == "mul":
-        body = " * ".join(map(_parenthesised, arguments))
+        body = " * ".join(_parenthesised(x, in_call) for x in arguments)
     elif how.operation == "add":
-        terms = (f"- {text(x)}" if minus else f"+ {text(x)}" for minus, x in map(signed, arguments))
+        terms = (
+            f"{'-' if minus else '+'} {text(x, in_call)}" for minus, x in map(signed, arguments)
+        )
         body = re.sub(r"^\+ |(?<=^-) ", "", " ".join(terms))
     else:
-        body = f"{how.operation}({', '.join(map(text, arguments))})"
+        body = f"{how.operation}({', '.join(map(argument, arguments))})"
     implied = how.reduction == "add" and how.operation == "mul" and len(arguments) > 1
-    if implied or not expression.summed:
+    if (implied and not in_call) or not expression.summed:
         return body
     return f"{how.reduction}({','.join(expression.summed)}: {body})"
 
 
-def _parenthesised(node: Expression) -> str:
+def _parenthesised(node: Expression, in_call: bool) -> str:
     infix = isinstance(node, Fold) and node.arithmetic.operation in ("mul", "add")
-    return f"({text(node)})" if infix else text(node)
+    return f"({text(node, in_call)})" if infix else text(node, in_call)
 
 
 def _subscript(subscript: formula.Subscript) -> str:
     terms = [str(x) if n == 1 else f"{n}*{x}" for x, n in subscript.terms]
     terms += [str(subscript.offset)] * bool(subscript.offset or not terms)
     return "+".join(terms).replace("+-", "-")
+
+
+def statement_text(statement: Statement) -> str:
+    target, value, word = text(statement.target), text(statement.value), joining(statement.value)
+    if statement.accumulate and word != "add":
+        return f"{target} = {word}({target}, {value})"
+    return f"{target} {'+=' if statement.accumulate else '='} {value}"

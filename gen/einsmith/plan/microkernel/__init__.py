@@ -1,1 +1,10 @@
-"""Micro-kernels: register tiles and straight-line blocks."""
+"""Micro-kernels: the strategies that make the innermost code, and what they share.
+
+outer_product  register tiles with vectors along the output; also all elementwise and scalar code
+dot_product    register tiles with vectors along the sum; `gemv` spaces their rows far apart
+slp            SLP vectorisation of tiny items, with `shuffles` to bring their elements together
+transposes     transposes in registers
+
+`tiler` sizes and costs a tile, `tile` builds its code, `packing` copies its inputs to scratch, and
+`ssa` numbers the values of straight-line code.
+"""

@@ -137,7 +137,7 @@ def _schedules(
         cycles *= solve.machine.cpu.dot_tile_factor if tiler.column else 1
         (r, _), (c, _) = tiles[-1]
         unrolling = tiler.unrolling(dots.tile(r, c)[1])
-        layout = parameters(vector=str(tiler.vector), along=tiler.step, tile=f"{r}x{c}")
+        layout = parameters(type=str(tiler.vector), along=tiler.step, tile=f"{r}x{c}")
         yield Schedule(
             "dot-product micro-kernel",
             layout | parameters(**unrolling, packed=packing.operands),

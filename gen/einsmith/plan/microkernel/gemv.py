@@ -54,7 +54,7 @@ def candidates(problem: Problem, solve: Solver, ordinary: Schedule) -> Iterator[
         Test("at_least", depth * size, cpu.gemv_row_bytes),
         Test("product_reaches", rows * depth * size, least),
     ]
-    chosen = parameters(vector=str(vectors[0]), along=step, streams=streams)
+    chosen = parameters(type=str(vectors[0]), along=step, streams=streams)
     fallback = () if isinstance(rows, int) and isinstance(depth, int) else (ordinary,)
     body = branch(tests, (_Streams(problem, tiler, name),), (ordinary,))
     yield Schedule("multi-stream GEMV", chosen, fallback, 0.9 * ordinary.cycles, body)

@@ -344,7 +344,7 @@ def _parameters(
     elif last.width != tiler.vector.width:
         tail = {"narrower_tail": True}
     return parameters(
-        vector=str(tiler.vector),
+        type=str(tiler.vector),
         along=tiler.column,
         tile=f"{rows}x{widths}",
         **tail,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product as choices
 
 from einsmith.model.dtypes import I16
-from einsmith.plan.ir.names import operand_name
+from einsmith.plan.ir.names import operand_name, stem_of
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.schedule import Schedule, Solve
@@ -63,7 +63,7 @@ class Packing:
             if self.tail:
                 padded = lanes if _is_lone(self.tail) else 0
                 packed = self.tail.offset != self.tail.packed_offset
-        name = problem.fresh(f"packed_{operand_name(index)}")
+        name = problem.fresh(f"packed{index or ''}_{stem_of(source.pointer)}")
         strides = dense_strides(order, room)
         dtype = I16 if self.short else problem.work
         view = View(name, dtype, strides, scratch=True, padded=padded, packed=packed)

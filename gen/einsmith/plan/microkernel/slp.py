@@ -107,7 +107,7 @@ def _schedule(
     latency = machine.target.latency * problem.typical(problem.summed) / copies
     cycles = work.cycles(machine.target, latency) * problem.typical([batch, *outer]) / group
     chosen = parameters(
-        vector=str(vector),
+        type=str(vector),
         across=",".join(letters),
         items=group > 1 and group,
         batch=group > 1 and batch,

@@ -194,12 +194,7 @@ class TileBuilder:
             code.append(Op("as_written", Vector(I64)))
         outer = (lambda x: x.column) if self.by_column else (lambda x: (x.row, x.part))
         for cell in sorted(self.cells, key=outer):
-            factors = []
-            for load in tiler.loads:
-                factors.append(x := self._factor(step, cell, load))
-                # As a step this prints nothing, but it decides the order of the C's helpers.
-                if isinstance(x, Op) and (x.word == "low" or step.serial == 0):
-                    code.append(x)
+            factors = [self._factor(step, cell, load) for load in tiler.loads]
             total, type = self._accumulator(cell, split), self.factor_types[cell.column]
             if flip := tiler.bias:
                 factors[flip.load] = Op("flip", type, (factors[flip.load],))

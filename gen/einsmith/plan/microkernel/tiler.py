@@ -353,7 +353,7 @@ class Tiler:
             return {"elementwise": True}
         whole = self.fully_unrolled(shape)
         return parameters(
-            sum=self.step,
+            sum_over=self.step,
             fully_unrolled=whole,
             unroll=None if whole else self.unroll(shape),
             accumulators=shape.splits > 1 and shape.splits,

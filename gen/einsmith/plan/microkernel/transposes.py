@@ -102,7 +102,7 @@ class _Transpose(ir.Deferred):
         cycles = self._patch(self.problem).work.cycles(self.solve.machine.target)
         cycles = cycles * self._patches * self.problem.typical(self._outer)
         tile = "{}x{}".format(*self._shape)
-        chosen = parameters(vector=str(self.vector), along=self.lane, tile=tile)
+        chosen = parameters(type=str(self.vector), along=self.lane, tile=tile)
         return Schedule("in-register transpose", chosen, (), cycles, (self,))
 
     def outline(self) -> Block:

@@ -203,7 +203,7 @@ class UnrolledBsr(_Bsr):
 
     def outline(self) -> Block:
         problem, weights, body = self.product.problem, list[Scalar](), list[Step]()
-        array = View(problem.fresh("stripes"), problem.work, {})
+        array = View(problem.fresh("blocks"), problem.work, {})
         for group in self._groups:
             tile = partial(self._tile, group, self._madds(group, weights), array)
             tiles = partial(cover, letter=self.batch, most=self.height, remainders="ends")
@@ -332,7 +332,7 @@ class LoopedBsr(_Bsr):
                     weights += [block.get(lane, 0) for block in blocks for lane in range(lanes)]
                 starts.append(len(indices))
             if indices:
-                yield Constant(self._name("starts", side), data.indices(starts))
+                yield Constant(self._name("row_ptr", side), data.indices(starts))
                 yield Constant(self._name("indices", side), data.indices(indices))
                 yield Constant(self._name("weights", side), data.listed(weights, work))
 
@@ -355,7 +355,7 @@ class LoopedBsr(_Bsr):
         steps: list[Step] = [ir.Clear(total) for row in totals for total in row]
         for side in sides:
             start, stop, term = (self._name(word, side) for word in ("start", "stop", "term"))
-            starts = self._name("starts", side)
+            starts = self._name("row_ptr", side)
             body = self._column(here, side, variable(term), totals)
             steps += (Fetch(start, starts, pair), Fetch(stop, starts, pair + 1))
             steps.append(ir.Loop(term, variable(start), variable(stop), 1, body))
@@ -367,7 +367,7 @@ class LoopedBsr(_Bsr):
 
     def _column(self, here: Problem, side: str, term: Number, totals: list[list[Value]]) -> Block:
         """The innermost loop's body: fetch a column index, and add the products of its blocks."""
-        lanes, rows, index = self.simd.vector.lanes, SIDES[side], self._name("at", side)
+        lanes, rows, index = self.simd.vector.lanes, SIDES[side], self._name("column", side)
         source = here.inputs[self.dense].at({self.product.column_axes[0].letter: variable(index)})
         array = View(self._name("weights", side), here.work, {}, term * len(rows) * lanes)
         sums = Sums(begun={total for row in totals for total in row})

@@ -234,7 +234,7 @@ class _Kernel:
             if letter == self._triangle[0]:
                 here = here.part(letter, diagonal, here.extents[letter] - diagonal)
             else:
-                length = self._name("reach")
+                length = self._name("length")
                 opening.append(Let(length, "smaller", diagonal + 1, here.extents[letter]))
                 here = here.part(letter, 0, variable(length))
 
@@ -245,8 +245,8 @@ class _Kernel:
 
         loops, share = len(matrix.loops), len(matrix.prefetched) // len(matrix.groups)
         pointers = loops + 1 if loops and not matrix.ell_width else 0
-        starts = fetched("start", "starts", group * loops, pointers) or [0, matrix.ell_width]
-        prefetched = fetched("wanted", "wanted", group * share, share)
+        starts = fetched("start", "row_ptr", group * loops, pointers) or [0, matrix.ell_width]
+        prefetched = fetched("prefetch_rows", "prefetch_rows", group * share, share)
         counter = self._name("term")
         term = group * matrix.ell_width + variable(counter)
 
@@ -310,7 +310,7 @@ class _Kernel:
         product, simd = self.matrix.product, self.simd
         fetches, tests = [], []
         for axis in product.column_axes:
-            name, letter = self._name(f"at_{axis.letter}"), axis.letter
+            name, letter = self._name(f"index_{axis.letter}"), axis.letter
             index, extent = variable(name) - axis.shift, here.extents[letter]
             if axis.shift != 0 or axis.extent != extent:  # the problem covers only some columns
                 tests += [Test("at_least", index, 0), Test("at_least", extent, index + 1)]

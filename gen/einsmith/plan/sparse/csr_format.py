@@ -83,7 +83,7 @@ class CsrMatrix:
                 blocks += [x for x in own if len(loops) == 1 or self._kind(x[0].kind) == kind]
                 starts.append(len(blocks))
         if self.kinds and not self.ell_width:
-            yield Constant(name("starts"), data.indices(starts))
+            yield Constant(name("row_ptr"), data.indices(starts))
         if self.lists_rows:
             yield from self.row_list.constants()
         for n, axis in enumerate(product.column_axes if blocks and not self.is_dense else ()):
@@ -97,7 +97,7 @@ class CsrMatrix:
             kinds = [numbers[self._kind(block[0].kind)] for block in blocks]
             yield Constant(name("kinds"), data.indices(kinds))
         if self.prefetched:
-            yield Constant(name("wanted"), data.indices(self.prefetched))
+            yield Constant(name("prefetch_rows"), data.indices(self.prefetched))
 
 
 def _csr_rows(product: SparseProduct) -> list[Indices]:

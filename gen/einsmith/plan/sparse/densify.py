@@ -41,7 +41,7 @@ def schedule(problem: Problem, view: View, solve: Solver) -> Schedule:
 
     stem = view.pointer.removeprefix("p_")
     room: dict[str, Number] = {x: problem.typical([x]) for x in letters}
-    name = problem.fresh(f"whole_{stem}")
+    name = problem.fresh(f"dense_{stem}")
     dense = View(name, view.dtype, dense_strides(letters, room), scratch=True)
     inner = solve(swapped(problem, view, replace(dense, cast=view.cast)))
     copying = copy(replace(view, cast=None), dense, problem)

@@ -116,7 +116,7 @@ class Staging:
 
         inputs, before, after = list(problem.inputs), [], []
         for n in self.inputs:
-            inputs[n] = scratch(f"turned{n}", inputs[n])
+            inputs[n] = scratch(f"transposed{n}", inputs[n])
             before.append(self.solve(copy(problem.inputs[n], inputs[n], problem)))
         inner = replace(problem, inputs=tuple(inputs))
         if self.output:
@@ -136,6 +136,6 @@ class Staging:
             return self.solve(elementwise(problem, sums))
         # Only a plain copy is transposed in registers, so the epilogue takes a pass of its own.
         letters = sorted(problem.free, key=lambda x: x == problem.innermost)
-        declared, view = blocking.temporary(problem, "upright_sums", letters)
+        declared, view = blocking.temporary(problem, "transposed_sums", letters)
         parts = [self.solve(copy(sums, view, problem)), self.solve(elementwise(problem, view))]
         return scoped(parts, parts[0], declared)

@@ -45,7 +45,7 @@ class Vectorisation:
 
     def schedule(self, strategy: str, body: Step, cycles: float, **given: Parameter) -> Schedule:
         """The schedule of a kernel that uses these vectors."""
-        chosen = parameters(vector=str(self.vector), along=self.letter, **given)
+        chosen = parameters(type=str(self.vector), along=self.letter, **given)
         return Schedule(strategy, chosen, (), cycles, (body,), self.vector.width <= 16)
 
     @property

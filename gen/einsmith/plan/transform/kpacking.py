@@ -25,7 +25,7 @@ class KPacking:
 
     @property
     def _count_name(self) -> str:
-        return self.problem.fresh(f"groups_{self.letter}")
+        return self.problem.fresh(f"packs_{self.letter}")
 
     @property
     def _count(self) -> Number:

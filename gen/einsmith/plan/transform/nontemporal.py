@@ -8,6 +8,7 @@ from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product, terms
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.machine.machine import Machine
 
 
@@ -20,7 +21,7 @@ class NonTemporal(ir.Deferred):
     schedule: Schedule
 
     def outline(self) -> ir.Block:
-        return _streamed(self.problem, self.machine, self.schedule.steps())
+        return _streamed(self.problem, self.machine, simplified(self.schedule.body))
 
 
 def _streamed(problem: Problem, machine: Machine, body: ir.Block) -> ir.Block:

@@ -28,7 +28,7 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
         return
     height, most_blocks = heuristics.TRIANGLE_BLOCK_ROWS, heuristics.MOST_TRIANGLE_BLOCKS
     if not isinstance(size, int) or size > most_blocks * height:
-        counter, count = problem.fresh(f"band_{row}"), problem.fresh(f"rows_{row}")
+        counter, count = problem.fresh(f"top_{row}"), problem.fresh(f"rows_{row}")
         start, length = variable(counter), variable(count)
         block = solve(square.part(row, start, length, height).part(column, 0, start + length))
         loop = Loop(counter, 0, size, height, (Let(count, "smaller", size - start, height), block))

@@ -54,7 +54,7 @@ class Activations:
         """The input tile, with room for the last k-pack or vector to overrun."""
         view = self.gemm.activations(self.problem)
         count = InputTile(view, self.sizes).count + self.gemm.vector.lanes
-        return Scratch(self.problem.fresh("band"), self.gemm.widened(view.dtype), count)
+        return Scratch(self.problem.fresh("input_tile"), self.gemm.widened(view.dtype), count)
 
     @property
     def bytes(self) -> int:

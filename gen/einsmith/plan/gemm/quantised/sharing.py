@@ -8,6 +8,7 @@ from itertools import count
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve
+from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Block, Deferred, Invoke, Routine
 from einsmith.plan.machine.machine import Machine
 
@@ -23,7 +24,7 @@ def in_shared_routine(problem: Problem, machine: Machine, solve: Solve) -> Sched
     rereads = any(view.pointer == problem.output.pointer for view in problem.epilogue_operands)
     if general.variables() or rereads:
         return solve(problem)
-    schedule, name = solve(general), f"layer_{_digest(general, machine)}"
+    schedule, name = solve(general), f"qgemm_{_digest(general, machine)}"
     return replace(schedule, body=(_Call(name, machine, general, schedule, problem.views),))
 
 
@@ -40,8 +41,10 @@ class _Call(Deferred):
         if name not in routines:
             *inputs, output = ((view.pointer, view.dtype) for view in self.problem.views)
             extents = ", ".join(map(str, self.problem.extents.values()))
-            note = f"A layer of extents {extents}, from its two factors and what finishes them."
-            routines[name] = Routine(name, tuple(inputs), output, (), self.schedule.steps(), note)
+            note = f"A quantised GEMM of extents {extents}, with its epilogue."
+            routines[name] = Routine(
+                name, tuple(inputs), output, (), simplified(self.schedule.body), note
+            )
         passed = (replace(x, offset=x.offset - _into_padding(x)) for x in self.arguments)
         return (Invoke(routines[name], tuple(passed), ()),)
 

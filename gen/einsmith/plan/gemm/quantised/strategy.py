@@ -136,7 +136,7 @@ class _Planner:
         rows = problem.typical([*outer, *inner, m])
         cycles = sum(panels.tile(mr, c)[0] / mr * count * rows for mr, c, count in tiles)
         mr, columns, _ = tiles[0]
-        chosen = parameters(vector=str(vector), along=n, tile=f"{mr}x{len(columns)}")
+        chosen = parameters(type=str(vector), along=n, tile=f"{mr}x{len(columns)}")
         body = nest(problem, outer, lambda here: (_PanelLoops(here, panels, tiles, inner),))
         return Schedule("quantised GEMM", chosen, (), cycles, body)
 

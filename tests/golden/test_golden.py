@@ -1,0 +1,75 @@
+"""The C of a few small kernels, and what makes any generated C readable.
+
+After a change that is meant to alter the C, read the difference and then record it:
+
+    EINSMITH_RECORD=1 ./run test tests/golden
+"""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from einsmith.paths import ROOT
+from einsmith.wrapping import WIDTH, wrapped
+from helpers import STRICT_CFLAGS, einsmith, native_target
+
+HERE = Path(__file__).parent
+ROW = re.compile(r"^/\* \w+ ?\w*\[(?:[^*]|\*[^/])*\*/\n.*?^}\n", re.MULTILINE | re.DOTALL)
+
+
+def kernels(folder, table, target):
+    """Each row's function with its comment, without the target's helpers and shared routines."""
+    einsmith("generate", table, "-o", folder, "--target", target, in_process=True)
+    files = sorted(folder.glob(f"*_{target}_*.c"))
+    return "\n".join(ROW.findall("".join(path.read_text() for path in files)))
+
+
+@pytest.mark.parametrize("target", ["avx2", "neon"])
+def test_the_c_is_as_recorded(tmp_path, target):
+    text, path = kernels(tmp_path, HERE / "rows.toml", target), HERE / f"{target}.txt"
+    assert text.count("\n}\n") == 4
+    if os.environ.get("EINSMITH_RECORD"):
+        path.write_text(text)
+    assert text == path.read_text()
+
+
+@pytest.mark.parametrize("table", ["demo.toml", "kalman/kalman.toml"])
+def test_no_line_of_a_kernel_is_long(tmp_path, table):
+    lines = kernels(tmp_path, ROOT / "examples" / table, "avx2").splitlines()
+    assert len(lines) > 500
+    assert [line for line in lines if len(line) > WIDTH] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "#define LONG " + "x + " * 40 + "x",
+        'puts("' + "a, b, " * 30 + '");',
+        "f(" + "a, " * 40 + "b); // " + "and, " * 10,
+        "#define LONG \\\n    " + "x + " * 40 + "x",
+    ],
+)
+def test_a_line_whose_breaks_would_matter_is_left_whole(line):
+    assert wrapped(line) == line
+
+
+def test_wrapping_changes_only_spaces():
+    line = "    x = " + " + ".join(f"f(a[{n} * 3 - i], - -b, c ? d : e)" for n in range(20)) + ";"
+    assert wrapped(line).split() == line.split()
+    assert max(map(len, wrapped(line).splitlines())) <= WIDTH
+
+
+@pytest.mark.ci
+def test_an_operand_may_have_the_name_of_anything_in_the_c(tmp_path):
+    rows = """[kernel.k]
+formula = '''
+let const_2[i] = 2.0 * a[i,j] * a[i,j] * at_a[j] + out[i]
+row[i,k] = max(const_2[i] * packed_a[k,j] * acc0_0[j], -2.0) + row[i,k] * out[k]
+'''
+types = "f32"
+sizes = { i = 9, j = 5, k = "i" }
+"""
+    words = ("test", "--target", native_target())
+    assert " 0 failed" in einsmith(*words, table=rows, cwd=tmp_path, CFLAGS=STRICT_CFLAGS).stdout

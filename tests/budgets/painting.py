@@ -29,7 +29,7 @@ def touched(header, library, compiler):
     """The same as measured. `library` is its archive, or its sources."""
     functions, rows = [f'#include "painted.h"\n#include "{header.name}"'], []
     for _, name, parameters in _kernels(header):
-        arguments = ", ".join(_argument(*pair) for pair in enumerate(parameters.split(", ")))
+        arguments = ", ".join(_argument(*pair) for pair in enumerate(parameters.split(",")))
         functions.append(f"static void call_{name}(void) {{ ({name})({arguments}); }}")
         sizes = len(re.findall(r"size_t size_", parameters))
         rows.append(f'{{"{name}", call_{name}, {[*LARGEST_EXTENTS, 9][min(sizes, 4)]}}},')

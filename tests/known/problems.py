@@ -165,7 +165,7 @@ def check_all(cases, target, folder, monkeypatch, most=4):
 
     def function(_, kernel):
         schedule = planned[int(kernel.name[1:])][1]
-        return Function(kernel, schedule, schedule.steps(), kernel.options)
+        return Function.of(kernel, schedule)
 
     monkeypatch.setattr(Planner, "function", function)
     library = read_table(write_table(folder, rows))

@@ -289,5 +289,5 @@ def test_short_sums_and_a_bias_at_run_time_stay_in_32_bits(tmp_path):
 def test_wide_sums_use_vectors_of_f64_where_there_are_any(tmp_path, target, in_f64):
     library = library_of(tmp_path, dict.fromkeys("xWy", full(1, 0, "i2", Q15)), 64, m=8, n=16)
     schedule = planner_for(library, target).candidates(library.kernels[0])[0]
-    vectors = [x.parameters.get("vector", "") for x in schedule.tree()]
+    vectors = [x.parameters.get("type", "") for x in schedule.tree()]
     assert any(vector.startswith("f64x") for vector in vectors) == in_f64

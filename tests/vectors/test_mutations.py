@@ -48,7 +48,7 @@ MUTATIONS = {
     "dropped accumulate": (
         ACCESS,
         "READ",
-        "m4_ifelse($1, out, «V_SPLAT($3, 0)», «UNBROKEN($@)»)",
+        "m4_ifelse($1, at_out, «V_SPLAT($3, 0)», «UNBROKEN($@)»)",
         "update on .*" + WRONG,
     ),
     "load that overruns": (

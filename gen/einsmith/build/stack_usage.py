@@ -20,7 +20,7 @@ ALIGNMENT = 64  # the most by which a frame is realigned
 RED_ZONE = 128  # bytes below the stack pointer that a function on x86-64 may use unreported
 
 _NOT_REALLY_GNU = {"__TINYC__", "__INTEL_COMPILER", "__NVCOMPILER", "__PGI", "__IBMC__", "__PCC__"}
-_DEFINITION = re.compile(r"^\w[^\n;]*?(\w+)\([^()\n]*\)\n\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
+_DEFINITION = re.compile(r"^\w[^\n;]*?(\w+)\([^();]*\)\n\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _HELPERS = re.compile(rb"__aeabi_(?!unwind)|__gnu_thumb1|\0mem(?:cpy|set|move)\0")
 
 

@@ -37,28 +37,38 @@ class Context:
         return self.pointers[step.name]
 
 
-def calls(block: ir.Block, context: Context) -> list[Call]:
-    """A declaration that nothing uses is left out."""
+class _Section(Call):
+    """The calls for a whole block."""
+
+    mentions: set[str]  # the names in it, but for those that it declares itself
+
+
+def body(block: ir.Block, context: Context) -> list[Call]:
+    """The calls for a block within braces. A declaration that nothing uses is left out."""
     context = replace(context, pointers=dict(context.pointers))
     parts = [list(_step(step, context)) for step in block]
-    first = next((n for n, x in enumerate(block) if isinstance(x, ir.Declaration)), len(block))
     used: set[str] = set()
-    for n in reversed(range(first, len(block))):
-        if isinstance(step := block[n], ir.Declaration) and shield(step.name) not in used:
-            parts[n] = []
-        used |= words(parts[n])
-    return [line for part in parts for line in part]
+    for step, part in zip(block[::-1], parts[::-1], strict=True):
+        declared = set()
+        if isinstance(step, ir.Declaration):
+            name = step.value.name if isinstance(step, ir.Define) else step.name
+            declared = {shield(context.pointers[name] if isinstance(step, ir.Bind) else name)}
+            if not declared <= used:
+                part.clear()
+        used |= words(part)
+        used -= declared
+    parts = [part for part in parts if part]
+    if len(parts) == 1 and parts[0][0] == SCOPE:  # a lone step needs no braces of its own
+        parts = [parts[0][1:-1]]
+    section = _Section("\n".join(line for part in parts for line in part))
+    section.mentions = used
+    return [section]
 
 
 def words(source: Sequence[Call]) -> set[str]:
     """The names that these calls mention, as shielded."""
-    return set(re.findall(r"[@\w]+", "\n".join(set(source))))
-
-
-def body(block: ir.Block, context: Context) -> list[Call]:
-    """The calls for a block within braces, where a lone step needs no braces of its own."""
-    inner = calls(block, context)
-    return inner[1:-1] if len(block) == 1 and inner[:1] == [SCOPE] else inner
+    own = re.findall(r"[@\w]+", "\n".join({x for x in source if not isinstance(x, _Section)}))
+    return set(own).union(*(x.mentions for x in source if isinstance(x, _Section)))
 
 
 def _step(step: ir.Step, context: Context) -> Iterator[Call]:
@@ -86,10 +96,12 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
             yield call("ALIAS", step.name, step.scratch.dtype, step.scratch.name)
         case ir.Streaming():
             yield call("IF_ALIGNED", step.pointer, step.vector.width)
-            yield from calls(step.body, context)
+            yield from body(step.body, context)
             yield from (call("FENCE", str(step.vector)), call("RETURN"), CLOSE)
         case ir.Fence():
             yield call("FENCE", str(step.vector))
+        case ir.Let(function="smaller" | "larger") if step.left == step.right:
+            yield call("LET", step.name, number(step.left))
         case ir.Let():
             right = factor(step.right)
             if step.function == "quotient" and not isinstance(step.right, int):
@@ -125,7 +137,7 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
             yield call("CALL", context.routine_name(step.routine), arguments)
         case ir.Tile():
             code = (*step.start, *step.body, *step.merge, *step.stores)
-            yield from (SCOPE, *calls(code, replace(context, crowded=step.crowded)), CLOSE)
+            yield from (SCOPE, *body(code, replace(context, crowded=step.crowded)), CLOSE)
         case _:
             yield from instructions(step, context.pointers)
 

@@ -101,8 +101,10 @@ def simplified(block: Block, ranges: Ranges | None = None) -> Block:
                 inner = ir.with_blocks(step, partial(simplified, ranges=ranges))
                 kept += [inner] if any(ir.blocks_of(inner)) else []
             case ir.Let():
-                kept.append(step)
+                kept.append(_chosen(step, ranges))
                 ranges = ranges.declaring(step.name, *_value(step, ranges))
+            case ir.Tile() if ranges.known:
+                kept.append(replace(step, body=simplified(step.body, ranges)))
             case ir.Index() | ir.Fetch():
                 kept.append(step)
                 ranges = ranges.declaring(step.name)
@@ -189,6 +191,15 @@ def _plain_loops(step: ir.SplitLoop, stop: int) -> Iterator[ir.Loop]:
         yield ir.Loop(step.counter, start, end, size, body)
         start = end
     yield ir.Loop(step.counter, start, stop, stop - start, step.rest)
+
+
+def _chosen(let: ir.Let, ranges: Ranges) -> ir.Let:
+    """With the same number on both sides, if it is known which is the smaller or the larger."""
+    for more, less in ((let.left, let.right), (let.right, let.left)):
+        if let.function != "quotient" and ranges.of(more - less)[0] >= 0:
+            number = more if let.function == "larger" else less
+            return replace(let, left=number, right=number)
+    return let
 
 
 def _value(let: ir.Let, ranges: Ranges) -> Range:

@@ -503,7 +503,8 @@ Step = (
     | Comment | Deferred
 )  # fmt: skip
 Block = tuple[Step, ...]
-Declaration = Alias | Constant | Fetch | Hold | Index | Let | Scratch  # has no effect but its name
+# These have no effect but to declare a name.
+Declaration = Alias | Bind | Constant | Define | Fetch | Hold | Index | Let | Scratch
 
 
 def with_blocks(step: Step, change: Callable[[Block], Block]) -> Step:

@@ -6,6 +6,7 @@ import tomlkit
 
 from einsmith.plan import format1
 from einsmith.plan.ir import dump
+from einsmith.read import tuning as tuning_file
 from einsmith.read.table import read_table
 from helpers import write_table
 from kernels.tables import row
@@ -109,6 +110,17 @@ def test_an_entry_of_format_1_still_applies_once_tune_has_rewritten_its_file(ein
 
 
 @pytest.mark.parametrize(
+    "value",
+    ["nan", "-inf", '"\\u007f"', "{ a = [inf] }", pytest.param("0x" + "f" * 5000, id="vast")],
+)
+def test_an_edited_value_does_not_spoil_the_rewritten_file(tmp_path, value):
+    path = tmp_path / "t.tuning.toml"
+    path.write_text(f"{tuning('kept')}ns = {value}\n")
+    stored = tomllib.loads(tuning_file.text(tuning_file.load(path)))
+    assert stored["sse2"]["mm"] == {"kernel": DESCRIPTION, "plan": "kept"}
+
+
+@pytest.mark.parametrize(
     ("text", "reason"),
     [
         (tuning("x", kernel=DESCRIPTION.replace("m=7", "m=8")), "the row has changed"),
@@ -116,6 +128,7 @@ def test_an_entry_of_format_1_still_applies_once_tune_has_rewritten_its_file(ein
         (tuning("x", "vax.mm"), "no such target"),
         (tuning("*/ m4_m4exit(1)"), "no such schedule"),
         (tuning("").replace('plan = ""', "schedule = { strategy = 1 }"), "no such schedule"),
+        (tuning("").replace("plan", "schedule"), "it names no schedule"),
         (tuning("x", version=99), "reads only format = 1"),
         ("format = ", "not valid TOML"),
     ],

@@ -6,6 +6,7 @@ It only ever affects speed, so whatever in it cannot be used is ignored with a n
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,9 +64,7 @@ def load(path: Path) -> Entries:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {printable(str(error))}") from None
     if document.get("format") not in (1, FORMAT):
-        raise InputError(
-            f"{path}: this version of einsmith reads only format = 1 and format = {FORMAT}"
-        )
+        raise InputError(f"{path}: this version of einsmith reads only format = 1 or {FORMAT}")
     return {
         target: {name: entry for name, entry in section.items() if isinstance(entry, dict)}
         for target, section in document.items()
@@ -80,9 +79,9 @@ def objection(library: Library, target: str, name: str, entry: Mapping[str, obje
         return "there is no such target"
     if kernel is None:
         return "the table has no such kernel"
-    if entry.get("kernel") != description(kernel) or not _choice(entry):
+    if entry.get("kernel") != description(kernel):
         return "the row has changed; run einsmith tune again"
-    return None
+    return None if _choice(entry) else "it names no schedule; run einsmith tune again"
 
 
 def _choice(entry: Mapping[str, object]) -> Choice:
@@ -116,8 +115,11 @@ def text(entries: Entries) -> str:
     for target, section in sorted(entries.items()):
         for name, entry in sorted(section.items()):
             lines += ["", f"[{target}.{name}]"]
-            keys = ("kernel", "schedule", "plan", "cpu", "ns", "untuned_ns")
-            lines += [f"{key} = {_value(entry[key])}" for key in keys if key in entry]
+            for key in ("kernel", "schedule", "plan", "cpu", "ns", "untuned_ns"):
+                # Leave out a key that is absent, or whose edited value would not be read back.
+                with suppress(KeyError, ValueError, RecursionError):
+                    toml.loads(line := f"{key} = {_value(entry[key])}")
+                    lines.append(line)
     return "\n".join(lines) + "\n"
 
 

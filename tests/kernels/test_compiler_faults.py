@@ -144,7 +144,7 @@ def test_no_shuffle_between_blocks_is_left_to_gcc_as_one_of_doubles(einsmith, tm
     """gcc turns some of those into vpermilpd, which moves nothing between 16-byte blocks."""
     rows = MISCOMPILED + small_rows.drawn("doubles", 30, ["f64", "c128"])
     einsmith("generate", small_rows.table(rows), "-o", "out", "--target", "avx512")
-    source = (tmp_path / "out/t_avx512_0.c").read_text()
+    source = " ".join((tmp_path / "out/t_avx512_0.c").read_text().split())  # long lines are wrapped
     lists = re.findall(r"ES_SHUFFLE\(\w*?(\d+)x(\d+),.*?((?:, \d+)+)\)", source)
     doubles = [x.split(", ")[1:] for bits, lanes, x in lists if (bits, lanes) == ("64", "8")]
     assert doubles and not [x for x in doubles if any(int(n) % 8 >= 4 for n in x[:4])]

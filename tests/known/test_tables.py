@@ -38,7 +38,7 @@ def test_ones_cost_no_multiplication(tmp_path):
     rows = row("fast", "mk,kn->mn", "f64", {"m": 8, "k": 9, "n": 5}, "d.npy")
     rows += row("small", "mk,k->m", "f64", {"m": 8, "k": 9}, "d.npy", 'optimize = "size"')
     code = generated(tmp_path, rows, "--target", "portable")["t_portable_0.c"]
-    sums = [line for line in code.splitlines() if re.match(r" *(double )?sum\w+ = ", line)]
+    sums = re.findall(r"(?m)^ *(?:double )?sum\w+ = [^;]*", code)
     assert any(" - " in line for line in sums)
     assert not [line for line in sums if "*" in line]
 

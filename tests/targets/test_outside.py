@@ -10,6 +10,7 @@ from einsmith import targets
 from einsmith.harness.emit.conformance import HINTS, trial_of
 from einsmith.paths import ROOT
 from einsmith.plan.ir.kpack import SHORT
+from einsmith.targets import outside
 from einsmith.targets.completeness import gaps, usable
 from einsmith.targets.vocabulary import words
 
@@ -46,6 +47,22 @@ def test_a_build_uses_the_vocabulary_and_follows_it(mydsp, einsmith):
     assert Path("out/libfilter.a").read_bytes() != before
     einsmith("generate", "filter.toml", "-o", "src", "--depfile", "d")
     assert {"mydsp/mydsp.m4:", "mydsp/mydsp.toml:"} <= {*Path("d").read_text().split()}
+
+
+@pytest.mark.parametrize(
+    ("facts", "big_core"),
+    [
+        ("", False),
+        ('level = 9\nbased_on = "simd128"', True),
+        ('level = 9\nbased_on = "simd128"\nunroll_limit = 63', False),
+        ("unroll_limit = 64", True),
+        ("unroll_limit = 64\nbig_core = false", False),
+        ("big_core = true", True),
+    ],
+)
+def test_big_core_follows_unroll_limit_unless_it_is_set(mydsp, tmp_path, facts, big_core):
+    mydsp(facts)
+    assert outside.load("./mydsp", tmp_path).big_core is big_core
 
 
 def test_files_as_windows_saves_them_give_the_same_c(mydsp, einsmith):

@@ -8,7 +8,7 @@
 
 constexpr int basis = 56, quantities = 9, size = basis * quantities;
 
-// The product of x[9,l] with the transpose of a constant a[k,l], which is turned beforehand.
+// The product of x[9,l] with the transpose of a constant a[k,l], which is transposed beforehand.
 // Columns of the constant that are all 0 are left out, as SeisSol's own generator does. With
 // `in_steps`, that is done for each of three ranges of k, since the matrices are staircases.
 class Operator

@@ -4,7 +4,7 @@
 #include "sem.h"
 #include "xsmm.hpp"
 
-static std::vector<double> turned(const double *matrix, int rows, int columns)
+static std::vector<double> transposed(const double *matrix, int rows, int columns)
 {
     std::vector<double> result(size_t(rows) * columns);
     for (int i = 0; i < rows; i++)
@@ -25,7 +25,7 @@ static double interp(int n, size_t elements)
 {
     const int q = n + 1, in = n * n * n, out = q * q * q;
     Array<double> B(q * n), u(elements * in), v(elements * out), first(n * n * q), second(n * q * q);
-    const std::vector<double> Bt = turned(B, q, n);
+    const std::vector<double> Bt = transposed(B, q, n);
     const std::string name = "interp " + std::to_string(n) + ", e = " + std::to_string(elements);
     Contest<double> contest(name, v, v.size(), [&](double *wanted) {
         std::vector<double> a(elements * n * n * q), b(elements * n * q * q);
@@ -65,7 +65,7 @@ static double laplace(size_t elements)
 {
     // The factors of the metric lie a few cache lines out of step, as separate allocations do.
     const size_t count = elements * POINTS, apart = count + 40;
-    const std::vector<double> D = Matrix("gll8_D").values, Dt = turned(D.data(), N, N);
+    const std::vector<double> D = Matrix("gll8_D").values, Dt = transposed(D.data(), N, N);
     Array<double> u(count), g(6 * apart), w(count), r(POINTS), s(POINTS), t(POINTS);
     Contest<double> contest("laplace, e = " + std::to_string(elements), w, count, [&](double *out) {
         std::fill_n(out, count, 0);

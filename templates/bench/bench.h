@@ -8,7 +8,7 @@ enum { ESV_MAX_FORMS = 12 };
 
 typedef struct {
     const esv_kernel *kernel; /* with one case */
-    /* Call a form `count` times. Form 0 is the kernel; the rest are plain loops or other plans. */
+    /* Call a form `count` times. Form 0 is the kernel; the rest are plain loops or its rivals. */
     void (*repeat)(int form, void *const *data, const size_t *sizes, size_t count);
     int forms;
     bool whole; /* whether the loops compute every element, and not just a part */

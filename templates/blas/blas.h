@@ -1,4 +1,4 @@
-/* How a BLAS call gets to a kernel. gen/einsmith/plan/blas.py chooses the kernels.
+/* How a BLAS call gets to a kernel. gen/einsmith/api/blas.py chooses the kernels.
  *
  * Every call becomes a row-major out[m,n] = alpha * a[m,k] * b[k,n] + beta * out[m,n]. Kernels
  * know no beta, no conjugates and seldom alpha, so an operand that needs one is staged: copied to

@@ -1,5 +1,5 @@
 /* The kernels that the run-time API can call, and the tables that lead to them.
- * gen/einsmith/plan/runtime.py chooses them. Kernel 0 stands for none. */
+ * gen/einsmith/api/catalogue.py chooses them. Kernel 0 stands for none. */
 #ifndef ES_CATALOGUE_H
 #define ES_CATALOGUE_H
 

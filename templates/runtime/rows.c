@@ -1,5 +1,5 @@
 /* From a problem to the row of the table that computes it.
- * gen/einsmith/plan/runtime_rows.py makes the same keys. */
+ * gen/einsmith/api/catalogue.py makes the same keys. */
 #include RUNTIME_HEADER
 
 /* The child of `parent` with this key, or null. */

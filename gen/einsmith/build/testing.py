@@ -3,7 +3,6 @@
 Emulators and boards get fewer cases (`Pace`). docs/testing.md states the limits on a row's size.
 """
 
-import copy
 import os
 import re
 import resource
@@ -38,7 +37,6 @@ from einsmith.harness.emit.test_program import Subject, core_units, inline_unit,
 from einsmith.harness.layout import Sizes, extents, span_of
 from einsmith.model.kernel import Kernel
 from einsmith.paths import ROOT
-from einsmith.plan.extensions import extension
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
 from einsmith.targets import Target
@@ -131,16 +129,6 @@ class _Programs:
             return True
         note("cmocka is missing (apt-get install libcmocka-dev), so the plain runner is used")
         return False
-
-    def own_part(self, target: Target) -> "_Programs":
-        """The programs for just the kernels that a level might not share with a lower one."""
-        if not (found := extension(target, self.site.targets)):
-            return self
-        part = copy.copy(self)
-        part.subjects = [subject for subject in self.subjects if found.may_improve(subject.kernel)]
-        rows = (row for row in self.library.rows if found.may_improve(row.kernel))
-        part.library = replace(self.library, rows=tuple(rows))
-        return part
 
     def run_all(self) -> list[Result]:
         """Test the library as `build` makes it."""

@@ -1,4 +1,4 @@
-"""Build a kernel's candidate plans side by side, and time them against each other."""
+"""Build a kernel's candidate schedules side by side, and time them against each other."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -47,7 +47,7 @@ def trials(
     out: Path,
     most: int,
 ) -> Iterator[Trial]:
-    """Time the `most` likeliest plans of each kernel that has a choice."""
+    """Time the `most` likeliest schedules of each kernel that has a choice."""
     check_tools(toolchain)
     name = library.name
     planner = Planner.of(target, replace(library, tuned={}))
@@ -75,5 +75,5 @@ def trials(
         timings = run_program(work.absolute() / "tune", timed)
         for timing, (one, plans) in zip(timings, contested, strict=True):
             if not timing.agrees:
-                raise EinsmithError(f"the plans of {one.kernel.name} disagree; run einsmith test")
+                raise EinsmithError(f"schedules of {one.kernel.name} disagree; run einsmith test")
             yield Trial(one, dict(zip(plans, timing.forms, strict=True)))

@@ -153,7 +153,7 @@ def _operations(one: Timed) -> int:
 def _peak(one: Timed, machine: Machine) -> float | None:
     """The peak that bounds the kernel, if it works in floats."""
     dtype = one.accumulator
-    if dtype.kind not in ("float", "complex"):
+    if not dtype.is_inexact:
         return None
     peaks = machine.peaks[max(machine.peaks) if one.kernel.threads else 1]
     return peaks[dtype.size // 2 if dtype.kind == "complex" else dtype.size]

@@ -19,7 +19,7 @@ from einsmith.build.testing_sites import toolchain_for
 from einsmith.build.testing_tools import select
 from einsmith.build.toolchain import Toolchain
 from einsmith.cli import explain_programs
-from einsmith.cli.options import add_target, vet
+from einsmith.cli.options import TABLE_HELP, add_target, vet
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import public_name, rest_name
 from einsmith.harness.timed import timed
@@ -40,7 +40,7 @@ RUNNERS_UP = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("table", type=Path, metavar="TABLE", help="the table of kernels, in TOML")
+    parser.add_argument("table", type=Path, metavar="TABLE", help=TABLE_HELP)
     parser.add_argument(
         "kernel",
         nargs="?",
@@ -108,18 +108,17 @@ def _describe(
 ) -> list[str]:
     ranked = [planner.candidates(kernel) for planner in planners]
     lines = _heading(library, kernel, ranked[0][0].order)
+    written = _by_target(kernel)
     for planner, (chosen, *others) in zip(planners, ranked, strict=True):
         target = planner.machine.target
         function = Function.of(kernel, chosen)
-        first, *then = shown = list(dump.outline(chosen, _by_target(kernel)))
+        first, *then = shown = list(dump.outline(chosen, written))
         lines += [f"  {target.label:7} {first}", *(f"{'':10}{part}" for part in then)]
         reason = _reason(planner, kernel, chosen, len(others) + 1)
         lines.append(f"{'':10}why: {reason}, at about {chosen.cycles:,.0f} cycles")
         for other in others[:RUNNERS_UP]:
-            own = (x.strip() for x in dump.outline(other, _by_target(kernel)) if x not in shown)
-            lines.append(
-                f"{'':12}not {'; '.join(own) or dump.one_line(other)}: {other.cycles:,.0f}"
-            )
+            own = "; ".join(x.strip() for x in dump.outline(other, written) if x not in shown)
+            lines.append(f"{'':12}not {own or dump.one_line(other)}: {other.cycles:,.0f}")
         code = _code(library.name, kernel, target, function.body, sizes)
         measured = sizes[target].stack[kernel.name] if target in sizes else 0
         stack = f"at most {max(function.stack_bytes, measured):,} bytes"

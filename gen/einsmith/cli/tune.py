@@ -1,4 +1,4 @@
-"""Time each kernel's likeliest plans on this CPU, and store the winners beside the table.
+"""Time each kernel's likeliest schedules on this CPU, and store the winners beside the table.
 
 Later builds of TABLE.toml read TABLE.tuning.toml and time nothing. Only the target that this
 CPU runs is tuned; the file's entries for other targets and kernels are kept.
@@ -23,7 +23,7 @@ from einsmith.plan.ir import dump
 from einsmith.read import tuning
 from einsmith.read.table import read_table
 
-NOISE = 0.02  # a plan must beat the cost model's choice by this share to replace it
+NOISE = 0.02  # a schedule must beat the cost model's choice by this share to replace it
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=range(2, MOST_PLANS + 1),
         default=6,
         metavar="N",
-        help=f"how many plans to time for each kernel, from 2 to {MOST_PLANS} (default 6)",
+        help=f"how many schedules to time for each kernel, 2 to {MOST_PLANS} (default 6)",
     )
-    parser.add_argument("--verbose", action="store_true", help="print every plan's time")
+    parser.add_argument("--verbose", action="store_true", help="print every schedule's time")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -74,13 +74,11 @@ def run(options: argparse.Namespace) -> int:
                 "untuned_ns": round(times[default], 2),
             }
             print(f"{kernel.name}: {times[default]:.1f} ns -> {times[winner]:.1f} ns", flush=True)
-            for plan in times if options.verbose else ():
-                print(
-                    f"  {'*' if plan is winner else ' '} {times[plan]:10.1f}  {dump.one_line(plan)}"
-                )
+            for rival, ns in times.items() if options.verbose else ():
+                print(f"  {'*' if rival is winner else ' '} {ns:10.1f}  {dump.one_line(rival)}")
     if not path.exists():  # no depfile names it yet, so builds must be told through the table
         with contextlib.suppress(PermissionError):
             options.table.touch()
     write_if_changed(path, tuning.text(entries).encode())
-    print(f"{path}: faster plans for {improved} of {len(kernels)} kernels on {target.label}")
+    print(f"{path}: faster schedules for {improved} of {len(kernels)} kernels on {target.label}")
     return 0

@@ -26,7 +26,7 @@ def shortest(value: float, dtype: Dtype) -> float:
 
 def literal(value: int | float, dtype: Dtype) -> int | float:
     """`value` as a row of `dtype` writes it: a whole number has no point."""
-    if dtype.kind not in ("float", "complex"):
+    if not dtype.is_inexact:
         try:
             return int(exact(value, dtype).real)
         except ValueError as error:

@@ -23,11 +23,11 @@ def load(text: str, folder: Path, earlier: Sequence[Target] = ()) -> Target:
         facts, vocabulary = _files(folder / text)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
-    if same := next((t for t in earlier if _same_file(t.files[0], facts)), None):
+    if same := next((t for t in earlier if t.files[0].resolve() == facts.resolve()), None):
         return same
 
     def find(name: str) -> Target | None:
-        return next((t for t in targets.expand([name], earlier) if _is_named(t, name)), None)
+        return {t.name: t for t in targets.expand([name], earlier)}.get(name.replace("-", "_"))
 
     target = read_facts(facts, find)
     if not _NAME.fullmatch(target.name):
@@ -43,10 +43,6 @@ def load(text: str, folder: Path, earlier: Sequence[Target] = ()) -> Target:
     _check_quotes(source, vocabulary)
     preamble = f"m4_define(«vocabulary of {target.name}», «{source}\n»)\n"
     return replace(target, files=(facts, vocabulary), preamble=preamble)
-
-
-def _is_named(target: Target, name: str) -> bool:
-    return target.name == name.replace("-", "_")
 
 
 def _files(path: Path) -> tuple[Path, Path]:
@@ -66,10 +62,6 @@ def _files(path: Path) -> tuple[Path, Path]:
             "a target is a folder NAME that holds NAME.toml and NAME.m4"
         )
     return files
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    return one.resolve() == other.resolve()
 
 
 def _check_level(target: Target, facts: Path, earlier: Sequence[Target]) -> None:

@@ -38,10 +38,6 @@ def converted(values: ArrayLike, dtype: Dtype) -> Array:
         return array.astype(numpy_dtype(dtype))
 
 
-def typed_shape(dtype: Dtype, shape: Iterable[int]) -> str:
-    return f"{dtype}[{','.join(map(str, shape))}]"
-
-
 def checked_shape(extents: Iterable[int]) -> Shape:
     shape = tuple(map(int, extents))
     require(len(shape) <= _MAX_RANK, f"a rank of {len(shape)} is over the limit of {_MAX_RANK}")
@@ -107,7 +103,7 @@ class Tensor:
         return cls(Buffer(dtype, array.reshape(-1)), checked_shape(array.shape))
 
     def __str__(self) -> str:
-        return typed_shape(self.dtype, self.shape)
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
 
     @property
     def dtype(self) -> Dtype:

@@ -72,7 +72,9 @@ def blocked_to_fit(
     size = max(most // others, min(8, problem.typical([letter]) // 2) if len(unbounded) > 1 else 1)
     if others > most and not unbounded:
         size = max(1, min(heuristics.DEFAULT_BLOCK, problem.typical([letter]) // 2))
-    return blocked(problem, letter, min(size, (problem.bound(letter) or most + 1) - 1), solve)
+    bound = problem.bound(letter)
+    size = ceil_div(bound, 2) if bound and size >= bound else min(size, most)
+    return blocked(problem, letter, size, solve)
 
 
 def temporary(problem: Problem, name: str, letters: Sequence[str]) -> tuple[Scratch, View]:

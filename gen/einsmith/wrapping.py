@@ -25,13 +25,13 @@ def _broken(line: str) -> str:
             break_long_words=False,
             break_on_hyphens=False,
         )
-    if text[0] in "#*" or any(mark in text for mark in ('"', "'", "\\", "/*", "*/", "//")):
+    if text[:1] in "#*" or any(mark in text for mark in ('"', "'", "\\", "/*", "*/", "//")):
         return line
     spaces, depth = [], 0
     for mark in _MARK.finditer(line, len(indent)):
         depth += (mark[0] in "([") - (mark[0] in ")]")
         if mark[0] == " ":
-            spaces.append((depth + (line[mark.end()] == "*"), mark.start()))
+            spaces.append((depth + line.startswith("*", mark.end()), mark.start()))
     lines, start, margin = [], len(indent), indent
     while len(margin) + len(line) - start > WIDTH:
         end = start + WIDTH - len(margin)

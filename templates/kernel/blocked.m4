@@ -30,7 +30,7 @@ ATTRIBUTES«»void _NAME«»(PARAMETERS)
         ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t) = {_KERNELS};
 
     /* The depth of a block decides the rounding, so it follows from k alone. When there are
-     * several, each is short enough for a micro-panel of b to leave room for a in the first-level cache. */
+     * several, each is short enough for a micro-panel of b to leave room for a in the L1 cache. */
     ptrdiff_t depth = k;
     if (k > block_depth) {
         const ptrdiff_t blocks = (k - 1) / (block_depth * 3 / 4) + 1;

@@ -7,4 +7,5 @@ m4_define(«_REFUSE_IF», «LINE(«if ($1)») LINE(«    return ES_ERROR_INDEX;�
 
 # CHECK_MAGNITUDE(element, most, signed), and then CHECK_INDEX(sum, least, most) in the same scope.
 DEFINE(«CHECK_MAGNITUDE», 3, «_REFUSE_IF(«$1 > $2«»IF($3, « || $1 < -$2»)»)»)
-DEFINE(«CHECK_INDEX», 3, «LINE(«const int64_t picked = $1;») _REFUSE_IF(«picked < $2 || picked > $3»)»)
+DEFINE(«CHECK_INDEX», 3, «LINE(«const int64_t subscript = $1;»)
+    _REFUSE_IF(«subscript < $2 || subscript > $3»)»)

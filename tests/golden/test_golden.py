@@ -13,7 +13,7 @@ import pytest
 
 from einsmith.paths import ROOT
 from einsmith.wrapping import WIDTH, wrapped
-from helpers import STRICT_CFLAGS, einsmith, native_target
+from helpers import STRICT_CFLAGS, einsmith, native_target, write_table
 
 HERE = Path(__file__).parent
 ROW = re.compile(r"^/\* \w+ ?\w*\[(?:[^*]|\*[^/])*\*/\n.*?^}\n", re.MULTILINE | re.DOTALL)
@@ -73,3 +73,32 @@ sizes = { i = 9, j = 5, k = "i" }
 """
     words = ("test", "--target", native_target())
     assert " 0 failed" in einsmith(*words, table=rows, cwd=tmp_path, CFLAGS=STRICT_CFLAGS).stdout
+
+
+def test_a_literal_is_named_as_it_was_written(tmp_path):
+    rows = """[kernel.k]
+formula = "y[i] = min(max(0.1 * x[i], -1e-30), 1e30) + 1.00000012 * z[i] + 1.00000024 * w[i]"
+types = "f32"
+sizes = { i = 4 }
+"""
+    text = kernels(tmp_path, write_table(tmp_path, rows), "avx2")
+    names = set(re.findall(r"float const_(\w+)\[1\]", text))
+    assert names == {"0p1", "m1em30", "1ep30", "1", "1_2"}
+
+
+@pytest.mark.parametrize("extra", ["reproducible = true", "threads = true"])
+def test_blocks_do_not_shrink_by_one_index_at_a_time(tmp_path, extra):
+    rows = f"""[kernel.k]
+formula = "c[m,n] = alpha * a[m,k] * b[k,n] + beta * c[m,n]"
+types = "i8"
+sizes = {{ m = "?", n = "?", k = 2 }}
+{extra}
+"""
+    einsmith("generate", write_table(tmp_path, rows), "-o", tmp_path, "--target", "sse2")
+    text = "".join(path.read_text() for path in tmp_path.glob("*_sse2_*.c"))
+    assert "block_m2" in text and "block_m4" not in text
+
+
+def test_a_long_line_may_end_in_a_space():
+    line = "f(" + "a, " * 40 + "b); "
+    assert wrapped(line).split() == line.split()

@@ -137,9 +137,9 @@ class Frame:
     def view(self, leaf: Expression, written: bool = False) -> View:
         """The view of an element or a literal, from the start of the spans."""
         if isinstance(leaf, Literal):
-            stem = "const_" + str(leaf.value).removesuffix(".0").translate(
-                str.maketrans(".-+", "pmp", "()")
-            )
+            number = leaf.value if leaf.value.imag else leaf.value.real
+            digits = str(number) if isinstance(number, int) else f"{number:.7g}"
+            stem = "const_" + digits.translate(str.maketrans(".-+", "pmp"))
             names = (stem + (f"_{n}" if n > 1 else "") for n in count(1))
             pointer = next(x for x in names if repr(self.literals.get(x, leaf)) == repr(leaf))
             self.literals[pointer] = leaf

@@ -78,8 +78,8 @@ class TileBuilder:
         """`resume` comes before the first step, and `stores` last. Both may use the output."""
         tiler, problem, shape = self.tiler, self.problem, self.shape
         # In straight-line code, the first step of each split initialises its accumulators.
-        straight = isinstance(problem.extent(tiler.step), int) and not tiler.outer_sums
-        looped = not straight or (tiler.machine.small and tiler.steps > 1)
+        fixed = isinstance(problem.extent(tiler.step), int) and not tiler.outer_sums
+        looped = not fixed or (tiler.machine.small and tiler.steps > 1)
         cleared = looped or bool(resume) or not problem.inputs
 
         def body(here: Problem) -> Block:

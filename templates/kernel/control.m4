@@ -32,8 +32,6 @@ m4_define(«SCOPE», «OPEN()»)
 DEFINE(«ONLY_IF», 1, «OPEN(«if ($1)»)»)
 m4_define(«OTHERWISE», «REOPEN(«else»)»)
 DEFINE(«OTHERWISE_IF», 1, «REOPEN(«else if ($1)»)»)
-# IF_ALIGNED(pointer, bytes)
-DEFINE(«IF_ALIGNED», 2, «ONLY_IF(«(uintptr_t)$1 % $2 == 0»)»)
 # LOOP(counter, start, stop, step)
 DEFINE(«LOOP», 4, «OPEN(«for (ptrdiff_t $1 = $2; $1 < $3; _ADVANCE($1, «$4»))»)»)
 # WHILE_STEP_FITS(counter, stop, step): a main or remainder loop, which goes on while a whole step is left.

@@ -141,3 +141,8 @@ def test_an_else_knows_that_the_test_failed():
     inner = ir.Branch((at_most(N, 63),), (call(2),), (call(3),))
     [outer] = simplified((ir.Branch((at_most(N, 256),), (call(1),), (inner,)),))
     assert outer.otherwise == (call(3),)
+
+
+def test_the_heading_of_a_stage_goes_with_it():
+    empty = ir.Loop("i", 1, 1, 1, (call(2),))
+    assert simplified((call(1), ir.Comment("mirror"), empty)) == (call(1),)

@@ -94,10 +94,6 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
             yield call("HOLD_ONE", step.name, step.dtype, held)
         case ir.Alias():
             yield call("ALIAS", step.name, step.scratch.dtype, step.scratch.name)
-        case ir.Streaming():
-            yield call("IF_ALIGNED", step.pointer, step.vector.width)
-            yield from body(step.body, context)
-            yield from (call("FENCE", str(step.vector)), call("RETURN"), CLOSE)
         case ir.Fence():
             yield call("FENCE", str(step.vector))
         case ir.Let(function="smaller" | "larger") if step.left == step.right:

@@ -10,10 +10,10 @@ from typing import Literal
 
 from einsmith.plan.ir.indexing import Boundary
 from einsmith.plan.ir.loops import branch, each
-from einsmith.plan.ir.numbers import Number, terms, variable, variables
+from einsmith.plan.ir.numbers import Number, terms, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
-from einsmith.plan.ir.steps import Block, Hold, Let, Test
+from einsmith.plan.ir.steps import Hold, Let, Test
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
 
@@ -154,14 +154,8 @@ class _Partition:
 
         before, middle = part(0, start, is_border=True), part(start, stop - start, is_border=False)
         parts = (before, middle, part(stop, problem.extents[letter] - stop, is_border=True))
-        needed = variables(start) | variables(stop)
-        lets: Block = ()
-        for let in reversed(self._lets):
-            if let.name in needed:
-                needed |= variables(let.left) | variables(let.right)
-                lets = (let, *lets)
         schedule = in_turn(parts, middle)
-        return schedule.after(*lets) if lets else schedule
+        return schedule.after(*self._lets) if self._lets else schedule
 
     def _steps(self, name: str, distance: Number, step: int) -> Number:
         """How many steps it takes to go at least so far."""

@@ -97,9 +97,10 @@ def simplified(block: Block, ranges: Ranges | None = None) -> Block:
                 kept += _loop(step, ranges)
             case ir.SplitLoop():
                 kept += _split_loop(step, ranges)
-            case ir.Scope() | ir.WhenZero() | ir.Streaming():
-                inner = ir.with_blocks(step, partial(simplified, ranges=ranges))
-                kept += [inner] if any(ir.blocks_of(inner)) else []
+            case ir.Scope() | ir.WhenZero():
+                blocks = [simplified(inner, ranges) for inner in ir.blocks_of(step)]
+                make = ir.Scope if isinstance(step, ir.Scope) else partial(ir.WhenZero, step.view)
+                kept += [make(*blocks)] if any(blocks) else []
             case ir.Let():
                 kept.append(_chosen(step, ranges))
                 ranges = ranges.declaring(step.name, *_value(step, ranges))
@@ -112,7 +113,9 @@ def simplified(block: Block, ranges: Ranges | None = None) -> Block:
                 kept.append(step)
         if _returns(kept):
             break
-    return tuple(kept) if any(not isinstance(x, ir.Declaration | ir.Comment) for x in kept) else ()
+    while kept and isinstance(kept[-1], ir.Declaration | ir.Comment):
+        kept.pop()
+    return tuple(kept)
 
 
 def flattened(block: Block) -> Iterator[Step]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import sys
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -113,15 +113,6 @@ class WhenZero:
     view: View
     body: Block
     otherwise: Block
-
-
-@dataclass(frozen=True)
-class Streaming:
-    """If `pointer` is aligned for the vector, run `body`, fence its non-temporal stores, return."""
-
-    pointer: str
-    vector: Vector
-    body: Block
 
 
 @dataclass(frozen=True)
@@ -497,7 +488,7 @@ class Deferred:
 
 
 Step = (
-    Scope | Loop | SplitLoop | Branch | WhenZero | Streaming | Return | Driver | Invoke
+    Scope | Loop | SplitLoop | Branch | WhenZero | Return | Driver | Invoke
     | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch | Fence
     | Bind | Define | Update | Clear | Op | StoreValue | StoreTile | Tile | Term
     | Comment | Deferred
@@ -505,18 +496,6 @@ Step = (
 Block = tuple[Step, ...]
 # These have no effect but to declare a name.
 Declaration = Alias | Bind | Constant | Define | Fetch | Hold | Index | Let | Scratch
-
-
-def with_blocks(step: Step, change: Callable[[Block], Block]) -> Step:
-    """The step with `change` made to each block that it controls. A tile is left as it is."""
-    if isinstance(step, Scope | Loop | Streaming):
-        return replace(step, body=change(step.body))
-    if isinstance(step, Branch | WhenZero):
-        return replace(step, body=change(step.body), otherwise=change(step.otherwise))
-    if isinstance(step, SplitLoop):
-        bodies = tuple((size, change(body)) for size, body in step.bodies)
-        return replace(step, bodies=bodies, rest=change(step.rest))
-    return step
 
 
 def output_binds(problem: Problem) -> Block:
@@ -530,7 +509,7 @@ def output_binds(problem: Problem) -> Block:
 
 def blocks_of(step: Step) -> tuple[Block, ...]:
     match step:
-        case Scope() | Loop() | Streaming():
+        case Scope() | Loop():
             return (step.body,)
         case SplitLoop():
             return (*(body for _, body in step.bodies), step.rest)

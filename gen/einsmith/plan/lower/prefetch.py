@@ -12,7 +12,7 @@ from typing import NamedTuple
 from einsmith.model.formula import Access, Statement
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import branch
-from einsmith.plan.ir.numbers import Number, ceil_div, variable, variables
+from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.simplify import simplified
@@ -65,7 +65,7 @@ class _Prefetching(Deferred):
 
     def outline(self) -> Block:
         steps = _interleaved(simplified(self.schedule.body), self.runs, self.is_long, self.cpu)
-        return _declaring(self.next_item, steps)
+        return (Scope((self.next_item, *steps)),)
 
 
 def _items(
@@ -90,12 +90,6 @@ def _shares(runs: Sequence[Run], weights: Sequence[float]) -> Iterator[list[Run]
     for edges in pairwise(accumulate(weights, initial=0.0)):
         cuts = ([round(x.length * edge / total) for edge in edges] for x in runs)
         yield [x.moved(a, b - a) for x, (a, b) in zip(runs, cuts, strict=True) if b > a]
-
-
-def _declaring(let: Let, block: Block) -> Block:
-    """The block, preceded by `let` if one of its prefetches uses that variable."""
-    used = (variables(x.view.offset) for x in ir.walk(block) if isinstance(x, Prefetch))
-    return (Scope((let, *block)),) if any(let.name in names for names in used) else block
 
 
 def _trips(step: Step) -> int:
@@ -123,12 +117,10 @@ def _interleaved(block: Block, runs: Sequence[Run], long: Test, cpu: Cpu) -> Blo
         often = trips and all(x.length * x.view.dtype.size >= least for x in share)
         if isinstance(step, Loop) and often:
             passed = variable(step.counter) - step.start
-            trip = Let(f"turn_{step.counter}", "quotient", passed, step.step)
+            trip = Let(f"trip_{step.counter}", "quotient", passed, step.step)
             paces = ((x, x.length // trips) for x in share)
             inner = [x.moved(variable(trip.name) * pace, pace) for x, pace in paces]
-            steps.append(
-                replace(step, body=_declaring(trip, _interleaved(step.body, inner, long, cpu)))
-            )
+            steps.append(replace(step, body=(trip, *_interleaved(step.body, inner, long, cpu))))
         elif isinstance(step, Scope) and any(isinstance(x, Loop | Tile) for x in step.body):
             steps.append(Scope(_interleaved(step.body, share, long, cpu)))
         else:

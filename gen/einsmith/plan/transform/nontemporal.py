@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import branch
-from einsmith.plan.ir.numbers import Number, product, terms
+from einsmith.plan.ir.numbers import Number, product, terms, variable
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.simplify import simplified
@@ -40,8 +40,9 @@ def _streamed(problem: Problem, machine: Machine, body: ir.Block) -> ir.Block:
         return body
     moving = (view for view in problem.views if batch[0] in view.strides)
     size = sum(v.dtype.size * product(problem.extents[x] for x in v.strides) for v in moving)
-    huge = [ir.Test("at_least", size, machine.cpu.batch_nontemporal_bytes)]
-    return branch(huge, (ir.Streaming(output.pointer, vector, fast),)) + body
+    huge = ir.Test("at_least", size, machine.cpu.batch_nontemporal_bytes)
+    aligned = ir.Test("aligns", vector.width, variable(output.pointer))
+    return branch([huge, aligned], (*fast, ir.Fence(vector), ir.Return())) + body
 
 
 @dataclass(frozen=True)

@@ -72,9 +72,11 @@ class Planner:
         """The tuned schedule if there is one, and then the others from the cheapest."""
         if kernel.public and (fit := self.fits.get(kernel.name)):
             return [fitting.chosen(kernel, suited(self.machine, kernel), fit)]
-        choice = self.choices.get(kernel.name) if kernel.public else None
-        schedules = self.all_candidates(kernel) if choice else self._schedules(kernel, self.machine)
-        return sorted(schedules, key=lambda schedule: not self.is_tuned(kernel, schedule))
+        if kernel.public and kernel.name in self.choices:
+            found = sorted(self.all_candidates(kernel), key=lambda x: not self.is_tuned(kernel, x))
+            if self.is_tuned(kernel, found[0]):
+                return found
+        return self._schedules(kernel, self.machine)
 
     def is_tuned(self, kernel: Kernel, schedule: Schedule) -> bool:
         """Whether the tuning file names this schedule."""

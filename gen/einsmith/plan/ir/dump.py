@@ -14,6 +14,8 @@ from einsmith.plan.ir.steps import Block, Data, Load, Op, Routine, Step, Subscri
 
 def choices(schedule: Schedule) -> str:
     """Its strategy and parameters, such as `blocking (along m, size 96)`."""
+    if schedule.strategy == "sequence" and not schedule.children:
+        return "nothing to do"
     items = (
         name.replace("_", " ")
         + (

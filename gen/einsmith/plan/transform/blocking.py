@@ -72,8 +72,10 @@ def blocked_to_fit(
     size = max(most // others, min(8, problem.typical([letter]) // 2) if len(unbounded) > 1 else 1)
     if others > most and not unbounded:
         size = max(1, min(heuristics.DEFAULT_BLOCK, problem.typical([letter]) // 2))
-    bound = problem.bound(letter)
-    size = ceil_div(bound, 2) if bound and size >= bound else min(size, most)
+    if (bound := problem.bound(letter)) is None:
+        size = min(size, most)
+    elif size >= bound:
+        size = ceil_div(bound, 2)
     return blocked(problem, letter, size, solve)
 
 

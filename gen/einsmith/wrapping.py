@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from functools import lru_cache
 
 WIDTH = 100
 _LONG_LINE = re.compile(rf"^(?<!\\\n).{{{WIDTH + 1},}}$", re.MULTILINE)
@@ -13,6 +14,7 @@ def wrapped(source: str) -> str:
     return _LONG_LINE.sub(lambda line: _broken(line[0]), source)
 
 
+@lru_cache(maxsize=4096)  # unrolled code repeats its lines
 def _broken(line: str) -> str:
     """A directive, or a line with a string or with both code and a comment, is left whole."""
     text = line.lstrip()

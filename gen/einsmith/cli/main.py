@@ -3,6 +3,7 @@
 import argparse
 import codecs
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -46,6 +47,7 @@ class _Stopped(KeyboardInterrupt):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # planning makes millions of small objects, and few cycles
     codecs.register_error("einsmith", _as_utf8)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

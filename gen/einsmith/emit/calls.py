@@ -33,7 +33,7 @@ def _argument(value: Argument) -> str:
         return f"«{value}»"
     if isinstance(value, int):
         return str(int(value))
-    if isinstance(value, str | Dtype):
+    if isinstance(value, (str, Dtype)):
         return shield(str(value))
     items = (item if isinstance(item, Call) else _argument(item) for item in value)
     return f"«{', '.join(items)}»"

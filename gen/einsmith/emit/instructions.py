@@ -1,6 +1,7 @@
 """Straight-line code and epilogues, as calls of the macros in templates/kernel/instructions.m4."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 
 from einsmith.emit.calls import Call, call
 from einsmith.emit.numbers import bare, factor, index, number
@@ -15,11 +16,12 @@ Pointers = Mapping[str, str]  # the C name for each role that a Bind has given
 def instructions(step: ir.Step, pointers: Pointers) -> Iterator[Call]:
     match step:
         case ir.Update(value, expression, declares=False):
-            yield call("ASSIGN", value.name, _expression(expression, pointers))
+            yield Call(f"ASSIGN({_name(value.name)}, «{_expression(expression, pointers)}»)")
         case ir.Update(value, expression):
             yield _variable(value, expression, pointers)
         case ir.Define(value, expression, pinned=False):
-            yield call("LET_VALUE", str(value.type), value.name, _expression(expression, pointers))
+            source = _expression(expression, pointers)
+            yield Call(f"LET_VALUE({value.type}, {_name(value.name)}, «{source}»)")
         case ir.Define(value, expression):
             yield from (
                 _variable(value, expression, pointers),
@@ -45,13 +47,18 @@ def instructions(step: ir.Step, pointers: Pointers) -> Iterator[Call]:
             yield from _epilogue(epilogue, pointers, [result], step.stride)
 
 
+@cache
+def _name(name: str) -> Call:
+    return Call(shield(name))
+
+
 def _variable(value: ir.Value, first: ir.Argument, pointers: Pointers) -> Call:
     return call("VARIABLE", str(value.type), value.name, _expression(first, pointers))
 
 
 def _expression(x: ir.Argument, pointers: Pointers) -> Call:
     if isinstance(x, ir.Value):
-        return Call(shield(x.name))
+        return _name(x.name)
     if isinstance(x, ir.Op):
         arguments = [str(x.type), *(_expression(item, pointers) for item in x.arguments)]
         if x.indices:
@@ -60,9 +67,14 @@ def _expression(x: ir.Argument, pointers: Pointers) -> Call:
             arguments.append(f"«{', '.join(indices)}»")
         return Call(f"V_{x.word.upper()}({', '.join(arguments)})")
     if isinstance(x, ir.Load):
-        place = (index(x.offset), factor(x.lanes), factor(x.stride))
-        return bare("READ", pointers[x.source], x.form, str(x.type), *place)
+        return _read(x, pointers[x.source])
     return Call(shield(x)) if isinstance(x, str) else factor(x)
+
+
+@lru_cache(maxsize=1 << 14)
+def _read(x: ir.Load, pointer: str) -> Call:
+    place = (index(x.offset), factor(x.lanes), factor(x.stride))
+    return bare("READ", pointer, x.form, str(x.type), *place)
 
 
 def _epilogue(

@@ -1,5 +1,7 @@
 """The roles by which steps refer to a problem's operands, and the names of a tile's values."""
 
+from functools import cache
+
 OUTPUT = "out"
 OUTPUT_ROW_STRIDE = "out_row"  # where only the run knows it
 
@@ -18,9 +20,11 @@ def stem_of(pointer: str) -> str:
     return pointer[2:] if pointer.startswith(("p_", "t_")) else pointer
 
 
+@cache
 def accumulator_name(row: int, column: int, split: int = 0, part: int = 0) -> str:
     return suffixed(f"{'im' if part else 'acc'}{row}", column, split or None)
 
 
+@cache
 def suffixed(stem: str, *suffixes: int | str | None) -> str:
     return "_".join([stem, *(str(x) for x in suffixes if x is not None)])

@@ -16,9 +16,11 @@ class Poly:
     terms: Terms
 
     def __add__(self, other: Number) -> Number:
-        return _collect(self.terms + terms(other))
+        return _collect(self.terms + terms(other)) if other else self
 
     def __mul__(self, other: Number) -> Number:
+        if isinstance(other, int) and other in (0, 1):
+            return self if other else 0
         return _collect(
             (tuple(sorted(left + right)), a * b)
             for left, a in self.terms
@@ -62,6 +64,8 @@ def ceil_div(numerator: int, denominator: int) -> int:
 
 
 def is_multiple(number: Number, factor: int) -> bool:
+    if isinstance(number, int):
+        return number % factor == 0
     return math.gcd(*(coefficient for _, coefficient in terms(number))) % factor == 0
 
 

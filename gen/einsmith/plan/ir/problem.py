@@ -62,6 +62,8 @@ class View:
 
     def at(self, position: Mapping[str, Number]) -> View:
         """The view that starts at these indices."""
+        if self.strides.keys().isdisjoint(position) and not (self.entries or self.indexing):
+            return self
         entries = self.entries
         if entries:
             entries = replace(entries, offset=moved(entries.offset, entries.strides, position))

@@ -30,7 +30,7 @@ class Vector(NamedTuple):
 
     @property
     def lanes(self) -> int:
-        return max(1, self.width // self.dtype.size)
+        return self.width // self.dtype.size or 1
 
     @property
     def block(self) -> int:
@@ -42,7 +42,7 @@ class Vector(NamedTuple):
         return Vector(self.dtype, self.width // 2)
 
     def __str__(self) -> str:
-        return f"{self.dtype}x{self.lanes}" if self.width else str(self.dtype)
+        return f"{self.dtype.name}x{self.lanes}" if self.width else self.dtype.name
 
 
 # Control
@@ -521,10 +521,12 @@ def blocks_of(step: Step) -> tuple[Block, ...]:
 
 
 def walk(block: Block) -> Iterator[Step]:
-    for step in block:
-        yield step
-        for inner in blocks_of(step):
-            yield from walk(inner)
+    """Each step, followed by those within it."""
+    ahead = list(reversed(block))
+    while ahead:
+        yield (step := ahead.pop())
+        for inner in blocks_of(step)[::-1]:
+            ahead += inner[::-1]
 
 
 def routines_of(step: Step) -> tuple[Routine, ...]:

@@ -6,7 +6,7 @@ The tiler has chosen its shape. This module writes its loop and selects its inst
 only when a schedule's steps are asked for, so most candidates never come here.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import count, product
@@ -56,6 +56,7 @@ class _Step:
     lanes: Number | None  # how many are in use, in a partial step of a dot product
     overrun: bool  # partial columns are loaded whole, as the next step's elements follow them
     ssa: SsaBlock = field(default_factory=SsaBlock)
+    loaded: dict[Hashable, Value] = field(default_factory=dict)  # saves building a load again
 
 
 class TileBuilder:
@@ -221,6 +222,12 @@ class TileBuilder:
     def _load(self, step: _Step, cell: _Cell, load: OperandLoad) -> Value:
         """One load serves all the cells of a step that have the same elements."""
         row, column = load.place(cell.row, cell.column)
+        if (key := (load.name, row, column, cell.part)) not in step.loaded:
+            step.loaded[key] = self._new_load(step, cell, load)
+        return step.loaded[key]
+
+    def _new_load(self, step: _Step, cell: _Cell, load: OperandLoad) -> Value:
+        row, column = load.place(cell.row, cell.column)
         type, splat = self.factor_types[column or 0], load.form == "splat"
         whole = splat or load.padded or step.overrun
         lanes = None if whole else self.shape.columns[cell.column].used or step.lanes
@@ -233,10 +240,8 @@ class TileBuilder:
                 expression = read._replace(form="splat_imag" if cell.part else "splat_real")
             else:
                 expression = Op("imag" if cell.part else "real", type, (read,))
-        if expression not in step.ssa.values:
-            name = suffixed(f"{load.name}{step.serial}", row, column, part)
-            step.ssa.define(Value(name, type), expression, self._pins(load))
-        return step.ssa.values[expression]
+        name = suffixed(f"{load.name}{step.serial}", row, column, part)
+        return step.ssa.define(Value(name, type), expression, self._pins(load))
 
     def _index(self, step: _Step, cell: _Cell, load: OperandLoad) -> Subscript:
         column = self.shape.columns[cell.column]

@@ -223,3 +223,13 @@ def test_the_kalman_filter_beats_its_fixes_and_knows_its_error(example):
 def test_the_spectral_solver_finds_the_exact_answer(example):
     nodes, iterations, error = example("spectral")
     assert (nodes, iterations < 100, error < 1e-13) == (13**3, True, True)
+
+
+def test_the_two_zeros_are_different_literals(tmp_path):
+    rows = """[kernel.k]
+formula = "y[i] = x[i] / 0.0; z[i] = x[i] / -0.0"
+types = "f32"
+sizes = { i = 5 }
+"""
+    said = einsmith("test", "--target", "portable", table=rows, cwd=tmp_path).stdout
+    assert " 0 failed" in said

@@ -5,8 +5,9 @@ Every node has a dtype and an exact meaning, so nothing after the reader consult
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from einsmith.model.arithmetic import Arithmetic
@@ -73,6 +74,11 @@ class Literal:
 
     value: Scalar
     dtype: Dtype
+    signs: tuple[float, ...] = field(init=False, repr=False)  # so that 0.0 and -0.0 are unequal
+
+    def __post_init__(self) -> None:
+        parts = (self.value.real, self.value.imag)
+        object.__setattr__(self, "signs", tuple(math.copysign(1, x) for x in parts if x == 0))
 
 
 @dataclass(frozen=True)

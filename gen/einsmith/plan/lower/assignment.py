@@ -66,7 +66,7 @@ class Assigner:
         if not split.to_materialise:
             return [self._solved(statement, split, frame)]
         if small := [x for x in split.to_materialise if self.fits(x, frame)]:
-            # Of many, the largest goes first, while the others do not yet hold scratch.
+            # Of many temporaries, the most complex goes first, before the others hold scratch.
             first = small[-1 if len(small) > heuristics.WEIGHED_TEMPORARIES else 0]
             return self._materialised(statement, first, frame)
         return self._in_blocks(statement, split, frame)

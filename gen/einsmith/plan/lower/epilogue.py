@@ -126,7 +126,7 @@ class _Splitter:
             if plain:
                 terms.remove(plain)
             split = split.then(EpilogueOp("sub", (plain[1],), 1) if plain else EpilogueOp("neg"))
-        # What has to be summed first comes last, so that the rest need not wait for it.
+        # Terms with a reduction come last, so that the other terms need not wait for them.
         for minus, term in sorted(terms, key=lambda t: trees.contracts(t[1])):
             if isinstance(term, Fold) and _is_pair(term, dtype):
                 split = split.then(EpilogueOp("msub" if minus else "madd", term.arguments, 2))

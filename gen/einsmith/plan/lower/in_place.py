@@ -40,7 +40,7 @@ def without_hazards(statement: Statement, facts: Facts) -> list[Statement]:
 
     lets = []
     while path := hazard(statement):
-        # What needs scratch anyway comes first; the operand or the whole value would be copied.
+        # On a tie, prefer a reduction, which needs a temporary anyway, to an extra copy.
         inner = sorted(path[-2:0:-1], key=lambda node: not trees.contracts(node))
         part = min([*inner, path[-1], *path[: trees.can_store_value(statement)]], key=size)
         lets.append(facts.let("old", part))

@@ -315,7 +315,7 @@ def _run_time_row(problem: Problem, panels: MicroPanels, widest: Columns) -> Blo
     def panel(panels: MicroPanels, columns: Columns) -> Block:
         return panels.steps(here, columns, panels.height(columns)[1])
 
-    # Little is left after the widest micro-panels, so its sums stay loops.
+    # The remainder micro-panels do little of the work, so their sums are not unrolled.
     edges = MicroPanels(replace(tiler, lean_below=panels.tiler.machine.cpu.most_tile_rows + 1))
     narrower = [n for n in (4, 2, 1) if n < len(widest) and (n == 1 or not tiler.row)]
     partial = vector.lanes > 1 and panels.counts_at_run_time

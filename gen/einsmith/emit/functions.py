@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from einsmith.emit import steps
 from einsmith.emit.calls import Call, call
+from einsmith.emit.driver import driver
 from einsmith.emit.signature import (
     arguments,
     level_name,
@@ -17,7 +18,8 @@ from einsmith.emit.signature import (
 from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.ir import dump
-from einsmith.plan.ir.steps import Driver, Routine
+from einsmith.plan.ir.driver import Driver
+from einsmith.plan.ir.steps import Routine
 from einsmith.plan.planner import Function
 from einsmith.targets import Target
 
@@ -41,7 +43,7 @@ class Writer:
         name = self.routine_name(routine)
         head = [call("BLANK"), call("NOTE", routine.note), *_routine_signature(routine)]
         if routine.body and isinstance(routine.body[0], Driver):
-            return [*head, steps.driver(name, routine.body[0], self.routine_name)]
+            return [*head, driver(name, routine.body[0], self.routine_name)]
         body = steps.body(routine.body, steps.Context(self.routine_name))
         parameters = [name for name, _ in (*routine.inputs, routine.output)] + list(routine.numbers)
         return [

@@ -11,7 +11,8 @@ from einsmith.emit.functions import Writer
 from einsmith.emit.runtime import OWN_STACK_BYTES
 from einsmith.emit.signature import description, level_name, parameter, public_name, signature
 from einsmith.model.kernel import Kernel
-from einsmith.plan.ir.steps import Driver, routines
+from einsmith.plan.ir.driver import Driver
+from einsmith.plan.ir.steps import routines
 from einsmith.plan.library import PlannedKernels, Stacks
 from einsmith.read.library import Library
 from einsmith.targets import Target

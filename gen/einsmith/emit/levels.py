@@ -6,7 +6,8 @@ from einsmith.emit import data
 from einsmith.emit.calls import Call, Unit, call, unit
 from einsmith.emit.functions import Writer
 from einsmith.model.kernel import Options
-from einsmith.plan.ir.steps import Block, Driver, Routine, routines_of, walk, weight
+from einsmith.plan.ir.driver import Driver
+from einsmith.plan.ir.steps import Block, Routine, routines_of, walk, weight
 from einsmith.plan.library import Level
 from einsmith.plan.planner import Function
 from einsmith.targets import Target

@@ -188,12 +188,3 @@ def _index_element(view: View) -> Call:
 def _index_sum(terms: Sequence[tuple[View, int]]) -> Call:
     wide = ((bare("WIDE_INDEX", _index_element(view)), multiple) for view, multiple in terms)
     return total(x if multiple == 1 else bare("TIMES", multiple, x) for x, multiple in wide)
-
-
-def driver(own_name: str, step: ir.Driver, name: Name) -> Call:
-    inputs = (step.work, step.plain_a, step.plain_b)
-    packers = (name(step.pack_a) if step.pack_a else "", name(step.pack_b))
-    blocks = (step.lanes, step.block_rows, step.block_depth)
-    limits = (step.stack_elements, step.heap_elements, step.parallel_work)
-    kernels, (_, output) = list(map(name, step.microkernels)), step.microkernels[0].output
-    return call("DRIVER", own_name, *inputs, *packers, kernels, *blocks, *limits, output)

@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from einsmith.plan.budgets.spills import spilled
 from einsmith.plan.ir import steps as ir
+from einsmith.plan.ir.driver import Driver
 
 ALIGNMENT = 64  # of scratch
 FRAME_BYTES = 384  # the most that a function takes for its counters, saved registers and alignment
@@ -17,7 +18,7 @@ PROGRAM_BYTES = 1024  # for the frame of a program
 def bound(body: ir.Block) -> int:
     """A bound on the stack of a function with this body, and of all that it calls."""
     steps = list(ir.walk(body))
-    drivers = [step for step in steps if isinstance(step, ir.Driver)]
+    drivers = [step for step in steps if isinstance(step, Driver)]
     # The body of a parallel loop becomes a function of its own, which shares no slot.
     parallel = [step.body for step in steps if isinstance(step, ir.Loop) and step.parallel]
     frames = 1 + len(drivers) + sum(bool(d.parallel_work) for d in drivers) + bool(parallel)
@@ -56,7 +57,7 @@ def expected(body: ir.Block, small: bool) -> int:
     deepest = max((expected(routine.body, small) for routine in called), default=0)
     if small:
         return SMALL_FRAME_BYTES + _alive(body, 0) + deepest
-    frames = 1 + sum(isinstance(step, ir.Driver) and bool(step.parallel_work) for step in steps)
+    frames = 1 + sum(isinstance(step, Driver) and bool(step.parallel_work) for step in steps)
     spills = max(map(_spills, steps), default=0)
     return USUAL_FRAME_BYTES * frames + _alive(body, ALIGNMENT) + spills + deepest
 
@@ -73,9 +74,8 @@ def _alive(block: ir.Block, padding: int) -> int:
 
 
 def _scratch(step: ir.Step) -> int:
-    if isinstance(step, ir.Driver):
-        rows = step.block_rows if step.pack_a else 0
-        return (rows * step.block_depth + step.stack_elements) * step.work.size
+    if isinstance(step, Driver):
+        return step.stack_bytes
     return step.count * step.dtype.size if isinstance(step, ir.Scratch) else 0
 
 

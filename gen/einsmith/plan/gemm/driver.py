@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from einsmith.plan.gemm.microkernels import SharedKernels
+from einsmith.plan.ir.driver import Driver
 from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import lazy_branch, nest
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import Roles, roles
 from einsmith.plan.ir.schedule import Schedule, parameters
-from einsmith.plan.ir.steps import Block, Deferred, Driver, Invoke, Let, Routine, SplitLoop, Test
+from einsmith.plan.ir.steps import Block, Deferred, Invoke, Let, Routine, SplitLoop, Test
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.plan.machine.solver import Solver

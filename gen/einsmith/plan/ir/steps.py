@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from einsmith.model.dtypes import Dtype, Scalar
+from einsmith.plan.ir.driver import Driver
 from einsmith.plan.ir.names import OUTPUT, epilogue_operand_name
 from einsmith.plan.ir.numbers import Number, is_multiple
 from einsmith.plan.ir.problem import EpilogueOp, Problem, View
@@ -216,24 +217,6 @@ class Comment:
 @dataclass(frozen=True)
 class Return:
     pass
-
-
-@dataclass(frozen=True)
-class Driver:
-    """The body of the GEMM driver, in templates/kernel/blocked.m4."""
-
-    plain_a: bool  # whether the micro-kernels can read it without packing
-    plain_b: bool
-    work: Dtype
-    pack_a: Routine | None  # none if it is always read in place
-    pack_b: Routine
-    microkernels: tuple[Routine, ...]  # the micro-kernels for one vector of columns, two, and so on
-    lanes: int
-    block_rows: int
-    block_depth: int
-    stack_elements: int  # of packed b
-    heap_elements: int  # 0 forbids the heap
-    parallel_work: int  # multiply-adds from which threads pay; 0 forbids them
 
 
 @dataclass(frozen=True, eq=False)
@@ -534,7 +517,7 @@ def routines_of(step: Step) -> tuple[Routine, ...]:
         case Invoke():
             return (step.routine,)
         case Driver():
-            return (*filter(None, [step.pack_a]), step.pack_b, *step.microkernels)
+            return step.routines
     return ()
 
 

@@ -16,9 +16,10 @@ from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import product
 from einsmith.plan.ir.schedule import Key, Schedule
 from einsmith.plan.ir.steps import Block, Branch, Hold, Return, Test, Vector
-from einsmith.plan.lower import in_place, rewriting, trees
+from einsmith.plan.lower import in_place, rewriting, strides, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.assignment import Assigner
+from einsmith.plan.lower.batch import strategy as batch
 from einsmith.plan.lower.beta_zero import beta_scalars
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
@@ -33,6 +34,10 @@ from einsmith.plan.transform.nontemporal import NonTemporal
 
 def candidates(kernel: Kernel, solve: Solver) -> list[Schedule]:
     """The schedules for a kernel's whole body, from the cheapest."""
+    return strides.specialised(kernel, solve, _for_any_strides)
+
+
+def _for_any_strides(kernel: Kernel, solve: Solver) -> list[Schedule]:
     machine = solve.machine
     if kernel.fast_path:
         return _with_fallback(kernel, kernel.fast_path, solve, "short")
@@ -76,6 +81,7 @@ class _Body:
         tested = self._letters_tested_first()
         frame = self.frame.nonempty(tested)
         found = self._as_one_problem(statements, frame) or [self._as_stages(statements, frame)]
+        found += batch.candidates(statements, frame, self.solve)
         prologue = self._index_checks() + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
         holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]
@@ -163,7 +169,7 @@ def _with_fallback(kernel: Kernel, fast: FastPath, solve: Solver, stem: str) -> 
         scratch = min(solve.machine.scratch, heuristics.SMALL_CODE_SCRATCH)
         target = replace(solve.machine.target, scratch_bytes=scratch)
         solve = solve.on(replace(solve.machine, target=target, small=True))
-    fallback = candidates(replace(kernel, fast_path=None), solve)[0]
+    fallback = _for_any_strides(replace(kernel, fast_path=None), solve)[0]
 
     def guarded(usual: Schedule) -> Schedule:
         short = usual.short_vectors and fallback.short_vectors

@@ -1,0 +1,39 @@
+"""The step that stands for the GEMM driver, whose loops are written in a template."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from einsmith.model.dtypes import Dtype
+
+if TYPE_CHECKING:
+    from einsmith.plan.ir.steps import Routine
+
+
+@dataclass(frozen=True)
+class Driver:
+    """The body of the GEMM driver, in templates/kernel/blocked.m4."""
+
+    plain_a: bool  # whether the micro-kernels can read it without packing
+    plain_b: bool
+    work: Dtype
+    pack_a: Routine | None  # none if it is always read in place
+    pack_b: Routine
+    microkernels: tuple[Routine, ...]  # the micro-kernels for one vector of columns, two, and so on
+    lanes: int
+    block_rows: int
+    block_depth: int
+    stack_elements: int  # of packed b
+    heap_elements: int  # 0 forbids the heap
+    parallel_work: int  # multiply-adds from which threads pay; 0 forbids them
+
+    @property
+    def routines(self) -> tuple[Routine, ...]:
+        return (*filter(None, [self.pack_a]), self.pack_b, *self.microkernels)
+
+    @property
+    def stack_bytes(self) -> int:
+        """Of its packed blocks."""
+        rows = self.block_rows if self.pack_a else 0
+        return (rows * self.block_depth + self.stack_elements) * self.work.size

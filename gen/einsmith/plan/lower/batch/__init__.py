@@ -1,0 +1,1 @@
+"""Vectorisation across a batch: one small item to each lane."""

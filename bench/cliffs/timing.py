@@ -9,7 +9,7 @@ import numpy as np
 from contest import Array, Contender, contest
 from prepared import LOOP, Buffer, Call, Prepared
 
-_STORED = {"bool": "u1", "bf16": "u2", "f16": "f2", "f32": "f4", "f64": "f8"}
+_STORED = {"bf16": "u2", "f16": "f2", "f32": "f4", "f64": "f8"}
 _STORED |= {"c64": "c8", "c128": "c16"}
 _STORED |= {f"{sign}{8 * size}": f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)}
 # As a share of the largest element. A plain loop's sum of a million f32 is that rough.
@@ -96,17 +96,15 @@ def _values(buffer: Buffer, positive: bool, rng: np.random.Generator) -> Array:
         values = (matrices + matrices.swapaxes(-1, -2)) / 2 if buffer.symmetric else matrices
         values = (values + positive * 2 * shape[-1] * np.eye(shape[-1])).ravel()
     if buffer.dtype == "bf16":
-        return (values.astype("f4").view("u4") >> 16).astype(stored)
-    if buffer.dtype == "bool":
-        return (values > values.mean()).astype(stored)
-    if stored.kind in "iu":
+        values = values.astype("f4").view("u4") >> 16
+    elif stored.kind in "iu":
         values = np.round(50 * (abs(values) if stored.kind == "u" else values)).astype("i8")
     return values.astype(stored)
 
 
 def _numbers(array: Array, dtype: str) -> Array:
     if dtype == "bf16":
-        return (array.astype("u4") << 16).view("f4")
+        array = (array.astype("u4") << 16).view("f4")
     return array.astype("f4") if dtype == "f16" else array
 
 

@@ -1,6 +1,7 @@
 """Rows that do little to each element: moves, reductions, broadcasts and updates."""
 
 from math import prod, sqrt
+from typing import Any
 
 from row import Row
 
@@ -41,7 +42,7 @@ def slicing(d: Dice) -> Row:
     h, w = d.split(d.elements, "ij").values()
     half: Sizes = {"i": max(h // 2, 2), "j": max(w // 2, 2), "p": 2, "q": 2, "c": d.pick(3, 4)}
     whole: Sizes = {"i": h, "j": w}
-    formula, sizes, keys = d.pick(
+    options: tuple[tuple[str, Sizes, dict[str, Any]], ...] = (
         ("Y[i,j] = X[i+2,j+3]", whole, {"shapes": {"X": [h + 5, w + 7]}}),
         (
             "Y[i,j] = X[i-1,j-1]",
@@ -57,8 +58,9 @@ def slicing(d: Dice) -> Row:
         ("Y[i,j,c] = X[i,j,2-c]", {**half, "c": 3}, {}),
         ("Y[i,j,c] = X[i,j]", half, {}),
         ("Y[i,j] = X[i,j,1]", whole, {"shapes": {"X": ["i", "j", 3]}}),
-        ("Y[i,j] = A[i,j]; Y[i,j+" + str(w) + "] = B[i,j]", whole, {"shapes": {"Y": [h, 2 * w]}}),
+        (f"Y[i,j] = A[i,j]; Y[i,j+{w}] = B[i,j]", whole, {"shapes": {"Y": [h, 2 * w]}}),
     )
+    formula, sizes, keys = d.pick(*options)
     return d.row(formula, sizes, "", d.pick("u8", "i16", "f32", "f32", "f64"), **keys)
 
 

@@ -33,7 +33,7 @@ def _update(d: Dice, target: str, term: str) -> str:
 def matmul(d: Dice) -> Row:
     sizes = d.split(d.terms, "mnk", d.pick(0, 0.7, 1.5))
     if d.chance(0.35):
-        thin, *others = d.shuffled("mnk")
+        thin, *others = list(d.shuffled("mnk"))
         sizes = {thin: d.randint(2, 12), **d.split(d.elements / 2, "".join(others), 2)}
     dtype, types = _types(d)
     a, b = at("A", d.pick("mk", "mk", "km")), at("B", d.pick("kn", "nk"))
@@ -168,7 +168,7 @@ def tensor_network(d: Dice) -> Row:
     cube: Sizes = {"i": side, "j": side, "k": d.between(side / 2, side)}
     element: Sizes = {"i": nodes, "j": "i", "k": "i", "a": nodes + d.pick(0, 1), "b": "a", "c": "a"}
     bond, orbitals = d.size((d.terms / 8) ** (1 / 3)), d.size((d.terms / 8) ** (1 / 5))
-    formula, sizes, long = d.pick(
+    options: tuple[tuple[str, Sizes, str], ...] = (
         ("M[i,r] = X[i,j,k] * B[j,r] * C[k,r]", {**cube, "r": rank}, "i j k"),
         ("X[i,j,k] = A[i,r] * B[j,r] * C[k,r]", {**cube, "r": rank}, "i j k"),
         (
@@ -193,6 +193,7 @@ def tensor_network(d: Dice) -> Row:
             "p",
         ),
     )
+    formula, sizes, long = d.pick(*options)
     return _product(d, formula, sizes, long, d.full())
 
 

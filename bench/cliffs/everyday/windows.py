@@ -70,23 +70,23 @@ def image_filter(d: Dice) -> Row:
     side, colours = d.pick(3, 3, 5, 7), d.pick(0, 0, 3, 4)
     c = ",c" * bool(colours)
     window = f"X[y+r,x+s{c}]"
-    formula, steps = d.pick(
-        *[(f"Y[y,x{c}] = {window} * W[r,s]", "")] * 2,
-        (f"Y[y,x{c}] = mean(r,s: {window})", ""),
-        (f"Y[y,x{c}] = {d.pick('min', 'max')}(r,s: {window})", ""),
-        (f"Y[y,x{c}] = X[y,x+s{c}] * w[s]", ""),
-        (f"G[y,x{c}] = {window} * U[r,s]; H[y,x{c}] = {window} * V[r,s]", ""),
-        (f"let T[h,x{c}] = X[h,x+s{c}] * w[s]; Y[y,x{c}] = T[y+r,x{c}] * w[r]", ""),
+    formula = d.pick(
+        *[f"Y[y,x{c}] = {window} * W[r,s]"] * 2,
+        f"Y[y,x{c}] = mean(r,s: {window})",
+        f"Y[y,x{c}] = {d.pick('min', 'max')}(r,s: {window})",
+        f"Y[y,x{c}] = X[y,x+s{c}] * w[s]",
+        f"G[y,x{c}] = {window} * U[r,s]; H[y,x{c}] = {window} * V[r,s]",
+        f"let T[h,x{c}] = X[h,x+s{c}] * w[s]; Y[y,x{c}] = T[y+r,x{c}] * w[r]",
     )
     plane = d.split(d.elements / side / max(colours, 1), "yx", 0.3)
     sizes: Sizes = {**plane, "h": plane["y"] + side - 1, "r": side, "s": side, "c": colours}
     types = {"X": "u8"} if d.chance(0.3) else {}
     dtype = "u8" if types and ("min" in formula or "max" in formula) else "f32"
     if "T" in formula or d.chance(0.6):
-        return d.row(formula, sizes, "" if "T" in formula else "y x", dtype, steps, types=types)
+        return d.row(formula, sizes, "" if "T" in formula else "y x", dtype, types=types)
     formula = formula.replace("y+r", f"y+r-{side // 2}").replace("x+s", f"x+s-{side // 2}")
     shapes = {"X": ["y", "x", *c[1:]]}
-    return d.row(formula, sizes, "y x", dtype, steps, types=types, shapes=shapes, fill={"X": 0})
+    return d.row(formula, sizes, "y x", dtype, types=types, shapes=shapes, fill={"X": 0})
 
 
 def _window(index: str, tap: str, step: int, pad: int) -> str:

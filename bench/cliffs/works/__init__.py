@@ -21,8 +21,10 @@ class Outcome(NamedTuple):
 
 class Work(Protocol):
     __name__: str
-    NAMES: Sequence[str]
     BAR: float  # the least ratio of the peer's time to einsmith's
+
+    @property
+    def NAMES(self) -> Sequence[str]: ...
 
     def build(self, names: Sequence[str], target: Target, folder: Path) -> dict[str, str]:
         """Build these in `folder`, and say why for each that fails."""

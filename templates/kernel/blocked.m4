@@ -2,24 +2,32 @@
 # arithmetic to the micro-kernels, each of which does one micro-panel.
 # Its parameters are a, b, out, m, n, k, a_m, a_k, b_k, b_n, out_m and accumulate.
 # With k-packing, k counts packs while a_k and b_k go from one element to the next.
+# In its grouped form, m, n and k are each several letters: groups.m4 has the steps that differ.
+USE(«kernel/groups.m4»)
 
-# DRIVER(name, work, plain a, plain b, pack a, pack b, kernels, lanes, rows, depth, stack, heap, parallel, sum)
+# DRIVER(name, work, plain a, plain b, pack a, pack b, kernels, lanes, rows, depth, stack, heap, parallel, sum,
+#     dtype of a, dtype of b, load out, store out, staged rows)
 # An input is plain if micro-kernels can read it in place; a has no packer if they always do.
 # stack and heap count elements of packed b, and parallel counts multiply-adds; a 0 forbids the
-# heap or threads. sum is the dtype of the output.
-DEFINE(«DRIVER», 14, «
+# heap or threads. sum is the dtype of the output. Only the grouped form has the last three.
+DEFINE(«DRIVER», 19, «
     m4_define(«_NAME», «$1») m4_define(«_REAL», C_TYPE($2)) m4_define(«_SPAN», «m4_ifelse(MEMBERS($2), 1, , «MEMBERS($2) * »)»)
     m4_define(«_PLAIN_A», $3) m4_define(«_PLAIN_B», $4) m4_define(«_PACK_A», «$5») m4_define(«_PACK_B», «$6»)
     m4_define(«_KERNELS», «$7») m4_define(«_MOST», _COUNT($7)) m4_define(«_LANES», $8)
     m4_define(«_ROWS», $9) m4_define(«_DEPTH_LIMIT», $10) m4_define(«_STACK», $11) m4_define(«_HEAP», $12)
     m4_define(«_PARALLEL», $13) m4_define(«_TOTAL», C_TYPE($14))
-    _SERIAL IF(m4_eval($13 > 0), «_THREADED»)»)
+    m4_define(«_A_TYPE», C_TYPE($15)) m4_define(«_B_TYPE», C_TYPE($16))
+    m4_define(«_LOAD_OUT», «$17») m4_define(«_STORE_OUT», «$18») m4_define(«_STAGED_ROWS», $19)
+    m4_define(«_MEMBERS», MEMBERS($2)) m4_define(«_GROUPED», m4_ifelse(«$17», , 0, 1))
+    m4_define(«_WRAPPED», m4_eval($13 > 0 || _GROUPED))
+    IF(_GROUPED, «_GROUP_COPIES») _SERIAL IF(_WRAPPED, «_ENTRY»)»)
 m4_define(«_COUNT», «$#»)
 
 m4_define(«_PACKS_A», «m4_ifelse(_PACK_A, , 0, 1)»)
 m4_define(«_SERIAL», «TEXT(«
-WHEN(m4_eval(_PARALLEL > 0), «
-static ATTRIBUTES«»void _NAME«»_serial(PARAMETERS)
+WHEN(_WRAPPED, «
+static ATTRIBUTES«»void _NAME«»_serial(PARAMETERS«»IF(_GROUPED, «,
+    ptrdiff_t top, ptrdiff_t left, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k»))
 », «
 ATTRIBUTES«»void _NAME«»(PARAMETERS)
 »)
@@ -29,6 +37,9 @@ ATTRIBUTES«»void _NAME«»(PARAMETERS)
     static void (*const kernels[])(const _REAL *, const _REAL *, _TOTAL *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
         ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t) = {_KERNELS};
 
+WHEN(_GROUPED, «
+_GROUPED_CHOICES«»m4_dnl
+», «
     /* The depth of a block decides the rounding, so it follows from k alone. When there are
      * several, each is short enough for a micro-panel of b to leave room for a in the L1 cache. */
     ptrdiff_t depth = k;
@@ -49,12 +60,18 @@ WHEN(_PACKS_A, «
 
     /* A block of b stays in the caches while every row of a passes by it, a block at a time. */
     ptrdiff_t block_rows = IF(_PACKS_A, «!pack_a && »)depth < 64 ? many_rows : few_rows;
+»)
     ptrdiff_t capacity = pack_b ? _STACK : 8 * _STACK;
 WHEN(m4_eval(_HEAP > 0), «
     void *heap = NULL;
-    if (pack_b && m > few_rows && n * depth > _STACK) {
-        const ptrdiff_t for_a = IF(_PACKS_A, «many_rows * block_depth», 0);
+    if (IF(_GROUPED, «(pack_b && n * depth > _STACK) || depth > block_depth», «pack_b && m > few_rows && n * depth > _STACK»)) {
+        const ptrdiff_t for_a = IF(_PACKS_A, «many_rows * IF(_GROUPED, «(block_depth + across)», «block_depth»)», 0);
+WHEN(_GROUPED, «
+        const ptrdiff_t most = m > few_rows ? _HEAP : _HEAP / 4;
+        const ptrdiff_t for_b = n * depth < most ? n * depth : most;
+», «
         const ptrdiff_t for_b = n * depth < _HEAP ? n * depth : _HEAP;
+»)
         heap = malloc((size_t)(for_a + for_b) * sizeof *room_b + 64);
         if (heap) {
             room_b = (_REAL *)(void *)((char *)heap + (64 - (uintptr_t)heap % 64)) + for_a;
@@ -62,12 +79,20 @@ WHEN(_PACKS_A, «
             room_a = room_b - for_a;
 »)
             capacity = for_b;
+WHEN(_GROUPED, «
+            stage = (_TOTAL *)(void *)(room_b - many_rows * across);
+            block_rows = 2 * depth > block_depth ? many_rows / 2 : many_rows;
+», «
             if (for_b > 8 * _STACK)
                 block_rows = many_rows;
+»)
         }
     }
 »)
-    const ptrdiff_t block_columns = n * depth <= capacity ? n : capacity / depth / across * across;
+    IF(_GROUPED, , «const »)ptrdiff_t block_columns = n * depth <= capacity ? n : capacity / depth / across * across;
+WHEN(_GROUPED, «
+_GROUPED_BLOCKS«»m4_dnl
+»)
 
     for (ptrdiff_t j = 0; j < n; j += block_columns) {
         const ptrdiff_t columns = n - j < block_columns ? n - j : block_columns;
@@ -75,6 +100,9 @@ WHEN(_PACKS_A, «
             const ptrdiff_t terms = k - p < depth ? k - p : depth;
             const ptrdiff_t joins = accumulate || p;
 
+WHEN(_GROUPED, «
+_GROUPED_PACK_B«»m4_dnl
+», «
             /* Each micro-panel's columns go together. Long rows are read a few at a time, as streams. */
             const ptrdiff_t run = b_n == 1 ? 8 : terms;
             for (ptrdiff_t q = 0; pack_b && q < terms; q += run) {
@@ -84,9 +112,13 @@ WHEN(_PACKS_A, «
                         width, terms - q < run ? terms - q : run, b_n, b_k, width);
                 }
             }
+»)
 
             for (ptrdiff_t i = 0; i < m; i += block_rows) {
                 const ptrdiff_t rows = m - i < block_rows ? m - i : block_rows;
+WHEN(_GROUPED, «
+_GROUPED_MULTIPLY«»m4_dnl
+», «
 WHEN(_PACKS_A, «
                 if (pack_a)
                     _PACK_A«»(a + i * a_m + _SPAN«»p * a_k, room_a, rows, terms, a_m, a_k, terms);
@@ -101,6 +133,7 @@ WHEN(_PACKS_A, «
                     kernels[(width - 1) / lanes](x, y, out + i * out_m + (j + s), rows, width, terms,
                         x_m, x_k, y_k, out_m, joins);
                 }
+»)
             }
         }
     }
@@ -119,10 +152,14 @@ m4_define(«_PANEL_WIDTH», «HELPER(«panel_width», «ptrdiff_t», «ptrdiff_t
     return left <= across ? left : left <= across + lanes ? across - lanes : across;
 »)»)
 
-m4_define(«_THREADED», «TEXT(«
+m4_define(«_ENTRY», «TEXT(«
 
 ATTRIBUTES«»void _NAME«»(PARAMETERS)
 {
+WHEN(_GROUPED, «
+    const ptrdiff_t m = m0 * m1 * m2, n = n0 * n1 * n2, k = k0 * k1 * k2;
+»)
+WHEN(m4_eval(_PARALLEL > 0), «
 #ifdef _OPENMP
     if ((float)m * (float)n * (float)k >= (float)_PARALLEL) {
 #pragma omp parallel
@@ -140,14 +177,19 @@ ATTRIBUTES«»void _NAME«»(PARAMETERS)
                 ((n + column_grain - 1) / column_grain + along - 1) / along * column_grain;
             const ptrdiff_t i = member % down * rows, j = member / down * columns;
             if (i < m && j < n) {
+WHEN(_GROUPED, «
+                _NAME«»_serial(ARGUMENTS, i, j, m - i < rows ? m - i : rows, n - j < columns ? n - j : columns, k);
+», «
                 _NAME«»_serial(a + i * a_m, b + j * b_n, out + i * out_m + j,
                     m - i < rows ? m - i : rows, n - j < columns ? n - j : columns, k,
                     a_m, a_k, b_k, b_n, out_m, accumulate);
+»)
             }
         }
         return;
     }
 #endif
-    _NAME«»_serial(ARGUMENTS);
+»)
+    _NAME«»_serial(ARGUMENTS«»IF(_GROUPED, «, 0, 0, m, n, k»));
 }
 »)»)

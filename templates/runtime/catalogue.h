@@ -13,6 +13,10 @@ enum { ES_ROLE_M, ES_ROLE_N, ES_ROLE_K, ES_ROLES };
 enum { ES_NUMBERS = ES_ROLES + ES_SIDES * ES_ROLES };
 #define ES_STRIDE(side, role) (ES_ROLES + ES_ROLES * (side) + (role))
 
+/* A contraction has a group of loops for each role, from the fastest. Its array is laid out in the
+ * same way, with a group's numbers in place of each one. */
+enum { ES_GROUP_LOOPS = 3 };
+
 enum {
     ES_FORM_MAP,          /* n,n->n */
     ES_FORM_SCALAR_LEFT,  /* ,n->n */
@@ -30,6 +34,7 @@ enum {
     ES_FORM_SUM,          /* k-> */
     ES_FORM_ROW_SUMS,     /* mk->m */
     ES_FORM_COLUMN_SUMS,  /* kn->n */
+    ES_FORM_CONTRACTION,  /* mk,kn->mn, with several loops for each, on any strides */
     ES_FORMS
 };
 

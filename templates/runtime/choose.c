@@ -11,6 +11,9 @@ enum { ES_SHORT_MAP = 32, ES_SHORT_MATMUL = 24, ES_SHORT_SUM = 8, ES_LONG_ENOUGH
 /* Up to this many terms, a product runs better across its batch, where that is contiguous. */
 #define ES_TINY_PRODUCT 256.0
 
+/* From this many terms, a product whose roles have several loops is packed as a whole. */
+#define ES_LARGE_PRODUCT 32768.0
+
 static inline int es_kind_of(const es_loop *loop)
 {
     if (!loop->strides[ES_OUT])
@@ -218,14 +221,90 @@ static int es_suits_its_batch(const es_step *step)
     return contiguous && terms <= ES_TINY_PRODUCT;
 }
 
+/* The product of the extents of the loops of some kinds. */
+static double es_span_of(const es_step *step, int kinds)
+{
+    double span = 1;
+    for (int i = 0; i < step->nest.count; i++)
+        if (es_kind_of(&step->nest.loops[i]) & kinds)
+            span *= (double)step->nest.loops[i].extent;
+    return span;
+}
+
+/* Whether a side is contiguous along a loop of some kinds that is in no group yet. */
+static int es_runs_along(const es_step *step, int kinds, int side)
+{
+    const int loop = es_fastest(step, kinds, side);
+    return loop >= 0 && step->nest.loops[loop].strides[side] == 1;
+}
+
+/* Gives a role a group of loops, from the fastest on one side. But if the side `other` is
+ * contiguous along one of them, that loop comes no later than `place`. */
+static void es_fill_group(es_step *step, int role, int kinds, int side, int other, int place)
+{
+    es_group *group = &step->groups[role];
+    group->first = step->grouped;
+    for (; group->count < ES_GROUP_LOOPS; group->count++) {
+        const int yields = group->count == place && es_runs_along(step, kinds, other);
+        const int next = es_fastest(step, kinds, yields ? other : side);
+        if (next < 0)
+            return;
+        step->numbers[role] *= step->nest.loops[next].extent;
+        es_swap_loops(&step->nest, step->grouped++, next);
+    }
+}
+
+/* Whether it is large, and no batch of plain products into contiguous rows. */
+static int es_is_permuted(const es_step *step)
+{
+    if (es_span_of(step, ES_OF_A | ES_OF_B | ES_SUMMED) < ES_LARGE_PRODUCT)
+        return 0;
+    int loops = 0;
+    for (int i = 0; i < step->nest.count; i++)
+        loops += es_kind_of(&step->nest.loops[i]) != ES_BATCH;
+    return loops > ES_ROLES || !es_runs_along(step, ES_OF_B, ES_OUT);
+}
+
+/* The loops are ordered as gen/einsmith/plan/ir/roles.py orders a row's. The contraction packs them
+ * from their strides; where it cannot, they are staged for a matmul. */
+static void es_choose_contraction(es_step *step)
+{
+    const int output_outweighs_a = es_span_of(step, ES_OF_B) > 2 * es_span_of(step, ES_SUMMED);
+    es_fill_group(step, ES_ROLE_N, ES_OF_B, ES_OUT, ES_B, 1);
+    es_fill_group(step, ES_ROLE_M, ES_OF_A, ES_OUT, ES_A, output_outweighs_a);
+    es_fill_group(step, ES_ROLE_K, ES_SUMMED, ES_A, ES_B, es_runs_along(step, ES_SUMMED, ES_A));
+    if (!es_take_form(step, ES_FORM_CONTRACTION) ||
+        (step->conversions[ES_A] | step->conversions[ES_B] | step->conversions[ES_OUT]))
+        es_take_form(step, ES_FORM_MATMUL);
+}
+
 static void es_choose_matmul(es_step *step)
 {
     if (es_fastest_kind(step, ES_OF_A | ES_OF_B, ES_OUT) == ES_OF_A)
         es_swap_inputs(step);
+    if (es_is_permuted(step)) {
+        es_choose_contraction(step);
+        return;
+    }
     es_fill_role(step, ES_ROLE_N, ES_OF_B, ES_OUT, ES_SHORT_MATMUL, 0);
     es_fill_role(step, ES_ROLE_M, ES_OF_A, ES_A, ES_SHORT_MATMUL, 1);
     es_fill_role(step, ES_ROLE_K, ES_SUMMED, ES_A, ES_SHORT_MATMUL, 1);
     es_take_form(step, ES_FORM_MATMUL);
+}
+
+/* The outer loop of a large batch of products along which some side is contiguous; or 0. */
+static int es_interleaving_loop(const es_step *step)
+{
+    if (step->form != ES_FORM_MATMUL && step->form != ES_FORM_CONTRACTION)
+        return 0;
+    for (int i = step->grouped; i < step->nest.count; i++) {
+        const es_loop *loop = &step->nest.loops[i];
+        const ptrdiff_t *strides = loop->strides;
+        if (es_kind_of(loop) == ES_BATCH && loop->extent >= ES_SHORT_SUM &&
+            (strides[ES_A] == 1 || strides[ES_B] == 1 || strides[ES_OUT] == 1))
+            return es_span_of(step, ES_FREE | ES_SUMMED) >= ES_LARGE_PRODUCT ? i : 0;
+    }
+    return 0;
 }
 
 /* `kinds` are those that the step's loops have. */
@@ -313,7 +392,8 @@ void es_prepare_step(es_step *step)
         es_choose_map(step);
     }
     step->form = es_kernels[es_kernel_of(step)].form;
-    if (es_is_move(step))
+    step->interleaved = (uint8_t)es_interleaving_loop(step);
+    if (es_is_move(step) || step->form == ES_FORM_CONTRACTION)
         return;
     for (int side = 0; side < ES_SIDES; side++)
         if (!es_lies_ready(step, &es_forms[step->form], side))

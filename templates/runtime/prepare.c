@@ -113,6 +113,7 @@ static void es_prepare_one_step(const es_problem *problem, const es_operand *inp
     recipe->kernel = es_kernel_of(step);
     if (es_is_move(step) || step->staged || recipe->first_input ||
         step->grouped < step->nest.count || !step->kernels.overwrite ||
+        step->form == ES_FORM_CONTRACTION ||
         (es_forms[step->form].by_rows && step->numbers[ES_ROLE_M] > 1))
         return;
     for (int i = 0; i < ES_NUMBERS; i++)

@@ -59,6 +59,7 @@ typedef struct {
     /* How, as es_prepare_step decides. It may swap the inputs above, and reorders the nest. */
     uint8_t swapped;
     uint8_t staged;                 /* a bit for each side */
+    uint8_t interleaved;            /* the outer loop, if not 0, for es_run_interleaved */
     uint8_t roles[ES_SIDES];        /* those of the form along which each side does move */
     uint8_t sizes[ES_SIDES];        /* bytes in an element, as the kernel takes it */
     uint16_t conversions[ES_SIDES]; /* kernels */
@@ -145,6 +146,7 @@ ES_ASSERT(ES_ALIGNMENT_OF(es_recipe) <= ES_ALIGNMENT_OF(es_plan), "es_plan is no
 #define es_sweep HIDDEN(sweep)
 #define es_prepare_step HIDDEN(prepare_step)
 #define es_run_step HIDDEN(run_step)
+#define es_run_interleaved HIDDEN(run_interleaved)
 #define es_find_order HIDDEN(find_order)
 #define es_prepare_chain HIDDEN(prepare_chain)
 #define es_prepare_link HIDDEN(prepare_link)
@@ -184,6 +186,10 @@ void es_sweep(int kernel, const es_nest *nest, const char *from, char *to, const
 
 void es_prepare_step(es_step *step);
 void es_run_step(const es_step *step, const void *a, const void *b, void *out);
+
+/* Runs a batch of products, where some operands have the batch as their fastest axis. The inputs
+ * are in the step's order. False, with nothing done, if it cannot have the heap that it needs. */
+int es_run_interleaved(const es_step *step, const char *a, const char *b, char *out);
 
 /* The links of a chain whose loops have these extents. The arena starts with `reserved` bytes. */
 void es_find_order(const es_chain *chain, const ptrdiff_t *extents, uint64_t reserved,

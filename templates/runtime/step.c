@@ -169,8 +169,8 @@ static char *es_open_output(es_walk *walk)
     return out;
 }
 
-/* `limits` has the most that a block may span in each role. */
-static void es_walk_blocks(es_walk *walk, const ptrdiff_t *limits)
+/* `limits` has the most that a block may span in each role. The kernel is given `numbers`. */
+static void es_walk_blocks(es_walk *walk, const ptrdiff_t *limits, const ptrdiff_t *numbers)
 {
     const es_step *step = walk->step;
     for (int i = 0; i < step->nest.count; i++) {
@@ -198,7 +198,7 @@ static void es_walk_blocks(es_walk *walk, const ptrdiff_t *limits)
                 es_measure_block(walk);
             const char *const a = es_fetch(walk, ES_A);
             const char *const b = es_fetch(walk, ES_B);
-            es_invoke(kernel, a, b, out, walk->numbers, step->sizes);
+            es_invoke(kernel, a, b, out, numbers, step->sizes);
             kernel = step->kernels.accumulate;
         } while (es_advance(walk, 1));
         if (step->staged >> ES_OUT & 1)
@@ -272,8 +272,26 @@ ES_OWN_FRAME static void es_walk_staged(es_walk *walk)
         next += bytes[i];
     }
     walk->held[ES_A] = walk->held[ES_B] = NULL;
-    es_walk_blocks(walk, limits);
+    es_walk_blocks(walk, limits, walk->numbers);
     es_give_back(heap);
+}
+
+/* A contraction's kernel takes whole groups of loops, and packs them itself. */
+ES_OWN_FRAME static void es_walk_groups(es_walk *walk)
+{
+    const es_step *step = walk->step;
+    ptrdiff_t numbers[ES_NUMBERS * ES_GROUP_LOOPS];
+    for (int role = 0; role < ES_ROLES; role++) {
+        const es_group group = step->groups[role];
+        for (int i = 0; i < ES_GROUP_LOOPS; i++) {
+            const es_loop loop =
+                i < group.count ? step->nest.loops[group.first + i] : es_make_loop(1, 0, 0, 0);
+            numbers[role * ES_GROUP_LOOPS + i] = loop.extent;
+            for (int side = 0; side < ES_SIDES; side++)
+                numbers[ES_STRIDE(side, role) * ES_GROUP_LOOPS + i] = loop.strides[side];
+        }
+    }
+    es_walk_blocks(walk, step->numbers, numbers);
 }
 
 /* The outer loop of a step that is only a batch of calls along it; or else null. */
@@ -298,12 +316,17 @@ void es_run_step(const es_step *step, const void *a, const void *b, void *out)
     walk.places[ES_A] = (char *)(step->swapped ? b : a);
     walk.places[ES_B] = (char *)(step->swapped || step->input_count == 1 ? a : b);
     walk.places[ES_OUT] = (char *)out;
+    if (step->interleaved &&
+        es_run_interleaved(step, walk.places[ES_A], walk.places[ES_B], (char *)out))
+        return;
     const es_loop *batch = es_lone_batch(step);
-    if (batch)
+    if (step->form == ES_FORM_CONTRACTION)
+        es_walk_groups(&walk);
+    else if (batch)
         es_repeat(step->kernels.overwrite, batch, walk.places[ES_A], walk.places[ES_B], (char *)out,
                   step->numbers, step->sizes);
     else if (step->staged)
         es_walk_staged(&walk);
     else
-        es_walk_blocks(&walk, step->numbers);
+        es_walk_blocks(&walk, step->numbers, walk.numbers);
 }

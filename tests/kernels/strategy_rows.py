@@ -140,4 +140,15 @@ MORE = by_name(
         constants={"S": "vast.mtx"},
     ),
 )
-ROWS = SMALL | LARGE | MORE
+# Operands whose letters lie in other orders. Most extents leave a remainder.
+PERMUTED = by_name(
+    row("four_index", "aebf,dfce->abcd", "f64", a=21, b=19, c=22, d=20, e=23, f=24),
+    row("short_rows", "acik,bckj->abij", "f32", ADD, a=5, b=7, c=9, i=7, j=4, k=3),
+    row("batch_last", "mkb,knb->mnb", "f64", m=9, k=17, n=7, b=13),
+    row("batch_last_in_output", "bmk,bkn->mnb", b=19, m=16, k=20, n=32),
+    row("batch_first_in_one", "bmk,nkb->mnb", "f64", ADD, b=16, m=12, k=41, n=12),
+    row("trace", "ij,ji->", "f64", i=43, j="?"),
+    formula("across", "C[i,j] += A[i,j] + B[j,i]", {"i": 37, "j": 530}),
+    formula("increments", "y[i] += x[i]", {"i": "?"}, strides={"x": {"i": "?"}, "y": {"i": "?"}}),
+)
+ROWS = SMALL | LARGE | MORE | PERMUTED

@@ -9,14 +9,14 @@ from einsmith.plan import format1
 from einsmith.plan.ir.steps import weight
 from einsmith.read.table import read_table
 from helpers import HEAD, native_target, write_table
-from kernels.strategy_rows import LARGE, MORE, NN, NT, ROWS, SMALL, save_constants
+from kernels.strategy_rows import LARGE, MORE, NN, NT, PERMUTED, ROWS, SMALL, save_constants
 from kernels.tables import KINDS, row, table
 from schedules import Choice, given, planned, planner_for
 
 TARGETS = ("avx2", "avx512", "neon")
 OUTER, DOT = "outer-product micro-kernel", "dot-product micro-kernel"
 SLP, GEMV, DRIVER = "SLP vectorisation", "multi-stream GEMV", "GEMM driver"
-TRANSPOSE = "in-register transpose"
+TRANSPOSE, THREE_LETTERS = "in-register transpose", "three-letter micro-kernel"
 
 
 def on(name, **others):
@@ -68,6 +68,15 @@ EXPECTED = [
     (Choice("threads", Choice(GEMV, Choice(DOT)), along="m"), on("rows")),
     (Choice(GEMV), on("long_streams")),
     (fused_loop(fused_loop(), along=lambda letter: letter in ("i", "l")), on("long_chain")),
+    # Permuted operands, and run-time strides
+    (Choice("grouped GEMM driver", along=("d", "c"), sum_over=("f", "e")), on("four_index")),
+    (Choice(THREE_LETTERS, along="j", rows="i", columns="b"), on("short_rows")),
+    (Choice(THREE_LETTERS, along="b"), on("batch_last")),
+    (Choice("separate epilogue", Choice(OUTER, along="n")), on("batch_last_in_output")),
+    (Choice("transposed block", Choice(THREE_LETTERS)), on("batch_first_in_one")),
+    (Choice("transposed block", Choice(DOT)), on("trace", neon=None)),
+    (Choice("transposed block", Choice(OUTER, along="j")), on("across")),
+    (Choice("unit strides", of=("x", "y")), on("increments")),
     # Symmetry, gathers and padding
     (Choice("sequence", Choice("lower triangle"), Choice("mirror")), on("gram")),
     (Choice("loop", along="t"), on("gather")),
@@ -138,6 +147,11 @@ def test_small_strategies_are_right(einsmith):
 @pytest.mark.ci
 def test_large_strategies_are_right(einsmith):
     assert " 0 failed" in einsmith("test", "".join(LARGE.values()))
+
+
+@pytest.mark.ci
+def test_permuted_operands_are_right(einsmith):
+    assert " 0 failed" in einsmith("test", "".join(PERMUTED.values()), "--target", native_target())
 
 
 @pytest.mark.full

@@ -72,6 +72,30 @@ def test_a_failed_malloc_changes_no_answer(numpy_rules, pattern, sizes, name, li
     assert numpy_rules.heap_requests.value
 
 
+@pytest.mark.parametrize("limit", [-1, 0])
+@pytest.mark.parametrize("batch", ["", "z"])
+def test_permuted_contractions(numpy_rules, batch, limit):
+    """Each of m, n and k has up to four letters, and a batch letter is often an operand's last."""
+    random, kernels = Random(f"{batch}{limit}"), set()
+    numpy_rules.heap_limit.value = limit
+    for name in ("f32", "f64", "f32", "f64", "i32", "f16") * 5:
+        size_of, roles = {"z": random.choice((8, 19))}, []
+        for letters in ("abcd", "efgh", "ijkl"):
+            extents = random.choice(((35,), (9, 5), (2, 17), (3, 4, 3), (2, 3, 2, 3)))
+            size_of |= zip(letters, extents, strict=False)
+            roles.append(letters[: len(extents)])
+        m, n, k = roles
+        terms = ["".join(random.sample(x, len(x))) for x in (m + k, k + n, m + n)]
+        terms = [random.choice((x + batch, batch + x)) for x in terms]
+        if max(map(len, terms)) <= 8:
+            pattern = "{},{}->{}".format(*terms)
+            shapes = ([size_of[x] for x in term] for term in terms[:2])
+            inputs = [operand(random, shape, DTYPES[name]) for shape in shapes]
+            assert compare(numpy_rules, random, pattern, inputs)
+            kernels.update(numpy_rules.kernels(pattern, inputs))
+    assert {"contraction_f32", "contraction_f64"} <= kernels
+
+
 def test_random_patterns_without_a_heap(numpy_rules):
     numpy_rules.heap_limit.value, numpy_rules.heap_requests.value = 0, 0
     compare_many(numpy_rules, Random(5), einsum_case, 250, 400_000)

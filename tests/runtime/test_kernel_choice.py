@@ -89,6 +89,8 @@ def test_without_a_heap_nothing_calls_malloc(library):
     [
         ("km,nk->nm", "f32[30,40] f32[50,30]", "matmul_f32"),
         ("acbd,dfce->afbe", "f64[3,4,5,6] f64[6,7,4,8]", "matmul_f64"),
+        ("acbd,dfce->afbe", "f64[5,6,7,8] f64[8,7,6,9]", "contraction_f64"),
+        ("acbd,dfce->afbe", "i32[5,6,7,8] i32[8,7,6,9]", "matmul_u32"),
         ("bhqd,bkhd->bqhk", "c64[2,3,9,8] c64[2,7,3,8]", "matmul_c64"),
         ("matmul", "f16[9,8] f16[8,7]", "matmul_f16_f16_f32"),
         ("matmul", "f32[9,8] bf16[8,7]", "matmul_f32_bf16_f32"),

@@ -59,6 +59,7 @@ class Catalogue:
     sums: dict[tuple[Form, Dtype], Variants] = field(default_factory=dict)
     mixed: dict[tuple[Form, Dtype, Dtype, Dtype], Variants] = field(default_factory=dict)
     row_tree: list[Node] = field(default_factory=list)  # its nodes, breadth first
+    packs_groups: bool = True  # whether it has the grouped GEMM driver, which small code does not
 
     def add(self, need: Need) -> None:
         arithmetic = need.arithmetic
@@ -75,7 +76,7 @@ class Catalogue:
         if need.sums and need.expression != "matmul":
             self._add_sums(forms.SUMS, left)
         if need.sums and need.expression != "unary":
-            self._add_sums(forms.PRODUCTS, left)
+            self._add_sums((*forms.PRODUCTS, *[forms.CONTRACTION] * self.packs_groups), left)
         if need.expression == "matmul":
             self._add_mixed(need.dtypes[0][0], need.dtypes[1][0], arithmetic.casts[0])
 
@@ -164,7 +165,7 @@ class Catalogue:
 
 def catalogue(library: Library) -> Catalogue:
     """Empty for a library without [dispatch]."""
-    found = Catalogue()
+    found = Catalogue(packs_groups=not library.options.small)
     if library.dispatch:
         found.add_moves(BOOL)  # for results that the rules give without reading the inputs
         for need in needs(library.rules, library.dispatch):

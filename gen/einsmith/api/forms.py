@@ -21,6 +21,7 @@ class Form:
     output: str
     strided: str = ""  # the strides that are arguments, as "a_m out_m"
     by_rows: bool = False  # the kernel has only n, and is called once for each m
+    letters: str = ROLES  # in the order of their sizes, and of each side's strides, in a request
 
     @property
     def terms(self) -> dict[str, str]:
@@ -30,7 +31,7 @@ class Form:
         """The letters that index an operand."""
         if operand not in self.terms:
             return ""
-        return "m" * self.by_rows + self.terms[operand]
+        return "m" * self.by_rows + "".join(x for x in self.terms[operand] if x in ROLES)
 
     def unit(self, operand: str) -> str:
         """The letter along which an operand must have unit stride, or "" if there is none."""
@@ -64,9 +65,18 @@ COLUMN_DOTS = Form("column_dots", ("kn", "kn"), "n", "a_k b_k")
 SUM = Form("sum", ("k",), "")
 ROW_SUMS = Form("row_sums", ("mk",), "m", "a_m")
 COLUMN_SUMS = Form("column_sums", ("kn",), "n", "a_k")
+# A product in which m, n and k are each three letters, of which the last runs fastest.
+_GROUPED = {"a": "ghmpqk", "b": "pqkijn", "out": "ghmijn"}
+CONTRACTION = Form(
+    "contraction",
+    (_GROUPED["a"], _GROUPED["b"]),
+    _GROUPED["out"],
+    " ".join(f"{side}_{x}" for side, letters in _GROUPED.items() for x in letters),
+    letters="mhgnjikqp",
+)
 
 MAPS = (MAP, SCALAR_LEFT, SCALAR_RIGHT)
 MOVES = (COPY, TRANSPOSE, GATHER)
 PRODUCTS = (MATMUL, MATVEC, VECMAT, DOT, ROW_DOTS, COLUMN_DOTS)
 SUMS = (SUM, ROW_SUMS, COLUMN_SUMS)
-FORMS = (*MAPS, CONVERT, *MOVES, *PRODUCTS, *SUMS)
+FORMS = (*MAPS, CONVERT, *MOVES, *PRODUCTS, *SUMS, CONTRACTION)

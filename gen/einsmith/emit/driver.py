@@ -11,4 +11,8 @@ def driver(own_name: str, step: Driver, name: Name) -> Call:
     blocks = (step.lanes, step.block_rows, step.block_depth)
     limits = (step.stack_elements, step.heap_elements, step.parallel_work)
     kernels, (_, output) = list(map(name, step.microkernels)), step.microkernels[0].output
-    return call("DRIVER", own_name, *inputs, *packers, kernels, *blocks, *limits, output)
+    stored = ((step.pack_a or step.pack_b).inputs[0][1], step.pack_b.inputs[0][1])
+    stage = step.stage
+    staging = (name(stage.load), name(stage.store), stage.rows) if stage else ("", "", 0)
+    plain = (*inputs, *packers, kernels, *blocks, *limits, output)
+    return call("DRIVER", own_name, *plain, *stored, *staging)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from einsmith.api.catalogue import OPERATION_CODES, Catalogue, Node, Variants
-from einsmith.api.forms import FORMS, ROLES
+from einsmith.api.forms import FORMS, ROLES, Form
 from einsmith.emit.calls import Call, Unit, call, plain_unit, unit
 from einsmith.emit.signature import level_name, public_name
 from einsmith.model.dtypes import ALL, Dtype
@@ -11,10 +11,12 @@ from einsmith.model.kernel import Kernel
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
-SOURCES = ("overlap", "rows", "move", "choose", "step", "order", "chain", "prepare", "api")
+SOURCES = (
+    "overlap", "rows", "move", "choose", "step", "interleaved", "order", "chain", "prepare", "api",
+)  # fmt: skip
 SIDES = ("a", "b", "out")  # in the order of ES_A, ES_B and ES_OUT
 # Above the deepest kernel: ES_STAGE_BYTES, ES_CHAIN_BYTES, a recipe, and the frames between.
-OWN_STACK_BYTES = 32768 + 16384 + 10240 + 20480
+OWN_STACK_BYTES = 32768 + 16384 + 10240 + 26624
 
 # The labels along each axis, in the order of the C's constants.
 _DTYPES = [dtype.name for dtype in ALL]
@@ -40,20 +42,20 @@ def units(library: Library, catalogue: Catalogue, targets: Sequence[Target]) -> 
 
 def _catalogue(library: Library, catalogue: Catalogue, targets: Sequence[Target]) -> Iterator[Call]:
     nodes = catalogue.row_tree
-    general = [(kernel, kernel.name, form.name) for kernel, form in catalogue.kernels.values()]
-    rows = [(n.kernel, public_name(library.name, n.kernel), "") for n in nodes if n.kernel]
-    entries = [*general, *rows]
+    general = [(kernel, kernel.name, form) for kernel, form in catalogue.kernels.values()]
+    rows = [(n.kernel, public_name(library.name, n.kernel), None) for n in nodes if n.kernel]
+    entries: list[tuple[Kernel, str, Form | None]] = [*general, *rows]
     callers: dict[tuple[Call, ...], int] = {}
     yield call("BEGIN_CATALOGUE", library.heap)
     listed = []
     for number, (kernel, name, form) in enumerate(entries, 1):
         types = kernel.contraction.dtypes, kernel.contraction.arithmetic.result
-        numbers = _numbers(kernel)
+        numbers = _numbers(kernel, tuple(form.letters) if form else kernel.formula.indices)
         key = (call("CALLER", 0, *types), *numbers)
         if key not in callers:
             callers[key] = len(callers)
             yield from (call("CALLER", callers[key], *types), *numbers, call("END_CALLER"))
-        listed.append(call("KERNEL_ENTRY", number, name, callers[key], form))
+        listed.append(call("KERNEL_ENTRY", number, name, callers[key], form.name if form else ""))
     yield from (call("BEGIN_KERNELS"), *listed, call("END_TABLE"))
     for target in targets:
         yield call("BEGIN_FUNCTIONS", target.name)
@@ -68,11 +70,10 @@ def _catalogue(library: Library, catalogue: Catalogue, targets: Sequence[Target]
     yield from _rows(nodes, len(general) + 1)
 
 
-def _numbers(kernel: Kernel) -> list[Call]:
+def _numbers(kernel: Kernel, places: Sequence[str]) -> list[Call]:
     """For the thunk that calls a kernel: where each of its sizes and strides is in a request."""
-    places = kernel.formula.indices if kernel.public else tuple(ROLES)
     strides = [
-        len(ROLES) * (1 + SIDES.index(side.name)) + places.index(stride.index)
+        len(places) * (1 + SIDES.index(side.name)) + places.index(stride.index)
         for side, stride in kernel.stride_arguments
     ]
     return [

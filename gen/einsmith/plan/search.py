@@ -4,15 +4,22 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from einsmith.plan import known
-from einsmith.plan.gemm import convolution, driver
+from einsmith.plan.gemm import contraction, convolution, driver
 from einsmith.plan.gemm.quantised import strategy as quantised
 from einsmith.plan.indexing import strategies as indexing
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule, ranked
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
-from einsmith.plan.microkernel import dot_product, gemv, outer_product, slp, transposes
-from einsmith.plan.transform import blocking, kpacking, symmetry
+from einsmith.plan.microkernel import (
+    dot_product,
+    gemv,
+    outer_product,
+    slp,
+    three_letters,
+    transposes,
+)
+from einsmith.plan.transform import blocking, kpacking, symmetry, transposition
 
 Applies = Callable[[Problem, Machine], bool]
 Strategy = Callable[[Problem, Solver], Iterable[Schedule]]
@@ -21,6 +28,11 @@ Alternative = Callable[[Problem, Solver, Schedule], Iterable[Schedule]]
 
 def _for_size(problem: Problem, solve: Solver) -> list[Schedule]:
     return solve.tiled.candidates(replace(problem, triangle=None))
+
+
+def _cache_blocks(problem: Problem, solve: Solver) -> list[Schedule]:
+    """Blocks that are transposed have sizes of their own, which suit the caches too."""
+    return [*transposition.of_equals(problem, solve)] or [*blocking.cache_blocks(problem, solve)]
 
 
 # A problem of one of these kinds is one that a micro-kernel cannot compute, or would compute badly
@@ -34,17 +46,22 @@ SPECIALISTS: tuple[tuple[Applies, Strategy], ...] = (
     (symmetry.applies, symmetry.candidates),
     (kpacking.applies, kpacking.candidates),
     (convolution.applies, convolution.candidates),
+    (contraction.applies, contraction.candidates),
     (driver.applies, driver.candidates),
-    (blocking.leaves_the_cache, blocking.cache_blocks),
+    (blocking.leaves_the_cache, _cache_blocks),
 )
 # For any other problem, all of the strategies below compete on cost.
 MICROKERNELS: tuple[Strategy, ...] = (
     outer_product.candidates,
+    three_letters.candidates,
     dot_product.candidates,
     transposes.candidates,
 )
 # These are also given the cheapest micro-kernel, to fall back on or to measure themselves against.
 ALTERNATIVES: tuple[Alternative, ...] = (
+    contraction.as_alternative,
+    transposition.candidates,
+    blocking.packed_vector,
     blocking.peeled_columns,
     kpacking.dot_products,
     gemv.candidates,

@@ -1,8 +1,9 @@
 """Matrix products whose operands are packed and blocked for the caches, as in BLIS.
 
 driver        products of large or run-time size, by the GEMM driver
+contraction   the same where m, n or k is several letters, or the output is strided
 microkernels  the micro-kernels and packing routines that all of a library's drivers share
-convolution   products whose m or k spans several letters
+convolution   products with overlapping windows, or so few columns that a is not worth packing
 prepacked     products with a dense constant, which is packed at build time
 quantised/    8- and 16-bit activations times constant weights
 """

@@ -6,13 +6,14 @@ is packed at a time, stays in the first-level cache, and serves all the rows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from einsmith.plan.gemm import driver
 from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.numbers import ceil_div
-from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.roles import Roles, roles
+from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.roles import Roles, by_stride, groups, roles
 from einsmith.plan.ir.schedule import Schedule, in_turn
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
@@ -35,6 +36,8 @@ def applies(problem: Problem, machine: Machine) -> bool:
     wide = problem.typical([gemm.n]) >= vectors[0].lanes
     if by_driver or not (several and fixed and tall and wide):
         return False
+    if _is_a_contraction(problem, gemm, machine):
+        return False
     size = problem.typical(x for x in (gemm.n, *problem.summed) if x in b.strides)
     return size * problem.work.size > problem.scratch or driver.is_large(problem, gemm)
 
@@ -45,6 +48,27 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     assert gemm
     for vectors in (usual, usual * 3 // 2):
         yield _Planner(gemm, vectors, solve).plan(problem)
+
+
+def _is_a_contraction(problem: Problem, gemm: Roles, machine: Machine) -> bool:
+    """True if no windows overlap, and one packed micro-panel at a time is the worse way: because
+    n is several letters, or because so many micro-panels read a that it is worth packing too."""
+    found, a = groups(problem), problem.inputs[gemm.a]
+    if not found or any(_overlaps(problem, view) for view in problem.inputs):
+        return False
+    many_panels = problem.typical([gemm.n]) * problem.work.size > machine.cpu.unpacked_row_bytes
+    in_rows = len(found.k) == 1 and a.runs_along(gemm.k)
+    return len(found.n) > 1 or (many_panels and not in_rows and problem.resumable)
+
+
+def _overlaps(problem: Problem, view: View) -> bool:
+    """True if two letters walk over the same elements, as a window and its position do."""
+    for inner, outer in pairwise(by_stride(view, view.strides)):
+        step, stride = view.strides[inner], view.strides[outer]
+        gap = stride - step * problem.extents[inner]
+        if stride == step or (isinstance(gap, int) and gap < 0):
+            return True
+    return False
 
 
 def _rows(problem: Problem, gemm: Roles) -> list[str]:

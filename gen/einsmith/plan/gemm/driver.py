@@ -61,8 +61,14 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
         yield blocking.blocked(problem, extra[0], 1, solve)
     else:
         yield _schedule(problem, solve.tiled, gemm)
-    if min(problem.capacity([x]) for x in (gemm.m, gemm.n)) <= solve.machine.cpu.dot_gemm_rows:
+    sides, cpu = [problem.capacity([x]) for x in (gemm.m, gemm.n)], solve.machine.cpu
+    if min(sides) <= cpu.dot_gemm_rows or max(sides) <= cpu.dot_gemm_size:
         yield from dot_product.candidates(problem, solve)
+
+
+def arithmetic_cycles(kernels: SharedKernels, m: int, n: int, k: int) -> float:
+    madds = m * k * ceil_div(n, kernels.vector.lanes)
+    return 1.2 * madds / kernels.machine.target.arithmetic_ports
 
 
 def _schedule(problem: Problem, solve: Solver, gemm: Roles) -> Schedule:
@@ -72,14 +78,13 @@ def _schedule(problem: Problem, solve: Solver, gemm: Roles) -> Schedule:
         gemm = replace(gemm, a=0, b=1)
     machine, kernels = solve.machine, SharedKernels(problem, solve)
     batch = [x for x in problem.free if x not in (gemm.m, gemm.n)]
-    vectors = ceil_div(problem.typical([gemm.n]), kernels.vector.lanes)
-    madds = problem.typical([gemm.m, gemm.k]) * vectors
-    packing = problem.typical([gemm.k]) * vectors * 4
-    cycles = (1.2 * madds / machine.target.arithmetic_ports + packing + 60) * problem.typical(batch)
+    m, n, k = (problem.typical([x]) for x in (gemm.m, gemm.n, gemm.k))
+    packing = k * ceil_div(n, kernels.vector.lanes) * machine.cpu.packing_cycles
+    each = arithmetic_cycles(kernels, m, n, k) + packing + 60
     chosen = parameters(type=str(kernels.vector), along=gemm.n, panel_vectors=kernels.widest)
     chosen |= parameters(sum_over=gemm.k, kc=machine.cpu.kc)
     body = nest(problem, batch, lambda here: (_Call(here, kernels, gemm),))
-    return Schedule("GEMM driver", chosen, (), cycles, body)
+    return Schedule("GEMM driver", chosen, (), each * problem.typical(batch), body)
 
 
 @dataclass(frozen=True)
@@ -114,10 +119,6 @@ class _Call(Deferred):
             "out_m": out.strides[gemm.m], "accumulate": self.problem.accumulate,
         }  # fmt: skip
 
-    def _is_plain(self, view: View) -> bool:
-        """True if a micro-kernel can read its elements without converting them."""
-        return view.dtype == self.problem.work and not view.cast
-
     def _invoke(self, routine: Routine) -> Block:
         return (Invoke(routine, self._views, tuple(self._numbers[x] for x in routine.numbers)),)
 
@@ -135,7 +136,7 @@ class _Call(Deferred):
         kernels, numbers, threads = self.kernels, self._numbers, self.problem.threads
         m, n, k, accumulate = (numbers[name] for name in ("m", "n", "k", "accumulate"))
         lanes, widest, cpu = kernels.vector.lanes, kernels.widest, kernels.machine.cpu
-        if not all(map(self._is_plain, self._views[:2])):
+        if not all(map(kernels.reads_plainly, self._views[:2])):
             return
         unit_b = self._are_one("b_n")
         if kernels.is_common and not threads:
@@ -185,28 +186,50 @@ class _Call(Deferred):
 
     def _driver(self) -> Routine:
         problem, kernels, gemm, (a, b, _) = self.problem, self.kernels, self.gemm, self._views
-        cpu, size, lanes = kernels.machine.cpu, problem.work.size, kernels.vector.lanes
-        in_place = self._is_plain(a) and a.strides[gemm.k] == 1
-        pack_a = None if in_place else kernels.packer(a, gemm.m, gemm.k, "a")
-        pack_b = kernels.packer(b, gemm.n, gemm.k, "b")
-        extents = (problem.extents[x] for x in (gemm.m, gemm.n))
-        vast = all(isinstance(extent, int) and extent >= cpu.vast_gemm_size for extent in extents)
-        nr, mc, room = kernels.widest * lanes, cpu.mc if pack_a else 0, problem.scratch // size
-        kc, stack = cpu.kc, max(room, cpu.kc * nr)
-        if tight := problem.scratch < SCRATCH_BYTES:  # packed a and packed b then share that much
-            kc = min(kc, room // (nr + mc))
-            stack = room - mc * kc
-        heap = cpu.packed_b_bytes // size if kernels.machine.heap else 0
-        parallel_madds = cpu.parallel_gemm_madds if problem.threads else 0
+        in_place = kernels.reads_plainly(a) and a.strides[gemm.k] == 1
+        pack_a = None if in_place else kernels.packer(a, "a", gemm.m, gemm.k)
+        pack_b = kernels.packer(b, "b", gemm.n, gemm.k)
+        extents, cpu = [problem.extents[x] for x in (gemm.m, gemm.n)], kernels.machine.cpu
+        vast = all(isinstance(x, int) and x >= cpu.vast_gemm_size for x in extents)
+        return routine(kernels, (a, b), (pack_a, pack_b), tuple(self._numbers), vast=vast)
 
-        def make(name: str) -> Routine:
-            panels = tuple(kernels.micro_panel(w, vast) for w in range(1, kernels.widest + 1))
-            packing = (self._is_plain(a), self._is_plain(b), problem.work, pack_a, pack_b)
-            driver = Driver(*packing, panels, lanes, cpu.mc, kc, stack, heap, parallel_madds)
-            inputs, output = (("a", a.dtype), ("b", b.dtype)), ("out", problem.accumulator)
-            note = "A product of any size, in blocks that suit the caches."
-            return Routine(name, inputs, output, tuple(self._numbers), (driver,), note)
 
-        sides = "_".join(x.name.removeprefix("pack_") for x in (pack_a, pack_b) if x)
-        kind = "_vast" * vast + "_threads" * problem.threads + f"_in_{problem.scratch}" * tight
-        return kernels.routine(f"product_{kernels.arithmetic}_{sides}{kind}", make)
+def routine(
+    kernels: SharedKernels,
+    inputs: tuple[View, View],
+    packers: tuple[Routine | None, Routine],
+    numbers: tuple[str, ...],
+    *,
+    vast: bool = False,
+    grouped: bool = False,
+) -> Routine:
+    """The driver for a and b, with blocks that fit the problem's scratch."""
+    problem, (a, b), (pack_a, pack_b) = kernels.problem, inputs, packers
+    cpu, size, lanes = kernels.machine.cpu, problem.work.size, kernels.vector.lanes
+    nr, mc, room = kernels.widest * lanes, cpu.mc if pack_a else 0, problem.scratch // size
+    kc, stack, staged_rows = cpu.kc, max(room, cpu.kc * nr), cpu.mc
+    if tight := problem.scratch < SCRATCH_BYTES:  # all the blocks then share that much
+        staged_rows = max(1, min(cpu.mc, room // 4 // nr))
+        room -= staged_rows * nr * grouped
+        kc = min(kc, room // (nr + mc))
+        stack = room - mc * kc
+    heap = (
+        (cpu.grouped_b_bytes if grouped else cpu.packed_b_bytes) // size
+        if kernels.machine.heap
+        else 0
+    )
+    parallel_madds = cpu.parallel_gemm_madds if problem.threads else 0
+
+    def make(name: str) -> Routine:
+        panels = tuple(kernels.micro_panel(w, vast) for w in range(1, kernels.widest + 1))
+        packing = (kernels.reads_plainly(a), kernels.reads_plainly(b), problem.work, pack_a, pack_b)
+        stage = kernels.stage(staged_rows) if grouped else None
+        driver = Driver(*packing, panels, lanes, cpu.mc, kc, stack, heap, parallel_madds, stage)
+        pointers, output = (("a", a.dtype), ("b", b.dtype)), ("out", problem.accumulator)
+        note = f"A {job} of any size, in blocks that suit the caches."
+        return Routine(name, pointers, output, numbers, (driver,), note)
+
+    job = "contraction" if grouped else "product"
+    sides = "_".join(x.name.removeprefix("pack_") for x in (pack_a, pack_b) if x)
+    kind = "_vast" * vast + "_threads" * problem.threads + f"_in_{problem.scratch}" * tight
+    return kernels.routine(f"{job}_{kernels.arithmetic}_{sides}{kind}", make)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from einsmith.plan.ir.driver import Stage
 from einsmith.plan.ir.loops import Remainders, branch
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
@@ -53,6 +54,10 @@ class SharedKernels:
         """Whether the arithmetic and the target are worth more code for more speed."""
         floats = self.problem.work.kind == "float" and self.problem.is_product
         return floats and self.machine.target.big_core
+
+    def reads_plainly(self, view: View) -> bool:
+        """True if a micro-kernel can read its elements without converting them."""
+        return view.dtype == self.problem.work and not view.cast
 
     def routine(self, name: str, make: Callable[[str], Routine]) -> Routine:
         """The library's routine of this name, which is made when it is first wanted."""
@@ -138,11 +143,14 @@ class SharedKernels:
         note = "Whole micro-panels of a product with one row."
         return self._kernel(f"vecmat_{self.arithmetic}", problem, note, body)
 
-    def packer(self, view: View, outer: str, summed: str, side: str) -> Routine:
-        """Packs and converts a block: of side "a" as `to[outer, summed]`, of "b" transposed."""
+    def packer(self, view: View, side: str, outer: str = "", summed: str = "") -> Routine:
+        """Packs and converts a block: of side "a" as `to[outer, summed]`, of "b" transposed.
+
+        Without those letters, it takes any strides.
+        """
         work, k_packed = self.problem.work, view.partner is not None
         step = view.members if k_packed else 1
-        by_sum, by_outer = view.strides[summed] == step, view.strides[outer] == 1
+        by_sum, by_outer = view.strides.get(summed) == step, view.strides.get(outer) == 1
         layout = "inner" if by_sum else "outer" if by_outer else "any"
         from_i, from_k, pitch = map(variable, ("from_i", "from_k", "pitch"))
         slow, fast = "ik" if side == "a" else "ki"
@@ -167,6 +175,29 @@ class SharedKernels:
 
         cast = f"_{view.cast}" if view.cast else ""
         return self.routine(f"pack_{side}_{view.dtype}{cast}_{work}_{layout}", make)
+
+    def stage(self, rows: int) -> Stage:
+        """The routines that copy a block of the output into a dense one, and back."""
+        dtype = self.problem.accumulator
+        sums = replace(self, problem=replace(self.problem, work=dtype))
+        to_i, to_k, pitch = map(variable, ("to_i", "to_k", "pitch"))
+        source = View("from", dtype, {"k": pitch, "i": 1}, dense=False)
+
+        def copying(i: Number, k: Number) -> Block:
+            to = View("to", dtype, {"k": k, "i": i}, dense=False)
+            extents = {"k": variable("depth"), "i": variable("count")}
+            copy = Problem(extents, (source,), to, "mul", "add", dtype, dtype)
+            return (Unsolved(copy, self.solve),)
+
+        def make(name: str) -> Routine:
+            strided = branch([Test("equal", to_k, 1)], copying(to_i, 1), copying(to_i, to_k))
+            body = simplified(branch([Test("equal", to_i, 1)], copying(1, to_k), strided))
+            numbers = ("count", "depth", "to_i", "to_k", "pitch")
+            note = f"Copies a dense block of {dtype} to any strides."
+            return Routine(name, (("from", dtype),), ("to", dtype), numbers, body, note)
+
+        load = sums.packer(View("from", dtype, {}), "b")
+        return Stage(load, self.routine(f"unpack_{dtype}", make), rows)
 
     def _prefetch(self, here: Problem, rows: int) -> Block:
         """Prefetch both ends of each row of a tile's output, if its sums take long enough."""

@@ -10,6 +10,17 @@ from einsmith.model.dtypes import Dtype
 if TYPE_CHECKING:
     from einsmith.plan.ir.steps import Routine
 
+GROUP_BYTES = 1536  # of stack, for the grouped form's arguments, its groups and its block copies
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The copy of a block of the output, for when micro-kernels cannot write it where it lies."""
+
+    load: Routine
+    store: Routine
+    rows: int
+
 
 @dataclass(frozen=True)
 class Driver:
@@ -27,13 +38,19 @@ class Driver:
     stack_elements: int  # of packed b
     heap_elements: int  # 0 forbids the heap
     parallel_work: int  # multiply-adds from which threads pay; 0 forbids them
+    stage: Stage | None = None  # only in the grouped form, where m, n and k are several letters
 
     @property
     def routines(self) -> tuple[Routine, ...]:
-        return (*filter(None, [self.pack_a]), self.pack_b, *self.microkernels)
+        copies = (self.stage.load, self.stage.store) if self.stage else ()
+        return (*filter(None, [self.pack_a]), self.pack_b, *copies, *self.microkernels)
 
     @property
     def stack_bytes(self) -> int:
         """Of its packed blocks."""
         rows = self.block_rows if self.pack_a else 0
-        return (rows * self.block_depth + self.stack_elements) * self.work.size
+        packed = (rows * self.block_depth + self.stack_elements) * self.work.size
+        if not self.stage:
+            return packed
+        staged = self.stage.rows * len(self.microkernels) * self.lanes * self.work.size
+        return packed + staged + GROUP_BYTES

@@ -14,6 +14,7 @@ class Cpu:
     partial_forwarding_cycles: int = 30  # a partial load reads what was just stored
     pass_forwarding_cycles: int = 6  # between two passes over the same scratch
     densify_cycles: int = 4  # to write out one element of a sparse operand
+    scattered_store_cycles: int = 3  # for one lane, stored apart, of an output past the L1 cache
     index_cycles: int = 1  # to load a gather index and scale it
 
     # Measured corrections to the cost model, as factors
@@ -41,6 +42,7 @@ class Cpu:
     l2_bytes_per_cycle: int = 12
     stream_bytes_per_cycle: int = 20  # that one long run of memory brings
     blocked_streams: int = 8  # rows of a wide matrix that are summed at a time
+    transposed_row: int = 512  # elements along the vectors, of a block that is transposed first
     row_block: int = 96  # a multiple of most tiles' heights
     gemv_streams: int = 4  # rows far apart that a large GEMV reads at once
     gemv_row_bytes: int = 512  # below which it costs too much to sum so few rows at a time
@@ -64,10 +66,16 @@ class Cpu:
     mc: int = 24  # a multiple of the height of every micro-kernel
     kc: int = 256
     packed_b_bytes: int = 2 << 20  # kc * nc elements: a core's share of the last-level cache
+    grouped_b_bytes: int = 1 << 20  # the same for a contraction, whose blocks have fewer rows
     prepacked_kc: int = 512  # up to which a prepacked panel stays near enough to the core
     prefetch_output_k: int = 96  # from which a tile lasts long enough to fetch its output
     small_gemm_k: int = 24  # up to which setting up a micro-panel costs as much as its sums
     unblocked_gemm_size: int = 63  # up to which neither blocks nor threads pay
     vast_gemm_size: int = 768  # from which the edges take a negligible share of the time
     dot_gemm_rows: int = 8  # or columns, up to which dot products may beat the driver
+    dot_gemm_size: int = 16  # the same, if neither the rows nor the columns are more
+    unpacked_contraction_bytes: int = 1 << 20  # of permuted operands that tiles may read in place
+    unpacked_row_bytes: int = 512  # of the output, past which a permuted a is worth packing
+    packing_cycles: int = 4  # to pack one vector, or one element that has no neighbour
+    contraction_setup_cycles: int = 500  # to work out a contraction's groups and blocks
     parallel_gemm_madds: int = 1 << 18  # from which starting threads pays

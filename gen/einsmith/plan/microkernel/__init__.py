@@ -1,6 +1,7 @@
 """Micro-kernels: the strategies that make the innermost code, and what they share.
 
 outer_product  register tiles with vectors along the output; also all elementwise and scalar code
+three_letters  the same, where the vectors follow neither the tile's rows nor its columns
 dot_product    register tiles with vectors along the sum; `gemv` spaces their rows far apart
 slp            SLP vectorisation of tiny items, with `shuffles` to bring their elements together
 transposes     transposes in registers

@@ -212,6 +212,7 @@ def _schedules(
         cycles = sum(c * count for (c, _), (_, count) in zip(heights, layout, strict=True))
         correction = 1 if vector.width else solve.machine.cpu.scalar_tile_factor
         cycles *= _cache_penalty(panels.tiler, layout) * correction
+        cycles += _scattered_stores(panels) / repeats
         yield Schedule(
             "outer-product micro-kernel",
             _parameters(panels, layout, heights[-1][1], packing),
@@ -289,6 +290,18 @@ def _cache_penalty(tiler: Tiler, layout: Layout) -> float:
     if panels <= 1 or largest <= target.l1_bytes or not (tiler.row or tiler.step):
         return 1
     return 1 + 0.1 / len(layout[0][0])
+
+
+def _scattered_stores(panels: MicroPanels) -> int:
+    """What it costs if each lane goes to a cache line of its own, in a large output."""
+    tiler = panels.tiler
+    output, machine = tiler.problem.output, tiler.machine
+    stride, elements = output.strides.get(tiler.column or ""), tiler.problem.typical(output.strides)
+    apart = not isinstance(stride, int) or stride * output.dtype.size >= machine.cpu.line_bytes
+    large = elements * output.dtype.size > machine.target.l1_bytes and not output.scratch
+    return (
+        elements * machine.cpu.scattered_store_cycles * (apart and large and tiler.vector.width > 0)
+    )
 
 
 def _fixed_row(problem: Problem, panels: MicroPanels, layout: Layout) -> Block:

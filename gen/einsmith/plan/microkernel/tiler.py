@@ -68,11 +68,12 @@ class Tiler:
     step: str | None
     folded: bool = False  # for dot products: the lanes run along the step, not the column
     lean_below: int = 0  # tiles with fewer rows are seldom run, so their sums are not unrolled
+    across: str | None = None  # a letter for the lanes, if they follow neither column nor step
     _reads: dict[Hashable, Work] = field(default_factory=dict, init=False)
 
     @property
     def lane(self) -> str | None:
-        return self.step if self.folded else self.column
+        return self.step if self.folded else self.across or self.column
 
     @cached_property
     def loads(self) -> tuple[OperandLoad, ...]:
@@ -363,7 +364,7 @@ class Tiler:
         """Whether a partial column may be loaded whole in every step but the last, because the
         next step's elements follow it in memory."""
         column, fixed = shape.columns[-1], isinstance(self.problem.extent(self.step), int)
-        if not (fixed and isinstance(column.used, int)) or self.machine.small:
+        if not (fixed and isinstance(column.used, int)) or self.machine.small or self.across:
             return False
         excess = Vector(self.vector.dtype, column.width).lanes - column.used
         return self.counts_at_run_time and all(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from einsmith.plan.ir import steps as ir
@@ -121,11 +121,21 @@ class _Transpose(ir.Deferred):
 
         # A run-time extent may be less than one patch.
         least = ((lane, rows), (across, depth))
-        return lazy_branch(
-            [ir.Test("at_least", problem.extents[x], n) for x, n in least],
-            lambda: nest(problem, self._outer, sweep),
-            lambda: (ranked(outer_product.candidates(problem, self.solve))[0],),
-        )
+        tests = [ir.Test("at_least", problem.extents[x], n) for x, n in least]
+        return lazy_branch(tests, lambda: nest(problem, self._outer, sweep), self._smaller)
+
+    def _smaller(self) -> Block:
+        """For less than a patch: patches of 16 bytes, or else no transposes."""
+        problem, narrow = self.problem, Vector(self.vector.dtype, 16)
+        if not isinstance(problem.extents[self.lane], int) and self.vector.width > 16:
+            form = self.solve.machine.read_form(problem.inputs[0], self.across, narrow)
+            if (
+                narrow.lanes > 2
+                and form != "lanes"
+                and narrow in self.solve.machine.vectors(problem)
+            ):
+                return (replace(self, vector=narrow),)
+        return (ranked(outer_product.candidates(problem, self.solve))[0],)
 
 
 def _clamped(

@@ -1,7 +1,8 @@
 """Strategies that turn a problem into smaller or simpler ones, and solve those.
 
-blocking     cache blocks, blocks that bound scratch, a separate epilogue, and peeled columns
-kpacking     two or four terms of a sum in each lane, for instructions such as VPDPBUSD
-symmetry     one triangle of a symmetric output
-nontemporal  stores that bypass the caches
+blocking       cache blocks, blocks that bound scratch, a separate epilogue, and peeled columns
+kpacking       two or four terms of a sum in each lane, for instructions such as VPDPBUSD
+symmetry       one triangle of a symmetric output
+transposition  an operand that lies across the others, by way of scratch
+nontemporal    stores that bypass the caches
 """

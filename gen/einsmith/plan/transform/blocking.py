@@ -87,16 +87,21 @@ def temporary(problem: Problem, name: str, letters: Sequence[str]) -> tuple[Scra
     return Scratch(view.pointer, view.dtype, problem.typical(letters)), view
 
 
-def staged(problem: Problem, solve: Solve, long: int = LONG_BLOCK) -> Schedule:
+def staged(
+    problem: Problem, solve: Solve, long: int = LONG_BLOCK, innermost: str | None = None
+) -> Schedule:
     """Compute the sums in one pass and their epilogue in another, so that the first is resumable.
 
     The sums wait in scratch. If they are too many they wait in the output, or go in blocks.
+    `innermost` is the scratch's contiguous letter, if that is not the output's last.
     """
     most = problem.scratch // 2 // problem.accumulator.size
     sums, scratch, dtype = problem.output, [], problem.accumulator
     unread = problem.accumulate == 0 and all(v.pointer != sums.pointer for v in problem.views[:-1])
     if problem.capacity(problem.free) <= most:
-        declared, sums = temporary(problem, "sums", problem.free)
+        declared, sums = temporary(
+            problem, "sums", sorted(problem.free, key=lambda x: x == innermost)
+        )
         scratch.append(declared)
     elif not (unread and sums.dtype == dtype):
         return blocked_to_fit(
@@ -130,6 +135,22 @@ def peeled_columns(problem: Problem, solve: Solver, _: Schedule) -> Iterator[Sch
         cycles = main.cycles + solve.machine.cpu.second_pass_factor * rest.cycles
         parts = (main, rest)
         yield Schedule("column peeling", {"along": column, "columns": left}, parts, cycles, parts)
+
+
+def packed_vector(problem: Problem, solve: Solver, _: Schedule) -> Iterator[Schedule]:
+    """Blocks of a long strided vector, which a micro-kernel can pack once for a matrix's rows."""
+    most = problem.scratch // 2 // problem.work.size
+    for view in problem.inputs if len(problem.extents) > 1 and problem.inputs[1:] else ():
+        letter = next(iter(view.strides), "")
+        strided = len(view.strides) == 1 and not view.runs_along(letter)
+        if not (strided and problem.capacity([letter]) > 2 * most):
+            continue
+        if not any(x.runs_along(letter) and len(x.strides) > 1 for x in problem.views):
+            continue
+        if letter in problem.free or problem.resumable:
+            yield blocked(problem, letter, most, solve.tiled)
+        elif not problem.ordered:
+            yield staged(problem, solve)
 
 
 def leaves_the_cache(problem: Problem, machine: Machine) -> bool:

@@ -126,3 +126,21 @@ enum {
 };
 
 #endif
+
+/* This part has a guard of its own, since an older copy of the file may have been included. */
+#ifndef EINSMITH_CONTEXT_H
+#define EINSMITH_CONTEXT_H
+
+enum { ES_ERROR_MEMORY = 8 }; /* a kernel that cannot do without scratch got none */
+
+/* What a caller lends to one call of NAME_KERNEL_with_context. Every field may be zero. */
+typedef struct {
+    void *arena; /* for temporaries; it may have any alignment and any contents */
+    size_t arena_bytes;
+    /* These three are for a thread pool of the caller's. No kernel reads them yet. */
+    void (*parallel_for)(void *pool, size_t count, void (*task)(void *data, size_t i), void *data);
+    void *pool;
+    size_t threads;
+} es_context;
+
+#endif

@@ -1,8 +1,8 @@
 # NAME.h: the public kernels, their checks, and the inline forms of the small ones.
 USE(«level.m4») USE(«isa/common/gcc.m4»)
 
-# BEGIN_HEADER(stack bytes, heap, threads)
-DEFINE(«BEGIN_HEADER», 3, «TEXT(«
+# BEGIN_HEADER(stack bytes, heap for products, threads, heap for temporaries, contexts)
+DEFINE(«BEGIN_HEADER», 5, «TEXT(«
 #ifndef PUBLIC_MACRO(H)
 #define PUBLIC_MACRO(H)
 
@@ -14,8 +14,17 @@ DEFINE(«BEGIN_HEADER», 3, «TEXT(«
  *           does. An output must not overlap any other operand.
 WHEN($2, «
  *           A large product borrows scratch from malloc, and gives the same result without it.
-», «
+»)
+WHEN($4, «
+ *           Large temporaries come from malloc. If that fails, the kernel repeats work instead,
+ *           unless its comment says that it returns ES_ERROR_MEMORY.
+»)
+WHEN(m4_eval(!$2 && !$4), «
  *           Never uses the heap.
+»)
+WHEN($5, «
+ * Arenas    KERNEL_with_context keeps its temporaries in the context's arena, if that has at least
+ *           KERNEL_arena_bytes. Otherwise, or with a null context, it does as the kernel does.
 »)
  * Sizes     Any may be 0.
  * Threads   Re-entrant, with no set-up.
@@ -83,6 +92,9 @@ WHEN($2, «
 »)
 es_status $1_check(const es_type *inputs, es_type *result, es_report *why);
 »)»)
+
+# COMPANION(name): declare another function of that kernel, with the last SIGNATURE.
+DEFINE(«COMPANION», 1, «LINE(«ES_DIRECT RETURNED $1(PARAMETERS);»)»)
 
 # DECLARE_PROGRAM(name, second name, macro, operands, arena bytes, stack bytes): with the last SIGNATURE.
 DEFINE(«DECLARE_PROGRAM», 6, «TEXT(«

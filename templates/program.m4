@@ -28,6 +28,9 @@ m4_define(«NO_ARENA», «UNUSED(arena)»)
 DEFINE(«CALL_OR_FAIL», 2, «SCOPE
     LINE(«const es_status status = $1($2);»)
     LINE(«if (status != ES_OK)») LINE(«    return status;») CLOSE»)
+# LEND(offset, bytes): declare a context with that part of the arena, which LENT passes.
+DEFINE(«LEND», 2, «LINE(«const es_context context = {start + $1, $2, NULL, NULL, 0};»)»)
+m4_define(«LENT», «&context»)
 m4_define(«TYPES_MAY_CHANGE», «LINE(«ES_TYPES_MAY_CHANGE(arena);»)»)
 
 # END_PROGRAM(name, name of that function, size macro, whether it is above 0)

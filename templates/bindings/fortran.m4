@@ -15,8 +15,9 @@ m4_define(«ftype f16», «integer(c_int16_t)»)       m4_define(«ftype bf16»,
 m4_define(«ftype f32», «real(c_float)»)            m4_define(«ftype f64», «real(c_double)»)
 m4_define(«ftype c64», «complex(c_float_complex)») m4_define(«ftype c128», «complex(c_double_complex)»)
 
-# BEGIN_MODULE, EXPORT(name) for each, ARENA_SIZE(name, bytes) for a program, INTERFACES, the procedures, END_MODULE.
-m4_define(«BEGIN_MODULE», «TEXT(«
+# BEGIN_MODULE(contexts), EXPORT(name) for each, ARENA_SIZE(name, bytes) for a program, CONTEXT_TYPE if
+# there are contexts, INTERFACES, the procedures, END_MODULE.
+DEFINE(«BEGIN_MODULE», 1, «TEXT(«
 !
 ! Shapes are in Fortran's order, the reverse of the table's: the table's a[m,k] is a(k, m) here,
 ! in the same memory. No input may overlap the output. Sizes go by value, as integer(c_size_t).
@@ -24,12 +25,27 @@ m4_define(«BEGIN_MODULE», «TEXT(«
 module LIBRARY_NAME
     use, intrinsic :: iso_c_binding, only: c_bool, c_int8_t, c_int16_t, c_int32_t, c_int64_t, &
         c_float, c_double, c_float_complex, c_double_complex, c_size_t
+WHEN($1, «
+    use, intrinsic :: iso_c_binding, only: es_ptr => c_ptr, es_null_ptr => c_null_ptr, &
+        es_funptr => c_funptr, es_null_funptr => c_null_funptr
+»)
     implicit none
     private
 
 »)»)
 DEFINE(«EXPORT», 1, «LINE(«    public :: $1»)»)
 DEFINE(«ARENA_SIZE», 2, «LINE(«    integer(c_size_t), parameter, public :: $1 = $2_c_size_t»)»)
+m4_define(«CONTEXT_TYPE», «TEXT(«
+
+    ! Set arena to c_loc of an array. No kernel reads the last three yet.
+    type, bind(c), public :: es_context
+        type(es_ptr) :: arena = es_null_ptr
+        integer(c_size_t) :: arena_bytes = 0
+        type(es_funptr) :: parallel_for = es_null_funptr
+        type(es_ptr) :: pool = es_null_ptr
+        integer(c_size_t) :: threads = 0
+    end type es_context
+»)»)
 m4_define(«INTERFACES», «BLANK LINE(«    interface»)»)
 m4_define(«END_MODULE», «TEXT(«
 
@@ -58,6 +74,15 @@ DEFINE(«PROCEDURE», 3, «TEXT(«
             import
             implicit none
 »)»)
+# SIZE_FUNCTION(name, arguments) begins one that gives a number of bytes. CONTEXT(name) is an argument.
+DEFINE(«SIZE_FUNCTION», 2, «TEXT(«
+        pure integer(c_size_t) function $1( &
+                _CONTINUED($2)) &
+                bind(c, name="$1")
+            import
+            implicit none
+»)»)
+DEFINE(«CONTEXT», 1, «LINE(«            type(es_context), intent(in) :: $1»)»)
 DEFINE(«SIZE», 1, «LINE(«            integer(c_size_t), value, intent(in) :: $1»)»)
 # OPERAND(name, dtype, intent or "value", extents)
 DEFINE(«OPERAND», 4, «TEXT(«

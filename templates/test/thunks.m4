@@ -13,14 +13,43 @@ DEFINE(«SIZE_AT», 1, «sizes[$1]»)
 DEFINE(«_FINISH», 1, «m4_ifelse(_HAS_RESULT, 1, «return $1(PASSED);», «$1(PASSED);
     return 0;»)»)
 
-# THUNK(number, forms): after SIGNATURE and PASSES, a thunk that calls one of these functions.
-DEFINE(«THUNK», 2, «TEXT(«
+# LENDER(number, functions for the arena's size, their parameters, their arguments, functions that
+# take a context): after SIGNATURE and PASSES, the part of a thunk that calls those with an arena.
+DEFINE(«LENDER», 5, «TEXT(«
+
+static int lend$1(int form, void *const *data, const size_t *sizes, int *status)
+{
+    static size_t (*const measures[])(m4_ifelse(«$3», , void, «$3»)) = {EACH(«F», «$2», «
+        F,»)
+    };
+    static RETURNED (*const forms[])(const es_context *, PARAMETERS) = {EACH(«F», «$5», «
+        F,»)
+    };
+    if (!esv_lend || !measures[form] || !forms[form])
+        return 0;
+    es_context context = {NULL, measures[form]($4), NULL, NULL, 0};
+    context.arena = esv_lend(&context.arena_bytes);
+    (void)sizes;
+    IF(_HAS_RESULT, «*status = », «*status = 0;
+    »)forms[form](&context, PASSED);
+    return 1;
+}
+»)»)
+m4_define(«A_SIZE», «size_t») m4_define(«NO_FUNCTION», «NULL»)
+
+# THUNK(number, forms, has a LENDER): after SIGNATURE and PASSES, a thunk that calls one of these.
+DEFINE(«THUNK», 3, «TEXT(«
 
 static int thunk$1(int form, void *const *data, const size_t *sizes)
 {
     static RETURNED (*const forms[])(PARAMETERS) = {EACH(«F», «$2», «
         F,»)
     };
+WHEN($3, «
+    int status;
+    if (lend$1(form, data, sizes, &status))
+        return status;
+»)
     (void)sizes;
     _FINISH(forms[form])
 }

@@ -17,15 +17,28 @@
 #include "output.h"
 #include "region.h"
 
-typedef enum { AT_END, AT_START, ODD, IN_PARALLEL, NO_HEAP, SETTINGS } setting;
+typedef enum { AT_END, AT_START, ODD, IN_PARALLEL, NO_HEAP, ARENA, SHORT_ARENA, SETTINGS } setting;
 
 static const char *const setting_names[] = {"operands before a guard page",
-                                            "operands after a guard page", "odd alignment",
-                                            "inside a parallel region", "malloc failing"};
+                                            "operands after a guard page",
+                                            "odd alignment",
+                                            "inside a parallel region",
+                                            "malloc failing",
+                                            "an arena and no heap",
+                                            "too small an arena and no heap"};
 
 /* From this much work on, a case is tried in fewer settings. */
 enum { HEAVY = 1 << 20 };
 enum { FEW_CASES = 8 };
+enum { NO_MEMORY = 8 }; /* ES_ERROR_MEMORY */
+
+void *(*esv_lend)(size_t *bytes);
+
+/* The arena of the call that is being made. */
+static struct {
+    bool is_short, is_lent;
+    esv_region region;
+} loan;
 
 typedef struct {
     const esv_suite *suite;
@@ -127,7 +140,23 @@ static void arrange(trial *t, setting s)
 }
 
 /* 0xff makes NaN of every float. No two of these are the same, or a valid bool. */
-static const unsigned char poisons[] = {0xff, 0x5a, 0xc3, 0x66, 0x99};
+static const unsigned char poisons[] = {0xff, 0x5a, 0xc3, 0x66, 0x99, 0x7e, 0xa5};
+
+/* Flush against a guard page, which leaves it at an odd address, and full of NaN. */
+static void *lend(size_t *bytes)
+{
+    loan.is_short &= *bytes > 0;
+    *bytes -= loan.is_short;
+    loan.region = esv_region_new(*bytes);
+    loan.is_lent = true;
+    return *bytes ? memset(loan.region.data, 0xff, *bytes) : NULL;
+}
+
+/* A kernel that needs scratch gets an arena in the first settings, since there may be no heap. */
+static bool has_arena(const esv_kernel *kernel, setting s)
+{
+    return s >= ARENA || (kernel->needs_scratch && s <= AT_START);
+}
 
 /* Call the kernel. In a parallel region, a second thread calls it too, on `twin`. */
 static int call(trial *t, int level, setting s, void *const *twin)
@@ -135,7 +164,10 @@ static int call(trial *t, int level, setting s, void *const *twin)
     const esv_level *way = &t->suite->levels[level];
     const esv_thunk thunk = way->thunks[t->kernel];
     int status[2] = {0, 0};
-    esv_kernel_heap = (esv_heap){.refuse = s == NO_HEAP};
+    esv_kernel_heap = (esv_heap){.refuse = s >= NO_HEAP};
+    esv_lend = has_arena(t->problem.kernel, s) ? lend : NULL;
+    loan.is_short = s == SHORT_ARENA;
+    loan.is_lent = false;
     t->record->running = level;
 #ifdef _OPENMP
     omp_set_num_threads(threads_in(s));
@@ -182,11 +214,22 @@ static void check_conduct(trial *t, int level, int status)
                      (unsigned long)t->regions[operand].bytes);
         }
     }
+    if (loan.is_lent) {
+        ptrdiff_t where;
+        if (esv_region_damaged(&loan.region, &where)) {
+            esv_fail(t->record, level, "wrote to byte %ld of its arena, which has %lu bytes",
+                     (long)where, (unsigned long)loan.region.bytes);
+        }
+        esv_region_free(&loan.region);
+    }
+    const bool no_heap = esv_kernel_heap.refuse || esv_kernel_heap.requests == 0;
+    const bool no_arena = !loan.is_lent || loan.is_short;
+    const bool starved = t->problem.kernel->needs_scratch && no_heap && no_arena;
     if (t->allocates[level] && !t->suite->heap) {
         esv_fail(t->record, level, "called malloc, although the table has heap = false");
     } else if (esv_kernel_heap.held) {
         esv_fail(t->record, level, "did not free what it allocated");
-    } else if (t->accepted && status != 0) {
+    } else if (t->accepted && status != 0 && !(starved && status == NO_MEMORY)) {
         esv_fail(t->record, level, "returned the error %d, although all is in range", status);
     } else if (!t->accepted && status == 0 && !t->problem.empty) {
         esv_fail(t->record, level, "returned no error, although an index is out of range");
@@ -207,6 +250,10 @@ static void try_level(trial *t, int level, setting s)
     }
     const int status = call(t, level, s, twin);
     check_conduct(t, level, status);
+    /* Whether a kernel has scratch decides how it is blocked, and so how it rounds. */
+    const esv_kernel *kernel = t->problem.kernel;
+    const bool is_new =
+        s == AT_END || (s >= NO_HEAP && kernel->takes_context && !kernel->reproducible);
     for (int i = 0; i < t->output_count; i++) {
         esv_output *output = &t->outputs[i];
         void *got = t->regions[output->sample.operand].data;
@@ -215,13 +262,13 @@ static void try_level(trial *t, int level, setting s)
             /* One reason is enough. */
         } else if (status != 0) {
             esv_output_check_untouched(output, &made, got);
-        } else if (t->accepted && s == AT_END) {
+        } else if (t->accepted && (is_new || !output->first[level])) {
             esv_output_check_values(output, &made, got, peer_of(t, level));
         } else if (t->accepted) {
             esv_output_check_same_bits(output, &made, got);
         }
         if (s == IN_PARALLEL) {
-            if (is_open(t, level) && t->accepted) {
+            if (is_open(t, level) && t->accepted && status == 0) {
                 esv_output_check_same_bits(output, &made, twin[output->sample.operand]);
             }
             free(twin[output->sample.operand]);
@@ -234,6 +281,14 @@ static bool is_wanted(const trial *t, esv_data data, setting s)
 {
     if (s == IN_PARALLEL) {
         return data == ESV_RANDOM && is_threaded(t->problem.kernel);
+    }
+    if (s >= NO_HEAP && t->problem.kernel->takes_context) {
+        /* With no scratch, it may repeat much work. */
+        const bool is_cheap = t->chosen->work < HEAVY;
+        return data == ESV_RANDOM ? is_cheap || s != SHORT_ARENA : data == ESV_SMALL && is_cheap;
+    }
+    if (s >= ARENA) {
+        return false;
     }
     if (s == AT_END || data == ESV_RANDOM) {
         return true;
@@ -281,7 +336,8 @@ static void try_data(trial *t, esv_data data, uint64_t *state)
         }
         arrange(t, s);
         esv_set_deadline(t->chosen->work);
-        const bool once = t->chosen->work >= HEAVY && kernel->cases[0].work < HEAVY;
+        const bool is_slow = kernel->takes_context && s >= NO_HEAP;
+        const bool once = t->chosen->work >= HEAVY && (is_slow || kernel->cases[0].work < HEAVY);
         for (int level = 0; level < t->suite->level_count; level++) {
             const bool spared = once && t->suite->levels[level].repeats;
             if (is_open(t, level) && !spared && (s != NO_HEAP || t->allocates[level])) {

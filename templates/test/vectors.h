@@ -153,6 +153,7 @@ typedef struct {
     bool threads;
     bool plain; /* it is what a pattern can say */
     bool drops; /* it may leave out a product with 0, even of an infinity */
+    bool takes_context, needs_scratch, reproducible;
     int operand_count, node_count, statement_count;
     const esv_operand *operands;
     const esv_node *nodes;
@@ -165,6 +166,10 @@ typedef struct {
 
 /* Call one form of a kernel on its operands, and return its status, or 0 if it has none. */
 typedef int (*esv_thunk)(int form, void *const *data, const size_t *sizes);
+
+/* While this is set, the thunk of a kernel that takes a context gets an arena from it. It is given
+ * the size that the kernel asks for, and may change that. */
+extern void *(*esv_lend)(size_t *bytes);
 
 /* A way to reach the kernels: an instruction-set level, the public names or the inline forms. */
 typedef struct {

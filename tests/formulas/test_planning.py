@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from einsmith.errors import InputError
+from einsmith.build.pipeline import read
 from einsmith.paths import ROOT
-from einsmith.plan.ir.steps import Loop, Prefetch, Scratch, walk
+from einsmith.plan.ir.steps import Loop, Prefetch, Scratch, SplitLoop, borrowing_of, walk
 from einsmith.plan.lower.summary import summary
-from einsmith.read.table import read_table
 from helpers import STRICT_C11, STRICT_CFLAGS, einsmith, run, write_table
 from schedules import Choice, planner_for
 
@@ -19,13 +18,13 @@ from schedules import Choice, planner_for
 def row(tmp_path):
     """Reads a formula, with sizes such as "i=4 n=?" and other keys, as a library of one row."""
 
-    def read(formula, sizes, keys=""):
+    def library(formula, sizes, keys=""):
         given = re.sub(r"=([?a-z]\w*)", r'="\1"', sizes).replace(" ", ", ")
         head = '[kernel.f]\ntypes = "f32"\n'
         text = f'{head}formula = """{formula}"""\nsizes = {{ {given} }}\n{keys}'
-        return read_table(write_table(tmp_path, text))
+        return read(write_table(tmp_path, text))
 
-    return read
+    return library
 
 
 def multiplications(library):
@@ -113,21 +112,88 @@ def test_statements_over_a_batch_share_a_loop_and_hold_one_item(row):
 
 
 @pytest.mark.parametrize(
-    ("formula", "sizes", "cause"),
+    ("formula", "sizes", "context", "status"),
     [
-        ("x[i] = A[i,j] * x[j]", "i=? j=i", "updating x in place .* run-time size of j"),
-        ("P[i,j] = P[j,i]", "i=? j=i", "updating P in place .* run-time size of"),
-        ("P[i,j] = P[j,i]", "i=2000 j=i", "updating P in place .* over 2,097,152 bytes"),
-        (
-            "let t[i] = x[i] * x[i]\nx[i] = add(j: t[j] * A[i,j]) + t[i]",
-            "i=? j=i",
-            "updating x in place",
-        ),
+        ("C[m,n] = A[m,k] * B[k,n]", "m=? n=? k=?", False, False),
+        ("y[m,n] = max(add(k: A[m,k] * B[k,n]) + b[n], 0)", "m=? n=? k=?", False, False),
+        ("P[i,l] = F[i,j] * P[j,k] * F[l,k]", "i=15 j=i k=i l=i", False, False),
+        ("X[m,n] = A[m,k] * X[k,n]", "m=5 k=5 n=?", False, False),
+        ("let J[e,i] = X[e,a] * D[a,i]; d[e] = J[e,0] * J[e,1]", "e=? a=4 i=2", False, False),
+        ("D[i,l] = A[i,j] * B[j,k] * C[k,l]", "i=65 j=i k=i l=i", True, False),
+        ("y[m,n] = softmax(n: x[m,n])", "m=? n=?", True, False),
+        ("x[i] -= v[i] * v[j] * x[j]", "i=? j=i", True, False),
+        ("P[i,j] = P[j,i]", "i=700 j=i", True, False),
+        ("P[i,j] = P[j,i]", "i=2000 j=i", True, True),
+        ("x[i] = A[i,j] * x[j]", "i=? j=i", True, True),
+        ("let t[i] = x[i] * x[i]\nx[i] = add(j: t[j] * A[i,j]) + t[i]", "i=? j=i", True, True),
     ],
 )
-def test_an_update_that_needs_growing_scratch_is_refused(row, formula, sizes, cause):
-    with pytest.raises(InputError, match=rf"t\.toml:3: kernel\.f: {cause}"):
-        steps(row(formula, sizes))
+def test_which_rows_take_a_context_and_return_a_status(row, formula, sizes, context, status):
+    [kernel] = row(formula, sizes).kernels
+    assert (kernel.takes_context, kernel.returns_status) == (context, status)
+
+
+@pytest.mark.parametrize(
+    ("formula", "sizes", "products"),
+    [
+        (
+            "o[i,j,k,l] = a[p,i] * a[q,j] * g[p,q,r,s] * a[r,k] * a[s,l]",
+            "p=40 q=p r=p s=p i=p j=p k=p l=p",
+            4 * 40**5,
+        ),
+        (
+            "let s[i,j] = Q[i,d] * K[j,d]; O[i,e] = softmax(j: s[i,j]) * V[j,e]",
+            "i=? j=? d=64 e=32",
+            200 * 200 * (64 + 32),
+        ),
+        (
+            "let t[e,i] = A[i,j] * x[e,j]; y[e,0] = t[e,0] * t[e,1]; y[e,1] = t[e,1] * t[e,2]",
+            "e=? i=3 j=5",
+            200 * (15 + 2),
+        ),
+        ("let t[e] = x[e,j] * w[j]; f[a[e]] += t[e]; f[b[e]] -= t[e]", "e=? j=7", 200 * 7),
+        ("let t[e] = x[e,j] * w[j]; y[e] = t[e]; s[] = t[e] * t[e]", "e=? j=7", 200 * 8),
+    ],
+)
+def test_no_product_is_computed_twice(row, formula, sizes, products):
+    library = row(formula, sizes, "shapes.f = [9]" * ("f[" in formula))
+    counts = summary(library.kernels[0], function(library).schedule)
+    assert counts.operations.multiplications == products
+
+
+def test_work_that_is_repeated_is_counted(row):
+    formula = "let s[t] = K[t,d] * q[d]; o[e] = softmax(t: s[t]) * V[t,e]"
+    library = row(formula, "t=? d=64 e=32")
+    counts = summary(library.kernels[0], function(library).schedule, {"t": 5000})
+    assert counts.operations.multiplications == 5000 * (64 + 32)
+    # With no arena, the scores are needed for their maximum, for the sum, and for the weights.
+    assert counts.without_arena.multiplications == 5000 * (3 * 64 + 32)
+
+
+def test_a_complex_multiply_add_counts_as_eight_flops(tmp_path):
+    text = """[kernel.f]
+formula = "C[m,n] += conj(A[k,m]) * B[k,n]"
+types = "c128"
+sizes = { m = 3, n = 5, k = 7 }
+"""
+    assert summary(read(write_table(tmp_path, text)).kernels[0]).operations.flops == 8 * 3 * 5 * 7
+
+
+def test_softmax_of_any_length_takes_each_exp_once_with_no_arena(row):
+    chosen = function(row("y[m,n] = softmax(n: x[m,n])", "m=? n=?"))
+    assert sum("exp(" in part.title for part in chosen.schedule.tree()) == 1
+    assert not borrowing_of(chosen.body)
+
+
+def test_a_run_time_batch_goes_in_fixed_blocks_whose_temporaries_are_small_together(row):
+    lets = "".join(f"let t{n + 1}[b] = t{n}[b] * t{n}[b] + A[b,{n}]\n" for n in range(12))
+    library = row(f"let t0[b] = A[b,12]\n{lets}y[b,0] = t12[b]", "b=?")
+    loop = next(step for step in steps(library) if isinstance(step, SplitLoop))
+    [(size, block)] = loop.bodies
+    assert size >= 16
+    assert loop.rest
+    assert not any(isinstance(step, SplitLoop) for step in walk(block))
+    assert sum(4 * step.count for step in walk(block) if isinstance(step, Scratch)) <= 8192
 
 
 def test_hundreds_of_temporaries_in_a_row_need_little_scratch(row):
@@ -161,14 +227,14 @@ def test_huge_sparse_operators_are_never_filled_in(row, tmp_path):
     header = "%%MatrixMarket matrix coordinate real general\n9000 9000 2\n"
     (tmp_path / "S.mtx").write_text(header + "1 2 0.5\n2 9000 3\n")
 
-    def read(formula):
+    def sparse(formula):
         return row(formula, "i=9000 j=i" + " k=i" * ("k" in formula), 'constants.S = "S.mtx"')
 
-    assert multiplications(read("y[i] = (S[i,j] - S[j,i]) * x[j]")) == 4
-    chain = summary(read("y[k] = S[k,i] * S[i,j] * x[j]").kernels[0])
+    assert multiplications(sparse("y[i] = (S[i,j] - S[j,i]) * x[j]")) == 4
+    chain = summary(sparse("y[k] = S[k,i] * S[i,j] * x[j]").kernels[0])
     assert chain.lines == ["y[k] = S[k,i] * (S[i,j] * x[j])"]
     # Where its zeros are needed, they are written into scratch, a block at a time.
-    assert 0 < max(scratch(read("y[i] = max(j: S[i,j] + x[j])"))) <= 9000
+    assert 0 < max(scratch(sparse("y[i] = max(j: S[i,j] + x[j])"))) <= 9000
 
 
 def test_explain_prints_the_order_and_the_counts(row, tmp_path):
@@ -180,7 +246,7 @@ def test_explain_prints_the_order_and_the_counts(row, tmp_path):
 
 
 def test_the_filter_of_the_workloads_needs_under_2000_multiplications(shared):
-    library = read_table(shared / "workloads/formulas/ekf24.toml")
+    library = read(shared / "workloads/formulas/ekf24.toml")
     assert 1347 <= multiplications(library) <= 2000
 
 

@@ -48,12 +48,20 @@ class Arena:
         return self.used and self.used + self.alignment - 1
 
 
-def arena(program: Program) -> Arena:
+def scratch_name(number: int) -> str:
+    """In the arena, of the scratch that is lent to a call. No buffer can have such a name."""
+    return f"scratch of call {number + 1}"
+
+
+def arena(program: Program, scratch: Sequence[int] = ()) -> Arena:
+    """`scratch` has the bytes to lend to each call."""
     lives: dict[str, Life] = {}
     for number, call in enumerate(program.calls):
         for buffer in (x for x in call.buffers if x.role == "arena"):
             first = lives[buffer.name].first if buffer.name in lives else number
             lives[buffer.name] = Life(buffer.bytes, _alignment(buffer), first, number)
+        if scratch and scratch[number]:
+            lives[scratch_name(number)] = Life(scratch[number], 1, number, number)
     offsets, peak = placed(tuple(lives.values()))
     return Arena(lives, dict(zip(lives, offsets, strict=True)), peak)
 

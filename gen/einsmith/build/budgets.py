@@ -18,6 +18,7 @@ from einsmith.build import stack_usage
 from einsmith.build.compile import compile_units, prune
 from einsmith.build.pipeline import plan
 from einsmith.build.progress import Progress, note
+from einsmith.build.repetition import mention_repetition
 from einsmith.build.stack_usage import Chain, Usage
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit import interface
@@ -111,6 +112,7 @@ def checked_header(compiled: Compiled, toolchain: Toolchain, work: Path) -> byte
         measured = measured.plus(stack_usage.unreported(toolchain))
     stacks = planned.kernels.stacks.at_least(measured)
     _mention_arenas(planned)
+    mention_repetition(planned.kernels)
     mention_large(library, stacks)
     if stacks == planned.kernels.stacks:
         return (work / f"{library.name}.h").read_bytes()
@@ -218,7 +220,7 @@ class _Search:
         Each gets the fastest that fits, or else the smallest. None if that changes nothing.
         """
         rooms: dict[Subject, tuple[Chain, int]] = {}  # the bytes that each schedule may take
-        for chain, budget in sorted(over, key=lambda pair: pair[0].above - pair[1]):
+        for chain, budget in sorted(over, key=lambda pair: (pair[0].above - pair[1], pair[0].own)):
             rooms[chain.target.name, chain.kernel.name] = chain, budget - chain.above
         untried = [pair for subject, pair in rooms.items() if subject not in self.sizes]
         for target in dict.fromkeys(chain.target for chain, _ in untried):
@@ -251,8 +253,8 @@ class _Search:
             usage = Usage.read(trial, [target], self.toolchain, work)
         for copy, (kernel, fit) in zip(copies, tries, strict=True):
             sizes = self.sizes.setdefault((target.name, kernel.name), {})
-            for chain in usage.chains(copy):
-                sizes[fit] = chain.own
+            if chains := usage.chains(copy):
+                sizes[fit] = max(chain.own for chain in chains)
 
 
 def _hopeful(planner: Planner, kernel: Kernel, room: int) -> list[Fit]:

@@ -14,6 +14,7 @@ from einsmith.build.ninja import usable_cores
 from einsmith.build.pipeline import plan
 from einsmith.build.progress import Progress, note
 from einsmith.build.publish import COMMON_HEADER, check_room, publish, work_folder
+from einsmith.build.repetition import mention_repetition
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit import library as emitted
 from einsmith.emit.calls import Unit, call, unit
@@ -82,6 +83,7 @@ def sources(library: Library, targets: Sequence[Target], parts: int | None) -> d
     with Progress(library.name, "planning"):
         planned = plan(library, targets)
         units = emitted.units(planned, parts)
+    mention_repetition(planned.kernels)
     budgets.mention_large(library, planned.kernels.stacks)
     files = expand_units(library.name, units)
     return _into_parts(library.name, files, parts) if parts else files

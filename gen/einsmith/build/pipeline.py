@@ -1,13 +1,21 @@
-"""From a checked table to m4 calls: plan the library, and then print it."""
+"""From a table to m4 calls: read it, plan the library, and then print it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from einsmith.api import library as api
 from einsmith.emit import bindings
 from einsmith.emit import library as emit
 from einsmith.emit.calls import Unit
+from einsmith.plan.planner import with_scratch_needs
 from einsmith.read.library import Library
+from einsmith.read.table import read_table
 from einsmith.targets.target import Target
+
+
+def read(table: Path) -> Library:
+    """The table's library, with every kernel's signature settled."""
+    return with_scratch_needs(read_table(table))
 
 
 def plan(library: Library, targets: Sequence[Target]) -> api.PlannedLibrary:

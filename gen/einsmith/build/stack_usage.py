@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.signature import level_name, public_name, rest_name
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import Kernel, context_names
 from einsmith.model.program import Program
 from einsmith.plan.library import Stacks
 from einsmith.read.library import Library
@@ -84,7 +84,9 @@ class Usage:
                 if home := by_stem.get(report.stem.rpartition("_")[0]):
                     usage.homes |= dict.fromkeys(frames, home)
         private = (work / f"{library.name}_private.h").read_text(encoding="utf-8")
-        usage.shared = dict(re.findall(r"(?m)^#define (es_\w+_row_\w+) (es_\w+)$", private))
+        usage.shared = dict(
+            re.findall(r"(?m)^#define (es_\w+_(?:row|bytes|context)_\w+) (es_\w+)$", private)
+        )
         return usage
 
     def _add(self, frames: Mapping[str, int], source: Path, made: Path, tools: Toolchain) -> None:
@@ -114,6 +116,8 @@ class Usage:
             above += self.frames[self._symbol(level_name(name, kernel, target))]
             parts = [(kernel, rest_name(name, kernel, target))]
             parts += [(member, level_name(name, member, target)) for member in members]
+        lenders = (x for x, _ in parts if x.takes_context)
+        parts += [(x, level_name(name, x, target, "context")) for x in list(lenders)]
         return [
             Chain(part, self.homes.get(self._symbol(x), target), self._depth(x), above, floor)
             for part, x in parts
@@ -152,9 +156,10 @@ class Usage:
         """What the private header turns a function's name into."""
         name = self.shared.get(name, name)
         for target in self.targets if name not in self.frames else ():
-            stem = f"es_{self.library.name}_{target.name}_row_"
-            public = f"{self.library.name}_{name.removeprefix(stem)}"
-            if name.startswith(stem) and public in self.homes:
+            own = name.removeprefix(f"es_{self.library.name}_{target.name}_")
+            form, _, kernel = own.partition("_")
+            named = {"row": kernel, "context": context_names(kernel)[1]}.get(form)
+            if own != name and (public := f"{self.library.name}_{named}") in self.homes:
                 return public
         return name
 

@@ -11,11 +11,10 @@ import argparse
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
 
-from einsmith.build import benchmark
+from einsmith.build import benchmark, pipeline
 from einsmith.build.benchmark import Machine, Timing, cpu_name, loop_flags
 from einsmith.build.choice import choose_targets
 from einsmith.build.testing import check_memory, check_reference
@@ -27,11 +26,10 @@ from einsmith.errors import InputError
 from einsmith.harness.layout import largest_operand, least_arguments
 from einsmith.harness.timed import Timed, timed
 from einsmith.model.kernel import Kernel
-from einsmith.model.sizes import Size
 from einsmith.plan.lower.summary import summary
+from einsmith.plan.planner import Planner
 from einsmith.read.library import Library
 from einsmith.read.limits import check_address_space
-from einsmith.read.table import read_table
 from einsmith.targets import Target
 
 _HEADINGS = ("ns", "GFLOP/s", "GB/s", "of peak", "loop ns", "speed-up")
@@ -45,13 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    library, kernels = select(read_table(options.table), options.only)
+    library, kernels = select(pipeline.read(options.table), options.only)
     print_warnings(library)
     if not kernels:
         raise InputError(f"{options.table} has no [kernel] rows to time")
     toolchain = native_toolchain()
     targets = choose_targets(library, options.target, toolchain)
     check_address_space(library, toolchain.pointer_bits)
+    if not library.heap and (starved := [x.name for x in kernels if x.needs_scratch]):
+        raise InputError(f"{starved[0]} needs scratch, so it cannot be timed with heap = false")
     chosen = sized(library, kernels, options.size, toolchain)
     labels = [_label(one) for one in chosen]
     width = max(map(len, ["kernel", *labels]))
@@ -62,7 +62,9 @@ def run(options: argparse.Namespace) -> int:
             if not timings:
                 _print_machine(timing.machine, targets, toolchain)
                 print(_line("kernel", width, _HEADINGS))
-            print(_line(labels[len(timings)], width, _cells(timing)), flush=True)
+            planner = Planner.of(_running(timing.machine, targets), library)
+            cells = _cells(timing, _operations(timing.timed, planner))
+            print(_line(labels[len(timings)], width, cells), flush=True)
             timings.append(timing)
     ratio = geometric_mean(timing.loop_seconds / timing.seconds for timing in timings)
     print(f"\ngeometric mean speed-up over the plain loop: {ratio:.2f}")
@@ -114,10 +116,13 @@ def _sizes(settings: Sequence[str], kernels: Sequence[Kernel]) -> Mapping[str, i
     return given
 
 
+def _running(machine: Machine, targets: Sequence[Target]) -> Target:
+    return ([target for target in targets if target.level <= machine.level] or targets)[-1]
+
+
 def _print_machine(machine: Machine, targets: Sequence[Target], toolchain: Toolchain) -> None:
-    running = [target for target in targets if target.level <= machine.level] or targets
     compiler = shlex.join([Path(toolchain.cc[0]).name, *toolchain.cflags, *loop_flags(toolchain)])
-    print(f"{cpu_name()}; kernels: {running[-1].label}; plain loops: {compiler}")
+    print(f"{cpu_name()}; kernels: {_running(machine, targets).label}; plain loops: {compiler}")
     for threads, peak in machine.peaks.items():
         where = "one thread" if threads == 1 else f"{threads} threads"
         print(f"peak on {where}: {peak[4] / 1e9:.1f} GFLOP/s in f32, {peak[8] / 1e9:.1f} in f64")
@@ -128,9 +133,9 @@ def _label(one: Timed) -> str:
     return " ".join([one.kernel.name, *(f"{x}={one.sizes[x]}" for x in one.kernel.size_arguments)])
 
 
-def _cells(timing: Timing) -> list[str]:
+def _cells(timing: Timing, operations: int) -> list[str]:
     one = timing.timed
-    rate, about = _operations(one) / timing.seconds, "~" if one.clipped else ""
+    rate, about = operations / timing.seconds, "~" if one.clipped else ""
     peak = _peak(one, timing.machine)
     return [
         _nanoseconds(timing.seconds),
@@ -142,12 +147,13 @@ def _cells(timing: Timing) -> list[str]:
     ]
 
 
-def _operations(one: Timed) -> int:
-    """The arithmetic of one call. For a formula, it is counted in the planner's order."""
-    if one.kernel.is_dense:
+def _operations(one: Timed, planner: Planner) -> int:
+    """The arithmetic of one call. For a formula or a chain, it is that of the schedule."""
+    kernel = one.kernel
+    if kernel.is_dense and len(kernel.contraction.inputs) <= 2:
         return one.operations
-    sizes = {x: Size(size) for x, size in one.sizes.items()}
-    return sum(summary(replace(one.kernel, sizes=sizes)).operations)
+    counts = summary(kernel, planner.candidates(kernel)[0], one.sizes)
+    return (counts.operations if planner.machine.heap else counts.without_arena).flops
 
 
 def _peak(one: Timed, machine: Machine) -> float | None:

@@ -8,10 +8,10 @@ The environment variables CC, CFLAGS and AR choose the tools.
 
 import argparse
 
+from einsmith.build import pipeline
 from einsmith.build.choice import choose
 from einsmith.build.library import archive_name, build
 from einsmith.cli.options import add_bindings, add_table_and_output, summary, vet, with_bindings
-from einsmith.read.table import read_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    library = with_bindings(read_table(options.table), options)
+    library = with_bindings(pipeline.read(options.table), options)
     toolchain, targets = choose(library, options.target)
     vet(library, toolchain.pointer_bits)
     build(library, targets, toolchain, options.output, options.shared)

@@ -13,6 +13,8 @@ from itertools import product
 from pathlib import Path
 
 from einsmith import m4
+from einsmith.api.arena import Arena, arena
+from einsmith.build import pipeline
 from einsmith.build.choice import by_name, default_targets, named_targets
 from einsmith.build.code_size import Measures, measure
 from einsmith.build.testing_sites import toolchain_for
@@ -21,18 +23,19 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.cli import explain_programs
 from einsmith.cli.options import TABLE_HELP, add_target, vet
 from einsmith.emit.functions import Writer
-from einsmith.emit.signature import public_name, rest_name
+from einsmith.emit.signature import forms, part_names, public_name, rest_name
 from einsmith.harness.timed import timed
 from einsmith.model.kernel import Kernel
+from einsmith.model.program import Program
 from einsmith.plan.extensions import worthwhile
 from einsmith.plan.ir import dump
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
 from einsmith.plan.ir.schedule import Schedule
-from einsmith.plan.ir.steps import Block, routines
+from einsmith.plan.ir.steps import Block, borrowing_of, routines
 from einsmith.plan.lower.summary import summary
+from einsmith.plan.machine import heuristics
 from einsmith.plan.planner import Function, Planner
 from einsmith.read.library import Library
-from einsmith.read.table import read_table
 from einsmith.rules.classes import classify
 from einsmith.targets import Target
 
@@ -56,12 +59,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    whole = read_table(options.table)
+    whole = pipeline.read(options.table)
     name = options.kernel
     if name and name not in whole.by_name:
         name = name.removeprefix(f"{whole.name}_")
     programs = [p for p in whole.programs if fnmatchcase(p.name, name or "*")]
-    described = ["\n".join(explain_programs.describe(whole.name, p)) + "\n\n" for p in programs]
+    arenas = _arenas(whole, programs, options.target)
+    lines = (explain_programs.describe(whole.name, p, arenas[p.name]) for p in programs)
+    described = ["\n".join(own) + "\n\n" for own in lines]
     if name and programs and not any(fnmatchcase(kernel, name) for kernel in whole.by_name):
         print("".join(described), end="")
         return 0
@@ -100,6 +105,17 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
+def _arenas(
+    library: Library, programs: Sequence[Program], wanted: Sequence[str]
+) -> dict[str, Arena]:
+    """By program. The kernels are planned only if one must be lent scratch."""
+    if not any(call.kernel.needs_scratch for program in programs for call in program.calls):
+        return {program.name: arena(program) for program in programs}
+    toolchain = Toolchain.from_environment()
+    targets = named_targets(library, wanted, toolchain) or default_targets(toolchain)
+    return {x.program.name: x.arena for x in pipeline.plan(library, targets).programs}
+
+
 def _describe(
     library: Library,
     kernel: Kernel,
@@ -107,7 +123,7 @@ def _describe(
     sizes: Mapping[Target, Measures],
 ) -> list[str]:
     ranked = [planner.candidates(kernel) for planner in planners]
-    lines = _heading(library, kernel, ranked[0][0].order)
+    lines = _heading(library, kernel, ranked[0][0])
     written = _by_target(kernel)
     for planner, (chosen, *others) in zip(planners, ranked, strict=True):
         target = planner.machine.target
@@ -124,7 +140,16 @@ def _describe(
         stack = f"at most {max(function.stack_bytes, measured):,} bytes"
         stack += f", measured {measured:,}" if measured else ""
         lines.append(f"{'':10}stack: {stack}; code: {code}")
+        lines += (f"{'':10}arena: {x}" for x in _arena(function))
     return lines
+
+
+def _arena(function: Function) -> Iterator[str]:
+    if borrowing := borrowing_of(function.body):
+        size = borrowing.bytes(dict.fromkeys(function.kernel.size_arguments, TYPICAL_EXTENT))
+        flops = summary(function.kernel, function.schedule).without_arena.flops
+        unaided = "ES_ERROR_MEMORY" if borrowing.fallback is None else f"{flops:,} flops"
+        yield f"{size:,} bytes{', or from malloc' * borrowing.heap}; with none, {unaided}"
 
 
 def _by_target(kernel: Kernel) -> dict[str, str]:
@@ -140,7 +165,7 @@ def _stages(library: Library, kernel: Kernel, target: Target) -> Iterator[str]:
     function = Planner.of(target, library).function(kernel)
     stages: dict[str, Iterable[str]] = {
         "formula": kernel.formula.lines,
-        "statements, in their order of contraction": summary(kernel, function.schedule.order).lines,
+        "statements, in their order of contraction": summary(kernel, function.schedule).lines,
         "problems": dump.problems(function.schedule),
         "schedule": dump.outline(function.schedule),
         "steps": dump.steps(function.body),
@@ -172,16 +197,17 @@ def _code(
         return "not measured, since nm gives no sizes for these objects"
     # On its own, a target's function has the public name.
     writer = Writer(library, target)
-    parts = (public_name(library, kernel), rest_name(library, kernel, target))
+    parts = [public_name(library, kernel, form) for form in forms(kernel)]
+    parts += [rest_name(library, kernel, target), *part_names(library, kernel, target)]
     own = sum(sizes[target].code.get(name, 0) for name in parts)
     names = map(writer.routine_name, routines([body]))
     shared = sum(sizes[target].code.get(name, 0) for name in names)
     return f"{own:,} bytes" + f", and {shared:,} shared with other kernels" * bool(shared)
 
 
-def _heading(library: Library, kernel: Kernel, order: int) -> list[str]:
-    """What is the same on every target. `order` is that of the best one's schedule."""
-    plain, (steps, count) = kernel.as_contraction, summary(kernel, order)
+def _heading(library: Library, kernel: Kernel, schedule: Schedule) -> list[str]:
+    """What is the same on every target, and the order and counts of the best one's schedule."""
+    plain, (steps, needed, count, _) = kernel.as_contraction, summary(kernel, schedule)
     types = ", ".join(f"{x.name}: {x.dtype}" for x in kernel.operands)
     classes: Sequence[str] = ()
     if plain:
@@ -192,7 +218,9 @@ def _heading(library: Library, kernel: Kernel, order: int) -> list[str]:
     given = dict.fromkeys(kernel.size_arguments, TYPICAL_EXTENT)
     assumed = f" with {', '.join(given)} = {TYPICAL_EXTENT}" if given else ""
     simple = plain and kernel.is_dense and len(plain.inputs) <= 2
-    flops = timed(kernel, given).operations if simple else sum(count)
+    flops = timed(kernel, given).operations if simple else count.flops
+    repeats = count.flops >= heuristics.NOTED_REPETITION * needed.flops > 0
+    assumed += f", of which {count.flops - needed.flops:,} repeat work" * repeats
     return [
         f"{public_name(library.name, kernel)}: {kernel.formula}",
         f"  class   {', '.join(classes) or 'none'}",

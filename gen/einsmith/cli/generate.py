@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from einsmith.build import pipeline
 from einsmith.build.budgets import foresee
 from einsmith.build.choice import by_name, default_sources, named_targets
 from einsmith.build.depfile import depfile_text, generator_files
@@ -31,7 +32,6 @@ from einsmith.paths import ROOT
 from einsmith.plan.extensions import worthwhile
 from einsmith.read.inputs import input_files
 from einsmith.read.library import Library
-from einsmith.read.table import read_table
 from einsmith.read.tuning import tuning_path
 from einsmith.targets import Target, for_cpu
 
@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     _refuse_conflicts(options)
-    library = with_bindings(read_table(options.table), options)
+    library = with_bindings(pipeline.read(options.table), options)
     targets, pointer_bits = named_targets(library, options.target), 64
     if not targets and options.all_targets:
         targets = for_cpu(options.cpu)

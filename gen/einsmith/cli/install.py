@@ -11,12 +11,12 @@ import os
 import re
 from pathlib import Path
 
+from einsmith.build import pipeline
 from einsmith.build.choice import choose
 from einsmith.build.install import Layout, built_files, install
 from einsmith.cli.options import TABLE_HELP, add_repeatable, summary, vet
 from einsmith.cli.test import output_folder
 from einsmith.errors import InputError
-from einsmith.read.table import read_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     layout = _layout(options)
-    library = read_table(options.table)
+    library = pipeline.read(options.table)
     toolchain, targets = choose(library, options.target)
     vet(library, toolchain.pointer_bits)
     with output_folder(options) as out:

@@ -17,6 +17,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from einsmith.build import pipeline
 from einsmith.build.choice import by_name, default_targets, named_targets
 from einsmith.build.testing import Request, run_tests
 from einsmith.build.testing_run import Result
@@ -26,7 +27,6 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.cli.options import TABLE_HELP, add_repeatable, add_target, print_warnings
 from einsmith.errors import InputError
 from einsmith.plan.extensions import worthwhile
-from einsmith.read.table import read_table
 
 
 def add_common_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    library, kernels = select(read_table(options.table), options.only)
+    library, kernels = select(pipeline.read(options.table), options.only)
     print_warnings(library)
     toolchain = Toolchain.from_environment()
     chosen = named_targets(library, options.target, toolchain) or default_targets(toolchain)

@@ -10,6 +10,7 @@ import argparse
 import contextlib
 from pathlib import Path
 
+from einsmith.build import pipeline
 from einsmith.build.benchmark import cpu_name
 from einsmith.build.choice import choose_targets
 from einsmith.build.files import write_if_changed
@@ -21,7 +22,6 @@ from einsmith.cli.test import output_folder
 from einsmith.errors import InputError
 from einsmith.plan.ir import dump
 from einsmith.read import tuning
-from einsmith.read.table import read_table
 
 NOISE = 0.02  # a schedule must beat the cost model's choice by this share to replace it
 
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    whole = read_table(options.table)
+    whole = pipeline.read(options.table)
     library, kernels = select(whole, options.only)
     if not kernels:
         raise InputError(f"{options.table} has no [kernel] rows to tune")

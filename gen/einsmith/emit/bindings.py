@@ -8,7 +8,7 @@ from itertools import count
 
 from einsmith.api.library import PlannedLibrary
 from einsmith.emit.calls import Call, Unit, call, plain_unit, unit
-from einsmith.emit.signature import public_name, wrapped
+from einsmith.emit.signature import Form, public_forms, public_name, wrapped
 from einsmith.errors import InputError
 from einsmith.model.dtypes import I8
 from einsmith.model.formula import Lookup
@@ -45,15 +45,17 @@ def units(planned: PlannedLibrary) -> list[Unit]:
 
 def _fortran_module(planned: PlannedLibrary) -> Unit:
     library = planned.library
-    names = [public_name(library.name, kernel) for kernel in library.kernels]
-    calls = [call("BEGIN_MODULE"), *(call("EXPORT", name) for name in names)]
+    bound = _bound(library)
+    contexts = any(form == "context" for _, form in bound.values())
+    calls = [call("BEGIN_MODULE", contexts), *(call("EXPORT", name) for name in bound)]
     for program, arena, _ in planned.programs:
         *entries, size = _program_names(library, program)
         calls += [call("EXPORT", entry) for entry in entries]
         calls.append(call("ARENA_SIZE", size, arena.bytes))
+    calls += [call("CONTEXT_TYPE")] * contexts
     calls.append(call("INTERFACES"))
-    for name, kernel in zip(names, library.kernels, strict=True):
-        calls += _procedure(name, kernel)
+    for name, (kernel, form) in bound.items():
+        calls += _size_function(name, kernel) if form == "bytes" else _procedure(name, kernel, form)
     for program in library.programs:
         own, given, _ = _program_names(library, program)
         calls += [*_program(own, program, False), *_program(given, program, True)]
@@ -61,11 +63,32 @@ def _fortran_module(planned: PlannedLibrary) -> Unit:
     return unit(f"{library.name}.f90", library.name, ["bindings/fortran.m4"], calls)
 
 
-def _procedure(name: str, kernel: Kernel) -> Iterator[Call]:
-    arguments = _Arguments(name, kernel)
+def _bound(library: Library) -> dict[str, tuple[Kernel, Form]]:
+    """The kernels' functions by name, less any generated name that Fortran cannot take."""
+    taken = {public_name(library.name, kernel).lower() for kernel in library.kernels}
+    taken |= {name.lower() for x in library.programs for name in _program_names(library, x)}
+    return {
+        name: (kernel, form)
+        for kernel in library.kernels
+        for form in public_forms(library, kernel)
+        for name in [public_name(library.name, kernel, form)]
+        if form == "row" or (len(name) <= MAX_NAME and name.lower() not in taken)
+    }
+
+
+def _size_function(name: str, kernel: Kernel) -> Iterator[Call]:
+    sizes = list(_Arguments(name, kernel).sizes.values())
+    yield from (call("BLANK"), call("SIZE_FUNCTION", name, _lines(sizes)))
+    yield from (*(call("SIZE", x) for x in sizes), call("END_PROCEDURE", name, True))
+
+
+def _procedure(name: str, kernel: Kernel, form: Form) -> Iterator[Call]:
+    arguments = _Arguments(name, kernel, ["es_context"] * (form == "context"))
+    context = [arguments.unique("context")] * (form == "context")
     yield call("BLANK")
     yield from (call("REMARK", line) for line in wrapped(kernel.formula.lines))
-    yield call("PROCEDURE", name, kernel.returns_status, _lines(arguments.in_order()))
+    yield call("PROCEDURE", name, kernel.returns_status, _lines(context + arguments.in_order()))
+    yield from (call("CONTEXT", x) for x in context)
     yield from (call("SIZE", x) for x in (*arguments.sizes.values(), *arguments.strides))
     for operand in kernel.parameters:
         own = arguments.operands[operand.name]
@@ -179,8 +202,8 @@ class _Arguments:
     Each keeps the table's name where it can. Of `P` and `p`, the first becomes `cap_p`.
     """
 
-    def __init__(self, procedure: str, owner: Kernel | Program) -> None:
-        self._taken = {procedure.lower()}
+    def __init__(self, procedure: str, owner: Kernel | Program, taken: Sequence[str] = ()) -> None:
+        self._taken = {procedure.lower(), *taken}
         sizes = owner.size_arguments if isinstance(owner, Kernel) else ()
         strides = owner.stride_arguments if isinstance(owner, Kernel) else ()
         self.sizes = {x: self.unique(_size_name(x)) for x in sizes}

@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from einsmith.emit import steps
+from einsmith.emit import arenas, steps
 from einsmith.emit.calls import Call, call
 from einsmith.emit.driver import driver
 from einsmith.emit.signature import (
+    Form,
     arguments,
+    forms,
     level_name,
     number_parameters,
+    part_names,
     rest_name,
     signature,
     size_parameter,
@@ -19,7 +22,7 @@ from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.ir import dump
 from einsmith.plan.ir.driver import Driver
-from einsmith.plan.ir.steps import Routine
+from einsmith.plan.ir.steps import Block, Borrowing, Routine, borrowing_of
 from einsmith.plan.planner import Function
 from einsmith.targets import Target
 
@@ -58,7 +61,43 @@ class Writer:
     def kernel(self, function: Function, inline: str = "") -> list[Call]:
         """`inline` names an inline form."""
         kernel, formula, members = function.kernel, function.kernel.formula, function.members
-        body = steps.body(function.body, steps.Context(self.routine_name))
+        name = inline or level_name(self.library, kernel, self.target)
+        linkage = "inline" if inline else _linkage(function.options)
+        # A fused kernel says how each of its stages is computed above that stage.
+        fused = function.schedule.strategy == "sequence"
+        note = f"{formula}." if fused else f"{formula}: {dump.one_line(function.schedule)}."
+        # A family's other sizes have their own function, so that a jump to a member saves nothing.
+        own = rest_name(self.library, kernel, self.target) if members else name
+        calls = [call("BLANK"), call("NOTE", note)]
+        if borrowing := borrowing_of(function.body):
+            calls += self._borrowing(kernel, borrowing, own, linkage, bool(members))
+        else:
+            calls += self._code(kernel, function.body, own, linkage, bool(members))
+        if members:
+            calls += [
+                call("BLANK"),
+                call("FUNCTION", linkage, name),
+                *self._switch(kernel, members),
+            ]
+            calls += [call("FORWARD", own, arguments(kernel)), steps.CLOSE]
+        for form in () if inline else forms(kernel)[1:]:
+            body = [*self._switch(kernel, members, form), *self._companion(function, own, form)]
+            unused = _unused(["context"], body) if not borrowing else []
+            unused = _unused(arguments(kernel, form), body) if form == "bytes" else unused
+            calls += [*self._head(kernel, form, linkage), *unused, *body, steps.CLOSE]
+        return calls
+
+    def _code(
+        self,
+        kernel: Kernel,
+        block: Block,
+        name: str,
+        linkage: str,
+        declare: bool,
+        borrowed: Sequence[str] = (),
+    ) -> list[Call]:
+        """A function that computes the kernel. With `borrowed` arrays, it also takes the arena."""
+        body = steps.body(block, steps.Context(self.routine_name, borrowed=borrowed))
         used = steps.words(body)
         sizes = [
             call("LET", own, call("SIGNED", name))
@@ -66,45 +105,82 @@ class Writer:
             if own != name and shield(own) in used
         ]
         body = [*sizes, *body, call("RETURN" if kernel.returns_status else "LEAVE")]
-        name = inline or level_name(self.library, kernel, self.target)
-        linkage = "inline" if inline else _linkage(function.options)
-        # A fused kernel says how each of its stages is computed above that stage.
-        fused = function.schedule.strategy == "sequence"
-        note = f"{formula}." if fused else f"{formula}: {dump.one_line(function.schedule)}."
-        head = [call("BLANK"), call("NOTE", note), *signature(kernel)]
-        ending = [*_unused(arguments(kernel), body), *body, steps.CLOSE]
-        if not members:
-            return [*head, *_opening(linkage, name, body), *ending]
-        # Other sizes have a function of their own, so that the jump to a member saves no registers.
-        rest = rest_name(self.library, kernel, self.target)
+        head = [*signature(kernel), *[call("TAKES_ARENA")] * bool(borrowed)]
+        head += [*[call("PROTOTYPE", name)] * declare, *_opening(linkage, name, body)]
+        return [*head, *_unused(arguments(kernel), body), *body, steps.CLOSE]
+
+    def _borrowing(
+        self, kernel: Kernel, borrowing: Borrowing, own: str, linkage: str, declare: bool
+    ) -> list[Call]:
+        """The kernel's code with an arena and without, the arena's layout, and `own`."""
+        layout, in_arena, on_stack = part_names(self.library, kernel, self.target)
+        calls = self._code(kernel, borrowing.body, in_arena, linkage, True, list(borrowing.arrays))
+        places = arenas.places(borrowing)
+        calls += [*signature(kernel, "bytes"), call("BEGIN_LAYOUT", layout)]
+        calls += [*_unused(arguments(kernel, "bytes"), places), *places, call("END_LAYOUT")]
+        calls.append(call("BLANK"))
+        if borrowing.fallback is not None and not borrowing.heap:
+            return calls + self._code(kernel, borrowing.fallback, own, linkage, declare)
+        if borrowing.fallback is not None:
+            calls += [
+                *self._code(kernel, borrowing.fallback, on_stack, "small", True),
+                call("BLANK"),
+            ]
+        lending = level_name(self.library, kernel, self.target, "context")
+        calls += [*signature(kernel), *[call("PROTOTYPE", own)] * declare]
+        calls.append(call("FUNCTION", linkage, own))
         return [
-            *(*head, call("PROTOTYPE", rest), *_opening(linkage, rest, body), *ending),
-            *(call("BLANK"), call("FUNCTION", linkage, name), *self._switch(kernel, members)),
-            *(call("FORWARD", rest, arguments(kernel)), steps.CLOSE),
+            *calls,
+            call("FORWARD", lending, [call("NO_CONTEXT"), *arguments(kernel)]),
+            steps.CLOSE,
         ]
+
+    def _companion(self, function: Function, own: str, form: Form) -> list[Call]:
+        """The body of the function for the arena's size, or of that which takes a context."""
+        kernel, borrowing = function.kernel, borrowing_of(function.body)
+        if not borrowing:
+            given = call("FORWARD", own, arguments(kernel))
+            return [call("GIVE_NO_BYTES") if form == "bytes" else given]
+        layout, in_arena, on_stack = part_names(self.library, kernel, self.target)
+        measure = call("MEASURE", layout, len(borrowing.arrays), arguments(kernel, "bytes"))
+        if form == "bytes":
+            return [measure, call("GIVE_BYTES")]
+        fallback = "" if borrowing.fallback is None else on_stack if borrowing.heap else own
+        return [measure, call("FIND_ARENA", in_arena, arguments(kernel), borrowing.heap, fallback)]
 
     def twin(self, kernel: Kernel, original: Kernel) -> list[Call]:
         """A kernel that is the same as another."""
-        name = level_name(self.library, kernel, self.target)
-        head = [call("BLANK"), *signature(kernel), call("FUNCTION", _linkage(kernel.options), name)]
-        return [*head, self._forward("FORWARD", original), steps.CLOSE]
+        calls = []
+        for form in forms(kernel):
+            calls += self._head(kernel, form, _linkage(kernel.options))
+            calls += [self._forward("FORWARD", original, form), steps.CLOSE]
+        return calls
 
-    def _forward(self, macro: str, kernel: Kernel) -> Call:
-        return call(macro, level_name(self.library, kernel, self.target), arguments(kernel))
+    def _head(self, kernel: Kernel, form: Form, linkage: str) -> list[Call]:
+        name = level_name(self.library, kernel, self.target, form)
+        return [call("BLANK"), *signature(kernel, form), call("FUNCTION", linkage, name)]
 
-    def _switch(self, entry: Kernel, members: Sequence[Kernel], depth: int = 0) -> Iterator[Call]:
+    def _forward(self, macro: str, kernel: Kernel, form: Form) -> Call:
+        if form not in forms(kernel):  # a member that is too small to want an arena
+            return call("GIVE_NO_BYTES") if form == "bytes" else self._forward(macro, kernel, "row")
+        name = level_name(self.library, kernel, self.target, form)
+        return call(macro, name, arguments(kernel, form))
+
+    def _switch(
+        self, entry: Kernel, members: Sequence[Kernel], form: Form = "row", depth: int = 0
+    ) -> Iterator[Call]:
         if not members:
             return
         listed = [x for x in entry.size_arguments if x not in members[0].size_arguments]
         if depth == len(listed):
-            yield self._forward("FORWARD_NOW", members[0])
+            yield self._forward("FORWARD_NOW", members[0], form)
             return
         groups: dict[int, list[Kernel]] = {}
         for member in members:
             groups.setdefault(member.sizes[listed[depth]].offset, []).append(member)
         yield call("SWITCH", size_parameter(listed[depth]))
         for value, group in sorted(groups.items()):
-            yield from (call("CASE", value), *self._switch(entry, group, depth + 1))
+            yield from (call("CASE", value), *self._switch(entry, group, form, depth + 1))
             if depth + 1 < len(listed):
                 yield call("BREAK")
         yield steps.CLOSE

@@ -9,10 +9,18 @@ from einsmith.emit import blas, programs
 from einsmith.emit.calls import Call, Unit, call, speaking, unit
 from einsmith.emit.functions import Writer
 from einsmith.emit.runtime import OWN_STACK_BYTES
-from einsmith.emit.signature import description, level_name, parameter, public_name, signature
+from einsmith.emit.signature import (
+    description,
+    forms,
+    level_name,
+    parameter,
+    public_forms,
+    public_name,
+    signature,
+)
 from einsmith.model.kernel import Kernel
 from einsmith.plan.ir.driver import Driver
-from einsmith.plan.ir.steps import routines
+from einsmith.plan.ir.steps import borrowing_of, routines
 from einsmith.plan.library import PlannedKernels, Stacks
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -22,13 +30,17 @@ from einsmith.targets.conditions import both
 def header(planned: PlannedLibrary, stacks: Stacks) -> Unit:
     """NAME.h, which states `stacks` as the bounds on the stack."""
     library, levels, inline = planned.library, planned.kernels.levels, planned.kernels.inline
-    shared = routines(f.body for level in levels.values() for f in level.functions.values())
+    bodies = [f.body for level in levels.values() for f in level.functions.values()]
+    shared = routines(bodies)
+    borrows = any(x.heap for x in map(borrowing_of, bodies) if x)
+    contexts = any(kernel.takes_context for kernel in library.kernels)
     heap = any(isinstance(s, Driver) and s.heap_elements for r in shared for s in r.body)
     threads = any(kernel.threads for kernel in library.kernels)
     small = [function.kernel for function in next(iter(inline.values()), ())]
     inlined = {kernel.name for kernel in small}
 
-    calls = [call("BEGIN_HEADER", max(stacks.kernels.values(), default=0), heap, threads)]
+    deepest = max(stacks.kernels.values(), default=0)
+    calls = [call("BEGIN_HEADER", deepest, heap, threads, borrows, contexts)]
     for kernel in library.kernels:
         lines = description(kernel, stacks.kernels[kernel.name])
         calls += [
@@ -36,6 +48,9 @@ def header(planned: PlannedLibrary, stacks: Stacks) -> Unit:
         ]
         name = public_name(library.name, kernel)
         calls += [*signature(kernel), call("KERNEL", name, kernel.name in inlined)]
+        for form in public_forms(library, kernel)[1:]:
+            name = public_name(library.name, kernel, form)
+            calls += [*signature(kernel, form), call("COMPANION", name)]
     calls += programs.declarations(planned, stacks.programs)
     if library.dispatch:
         calls.append(call("DECLARE_API", OWN_STACK_BYTES + stacks.deepest, library.heap))
@@ -64,15 +79,16 @@ def _overloads(library: Library) -> list[Call]:
     for kernel in library.kernels:
         operands = kernel.parameters
         if any(x.dtype.kind == "complex" for x in operands):
-            calls.append(call("SIGNATURE"))
-            calls += [
+            taken = [
                 call("OVERLOAD_SCALAR", parameter(x), x.dtype)
                 if x.role == "scalar"
                 else call("OVERLOAD_OPERAND", parameter(x), x.dtype, x.role == "input")
                 for x in operands
             ]
-            calls += signature(kernel)[1 + len(operands) :]
-            calls.append(call("OVERLOAD", public_name(library.name, kernel)))
+            for form in (x for x in public_forms(library, kernel) if x != "bytes"):
+                own, first = signature(kernel, form), 1 + (form == "context")
+                calls += [*own[:first], *taken, *own[first + len(operands) :]]
+                calls.append(call("OVERLOAD", public_name(library.name, kernel, form)))
     return [call("BEGIN_OVERLOADS"), *calls, call("END_OVERLOADS")] if calls else []
 
 
@@ -91,9 +107,10 @@ def _inline_forms(planned: PlannedKernels) -> list[Call]:
 def private_header(planned: PlannedKernels) -> Unit:
     library, hidden, targets = planned.library, planned.hidden, list(planned.levels)
     shared = {
-        level_name(library.name, kernel, target): level_name(library.name, kernel, owner)
+        level_name(library.name, kernel, target, x): level_name(library.name, kernel, owner, x)
         for target, level in planned.levels.items()
         for kernel, owner in level.borrowed
+        for x in forms(kernel)
     }
     calls = [call("BEGIN_PRIVATE")]
     calls += [call("BUILT", target.name, target.condition) for target in reversed(targets)]
@@ -104,16 +121,19 @@ def private_header(planned: PlannedKernels) -> Unit:
     calls.append(call("COUNT_TARGETS", largest, targets[0].label, _flags(targets[0])))
 
     def declarations(kernels: Sequence[Kernel], target: Target) -> Iterator[Call]:
-        for kernel in kernels:
-            if (name := level_name(library.name, kernel, target)) not in shared:
-                yield from (*signature(kernel), call("DECLARE", name))
+        for kernel, form in ((k, form) for k in kernels for form in forms(k)):
+            if (name := level_name(library.name, kernel, target, form)) not in shared:
+                yield from (*signature(kernel, form), call("DECLARE", name))
         yield call("END_IF")
 
     for target in targets:
         calls.append(call("ALONE", target.name))
-        for kernel in library.kernels:
-            name = level_name(library.name, kernel, target)
-            calls.append(call("RENAME", shared.get(name, name), public_name(library.name, kernel)))
+        for kernel, form in ((k, form) for k in library.kernels for form in forms(k)):
+            name = shared.get(name := level_name(library.name, kernel, target, form), name)
+            if form in public_forms(library, kernel):
+                calls.append(call("RENAME", name, public_name(library.name, kernel, form)))
+            else:
+                calls += [*signature(kernel, form), call("DECLARE", name)]
         calls += [call("AMONG", target.name), *declarations(library.kernels, target)]
         if hidden:
             calls += [call("WITH", target.name), *declarations(hidden, target)]
@@ -154,6 +174,7 @@ def entry(library: Library, targets: Sequence[Target]) -> Unit:
     calls += [call("LEVEL", target.name, target.level) for target in reversed(targets)]
     calls.append(call("DETECTION"))
     for kernel in library.kernels:
-        name = public_name(library.name, kernel)
-        calls += [*signature(kernel), call("ENTRY", name, f"row_{kernel.name}")]
+        for form in public_forms(library, kernel):
+            name = public_name(library.name, kernel, form)
+            calls += [*signature(kernel, form), call("ENTRY", name, f"{form}_{kernel.name}")]
     return unit(f"{library.name}_entry.c", library.name, ["entry.m4"], [*calls, call("END_ENTRY")])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from einsmith.api.arena import scratch_name
 from einsmith.api.library import PlannedLibrary, PlannedProgram
 from einsmith.emit import data
 from einsmith.emit.calls import Call, Unit, call, unit
@@ -60,17 +61,30 @@ def _functions(library: Library, planned: PlannedProgram) -> Iterator[Call]:
     inside = program.buffers("arena")
     yield from (*_signature(program), call("BEGIN_PROGRAM", given))
     yield from (call("UNUSED", parameter(x)) for x in program.parameters if x.name not in named)
-    yield call("USE_ARENA", arena.alignment if arena.bytes else 1) if inside else call("NO_ARENA")
+    yield (
+        call("USE_ARENA", arena.alignment if arena.bytes else 1)
+        if arena.lives
+        else call("NO_ARENA")
+    )
     for buffer in inside:
         offset = arena.offsets[buffer.name]
         yield call("IN_ARENA", parameter(buffer), buffer.dtype, offset, buffer.bytes)
     yield from map(data.pointer, _constants(planned))
     reuses = len({buffer.dtype for buffer in inside if buffer.dtype.size > 1}) > 1
+    reuses |= len(arena.lives) > len(inside)
     yield call("BLANK")
-    for step in program.calls:
+    for number, step in enumerate(program.calls):
         passed = map(_argument, step.kernel.parameters, step.operands)
         macro = "CALL_OR_FAIL" if step.kernel.returns_status else "CALL"
-        yield call(macro, public_name(library.name, step.kernel), [*passed, *step.numbers])
+        if (scratch := scratch_name(number)) in arena.lives:
+            name = public_name(library.name, step.kernel, "context")
+            yield from (
+                call("SCOPE"),
+                call("LEND", arena.offsets[scratch], arena.lives[scratch].size),
+            )
+            yield from (call(macro, name, [call("LENT"), *passed, *step.numbers]), call("CLOSE"))
+        else:
+            yield call(macro, public_name(library.name, step.kernel), [*passed, *step.numbers])
         yield from [call("TYPES_MAY_CHANGE")] * reuses
     yield call("END_PROGRAM", own, given, size, arena.bytes > 0)
 

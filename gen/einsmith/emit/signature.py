@@ -2,24 +2,49 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from einsmith.emit.calls import Call, call
-from einsmith.model.kernel import Kernel
+from einsmith.model.kernel import Kernel, context_names
 from einsmith.model.operand import Operand, Stride
 from einsmith.model.program import Buffer
+from einsmith.read.library import Library
 from einsmith.targets import Target
 
 WIDTH = 94
 _TIE = "\N{NO-BREAK SPACE}"  # a space at which no line breaks
 
 
-def public_name(library: str, kernel: Kernel) -> str:
-    return f"{library}_{kernel.name}"
+# A kernel's functions: itself, the size of its arena, and itself with a context.
+Form = Literal["row", "bytes", "context"]
 
 
-def level_name(library: str, kernel: Kernel, target: Target) -> str:
+def forms(kernel: Kernel) -> tuple[Form, ...]:
+    return ("row", "bytes", "context") if kernel.takes_context else ("row",)
+
+
+def public_forms(library: Library, kernel: Kernel) -> list[Form]:
+    """Those whose names the table has not taken for something else."""
+    return [x for x in forms(kernel) if x == "row" or _name(kernel, x) not in library.left_out]
+
+
+def _name(kernel: Kernel, form: Form) -> str:
+    return kernel.name if form == "row" else context_names(kernel.name)[form == "context"]
+
+
+def public_name(library: str, kernel: Kernel, form: Form = "row") -> str:
+    return f"{library}_{_name(kernel, form)}"
+
+
+def level_name(library: str, kernel: Kernel, target: Target, form: Form = "row") -> str:
     """The name of the kernel's function for one target, which NAME_private.h declares."""
-    return f"es_{library}_{target.name}_{'row' if kernel.public else 'any'}_{kernel.name}"
+    return f"es_{library}_{target.name}_{form if kernel.public else 'any'}_{kernel.name}"
+
+
+def part_names(library: str, kernel: Kernel, target: Target) -> tuple[str, str, str]:
+    """The functions of a kernel that borrows: its arena's layout, and its code with and without."""
+    stem, name = f"es_{library}_{target.name}", kernel.name
+    return f"{stem}_layout_{name}", f"{stem}_in_arena_{name}", f"{stem}_on_stack_{name}"
 
 
 def rest_name(library: str, entry: Kernel, target: Target) -> str:
@@ -48,10 +73,14 @@ def number_parameters(kernel: Kernel) -> dict[str, str]:
     return found
 
 
-def signature(kernel: Kernel) -> list[Call]:
+def signature(kernel: Kernel, form: Form = "row") -> list[Call]:
     """The calls that define PARAMETERS and ARGUMENTS for `kernel`."""
+    if form == "bytes":
+        sizes = (call("TAKES_SIZE", name) for name in arguments(kernel, form))
+        return [call("SIGNATURE"), *sizes, call("RETURNS_SIZE")]
     return [
         call("SIGNATURE"),
+        *[call("TAKES_CONTEXT")] * (form == "context"),
         *(call(f"TAKES_{x.role.upper()}", parameter(x), x.dtype) for x in kernel.parameters),
         *(
             call("TAKES_NUMBER" if name == own else "TAKES_SIZE", name)
@@ -61,9 +90,12 @@ def signature(kernel: Kernel) -> list[Call]:
     ]
 
 
-def arguments(kernel: Kernel) -> list[str]:
+def arguments(kernel: Kernel, form: Form = "row") -> list[str]:
     """The names of the parameters that `signature` declares."""
-    return [*map(parameter, kernel.parameters), *number_parameters(kernel)]
+    if form == "bytes":
+        return list(map(size_parameter, kernel.size_arguments))
+    context = ["context"] * (form == "context")
+    return [*context, *map(parameter, kernel.parameters), *number_parameters(kernel)]
 
 
 def wrapped(lines: Iterable[str]) -> list[str]:
@@ -108,8 +140,10 @@ def _facts(kernel: Kernel) -> Iterator[str]:
     yield from (f"{topic}: {', '.join(items)}." for topic, items in topics.items() if items)
     if kernel.options.reproducible:
         yield "Gives the same bits on every target."
-    if kernel.returns_status:
+    if kernel.checks_indices:
         yield "Returns ES_OK, or ES_ERROR_INDEX with nothing written if an index leads outside."
+    if kernel.needs_scratch:
+        yield "Returns ES_OK, or ES_ERROR_MEMORY with nothing written if it gets no scratch."
 
 
 def _structure(operand: Operand) -> str:

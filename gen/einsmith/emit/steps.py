@@ -28,6 +28,7 @@ class Context:
     routine_name: Name
     pointers: dict[str, str] = field(default_factory=dict)  # the C name of each Bind in scope
     crowded: bool = False  # whether they are in a tile that has few registers to spare
+    borrowed: Sequence[str] = ()  # the arrays in the arena, in order
 
     def bind(self, step: ir.Bind) -> str:
         """Name a pointer after its operand, and apart from any other that is in use."""
@@ -122,6 +123,8 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
             )
         case ir.Scratch():
             yield call("SCRATCH", step.name, step.dtype, step.count)
+        case ir.Borrow():
+            yield call("BORROW", step.name, step.dtype, context.borrowed.index(step.name))
         case ir.Prefetch():
             yield call("V_PREFETCH", "i64", pointer(step.view))
         case ir.Comment():

@@ -6,7 +6,7 @@ Every node has a dtype and an exact meaning, so nothing after the reader consult
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -130,6 +130,12 @@ def elements(expression: Expression) -> Iterator[Element]:
 def reads(expression: Expression, operand: str) -> list[Element]:
     """The elements of `operand` that `expression` reads."""
     return [x for x in elements(expression) if x.operand == operand]
+
+
+def on_one_axis(uses: Iterable[Element], index: str) -> bool:
+    """Whether these elements of one operand all have just this index on the same axis."""
+    axes = zip(*(element.subscripts for element in uses), strict=True)
+    return any(all(subscript.plain == index for subscript in axis) for axis in axes)
 
 
 def folds(expression: Expression) -> Iterator[Fold]:

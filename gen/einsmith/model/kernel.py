@@ -43,6 +43,9 @@ class Kernel:
     public: bool = True
     options: Options = Options()
     fast_path: FastPath | None = None
+    takes_context: bool = False  # whether it also has NAME_with_context and NAME_arena_bytes
+    # Whether it, or another kernel of its family, cannot do without the heap or an arena.
+    needs_scratch: bool = False
 
     @classmethod
     def of(
@@ -88,6 +91,10 @@ class Kernel:
 
     @property
     def returns_status(self) -> bool:
+        return self.checks_indices or self.needs_scratch
+
+    @property
+    def checks_indices(self) -> bool:
         """Whether it has an index operand, whose values may lead outside."""
         return any(lookup.index_operands for lookup in self.formula.lookups)
 
@@ -116,3 +123,8 @@ class Kernel:
         """For a kernel that is known to be one."""
         assert self.as_contraction, f"{self.name} is no plain contraction"
         return self.as_contraction
+
+
+def context_names(name: str) -> tuple[str, str]:
+    """The two functions of a kernel that takes a context."""
+    return f"{name}_arena_bytes", f"{name}_with_context"

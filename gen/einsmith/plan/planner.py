@@ -15,7 +15,7 @@ from einsmith.plan.ir.limits import Refusal
 from einsmith.plan.ir.schedule import Key, Schedule
 from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Block
-from einsmith.plan.lower import kernels
+from einsmith.plan.lower import arenas
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.search import Search
 from einsmith.read.library import Choice, Fit, Library
@@ -96,21 +96,26 @@ class Planner:
         )
         schedules: dict[Key, Schedule] = {}
         for variant in variants:
-            for schedule in self._schedules(kernel, replace(self.machine, target=variant)):
+            for schedule in self._schedules(kernel, replace(self.machine, target=variant), True):
                 schedules.setdefault(schedule.key, schedule)
         default, *others = schedules.values()
         return [default, *sorted(others, key=lambda schedule: schedule.cycles)]
 
+    def needs_scratch(self, kernel: Kernel) -> bool:
+        with self._blaming(kernel):
+            machine = suited(self.machine, kernel)
+            return kernel.takes_context and arenas.needs_scratch(kernel, Search(machine))
+
     def every_option(self, kernel: Kernel) -> list[fitting.Option]:
         return fitting.every_option(kernel, suited(self.machine, kernel))
 
-    def _schedules(self, kernel: Kernel, machine: Machine) -> list[Schedule]:
+    def _schedules(self, kernel: Kernel, machine: Machine, every: bool = False) -> list[Schedule]:
         machine, budget = suited(machine, kernel), kernel.options.max_stack
         with self._blaming(kernel):
             if kernel.public and kernel.name in self.general:
                 return [shared_loops.calling(kernel, self.general[kernel.name], machine)]
             if budget is None:
-                return kernels.candidates(kernel, Search(machine))
+                return arenas.candidates(kernel, Search(machine), every)
             # A family's entry and the member that it calls are on the stack together.
             shares = 2 if kernel.name in self.related and kernel.options.seeks_members else 1
             return fitting.candidates(kernel, machine, budget // shares)
@@ -132,6 +137,24 @@ class Planner:
     def function(self, kernel: Kernel) -> Function:
         with self._blaming(kernel):
             return Function.of(kernel, self.candidates(kernel)[0])
+
+
+def with_scratch_needs(library: Library) -> Library:
+    """The library with `needs_scratch` set on its kernels. That decides what they return, so it is
+    found on one fixed target, whichever the library is built for."""
+    if not any(kernel.takes_context for kernel in library.kernels):
+        return library
+    planner, rows = Planner.of(targets.known()["portable"], library), []
+    for row in library.rows:
+        needy = any(map(planner.needs_scratch, row.kernels))
+        entry, *members = (replace(kernel, needs_scratch=needy) for kernel in row.kernels)
+        rows.append(replace(row, kernel=entry, members=tuple(members)))
+    marked = replace(library, rows=tuple(rows))
+    programs = (
+        replace(p, calls=tuple(replace(x, kernel=marked.by_name[x.kernel.name]) for x in p.calls))
+        for p in library.programs
+    )
+    return replace(marked, programs=tuple(programs))
 
 
 def stale_choices(library: Library) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """A table once it has been read and checked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
-from einsmith.model.kernel import Kernel, Options
+from einsmith.model.kernel import Kernel, Options, context_names
 from einsmith.model.program import Program
 from einsmith.rules import RuleSet
 from einsmith.targets import Target
@@ -80,3 +80,10 @@ class Library:
     @cached_property
     def by_name(self) -> Mapping[str, Kernel]:
         return {kernel.name: kernel for kernel in self.kernels}
+
+    @cached_property
+    def left_out(self) -> Sequence[str]:
+        """The generated names, less the prefix, that the table's own kernels or programs have."""
+        taken = {*self.by_name, *(name for program in self.programs for name in program.entries)}
+        names = (x for k in self.kernels if k.takes_context for x in context_names(k.name))
+        return [name for name in names if name in taken]

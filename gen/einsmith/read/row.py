@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from einsmith.model.formula import Element
+from einsmith.model.intermediates import may_need_scratch
 from einsmith.model.kernel import Kernel, Options
 from einsmith.quantise.grids import UnfitError
 from einsmith.quantise.lower import exact_kernel
@@ -45,8 +46,9 @@ class Draft:
             replace(self.kernel, name=self.kernel.name + suffix, sizes=sizes)
             for suffix, sizes in self.family.members()
         )
+        written = (replace(x, takes_context=may_need_scratch(x)) for x in (self.kernel, *members))
         try:
-            kernel, *rest = (exact_kernel(x, self.quantisation) for x in (self.kernel, *members))
+            kernel, *rest = (exact_kernel(x, self.quantisation) for x in written)
         except UnfitError as error:
             self.entry.error(str(error))
             return None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from einsmith.emit.calls import Call, Unit, call, unit
-from einsmith.emit.signature import level_name, public_name, signature
+from einsmith.emit.signature import Form, forms, level_name, public_forms, public_name, signature
 from einsmith.harness.cases import Case
 from einsmith.harness.emit.descriptors import Descriptors
 from einsmith.harness.layout import Slot, size_slots
@@ -51,13 +51,14 @@ def suite_unit(
     descriptors = Descriptors()
     for number, subject in enumerate(subjects):
         kernel = subject.kernel
-        forms: list[str] = [
-            *(call("ON", t.name, level_name(library.name, kernel, t)) for t in targets),
-            public_name(library.name, kernel),
-        ]
+        functions = {form: _functions(library, kernel, targets, form) for form in forms(kernel)}
         calls += descriptors.of(number, kernel, subject.cases)
         calls += [*signature(kernel), passes(kernel)]
-        calls.append(call("THUNK", number, forms))
+        if kernel.takes_context:
+            sizes = [call("SIZE_AT", size_slots(kernel).index(x)) for x in kernel.size_arguments]
+            measures = (functions["bytes"], [call("A_SIZE")] * len(sizes), sizes)
+            calls.append(call("LENDER", number, *measures, functions["context"]))
+        calls.append(call("THUNK", number, functions["row"], kernel.takes_context))
     numbers = range(len(subjects))
     calls += [call("THUNKS", "library"), *(call("ENTRY", n) for n in numbers), call("END_TABLE")]
     calls += [call("KERNELS"), *(call("KERNEL_ENTRY", n) for n in numbers), call("END_TABLE")]
@@ -71,6 +72,15 @@ def suite_unit(
     flushes = sorted({dtype for target in targets for dtype in target.flushes})
     calls += [call("END_TABLE"), call("SUITE", library.heap, flushes)]
     return unit("test-suite.c", library.name, ["test/suite.m4"], calls)
+
+
+def _functions(
+    library: Library, kernel: Kernel, targets: Sequence[Target], form: Form
+) -> list[str]:
+    """One of a kernel's functions on each target, and then by its public name."""
+    own = (call("ON", t.name, level_name(library.name, kernel, t, form)) for t in targets)
+    is_public = form in public_forms(library, kernel)
+    return [*own, public_name(library.name, kernel, form) if is_public else call("NO_FUNCTION")]
 
 
 def inline_unit(library: str, subjects: Sequence[Subject], form: str) -> Unit:

@@ -9,7 +9,7 @@ from einsmith.plan.budgets import stack
 from einsmith.plan.ir.schedule import Key, Schedule
 from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Block
-from einsmith.plan.lower import kernels
+from einsmith.plan.lower import arenas
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.search import Search
@@ -86,7 +86,7 @@ def _with_less_scratch(kernel: Kernel, machine: Machine, most: int) -> Iterator[
 
 def _options(kernel: Kernel, machine: Machine, limit: int) -> list[Option]:
     limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
-    schedules = kernels.candidates(kernel, Search(limited))[: heuristics.WEIGHED_FOR_STACK]
+    schedules = arenas.candidates(kernel, Search(limited))[: heuristics.WEIGHED_FOR_STACK]
     return [
         Option(Fit(machine.small, limit, rank), replace(x, small=machine.small), simplified(x.body))
         for rank, x in enumerate(schedules)

@@ -17,6 +17,8 @@ PROGRAM_BYTES = 1024  # for the frame of a program
 
 def bound(body: ir.Block) -> int:
     """A bound on the stack of a function with this body, and of all that it calls."""
+    if borrowing := ir.borrowing_of(body):
+        return _wrappers(borrowing, FRAME_BYTES) + max(map(bound, ir.blocks_of(borrowing)))
     steps = list(ir.walk(body))
     drivers = [step for step in steps if isinstance(step, Driver)]
     # The body of a parallel loop becomes a function of its own, which shares no slot.
@@ -25,6 +27,11 @@ def bound(body: ir.Block) -> int:
     scratch = sum(_slots(body)) + sum(sum(_slots(block)) for block in parallel)
     deepest = max((_routine_bound(r) for step in steps for r in ir.routines_of(step)), default=0)
     return FRAME_BYTES * frames + scratch + spilled(body) + deepest
+
+
+def _wrappers(borrowing: ir.Borrowing, frame: int) -> int:
+    """The two functions that find an arena, with the offset of each array in it."""
+    return 2 * frame + 8 * len(borrowing.arrays)
 
 
 def _slots(block: ir.Block) -> list[int]:
@@ -52,6 +59,9 @@ def _routine_bound(routine: ir.Routine) -> int:
 
 def expected(body: ir.Block, small: bool) -> int:
     """What an optimising compiler should need at most. It lets sibling scopes share their room."""
+    if borrowing := ir.borrowing_of(body):
+        deepest = max(expected(block, small) for block in ir.blocks_of(borrowing))
+        return _wrappers(borrowing, SMALL_FRAME_BYTES // 2) + deepest
     steps = list(ir.walk(body))
     called = {routine for step in steps for routine in ir.routines_of(step)}
     deepest = max((expected(routine.body, small) for routine in called), default=0)

@@ -10,6 +10,10 @@ class Refusal(InputError):
     """A formula that cannot be planned. The message lacks its place."""
 
 
+class ScratchRefusal(Refusal):
+    """A formula that cannot be planned with temporaries on the stack alone."""
+
+
 def check_terms(count: int, listed: int, what: str) -> None:
     """Call it before the terms are made. `what` is the subject of the message."""
     limit = MAX_TERMS if count <= listed else MAX_MADE_TERMS

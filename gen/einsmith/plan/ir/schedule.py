@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.steps import Block, Deferred, Scope, Step
 
@@ -31,6 +32,9 @@ class Schedule(Deferred):
     small: bool = False  # made for size, and to be compiled so
     title: str = ""  # the statement that it computes, if it is one stage of a formula
     problem: Problem | None = None  # that it solves, if it came from the search
+    computes_once: bool = False  # its order of contraction assumes that any temporary can be held
+    passes: tuple[Pass, ...] = ()  # of a formula that is computed in stages
+    fallback_passes: tuple[Pass, ...] = ()  # in their place, if it wants an arena and gets none
 
     def outline(self) -> Block:
         return self.body

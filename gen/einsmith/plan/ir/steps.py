@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import sys
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from einsmith.model.dtypes import Dtype, Scalar
+from einsmith.model.sizes import Size
 from einsmith.plan.ir.driver import Driver
 from einsmith.plan.ir.names import OUTPUT, epilogue_operand_name
-from einsmith.plan.ir.numbers import Number, is_multiple
+from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple
 from einsmith.plan.ir.problem import EpilogueOp, Problem, View
 
 # The ways to load or store a value; templates/kernel/access.m4 describes each.
@@ -149,12 +151,59 @@ class Scratch:
     count: int
 
 
+ARENA_ALIGNMENT = 64  # of each array
+Shape = tuple[tuple[Size, int | None], ...]  # each axis's size, and the most of it that is held
+
+
 @dataclass(frozen=True)
-class Alias:
-    """Declare `name` as another name for scratch whose contents are no longer needed."""
+class Borrow:
+    """Declare `name` as an array in the arena, with room for any one of `shapes`.
+
+    Those of one name, in different scopes, are given the same place.
+    """
 
     name: str
-    scratch: Scratch
+    dtype: Dtype
+    shapes: tuple[Shape, ...]
+
+
+@dataclass(frozen=True)
+class Borrowing:
+    """The whole body of a kernel that borrows. Each of its blocks becomes a function."""
+
+    body: Block
+    fallback: Block | None  # for when there is no arena; None if that is an error
+    heap: bool  # whether malloc may provide the arena
+
+    @cached_property
+    def arrays(self) -> dict[str, list[tuple[Dtype, Shape]]]:
+        """What each place in the arena must have room for."""
+        found: dict[str, dict[tuple[Dtype, Shape], None]] = {}
+        for step in (x for x in walk(self.body) if isinstance(x, Borrow)):
+            found.setdefault(step.name, {}).update({(step.dtype, x): None for x in step.shapes})
+        return {name: list(arrays) for name, arrays in found.items()}
+
+    def bytes(self, arguments: Mapping[str, int]) -> int:
+        """The size of its arena for these run-time sizes, as templates/arena.m4 lays it out."""
+
+        def extent(size: Size, most: int | None) -> int:
+            whole = max(0, size.offset + (arguments[size.follows] if size.follows else 0))
+            return whole if most is None else min(whole, most)
+
+        places = (
+            max(dtype.size * math.prod(extent(*axis) for axis in shape) for dtype, shape in arrays)
+            for arrays in self.arrays.values()
+        )
+        used = sum(ceil_div(size, ARENA_ALIGNMENT) * ARENA_ALIGNMENT for size in places)
+        return used and used + ARENA_ALIGNMENT - 1
+
+
+@dataclass(frozen=True)
+class Alias:
+    """Declare `name` as another name for an array whose contents are no longer needed."""
+
+    name: str
+    scratch: Scratch | Borrow
 
 
 @dataclass(frozen=True)
@@ -471,14 +520,14 @@ class Deferred:
 
 
 Step = (
-    Scope | Loop | SplitLoop | Branch | WhenZero | Return | Driver | Invoke
+    Scope | Loop | SplitLoop | Branch | WhenZero | Return | Driver | Invoke | Borrowing | Borrow
     | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch | Fence
     | Bind | Define | Update | Clear | Op | StoreValue | StoreTile | Tile | Term
     | Comment | Deferred
 )  # fmt: skip
 Block = tuple[Step, ...]
 # These have no effect but to declare a name.
-Declaration = Alias | Bind | Constant | Define | Fetch | Hold | Index | Let | Scratch
+Declaration = Alias | Bind | Borrow | Constant | Define | Fetch | Hold | Index | Let | Scratch
 
 
 def output_binds(problem: Problem) -> Block:
@@ -488,6 +537,10 @@ def output_binds(problem: Problem) -> Block:
     # A compiler that knows scratch to lie apart would hoist the inputs out of the loop, and spill.
     looped = problem.output.scratch and not isinstance(problem.output.offset, int)
     return (Bind(OUTPUT, problem.output, writable=True, concealed=looped), *operands)
+
+
+def borrowing_of(body: Block) -> Borrowing | None:
+    return body[0] if body and isinstance(body[0], Borrowing) else None
 
 
 def blocks_of(step: Step) -> tuple[Block, ...]:
@@ -500,6 +553,8 @@ def blocks_of(step: Step) -> tuple[Block, ...]:
             return (step.body, step.otherwise)
         case Tile():
             return (step.body, step.stores)
+        case Borrowing():
+            return (step.body, step.fallback or ())
     return ()
 
 

@@ -1,18 +1,22 @@
 """Lowering: from a kernel's formula to problems, and the loops and temporaries around them.
 
-`kernels.candidates` runs the passes, and is given a Solver that schedules each problem. In order:
+`arenas.candidates` chooses whether temporaries may leave the stack. `kernels.candidates` then runs
+the passes, and is given a Solver that schedules each problem. In order:
 
  1. rewriting    Single assignment, dead code elimination, and inlining of temporaries read once.
  2. algebra      Distribution and factoring. `contraction_order` orders each product.
  3. kernels      Index checks and early returns. A formula that is one problem goes on at 9.
  4. rewriting    Common subexpression elimination (CSE), and the mirroring of symmetric outputs.
  5. in_place     Copies of what a statement would overwrite before reading it.
- 6. fusion       Loop fusion, so that temporaries fit in scratch. It also applies `beta_zero`.
+ 6. fusion       Loop fusion, so that temporaries fit the stack, even if they are computed again.
+    cache_fusion Or loop fusion for the caches, which computes nothing twice and may use an arena.
  7. epilogue     The split of a statement into a reduction and its epilogue.
  8. assignment   Materialisation of their arguments, laid out and blocked as `temporaries` says.
+                 It also applies `beta_zero`.
  9. problems     The Problem for a statement whose arguments are all in memory.
 10. stages       One schedule of them all, with its loops and scratch. `prefetch` adds to it.
 
 The passes share `trees` (expressions), `facts` (the symbol table), `sparsity` (known zeros and
-operation counts) and `frame` (loop ranges and storage). `summary` prints the result of 1 to 5.
+operation counts), `dependence` (what may be fused) and `frame` (loop ranges and storage). `work`
+counts a schedule's operations and traffic, and `summary` prints the result of 1 to 5.
 """

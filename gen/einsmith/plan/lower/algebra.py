@@ -32,6 +32,7 @@ class Algebra:
 
     facts: Facts
     order: int = 0  # which contraction order to take, among those of about the same cost
+    whole: bool = False  # whether a temporary of any size can be held
     orders: int = 1  # the most that any product has offered
     _computed: set[Hashable] = field(default_factory=set)  # earlier products, which CSE will share
     _triangle: Triangle = None  # of the present statement
@@ -140,8 +141,8 @@ class Algebra:
 
     def _ordered(self, factors: list[Factor], summed: Sequence[str], dtype: Dtype) -> Expression:
         shared = self._computed if 2 < len(factors) <= heuristics.CSE_FACTORS else ()
-        product = Product(factors, summed, dtype, self.facts, self._triangle, shared, self._target)
-        orders = product.orders()
+        context = (self.facts, self._triangle, shared, self._target, self.whole)
+        orders = Product(factors, summed, dtype, *context).orders()
         self.orders = max(self.orders, len(orders))
         _, node, cast, *_ = orders[min(self.order, len(orders) - 1)]
         if cast in (dtype, node.dtype):

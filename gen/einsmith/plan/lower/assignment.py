@@ -12,10 +12,13 @@ from einsmith.model.formula import Access, Expression, Fold, Literal, Statement,
 from einsmith.plan import parallel
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product
+from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
-from einsmith.plan.ir.steps import Test
+from einsmith.plan.ir.steps import Test, WhenZero
 from einsmith.plan.lower import sparsity, temporaries, trees
+from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
+from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_sum_in_target
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
 from einsmith.plan.lower.frame import Frame, Span
 from einsmith.plan.lower.prefetch import with_prefetches
@@ -24,6 +27,7 @@ from einsmith.plan.lower.stages import Stage, allocate, blocked, cycles, sequenc
 from einsmith.plan.lower.temporaries import Blocking
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
+from einsmith.plan.transform import symmetry
 
 Body = Callable[[Frame], list[Stage]]
 
@@ -35,8 +39,38 @@ class Assigner:
     solve: Solver
     limit: int  # the most bytes in one temporary
     routine_names: Iterator[str] | None = None  # for parallel loops; None if there are no threads
+    sketching: bool = False  # whether to find just the loops and passes, and solve no problem
     _temporaries: dict[Expression, Access] = field(default_factory=dict)
     _lowered: dict[str, list[Stage]] = field(default_factory=dict)
+
+    @property
+    def threads(self) -> bool:
+        return self.routine_names is not None
+
+    def statement(self, statement: Statement, frame: Frame) -> list[Stage]:
+        """The stages for one of a formula's own statements, whose target has its storage."""
+        if not isinstance(statement, trees.Mirror):
+            triangle = sparsity.triangle_of(statement)
+            return self._specialised(statement, replace(frame, triangle=triangle), [])
+        indices = statement.target.indices
+        if self.sketching or frame.capacity(indices) == 0:
+            return []
+        extents = {x: frame.span(x).length for x in indices}
+        source, target = (frame.view(statement.target, written) for written in (False, True))
+        mirror = symmetry.mirror(source, target, extents, self.solve)
+        name = statement.target.operand
+        title = f"mirror the lower triangle of {name}"
+        return [Stage.of(replace(mirror, title=title, parameters={"target": name}), statement)]
+
+    def _specialised(self, statement: Statement, frame: Frame, tested: list[Access]) -> list[Stage]:
+        """The statement, with a branch for beta = 0 on each such scalar that is not yet tested."""
+        beta = next((x for x in beta_scalars(statement, frame.facts) if x not in tested), None)
+        if beta is None:
+            return self.assign(statement, frame)
+        cases = (with_beta_zero(statement, beta, frame.facts), statement)
+        zero, usual = (sequenced(self._specialised(x, frame, [*tested, beta])) for x in cases)
+        body = (WhenZero(frame.view(beta), (zero,), (usual,)),)
+        return [Stage.of(replace(usual, body=body), statement)]
 
     def assign(self, statement: Statement, frame: Frame) -> list[Stage]:
         """The stages that compute the part of a statement that is within `frame`."""
@@ -53,7 +87,7 @@ class Assigner:
             return []
         reproducible = self.solve.machine.reproducible
         whole = reproducible and statement.accumulate  # the old target must be added last
-        statement, *others = [statement] if whole else _updates(statement, frame, self.limit)
+        statement, *others = [statement] if whole else updates(statement, frame, self.limit)
         if others:
             return [x for update in (statement, *others) for x in self.assign(update, frame)]
         split = split_reduction(statement)
@@ -74,12 +108,16 @@ class Assigner:
     def fits(self, value: Expression, frame: Frame) -> bool:
         return frame.bytes_for(value) <= self.limit
 
-    def loop(self, group: Sequence[Statement], frame: Frame, by: Blocking, body: Body) -> Stage:
-        """A loop over blocks of a letter that all the targets in `group` have. `body` lowers the
+    def loop(self, group: Group, frame: Frame, by: Blocking, body: Body) -> Stage:
+        """A loop over blocks of a letter along which `group` can be fused. `body` lowers the
         group for one block. The outermost such loop is the parallel one."""
         (letter, size), machine = by, self.solve.machine
         triangular = any(letter in (sparsity.triangle_of(s) or ()) for s in group)
         few = frame.capacity([letter]) <= heuristics.UNROLLED_TRIANGLE_BLOCKS * size
+        letters = {x for s in group for element in trees.elements_of(s) for x in element.indices}
+        item = frame.capacity(letters - {letter})
+        peel = len(group) > 1 and size <= heuristics.FIXED_BLOCK_ITEMS
+        peel &= not (machine.small or self.sketching) and item <= heuristics.FIXED_BLOCK_ITEM_TERMS
 
         def block(inner: Frame) -> Schedule:
             stages = body(inner)
@@ -88,10 +126,15 @@ class Assigner:
             return sequenced(stages)
 
         def blocks(outer: Frame) -> Schedule:
-            return blocked(outer, letter, size, block, unroll=triangular and few)
+            return blocked(outer, letter, size, block, triangular and few, peel)
 
+        if frame.may_be_empty(letter) and any(letter not in s.target.indices for s in group):
+            usual, empty = blocks(frame), sequenced(body(frame.within(letter, Span(0, 0))))
+            steps = branch([Test("at_least", frame.span(letter).length, 1)], usual.body, (empty,))
+            return Stage.of(replace(usual, body=steps), *group)
         stored = (s.target for s in group if s.target.operand in frame.storage)
         serial = any(frame.view(target, True).indexing.serial for target in stored)
+        serial |= len(group) > 1 and not blocks_are_disjoint(group, letter)
         if not self.routine_names or frame.depth or serial:
             return Stage.of(blocks(frame), *group)
         name = next(self.routine_names)
@@ -102,6 +145,12 @@ class Assigner:
     ) -> Stage:
         """The stage for a statement whose arguments are all in memory. `count` divides a mean."""
         machine, triangle = self.solve.machine, frame.triangle
+        facts, used = frame.facts, {x: frame.storage[x] for x in trees.operands_of(statement)}
+        held = {name: stored.held for name, stored in used.items() if stored.held is not None}
+        table = (facts.sizes, facts.operands, facts.patterns)
+        passes = (Pass(statement, triangle, held, used[statement.target.operand].borrowed, *table),)
+        if self.sketching:
+            return Stage.of(Schedule("statement", passes=passes), statement)
         aligned = triangle and frame.span(triangle[0]).start == frame.span(triangle[1]).start
 
         def schedule(reading: ReductionSplit) -> Schedule:
@@ -119,7 +168,9 @@ class Assigner:
         ways = [split] if machine.reproducible else readings(statement, split, frame)
         best = min(map(schedule, ways), key=lambda x: x.cycles)
         best = best.under("statement", target=statement.target.operand)
-        return Stage.of(replace(best, title=trees.statement_text(statement)), statement)
+        return Stage.of(
+            replace(best, title=trees.statement_text(statement), passes=passes), statement
+        )
 
     def _materialised(self, statement: Statement, value: Expression, frame: Frame) -> list[Stage]:
         """Compute a subexpression into a temporary, in the layout that costs least for producer
@@ -140,6 +191,7 @@ class Assigner:
 
         orders = list(temporaries.layouts(temporary, value, statement, frame))
         weighed = len(split_reduction(consumer).to_materialise) < heuristics.WEIGHED_TEMPORARIES
+        weighed &= not self.sketching
         return min(map(laid_out, orders if weighed else orders[:1]), key=cycles)
 
     def _temporary(self, value: Expression, frame: Frame) -> Access:
@@ -167,7 +219,7 @@ class Assigner:
         if letter := next(filter(frame.may_be_empty, split.core.summed), None):
             return [Stage.of(self._unless_empty(statement, frame, letter), statement)]
         reproducible = self.solve.machine.reproducible
-        if not _can_sum_in_target(statement, split) or (reproducible and statement.accumulate):
+        if not can_sum_in_target(statement, split) or (reproducible and statement.accumulate):
             return self._summed_in_scratch(statement, split.core, frame)
         if reproducible and (outer := next(filter(frame.varies, split.core.summed))) != by.letter:
             by = Blocking(outer, 1)  # which keeps the order of the terms
@@ -209,7 +261,7 @@ class Assigner:
         return [allocation, *summing, self._solved(last, ReductionSplit(last.value), inner, count)]
 
 
-def _updates(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
+def updates(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
     """A sum of several contractions, as statements that each add one of them to the target.
 
     It stays one statement, with all but the last contraction grouped for a temporary, if that
@@ -233,16 +285,17 @@ def _updates(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
     light = [x for x in value.arguments if not is_contraction(x)]
     if len(heavy) < 2:
         return [statement]
-    stored, read = frame.storage[target.operand], {x for t in heavy for x in trees.names_in(t)}
-    adds = stored.dtype == dtype and isinstance(target, Access) and trees.joining(value) == "add"
+    read = {name for term in heavy for name in trees.names_in(term)}
+    adds = target.dtype == dtype and isinstance(target, Access) and trees.joining(value) == "add"
     bounded = [x for x in target.indices if frame.bound(x) is not None]
     size = frame.capacity(bounded) * dtype.size
     temporary_pays = size <= min(limit, heuristics.REGISTER_TEMPORARY_BYTES // 2)
     if len(bounded) < len(target.indices):
         temporary_pays = len(bounded) + 1 == len(target.indices) and size <= limit // 8
         # A product with a constant runs along whole rows, which a temporary's blocks cut short.
-        temporary_pays &= not any(frame.storage[name].known for name in read)
-    if adds and target.operand not in read and (stored.scratch or not temporary_pays):
+        temporary_pays &= not any(frame.storage[name].known for name in read & frame.storage.keys())
+    is_temporary = frame.facts.is_temporary(target.operand)
+    if adds and target.operand not in read and (is_temporary or not temporary_pays):
         first = trees.sum_of([heavy[0], *light], dtype)
         return [trees.with_value(statement, first), *map(update, heavy[1:])]
     if len(heavy) == 2:
@@ -250,14 +303,6 @@ def _updates(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
     terms = (trees.fold("add", dtype, heavy[:-1]), heavy[-1], *light)
     how = replace(value.arithmetic, casts=(dtype,) * len(terms))
     return [replace(statement, value=Fold(how, (), terms))]
-
-
-def _can_sum_in_target(statement: Statement, split: ReductionSplit) -> bool:
-    """Whether the target can hold the partial sums from one block to the next."""
-    how, target = split.core.arithmetic, statement.target
-    plain = split.core is statement.value and isinstance(target, Access)
-    unread = target.operand not in trees.names_in(statement.value)
-    return plain and unread and how.reduction != "mean" and how.accumulator == target.dtype
 
 
 def _without_temporaries(core: Fold) -> Fold:

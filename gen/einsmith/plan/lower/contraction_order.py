@@ -43,6 +43,7 @@ class Product:
     triangle: sparsity.Triangle = None
     computed: Collection[Hashable] = ()  # canonical keys of earlier products, which cost nothing
     overwritten: str = ""  # an operand that the statement writes
+    whole: bool = False  # whether a temporary of any size can be held
 
     def orders(self) -> list[Tree]:
         """The cheapest tree, and those of about its cost that differ in their last contraction."""
@@ -170,6 +171,8 @@ class Product:
         Blocks go along a letter of the output. So a large temporary with no such letter is
         recomputed, and so is the cheaper of two large ones that are multiplied together.
         """
+        if self.whole:
+            return 0
         batch = (left.letters & right.letters).difference(self.summed)
 
         def blocks(side: Tree) -> int:

@@ -8,10 +8,9 @@ from einsmith.model.formula import Access, Expression, Fold, Statement, free_ind
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 from einsmith.model.sizes import Size
+from einsmith.plan.ir.passes import Pattern
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
 from einsmith.plan.lower.trees import Compound, as_fold, renamed, with_value
-
-Pattern = tuple[tuple[str, ...], frozenset[tuple[int, ...]]]  # letters, and nonzeros' coordinates
 
 
 @dataclass

@@ -16,7 +16,7 @@ from einsmith.model.sizes import Size
 from einsmith.plan.indexing.views import lookup_view
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import TYPICAL_EXTENT, Entries, View
-from einsmith.plan.ir.steps import Block, Deferred, Hold, Scratch
+from einsmith.plan.ir.steps import Block, Borrow, Deferred, Hold, Scratch
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.sparsity import Triangle
 
@@ -41,6 +41,8 @@ class Storage:
     dense: bool = True
     scratch: bool = False
     known: Known | None = None
+    borrowed: bool = False  # from the arena
+    held: tuple[int | None, ...] | None = None  # of a temporary: the most indices along each axis
 
 
 def extent_of(size: Size) -> Number:
@@ -119,20 +121,34 @@ class Frame:
         return replace(self, spans={**self.spans, **spans})
 
     def with_scratch(
-        self, temporary: Element, known: Known | None, order: Sequence[int] | None
-    ) -> tuple[Frame, Scratch]:
+        self, temporary: Element, known: Known | None, order: Sequence[int] | None, borrowed: bool
+    ) -> tuple[Frame, Scratch | Borrow]:
         """The frame with storage for a temporary over the present spans, and its declaration.
         `order` lists its axes from the outermost."""
         assert isinstance(temporary, Access)
         name, letters, dtype = temporary.operand, temporary.indices, temporary.dtype
         order = range(len(letters)) if order is None else order
-        shape = tuple(self.typical([x]) for x in letters)
-        laid_out = _strides([shape[axis] for axis in order], {})
-        strides = tuple(laid_out[order.index(axis)] for axis in range(len(letters)))
-        origins = tuple(self.span(x).start for x in letters)
-        storage = Storage(f"t_{name}", dtype, shape, strides, origins, scratch=True, known=known)
-        scratch = Scratch(storage.pointer, dtype, max(1, math.prod(shape)))
-        return replace(self, storage={**self.storage, name: storage}), scratch
+        sizes, held = [self.facts.sizes[x] for x in letters], tuple(map(self.bound, letters))
+        shape = tuple(map(extent_of, sizes))
+        room = [
+            shape[axis] if borrowed and held[axis] is None else self.typical([letters[axis]])
+            for axis in order
+        ]
+        strides = tuple(_strides(room, {})[order.index(axis)] for axis in range(len(letters)))
+        origins, pointer = tuple(self.span(x).start for x in letters), f"t_{name}"
+        storage = Storage(pointer, dtype, shape, strides, origins, True, not borrowed, known)
+        storage = replace(storage, borrowed=borrowed, held=held)
+        frame = replace(self, storage={**self.storage, name: storage})
+        if not borrowed:
+            return frame, Scratch(pointer, dtype, max(1, self.typical(letters)))
+        # Only the outermost axis can be shorter than a block, since no stride depends on it.
+        axes = (
+            (sizes[n], held[n])
+            if held[n] is None or (n == order[0] and sizes[n].follows)
+            else (Size(self.typical([letters[n]])), None)
+            for n in order
+        )
+        return frame, Borrow(pointer, dtype, (tuple(axes),))
 
     def view(self, leaf: Expression, written: bool = False) -> View:
         """The view of an element or a literal, from the start of the spans."""

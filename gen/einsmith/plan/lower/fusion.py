@@ -1,29 +1,26 @@
-"""Lower a sequence of statements, fusing their loops.
+"""Lower a sequence of statements with no memory but the stack, fusing their loops.
 
 A temporary that fits in scratch is computed whole, like Halide's `compute_root`. The producer and
 consumers of a larger one share a loop and hold one block of it at a time, like `compute_at`.
+Where they cannot, it is inlined, and so computed again for each use.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from einsmith.model.formula import Access, Element, Expression, Statement, elements, free_indices
-from einsmith.plan.ir.limits import Refusal
-from einsmith.plan.ir.steps import WhenZero
+from einsmith.model.formula import Element, Expression, elements, free_indices
+from einsmith.plan.ir.limits import ScratchRefusal
 from einsmith.plan.lower import in_place, rewriting, sparsity, trees
 from einsmith.plan.lower.assignment import Assigner
-from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
+from einsmith.plan.lower.dependence import Group, can_fuse, depends_on
 from einsmith.plan.lower.frame import Frame
-from einsmith.plan.lower.stages import Stage, allocate, sequenced
-from einsmith.plan.lower.temporaries import Blocking, block_size
+from einsmith.plan.lower.stages import Stage, allocate
+from einsmith.plan.lower.temporaries import Blocking, block_size, whole_vectors
 from einsmith.plan.machine import heuristics
-from einsmith.plan.transform import symmetry
 from einsmith.targets.target import SCRATCH_BYTES
 
 MOST_SCRATCH = 2 << 20  # bytes of a temporary that can be neither blocked nor avoided
-
-Group = Sequence[Statement]
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,8 @@ class Fuser:
         """The stages of a whole formula. If it runs over a long batch, they share that loop."""
         targets = [statement.target for statement in group]
         block_bytes = self.assigner.solve.machine.cpu.fused_block_bytes
-        for letter in _fusable_letters(group)[:1] if group[1:] else ():
+        batch = [x for x in self._fusable(group) if all(x in target.indices for target in targets)]
+        for letter in batch[:1] if group[1:] else ():
             sizes = [frame.capacity(x.indices) * x.dtype.size for x in targets]
             items = [frame.capacity(set(x.indices) - {letter}) * x.dtype.size for x in targets]
             if sum(sizes) > 2 * block_bytes and max(items) <= self.assigner.limit:
@@ -49,32 +47,8 @@ class Fuser:
                     return stages + self._with_large_temporary(statements[place:], frame)
                 allocation, frame = allocate(statement.target, frame)
                 stages.append(allocation)
-            stages += self._statement(statement, frame)
+            stages += self.assigner.statement(statement, frame)
         return stages
-
-    def _statement(self, statement: Statement, frame: Frame) -> list[Stage]:
-        if not isinstance(statement, trees.Mirror):
-            triangle = sparsity.triangle_of(statement)
-            return self._specialised(statement, replace(frame, triangle=triangle), [])
-        indices = statement.target.indices
-        if frame.capacity(indices) == 0:
-            return []
-        extents = {x: frame.span(x).length for x in indices}
-        source, target = (frame.view(statement.target, written) for written in (False, True))
-        mirror = symmetry.mirror(source, target, extents, self.assigner.solve)
-        name = statement.target.operand
-        title = f"mirror the lower triangle of {name}"
-        return [Stage.of(replace(mirror, title=title, parameters={"target": name}), statement)]
-
-    def _specialised(self, statement: Statement, frame: Frame, tested: list[Access]) -> list[Stage]:
-        """The statement, with a branch for beta = 0 on each such scalar that is not yet tested."""
-        beta = next((x for x in beta_scalars(statement, frame.facts) if x not in tested), None)
-        if beta is None:
-            return self.assigner.assign(statement, frame)
-        cases = (with_beta_zero(statement, beta, frame.facts), statement)
-        zero, usual = (sequenced(self._specialised(x, frame, [*tested, beta])) for x in cases)
-        body = (WhenZero(frame.view(beta), (zero,), (usual,)),)
-        return [Stage.of(replace(usual, body=body), statement)]
 
     def _with_large_temporary(self, statements: Group, frame: Frame) -> list[Stage]:
         """The stages for statements of which the first makes a temporary that does not fit."""
@@ -88,10 +62,10 @@ class Fuser:
         group, rest = list(statements[: end + 1]), statements[end + 1 :]
 
         for place, statement in enumerate(group[1:], 1):  # what is independent moves ahead
-            if statement.target not in large and not _depends_on(statement, group[:place]):
+            if statement.target not in large and not depends_on(statement, group[:place]):
                 return self._in_turn([group.pop(place), *group, *rest], frame)
         stages = []
-        for letter in _fusable_letters(group):
+        for letter in self._fusable(group):
             if frame.varies(letter) and letter in large[0].indices:
                 live_out = trees.operands_of(*rest)
                 for target in (s.target for s in group):
@@ -103,7 +77,7 @@ class Fuser:
         if rewritten := self._without_large_temporary(group, frame):
             return self._in_turn([*rewritten, *rest], frame)
         if not _can_hold(group[0].target, frame):
-            raise Refusal(_too_large(group, frame))
+            raise ScratchRefusal(_too_large(group, frame))
         allocation, frame = allocate(group[0].target, frame)
         return [allocation, *self._in_turn(statements, frame)]
 
@@ -124,7 +98,7 @@ class Fuser:
             if sparse := in_place.as_sparse_updates(updates, frame, solve):
                 return sparse
             safe = [x for update in updates for x in in_place.without_hazards(update, facts)]
-            fusable = len(safe) == 4 and all(map(_fusable_letters, (safe[:2], safe[2:])))
+            fusable = len(safe) == 4 and all(map(self._fusable, (safe[:2], safe[2:])))
             if fusable and not self._fits_stretched(let.target, frame):
                 return safe
         return None
@@ -142,12 +116,25 @@ class Fuser:
                 sparse = frame.depth == 0 and not self.assigner.solve.machine.reproducible
                 allocation, frame = allocate(let.target, frame, known if sparse else None)
                 group = [trees.replaced(s, node, let.target) for s in group]
-                hoisted = [allocation, *self._statement(let, frame)]
+                hoisted = [allocation, *self.assigner.statement(let, frame)]
                 return hoisted + self._fused(group, frame, letter, held, limit)
         limit = min(limit, self.assigner.limit)
         size = min(block_size(letter, x.indices, x.dtype.size, limit, frame) for x in held)
+        new = {s.target.operand: s.target for s in reversed(group)}
+        new = {name: target for name, target in new.items() if name not in frame.storage}
+        item = sum(frame.capacity(set(x.indices) - {letter}) * x.dtype.size for x in new.values())
+        scratch = self.assigner.solve.machine.scratch
+        if len(new) > heuristics.FEW_TEMPORARIES and size * item > scratch:
+            size = whole_vectors(int(min(scratch, heuristics.BATCH_STACK_BYTES) / item))
         by = Blocking(letter, size)
         return [self.assigner.loop(group, frame, by, lambda inner: self._in_turn(group, inner))]
+
+    def _fusable(self, group: Group) -> list[str]:
+        """The letters whose loops can be fused: the last target's from the outermost, and then
+        those that it sums."""
+        last, ordered = group[-1], self.assigner.solve.machine.reproducible
+        letters = dict.fromkeys((*last.target.indices, *last.value.summed))
+        return [letter for letter in letters if can_fuse(group, letter, ordered)]
 
     def _fits_stretched(self, value: Expression, frame: Frame) -> bool:
         """Whether it fits under the higher limit for temporaries that are costly to block."""
@@ -177,27 +164,6 @@ def _invariants(group: Group, letter: str) -> Iterator[Expression]:
         invariant = letter not in free_indices(node) and written.isdisjoint(trees.names_in(node))
         if invariant and trees.contracts(node):
             yield node
-
-
-def _fusable_letters(group: Group) -> list[str]:
-    """The letters whose loops can be fused, from the outermost: those that index the same axis in
-    every access to an operand that is written, so that no block depends on another."""
-    written = {statement.target.operand for statement in group}
-    found = [x for s in group for x in trees.elements_of(s) if x.operand in written]
-    if not all(isinstance(element, Access) for element in found):
-        return []
-
-    def keeps_its_axis(letter: str) -> bool:
-        places = {(x.operand, tuple(y == letter for y in x.indices)) for x in found}
-        return len(places) == len(written) and all(any(axes) for _, axes in places)
-
-    return list(filter(keeps_its_axis, dict.fromkeys(group[-1].target.indices)))
-
-
-def _depends_on(statement: Statement, earlier: Group) -> bool:
-    """Whether either writes an operand that the other uses."""
-    overwrites = statement.target.operand in trees.operands_of(*earlier)
-    return overwrites or any(x.target.operand in trees.operands_of(statement) for x in earlier)
 
 
 def _too_large(group: Group, frame: Frame) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Access, Expression, Statement, free_indices
+from einsmith.model.formula import Access, Element, Expression, Statement, free_indices, rewritten
 from einsmith.plan.lower import trees
+from einsmith.plan.lower.beta_zero import beta_scalars, scaled_target
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame
@@ -72,6 +73,58 @@ def stored_in_target(statements: Sequence[Statement], facts: Facts) -> list[Stat
     value = trees.as_fold(trees.substituted(last.value, let.target, stored))
     facts.operands[target.operand] = replace(facts.operands[target.operand], symmetric=False)
     return [Statement(stored, let.value), replace(last, value=value)]
+
+
+def held_in_output(
+    temporary: Element, group: Sequence[Statement], frame: Frame
+) -> list[Statement] | None:
+    """The statements with a temporary kept in an output of its shape that a later one overwrites;
+    None if no output is free for so long."""
+    facts, name = frame.facts, temporary.operand
+    places = [n for n, s in enumerate(group) if name in trees.operands_of(s)]
+    uses = (x for n in places for x in trees.elements_of(group[n]) if x.operand == name)
+    if not all(isinstance(x, Access) for x in uses):
+        return None
+
+    def is_free(place: int) -> bool:
+        writer, output = group[place], group[place].target
+        operand = facts.operands[output.operand]
+        used = {*trees.operands_of(*group[places[0] : place]), *trees.names_in(writer.value)}
+        continues = writer.accumulate or any(frame.span(x).past != 0 for x in writer.value.summed)
+        plain = operand.role == "output" and isinstance(output, Access) and not operand.symmetric
+        shapes = [
+            [(facts.sizes[x], frame.span(x)[:3]) for x in e.indices] for e in (output, temporary)
+        ]
+        same = plain and output.dtype == temporary.dtype and shapes[0] == shapes[1]
+        if not same or continues or output.operand in used:
+            return False
+        pairs = zip(output.indices, temporary.indices, strict=True)
+        return all(x == y or x not in temporary.indices for x, y in pairs)
+
+    place = next(filter(is_free, range(places[-1], len(group))), None)
+    if place is None:
+        return None
+
+    def moved(node: Expression) -> Expression:
+        if isinstance(node, Access) and node.operand == name:
+            return replace(node, operand=group[place].target.operand)
+        return node
+
+    done = []
+    for old in group:
+        target = moved(old.target)
+        assert isinstance(target, Element)
+        new = replace(old, target=target, value=trees.as_fold(rewritten(old.value, moved)))
+        # The temporary must not be taken for an old output, which a scalar of 0 leaves unread.
+        scaled = [sum(bool(scaled_target(s, x)) for x in trees.nodes(s.value)) for s in (old, new)]
+        if scaled[0] != scaled[1] or beta_scalars(new, facts) != beta_scalars(old, facts):
+            return None
+        *lets, new = without_hazards(new, facts)
+        facts.old_outputs.difference_update(let.target.operand for let in lets)
+        if any(len(let.target.indices) >= len(temporary.indices) for let in lets):
+            return None
+        done += [*lets, new]
+    return done
 
 
 def as_sparse_updates(group: list[Statement], frame: Frame, solve: Solver) -> list[Statement]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 
 from einsmith.model.arithmetic import Arithmetic
@@ -12,11 +13,13 @@ from einsmith.model.kernel import FastPath, Kernel
 from einsmith.model.ranges import Range, limits
 from einsmith.plan import parallel
 from einsmith.plan.indexing import indices
+from einsmith.plan.ir.limits import ScratchRefusal
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import product
+from einsmith.plan.ir.problem import TYPICAL_EXTENT
 from einsmith.plan.ir.schedule import Key, Schedule
 from einsmith.plan.ir.steps import Block, Branch, Hold, Return, Test, Vector
-from einsmith.plan.lower import in_place, rewriting, strides, trees
+from einsmith.plan.lower import cache_fusion, in_place, rewriting, strides, trees, work
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import strategy as batch
@@ -28,43 +31,73 @@ from einsmith.plan.lower.fusion import Fuser
 from einsmith.plan.lower.problems import problem_of
 from einsmith.plan.lower.stages import sequenced
 from einsmith.plan.machine import heuristics
+from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform.nontemporal import NonTemporal
 
 
-def candidates(kernel: Kernel, solve: Solver) -> list[Schedule]:
-    """The schedules for a kernel's whole body, from the cheapest."""
-    return strides.specialised(kernel, solve, _for_any_strides)
+def candidates(kernel: Kernel, solve: Solver, once: bool = False) -> list[Schedule]:
+    """The schedules for a kernel's whole body, from the cheapest. With `once` they compute nothing
+    twice, and may borrow from an arena. Without, they use only the stack."""
+    return strides.specialised(kernel, solve, partial(_for_any_strides, once=once))
 
 
-def _for_any_strides(kernel: Kernel, solve: Solver) -> list[Schedule]:
+def any_one(kernel: Kernel, solve: Solver) -> Schedule:
+    """A schedule that uses only the stack, for code that seldom runs."""
+    facts = Facts.of(kernel)
+    statements = _ordered(kernel, Algebra(facts), solve.machine)
+    return _Body(kernel, solve, Frame.of(facts), "seldom").schedules(statements)[0]
+
+
+def sketch(kernel: Kernel, solve: Solver, once: bool = False) -> Schedule:
+    """The loops and passes of the kernel's stages, with no code. It is quick to make."""
+    facts = Facts.of(kernel)
+    algebra = Algebra(facts, whole=once and not solve.machine.reproducible)
+    body = _Body(kernel, solve, Frame.of(facts), "sketch", once)
+    return body.as_stages(_ordered(kernel, algebra, solve.machine), body.frame, sketching=True)
+
+
+def _for_any_strides(kernel: Kernel, solve: Solver, once: bool) -> list[Schedule]:
     machine = solve.machine
     if kernel.fast_path:
-        return _with_fallback(kernel, kernel.fast_path, solve, "short")
-    found = _for_each_order(kernel, solve, "chunk")
+        return _with_fallback(kernel, kernel.fast_path, solve, "short", once)
+    found = _for_each_order(kernel, solve, "chunk", once)
     has_f64 = any(machine.has("mul", Vector(F64, x)) for x in machine.target.widths)
     if has_f64 and not machine.small and (fast := _summed_in_f64(kernel)):
-        return min(found, _with_fallback(kernel, fast, solve, "double"), key=lambda x: x[0].cycles)
+        doubles = _with_fallback(kernel, fast, solve, "double", once)
+        return min(found, doubles, key=lambda x: x[0].cycles)
     return found
 
 
-def _for_each_order(kernel: Kernel, solve: Solver, stem: str) -> list[Schedule]:
+def _for_each_order(kernel: Kernel, solve: Solver, stem: str, once: bool) -> list[Schedule]:
     """The schedules for each of the best few contraction orders, from the cheapest."""
-    machine = solve.machine
+    machine, typical = solve.machine, dict.fromkeys(kernel.size_arguments, TYPICAL_EXTENT)
     found: dict[Key, Schedule] = {}
     only_one = machine.reproducible or len(kernel.formula.reads) > heuristics.ONE_ORDER_READS
     for order in range(1 if only_one else heuristics.PLANNED_ORDERS):
         facts = Facts.of(kernel)
-        algebra = Algebra(facts, order)
-        statements = rewriting.simplified(kernel.formula.statements, algebra)
-        if machine.reproducible:
-            statements = [rewriting.left_to_right(statement, facts) for statement in statements]
-        for schedule in _Body(kernel, solve, Frame.of(facts), stem).schedules(statements):
+        algebra = Algebra(facts, order, once and not machine.reproducible)
+        body = _Body(kernel, solve, Frame.of(facts), stem + "_once" * once, once)
+        try:
+            schedules = body.schedules(_ordered(kernel, algebra, machine))
+        except ScratchRefusal:
+            if not found:
+                raise
+            break
+        for schedule in schedules:
             cycles = schedule.cycles + (0 if schedule.short_vectors else machine.target.wide_cost)
+            cycles += work.memory_cycles(schedule.passes, typical) if once else 0
             found.setdefault(schedule.key, replace(schedule, cycles=cycles, order=order))
         if order + 1 >= algebra.orders:
             break
     return sorted(found.values(), key=lambda schedule: schedule.cycles)
+
+
+def _ordered(kernel: Kernel, algebra: Algebra, machine: Machine) -> list[Statement]:
+    statements = rewriting.simplified(kernel.formula.statements, algebra)
+    if machine.reproducible:
+        return [rewriting.left_to_right(statement, algebra.facts) for statement in statements]
+    return statements
 
 
 @dataclass(frozen=True)
@@ -75,12 +108,13 @@ class _Body:
     solve: Solver
     frame: Frame
     stem: str  # of the names of its parallel loops' routines
+    once: bool = False  # whether it computes nothing twice, and may borrow from an arena
     _numbers: Iterator[int] = field(default_factory=count)
 
     def schedules(self, statements: Sequence[Statement]) -> list[Schedule]:
         tested = self._letters_tested_first()
         frame = self.frame.nonempty(tested)
-        found = self._as_one_problem(statements, frame) or [self._as_stages(statements, frame)]
+        found = self._as_one_problem(statements, frame) or [self.as_stages(statements, frame)]
         found += batch.candidates(statements, frame, self.solve)
         prologue = self._index_checks() + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
@@ -111,13 +145,18 @@ class _Body:
             return [replace(x, body=(NonTemporal(problem, machine, x),)) for x in found]
         return found
 
-    def _as_stages(self, statements: Sequence[Statement], frame: Frame) -> Schedule:
+    def as_stages(
+        self, statements: Sequence[Statement], frame: Frame, sketching: bool = False
+    ) -> Schedule:
         frame = replace(frame, facts=frame.facts.copy())
         statements = rewriting.with_temporaries(statements, frame.facts)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
         limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
         names = self._routine_names() if self.kernel.threads else None
-        return sequenced(Fuser(Assigner(self.solve, limit, names)).lower(statements, frame))
+        assigner = Assigner(self.solve, limit, names, sketching)
+        if self.once:
+            return sequenced(cache_fusion.lower(statements, frame, assigner))
+        return sequenced(Fuser(assigner).lower(statements, frame))
 
     def _routine_names(self) -> Iterator[str]:
         owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
@@ -159,9 +198,11 @@ class _Body:
         return steps
 
 
-def _with_fallback(kernel: Kernel, fast: FastPath, solve: Solver, stem: str) -> list[Schedule]:
+def _with_fallback(
+    kernel: Kernel, fast: FastPath, solve: Solver, stem: str, once: bool
+) -> list[Schedule]:
     """The schedules for a fast path, each of which falls back on the kernel's own formula."""
-    found = _for_each_order(replace(kernel, formula=fast.formula), solve, stem)
+    found = _for_each_order(replace(kernel, formula=fast.formula), solve, stem, once)
     tests = list(_sums_are_short(kernel, fast))
     if not tests:
         return found
@@ -169,7 +210,7 @@ def _with_fallback(kernel: Kernel, fast: FastPath, solve: Solver, stem: str) -> 
         scratch = min(solve.machine.scratch, heuristics.SMALL_CODE_SCRATCH)
         target = replace(solve.machine.target, scratch_bytes=scratch)
         solve = solve.on(replace(solve.machine, target=target, small=True))
-    fallback = _for_any_strides(replace(kernel, fast_path=None), solve)[0]
+    fallback = _for_any_strides(replace(kernel, fast_path=None), solve, once)[0]
 
     def guarded(usual: Schedule) -> Schedule:
         short = usual.short_vectors and fallback.short_vectors

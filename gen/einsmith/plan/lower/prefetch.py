@@ -75,7 +75,7 @@ def _items(
     found = {}
     for element in (x for statement in statements for x in trees.elements_of(statement)):
         stored = frame.storage.get(element.operand)
-        if stored and stored.dense and not (stored.scratch or stored.known):
+        if stored and stored.dense and stored.held is None and not stored.known:
             first = isinstance(element, Access) and element.indices[:1] == (letter,)
             length = stored.strides[0] if first else 0
             if isinstance(length, int) and length * stored.dtype.size >= cpu.prefetch_item_bytes:

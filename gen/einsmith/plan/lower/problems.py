@@ -119,7 +119,8 @@ def empty_sum(problem: Problem, accumulator: Dtype, solver: Solver) -> Block:
     """Write the reduction's identity. `accumulator` is the arithmetic's own, as the problem may
     hold truth values in wider lanes."""
     undefined = problem.divisor is not None and problem.accumulator.kind in ("float", "complex")
-    if problem.accumulate and not (undefined or problem.epilogue_ops):
+    joins = isinstance(problem.accumulate, int) and problem.accumulate  # not just in later blocks
+    if joins and not (undefined or problem.epilogue_ops):
         return ()
     fill = replace(
         problem,

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from einsmith.model.formula import Access, Expression, Fold, Function, Statement, free_indices
 from einsmith.model.operand import Known
-from einsmith.plan.lower.facts import Facts, Pattern
-from einsmith.plan.lower.trees import LowerTriangle, is_product, nodes, signed
+from einsmith.plan.ir.passes import Pattern
+from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.trees import LowerTriangle, is_product, signed
 from einsmith.plan.machine import heuristics
 
 Triangle = tuple[str, str] | None  # a symmetric output's row and column letters
@@ -89,7 +90,7 @@ def _nonzero_terms(product: Fold, facts: Facts, skipped: Sequence[int] = ()) -> 
     found = None
     for factor in product.arguments:
         own = pattern(factor, facts)
-        if own and skipped and isinstance(factor, Access):
+        if own and skipped and isinstance(factor, Access) and facts.operands[factor.operand].known:
             own = _pattern_of_known(factor, facts, skipped)
         if own:
             found = _intersection(found, own) if found else own
@@ -142,16 +143,6 @@ def node_count(node: Fold | Function, facts: Facts, triangle: Triangle = None) -
     )
     outputs = points(pattern(node, facts), free, triangle, facts)
     return Count(products * joins, max(0, terms - outputs))
-
-
-def count(statements: Sequence[Statement], facts: Facts) -> Count:
-    counts = []
-    for statement in statements:
-        triangle = triangle_of(statement)
-        counts += [node_count(node, facts, triangle) for node in nodes(statement.value)]
-        if statement.accumulate:
-            counts.append(Count(0, points(None, statement.target.indices, triangle, facts)))
-    return Count(sum(x.multiplications for x in counts), sum(x.others for x in counts))
 
 
 def hull(expression: Expression, letter: str, facts: Facts) -> range | None:

@@ -12,7 +12,18 @@ from einsmith.plan.ir.numbers import Number, product, variable, variables
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.simplify import flattened
-from einsmith.plan.ir.steps import Alias, Block, Comment, Deferred, Let, Loop, Scope, Scratch
+from einsmith.plan.ir.steps import (
+    Alias,
+    Block,
+    Borrow,
+    Comment,
+    Deferred,
+    Let,
+    Loop,
+    Scope,
+    Scratch,
+    SplitLoop,
+)
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.frame import Frame, Literals, Span
 from einsmith.plan.machine import heuristics
@@ -27,7 +38,7 @@ class Stage:
 
     schedule: Schedule = _NOTHING
     operands: frozenset[str] = frozenset()  # that the schedule reads or writes
-    allocation: tuple[str, Scratch] | None = None  # a temporary's name and scratch
+    allocation: tuple[str, Scratch | Borrow] | None = None  # a temporary's name and scratch
 
     @classmethod
     def of(cls, schedule: Schedule, *statements: Statement) -> "Stage":
@@ -35,10 +46,14 @@ class Stage:
 
 
 def allocate(
-    temporary: Element, frame: Frame, known: Known | None = None, order: Sequence[int] | None = None
+    temporary: Element,
+    frame: Frame,
+    known: Known | None = None,
+    order: Sequence[int] | None = None,
+    borrowed: bool = False,
 ) -> tuple[Stage, Frame]:
     """The stage that allocates a temporary, and the frame for the stages that follow it."""
-    frame, scratch = frame.with_scratch(temporary, known, order)
+    frame, scratch = frame.with_scratch(temporary, known, order, borrowed)
     return Stage(allocation=(temporary.operand, scratch)), frame
 
 
@@ -53,39 +68,48 @@ def sequenced(stages: Sequence[Stage]) -> Schedule:
     children = tuple(child for group in nested for child in group)
     body = (_Sequence(parts, _declarations(stages), len(parts) > 1),)
     short = all(part.short_vectors for part in parts)
-    return Schedule("sequence", {}, children, cycles(stages), body, short)
+    passes = tuple(one for part in parts for one in part.passes)
+    return Schedule("sequence", {}, children, cycles(stages), body, short, passes=passes)
 
 
-def _declarations(stages: Sequence[Stage]) -> list[Scratch | Alias]:
+def _declarations(stages: Sequence[Stage]) -> list[Scratch | Borrow | Alias]:
     """Allocation by linear scan: temporaries whose live ranges are disjoint share an array."""
     uses = [(name, place) for place, stage in enumerate(stages) for name in stage.operands]
     first, last = dict(reversed(uses)), dict(uses)
     live = [x.allocation for x in stages if x.allocation and x.allocation[0] in last]
-    slots: list[Scratch] = []
+    slots: list[Scratch | Borrow] = []
     busy_until: list[int] = []
     slot_of: dict[str, int] = {}
     for name, scratch in sorted(live, key=lambda allocation: first[allocation[0]]):
-        least = heuristics.REGISTER_TEMPORARY_BYTES // scratch.dtype.size
-        free = (
-            n
-            for n, slot in enumerate(slots)
-            if busy_until[n] < first[name] and slot.dtype == scratch.dtype
-            if min(slot.count, scratch.count) > least
-        )
+        idle = (n for n, until in enumerate(busy_until) if until < first[name])
+        free = (n for n in idle if _shared(slots[n], scratch))
         n = slot_of.setdefault(scratch.name, next(free, len(slots)))
         if n == len(slots):
             slots.append(scratch)
             busy_until.append(0)
-        slots[n] = replace(slots[n], count=max(slots[n].count, scratch.count))
+        slots[n] = _shared(slots[n], scratch) or scratch
         busy_until[n] = max(busy_until[n], last[name])
     aliases = (Alias(name, slots[n]) for name, n in slot_of.items() if slots[n].name != name)
     return [*slots, *aliases]
 
 
+def _shared(slot: Scratch | Borrow, other: Scratch | Borrow) -> Scratch | Borrow | None:
+    """The slot with room for the other array too; None if they are better kept apart."""
+    if slot.dtype != other.dtype:
+        return None
+    if isinstance(slot, Borrow) and isinstance(other, Borrow):
+        return replace(slot, shapes=tuple(dict.fromkeys(slot.shapes + other.shapes)))
+    if isinstance(slot, Scratch) and isinstance(other, Scratch):
+        smaller, larger = sorted((slot.count, other.count))
+        if smaller * slot.dtype.size > heuristics.REGISTER_TEMPORARY_BYTES:
+            return replace(slot, count=larger)
+    return None
+
+
 @dataclass(frozen=True)
 class _Sequence(Deferred):
     parts: Sequence[Schedule]
-    temporaries: Sequence[Scratch | Alias] = ()
+    temporaries: Sequence[Scratch | Borrow | Alias] = ()
     braces: bool = True  # around each part that declares a name, since a neighbour might too
 
     def outline(self) -> Block:
@@ -98,9 +122,11 @@ class _Sequence(Deferred):
         return (Scope((*self.temporaries, *body)),) if self.temporaries else body
 
 
-def blocked(frame: Frame, letter: str, size: int, body: LoopBody, unroll: bool = False) -> Schedule:
+def blocked(
+    frame: Frame, letter: str, size: int, body: LoopBody, unroll: bool = False, peel: bool = False
+) -> Schedule:
     """A loop over a letter in blocks of about `size`. One of fixed length has its remainder
-    peeled, or with `unroll`, is fully unrolled."""
+    peeled, or with `unroll`, is fully unrolled. `peel` does the former at a run-time length too."""
     start, length, _, _, past = frame.span(letter)
     inside = replace(frame, depth=frame.depth + 1)
     counter, count = f"block{inside.depth}_{letter}", f"count{inside.depth}_{letter}"
@@ -117,13 +143,19 @@ def blocked(frame: Frame, letter: str, size: int, body: LoopBody, unroll: bool =
         inner = looped if trips else peeled[0]
         total = looped.cycles * trips + sum(x.cycles for x in peeled)
         steps = (*repeat(counter, 0, trips, size, lambda _: (looped,)), _Sequence(peeled))
+    elif peel and size > 1:
+        inner, last = at(index, size), at(index, variable(count), size - 1)
+        total = inner.cycles * frame.typical([letter]) / size
+        rest = (Let(count, "smaller", length - index, size - 1), last)
+        steps = (SplitLoop(counter, length, ((size, (inner,)),), rest),)
     else:
         inner = at(index, variable(count), size) if size > 1 else at(index, 1)
         total = inner.cycles * frame.typical([letter]) / size
         clamp = (Let(count, "smaller", length - index, size),) * (size > 1)
         steps = (Loop(counter, 0, length, size, (*clamp, inner)),)
     chosen = parameters(along=letter, size=size) if size > 1 else parameters(each=letter)
-    return Schedule("fused loop", chosen, (inner,), total, steps)
+    passes = tuple(one.within(letter, size) for one in inner.passes)
+    return Schedule("fused loop", chosen, (inner,), total, steps, passes=passes)
 
 
 def threaded(
@@ -150,4 +182,4 @@ def threaded(
     sizes = {f"n_{size.follows}" for size in facts.sizes.values() if size.follows}
     strides = {v for x in passed.values() for stride in x.strides for v in variables(stride)}
     inner = replace(inner, body=(Literals(frame), *inner.body))
-    return chunks.schedule(inner, views, written, sizes | strides)
+    return replace(chunks.schedule(inner, views, written, sizes | strides), passes=inner.passes)

@@ -1,21 +1,29 @@
-"""What `einsmith explain` says of a formula's contraction order and operation count."""
+"""What `explain`, `bench` and `build` say of a formula's contraction order and operation count."""
 
 from typing import NamedTuple
 
 from einsmith.model.kernel import Kernel
-from einsmith.plan.lower import rewriting, sparsity, trees
+from einsmith.plan.ir.problem import TYPICAL_EXTENT
+from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.lower import rewriting, trees, work
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.facts import Facts
 
 
 class Summary(NamedTuple):
     lines: list[str]  # the statements, with parentheses that give the order
-    operations: sparsity.Count
+    needed: work.Operations  # if each value were computed once
+    operations: work.Operations  # that the schedule does
+    without_arena: work.Operations  # that it does if it gets no arena
 
 
-def summary(kernel: Kernel, order: int = 0) -> Summary:
-    """The formula after rewriting, in the contraction order that is a schedule's `order`."""
-    algebra = Algebra(Facts.of(kernel), order)
+def summary(
+    kernel: Kernel, schedule: Schedule | None = None, arguments: work.Arguments | None = None
+) -> Summary:
+    """The formula after rewriting, in a schedule's contraction order, at these run-time sizes."""
+    schedule = schedule or Schedule("")
+    arguments = arguments or dict.fromkeys(kernel.size_arguments, TYPICAL_EXTENT)
+    algebra = Algebra(Facts.of(kernel), schedule.order, schedule.computes_once)
     usual = kernel.fast_path or kernel
     statements = rewriting.simplified(usual.formula.statements, algebra)
     statements = rewriting.with_temporaries(statements, algebra.facts)
@@ -26,4 +34,9 @@ def summary(kernel: Kernel, order: int = 0) -> Summary:
         else:
             let = "let " * algebra.facts.is_temporary(statement.target.operand)
             lines.append(let + trees.statement_text(statement))
-    return Summary(lines, sparsity.count(statements, algebra.facts))
+    needed = work.operations(work.once(statements, algebra.facts), arguments)
+    done, unaided = (
+        max(needed, work.operations(passes, arguments), key=lambda count: count.flops)
+        for passes in (schedule.passes, schedule.fallback_passes or schedule.passes)
+    )
+    return Summary(lines, needed, done, unaided)

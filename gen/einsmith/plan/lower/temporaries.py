@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from einsmith.model.formula import Access, Expression, Statement, elements, free_indices
+from einsmith.model.formula import Access, Element, Expression, Statement, elements, free_indices
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.lower import trees
+from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.sparsity import pattern
 from einsmith.plan.machine import heuristics
@@ -39,6 +40,15 @@ def layouts(
     for lane in dict.fromkeys(lanes or natural[-1:] or [""]):
         order = sorted(natural, key=lambda x: (x == lane, x not in batch))
         yield [letters.index(x) for x in order]
+
+
+def product_axes(value: Expression, output: Element, facts: Facts) -> list[str]:
+    """The axes of a large temporary on the way to `output`. They are its largest argument's, with
+    the new letters in the place of the summed, so that it is a GEMM or a batch of them. The
+    output's rows, along which loops are best fused, are not left innermost."""
+    axes = facts.axes(value)
+    rows_last = trees.contracts(value) and output.indices[1:] and axes[-1:] == [output.indices[0]]
+    return [axes[-1], *axes[:-1]] if rows_last else axes
 
 
 def factor_to_transpose(statement: Statement, letter: str, frame: Frame) -> Access | None:
@@ -82,6 +92,11 @@ def block_size(
     count = min(count, bound - 1)
     if count > 1 and frame.bound(letter) and bound < 4 * count:  # a few blocks, all alike
         return ceil_div(bound, ceil_div(bound, count))
+    return whole_vectors(count)
+
+
+def whole_vectors(count: int) -> int:
+    """A block size of at most `count`, that fills vectors if it can."""
     multiple = heuristics.FUSED_BLOCK_MULTIPLE
     return count // multiple * multiple or count // 4 * 4 or max(1, count)
 

@@ -99,6 +99,27 @@ MOST_SUM_TERMS = 32  # past which it is a sum of sums
 MOST_MATERIALISED_TERMS = 4  # of a sum, that are each computed into scratch first
 MOST_BETA_SCALARS = 4  # of a statement, each with code for when it is 0
 RARE_SUM_TERMS = 2**14  # past which a sum is so seldom met that it is planned for size
+FIXED_BLOCK_ITEMS = 256  # up to which a run-time batch's whole blocks get code of their own
+FIXED_BLOCK_ITEM_TERMS = 64  # and the most terms in one item of such a batch
+FEW_TEMPORARIES = 3  # of a fused loop, up to which each may take all the scratch that one can
+BATCH_STACK_BYTES = 8192  # for one block of all of them together, where they are more
+
+# Temporaries beyond the stack
+LARGE_EXTENT = 1024  # of a run-time size, where memory is weighed; squared if no array has two
+UNBOUNDED_GROWTH = 4  # times that extent, for the arena of a temporary that no block bounds
+HIT_CYCLES_PER_BYTE = 1 / 64  # to move a byte that is in the first-level cache
+CACHE_MISSES = ((32 << 10, 1 / 20), (1 << 20, 1 / 8))  # a cache's bytes, and what a miss adds
+REPACKING_FACTOR = 2  # an operand that each block reads again is usually packed again too
+MALLOC_CYCLES = 100
+PAGE_FAULT_CYCLES_PER_BYTE = 1 / 8  # between memory that malloc reuses, and fresh pages at about 1
+FUNCTION_CYCLES = 12  # for a vector of an elementwise function such as exp
+STAGE_CYCLES = 30  # to start and finish one statement on one block
+LEAST_RUN_BYTES = 1024  # of each row, in a block that cuts rows short
+LEAST_PARALLEL_BLOCKS = 16  # of a fused loop that threads share
+ARENA_GAIN = 1.05  # the speed-up that repays the code of a fallback
+SMALL_CODE_ARENA_GAIN = 2  # the same, where size matters more than speed
+NOTED_REPETITION = 1.1  # times the work that is needed, from which a build says so
+BARE_METAL = ("cortex-m",)  # the architectures on which no temporary comes from the heap
 
 # Budgets
 INLINE_MADDS = 512  # up to which a call's overhead is worth removing
@@ -111,6 +132,7 @@ PLANNED_ORDERS = 3  # of contraction, that are planned in full
 ONE_ORDER_READS = 48  # in a formula, past which only its first order is
 EXHAUSTIVE_FACTORS = 10  # up to which every order is weighed
 WEIGHED_TEMPORARIES = 3  # of a statement, for which every mix of layouts is planned
+WEIGHED_STATEMENTS = 12  # among which every run is weighed for a loop of its own
 CSE_FACTORS = 6  # among which parts that are already computed are sought
 FACTORED_TERMS = 16  # among which common factors are sought
 DISTRIBUTED_TERMS = 64  # that one product may become

@@ -1,0 +1,217 @@
+"""Lower a sequence of statements so that nothing is computed twice.
+
+Each large subexpression gets a statement of its own. Runs of statements then share a loop wherever
+that saves memory traffic, and a temporary that is still too large for the stack goes into an
+output that is not written yet, or else into the arena.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import NamedTuple
+
+from einsmith.model.formula import Access, Element, Expression, Statement, free_indices
+from einsmith.plan.ir.numbers import ceil_div
+from einsmith.plan.lower import in_place, sparsity, trees, work
+from einsmith.plan.lower.assignment import Assigner, updates
+from einsmith.plan.lower.beta_zero import beta_scalars
+from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_fuse, depends_on
+from einsmith.plan.lower.epilogue import split_reduction
+from einsmith.plan.lower.frame import Frame, Span
+from einsmith.plan.lower.stages import Stage, allocate
+from einsmith.plan.lower.temporaries import Blocking, product_axes
+from einsmith.plan.machine import heuristics
+
+
+class Nest(NamedTuple):
+    """Statements that share a loop, or a lone one."""
+
+    statements: Group
+    by: Blocking | None = None
+
+
+def lower(statements: Group, frame: Frame, assigner: Assigner) -> list[Stage]:
+    named = [x for statement in statements for x in _named(statement, frame, assigner)]
+    return _CacheFuser(assigner, work.large_extent(named, frame.facts)).lower(named, frame)
+
+
+def _named(statement: Statement, frame: Frame, assigner: Assigner) -> list[Statement]:
+    """The statement, after one for each large subexpression that the Assigner, by cutting it into
+    blocks, would compute more than once or in thin products."""
+    facts, lets = frame.facts, list[Statement]()
+    triangle = sparsity.triangle_of(statement)
+    # What the beta = 0 specialisation may drop has to stay in its statement.
+    old = {*facts.old_outputs, statement.target.operand} if beta_scalars(statement, facts) else ()
+    if not (old or (statement.accumulate and assigner.solve.machine.reproducible)):
+        statement, *others = updates(statement, frame, assigner.limit)
+        if others:
+            return [x for update in (statement, *others) for x in _named(update, frame, assigner)]
+
+    def let(value: Expression) -> Access:
+        axes = product_axes(value, statement.target, facts)
+        lower_only = triangle if set(triangle or ()) <= set(axes) else None
+        axes = [*(x for x in axes if x not in (lower_only or ())), *(lower_only or ())]
+        made = facts.let("part", value, axes)
+        assert isinstance(made.target, Access)
+        facts.patterns[made.target] = sparsity.pattern(value, facts)
+        lets.append(trees.LowerTriangle(made.target, made.value) if lower_only else made)
+        return made.target
+
+    def opened(consumer: Statement) -> Statement:
+        split = split_reduction(consumer)
+        nest = {*consumer.target.indices, *split.core.summed}
+        done = replace(consumer, value=split.core) if consumer.value.summed else consumer
+        count = len(lets)
+        for node in reversed(split.to_materialise):
+            if not trees.names_in(node).isdisjoint(old) or all(
+                x != node for x in trees.nodes(done.value)
+            ):
+                continue
+            letters, before = free_indices(node), len(lets)
+            inner = opened(Statement(Access("", letters, node.dtype), trees.as_fold(node))).value
+            value = node if len(lets) == before else inner
+            is_reused = frame.capacity(nest - set(letters)) > 1
+            if assigner.fits(node, frame):
+                wanted = len(lets) > before and trees.contracts(value)
+            else:
+                wanted = is_reused or trees.contracts(value)
+            done = trees.replaced(done, node, let(value) if wanted else value)
+        return done if len(lets) > count else consumer
+
+    last = opened(statement)
+    return [*lets, last]
+
+
+@dataclass(frozen=True)
+class _CacheFuser:
+    assigner: Assigner
+    large_extent: int  # that a run-time size is taken to have
+
+    def lower(self, group: Group, frame: Frame) -> list[Stage]:
+        nests = self._nests(group, group, frame)
+        group = [statement for nest in nests for statement in nest.statements]
+        inner = {x for nest in nests if nest.by for x in _own(nest.statements, group, frame)}
+        outer = [x for x in _own(group, group, frame) if x not in inner]
+        for temporary in (x for x in reversed(outer) if not self.assigner.fits(x, frame)):
+            if held := in_place.held_in_output(temporary, group, frame):
+                return self.lower(held, frame)
+        stages = []
+        for temporary in outer:
+            borrowed = not self.assigner.fits(temporary, frame)
+            allocation, frame = allocate(temporary, frame, borrowed=borrowed)
+            stages.append(allocation)
+        return stages + [stage for nest in nests for stage in self._stages(nest, frame)]
+
+    def _stages(self, nest: Nest, frame: Frame) -> list[Stage]:
+        run, by = nest
+        if not by:
+            return self.assigner.statement(run[0], frame)
+        block = frame.within(by.letter, Span(0, by.size))
+        first, *others = self._nests(run, run, replace(block, depth=frame.depth + 1))
+        if first.by and first.by.letter == by.letter and not others:  # one loop does for both
+            return self._stages(first, frame)
+        return [self.assigner.loop(run, frame, by, lambda inner: self.lower(run, inner))]
+
+    def _nests(self, part: Group, group: Group, frame: Frame) -> list[Nest]:
+        """A part of the group as loops, found greedily from the one that saves most."""
+        best, most = None, 0.0
+        for letter in dict.fromkeys(x for statement in part for x in statement.target.indices):
+            is_long = frame.capacity([letter]) > 1
+            for before, run, after in self._runs(part, letter) if is_long else ():
+                for size, saving in self._savings(run, _own(run, group, frame), letter, frame):
+                    if saving > most:
+                        best, most = (before, Nest(run, Blocking(letter, size)), after), saving
+        if not best:
+            return [Nest([statement]) for statement in part]
+        before, nest, after = best
+        return [*self._nests(before, group, frame), nest, *self._nests(after, group, frame)]
+
+    def _runs(self, part: Group, letter: str) -> Iterator[tuple[Group, Group, Group]]:
+        """Each run that can share a loop over a letter, between what must precede and follow."""
+        ordered, covered = self.assigner.solve.machine.reproducible, 0
+        every = len(part) <= heuristics.WEIGHED_STATEMENTS  # or else only the longest runs
+        for start in range(len(part)):
+            ahead, run, found = list(part[:start]), list[Statement](), []
+            for end in range(start, len(part)) if every or start >= covered else ():
+                statement = part[end]
+                cuts_triangle = letter in (sparsity.triangle_of(statement) or ())
+                if not cuts_triangle and can_fuse([*run, statement], letter, ordered):
+                    run, covered = [*run, statement], end + 1
+                    found.append((ahead, run, part[covered:]))
+                elif run and not depends_on(statement, run):
+                    ahead = [*ahead, statement]
+                else:
+                    break
+            yield from found[1:] if every else found[1:][-1:]
+
+    def _savings(
+        self, run: Group, own: list[Element], letter: str, frame: Frame
+    ) -> Iterator[tuple[int, float]]:
+        """Each block size for a loop around `run`, with the cycles that it saves. The temporaries
+        in `own` then hold one block."""
+        extent, limit = self._extent(letter, frame), self.assigner.limit
+        parallel = self.assigner.threads and not frame.depth
+        if parallel and not blocks_are_disjoint(run, letter):
+            return
+        names = {x.operand for x in own}
+        arrays: dict[str, Element] = {}
+        places: dict[str, list[int]] = {}  # of the statements that use each of `arrays`
+        rereading = 0.0
+        for place, statement in enumerate(run):
+            for x in {x.operand: x for x in trees.elements_of(statement)}.values():
+                if letter in x.indices:
+                    arrays.setdefault(x.operand, x)
+                    places.setdefault(x.operand, []).append(place)
+                else:
+                    size = self._bytes(x, frame)
+                    rereading += size * work.reread_cycles_per_byte(size)
+        changes, moved = [0.0] * (len(run) + 1), 0.0
+        for name, (first, *later) in places.items():
+            size = self._bytes(arrays[name], frame) if later else 0
+            changes[first] += size
+            changes[max([first, *later]) + 1] -= size
+            moved += size * (len(later) + (name in names))
+        live = max(accumulate(changes))
+
+        growth = heuristics.UNBOUNDED_GROWTH if frame.bound(letter) is None else 1
+
+        def item_bytes(x: Element) -> float:
+            return frame.capacity(set(x.indices) - {letter}) * x.dtype.size
+
+        def borrowing(size: float) -> float:
+            large = (x for x in own if min(size, frame.capacity([letter])) * item_bytes(x) > limit)
+            share = 0 if frame.depth else min(growth, size / extent)  # outer trips reuse its pages
+            return sum(work.borrowing_cycles(self._bytes(x, frame) * share) for x in large)
+
+        def cycles(size: float) -> float:
+            trips = ceil_div(extent, int(min(size, extent)))
+            looping = (trips - 1) * (rereading + heuristics.STAGE_CYCLES * len(run))
+            return moved * work.cycles_per_byte(live / trips) + borrowing(size) + looping
+
+        rows = (x for x in arrays.values() if x.indices[-1] == letter and set(x.indices) - {letter})
+        least = max((heuristics.LEAST_RUN_BYTES // x.dtype.size for x in rows), default=1)
+        most = extent // heuristics.LEAST_PARALLEL_BLOCKS if parallel else extent - (growth == 1)
+        unfused = cycles(math.inf)
+        for size in (1 << n for n in range(most.bit_length())):
+            # Threads would each need an arena of their own.
+            if size >= least and not (parallel and borrowing(size)):
+                yield size, unfused - cycles(size)
+
+    def _extent(self, letter: str, frame: Frame) -> int:
+        bound = frame.bound(letter)
+        return self.large_extent if bound is None else bound
+
+    def _bytes(self, element: Element, frame: Frame) -> float:
+        count = math.prod(self._extent(x, frame) for x in set(element.indices))
+        known = frame.facts.operands[element.operand].known
+        return min(count, len(known.positions) if known else count) * element.dtype.size
+
+
+def _own(run: Group, group: Group, frame: Frame) -> list[Element]:
+    """The temporaries that have no storage yet, and that no other statement of the group uses."""
+    inside = set(map(id, run))
+    elsewhere = trees.operands_of(*(s for s in group if id(s) not in inside))
+    first = {s.target.operand: s.target for s in reversed(run)}
+    names = dict.fromkeys(s.target.operand for s in run)
+    return [first[x] for x in names if x not in frame.storage and x not in elsewhere]

@@ -1,0 +1,144 @@
+"""Count the work of a formula's schedule: its operations, and its traffic through the caches."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from einsmith.model.formula import Element, Fold, Statement
+from einsmith.model.functions import LINEAR
+from einsmith.model.sizes import Size
+from einsmith.plan.ir.numbers import ceil_div
+from einsmith.plan.ir.passes import Pass
+from einsmith.plan.lower import sparsity, trees
+from einsmith.plan.lower.facts import Facts
+from einsmith.plan.machine import heuristics
+from einsmith.targets import Target
+
+Arguments = Mapping[str, int]  # a kernel's run-time sizes
+
+
+class Operations(NamedTuple):
+    multiplications: int
+    others: int  # additions and all else
+    flops: int  # both together, where a complex product is 6 and any other complex operation 2
+
+
+def once(statements: Sequence[Statement], facts: Facts) -> list[Pass]:
+    """The passes of a schedule that repeats nothing."""
+    table = (facts.sizes, facts.operands, facts.patterns)
+    return [Pass(s, sparsity.triangle_of(s), {}, False, *table) for s in statements]
+
+
+def operations(passes: Iterable[Pass], arguments: Arguments) -> Operations:
+    multiplications = others = flops = 0
+    for node, (products, rest) in _counts(passes, arguments):
+        dtype = node.arithmetic.accumulator if isinstance(node, Fold) else node.dtype
+        multiplications, others = multiplications + products, others + rest
+        if dtype.kind != "complex":
+            flops += products + rest
+        elif isinstance(node, Fold) or node.name not in LINEAR:
+            flops += 6 * products + 2 * rest
+    return Operations(multiplications, others, flops)
+
+
+def arithmetic_cycles(passes: Iterable[Pass], arguments: Arguments, target: Target) -> float:
+    """A rough time, to set against that of the traffic. It needs no micro-kernel to be planned."""
+    total = 0.0
+    for node, count in _counts(passes, arguments):
+        weight = 1.0
+        if isinstance(node, Fold) and node.summed:
+            weight = 1 / (2 * target.arithmetic_ports)
+        elif not isinstance(node, Fold) and node.name not in LINEAR:
+            weight = heuristics.FUNCTION_CYCLES
+        total += weight * sum(count) / max(1, max(target.widths, default=0) // node.dtype.size)
+    return total
+
+
+def memory_cycles(passes: Iterable[Pass], arguments: Arguments) -> float:
+    """The time to move operands and temporaries through the caches, and to get an arena."""
+    total, borrowed = 0.0, dict[str, float]()
+    for one in passes:
+        facts, target = _facts_at(one, arguments), one.statement.target
+        for element in dict.fromkeys(trees.elements_of(one.statement)):
+            size = facts.typical(set(element.indices)) * element.dtype.size
+            if known := facts.operands[element.operand].known:
+                size = min(size, len(known.positions) * element.dtype.size)
+            held = min(size, _held_bytes(element, one, facts))
+            rereads = _trips(one, set(element.indices), facts) - 1
+            reread = min(held, _reused_bytes(element, one, facts))
+            total += size * (cycles_per_byte(held) + rereads * reread_cycles_per_byte(reread))
+            if one.borrows and element == target:
+                borrowed[target.operand] = held
+    return total + sum(map(borrowing_cycles, borrowed.values()))
+
+
+def cycles_per_byte(footprint: float) -> float:
+    """To read or write data of which so many bytes are in use at one time."""
+    misses = (
+        cycles * (1 - size / footprint)
+        for size, cycles in heuristics.CACHE_MISSES
+        if footprint > size
+    )
+    return heuristics.HIT_CYCLES_PER_BYTE + sum(misses)
+
+
+def reread_cycles_per_byte(footprint: float) -> float:
+    return heuristics.REPACKING_FACTOR * cycles_per_byte(footprint)
+
+
+def borrowing_cycles(size: float) -> float:
+    return heuristics.MALLOC_CYCLES + heuristics.PAGE_FAULT_CYCLES_PER_BYTE * size
+
+
+def large_extent(statements: Iterable[Statement], facts: Facts) -> int:
+    """What to assume of run-time sizes where memory is concerned, as only large ones matter."""
+    found = (x for statement in statements for x in trees.elements_of(statement))
+    rank = max((facts.run_time_rank(set(x.indices)) for x in found), default=0)
+    return heuristics.LARGE_EXTENT if rank > 1 else heuristics.LARGE_EXTENT**2
+
+
+def _facts_at(one: Pass, arguments: Arguments) -> Facts:
+    sizes = {
+        x: Size(max(0, size.offset + arguments[size.follows])) if size.follows else size
+        for x, size in one.sizes.items()
+    }
+    return Facts(sizes, one.operands, one.patterns)
+
+
+def _counts(
+    passes: Iterable[Pass], arguments: Arguments
+) -> Iterator[tuple[trees.Compound, sparsity.Count]]:
+    for one in passes:
+        facts, statement = _facts_at(one, arguments), one.statement
+        letters = {x for element in trees.elements_of(statement) for x in element.indices}
+        times = _trips(one, letters, facts)
+        for node in trees.nodes(statement.value):
+            products, others = sparsity.node_count(node, facts, one.triangle)
+            yield node, sparsity.Count(times * products, times * others)
+        if statement.accumulate:
+            joins = sparsity.points(None, statement.target.indices, one.triangle, facts)
+            yield statement.value, sparsity.Count(0, times * joins)
+
+
+def _trips(one: Pass, letters: set[str], facts: Facts) -> int:
+    """How often the loops around a pass come back to something that has only these letters."""
+    loops = dict(one.loops).items()  # of two loops over one letter, the inner counts
+    trips = (ceil_div(facts.typical([x]), size) for x, size in loops if x not in letters)
+    return max(1, math.prod(trips))
+
+
+def _held_bytes(element: Element, one: Pass, facts: Facts) -> float:
+    """The size of a temporary's storage; infinite for any other operand."""
+    if element.operand not in one.held:
+        return math.inf
+    axes = zip(facts.operands[element.operand].axes, one.held[element.operand], strict=True)
+    extents = (min(facts.typical([str(x)]), most or math.inf) for x, most in axes)
+    return math.prod(extents) * element.dtype.size
+
+
+def _reused_bytes(element: Element, one: Pass, facts: Facts) -> int:
+    """The part of an operand that is read again and again by the innermost loop that it lacks."""
+    lacking = [n for n, (letter, _) in enumerate(one.loops) if letter not in element.indices]
+    outer = dict(one.loops[: max(lacking, default=0)])
+    extents = (min(n := facts.typical([x]), outer.get(x, n)) for x in set(element.indices))
+    return math.prod(extents) * element.dtype.size

@@ -46,11 +46,14 @@ def applies(problem: Problem, machine: Machine) -> bool:
         return True
     a, b, out = problem.inputs[found.a], problem.inputs[found.b], problem.output
     in_rows = all(view.runs_along(found.n[0]) for view in (b, out))
-    if in_rows and len(found.k) == 1 and any(map(a.runs_along, (*found.m, *found.k))):
-        return False  # it is a batch of products that share an input
+    room = machine.cpu.unpacked_contraction_bytes
+    span = b.strides[found.k[0]] * problem.typical(found.k)
+    near = len(found.k) == 1 and not (isinstance(span, int) and span * b.dtype.size > room)
+    if in_rows and near and any(map(a.runs_along, (*found.m, *found.k))):
+        return False  # it is a batch of products that share an input, each with its rows together
     letters = _revisited(problem, found.m + found.n + found.k)
     sizes = (problem.capacity(letters & set(x.strides)) * x.dtype.size for x in (a, b, out))
-    return sum(sizes) > machine.cpu.unpacked_contraction_bytes
+    return sum(sizes) > room
 
 
 def _revisited(problem: Problem, letters: Collection[str]) -> set[str]:

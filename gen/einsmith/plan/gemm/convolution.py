@@ -1,7 +1,7 @@
 """Implicit GEMM: products whose m or k spans several letters, as a convolution's do.
 
-The GEMM driver would pack b again for each index of the extra letters. Here one micro-panel of b
-is packed at a time, stays in the first-level cache, and serves all the rows.
+The GEMM driver would copy each element of a once for every window that holds it. Here a is read in
+place: one micro-panel of b is packed at a time, stays in the first-level cache, and serves it all.
 """
 
 from collections.abc import Iterator

@@ -52,9 +52,11 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     forms = {tiles.epilogue.read, tiles.epilogue.write}
     if "lanes" in forms or not tiles.tiler.counts_at_run_time:
         return
-    # The loops that move a go innermost, so that a tile's columns of b stay in the cache.
+    # The loops that move a go innermost, so that a tile's columns of b stay in the cache. But if
+    # a has the lanes too, it is too large to pass by once for each vector and each few columns.
     others = [x for x in problem.free if x not in (row, columns[0], lane)]
-    outer, inner = [x for x in others if x not in found.m], [x for x in others if x in found.m]
+    inner = [x for x in others if x in found.m and lane in found.n]
+    outer = [x for x in others if x not in inner]
     for width in WIDTHS:
         if not (height := tiles.tiler.most_rows(tiles.columns(width, None))):
             continue

@@ -179,6 +179,13 @@ sizes = { m = 3, n = 5, k = 7 }
     assert summary(read(write_table(tmp_path, text)).kernels[0]).operations.flops == 8 * 3 * 5 * 7
 
 
+def test_a_large_copy_is_on_the_stack_only_if_there_is_no_arena(row):
+    borrowing = borrowing_of(function(row("P[i,j] = P[j,i]", "i=700 j=i")).body)
+    assert 0 <= borrowing.bytes({}) - 700 * 700 * 4 < 128
+    assert not any(isinstance(step, Scratch) for step in walk(borrowing.body))
+    assert any(isinstance(step, Scratch) for step in walk(borrowing.fallback))
+
+
 def test_softmax_of_any_length_takes_each_exp_once_with_no_arena(row):
     chosen = function(row("y[m,n] = softmax(n: x[m,n])", "m=? n=?"))
     assert sum("exp(" in part.title for part in chosen.schedule.tree()) == 1

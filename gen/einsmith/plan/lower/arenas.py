@@ -48,6 +48,8 @@ def large_arguments(kernel: Kernel) -> work.Arguments:
 
 def _repays(kernel: Kernel, once: Schedule, on_stack: Schedule, machine: Machine) -> bool:
     arguments = large_arguments(kernel)
+    if work.largest_temporary(on_stack.passes, arguments) > heuristics.MODEST_STACK_BYTES:
+        return True
     mine, theirs = (
         work.arithmetic_cycles(x.passes, arguments, machine.target)
         + work.memory_cycles(x.passes, arguments)

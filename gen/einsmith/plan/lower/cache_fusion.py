@@ -114,14 +114,18 @@ class _CacheFuser:
         return [self.assigner.loop(run, frame, by, lambda inner: self.lower(run, inner))]
 
     def _nests(self, part: Group, group: Group, frame: Frame) -> list[Nest]:
-        """A part of the group as loops, found greedily from the one that saves most."""
-        best, most = None, 0.0
+        """A part of the group as loops, found greedily from the one that saves most. A loop over
+        a batch goes first, since it costs nothing and leaves every other choice open."""
+        best, most = None, (False, 0.0)
+        found = [x for statement in part for x in trees.elements_of(statement) if x.indices]
         for letter in dict.fromkeys(x for statement in part for x in statement.target.indices):
             is_long = frame.capacity([letter]) > 1
             for before, run, after in self._runs(part, letter) if is_long else ():
+                is_batch = len(run) == len(part) and all(letter in x.indices for x in found)
                 for size, saving in self._savings(run, _own(run, group, frame), letter, frame):
-                    if saving > most:
-                        best, most = (before, Nest(run, Blocking(letter, size)), after), saving
+                    if saving > 0 and (is_batch, saving) > most:
+                        best = before, Nest(run, Blocking(letter, size)), after
+                        most = is_batch, saving
         if not best:
             return [Nest([statement]) for statement in part]
         before, nest, after = best
@@ -189,7 +193,11 @@ class _CacheFuser:
             looping = (trips - 1) * (rereading + heuristics.STAGE_CYCLES * len(run))
             return moved * work.cycles_per_byte(live / trips) + borrowing(size) + looping
 
-        rows = (x for x in arrays.values() if x.indices[-1] == letter and set(x.indices) - {letter})
+        largest = max(self._bytes(x, frame) for x in arrays.values())
+        heavy = (
+            x for x in arrays.values() if self._bytes(x, frame) * heuristics.MINOR_ARRAY > largest
+        )
+        rows = (x for x in heavy if x.indices[-1] == letter and set(x.indices) - {letter})
         least = max((heuristics.LEAST_RUN_BYTES // x.dtype.size for x in rows), default=1)
         most = extent // heuristics.LEAST_PARALLEL_BLOCKS if parallel else extent - (growth == 1)
         unfused = cycles(math.inf)

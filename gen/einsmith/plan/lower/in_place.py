@@ -123,6 +123,10 @@ def held_in_output(
         facts.old_outputs.difference_update(let.target.operand for let in lets)
         if any(len(let.target.indices) >= len(temporary.indices) for let in lets):
             return None
+        if new.target.operand in trees.names_in(new.value) - trees.names_in(
+            old.value
+        ) and trees.contracts(new.value):
+            return None  # its own sums could no longer wait in the output
         done += [*lets, new]
     return done
 

@@ -72,6 +72,13 @@ def memory_cycles(passes: Iterable[Pass], arguments: Arguments) -> float:
     return total + sum(map(borrowing_cycles, borrowed.values()))
 
 
+def largest_temporary(passes: Iterable[Pass], arguments: Arguments) -> float:
+    """The bytes of the largest that the passes write."""
+    writers = (one for one in passes if one.statement.target.operand in one.held)
+    sizes = (_held_bytes(x.statement.target, x, _facts_at(x, arguments)) for x in writers)
+    return max(sizes, default=0)
+
+
 def cycles_per_byte(footprint: float) -> float:
     """To read or write data of which so many bytes are in use at one time."""
     misses = (

@@ -36,6 +36,12 @@ accumulate = true
 [kernel.dot]
 pattern = "k,k->"
 types = "f32"
+
+[kernel.shift]
+formula = "x[i] = x[i-1]"
+types = "i32"
+fill = { x = 0 }
+allow = ["recurrence"]
 """
 
 WORDS, ACCESS, CONTROL = "vocabulary.m4", "kernel/access.m4", "kernel/control.m4"
@@ -68,6 +74,12 @@ MUTATIONS = {
         "WRITE",
         "UNBROKEN($1, $2, $3, «$4», «$5», «$6», V_ADD($3, $7, READ($1, $2, $3, «$4», «$5», «$6»)))",
         r"got -?nan",
+    ),
+    "arena that is too small": (
+        "arena.m4",
+        "PLACE",
+        "UNBROKEN($1, $2, «$3 / 2»)",
+        "shift on .*(its arena|crashed)",
     ),
     "dropped tail": (WORDS, "V_STORE_FIRST", "(void)$3", r"got -?nan"),
     "loop that stops early": (CONTROL, "WHILE_STEP_FITS", "UNBROKEN($1, «$2 - 8», $3)", "dot on "),

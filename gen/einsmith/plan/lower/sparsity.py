@@ -8,7 +8,7 @@ from einsmith.model.formula import Access, Expression, Fold, Function, Statement
 from einsmith.model.operand import Known
 from einsmith.plan.ir.passes import Pattern
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.trees import LowerTriangle, is_product, signed
+from einsmith.plan.lower.trees import LowerTriangle, is_product, nodes, signed
 from einsmith.plan.machine import heuristics
 
 Triangle = tuple[str, str] | None  # a symmetric output's row and column letters
@@ -143,6 +143,20 @@ def node_count(node: Fold | Function, facts: Facts, triangle: Triangle = None) -
     )
     outputs = points(pattern(node, facts), free, triangle, facts)
     return Count(products * joins, max(0, terms - outputs))
+
+
+def node_counts(
+    statement: Statement, facts: Facts, triangle: Triangle
+) -> Iterator[tuple[Fold | Function, Count]]:
+    """The operations of each node of a statement, and those that add its value to the target."""
+    yield from ((node, node_count(node, facts, triangle)) for node in nodes(statement.value))
+    if statement.accumulate:
+        yield statement.value, Count(0, points(None, statement.target.indices, triangle, facts))
+
+
+def count(statements: Sequence[Statement], facts: Facts) -> Count:
+    counts = [x for s in statements for _, x in node_counts(s, facts, triangle_of(s))]
+    return Count(sum(x.multiplications for x in counts), sum(x.others for x in counts))
 
 
 def hull(expression: Expression, letter: str, facts: Facts) -> range | None:

@@ -119,12 +119,8 @@ def _counts(
         facts, statement = _facts_at(one, arguments), one.statement
         letters = {x for element in trees.elements_of(statement) for x in element.indices}
         times = _trips(one, letters, facts)
-        for node in trees.nodes(statement.value):
-            products, others = sparsity.node_count(node, facts, one.triangle)
+        for node, (products, others) in sparsity.node_counts(statement, facts, one.triangle):
             yield node, sparsity.Count(times * products, times * others)
-        if statement.accumulate:
-            joins = sparsity.points(None, statement.target.indices, one.triangle, facts)
-            yield statement.value, sparsity.Count(0, times * joins)
 
 
 def _trips(one: Pass, letters: set[str], facts: Facts) -> int:

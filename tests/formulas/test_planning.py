@@ -179,6 +179,21 @@ sizes = { m = 3, n = 5, k = 7 }
     assert summary(read(write_table(tmp_path, text)).kernels[0]).operations.flops == 8 * 3 * 5 * 7
 
 
+def test_an_arena_grows_with_one_size_of_attention_and_is_small_for_small_sizes(row):
+    formula = "let s[h,i,j] = Q[h,i,d] * K[h,j,d]; O[h,i,e] = softmax(j: s[h,i,j]) * V[h,j,e]"
+    arena = borrowing_of(function(row(formula, "h=? i=? j=? d=? e=?")).body).bytes
+    assert arena(dict.fromkeys("hijde", 3)) < 1000
+    assert arena(dict.fromkeys("hijde", 10**6)) < 4 * 10**6 * 4096
+
+
+def test_a_sum_that_no_block_changes_is_not_repeated(row):
+    formula = "let t[e,i] = max(j: A[i,j] * x[e,j]) + add(j: B[i,j])"
+    formula += "; y[e,k] = t[e,i] * t[e,i] * W[i,k]"
+    library = row(formula, "e=? i=100 j=? k=?")
+    counts = summary(library.kernels[0], function(library).schedule, dict.fromkeys("ejk", 9000))
+    assert counts.operations == counts.needed
+
+
 def test_a_large_copy_is_on_the_stack_only_if_there_is_no_arena(row):
     borrowing = borrowing_of(function(row("P[i,j] = P[j,i]", "i=700 j=i")).body)
     assert 0 <= borrowing.bytes({}) - 700 * 700 * 4 < 128

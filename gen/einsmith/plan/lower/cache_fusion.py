@@ -16,7 +16,13 @@ from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.lower import in_place, sparsity, trees, work
 from einsmith.plan.lower.assignment import Assigner, updates
 from einsmith.plan.lower.beta_zero import beta_scalars
-from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_fuse, depends_on
+from einsmith.plan.lower.dependence import (
+    Group,
+    blocks_are_disjoint,
+    can_fuse,
+    depends_on,
+    invariants,
+)
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame, Span
 from einsmith.plan.lower.stages import Stage, allocate
@@ -33,7 +39,7 @@ class Nest(NamedTuple):
 
 def lower(statements: Group, frame: Frame, assigner: Assigner) -> list[Stage]:
     named = [x for statement in statements for x in _named(statement, frame, assigner)]
-    return _CacheFuser(assigner, work.large_extent(named, frame.facts)).lower(named, frame)
+    return _CacheFuser(assigner, _large_extent(named, frame)).lower(named, frame)
 
 
 def _named(statement: Statement, frame: Frame, assigner: Assigner) -> list[Statement]:
@@ -91,6 +97,8 @@ class _CacheFuser:
     def lower(self, group: Group, frame: Frame) -> list[Stage]:
         nests = self._nests(group, group, frame)
         group = [statement for nest in nests for statement in nest.statements]
+        if hoisted := _with_one_hoisted(nests, frame, self.assigner):
+            return self.lower(hoisted, frame)
         inner = {x for nest in nests if nest.by for x in _own(nest.statements, group, frame)}
         outer = [x for x in _own(group, group, frame) if x not in inner]
         for temporary in (x for x in reversed(outer) if not self.assigner.fits(x, frame)):
@@ -107,11 +115,13 @@ class _CacheFuser:
         run, by = nest
         if not by:
             return self.assigner.statement(run[0], frame)
-        block = frame.within(by.letter, Span(0, by.size))
-        first, *others = self._nests(run, run, replace(block, depth=frame.depth + 1))
+        block = replace(frame.within(by.letter, Span(0, by.size)), depth=frame.depth + 1)
+        most = max(self.large_extent, heuristics.LARGE_EXTENT)
+        inside = replace(self, large_extent=min(most, _large_extent(run, block)))
+        first, *others = inside._nests(run, run, block)
         if first.by and first.by.letter == by.letter and not others:  # one loop does for both
             return self._stages(first, frame)
-        return [self.assigner.loop(run, frame, by, lambda inner: self.lower(run, inner))]
+        return [self.assigner.loop(run, frame, by, lambda inner: inside.lower(run, inner))]
 
     def _nests(self, part: Group, group: Group, frame: Frame) -> list[Nest]:
         """A part of the group as loops, found greedily from the one that saves most. A loop over
@@ -158,6 +168,7 @@ class _CacheFuser:
         parallel = self.assigner.threads and not frame.depth
         if parallel and not blocks_are_disjoint(run, letter):
             return
+        own = [x for x in own if letter in x.indices]
         names = {x.operand for x in own}
         arrays: dict[str, Element] = {}
         places: dict[str, list[int]] = {}  # of the statements that use each of `arrays`
@@ -178,15 +189,21 @@ class _CacheFuser:
             moved += size * (len(later) + (name in names))
         live = max(accumulate(changes))
 
-        growth = heuristics.UNBOUNDED_GROWTH if frame.bound(letter) is None else 1
-
         def item_bytes(x: Element) -> float:
             return frame.capacity(set(x.indices) - {letter}) * x.dtype.size
 
+        def is_capped(x: Element) -> bool:
+            """Whether its rows are blocked, so that it grows with one run-time size the less."""
+            first, *others = filter(frame.varies, x.indices)
+            unbounded = [y for y in (first, *others) if frame.bound(y) is None]
+            return first == letter and first in unbounded and len(unbounded) > 1
+
         def borrowing(size: float) -> float:
             large = (x for x in own if min(size, frame.capacity([letter])) * item_bytes(x) > limit)
-            share = 0 if frame.depth else min(growth, size / extent)  # outer trips reuse its pages
-            return sum(work.borrowing_cycles(self._bytes(x, frame) * share) for x in large)
+            share = 0 if frame.depth else min(1, size / extent)  # outer trips reuse its pages
+            growth = heuristics.UNBOUNDED_GROWTH * (size == math.inf)
+            shares = ((x, share + growth * is_capped(x)) for x in large)
+            return sum(work.borrowing_cycles(self._bytes(x, frame) * part) for x, part in shares)
 
         def cycles(size: float) -> float:
             trips = ceil_div(extent, int(min(size, extent)))
@@ -199,7 +216,8 @@ class _CacheFuser:
         )
         rows = (x for x in heavy if x.indices[-1] == letter and set(x.indices) - {letter})
         least = max((heuristics.LEAST_RUN_BYTES // x.dtype.size for x in rows), default=1)
-        most = extent // heuristics.LEAST_PARALLEL_BLOCKS if parallel else extent - (growth == 1)
+        capped = any(map(is_capped, own))
+        most = extent // heuristics.LEAST_PARALLEL_BLOCKS if parallel else extent - (not capped)
         unfused = cycles(math.inf)
         for size in (1 << n for n in range(most.bit_length())):
             # Threads would each need an arena of their own.
@@ -214,6 +232,28 @@ class _CacheFuser:
         count = math.prod(self._extent(x, frame) for x in set(element.indices))
         known = frame.facts.operands[element.operand].known
         return min(count, len(known.positions) if known else count) * element.dtype.size
+
+
+def _with_one_hoisted(nests: list[Nest], frame: Frame, assigner: Assigner) -> Group | None:
+    """The statements with a sum that a loop would repeat moved ahead of it; None if none is."""
+    for place, (run, by) in enumerate(nests):
+        for node in invariants(run, by.letter) if by else ():
+            if assigner.threads and frame.depth and not assigner.fits(node, frame):
+                continue  # threads would each need an arena of their own
+            let = frame.facts.let("fixed", node)
+            if trees.names_in(node) & frame.facts.old_outputs:
+                frame.facts.old_outputs.add(let.target.operand)
+            frame.facts.patterns[let.target] = sparsity.pattern(node, frame.facts)
+            changed = Nest([let, *(trees.replaced(s, node, let.target) for s in run)])
+            return [s for x in (*nests[:place], changed, *nests[place + 1 :]) for s in x.statements]
+    return None
+
+
+def _large_extent(group: Group, frame: Frame) -> int:
+    """The more axes an array has that no loop bounds yet, the shorter they are likely to be."""
+    found = (set(x.indices) for statement in group for x in trees.elements_of(statement))
+    rank = max(sum(frame.bound(x) is None for x in letters) for letters in found)
+    return round(math.pow(heuristics.LARGE_EXTENT, 2 / max(rank, 1)))
 
 
 def _own(run: Group, group: Group, frame: Frame) -> list[Element]:

@@ -1,8 +1,8 @@
 """Dependences between statements: which may change places, and which may share a loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from einsmith.model.formula import Access, Element, Statement, on_one_axis
+from einsmith.model.formula import Access, Element, Expression, Statement, free_indices, on_one_axis
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction
 
@@ -34,6 +34,15 @@ def can_fuse(group: Group, letter: str, ordered: bool) -> bool:
         if len(uses) > len(writers) or not (in_order or commute):
             return False
     return True
+
+
+def invariants(group: Group, letter: str) -> Iterator[Expression]:
+    """The subexpressions with a reduction that are invariant in a loop over `letter`."""
+    written = {statement.target.operand for statement in group}
+    for node in (x for s in group for x in list(trees.nodes(s.value))[1:]):
+        invariant = letter not in free_indices(node) and written.isdisjoint(trees.names_in(node))
+        if invariant and trees.contracts(node):
+            yield node
 
 
 def blocks_are_disjoint(group: Group, letter: str) -> bool:

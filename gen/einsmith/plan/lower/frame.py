@@ -130,10 +130,8 @@ class Frame:
         order = range(len(letters)) if order is None else order
         sizes, held = [self.facts.sizes[x] for x in letters], tuple(map(self.bound, letters))
         shape = tuple(map(extent_of, sizes))
-        room = [
-            shape[axis] if borrowed and held[axis] is None else self.typical([letters[axis]])
-            for axis in order
-        ]
+        lengths = [self.span(x).length if borrowed else self.typical([x]) for x in letters]
+        room = [lengths[axis] for axis in order]
         strides = tuple(_strides(room, {})[order.index(axis)] for axis in range(len(letters)))
         origins, pointer = tuple(self.span(x).start for x in letters), f"t_{name}"
         storage = Storage(pointer, dtype, shape, strides, origins, True, not borrowed, known)
@@ -141,12 +139,9 @@ class Frame:
         frame = replace(self, storage={**self.storage, name: storage})
         if not borrowed:
             return frame, Scratch(pointer, dtype, max(1, self.typical(letters)))
-        # Only the outermost axis can be shorter than a block, since no stride depends on it.
         axes = (
-            (sizes[n], held[n])
-            if held[n] is None or (n == order[0] and sizes[n].follows)
-            else (Size(self.typical([letters[n]])), None)
-            for n in order
+            (Size(length), None) if isinstance(length, int) else (size, most)
+            for length, size, most in zip(lengths, sizes, held, strict=True)
         )
         return frame, Borrow(pointer, dtype, (tuple(axes),))
 

@@ -6,14 +6,14 @@ Where they cannot, it is inlined, and so computed again for each use.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from einsmith.model.formula import Element, Expression, elements, free_indices
 from einsmith.plan.ir.limits import ScratchRefusal
 from einsmith.plan.lower import in_place, rewriting, sparsity, trees
 from einsmith.plan.lower.assignment import Assigner
-from einsmith.plan.lower.dependence import Group, can_fuse, depends_on
+from einsmith.plan.lower.dependence import Group, can_fuse, depends_on, invariants
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.stages import Stage, allocate
 from einsmith.plan.lower.temporaries import Blocking, block_size, whole_vectors
@@ -108,7 +108,7 @@ class Fuser:
     ) -> list[Stage]:
         """One loop over blocks of a letter, in which each of `held` takes at most `limit` bytes.
         Contractions that are invariant in it are hoisted."""
-        for node in _invariants(group, letter):
+        for node in invariants(group, letter):
             if self._fits_stretched(node, frame):
                 facts, let = frame.facts, frame.facts.let("fixed", node)
                 facts.patterns[let.target] = sparsity.pattern(node, facts)
@@ -155,15 +155,6 @@ def _inlining_explodes(group: Group, frame: Frame) -> bool:
         return False
     copies = Counter(trees.canonical(x, frame.facts.sizes)[0] for x in trees.reductions(let.value))
     return max(copies.values(), default=0) >= heuristics.MOST_RECOMPUTED_SUMS
-
-
-def _invariants(group: Group, letter: str) -> Iterator[Expression]:
-    """The subexpressions with a reduction that are invariant in a loop over `letter`."""
-    written = {statement.target.operand for statement in group}
-    for node in (x for s in group for x in list(trees.nodes(s.value))[1:]):
-        invariant = letter not in free_indices(node) and written.isdisjoint(trees.names_in(node))
-        if invariant and trees.contracts(node):
-            yield node
 
 
 def _too_large(group: Group, frame: Frame) -> str:

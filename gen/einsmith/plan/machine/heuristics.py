@@ -106,7 +106,7 @@ BATCH_STACK_BYTES = 8192  # for one block of all of them together, where they ar
 
 # Temporaries beyond the stack
 LARGE_EXTENT = 1024  # of a run-time size, where memory is weighed; squared if no array has two
-UNBOUNDED_GROWTH = 4  # times that extent, for the arena of a temporary that no block bounds
+UNBOUNDED_GROWTH = 3  # times more, for the arena of a temporary that grows with two such sizes
 HIT_CYCLES_PER_BYTE = 1 / 64  # to move a byte that is in the first-level cache
 CACHE_MISSES = ((32 << 10, 1 / 20), (1 << 20, 1 / 8))  # a cache's bytes, and what a miss adds
 REPACKING_FACTOR = 2  # an operand that each block reads again is usually packed again too

@@ -61,6 +61,8 @@ def _expression(x: ir.Argument, pointers: Pointers) -> Call:
         return _name(x.name)
     if isinstance(x, ir.Op):
         arguments = [str(x.type), *(_expression(item, pointers) for item in x.arguments)]
+        if x.word == "build":
+            arguments[1:] = [f"«{', '.join(arguments[1:])}»"]
         if x.indices:
             parts = 2 if x.type.dtype.kind == "complex" else 1
             indices = (str(lane * parts + part) for lane in x.indices for part in range(parts))

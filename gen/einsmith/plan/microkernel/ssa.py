@@ -56,14 +56,19 @@ class CostedBlock(SsaBlock):
         """An empty block with the same values at hand, in which to try something out."""
         return replace(self, steps=[], costs=[], values=dict(self.values))
 
-    def _add(self, expression: Load | Op, work: Work, type: Vector | None = None) -> Value:
+    def add(self, expression: Load | Op, work: Work, type: Vector | None = None) -> Value:
+        """Its value, which has the expression's own type unless another is given."""
         if known := self.values.get(expression):
             return known
         self.costs.append(work)
         return self.define(self.fresh("v", type or expression.type), expression)
 
+    def append(self, step: Step, work: Work | None = None) -> None:
+        self.steps.append(step)
+        self.costs.append(work or Work())
+
     def read(self, view: View, load: Load) -> Value:
-        return self._add(load, self.machine.read_work(view, load.form, load.type, load.lanes))
+        return self.add(load, self.machine.read_work(view, load.form, load.type, load.lanes))
 
     def repeat(self, name: str, view: View, type: Vector, lanes: int, index: int) -> Value:
         """`lanes` elements from `index` on, over and over."""
@@ -71,11 +76,16 @@ class CostedBlock(SsaBlock):
         work = Work(loads=1, shuffles=self.machine.target.splat_cost)
         if view.scratch:  # which a compiler keeps in registers
             work = Work(shuffles=self.machine.target.crossing_cost)
-        return self._add(Load(name, form, type, index), work)
+        return self.add(Load(name, form, type, index), work)
+
+    def build(self, view: View, type: Vector, elements: tuple[Load, ...]) -> Value:
+        """A vector whose lanes are loaded one by one."""
+        work = self.machine.read_work(view, "lanes", type, None)
+        return self.add(Op("build", type, elements), work)
 
     def apply(self, word: str, *operands: Value) -> Value:
         work = Work(arithmetic=1) if word in ("mul", "madd") else Work(simple=1)
-        return self._add(Op(word, operands[0].type, operands), work)
+        return self.add(Op(word, operands[0].type, operands), work)
 
     def shuffle(self, first: Value, second: Value, indices: Sequence[int]) -> Value:
         type, lanes = first.type, first.type.lanes
@@ -86,7 +96,7 @@ class CostedBlock(SsaBlock):
         if order == tuple(range(lanes)):
             return first
         work = shuffle_work(self.machine.target, type.block, order)
-        return self._add(Op("shuffle", type, (first, second), order), work)
+        return self.add(Op("shuffle", type, (first, second), order), work)
 
     def halves(self, type: Vector) -> bool:
         """Whether the target has vectors of half this type's width."""
@@ -95,7 +105,7 @@ class CostedBlock(SsaBlock):
     def half(self, word: str, whole: Value) -> Value:
         """The "low" or "high" half."""
         work = Work(shuffles=word == "high")
-        return self._add(Op(word, whole.type, (whole,)), work, whole.type.half)
+        return self.add(Op(word, whole.type, (whole,)), work, whole.type.half)
 
     def join(self, parts: Sequence[Value]) -> Value:
         """Concatenate the parts, whose number is a power of two."""
@@ -104,7 +114,7 @@ class CostedBlock(SsaBlock):
         middle = len(parts) // 2
         pair = (self.join(parts[:middle]), self.join(parts[middle:]))
         type = Vector(pair[0].type.dtype, 2 * pair[0].type.width)
-        return self._add(Op("join", type, pair), Work(simple=1))
+        return self.add(Op("join", type, pair), Work(simple=1))
 
     def store(
         self,
@@ -127,8 +137,7 @@ class CostedBlock(SsaBlock):
         if epilogue.epilogue_ops:
             work = work.plus(self.machine.epilogue_work(epilogue, value.type.width, partial))
         name = f"result{len(self.steps)}"
-        self.steps.append(StoreValue(name, value, epilogue, index, partial, stride, cell))
-        self.costs.append(work)
+        self.append(StoreValue(name, value, epilogue, index, partial, stride, cell), work)
 
     def fold(self, reduction: str, sums: Sequence[Labelled], copies: int) -> Value:
         """A horizontal reduction. Each run of `copies` lanes shares a label, and is reduced to one

@@ -1,0 +1,30 @@
+"""Register pressure in straight-line code."""
+
+from collections.abc import Iterator
+
+from einsmith.plan.ir.steps import Argument, Block, Define, Op, Scope, Step, StoreValue, Value
+
+
+def most_alive(block: Block) -> int:
+    """The most values that are defined or used in a block, and are needed at one time."""
+    alive: set[Value] = set()
+    most = 0
+    for step in reversed(list(_in_order(block))):
+        if isinstance(step, Define):
+            alive.discard(step.value)
+            alive.update(_values(step.expression))
+        elif isinstance(step, StoreValue):
+            alive.add(step.value)
+        most = max(most, len(alive))
+    return most
+
+
+def _in_order(block: Block) -> Iterator[Step]:
+    for step in block:
+        yield from _in_order(step.body) if isinstance(step, Scope) else (step,)
+
+
+def _values(x: Argument) -> list[Value]:
+    if isinstance(x, Op):
+        return [value for argument in x.arguments for value in _values(argument)]
+    return [x] if isinstance(x, Value) else []

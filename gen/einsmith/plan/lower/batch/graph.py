@@ -1,0 +1,169 @@
+"""The computation of one item as a graph of scalar operations, in which none occurs twice."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from einsmith.model.dtypes import Dtype
+from einsmith.plan.ir.numbers import Number
+
+
+class Array(NamedTuple):
+    """An operand, as one item after another meets it."""
+
+    pointer: str
+    dtype: Dtype
+    dense: bool  # all that lies between two of its elements may be read
+    strides: tuple[tuple[str, Number], ...]  # for the letters of the loops around the item
+    gathers: tuple[Gather, ...] = ()
+
+    def stride(self, letter: str | None) -> Number:
+        return next((stride for x, stride in self.strides if x == letter), 0)
+
+    @property
+    def letters(self) -> frozenset[str]:
+        """Those with which it moves, by a stride or through an index."""
+        own = frozenset(x for x, _ in self.strides)
+        return own.union(*(index.array.letters for index in self.indices))
+
+    @property
+    def indices(self) -> list[Place]:
+        return [index for gather in self.gathers for index, _ in gather.terms]
+
+
+class Place(NamedTuple):
+    """An element of the first item."""
+
+    array: Array
+    offset: Number
+
+    def at(self, position: Mapping[str, Number]) -> Number:
+        """Its offset in another item, less what its gathers add."""
+        return sum((position.get(x, 0) * stride for x, stride in self.array.strides), self.offset)
+
+
+class Gather(NamedTuple):
+    """An offset of `stride` times a sum of multiples of index elements."""
+
+    terms: tuple[tuple[Place, int], ...]
+    stride: Number
+
+
+@dataclass(frozen=True, eq=False)
+class Read:
+    place: Place
+    dtype: Dtype  # to which the element converts
+    letters: frozenset[str]  # of the loops in which it changes
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    word: str  # of the vocabulary, in lower case
+    dtype: Dtype  # of its result
+    arguments: tuple[Node, ...]
+    letters: frozenset[str]
+    count: int | None = None  # by which a mean divides
+    scalar: Place | None = None  # that "unless_zero" tests
+
+
+Node = Read | Operation
+
+
+@dataclass
+class Builder:
+    """Makes nodes, with value numbering."""
+
+    nodes: dict[Hashable, Node] = field(default_factory=dict)  # each after its arguments
+
+    def read(self, place: Place, dtype: Dtype, apart: bool = False) -> Node:
+        """With `apart`, it is a second node for the same element, which the caller can tell."""
+        if (key := (place, dtype, apart)) not in self.nodes:
+            self.nodes[key] = Read(place, dtype, place.array.letters)
+        return self.nodes[key]
+
+    def apply(
+        self,
+        word: str,
+        *arguments: Node,
+        dtype: Dtype | None = None,
+        count: int | None = None,
+        scalar: Place | None = None,
+    ) -> Node:
+        """The result has the first argument's dtype, unless one is given."""
+        commutes = word in ("add", "mul", "madd", "msub")  # in their first two arguments
+        operands = (frozenset(arguments[:2]), arguments[2:]) if commutes else arguments
+        if (key := (word, operands, dtype, count, scalar)) not in self.nodes:
+            letters = frozenset[str]().union(*(x.letters for x in arguments))
+            dtype = dtype or arguments[0].dtype
+            self.nodes[key] = Operation(word, dtype, arguments, letters, count, scalar)
+        return self.nodes[key]
+
+    def converted(self, node: Node, dtype: Dtype) -> Node:
+        if node.dtype == dtype:
+            return node
+        if isinstance(node, Read) and node.dtype == node.place.array.dtype:
+            return self.read(node.place, dtype)
+        source = self.unconverted(node)
+        if source.dtype == dtype and dtype.working == node.dtype:  # a 16-bit float, widened
+            return source
+        return self.apply("convert", node, dtype=dtype)
+
+    def unconverted(self, node: Node) -> Node:
+        """The node before its conversion, if it has one."""
+        if isinstance(node, Read):
+            return self.read(node.place, node.place.array.dtype)
+        return node.arguments[0] if node.word == "convert" else node
+
+    def graph(self, writes: Mapping[Place, Node]) -> Graph:
+        """The graph of these results, each of which has its place's dtype."""
+        stored = {place: self._for_storing(node) for place, node in writes.items()}
+        live = set(stored.values())
+        for node in reversed(self.nodes.values()):
+            if node in live and isinstance(node, Operation):
+                live.update(node.arguments)
+        return Graph(tuple(node for node in self.nodes.values() if node in live), stored)
+
+    def _for_storing(self, node: Node) -> Node:
+        """A store converts, so a value that narrows on its way there is left wide."""
+        source = self.unconverted(node)
+        wide = source if source.dtype.size > node.dtype.size else node
+        return self.converted(wide, wide.dtype.working)
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: tuple[Node, ...]  # each after its arguments
+    writes: Mapping[Place, Node]  # which all follow the last read
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        return [node for node in self.nodes if isinstance(node, Read)]
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        return [node for node in self.nodes if isinstance(node, Operation)]
+
+    @cached_property
+    def arrays(self) -> list[Array]:
+        places = [*(read.place for read in self.reads), *self.writes]
+        indices = (index for place in places for index in place.array.indices)
+        return list(dict.fromkeys(place.array for place in (*places, *indices)))
+
+    @cached_property
+    def depth(self) -> int:
+        """The operations in its longest chain."""
+        depths: dict[Node, int] = {}
+        for node in self.operations:
+            depths[node] = 1 + max(depths.get(x, 0) for x in node.arguments)
+        return max(depths.values(), default=0)
+
+    @property
+    def updates_in_place(self) -> bool:
+        return not _pointers(self.writes).isdisjoint(_pointers(x.place for x in self.reads))
+
+
+def _pointers(places: Iterable[Place]) -> set[str]:
+    return {place.array.pointer for place in places}

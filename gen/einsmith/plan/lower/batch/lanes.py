@@ -1,0 +1,218 @@
+"""The code for a group of items, one to each lane: their graph's loads, operations and stores."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from einsmith.model.arithmetic import COMPARISONS
+from einsmith.model.dtypes import BOOL, U8, Dtype
+from einsmith.plan.ir import steps as ir
+from einsmith.plan.ir.names import OUTPUT
+from einsmith.plan.ir.numbers import Number, terms, variable
+from einsmith.plan.ir.problem import View
+from einsmith.plan.ir.steps import Load, Op, Value, Vector
+from einsmith.plan.lower.batch.graph import Array, Graph, Node, Operation, Place, Read
+from einsmith.plan.machine.cost import Work
+from einsmith.plan.machine.machine import Machine, unsigned
+from einsmith.plan.microkernel import interleaving
+from einsmith.plan.microkernel.interleaving import Items, Reader
+from einsmith.plan.microkernel.ssa import CostedBlock
+
+Row = tuple[Place, Dtype]  # elements at known distances from a place, in lanes of a dtype
+
+
+def lane_counts(graph: Graph, machine: Machine) -> list[int]:
+    """The numbers of items for which the target has the graph's every operation, from the most.
+    All its values must be equally wide, so that one vector holds each."""
+    sizes = {node.dtype.size for node in graph.nodes if node.dtype != BOOL} or {1}
+    counts = [width // min(sizes) for width in machine.target.widths] if len(sizes) == 1 else []
+    found = [n for n in counts if n > 1] + [1]
+    return [n for n in found if all(_has(x, _width(graph, n), n, machine) for x in graph.nodes)]
+
+
+def _width(graph: Graph, lanes: int) -> int:
+    """The bytes in a vector, or 0 for scalars."""
+    return lanes * max(node.dtype.size for node in graph.nodes) if lanes > 1 else 0
+
+
+def _type(node: Node, width: int, lanes: int) -> Vector:
+    """Truth values are 0 or 1 in lanes as wide as the others."""
+    return Vector(unsigned(width // lanes) if width and node.dtype == BOOL else node.dtype, width)
+
+
+def _has(node: Node, width: int, lanes: int, machine: Machine) -> bool:
+    type = _type(node, width, lanes)
+    if not machine.has("type", type) or (width and node.dtype.name in machine.target.unvectorised):
+        return False
+    if isinstance(node, Read):
+        return not (width and node.dtype == BOOL != node.place.array.dtype)
+    source = node.arguments[0]
+    if node.word == "convert":  # C's conversion of a vector is ours only from integers
+        whole = source.dtype.is_integer or source.dtype == BOOL
+        return not width or (whole and node.dtype.kind in ("int", "uint", "float"))
+    return node.word == "unless_zero" or machine.has(node.word, _type(source, width, lanes))
+
+
+@dataclass
+class Group:
+    """The code for `lanes` neighbouring items along the letter `lane`.
+
+    `position` has the counters of the loops around it, from the outermost. With `hoists`, each
+    value is computed outside the loops in which it does not change: `blocks[n]` then goes within
+    n loops. Otherwise all the code is in the last block.
+    """
+
+    graph: Graph
+    machine: Machine
+    lanes: int
+    lane: str | None
+    position: Mapping[str, Number]
+    hoists: bool = True
+    first_name: int = 0  # the number of its first value
+    _values: dict[Node, Value] = field(default_factory=dict)
+    _readers: dict[Row, Reader] = field(default_factory=dict)
+    _bound: dict[Row, tuple[str, int]] = field(default_factory=dict)
+    _indices: dict[object, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        graph, last = self.graph, len(self.position)
+        self.width = _width(graph, self.lanes)
+        shared = CostedBlock(self.machine, forgotten=self.first_name)
+        self.blocks = [replace(shared, steps=[], costs=[]) for _ in range(last + 1)]
+        self._rows = _by_row((read.place, read.dtype) for read in graph.reads)
+        invariant = sum(self._level(read.letters) < last for read in graph.reads)
+        self._holds_reads = invariant <= self.machine.target.registers * 3 // 4
+        for node in sorted(graph.operations, key=lambda x: self._level(x.letters)):
+            self._values[node] = self._operate(node)
+        rows = _by_row((place, node.dtype) for place, node in graph.writes.items())
+        # All is read before anything is written, so that an item may be updated in place.
+        values = {place: self._value(node, last) for place, node in graph.writes.items()}
+        for (start, dtype), offsets in rows.items():
+            places = {n: start._replace(offset=start.offset + n) for n in offsets}
+            self._store(start, dtype, {n: values[place] for n, place in places.items()})
+
+    @property
+    def names(self) -> int:
+        """The number of the first value that it leaves unused."""
+        return self.first_name + len(self.blocks[0].values)
+
+    def _level(self, letters: frozenset[str]) -> int:
+        inside = (n for n, letter in enumerate(self.position, 1) if letter in letters)
+        return max(inside, default=0) if self.hoists else len(self.position)
+
+    def _value(self, node: Node, level: int) -> Value:
+        """Its value, for use within `level` loops. An element is loaded just before its first use,
+        unless it is invariant and there are registers to keep it in."""
+        if node not in self._values:
+            assert isinstance(node, Read)
+            own = self._level(node.letters)
+            self._values[node] = self._read(node, own if self._holds_reads else level)
+        return self._values[node]
+
+    def _operate(self, node: Operation) -> Value:
+        level, type = self._level(node.letters), _type(node, self.width, self.lanes)
+        ssa, word = self.blocks[level], node.word
+        values = [self._value(x, level) for x in node.arguments]
+        work = Work(arithmetic=1) if word not in ("add", "sub", "neg") else Work(simple=1)
+        arguments: tuple[ir.Argument, ...] = (*values, *([node.count] if node.count else []))
+        if word == "convert" and not self.width:
+            word, arguments = "cast", (values[0].type.dtype.name, *values)
+        elif node.scalar:
+            dtype = node.scalar.array.dtype
+            name, offset = self._bind(node.scalar, dtype)
+            scalar = Load(name, "splat", Vector(dtype.working), offset)
+            tested = self.blocks[self._level(frozenset())].add(scalar, Work(loads=1))
+            arguments, work = (dtype.working.name, tested, *values), Work(overhead=1)
+        elif word in ("mul", "madd", "msub") and type.dtype.kind != "float":
+            work = Work(arithmetic=4 if type.dtype.kind == "complex" else 2)
+        return ssa.add(
+            Op(word, values[0].type if word in COMPARISONS else type, arguments), work, type
+        )
+
+    def _bind(self, place: Place, dtype: Dtype) -> tuple[str, int]:
+        """The name of a pointer to the first element of a place's row, and its offset from that."""
+        start, offset = _split(place)
+        if (row := (start, dtype)) not in self._bound:
+            first, array = min(self._rows.get(row, [offset])), place.array
+            # Where an index decides, only the operand's start is sure to lie within it.
+            where = 0 if array.gathers else start.at(self.position) + first
+            self._bound[row] = (name := f"row{self.first_name}_{len(self._bound)}"), first
+            self.blocks[self._level(array.letters)].append(ir.Bind(name, _view(array, where)))
+        name, first = self._bound[row]
+        return name, offset - first
+
+    def _read(self, read: Read, level: int) -> Value:
+        (array, _), type = read.place, _type(read, self.width, self.lanes)
+        strided = self.width and self.lane in read.letters
+        level = self._level(read.letters) if strided else level
+        ssa, (start, _) = self.blocks[level], _split(read.place)
+        name, offset = self._bind(read.place, read.dtype)
+        row, view = (start, read.dtype), _view(array)
+        first = self._bound[row][1]
+        if not strided:
+            return ssa.read(
+                view, Load(name, "splat", type, self._start(start, first, 0, ssa) + offset)
+            )
+        if array.stride(self.lane) == 1 and not self._gathers_by_lane(array):
+            form = interleaving.read_form(self.machine, view, type)
+            return ssa.read(
+                view, Load(name, form, type, self._start(start, first, 0, ssa) + offset)
+            )
+        if row not in self._readers:
+            starts = tuple(self._start(start, first, n, ssa) for n in range(self.lanes))
+            offsets = tuple(x - first for x in self._rows[row])
+            self._readers[row] = Reader.cheapest(ssa, Items(name, view, type, starts, offsets))
+        return self._readers[row].element(offset)
+
+    def _gathers_by_lane(self, array: Array) -> bool:
+        return any(self.lane in index.array.letters for index in array.indices)
+
+    def _start(self, start: Place, first: int, lane: int, ssa: CostedBlock) -> Number:
+        """The offset of a row's first element in one lane's item, from the row's pointer."""
+        array = start.array
+        if not array.gathers:
+            return lane * array.stride(self.lane)
+        position = {x: n + lane * (x == self.lane) for x, n in self.position.items()}
+        offset = start.at(position) + first
+        for gather in array.gathers:
+            key = tuple((x.array.pointer, x.at(position), factor) for x, factor in gather.terms)
+            if (key, id(ssa)) not in self._indices:
+                name = f"gathered{self.first_name + len(self._indices)}"
+                self._indices[key, id(ssa)] = name
+                indices = tuple((_view(x.array, x.at(position)), n) for x, n in gather.terms)
+                ssa.append(ir.Index(name, indices, 0), Work(loads=len(indices)))
+            offset += variable(self._indices[key, id(ssa)]) * gather.stride
+        return offset
+
+    def _store(self, start: Place, dtype: Dtype, values: Mapping[int, Value]) -> None:
+        ssa, first, array = self.blocks[-1], min(values), start.array
+        view = _view(array, start.at(self.position) + first)
+        view, type = replace(view, dtype=U8) if dtype == BOOL else view, values[first].type
+        values, stride = {n - first: value for n, value in values.items()}, array.stride(self.lane)
+        stores = ssa.fork()  # whose values are not in scope afterwards
+        if self.width and stride != 1:
+            starts = tuple(n * stride for n in range(self.lanes))
+            interleaving.write(stores, Items(OUTPUT, view, type, starts, tuple(values)), values)
+        else:
+            how = interleaving.plain_store(interleaving.write_form(self.machine, view, type))
+            for offset, value in values.items():
+                stores.store(value, view, how, offset, self.lanes)
+        ssa.append(ir.Scope((ir.Bind(OUTPUT, view, writable=True), *stores.steps)), stores.work)
+
+
+def _split(place: Place) -> tuple[Place, int]:
+    """The place without the part of its offset that is known at build time, and that part."""
+    known = sum(coefficient for names, coefficient in terms(place.offset) if not names)
+    return place._replace(offset=place.offset - known), known
+
+
+def _by_row(elements: Iterable[tuple[Place, Dtype]]) -> dict[Row, Sequence[int]]:
+    rows = defaultdict(list)
+    for place, dtype in elements:
+        start, offset = _split(place)
+        rows[start, dtype].append(offset)
+    return {row: sorted(offsets) for row, offsets in rows.items()}
+
+
+def _view(array: Array, offset: Number = 0) -> View:
+    return View(array.pointer, array.dtype, {}, offset, dense=array.dense)

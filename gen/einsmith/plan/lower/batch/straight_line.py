@@ -1,0 +1,230 @@
+"""Schedules that keep a whole item in registers: its graph, inside loops over the batch."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from einsmith.model.dtypes import I64
+from einsmith.model.formula import Element, Fold, Statement, free_indices
+from einsmith.plan.ir import steps as ir
+from einsmith.plan.ir.liveness import most_alive
+from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.numbers import Number, ceil_div, variable
+from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.steps import Block, Deferred, Loop, Scope, SplitLoop, Test, Vector
+from einsmith.plan.lower import trees
+from einsmith.plan.lower.batch.graph import Graph
+from einsmith.plan.lower.batch.lanes import Group, lane_counts
+from einsmith.plan.lower.batch.unrolling import unrolled
+from einsmith.plan.lower.frame import Frame
+from einsmith.plan.machine.cost import Work
+from einsmith.plan.machine.machine import Machine
+
+UNROLLED_ITEM_FACTOR = 12
+SHORT_AXIS = 4
+LONGEST_INNER_AXIS = 32
+PEELED_GROUP_NODES = 48
+
+
+def schedules(
+    statements: Sequence[Statement],
+    frame: Frame,
+    machine: Machine,
+    batch: Sequence[str],
+    lane: str | None,
+    most_cycles: float = math.inf,
+) -> Iterator[Schedule]:
+    """Those with lanes along `lane`, which is one of the letters `batch`, or None for one item."""
+    loops = _loops(statements, frame, batch, lane)
+    size = _size(statements, frame, loops)
+    if size > UNROLLED_ITEM_FACTOR * machine.target.unroll_limit:
+        return
+    if not (graph := unrolled(statements, frame, loops, machine.reproducible)):
+        return
+    extents, typical = _merged(graph, frame, loops)
+    counts = [n for n in lane_counts(graph, machine) if n == 1 or n <= typical.get(lane or "", 0)]
+    if counts[-1:] != [1]:
+        return
+    tests = [Test("at_least", frame.span(x).length, 1) for x in loops if frame.may_be_empty(x)]
+    repeatable = not graph.updates_in_place and not _may_share_memory(statements)
+    varying = sum(not loops or loops[-1] in node.letters for node in graph.operations)
+    for lanes in counts[:2]:
+        least = varying / machine.target.vector_ports * math.prod(typical.values()) / lanes
+        if least < most_cycles and (lanes > 1 or lanes == counts[0]):
+            narrower = tuple(n for n in counts if n < lanes)
+            nest = _Nest(graph, machine, extents, typical, lanes, narrower, repeatable)
+            yield nest.schedule(tests)
+
+
+def _loops(
+    statements: Sequence[Statement], frame: Frame, batch: Sequence[str], lane: str | None
+) -> list[str]:
+    """The letters that are not unrolled, with the lane's last."""
+    elements = {x for statement in statements for x in trees.elements_of(statement)}
+
+    def is_unrolled(letter: str) -> bool:
+        extent = frame.span(letter).length
+        if not isinstance(extent, int) or extent > LONGEST_INNER_AXIS:
+            return False
+        return extent <= SHORT_AXIS or any(is_inner(letter, lane, x, frame) for x in elements)
+
+    return [x for x in batch if x != lane and not is_unrolled(x)] + ([lane] if lane else [])
+
+
+def is_inner(letter: str, lane: str | None, element: Element, frame: Frame) -> bool:
+    """Whether an operand's neighbours lie along `letter`, and not along the lane's."""
+    if element.operand not in frame.storage or lane not in element.indices:
+        return False
+    strides = frame.view(element).strides
+    inner, outer = strides.get(letter, 0), strides[lane]
+    return (
+        isinstance(inner, int)
+        and inner != 0
+        and not (isinstance(outer, int) and 0 < abs(outer) <= abs(inner))
+    )
+
+
+def _size(statements: Sequence[Statement], frame: Frame, loops: Sequence[str]) -> float:
+    """About how many operations an item has; infinite if it cannot be unrolled."""
+
+    def points(letters: Sequence[str]) -> float:
+        lengths = [frame.span(x).length for x in dict.fromkeys(letters) if x not in loops]
+        return math.prod(n if isinstance(n, int) and n else math.inf for n in lengths)
+
+    total = sum(points(statement.target.indices) for statement in statements)
+    for node in (x for statement in statements for x in trees.nodes(statement.value)):
+        summed = node.summed if isinstance(node, Fold) else ()
+        total += points((*free_indices(node), *summed)) * max(1, len(node.arguments) - 1)
+    return total
+
+
+def _merged(
+    graph: Graph, frame: Frame, loops: Sequence[str]
+) -> tuple[dict[str, Number], dict[str, int]]:
+    """The loops' extents and their typical values, where those that move as one are merged."""
+    extents = {x: frame.span(x).length for x in loops}
+    typical = {x: frame.typical([x]) for x in loops}
+    for outer in reversed(loops[:-1]):
+        lane = loops[-1]
+        if all(x.stride(outer) == x.stride(lane) * extents[lane] for x in graph.arrays):
+            extents[lane] *= extents.pop(outer)
+            typical[lane] *= typical.pop(outer)
+    return extents, typical
+
+
+def _may_share_memory(statements: Sequence[Statement]) -> bool:
+    """Whether it is one elementwise statement, whose output the run-time API and programs may lay
+    over an input."""
+    (first, *others), target = statements, statements[0].target
+    alike = any(x.indices == target.indices for x in trees.elements_of(first)[1:])
+    return alike and not others and not trees.contracts(first.value)
+
+
+@dataclass(frozen=True)
+class _Nest(Deferred):
+    graph: Graph
+    machine: Machine
+    extents: Mapping[str, Number]  # of the loops, from the outermost to that along the lanes
+    typical: Mapping[str, int]
+    lanes: int
+    narrower: tuple[int, ...]  # the other numbers of lanes that the graph can have
+    repeatable: bool  # whether an item may be computed twice
+
+    @property
+    def _lane(self) -> str | None:
+        return next(reversed(list(self.extents)), None)
+
+    @property
+    def _counters(self) -> dict[str, Number]:
+        return {x: variable(f"i_{x}") for x in self.extents}
+
+    @cached_property
+    def _overlaps(self) -> bool:
+        """Whether the items left over go in a last group, which overlaps the one before."""
+        extent = self.extents.get(self._lane or "", 0)
+        left_over = not isinstance(extent, int) or extent % self.lanes > 1
+        return self.repeatable and self.lanes > 1 and left_over
+
+    @property
+    def _is_small(self) -> bool:
+        """Whether a further copy of its code costs little."""
+        return len(self.graph.nodes) <= PEELED_GROUP_NODES
+
+    @cached_property
+    def _main(self) -> Group:
+        position = self._counters
+        if self._overlaps and not self._is_small:
+            position[self._lane or ""] = variable(f"first_{self._lane}")
+        return Group(self.graph, self.machine, self.lanes, self._lane, position)
+
+    def _other(self, lanes: int, start: Number | None = None) -> Block:
+        """A group that runs seldom, and so has no part outside its loop."""
+        position = self._counters | ({} if start is None else {self._lane or "": start})
+        group = Group(
+            self.graph, self.machine, lanes, self._lane, position, False, self._main.names
+        )
+        return tuple(group.blocks[-1].steps)
+
+    @property
+    def _remainders(self) -> list[int]:
+        """The lanes of the loops that take the items left over, if those do not overlap."""
+        return list(self.narrower if self._is_small else self.narrower[-2:])
+
+    def schedule(self, tests: Sequence[Test]) -> Schedule:
+        target, (*outer, inner), trips = self.machine.target, self._main.blocks, 1
+        cycles = 0.0
+        for block, extent in zip(outer, self.typical.values(), strict=True):
+            cycles += trips * block.work.plus(Work(overhead=2)).cycles(target)
+            trips *= extent
+        extent = self.typical.get(self._lane or "", 1)
+        groups, left = divmod(extent, self.lanes)
+        if self._overlaps:
+            groups = ceil_div(extent, self.lanes)
+        for lanes in () if self._overlaps else self._remainders:
+            groups, left = groups + left // lanes, left % lanes
+        spills = max(0, most_alive(tuple(inner.steps)) - target.registers)
+        work = inner.work.plus(Work(loads=2, stores=1), spills).plus(Work(overhead=2))
+        cycles += work.cycles(target, target.latency * self.graph.depth) * groups * trips / extent
+        type = Vector(max(self.graph.nodes, key=lambda x: x.dtype.size).dtype, self._main.width)
+        chosen = parameters(type=str(type), along=self._lane, operations=len(self.graph.operations))
+        strategy = "batch vectorisation" if self.lanes > 1 else "scalar loop fusion"
+        return Schedule(strategy, chosen, (), cycles, branch(tests, (self,)), type.width <= 16)
+
+    def outline(self) -> Block:
+        blocks = [tuple(block.steps) for block in self._main.blocks]
+        if not self._lane:
+            return (Scope(blocks[0]),)
+        body = (*blocks[-2], *self._along_lanes(self._lane, blocks[-1]))
+        for letter, before in reversed(list(zip(self.extents, blocks[:-2], strict=False))):
+            body = (*before, Loop(f"i_{letter}", 0, self.extents[letter], 1, body))
+        return (Scope(body),)
+
+    def _along_lanes(self, lane: str, body: Block) -> Block:
+        counter, extent, lanes = f"i_{lane}", self.extents[lane], self.lanes
+        if lanes == 1 and not all(isinstance(x.stride(lane), int) for x in self.graph.arrays):
+            body = (_AS_WRITTEN, *body)
+        if not self._overlaps:
+            others = tuple((n, (_Remainder(self, n),)) for n in self._remainders)
+            return (SplitLoop(counter, extent, ((lanes, body), *others)),)
+        if self._is_small:
+            last = self._other(lanes, extent - lanes)
+            loop: ir.Step = SplitLoop(counter, extent, ((lanes, body),), last)
+        else:
+            clamp = ir.Let(f"first_{lane}", "smaller", variable(counter), extent - lanes)
+            loop = Loop(counter, 0, extent, lanes, (clamp, *body))
+        few = Loop(counter, 0, extent, 1, (_Remainder(self, 1),))
+        return branch([Test("at_least", extent, lanes)], (loop,), (few,))
+
+
+_AS_WRITTEN = ir.Op("as_written", Vector(I64))
+
+
+@dataclass(frozen=True)
+class _Remainder(Deferred):
+    nest: _Nest
+    lanes: int
+
+    def outline(self) -> Block:
+        """A compiler gains nothing by vectorising so few items."""
+        return (_AS_WRITTEN,) * (self.lanes == 1) + self.nest._other(self.lanes)

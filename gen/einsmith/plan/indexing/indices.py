@@ -3,17 +3,32 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Access, Lookup, Subscript
+from einsmith.model.ranges import limits
 from einsmith.plan.constants.layouts import everything
 from einsmith.plan.indexing.boundaries import is_never_negative, span
 from einsmith.plan.indexing.views import Terms, index_terms, steps_of
 from einsmith.plan.ir.indexing import GatherIndex
 from einsmith.plan.ir.loops import branch
-from einsmith.plan.ir.numbers import Number, variable
+from einsmith.plan.ir.numbers import Number, product, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule
-from einsmith.plan.ir.steps import Block, CheckIndex, Constant, Index, Loop, Scope, Step, Test
-from einsmith.plan.machine.solver import Solver
+from einsmith.plan.ir.steps import (
+    Block,
+    CheckIndex,
+    Constant,
+    Index,
+    Loop,
+    Scope,
+    Scratch,
+    Step,
+    Test,
+)
+from einsmith.plan.machine.machine import unsigned
+from einsmith.plan.machine.solver import Solver, Unsolved
+
+LEAST_REDUCED_INDICES = 24
 
 
 def checks(
@@ -21,12 +36,13 @@ def checks(
     shape: Sequence[Number],
     extents: Mapping[str, Number],
     view_of: Callable[[Access], View],
+    solve: Solver,
 ) -> Block:
     """Steps that return an error if a gather index leaves its axis. Extents may be 0."""
     steps: Block = ()
     for subscript, extent in zip(lookup.subscripts, shape, strict=True):
         if terms := index_terms(subscript, view_of):
-            steps += _check(terms, subscript, extent, extents)
+            steps += _check(terms, subscript, extent, extents, solve)
     return steps
 
 
@@ -47,7 +63,7 @@ def fused(steps: Sequence[Step]) -> Block:
 
 
 def _check(
-    terms: Terms, subscript: Subscript, extent: Number, extents: Mapping[str, Number]
+    terms: Terms, subscript: Subscript, extent: Number, extents: Mapping[str, Number], solve: Solver
 ) -> Block:
     """A loop over the index operands. The subscript's other letters reduce the allowed range."""
     steps = steps_of(subscript)
@@ -55,13 +71,54 @@ def _check(
     others = {x: step for x, step in steps.items() if x not in counters}
     start = sum((step * counters[x] for x, step in steps.items() if x in counters), 0 * extent)
     low, high = (subscript.offset + start + end for end in span(others, extents))
-    here, constants = _in_memory(tuple((view.at(counters), factor) for view, factor in terms))
-    body: Block = (CheckIndex(here, 0 - low, extent - 1 - high),)
-    for letter in reversed(counters):
-        body = (Loop(f"i_{letter}", 0, extents[letter], 1, body),)
-    body = (Scope(constants + body),) if constants else body
-    maybe_empty = (extents[x] for x in others if not is_never_negative(extents[x] - 1))
+    least, most, (index, factor) = 0 - low, extent - 1 - high, terms[0]
+    own = {x: extents[x] for x in counters}
+    if len(terms) == 1 and start == 0 and _reduces_faster(index, own, solve):
+        if factor == 1 and _always_within(index.dtype, least, most):
+            return ()
+        body, needed = _check_extremes(index, factor, own, least, most, solve), [*others, *own]
+    else:
+        here, constants = _in_memory(tuple((view.at(counters), n) for view, n in terms))
+        body, needed = (CheckIndex(here, least, most),), list(others)
+        for letter in reversed(counters):
+            body = (Loop(f"i_{letter}", 0, extents[letter], 1, body),)
+        body = (Scope(constants + body),) if constants else body
+    maybe_empty = (extents[x] for x in needed if not is_never_negative(extents[x] - 1))
     return branch((Test("at_least", count, 1) for count in maybe_empty), body)
+
+
+def _reduces_faster(index: View, extents: Mapping[str, Number], solve: Solver) -> bool:
+    """Whether there are enough indices, and vectors to take them."""
+    count, machine = product(extents.values()), solve.machine
+    many = not isinstance(count, int) or count >= LEAST_REDUCED_INDICES
+    return many and bool(machine.target.widths) and not (index.entries or machine.small)
+
+
+def _always_within(dtype: Dtype, least: Number, most: Number) -> bool:
+    low, high = limits(dtype)
+    return isinstance(least, int) and isinstance(most, int) and least <= low and high <= most
+
+
+def _check_extremes(
+    index: View,
+    factor: int,
+    extents: Mapping[str, Number],
+    least: Number,
+    most: Number,
+    solve: Solver,
+) -> Block:
+    """Find the least and the greatest index with vectors, and check those two.
+
+    If none may be negative, one pass will do: taken as unsigned, a negative one is the greatest.
+    """
+    one_pass = factor > 0 and least == 0
+    work = unsigned(index.dtype.size) if one_pass else index.dtype
+    extreme = View("extreme_index", index.dtype, {}, scratch=True)
+    steps: Block = (Scratch(extreme.pointer, extreme.dtype, 1),)
+    for reduction in ("max",) if one_pass else ("min", "max"):
+        problem = Problem(extents, (index,), extreme, "mul", reduction, work, work)
+        steps += (Unsolved(problem, solve), CheckIndex(((extreme, factor),), least, most))
+    return (Scope(steps),)
 
 
 def _in_memory(terms: Terms) -> tuple[Terms, Block]:

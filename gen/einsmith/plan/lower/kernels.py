@@ -168,7 +168,9 @@ class _Body:
         steps: Block = ()
         for lookup in (x for x in kernel.formula.lookups if x.index_operands):
             shape = list(map(extent_of, kernel.shape(kernel.by_name[lookup.operand])))
-            steps += indices.checks(lookup, shape, frame.whole_extents(lookup), frame.whole_view)
+            steps += indices.checks(
+                lookup, shape, frame.whole_extents(lookup), frame.whole_view, self.solve
+            )
         return indices.fused(steps)
 
     def _letters_tested_first(self) -> list[str]:

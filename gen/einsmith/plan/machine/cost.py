@@ -70,6 +70,6 @@ def _pattern_work(target: Target, block: int, indices: tuple[int, ...]) -> Work:
     sources = [index // lanes for index in first]
     by_halves = len(set(sources[: block // 2])) == len(set(sources[block // 2 :])) == 1
     interleaved = all(first[n + 1] == first[n] + lanes for n in range(0, block - 1, 2))
-    if uniform and (by_halves or interleaved):
+    if uniform and (interleaved or (by_halves and block <= 4)):
         return Work(shuffles=1)
     return Work(shuffles=2, simple=1, loads=0 if uniform else 2)

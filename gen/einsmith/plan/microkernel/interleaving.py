@@ -117,11 +117,11 @@ def write(ssa: CostedBlock, items: Items, values: Mapping[int, Value]) -> None:
     """Store each value's lanes at its offset of their items, and touch no other element."""
 
     def attempt(trial: CostedBlock, method: Method) -> None:
-        _write(trial, items, values, method)
+        _write(trial, items, {n: Value(f"x{n}", items.type) for n in values}, method)
 
     whole = items.offsets[-1] - items.offsets[0] + 1 == len(items.offsets) == items.stride
     methods = _methods(ssa.machine, items, write_form, whole)
-    attempt(ssa, _cheapest(ssa.machine, items, methods, attempt, "write"))
+    _write(ssa, items, values, _cheapest(ssa.machine, items, methods, attempt, "write"))
 
 
 def _write(ssa: CostedBlock, items: Items, values: Mapping[int, Value], method: Method) -> None:
@@ -171,6 +171,8 @@ def _methods(
     """A patch is square, or if the items are `dense` it may be all of them, end to end."""
     yield BY_ELEMENTS
     type, stride = items.type, items.stride or 0
+    # Few targets can move narrow lanes from one 16-byte block to another.
+    crosses = type.dtype.size >= (2 if machine.target.masks else 4)
     for size in dict.fromkeys((type.block, type.lanes)):
         piece = Vector(type.dtype, size * type.dtype.size)
         if not machine.has("type", piece) or form(machine, items.view, piece) == "lanes":
@@ -178,8 +180,7 @@ def _methods(
         lengths = [size] if size == type.block else []
         lengths += [stride] if dense and 1 < stride <= LONGEST_DENSE_ITEM else []
         for length in dict.fromkeys(lengths):
-            # Few targets can move narrow lanes from one 16-byte block to another.
-            for reach in dict.fromkeys((type.block, size if type.dtype.size >= 4 else type.block)):
+            for reach in dict.fromkeys((type.block, size if crosses else type.block)):
                 memory = _layout(range(size * length), type.lanes, size)
                 for network in _networks(type.lanes, reach, length):
                     yield Method(length, size, (memory, *network))

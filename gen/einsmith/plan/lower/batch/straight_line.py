@@ -47,13 +47,12 @@ def schedules(
     if counts[-1:] != [1]:
         return
     tests = [Test("at_least", frame.span(x).length, 1) for x in loops if frame.may_be_empty(x)]
-    repeatable = not graph.updates_in_place and not _may_share_memory(statements)
     varying = sum(not loops or loops[-1] in node.letters for node in graph.operations)
     for lanes in counts[:2]:
         least = varying / machine.target.vector_ports * math.prod(typical.values()) / lanes
         if least < most_cycles and (lanes > 1 or lanes == counts[0]):
             narrower = tuple(n for n in counts if n < lanes)
-            nest = _Nest(graph, machine, extents, typical, lanes, narrower, repeatable)
+            nest = _Nest(graph, machine, extents, typical, lanes, narrower)
             yield nest.schedule(tests)
 
 
@@ -113,14 +112,6 @@ def _merged(
     return extents, typical
 
 
-def _may_share_memory(statements: Sequence[Statement]) -> bool:
-    """Whether it is one elementwise statement, whose output the run-time API and programs may lay
-    over an input."""
-    (first, *others), target = statements, statements[0].target
-    alike = any(x.indices == target.indices for x in trees.elements_of(first)[1:])
-    return alike and not others and not trees.contracts(first.value)
-
-
 @dataclass(frozen=True)
 class _Nest(Deferred):
     graph: Graph
@@ -129,7 +120,6 @@ class _Nest(Deferred):
     typical: Mapping[str, int]
     lanes: int
     narrower: tuple[int, ...]  # the other numbers of lanes that the graph can have
-    repeatable: bool  # whether an item may be computed twice
 
     @property
     def _lane(self) -> str | None:
@@ -144,7 +134,7 @@ class _Nest(Deferred):
         """Whether the items left over go in a last group, which overlaps the one before."""
         extent = self.extents.get(self._lane or "", 0)
         left_over = not isinstance(extent, int) or extent % self.lanes > 1
-        return self.repeatable and self.lanes > 1 and left_over
+        return self.lanes > 1 and left_over and not self.graph.updates_in_place
 
     @property
     def _is_small(self) -> bool:

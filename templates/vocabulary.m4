@@ -21,9 +21,11 @@ m4_define(«_LOOK_UP», «m4_indir(TARGET« $0 $1», $@)»)
 # V_PAD(t, v, n, fill)   n lanes of v, then those of fill
 # V_LOW(t, v)            half of v; V_HIGH is the other, and V_JOIN(t, low, high) the reverse
 # V_SHUFFLE(t, v, w, «indices»)  lanes of v and then w by number; a complex lane counts as two
+# V_GATHER(t, e, w)      lane i is the element that lies w[i] places on from e; w's lanes are signed and as wide.
+#                        A target has it only if it is faster than V_BUILD on all the target's CPUs.
 _WORDS(0, «TYPE, FENCE»)
 _WORDS(1, «SPLAT, LOAD, REPEAT8, REPEAT16, BUILD, LOW, HIGH»)
-_WORDS(2, «STORE, STREAM, LOAD_FIRST, RELOAD_FIRST, LANE, JOIN»)
+_WORDS(2, «STORE, STREAM, LOAD_FIRST, RELOAD_FIRST, LANE, JOIN, GATHER»)
 _WORDS(3, «STORE_FIRST, PAD, SHUFFLE»)
 
 # V_ADD(t, v, w) and its kin are the operations of einsmith.model.arithmetic. A comparison gives

@@ -28,6 +28,8 @@ static unsigned char moved(const attempt *r, size_t i)
         return r->in[i >= r->n * size][i];
     case ESW_SHUFFLE:
         return r->in[shuffled / width][shuffled % width];
+    case ESW_GATHER:
+        return r->in[0][width - size - i / size * size + i % size];
     case ESW_REPEAT8:
         return r->in[0][i % 8];
     case ESW_REPEAT16:

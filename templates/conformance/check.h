@@ -24,6 +24,7 @@ typedef enum {
     ESW_STREAM,
     ESW_PAD,
     ESW_SHUFFLE,
+    ESW_GATHER,
     ESW_LOAD_FIRST,
     ESW_RELOAD_FIRST,
     ESW_STORE_FIRST,

@@ -98,6 +98,9 @@ m4_define(«TRY_PAIR», «_OF_TWO($1, $1, «V_PAIR($1, x0, x1)»)»)
 # check.c works out the same lane numbers.
 m4_define(«TRY_SHUFFLE», «_OF_TWO($1, $1, «V_SHUFFLE($1, x0, x1,
     «LISTED(«_AT», LANES(CARRIER($1)), «m4_eval((_AT * 5 + 3) % (2 * LANES(CARRIER($1))))»)»)»)»)
+# The lanes in reverse, counted from the second so that one index is negative.
+m4_define(«TRY_GATHER», «_FROM_MEMORY($1) _GIVE(V_TYPE($1), «V_GATHER($1, from[1],
+    V_BUILD(i«»m4_eval(8 * BYTES(ELEMENT($1)))x«»LANES($1), «LISTED(«_AT», LANES($1), «m4_eval(LANES($1) - 2 - _AT)»)»))»)»)
 m4_define(«TRY_QUAD», «REPEAT(«_AT», 4, «_TAKE(_AT, V_TYPE(m4_ifelse(LANES($1), 1, u8, u8x16)))»)
     _GIVE(V_TYPE($1), «V_QUAD($1, x0, x1, x2, x3)»)»)
 

@@ -51,6 +51,24 @@ static inline uint32_t es_dot_bf16(uint32_t sum, uint32_t x, uint32_t y)
 ES_DOT_BF16(_mm_dpbf16_ps, __m128, __m128i)
 ES_DOT_BF16(_mm256_dpbf16_ps, __m256, __m256i)
 ES_DOT_BF16(_mm512_dpbf16_ps, __m512, __m512i)
+
+#undef _mm512_i32gather_epi32
+#undef _mm512_i64gather_epi64
+#define ES_GATHER(name, lane)                                                                      \
+    static __attribute__((noinline, unused)) __m512i name(__m512i indices, const void *from,       \
+                                                          int scale)                               \
+    {                                                                                              \
+        lane lanes[sizeof indices / sizeof(lane)];                                                 \
+        memcpy(lanes, &indices, sizeof lanes);                                                     \
+        for (size_t i = 0; i < sizeof lanes / sizeof *lanes; i++) {                                \
+            memcpy(&lanes[i], (const char *)from + (int64_t)lanes[i] * scale, sizeof *lanes);      \
+        }                                                                                          \
+        memcpy(&indices, lanes, sizeof lanes);                                                     \
+        return indices;                                                                            \
+    }
+
+ES_GATHER(_mm512_i32gather_epi32, int32_t)
+ES_GATHER(_mm512_i64gather_epi64, int64_t)
 /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
 
 #endif

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from einsmith import targets
+from einsmith.model.formula import Access, Element
 from einsmith.model.kernel import Kernel
 from einsmith.plan.ir.kpack import KPack
-from einsmith.plan.ir.steps import Block, Tile, routines, walk
+from einsmith.plan.ir.steps import Block, Define, Op, Tile, routines, walk
 from einsmith.plan.planner import Planner
 from einsmith.read.library import Library
 from einsmith.targets import Target
@@ -15,10 +16,12 @@ from einsmith.targets import Target
 @dataclass(frozen=True)
 class Extension:
     base: Target
-    improves: frozenset[str]  # the dtypes whose sums of products it does better
+    improves: frozenset[str]  # the dtypes whose sums of products it does better, and "gather"
 
     def may_improve(self, kernel: Kernel) -> bool:
-        contraction = kernel.as_contraction
+        contraction, reads = kernel.as_contraction, kernel.formula.reads
+        if "gather" in self.improves and any(map(_gathers_elements, reads)):
+            return True
         if contraction and not (contraction.summed and len(contraction.inputs) > 1):
             return False
         return any(operand.dtype.name in self.improves for operand in kernel.operands)
@@ -34,9 +37,17 @@ class Extension:
 
     def _shows(self, body: Block) -> bool:
         blocks = (body, *(routine.body for routine in routines([body])))
-        works = {step.work for block in blocks for step in walk(block) if isinstance(step, Tile)}
+        steps = [step for block in blocks for step in walk(block)]
+        works = {step.work for step in steps if isinstance(step, Tile)}
+        ops = (step.expression for step in steps if isinstance(step, Define))
+        words = {op.word for op in ops if isinstance(op, Op)}
         held = (dtype for work in works if isinstance(work, KPack) for dtype in work.factors[0])
-        return any(dtype.name in self.improves for dtype in held)
+        return not self.improves.isdisjoint(words.union(dtype.name for dtype in held))
+
+
+def _gathers_elements(element: Element) -> bool:
+    """Whether an index operand picks single elements of it, and not rows."""
+    return any(isinstance(x, Access) for last in element.subscripts[-1:] for x, _ in last.terms)
 
 
 def extension(target: Target, among: Collection[Target]) -> Extension | None:

@@ -39,7 +39,9 @@ class Target:
     summary: str = ""
     aliases: tuple[str, ...] = ()
     extends: str = ""  # the level whose functions it shares, where its extra words change nothing
-    improves: tuple[str, ...] = ()  # the dtypes whose sums of products those words are for
+    improves: tuple[
+        str, ...
+    ] = ()  # what those words are for: sums of products of a dtype, or "gather"
     unvectorised: tuple[str, ...] = ()  # the dtypes that its vectors cannot compute in
     flushes: tuple[str, ...] = ()  # the dtypes whose subnormals its kernels may take for zero
     baseline: bool = False  # whether every CPU of the architecture has it

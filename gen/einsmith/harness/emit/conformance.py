@@ -19,7 +19,7 @@ _COMPARISONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 _MOVES = (
     *("TYPE", "KEEP", "SPLAT", "BUILD", "LANE", "LOAD", "STORE", "STREAM", "PAD", "SHUFFLE"),
     *("LOAD_FIRST", "RELOAD_FIRST", "STORE_FIRST", "REPEAT8", "REPEAT16", "LOW", "HIGH", "JOIN"),
-    *("REAL", "IMAG", "PAIR", "QUAD", "FLIP"),
+    *("REAL", "IMAG", "PAIR", "QUAD", "FLIP", "GATHER"),
 )
 _OF_SCALARS_TOO = ("TYPE", "KEEP", "SPLAT", "QUAD", "FLIP")
 # The words that work lane by lane, and the values drawn for each argument: a Draw of

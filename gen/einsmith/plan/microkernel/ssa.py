@@ -80,7 +80,11 @@ class CostedBlock(SsaBlock):
 
     def build(self, view: View, type: Vector, elements: tuple[Load, ...]) -> Value:
         """A vector whose lanes are loaded one by one."""
-        work = self.machine.read_work(view, "lanes", type, None)
+        blocks, each = (
+            type.width // 16,
+            self.machine.read_work(view, "splat", Vector(type.dtype), None),
+        )
+        work = Work(shuffles=type.lanes - blocks, simple=blocks - 1).plus(each, type.lanes)
         return self.add(Op("build", type, elements), work)
 
     def apply(self, word: str, *operands: Value) -> Value:

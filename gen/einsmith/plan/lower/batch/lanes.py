@@ -5,18 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from einsmith.model.arithmetic import COMPARISONS
-from einsmith.model.dtypes import BOOL, U8, Dtype
+from einsmith.model.dtypes import BOOL, BY_NAME, I64, U8, Dtype
+from einsmith.model.ranges import limits
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.names import OUTPUT
 from einsmith.plan.ir.numbers import Number, terms, variable
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import Load, Op, Value, Vector
-from einsmith.plan.lower.batch.graph import Array, Graph, Node, Operation, Place, Read
+from einsmith.plan.lower.batch.graph import Array, Gather, Graph, Node, Operation, Place, Read
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine, unsigned
 from einsmith.plan.microkernel import interleaving
 from einsmith.plan.microkernel.interleaving import Items, Reader
 from einsmith.plan.microkernel.ssa import CostedBlock
+
+GATHER_LOADS = 1.25
 
 Row = tuple[Place, Dtype]  # elements at known distances from a place, in lanes of a dtype
 
@@ -79,7 +82,9 @@ class Group:
         self.width = _width(graph, self.lanes)
         shared = CostedBlock(self.machine, forgotten=self.first_name)
         self.blocks = [replace(shared, steps=[], costs=[]) for _ in range(last + 1)]
-        self._rows = _by_row((read.place, read.dtype) for read in graph.reads)
+        self._gathered = {x: index for x in graph.reads if (index := self._gather_index(x))}
+        reads = (*graph.reads, *self._gathered.values())
+        self._rows = _by_row((read.place, read.dtype) for read in reads)
         invariant = sum(self._level(read.letters) < last for read in graph.reads)
         self._holds_reads = invariant <= self.machine.target.registers * 3 // 4
         for node in sorted(graph.operations, key=lambda x: self._level(x.letters)):
@@ -95,6 +100,17 @@ class Group:
     def names(self) -> int:
         """The number of the first value that it leaves unused."""
         return self.first_name + len(self.blocks[0].values)
+
+    def _gather_index(self, read: Read) -> Read | None:
+        """The indices with which the target's gather instruction can do this read, if it can."""
+        array, type = read.place.array, _type(read, self.width, self.lanes)
+        plain = array.dtype == read.dtype and array.stride(self.lane) == 0 == _split(read.place)[1]
+        match array.gathers:
+            case (Gather(((index, 1),), 1),) if plain and self.machine.has("gather", type):
+                lanes, letters = BY_NAME[f"i{8 * read.dtype.size}"], index.array.letters
+                fits = lanes == I64 or limits(index.array.dtype).fits(lanes)
+                return Read(index, lanes, letters) if fits and self.lane in letters else None
+        return None
 
     def _level(self, letters: frozenset[str]) -> int:
         inside = (n for n, letter in enumerate(self.position, 1) if letter in letters)
@@ -149,6 +165,10 @@ class Group:
         name, offset = self._bind(read.place, read.dtype)
         row, view = (start, read.dtype), _view(array)
         first = self._bound[row][1]
+        if read in self._gathered:
+            base = Load(name, "splat", Vector(read.dtype), start.at(self.position))
+            gather = Op("gather", type, (base, self._value(self._gathered[read], level)))
+            return ssa.add(gather, Work(loads=GATHER_LOADS * self.lanes, simple=2))
         if not strided:
             return ssa.read(
                 view, Load(name, "splat", type, self._start(start, first, 0, ssa) + offset)
@@ -211,7 +231,7 @@ def _by_row(elements: Iterable[tuple[Place, Dtype]]) -> dict[Row, Sequence[int]]
     for place, dtype in elements:
         start, offset = _split(place)
         rows[start, dtype].append(offset)
-    return {row: sorted(offsets) for row, offsets in rows.items()}
+    return {row: sorted(set(offsets)) for row, offsets in rows.items()}
 
 
 def _view(array: Array, offset: Number = 0) -> View:

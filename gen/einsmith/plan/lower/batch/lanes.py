@@ -97,19 +97,26 @@ class Group:
             self._store(start, dtype, {n: values[place] for n, place in places.items()})
 
     @property
+    def builds_vectors(self) -> bool:
+        """Whether it gathers single elements, and puts them together lane by lane."""
+        code = (step.expression for step in self.blocks[-1].steps if isinstance(step, ir.Define))
+        return bool(self._indices) and any(isinstance(x, Op) and x.word == "build" for x in code)
+
+    @property
     def names(self) -> int:
         """The number of the first value that it leaves unused."""
         return self.first_name + len(self.blocks[0].values)
 
     def _gather_index(self, read: Read) -> Read | None:
-        """The indices with which the target's gather instruction can do this read, if it can."""
+        """The indices with which the target's gather instruction can do this read. It gains
+        nothing if they have to be transposed first."""
         array, type = read.place.array, _type(read, self.width, self.lanes)
         plain = array.dtype == read.dtype and array.stride(self.lane) == 0 == _split(read.place)[1]
         match array.gathers:
             case (Gather(((index, 1),), 1),) if plain and self.machine.has("gather", type):
                 lanes, letters = BY_NAME[f"i{8 * read.dtype.size}"], index.array.letters
                 fits = lanes == I64 or limits(index.array.dtype).fits(lanes)
-                return Read(index, lanes, letters) if fits and self.lane in letters else None
+                return Read(index, lanes, letters) if fits and index.array.stride(self.lane) == 1 else None
         return None
 
     def _level(self, letters: frozenset[str]) -> int:

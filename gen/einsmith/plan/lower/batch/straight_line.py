@@ -23,6 +23,7 @@ from einsmith.plan.machine.machine import Machine
 
 UNROLLED_ITEM_FACTOR = 12
 SHORT_AXIS = 4
+WIDEST_BUILT_VECTOR = 32
 LONGEST_INNER_AXIS = 32
 PEELED_GROUP_NODES = 48
 
@@ -53,7 +54,8 @@ def schedules(
         if least < most_cycles and (lanes > 1 or lanes == counts[0]):
             narrower = tuple(n for n in counts if n < lanes)
             nest = _Nest(graph, machine, extents, typical, lanes, narrower)
-            yield nest.schedule(tests)
+            if nest.main.width <= WIDEST_BUILT_VECTOR or not nest.main.builds_vectors:
+                yield nest.schedule(tests)
 
 
 def _loops(
@@ -142,7 +144,7 @@ class _Nest(Deferred):
         return len(self.graph.nodes) <= PEELED_GROUP_NODES
 
     @cached_property
-    def _main(self) -> Group:
+    def main(self) -> Group:
         position = self._counters
         if self._overlaps and not self._is_small:
             position[self._lane or ""] = variable(f"first_{self._lane}")
@@ -152,7 +154,7 @@ class _Nest(Deferred):
         """A group that runs seldom, and so has no part outside its loop."""
         position = self._counters | ({} if start is None else {self._lane or "": start})
         group = Group(
-            self.graph, self.machine, lanes, self._lane, position, False, self._main.names
+            self.graph, self.machine, lanes, self._lane, position, False, self.main.names
         )
         return tuple(group.blocks[-1].steps)
 
@@ -162,7 +164,7 @@ class _Nest(Deferred):
         return list(self.narrower if self._is_small else self.narrower[-2:])
 
     def schedule(self, tests: Sequence[Test]) -> Schedule:
-        target, (*outer, inner), trips = self.machine.target, self._main.blocks, 1
+        target, (*outer, inner), trips = self.machine.target, self.main.blocks, 1
         cycles = 0.0
         for block, extent in zip(outer, self.typical.values(), strict=True):
             cycles += trips * block.work.plus(Work(overhead=2)).cycles(target)
@@ -176,13 +178,13 @@ class _Nest(Deferred):
         spills = max(0, most_alive(tuple(inner.steps)) - target.registers)
         work = inner.work.plus(Work(loads=2, stores=1), spills).plus(Work(overhead=2))
         cycles += work.cycles(target, target.latency * self.graph.depth) * groups * trips / extent
-        type = Vector(max(self.graph.nodes, key=lambda x: x.dtype.size).dtype, self._main.width)
+        type = Vector(max(self.graph.nodes, key=lambda x: x.dtype.size).dtype, self.main.width)
         chosen = parameters(type=str(type), along=self._lane, operations=len(self.graph.operations))
         strategy = "batch vectorisation" if self.lanes > 1 else "scalar loop fusion"
         return Schedule(strategy, chosen, (), cycles, branch(tests, (self,)), type.width <= 16)
 
     def outline(self) -> Block:
-        blocks = [tuple(block.steps) for block in self._main.blocks]
+        blocks = [tuple(block.steps) for block in self.main.blocks]
         if not self._lane:
             return (Scope(blocks[0]),)
         body = (*blocks[-2], *self._along_lanes(self._lane, blocks[-1]))

@@ -171,6 +171,8 @@ def _methods(
     """A patch is square, or if the items are `dense` it may be all of them, end to end."""
     yield BY_ELEMENTS
     type, stride = items.type, items.stride or 0
+    if not (stride or items.offsets[1:]):
+        return
     # Few targets can move narrow lanes from one 16-byte block to another.
     crosses = type.dtype.size >= (2 if machine.target.masks else 4)
     for size in dict.fromkeys((type.block, type.lanes)):

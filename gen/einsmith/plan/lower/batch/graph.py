@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -72,6 +72,14 @@ class Operation:
 Node = Read | Operation
 
 
+class Scatter(NamedTuple):
+    """A write through an index, which may name an element that another write names too."""
+
+    place: Place
+    value: Node
+    reduction: str | None  # by which it joins the old element, unless it replaces that
+
+
 @dataclass
 class Builder:
     """Makes nodes, with value numbering."""
@@ -117,14 +125,14 @@ class Builder:
             return self.read(node.place, node.place.array.dtype)
         return node.arguments[0] if node.word == "convert" else node
 
-    def graph(self, writes: Mapping[Place, Node]) -> Graph:
+    def graph(self, writes: Mapping[Place, Node], scatters: Sequence[Scatter]) -> Graph:
         """The graph of these results, each of which has its place's dtype."""
         stored = {place: self._for_storing(node) for place, node in writes.items()}
-        live = set(stored.values())
+        live = {*stored.values(), *(scatter.value for scatter in scatters)}
         for node in reversed(self.nodes.values()):
             if node in live and isinstance(node, Operation):
                 live.update(node.arguments)
-        return Graph(tuple(node for node in self.nodes.values() if node in live), stored)
+        return Graph(tuple(node for node in self.nodes.values() if node in live), stored, scatters)
 
     def _for_storing(self, node: Node) -> Node:
         """A store converts, so a value that narrows on its way there is left wide."""
@@ -137,6 +145,7 @@ class Builder:
 class Graph:
     nodes: tuple[Node, ...]  # each after its arguments
     writes: Mapping[Place, Node]  # which all follow the last read
+    scatters: Sequence[Scatter]  # which follow those, in order
 
     @cached_property
     def reads(self) -> list[Read]:
@@ -148,7 +157,11 @@ class Graph:
 
     @cached_property
     def arrays(self) -> list[Array]:
-        places = [*(read.place for read in self.reads), *self.writes]
+        places = [
+            *(read.place for read in self.reads),
+            *self.writes,
+            *(x.place for x in self.scatters),
+        ]
         indices = (index for place in places for index in place.array.indices)
         return list(dict.fromkeys(place.array for place in (*places, *indices)))
 
@@ -162,7 +175,9 @@ class Graph:
 
     @property
     def updates_in_place(self) -> bool:
-        return not _pointers(self.writes).isdisjoint(_pointers(x.place for x in self.reads))
+        """Whether an item that is computed twice might change the result."""
+        read = _pointers(x.place for x in self.reads)
+        return bool(self.scatters or read & _pointers(self.writes))
 
 
 def _pointers(places: Iterable[Place]) -> set[str]:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from itertools import product as choices
 
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, BY_NAME, I64, U8, Dtype
@@ -12,13 +14,23 @@ from einsmith.plan.ir.names import OUTPUT
 from einsmith.plan.ir.numbers import Number, terms, variable
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import Load, Op, Value, Vector
-from einsmith.plan.lower.batch.graph import Array, Gather, Graph, Node, Operation, Place, Read
+from einsmith.plan.lower.batch.graph import (
+    Array,
+    Gather,
+    Graph,
+    Node,
+    Operation,
+    Place,
+    Read,
+    Scatter,
+)
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine, unsigned
 from einsmith.plan.microkernel import interleaving
 from einsmith.plan.microkernel.interleaving import Items, Reader
 from einsmith.plan.microkernel.ssa import CostedBlock
 
+MOST_SCATTERED_LANES = 64
 GATHER_LOADS = 1.25
 
 Row = tuple[Place, Dtype]  # elements at known distances from a place, in lanes of a dtype
@@ -30,6 +42,7 @@ def lane_counts(graph: Graph, machine: Machine) -> list[int]:
     sizes = {node.dtype.size for node in graph.nodes if node.dtype != BOOL} or {1}
     counts = [width // min(sizes) for width in machine.target.widths] if len(sizes) == 1 else []
     found = [n for n in counts if n > 1] + [1]
+    found = [n for n in found if n == 1 or n * len(graph.scatters) <= MOST_SCATTERED_LANES]
     return [n for n in found if all(_has(x, _width(graph, n), n, machine) for x in graph.nodes)]
 
 
@@ -75,7 +88,6 @@ class Group:
     _values: dict[Node, Value] = field(default_factory=dict)
     _readers: dict[Row, Reader] = field(default_factory=dict)
     _bound: dict[Row, tuple[str, int]] = field(default_factory=dict)
-    _indices: dict[object, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         graph, last = self.graph, len(self.position)
@@ -92,15 +104,19 @@ class Group:
         rows = _by_row((place, node.dtype) for place, node in graph.writes.items())
         # All is read before anything is written, so that an item may be updated in place.
         values = {place: self._value(node, last) for place, node in graph.writes.items()}
+        scattered = [(scatter, self._value(scatter.value, last)) for scatter in graph.scatters]
         for (start, dtype), offsets in rows.items():
             places = {n: start._replace(offset=start.offset + n) for n in offsets}
             self._store(start, dtype, {n: values[place] for n, place in places.items()})
+        for _, run in groupby(scattered, lambda pair: pair[0].place.array.pointer):
+            self._scatter(list(run))
 
     @property
     def builds_vectors(self) -> bool:
         """Whether it gathers single elements, and puts them together lane by lane."""
         code = (step.expression for step in self.blocks[-1].steps if isinstance(step, ir.Define))
-        return bool(self._indices) and any(isinstance(x, Op) and x.word == "build" for x in code)
+        gathers = any(read.place.array.gathers for read in self.graph.reads)
+        return gathers and any(isinstance(x, Op) and x.word == "build" for x in code)
 
     @property
     def names(self) -> int:
@@ -116,7 +132,11 @@ class Group:
             case (Gather(((index, 1),), 1),) if plain and self.machine.has("gather", type):
                 lanes, letters = BY_NAME[f"i{8 * read.dtype.size}"], index.array.letters
                 fits = lanes == I64 or limits(index.array.dtype).fits(lanes)
-                return Read(index, lanes, letters) if fits and index.array.stride(self.lane) == 1 else None
+                return (
+                    Read(index, lanes, letters)
+                    if fits and index.array.stride(self.lane) == 1
+                    else None
+                )
         return None
 
     def _level(self, letters: frozenset[str]) -> int:
@@ -196,19 +216,21 @@ class Group:
 
     def _start(self, start: Place, first: int, lane: int, ssa: CostedBlock) -> Number:
         """The offset of a row's first element in one lane's item, from the row's pointer."""
-        array = start.array
-        if not array.gathers:
-            return lane * array.stride(self.lane)
+        if start.array.gathers:
+            return self._address(start, lane, ssa) + first
+        return lane * start.array.stride(self.lane)
+
+    def _address(self, place: Place, lane: int, ssa: CostedBlock) -> Number:
+        """The offset of an element of one lane's item, for which its indices are loaded."""
         position = {x: n + lane * (x == self.lane) for x, n in self.position.items()}
-        offset = start.at(position) + first
-        for gather in array.gathers:
-            key = tuple((x.array.pointer, x.at(position), factor) for x, factor in gather.terms)
-            if (key, id(ssa)) not in self._indices:
-                name = f"gathered{self.first_name + len(self._indices)}"
-                self._indices[key, id(ssa)] = name
-                indices = tuple((_view(x.array, x.at(position)), n) for x, n in gather.terms)
-                ssa.append(ir.Index(name, indices, 0), Work(loads=len(indices)))
-            offset += variable(self._indices[key, id(ssa)]) * gather.stride
+        offset = place.at(position)
+        for gather in place.array.gathers:
+            indices = [(x.array, x.at(position), factor) for x, factor in gather.terms]
+            if (key := tuple(indices)) not in ssa.values:
+                ssa.values[key] = ssa.fresh("gathered", Vector(I64))
+                views = tuple((_view(array, start), factor) for array, start, factor in indices)
+                ssa.append(ir.Index(ssa.values[key].name, views, 0), Work(loads=len(views)))
+            offset += variable(ssa.values[key].name) * gather.stride
         return offset
 
     def _store(self, start: Place, dtype: Dtype, values: Mapping[int, Value]) -> None:
@@ -224,7 +246,22 @@ class Group:
             how = interleaving.plain_store(interleaving.write_form(self.machine, view, type))
             for offset, value in values.items():
                 stores.store(value, view, how, offset, self.lanes)
-        ssa.append(ir.Scope((ir.Bind(OUTPUT, view, writable=True), *stores.steps)), stores.work)
+        self._append_stores(view, stores)
+
+    def _scatter(self, updates: Sequence[tuple[Scatter, Value]]) -> None:
+        """Update one operand's elements one by one, in the order of the items."""
+        view, stores = _view(updates[0][0].place.array), self.blocks[-1].fork()
+        for lane, ((place, _, reduction), value) in choices(range(self.lanes), updates):
+            if self.width:
+                scalar, extract = Vector(value.type.dtype), Op("lane", value.type, (value, lane))
+                value = stores.add(extract, Work(shuffles=1), scalar)
+            how = ir.Epilogue(reduction or "add", None, (), bool(reduction), "splat", "splat")
+            stores.store(value, view, how, self._address(place, lane, stores), 1)
+        self._append_stores(view, stores)
+
+    def _append_stores(self, view: View, stores: CostedBlock) -> None:
+        scope = ir.Scope((ir.Bind(OUTPUT, view, writable=True), *stores.steps))
+        self.blocks[-1].append(scope, stores.work)
 
 
 def _split(place: Place) -> tuple[Place, int]:

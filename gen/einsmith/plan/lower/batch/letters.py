@@ -20,9 +20,9 @@ def batch_letters(statements: Sequence[Statement], frame: Frame) -> list[str]:
             unused = all(letter not in x.indices for x in uses[name])
             return unused or _parts_items(letter, uses[name], frame, exactly=True)
         if len(uses[name]) == 1:
-            serial = frame.view(uses[name][0], written=True).indexing.serial
-            if letter in serial:
-                return letter == serial[0]
+            indexing = frame.view(uses[name][0], written=True).indexing
+            if indexing.gathers and letter in indexing.serial:
+                return letter == indexing.serial[0]
         return _parts_items(letter, uses[name], frame, exactly=False)
 
     letters = (x for x in dict.fromkeys(statements[-1].target.indices) if x not in summed)

@@ -153,9 +153,7 @@ class _Nest(Deferred):
     def _other(self, lanes: int, start: Number | None = None) -> Block:
         """A group that runs seldom, and so has no part outside its loop."""
         position = self._counters | ({} if start is None else {self._lane or "": start})
-        group = Group(
-            self.graph, self.machine, lanes, self._lane, position, False, self.main.names
-        )
+        group = Group(self.graph, self.machine, lanes, self._lane, position, False, self.main.names)
         return tuple(group.blocks[-1].steps)
 
     @property

@@ -15,6 +15,7 @@ from einsmith.model.formula import (
     Fold,
     Function,
     Literal,
+    Lookup,
     Statement,
     free_indices,
 )
@@ -22,7 +23,7 @@ from einsmith.plan.ir.indexing import moved
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import View
 from einsmith.plan.lower import sparsity, trees
-from einsmith.plan.lower.batch.graph import Array, Builder, Gather, Graph, Node, Place
+from einsmith.plan.lower.batch.graph import Array, Builder, Gather, Graph, Node, Place, Scatter
 from einsmith.plan.lower.beta_zero import beta_scalars, scaled_target, with_beta_zero
 from einsmith.plan.lower.frame import Frame
 
@@ -45,13 +46,20 @@ def unrolled(
     """The graph for the first index of each letter of `loops`, and every index of the others.
     If it is `ordered`, it rounds just as a reproducible row must."""
     unroller = _Unroller(frame, loops, ordered)
+    used = [x for statement in statements for x in trees.elements_of(statement)]
+    indexed = {x.operand for x in used if isinstance(x, Lookup) and x.index_operands}
+    for name in indexed.intersection(statement.target.operand for statement in statements):
+        if sum(x.operand == name for x in used) > 1:  # which elements meet is not known
+            return None
     try:
         for statement in statements:
             unroller.run(statement)
     except _UnsuitableError:
         return None
     writes = unroller.written.items()
-    return unroller.nodes.graph({x: node for x, node in writes if isinstance(x, Place)})
+    return unroller.nodes.graph(
+        {x: node for x, node in writes if isinstance(x, Place)}, unroller.scatters
+    )
 
 
 @dataclass
@@ -62,6 +70,7 @@ class _Unroller:
     nodes: Builder = field(default_factory=Builder)
     # The latest value of each element: by its place, or for a temporary, its name and subscripts.
     written: dict[Place | tuple[str, tuple[int, ...]], Node] = field(default_factory=dict)
+    scatters: list[Scatter] = field(default_factory=list)
     _zeros: set[Node] = field(default_factory=set)  # of constants, and dropped from products
     _units: dict[Node, bool] = field(default_factory=dict)  # 1 and -1, and whether it is negative
     _values: dict[tuple[int, tuple[int, ...]], Node] = field(default_factory=dict)
@@ -83,14 +92,19 @@ class _Unroller:
         self._values.clear()
         values = [self._chosen(cases, point) for point in points]
         for point, value in zip(points, values, strict=True):
+            key = self._key(target, point)
+            if isinstance(key, Place) and key.array.gathers:
+                reduction = trees.joining(statement.value) if statement.accumulate else None
+                self.scatters.append(Scatter(key, value, reduction))
+                continue
             if statement.accumulate:
                 old = nodes.converted(self._element(target, point), how.accumulator)
                 value = self._joined(trees.joining(statement.value), value, old)
             value = nodes.converted(value, target.dtype)
-            self.written[self._key(target, point, True)] = value
+            self.written[key] = value
             if row and column:
                 mirrored = {**point, row: point[column], column: point[row]}
-                self.written[self._key(target, mirrored, True)] = value
+                self.written[self._key(target, mirrored)] = value
 
     def _cases(self, statement: Statement, betas: Sequence[Access]) -> "_Cases":
         if not betas:
@@ -126,12 +140,10 @@ class _Unroller:
             return view
         return replace(view, dense=self.frame.storage[leaf.operand].dense)
 
-    def _key(
-        self, element: Element, point: Indices, written: bool = False
-    ) -> Place | tuple[str, tuple[int, ...]]:
+    def _key(self, element: Element, point: Indices) -> Place | tuple[str, tuple[int, ...]]:
         if element.operand in self.frame.storage:
             view = self._view(element)
-            if view.indexing.boundaries or (written and view.indexing.gathers):
+            if view.indexing.boundaries:
                 raise _UnsuitableError
             return self._place(view, point)
         subscripts = []
@@ -160,8 +172,7 @@ class _Unroller:
         key = self._key(element, point)
         if key in self.written:
             return self.written[key]
-        is_written = self.frame.facts.operands[element.operand].role in ("output", "temporary")
-        if not isinstance(key, Place) or (key.array.gathers and is_written):
+        if not isinstance(key, Place):
             raise _UnsuitableError
         if entries := self._view(element).entries:
             position = moved(entries.offset, entries.strides, point)

@@ -23,6 +23,7 @@ from einsmith.plan.machine.machine import Machine
 
 UNROLLED_ITEM_FACTOR = 12
 SHORT_AXIS = 4
+BATCH_FACTOR = 1.0
 WIDEST_BUILT_VECTOR = 32
 LONGEST_INNER_AXIS = 32
 PEELED_GROUP_NODES = 48
@@ -179,7 +180,7 @@ class _Nest(Deferred):
         type = Vector(max(self.graph.nodes, key=lambda x: x.dtype.size).dtype, self.main.width)
         chosen = parameters(type=str(type), along=self._lane, operations=len(self.graph.operations))
         strategy = "batch vectorisation" if self.lanes > 1 else "scalar loop fusion"
-        return Schedule(strategy, chosen, (), cycles, branch(tests, (self,)), type.width <= 16)
+        return Schedule(strategy, chosen, (), cycles * BATCH_FACTOR, branch(tests, (self,)), type.width <= 16)
 
     def outline(self) -> Block:
         blocks = [tuple(block.steps) for block in self.main.blocks]

@@ -17,6 +17,7 @@ from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Test, WhenZero
 from einsmith.plan.lower import sparsity, temporaries, trees
+from einsmith.plan.lower.batch import straight_line
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_sum_in_target
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
@@ -51,7 +52,10 @@ class Assigner:
         """The stages for one of a formula's own statements, whose target has its storage."""
         if not isinstance(statement, trees.Mirror):
             triangle = sparsity.triangle_of(statement)
-            return self._specialised(statement, replace(frame, triangle=triangle), [])
+            stages = self._specialised(statement, replace(frame, triangle=triangle), [])
+            if self.sketching or (self.threads and not frame.depth):
+                return stages
+            return straight_line.or_else(stages, statement, frame, self.solve.machine)
         indices = statement.target.indices
         if self.sketching or frame.capacity(indices) == 0:
             return []
@@ -108,16 +112,21 @@ class Assigner:
     def fits(self, value: Expression, frame: Frame) -> bool:
         return frame.bytes_for(value) <= self.limit
 
-    def loop(self, group: Group, frame: Frame, by: Blocking, body: Body) -> Stage:
+    def loop(
+        self, group: Group, frame: Frame, by: Blocking, body: Body, whole_blocks: bool = False
+    ) -> Stage:
         """A loop over blocks of a letter along which `group` can be fused. `body` lowers the
-        group for one block. The outermost such loop is the parallel one."""
+        group for one block. The outermost such loop is the parallel one. With `whole_blocks`, or
+        if items are small, all blocks but the last have code for their fixed size."""
         (letter, size), machine = by, self.solve.machine
         triangular = any(letter in (sparsity.triangle_of(s) or ()) for s in group)
         few = frame.capacity([letter]) <= heuristics.UNROLLED_TRIANGLE_BLOCKS * size
         letters = {x for s in group for element in trees.elements_of(s) for x in element.indices}
         item = frame.capacity(letters - {letter})
         peel = len(group) > 1 and size <= heuristics.FIXED_BLOCK_ITEMS
-        peel &= not (machine.small or self.sketching) and item <= heuristics.FIXED_BLOCK_ITEM_TERMS
+        peel &= not (machine.small or self.sketching) and (
+            whole_blocks or item <= heuristics.FIXED_BLOCK_ITEM_TERMS
+        )
 
         def block(inner: Frame) -> Schedule:
             stages = body(inner)

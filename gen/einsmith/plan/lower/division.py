@@ -62,5 +62,12 @@ def _by_reciprocal(node: Fold, facts: Facts) -> Fold:
     (dividend, divisor), dtype = node.arguments, node.arithmetic.accumulator
     if facts.typical({*free_indices(dividend)} - {*free_indices(divisor)}) < LEAST_DIVISOR_USES:
         return node
-    reciprocal = trees.fold("div", dtype, [Literal(1.0, dtype), divisor])
+    sides: Sequence[Expression] = (Literal(1.0, dtype), divisor)
+    if isinstance(divisor, Fold) and _is_quotient(divisor) and not divisor.summed:
+        sides = (
+            divisor.arguments[::-1]
+            if divisor.dtype == divisor.arithmetic.accumulator == dtype
+            else sides
+        )
+    reciprocal = trees.fold("div", dtype, sides)
     return Fold(replace(node.arithmetic, operation="mul"), node.summed, (dividend, reciprocal))

@@ -22,17 +22,18 @@ class Tally:
 class Facts:
     sizes: dict[str, Size]
     operands: dict[str, Operand]
+    reproducible: bool = False  # whether each operation must round as the manual says
     patterns: dict[Expression, Pattern | None] = field(default_factory=dict)  # found so far
     old_outputs: set[str] = field(default_factory=set)  # see beta_zero.record_old_outputs
     followed: Tally = field(default_factory=Tally)  # the work spent on patterns so far
 
     @classmethod
     def of(cls, kernel: Kernel) -> "Facts":
-        return cls(dict(kernel.sizes), dict(kernel.by_name))
+        return cls(dict(kernel.sizes), dict(kernel.by_name), kernel.options.reproducible)
 
     def copy(self) -> "Facts":
         sizes, operands = dict(self.sizes), dict(self.operands)
-        return Facts(sizes, operands, dict(self.patterns), set(self.old_outputs))
+        return Facts(sizes, operands, self.reproducible, dict(self.patterns), set(self.old_outputs))
 
     def typical(self, letters: Iterable[str]) -> int:
         """The product of these letters' sizes, with a typical one for each run-time size."""

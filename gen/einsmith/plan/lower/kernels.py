@@ -114,8 +114,13 @@ class _Body:
     def schedules(self, statements: Sequence[Statement]) -> list[Schedule]:
         tested = self._letters_tested_first()
         frame = self.frame.nonempty(tested)
-        found = self._as_one_problem(statements, frame) or [self.as_stages(statements, frame)]
-        found += batch.candidates(statements, frame, self.solve)
+
+        def usual() -> list[Schedule]:
+            return self._as_one_problem(statements, frame) or [self.as_stages(statements, frame)]
+
+        names = self._routine_names() if self.kernel.threads else None
+        assigner = Assigner(self.solve, self.solve.machine.scratch, names)
+        found = batch.candidates(statements, frame, assigner, usual)
         prologue = self._index_checks() + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
         holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]

@@ -9,6 +9,7 @@ from einsmith.model.sizes import Size
 from einsmith.plan.lower import in_place, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.beta_zero import record_old_outputs
+from einsmith.plan.lower.division import with_fewer_divisions
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.machine import heuristics
 
@@ -27,6 +28,7 @@ def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statem
             live.insert(0, statement)
         elif reads:
             live = inlined([statement, *live], facts, forced=False) or [statement, *live]
+    live = live if facts.reproducible else with_fewer_divisions(live, facts)
     return [algebra.statement(_lower_if_symmetric(statement, facts)) for statement in live]
 
 

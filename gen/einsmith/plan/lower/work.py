@@ -109,7 +109,7 @@ def _facts_at(one: Pass, arguments: Arguments) -> Facts:
         x: Size(max(0, size.offset + arguments[size.follows])) if size.follows else size
         for x, size in one.sizes.items()
     }
-    return Facts(sizes, one.operands, one.patterns)
+    return Facts(sizes, one.operands, patterns=one.patterns)
 
 
 def _counts(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
 from einsmith.plan.ir.numbers import Number
+from einsmith.plan.ir.steps import Block
 
 
 class Array(NamedTuple):
@@ -125,14 +126,18 @@ class Builder:
             return self.read(node.place, node.place.array.dtype)
         return node.arguments[0] if node.word == "convert" else node
 
-    def graph(self, writes: Mapping[Place, Node], scatters: Sequence[Scatter]) -> Graph:
+    def graph(
+        self, writes: Mapping[Place, Node], scatters: Sequence[Scatter], constants: Block
+    ) -> Graph:
         """The graph of these results, each of which has its place's dtype."""
         stored = {place: self._for_storing(node) for place, node in writes.items()}
         live = {*stored.values(), *(scatter.value for scatter in scatters)}
         for node in reversed(self.nodes.values()):
             if node in live and isinstance(node, Operation):
                 live.update(node.arguments)
-        return Graph(tuple(node for node in self.nodes.values() if node in live), stored, scatters)
+        return Graph(
+            tuple(node for node in self.nodes.values() if node in live), stored, scatters, constants
+        )
 
     def _for_storing(self, node: Node) -> Node:
         """A store converts, so a value that narrows on its way there is left wide."""
@@ -146,6 +151,7 @@ class Graph:
     nodes: tuple[Node, ...]  # each after its arguments
     writes: Mapping[Place, Node]  # which all follow the last read
     scatters: Sequence[Scatter]  # which follow those, in order
+    constants: Block  # declares those that it reads from memory
 
     @cached_property
     def reads(self) -> list[Read]:

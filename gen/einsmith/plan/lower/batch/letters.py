@@ -4,7 +4,12 @@ from collections.abc import Sequence
 
 from einsmith.model.formula import Access, Element, Statement
 from einsmith.plan.lower import trees
+from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame
+
+SHORT_AXIS = 4
+LONGEST_INNER_AXIS = 32
+LEAST_BATCH = 32
 
 
 def batch_letters(statements: Sequence[Statement], frame: Frame) -> list[str]:
@@ -55,3 +60,60 @@ def _parts_items(letter: str, uses: Sequence[Element], frame: Frame, exactly: bo
     if exactly:
         return len(steps) == 1 and set(ends) == {0} and steps.pop()[1] == 1
     return len(steps) == 1 and max(ends) - min(ends) < abs(steps.pop()[1])
+
+
+def is_one_problem(statements: Sequence[Statement]) -> bool:
+    return not statements[1:] and not split_reduction(statements[0]).to_materialise
+
+
+def likely_lanes(statements: Sequence[Statement], frame: Frame) -> Sequence[str | None]:
+    """The letters along which vectors might run, or None for a single item in scalars.
+
+    A single problem is left to the micro-kernels if they can load it as it lies, or if it has only
+    a few items.
+    """
+    single, stored = is_one_problem(statements), _stored(statements, frame)
+    contiguous, strided = [], []
+    for lane in filter(frame.varies, batch_letters(statements, frame)):
+        own = [x for x in stored if lane in x.indices]
+        inner = {y for x in own for y in x.indices if _is_inner(y, lane, x, frame)}
+        if all(view.runs_along(lane) and not view.indexing for view in map(frame.view, own)):
+            contiguous.append(lane)
+        elif (lane in frame.spans or frame.capacity([lane]) > SHORT_AXIS) and all(
+            frame.capacity([x]) <= LONGEST_INNER_AXIS for x in inner
+        ):
+            strided.append(lane)
+    if any(frame.capacity([x]) > LONGEST_INNER_AXIS or x in frame.spans for x in contiguous):
+        strided = []
+    if single:
+        return [x for x in strided if frame.depth or frame.typical([x]) >= LEAST_BATCH]
+    return [*contiguous, *strided] or [None]
+
+
+def loop_letters(statements: Sequence[Statement], frame: Frame, lane: str | None) -> list[str]:
+    """The letters of the batch that are not unrolled, from the outermost, and last the lane's."""
+    stored = _stored(statements, frame)
+
+    def is_unrolled(letter: str) -> bool:
+        extent = frame.span(letter).length
+        if not isinstance(extent, int) or extent > LONGEST_INNER_AXIS:
+            return False
+        return extent <= SHORT_AXIS or any(_is_inner(letter, lane, x, frame) for x in stored)
+
+    others = (x for x in batch_letters(statements, frame) if x != lane)
+    return [x for x in others if not is_unrolled(x)] + ([lane] if lane else [])
+
+
+def _stored(statements: Sequence[Statement], frame: Frame) -> list[Element]:
+    elements = dict.fromkeys(x for statement in statements for x in trees.elements_of(statement))
+    return [x for x in elements if x.operand in frame.storage]
+
+
+def _is_inner(letter: str, lane: str | None, element: Element, frame: Frame) -> bool:
+    """Whether an operand has a shorter stride along `letter` than along the lane's."""
+    if lane is None or letter == lane or not {lane, letter} <= set(element.indices):
+        return False
+    inner, outer = (frame.view(element).strides[x] for x in (letter, lane))
+    if not isinstance(inner, int) or inner == 0:
+        return False
+    return not (isinstance(outer, int) and 0 < abs(outer) <= abs(inner))

@@ -2,45 +2,87 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from einsmith.model.dtypes import I64
-from einsmith.model.formula import Element, Fold, Statement, free_indices
+from einsmith.model.formula import Fold, Statement, free_indices
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.liveness import most_alive
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
-from einsmith.plan.ir.schedule import Schedule, parameters
+from einsmith.plan.ir.passes import Pass
+from einsmith.plan.ir.schedule import Schedule, parameters, ranked
 from einsmith.plan.ir.steps import Block, Deferred, Loop, Scope, SplitLoop, Test, Vector
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.batch.graph import Graph
 from einsmith.plan.lower.batch.lanes import Group, lane_counts
+from einsmith.plan.lower.batch.letters import batch_letters, likely_lanes, loop_letters
 from einsmith.plan.lower.batch.unrolling import unrolled
 from einsmith.plan.lower.frame import Frame
+from einsmith.plan.lower.sparsity import triangle_of
+from einsmith.plan.lower.stages import Stage, cycles
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 
 UNROLLED_ITEM_FACTOR = 12
-SHORT_AXIS = 4
 BATCH_FACTOR = 1.0
 WIDEST_BUILT_VECTOR = 32
-LONGEST_INNER_AXIS = 32
 PEELED_GROUP_NODES = 48
 
 
+class NoScheduleError(Exception):
+    """Straight-line code cannot do a part of what it can do whole."""
+
+
 def schedules(
+    statements: Sequence[Statement], frame: Frame, machine: Machine, most_cycles: float = math.inf
+) -> list[Schedule]:
+    """Those along any letter that looks likely, but for those that must take over `most_cycles`."""
+    lanes = likely_lanes(statements, frame)
+    found = (_along(statements, frame, machine, x, most_cycles) for x in lanes)
+    return ranked(x for schedules in found for x in schedules)
+
+
+def stage(statements: Sequence[Statement], frame: Frame, machine: Machine, lane: str) -> Stage:
+    """The cheapest with lanes along this letter."""
+    fits = lane in batch_letters(statements, frame)
+    if not (fits and (found := ranked(_along(statements, frame, machine, lane, math.inf)))):
+        raise NoScheduleError
+    return _titled(found[0], statements)
+
+
+def _titled(schedule: Schedule, statements: Sequence[Statement]) -> Stage:
+    named = schedule.under("statement", target=statements[-1].target.operand)
+    title = "; ".join(map(trees.statement_text, statements))
+    return Stage.of(replace(named, title=title), *statements)
+
+
+def or_else(
+    usual: list[Stage], statement: Statement, frame: Frame, machine: Machine
+) -> list[Stage]:
+    """The cheaper of straight-line code for one statement, and the stages that it has already."""
+    if isinstance(statement, trees.Mirror | trees.LowerTriangle):
+        return usual
+    best = schedules([statement], frame, machine, cycles(usual))[:1]
+    if not best or best[0].cycles >= cycles(usual):
+        return usual
+    return [_titled(best[0], [statement])]
+
+
+def _along(
     statements: Sequence[Statement],
     frame: Frame,
     machine: Machine,
-    batch: Sequence[str],
     lane: str | None,
-    most_cycles: float = math.inf,
+    most_cycles: float,
 ) -> Iterator[Schedule]:
-    """Those with lanes along `lane`, which is one of the letters `batch`, or None for one item."""
-    loops = _loops(statements, frame, batch, lane)
-    size = _size(statements, frame, loops)
-    if size > UNROLLED_ITEM_FACTOR * machine.target.unroll_limit:
+    """With lanes along a letter, or with None, for a single item."""
+    loops = loop_letters(statements, frame, lane)
+    if (
+        machine.small
+        or _size(statements, frame, loops) > UNROLLED_ITEM_FACTOR * machine.target.unroll_limit
+    ):
         return
     if not (graph := unrolled(statements, frame, loops, machine.reproducible)):
         return
@@ -56,34 +98,19 @@ def schedules(
             narrower = tuple(n for n in counts if n < lanes)
             nest = _Nest(graph, machine, extents, typical, lanes, narrower)
             if nest.main.width <= WIDEST_BUILT_VECTOR or not nest.main.builds_vectors:
-                yield nest.schedule(tests)
+                yield replace(nest.schedule(tests), passes=_passes(statements, frame))
 
 
-def _loops(
-    statements: Sequence[Statement], frame: Frame, batch: Sequence[str], lane: str | None
-) -> list[str]:
-    """The letters that are not unrolled, with the lane's last."""
-    elements = {x for statement in statements for x in trees.elements_of(statement)}
-
-    def is_unrolled(letter: str) -> bool:
-        extent = frame.span(letter).length
-        if not isinstance(extent, int) or extent > LONGEST_INNER_AXIS:
-            return False
-        return extent <= SHORT_AXIS or any(is_inner(letter, lane, x, frame) for x in elements)
-
-    return [x for x in batch if x != lane and not is_unrolled(x)] + ([lane] if lane else [])
-
-
-def is_inner(letter: str, lane: str | None, element: Element, frame: Frame) -> bool:
-    """Whether an operand's neighbours lie along `letter`, and not along the lane's."""
-    if element.operand not in frame.storage or lane not in element.indices:
-        return False
-    strides = frame.view(element).strides
-    inner, outer = strides.get(letter, 0), strides[lane]
-    return (
-        isinstance(inner, int)
-        and inner != 0
-        and not (isinstance(outer, int) and 0 < abs(outer) <= abs(inner))
+def _passes(statements: Sequence[Statement], frame: Frame) -> tuple[Pass, ...]:
+    """Each statement runs once, and a temporary of their own holds a single element."""
+    facts, stored = frame.facts, frame.storage
+    held = {s.target.operand: (1,) * len(s.target.subscripts) for s in statements}
+    held_in = {name: x.held for name, x in stored.items() if x.held is not None}
+    every = {**{name: axes for name, axes in held.items() if name not in stored}, **held_in}
+    borrowed = {name for name, x in stored.items() if x.borrowed}
+    table = (facts.sizes, facts.operands, facts.patterns)
+    return tuple(
+        Pass(s, triangle_of(s), every, s.target.operand in borrowed, *table) for s in statements
     )
 
 
@@ -94,10 +121,13 @@ def _size(statements: Sequence[Statement], frame: Frame, loops: Sequence[str]) -
         lengths = [frame.span(x).length for x in dict.fromkeys(letters) if x not in loops]
         return math.prod(n if isinstance(n, int) and n else math.inf for n in lengths)
 
+    summed = {x for s in statements for node in trees.reductions(s.value) for x in node.summed}
+    if any(frame.span(x).past != 0 for x in summed) or not frame.capacity(loops):
+        return math.inf
     total = sum(points(statement.target.indices) for statement in statements)
     for node in (x for statement in statements for x in trees.nodes(statement.value)):
-        summed = node.summed if isinstance(node, Fold) else ()
-        total += points((*free_indices(node), *summed)) * max(1, len(node.arguments) - 1)
+        own = node.summed if isinstance(node, Fold) else ()
+        total += points((*free_indices(node), *own)) * max(1, len(node.arguments) - 1)
     return total
 
 
@@ -164,9 +194,9 @@ class _Nest(Deferred):
 
     def schedule(self, tests: Sequence[Test]) -> Schedule:
         target, (*outer, inner), trips = self.machine.target, self.main.blocks, 1
-        cycles = 0.0
+        total = 0.0
         for block, extent in zip(outer, self.typical.values(), strict=True):
-            cycles += trips * block.work.plus(Work(overhead=2)).cycles(target)
+            total += trips * block.work.plus(Work(overhead=2)).cycles(target)
             trips *= extent
         extent = self.typical.get(self._lane or "", 1)
         groups, left = divmod(extent, self.lanes)
@@ -176,20 +206,22 @@ class _Nest(Deferred):
             groups, left = groups + left // lanes, left % lanes
         spills = max(0, most_alive(tuple(inner.steps)) - target.registers)
         work = inner.work.plus(Work(loads=2, stores=1), spills).plus(Work(overhead=2))
-        cycles += work.cycles(target, target.latency * self.graph.depth) * groups * trips / extent
+        total += work.cycles(target, target.latency * self.graph.depth) * groups * trips / extent
         type = Vector(max(self.graph.nodes, key=lambda x: x.dtype.size).dtype, self.main.width)
         chosen = parameters(type=str(type), along=self._lane, operations=len(self.graph.operations))
         strategy = "batch vectorisation" if self.lanes > 1 else "scalar loop fusion"
-        return Schedule(strategy, chosen, (), cycles * BATCH_FACTOR, branch(tests, (self,)), type.width <= 16)
+        return Schedule(
+            strategy, chosen, (), total * BATCH_FACTOR, branch(tests, (self,)), type.width <= 16
+        )
 
     def outline(self) -> Block:
         blocks = [tuple(block.steps) for block in self.main.blocks]
         if not self._lane:
-            return (Scope(blocks[0]),)
+            return (Scope((*self.graph.constants, *blocks[0])),)
         body = (*blocks[-2], *self._along_lanes(self._lane, blocks[-1]))
         for letter, before in reversed(list(zip(self.extents, blocks[:-2], strict=False))):
             body = (*before, Loop(f"i_{letter}", 0, self.extents[letter], 1, body))
-        return (Scope(body),)
+        return (Scope((*self.graph.constants, *body)),)
 
     def _along_lanes(self, lane: str, body: Block) -> Block:
         counter, extent, lanes = f"i_{lane}", self.extents[lane], self.lanes

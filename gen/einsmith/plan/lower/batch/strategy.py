@@ -1,53 +1,92 @@
 """The schedules that vectorise a whole formula across its batch."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from einsmith.model.formula import Statement
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.lower import trees
-from einsmith.plan.lower.batch import straight_line
-from einsmith.plan.lower.batch.letters import batch_letters
+from einsmith.plan.lower.assignment import Assigner
+from einsmith.plan.lower.batch import blocks, letters, straight_line
+from einsmith.plan.lower.batch.straight_line import NoScheduleError
 from einsmith.plan.lower.beta_zero import record_old_outputs
-from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame
-from einsmith.plan.machine.solver import Solver
+from einsmith.plan.lower.stages import sequenced
+from einsmith.plan.lower.temporaries import Blocking
+from einsmith.plan.machine import heuristics
 
-LEAST_BATCH = 32
+SCALAR_STATEMENTS = 8
+LONGEST_TRANSPOSED_AXIS = 12
 
 
-def candidates(statements: Sequence[Statement], frame: Frame, solve: Solver) -> list[Schedule]:
-    """None of them repeats any work, or takes scratch beyond the stack."""
-    machine = solve.machine
-    if machine.small:
-        return []
-    frame = replace(frame, facts=frame.facts.copy())
+def candidates(
+    statements: Sequence[Statement],
+    frame: Frame,
+    assigner: Assigner,
+    usual: Callable[[], list[Schedule]],
+) -> list[Schedule]:
+    """These, and the `usual` ones. Those are slow to plan for a long list of statements, and are
+    left out if straight-line code can do it."""
+    machine, frame = assigner.solve.machine, replace(frame, facts=frame.facts.copy())
     record_old_outputs(statements, frame.facts)
-    batch = batch_letters(statements, frame)
-    if any(frame.capacity([x]) == 0 for x in batch):
+    is_long = len(statements) > SCALAR_STATEMENTS
+    found = [] if is_long else usual()
+    least = min((x.cycles for x in found), default=math.inf)
+    own = straight_line.schedules(statements, frame, machine, least)
+    if is_long and not any("along" in x.parameters for x in own):
+        found = usual()
+    if machine.small:
+        return found
+    with suppress(NoScheduleError):
+        shared = [x for best in own[:1] for x in _sharing(best, statements, frame, assigner)]
+        found += shared + (
+            _in_parallel(own, statements, frame, assigner) if assigner.threads else own
+        )
+    if (
+        machine.target.widths
+        and not letters.is_one_problem(statements)
+        and not any("along" in x.parameters for x in own)
+    ):
+        found += _in_scratch(statements, frame, assigner)
+    return found or usual()
+
+
+def _sharing(
+    best: Schedule, statements: Sequence[Statement], frame: Frame, assigner: Assigner
+) -> list[Schedule]:
+    lane = best.parameters.get("along")
+    if (
+        not isinstance(lane, str)
+        or not (loops := letters.loop_letters(statements, frame, lane))[1:]
+    ):
         return []
-    is_problem = not statements[1:] and not split_reduction(statements[0]).to_materialise
-    lanes: list[str | None] = [
-        x for x in batch if _is_worth_trying(x, statements, frame, is_problem)
-    ]
-    if not (lanes or is_problem):
-        lanes = [None]
-    found = (straight_line.schedules(statements, frame, machine, batch, lane) for lane in lanes)
-    return [x for schedules in found for x in schedules]
-
-
-def _is_worth_trying(
-    lane: str, statements: Sequence[Statement], frame: Frame, is_problem: bool
-) -> bool:
-    elements = {x for statement in statements for x in trees.elements_of(statement)}
-    stored = [x for x in elements if x.operand in frame.storage and lane in x.indices]
-    inner = {y for x in stored for y in x.indices if straight_line.is_inner(y, lane, x, frame)}
-    if any(frame.capacity([x]) > straight_line.LONGEST_INNER_AXIS for x in inner):
-        return False
-    views = [frame.view(x) for x in stored]
-    if is_problem:  # which a micro-kernel does well, if all is contiguous or there are few items
-        strided = any(not view.runs_along(lane) or view.indexing for view in views)
-        return strided and frame.typical([lane]) >= LEAST_BATCH
-    return frame.typical([lane]) > straight_line.SHORT_AXIS or all(
-        x.runs_along(lane) for x in views
+    return list(
+        filter(None, [blocks.with_shared_operands(statements, frame, assigner, lane, {*loops})])
     )
+
+
+def _in_parallel(
+    serial: Sequence[Schedule], statements: Sequence[Statement], frame: Frame, assigner: Assigner
+) -> list[Schedule]:
+    """The best of them, with its outermost loop shared among threads."""
+    lane = serial[0].parameters.get("along") if serial else None
+    if not isinstance(lane, str):
+        return []
+    outer, machine = letters.loop_letters(statements, frame, lane)[0], assigner.solve.machine
+    by = Blocking(outer, heuristics.CHUNK_COLUMNS if outer == lane else 1)
+    loop = assigner.loop(
+        statements, frame, by, lambda inner: [straight_line.stage(statements, inner, machine, lane)]
+    )
+    return [sequenced([loop])]
+
+
+def _in_scratch(
+    statements: Sequence[Statement], frame: Frame, assigner: Assigner
+) -> Iterator[Schedule]:
+    """Along the one letter that is long, if an item's own axes are too short to fill vectors."""
+    used = {x for s in statements for element in trees.elements_of(s) for x in element.indices}
+    long = [x for x in used if frame.capacity([x]) > LONGEST_TRANSPOSED_AXIS]
+    if len(long) == 1 and used != {*long} and long[0] in letters.batch_letters(statements, frame):
+        yield from filter(None, [blocks.in_scratch(statements, frame, assigner, long[0])])

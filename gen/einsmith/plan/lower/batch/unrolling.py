@@ -19,13 +19,17 @@ from einsmith.model.formula import (
     Statement,
     free_indices,
 )
+from einsmith.plan.constants.layouts import Packed, everything
+from einsmith.plan.constants.window import density, is_stored_dense
 from einsmith.plan.ir.indexing import moved
+from einsmith.plan.ir.names import stem_of
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import View
 from einsmith.plan.lower import sparsity, trees
 from einsmith.plan.lower.batch.graph import Array, Builder, Gather, Graph, Node, Place, Scatter
 from einsmith.plan.lower.beta_zero import beta_scalars, scaled_target, with_beta_zero
 from einsmith.plan.lower.frame import Frame
+from einsmith.plan.machine import heuristics
 
 Indices = Mapping[str, int]  # of the unrolled letters, from the start of their spans
 _ON_TRUTHS = {"mul": "and", "min": "and", "add": "or", "max": "or"}
@@ -46,6 +50,8 @@ def unrolled(
     """The graph for the first index of each letter of `loops`, and every index of the others.
     If it is `ordered`, it rounds just as a reproducible row must."""
     unroller = _Unroller(frame, loops, ordered)
+    if any(isinstance(statement, trees.Mirror) for statement in statements):
+        return None
     used = [x for statement in statements for x in trees.elements_of(statement)]
     indexed = {x.operand for x in used if isinstance(x, Lookup) and x.index_operands}
     for name in indexed.intersection(statement.target.operand for statement in statements):
@@ -58,7 +64,9 @@ def unrolled(
         return None
     writes = unroller.written.items()
     return unroller.nodes.graph(
-        {x: node for x, node in writes if isinstance(x, Place)}, unroller.scatters
+        {x: node for x, node in writes if isinstance(x, Place)},
+        unroller.scatters,
+        tuple(unroller.constants.values()),
     )
 
 
@@ -71,6 +79,7 @@ class _Unroller:
     # The latest value of each element: by its place, or for a temporary, its name and subscripts.
     written: dict[Place | tuple[str, tuple[int, ...]], Node] = field(default_factory=dict)
     scatters: list[Scatter] = field(default_factory=list)
+    constants: dict[str, Packed] = field(default_factory=dict)
     _zeros: set[Node] = field(default_factory=set)  # of constants, and dropped from products
     _units: dict[Node, bool] = field(default_factory=dict)  # 1 and -1, and whether it is negative
     _values: dict[tuple[int, tuple[int, ...]], Node] = field(default_factory=dict)
@@ -138,7 +147,24 @@ class _Unroller:
         view = self.frame.view(leaf)
         if isinstance(leaf, Literal):
             return view
-        return replace(view, dense=self.frame.storage[leaf.operand].dense)
+        view = replace(view, dense=self.frame.storage[leaf.operand].dense)
+        if view.entries and is_stored_dense(view):
+            # The zeros of a sparse one must be dropped, so each of its entries has to be known.
+            full = density(view.entries.known) > heuristics.FULL_DENSITY
+            if view.indexing.gathers or (full and not view.strides.keys().isdisjoint(self.loops)):
+                view = self._in_memory(view)
+        return replace(view, indexing=view.indexing.with_indices(self._in_memory))
+
+    def _in_memory(self, view: View) -> View:
+        """The same view, with memory for its entries if it is of a constant."""
+        if not view.entries:
+            return view
+        name = f"stored_{stem_of(view.pointer)}"
+        if self.frame.facts.operands[stem_of(view.pointer)].role != "constant":
+            raise _UnsuitableError
+        self.constants[name] = Packed(name, everything(view))
+        strides, offset = view.entries.strides, view.entries.offset
+        return View(name, view.dtype, strides, offset, indexing=view.indexing)
 
     def _key(self, element: Element, point: Indices) -> Place | tuple[str, tuple[int, ...]]:
         if element.operand in self.frame.storage:
@@ -160,7 +186,7 @@ class _Unroller:
         offset: Number = moved(view.offset, view.strides, point)
         gathers = []
         for gather in view.indexing.gathers:
-            if view.entries or any(index.entries for index, _ in gather.terms):
+            if view.entries:
                 raise _UnsuitableError
             terms = tuple((self._place(index, point), factor) for index, factor in gather.terms)
             gathers.append(Gather(terms, gather.axis.stride))

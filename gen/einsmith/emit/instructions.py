@@ -44,6 +44,7 @@ def instructions(step: ir.Step, pointers: Pointers) -> Iterator[Call]:
                 value = ir.Value(name, value.type)
                 yield _variable(value, step.value, pointers)
             result = ir.Result(value, step.index, step.count, *step.cell, step.count)
+            pointers = {**pointers, OUTPUT: pointers[step.output]}
             yield from _epilogue(epilogue, pointers, [result], step.stride)
 
 

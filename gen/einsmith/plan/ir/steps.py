@@ -432,6 +432,7 @@ class StoreValue:
     count: Number | None
     stride: Number = 1
     cell: tuple[int, int] = (0, 0)  # its row and first lane, where epilogue operands are loaded
+    output: str = OUTPUT  # the name of a Bind
 
 
 @dataclass(frozen=True)

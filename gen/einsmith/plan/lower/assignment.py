@@ -17,7 +17,6 @@ from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Test, WhenZero
 from einsmith.plan.lower import sparsity, temporaries, trees
-from einsmith.plan.lower.batch import straight_line
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_sum_in_target
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
@@ -31,6 +30,8 @@ from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform import symmetry
 
 Body = Callable[[Frame], list[Stage]]
+# Another way to lower a whole statement. It is given the usual stages, and returns the cheaper.
+Rival = Callable[[Statement, Frame, "Assigner", list[Stage]], list[Stage]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Assigner:
     limit: int  # the most bytes in one temporary
     routine_names: Iterator[str] | None = None  # for parallel loops; None if there are no threads
     sketching: bool = False  # whether to find just the loops and passes, and solve no problem
+    rival: Rival | None = None
     _temporaries: dict[Expression, Access] = field(default_factory=dict)
     _lowered: dict[str, list[Stage]] = field(default_factory=dict)
 
@@ -53,9 +55,7 @@ class Assigner:
         if not isinstance(statement, trees.Mirror):
             triangle = sparsity.triangle_of(statement)
             stages = self._specialised(statement, replace(frame, triangle=triangle), [])
-            if self.sketching or (self.threads and not frame.depth):
-                return stages
-            return straight_line.or_else(stages, statement, frame, self.solve.machine)
+            return self._or_rival(statement, frame, stages)
         indices = statement.target.indices
         if self.sketching or frame.capacity(indices) == 0:
             return []
@@ -65,6 +65,9 @@ class Assigner:
         name = statement.target.operand
         title = f"mirror the lower triangle of {name}"
         return [Stage.of(replace(mirror, title=title, parameters={"target": name}), statement)]
+
+    def _or_rival(self, statement: Statement, frame: Frame, stages: list[Stage]) -> list[Stage]:
+        return self.rival(statement, frame, self, stages) if self.rival else stages
 
     def _specialised(self, statement: Statement, frame: Frame, tested: list[Access]) -> list[Stage]:
         """The statement, with a branch for beta = 0 on each such scalar that is not yet tested."""
@@ -196,6 +199,7 @@ class Assigner:
         def laid_out(order: Sequence[int]) -> list[Stage]:
             allocation, inner = allocate(temporary, frame, known, order)
             produced = self.assign(producer, replace(inner, triangle=triangle))
+            produced = self._or_rival(producer, inner, produced)
             return [allocation, *produced, *self.assign(consumer, inner)]
 
         orders = list(temporaries.layouts(temporary, value, statement, frame))

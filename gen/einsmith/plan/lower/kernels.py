@@ -28,7 +28,7 @@ from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame, Literals, Span, extent_of
 from einsmith.plan.lower.fusion import Fuser
-from einsmith.plan.lower.problems import problem_of
+from einsmith.plan.lower.problems import problem_of, unmerged
 from einsmith.plan.lower.stages import sequenced
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
@@ -119,7 +119,9 @@ class _Body:
             return self._as_one_problem(statements, frame) or [self.as_stages(statements, frame)]
 
         names = self._routine_names() if self.kernel.threads else None
-        assigner = Assigner(self.solve, self.solve.machine.scratch, names)
+        assigner = Assigner(
+            self.solve, self.solve.machine.scratch, names, rival=batch.for_statement
+        )
         found = batch.candidates(statements, frame, assigner, usual)
         prologue = self._index_checks() + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
@@ -144,8 +146,10 @@ class _Body:
         problem = machine.adopted(problem_of(statement, split, frame))
         if kernel.threads:
             threaded = replace(problem, threads=True).simplified()
-            return [parallel.plan(threaded, next(self._routine_names()), self.solve)]
-        found = self.solve.candidates(problem)
+            return [
+                unmerged(parallel.plan(threaded, next(self._routine_names()), self.solve), problem)
+            ]
+        found = [unmerged(x, problem) for x in self.solve.candidates(problem)]
         if kernel.public and kernel.is_dense and not machine.small:
             return [replace(x, body=(NonTemporal(problem, machine, x),)) for x in found]
         return found
@@ -158,7 +162,9 @@ class _Body:
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
         limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
         names = self._routine_names() if self.kernel.threads else None
-        assigner = Assigner(self.solve, limit, names, sketching)
+        assigner = Assigner(
+            self.solve, limit, names, sketching, None if sketching else batch.for_statement
+        )
         if self.once:
             return sequenced(cache_fusion.lower(statements, frame, assigner))
         return sequenced(Fuser(assigner).lower(statements, frame))

@@ -95,9 +95,21 @@ def guarded(
     def tests(letters: Sequence[str]) -> list[Test]:
         return [Test("at_least", problem.extents[x], 1) for x in letters if frame.may_be_empty(x)]
 
-    schedule = Schedule("empty sum") if 0 in problem.extents.values() else solve(problem)
+    schedule = (
+        Schedule("empty sum")
+        if 0 in problem.extents.values()
+        else unmerged(solve(problem), problem)
+    )
     summing = lazy_branch(tests(problem.summed), schedule.outline, empty)
     return replace(schedule, body=branch(tests(problem.free), summing))
+
+
+def unmerged(schedule: Schedule, problem: Problem) -> Schedule:
+    """With its cost for the problem's own letters. The search merges those that move as one, and
+    takes their product for one run-time size, so its cost is not comparable with another's."""
+    merged = problem.simplified()
+    factor = problem.typical(problem.extents) / merged.typical(merged.extents)
+    return schedule if factor == 1 else replace(schedule, cycles=schedule.cycles * factor)
 
 
 def _cast(view: View, cast: Dtype, work: Dtype) -> View:

@@ -1,6 +1,6 @@
 """The passes that add and remove statements: inlining, CSE, and mirroring symmetric outputs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from einsmith.model import formula
@@ -140,7 +140,7 @@ def _uses(statements: Sequence[Statement], facts: Facts) -> dict[Hashable, list[
     found: dict[Hashable, list[Use]] = {}
     writes: dict[str, int] = {}
     for place, statement in enumerate(statements):
-        for node in filter(_is_worth_sharing, trees.nodes(statement.value)):
+        for node in filter(_is_worth_sharing, _distinct_nodes(statement.value)):
             if node is not statement.value or trees.can_store_value(statement):
                 key, letters = trees.canonical(node, facts.sizes)
                 versions = tuple(writes.get(name, 0) for name in sorted(trees.names_in(node)))
@@ -148,6 +148,14 @@ def _uses(statements: Sequence[Statement], facts: Facts) -> dict[Hashable, list[
                 found.setdefault((key, free, versions), []).append((place, node, letters))
         writes[statement.target.operand] = place + 1
     return found
+
+
+def _distinct_nodes(node: Expression) -> Iterator[trees.Compound]:
+    """Equal arguments of one node count once, as in a square. The Assigner shares those itself."""
+    if isinstance(node, trees.Compound):
+        yield node
+        for argument in dict.fromkeys(node.arguments):
+            yield from _distinct_nodes(argument)
 
 
 def _is_worth_sharing(node: Expression) -> bool:

@@ -19,6 +19,7 @@ from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.plan.microkernel.ssa import CostedBlock
 
 LONGEST_DENSE_ITEM = 16
+PRICED_ELEMENTS = 24
 
 Layout = tuple[tuple[int, ...], ...]  # the label in each lane of each vector
 Network = tuple[Layout, ...]
@@ -77,7 +78,7 @@ class Reader:
     def cheapest(cls, ssa: CostedBlock, items: Items) -> "Reader":
         def attempt(trial: CostedBlock, method: Method) -> None:
             reader = cls(trial, items, method)
-            for offset in items.offsets:
+            for offset in items.offsets[:PRICED_ELEMENTS]:
                 reader.element(offset)
 
         methods = _methods(ssa.machine, items, read_form, items.view.dense)
@@ -129,7 +130,9 @@ def _write(ssa: CostedBlock, items: Items, values: Mapping[int, Value], method: 
     if method is BY_ELEMENTS:
         for offset, value in values.items():
             place, stride = starts[0] + offset, starts[1] - starts[0]
-            ssa.store(value, view, plain_store("lanes"), place, len(starts), stride)
+            ssa.store(
+                value, view, plain_store("lanes"), place, len(starts), stride, bound=items.name
+            )
         return
     for patch in dict.fromkeys(items.patches(method, gaps=False).values()):
         columns = [values[patch[min(n, len(patch) - 1)]] for n in range(length)]
@@ -144,7 +147,7 @@ def _write(ssa: CostedBlock, items: Items, values: Mapping[int, Value], method: 
             item, place = divmod(label, length)
             count = size if len(patch) == length else len(patch)
             how = plain_store(write_form(ssa.machine, view, value.type))
-            ssa.store(value, view, how, starts[item] + patch.start + place, count)
+            ssa.store(value, view, how, starts[item] + patch.start + place, count, bound=items.name)
 
 
 def read_form(machine: Machine, view: View, type: Vector) -> Form:
@@ -182,7 +185,9 @@ def _methods(
         lengths = [size] if size == type.block else []
         lengths += [stride] if dense and 1 < stride <= LONGEST_DENSE_ITEM else []
         for length in dict.fromkeys(lengths):
-            for reach in dict.fromkeys((type.block, size if crosses else type.block)):
+            for reach in dict.fromkeys(
+                (type.block, size if crosses or length == 2 else type.block)
+            ):
                 memory = _layout(range(size * length), type.lanes, size)
                 for network in _networks(type.lanes, reach, length):
                     yield Method(length, size, (memory, *network))

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
+from einsmith.plan.ir.names import OUTPUT
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import Define, Epilogue, Form, Load, Op, Step, StoreValue, Value, Vector
@@ -129,8 +130,9 @@ class CostedBlock(SsaBlock):
         count: int,
         stride: Number = 1,
         cell: tuple[int, int] = (0, 0),
+        bound: str = OUTPUT,
     ) -> None:
-        """Write the first `count` lanes."""
+        """Write the first `count` lanes, through the Bind that is called `bound`."""
         while self.halves(value.type) and 2 * count <= value.type.lanes:
             value = self.half("low", value)
         partial = count if count < value.type.lanes else None
@@ -141,7 +143,7 @@ class CostedBlock(SsaBlock):
         if epilogue.epilogue_ops:
             work = work.plus(self.machine.epilogue_work(epilogue, value.type.width, partial))
         name = f"result{len(self.steps)}"
-        self.append(StoreValue(name, value, epilogue, index, partial, stride, cell), work)
+        self.append(StoreValue(name, value, epilogue, index, partial, stride, cell, bound), work)
 
     def fold(self, reduction: str, sums: Sequence[Labelled], copies: int) -> Value:
         """A horizontal reduction. Each run of `copies` lanes shares a label, and is reduced to one

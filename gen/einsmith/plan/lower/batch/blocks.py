@@ -50,14 +50,15 @@ def in_scratch(
 
 
 def with_shared_operands(
-    statements: Sequence[Statement], frame: Frame, assigner: Assigner, lane: str, loops: set[str]
+    statements: Sequence[Statement], frame: Frame, assigner: Assigner, loops: Sequence[str]
 ) -> Schedule | None:
-    """Straight-line code within `loops`. What each trip of those would transpose again is copied
-    first, as the points Y are for the distances from each point of X."""
-    written = {statement.target.operand for statement in statements}
+    """Straight-line code within `loops`, of which the last is along the lanes. What the others
+    would transpose on each trip is copied first, as Y is for its distances from each point of X."""
+    (*outer, lane), written = loops, {statement.target.operand for statement in statements}
 
     def is_shared(element: Element) -> bool:
-        return element.operand not in written and not loops.intersection(element.indices) - {lane}
+        trips = frame.capacity(x for x in outer if x not in element.indices)
+        return element.operand not in written and trips > 1
 
     frame = replace(frame, facts=frame.facts.copy())
     group = _with_copies(statements, frame, lane, is_shared)

@@ -135,9 +135,8 @@ class Builder:
         for node in reversed(self.nodes.values()):
             if node in live and isinstance(node, Operation):
                 live.update(node.arguments)
-        return Graph(
-            tuple(node for node in self.nodes.values() if node in live), stored, scatters, constants
-        )
+        nodes = [node for node in self.nodes.values() if node in live]
+        return Graph(tuple(_scheduled(nodes, set(stored.values()))), stored, scatters, constants)
 
     def _for_storing(self, node: Node) -> Node:
         """A store converts, so a value that narrows on its way there is left wide."""
@@ -146,11 +145,40 @@ class Builder:
         return self.converted(wide, wide.dtype.working)
 
 
+def _scheduled(nodes: Sequence[Node], results: set[Node]) -> list[Node]:
+    """An order that hides latency and keeps few values alive: what a division needs goes first,
+    and an operation goes as soon as it can if it is a result or frees a register."""
+    users: dict[Node, list[Operation]] = {node: [] for node in nodes}
+    urgency = dict.fromkeys(nodes, len(nodes))  # the place of the first division that needs it
+    for place, node in reversed(list(enumerate(nodes))):
+        if isinstance(node, Operation):
+            urgency[node] = min(urgency[node], place if node.word == "div" else len(nodes))
+            for argument in dict.fromkeys(node.arguments):
+                users[argument].insert(0, node)
+                urgency[argument] = min(urgency[argument], urgency[node])
+    done: dict[Node, None] = {node: None for node in nodes if isinstance(node, Read)}
+
+    def is_due(node: Operation) -> bool:
+        if node in done or not all(x in done for x in node.arguments):
+            return False
+        computed = (x for x in node.arguments if isinstance(x, Operation))
+        return node in results or any(
+            all(y is node or y in done for y in users[x]) for x in computed
+        )
+
+    for first in sorted(nodes, key=urgency.__getitem__):
+        due = [first] * (first not in done)
+        while due:
+            done[node := due.pop()] = None
+            due += [x for x in reversed(users[node]) if x not in due and is_due(x)]
+    return list(done)
+
+
 @dataclass(frozen=True)
 class Graph:
     nodes: tuple[Node, ...]  # each after its arguments
-    writes: Mapping[Place, Node]  # which all follow the last read
-    scatters: Sequence[Scatter]  # which follow those, in order
+    writes: Mapping[Place, Node]
+    scatters: Sequence[Scatter]  # in order
     constants: Block  # declares those that it reads from memory
 
     @cached_property
@@ -172,6 +200,19 @@ class Graph:
         return list(dict.fromkeys(place.array for place in (*places, *indices)))
 
     @cached_property
+    def widest(self) -> Dtype:
+        return max((node.dtype for node in self.nodes), key=lambda dtype: dtype.size)
+
+    @cached_property
+    def usual(self) -> set[Node]:
+        """The nodes that are needed if no scalar turns out to be 0."""
+        found = {*self.writes.values(), *(scatter.value for scatter in self.scatters)}
+        for node in reversed(self.operations):
+            if node in found:
+                found.update(node.arguments[:1] if node.scalar else node.arguments)
+        return found
+
+    @cached_property
     def depth(self) -> int:
         """The operations in its longest chain."""
         depths: dict[Node, int] = {}
@@ -179,7 +220,7 @@ class Graph:
             depths[node] = 1 + max(depths.get(x, 0) for x in node.arguments)
         return max(depths.values(), default=0)
 
-    @property
+    @cached_property
     def updates_in_place(self) -> bool:
         """Whether an item that is computed twice might change the result."""
         read = _pointers(x.place for x in self.reads)

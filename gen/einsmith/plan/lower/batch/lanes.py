@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from itertools import product as choices
 
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, BY_NAME, I64, U8, Dtype
 from einsmith.model.ranges import limits
 from einsmith.plan.ir import steps as ir
-from einsmith.plan.ir.names import OUTPUT
 from einsmith.plan.ir.numbers import Number, terms, variable
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import Load, Op, Value, Vector
@@ -48,7 +46,7 @@ def lane_counts(graph: Graph, machine: Machine) -> list[int]:
 
 def _width(graph: Graph, lanes: int) -> int:
     """The bytes in a vector, or 0 for scalars."""
-    return lanes * max(node.dtype.size for node in graph.nodes) if lanes > 1 else 0
+    return lanes * graph.widest.size if lanes > 1 else 0
 
 
 def _type(node: Node, width: int, lanes: int) -> Vector:
@@ -87,7 +85,7 @@ class Group:
     first_name: int = 0  # the number of its first value
     _values: dict[Node, Value] = field(default_factory=dict)
     _readers: dict[Row, Reader] = field(default_factory=dict)
-    _bound: dict[Row, tuple[str, int]] = field(default_factory=dict)
+    _bound: dict[tuple[Place, Dtype | None], tuple[str, int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         graph, last = self.graph, len(self.position)
@@ -97,19 +95,28 @@ class Group:
         self._gathered = {x: index for x in graph.reads if (index := self._gather_index(x))}
         reads = (*graph.reads, *self._gathered.values())
         self._rows = _by_row((read.place, read.dtype) for read in reads)
+        self._written = _by_row((place, place.array.dtype) for place in graph.writes)
         invariant = sum(self._level(read.letters) < last for read in graph.reads)
         self._holds_reads = invariant <= self.machine.target.registers * 3 // 4
+        # An update in place stores nothing until all is read. Other results go out at once, unless
+        # they have to wait for the rest of their row to be transposed.
+        early: dict[Node, list[Place]] = defaultdict(list)
+        for place, node in () if graph.updates_in_place else graph.writes.items():
+            direct = not self.width or place.array.stride(self.lane) == 1
+            if direct and isinstance(node, Operation) and self._level(node.letters) == last:
+                early[node].append(place)
         for node in sorted(graph.operations, key=lambda x: self._level(x.letters)):
             self._values[node] = self._operate(node)
-        rows = _by_row((place, node.dtype) for place, node in graph.writes.items())
-        # All is read before anything is written, so that an item may be updated in place.
-        values = {place: self._value(node, last) for place, node in graph.writes.items()}
+            for place in early.get(node, ()):
+                self._store(place, node.dtype, {0: self._values[node]})
+        late = {x: node for x, node in graph.writes.items() if x not in early.get(node, ())}
+        values = {place: self._value(node, last) for place, node in late.items()}
         scattered = [(scatter, self._value(scatter.value, last)) for scatter in graph.scatters]
-        for (start, dtype), offsets in rows.items():
+        for (start, dtype), offsets in _by_row((x, node.dtype) for x, node in late.items()).items():
             places = {n: start._replace(offset=start.offset + n) for n in offsets}
             self._store(start, dtype, {n: values[place] for n, place in places.items()})
-        for _, run in groupby(scattered, lambda pair: pair[0].place.array.pointer):
-            self._scatter(list(run))
+        for lane, (scatter, value) in choices(range(self.lanes), scattered):
+            self._scatter(scatter, value, lane)
 
     @property
     def builds_vectors(self) -> bool:
@@ -168,20 +175,25 @@ class Group:
             arguments, work = (dtype.working.name, tested, *values), Work(overhead=1)
         elif word in ("mul", "madd", "msub") and type.dtype.kind != "float":
             work = Work(arithmetic=4 if type.dtype.kind == "complex" else 2)
+        work = work if node in self.graph.usual else Work()
         return ssa.add(
             Op(word, values[0].type if word in COMPARISONS else type, arguments), work, type
         )
 
-    def _bind(self, place: Place, dtype: Dtype) -> tuple[str, int]:
-        """The name of a pointer to the first element of a place's row, and its offset from that."""
-        start, offset = _split(place)
-        if (row := (start, dtype)) not in self._bound:
-            first, array = min(self._rows.get(row, [offset])), place.array
+    def _bind(self, place: Place, dtype: Dtype | None) -> tuple[str, int]:
+        """The name of a pointer to the first element of a place's row, and the place's offset from
+        that. It is for reading in lanes of `dtype`, or without one, for writing."""
+        (start, offset), array = _split(place), place.array
+        if (start, dtype) not in self._bound:
+            rows = self._rows if dtype else self._written
+            first = min(rows.get((start, dtype or array.dtype), [offset]))
             # Where an index decides, only the operand's start is sure to lie within it.
-            where = 0 if array.gathers else start.at(self.position) + first
-            self._bound[row] = (name := f"row{self.first_name}_{len(self._bound)}"), first
-            self.blocks[self._level(array.letters)].append(ir.Bind(name, _view(array, where)))
-        name, first = self._bound[row]
+            view = _view(array, 0 if array.gathers else start.at(self.position) + first)
+            name = f"row{self.first_name}_{len(self._bound)}"
+            self._bound[start, dtype] = name, first
+            level = self._level(array.letters) if dtype else -1
+            self.blocks[level].append(ir.Bind(name, view, writable=not dtype))
+        name, first = self._bound[start, dtype]
         return name, offset - first
 
     def _read(self, read: Read, level: int) -> Value:
@@ -209,7 +221,9 @@ class Group:
             starts = tuple(self._start(start, first, n, ssa) for n in range(self.lanes))
             offsets = tuple(x - first for x in self._rows[row])
             self._readers[row] = Reader.cheapest(ssa, Items(name, view, type, starts, offsets))
-        return self._readers[row].element(offset)
+        value = self._readers[row].element(offset)
+        ssa.costs[-1] = ssa.costs[-1].plus(self._addressing(array))
+        return value
 
     def _gathers_by_lane(self, array: Array) -> bool:
         return any(self.lane in index.array.letters for index in array.indices)
@@ -234,34 +248,33 @@ class Group:
         return offset
 
     def _store(self, start: Place, dtype: Dtype, values: Mapping[int, Value]) -> None:
-        ssa, first, array = self.blocks[-1], min(values), start.array
-        view = _view(array, start.at(self.position) + first)
-        view, type = replace(view, dtype=U8) if dtype == BOOL else view, values[first].type
-        values, stride = {n - first: value for n, value in values.items()}, array.stride(self.lane)
-        stores = ssa.fork()  # whose values are not in scope afterwards
+        """Write values of this dtype, each at its offset from `start`."""
+        ssa, view, stride = self.blocks[-1], _view(start.array), start.array.stride(self.lane)
+        name, first = self._bind(start, None)
+        values, type = {first + n: x for n, x in values.items()}, next(iter(values.values())).type
+        view = replace(view, dtype=U8) if dtype == BOOL == view.dtype else view
         if self.width and stride != 1:
             starts = tuple(n * stride for n in range(self.lanes))
-            interleaving.write(stores, Items(OUTPUT, view, type, starts, tuple(values)), values)
-        else:
-            how = interleaving.plain_store(interleaving.write_form(self.machine, view, type))
-            for offset, value in values.items():
-                stores.store(value, view, how, offset, self.lanes)
-        self._append_stores(view, stores)
+            interleaving.write(ssa, Items(name, view, type, starts, tuple(values)), values)
+            ssa.costs[-1] = ssa.costs[-1].plus(self._addressing(start.array), len(values))
+            return
+        how = interleaving.plain_store(interleaving.write_form(self.machine, view, type))
+        for offset, value in values.items():
+            ssa.store(value, view, how, offset, self.lanes, bound=name)
 
-    def _scatter(self, updates: Sequence[tuple[Scatter, Value]]) -> None:
-        """Update one operand's elements one by one, in the order of the items."""
-        view, stores = _view(updates[0][0].place.array), self.blocks[-1].fork()
-        for lane, ((place, _, reduction), value) in choices(range(self.lanes), updates):
-            if self.width:
-                scalar, extract = Vector(value.type.dtype), Op("lane", value.type, (value, lane))
-                value = stores.add(extract, Work(shuffles=1), scalar)
-            how = ir.Epilogue(reduction or "add", None, (), bool(reduction), "splat", "splat")
-            stores.store(value, view, how, self._address(place, lane, stores), 1)
-        self._append_stores(view, stores)
+    def _addressing(self, array: Array) -> Work:
+        """The cost of finding each lane's element, where only the run knows their stride."""
+        return Work(overhead=0 if isinstance(array.stride(self.lane), int) else 2 * self.lanes)
 
-    def _append_stores(self, view: View, stores: CostedBlock) -> None:
-        scope = ir.Scope((ir.Bind(OUTPUT, view, writable=True), *stores.steps))
-        self.blocks[-1].append(scope, stores.work)
+    def _scatter(self, scatter: Scatter, value: Value, lane: int) -> None:
+        """Update the element for one lane's item."""
+        ssa, (place, _, reduction) = self.blocks[-1], scatter
+        if self.width:
+            scalar, extract = Vector(value.type.dtype), Op("lane", value.type, (value, lane))
+            value = ssa.add(extract, Work(shuffles=1), scalar)
+        how = ir.Epilogue(reduction or "add", None, (), bool(reduction), "splat", "splat")
+        name, _ = self._bind(place._replace(offset=0), None)
+        ssa.store(value, _view(place.array), how, self._address(place, lane, ssa), 1, bound=name)
 
 
 def _split(place: Place) -> tuple[Place, int]:

@@ -17,16 +17,23 @@ from einsmith.plan.ir.steps import Block, Deferred, Loop, Scope, SplitLoop, Test
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.batch.graph import Graph
 from einsmith.plan.lower.batch.lanes import Group, lane_counts
-from einsmith.plan.lower.batch.letters import batch_letters, likely_lanes, loop_letters
+from einsmith.plan.lower.batch.letters import (
+    batch_letters,
+    is_one_problem,
+    likely_lanes,
+    loop_letters,
+)
 from einsmith.plan.lower.batch.unrolling import unrolled
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.sparsity import triangle_of
-from einsmith.plan.lower.stages import Stage, cycles
+from einsmith.plan.lower.stages import Stage
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 
 UNROLLED_ITEM_FACTOR = 12
 BATCH_FACTOR = 1.0
+STRAIGHT_LINE_STEPS = 3000
+SINGLE_PROBLEM_OPERATIONS = 256
 WIDEST_BUILT_VECTOR = 32
 PEELED_GROUP_NODES = 48
 
@@ -49,25 +56,13 @@ def stage(statements: Sequence[Statement], frame: Frame, machine: Machine, lane:
     fits = lane in batch_letters(statements, frame)
     if not (fits and (found := ranked(_along(statements, frame, machine, lane, math.inf)))):
         raise NoScheduleError
-    return _titled(found[0], statements)
+    return titled(found[0], statements)
 
 
-def _titled(schedule: Schedule, statements: Sequence[Statement]) -> Stage:
+def titled(schedule: Schedule, statements: Sequence[Statement]) -> Stage:
     named = schedule.under("statement", target=statements[-1].target.operand)
     title = "; ".join(map(trees.statement_text, statements))
     return Stage.of(replace(named, title=title), *statements)
-
-
-def or_else(
-    usual: list[Stage], statement: Statement, frame: Frame, machine: Machine
-) -> list[Stage]:
-    """The cheaper of straight-line code for one statement, and the stages that it has already."""
-    if isinstance(statement, trees.Mirror | trees.LowerTriangle):
-        return usual
-    best = schedules([statement], frame, machine, cycles(usual))[:1]
-    if not best or best[0].cycles >= cycles(usual):
-        return usual
-    return [_titled(best[0], [statement])]
 
 
 def _along(
@@ -79,10 +74,9 @@ def _along(
 ) -> Iterator[Schedule]:
     """With lanes along a letter, or with None, for a single item."""
     loops = loop_letters(statements, frame, lane)
-    if (
-        machine.small
-        or _size(statements, frame, loops) > UNROLLED_ITEM_FACTOR * machine.target.unroll_limit
-    ):
+    most = UNROLLED_ITEM_FACTOR * machine.target.unroll_limit
+    most = min(most, SINGLE_PROBLEM_OPERATIONS) if is_one_problem(statements) else most
+    if machine.small or _size(statements, frame, loops) > most:
         return
     if not (graph := unrolled(statements, frame, loops, machine.reproducible)):
         return
@@ -92,9 +86,10 @@ def _along(
         return
     tests = [Test("at_least", frame.span(x).length, 1) for x in loops if frame.may_be_empty(x)]
     varying = sum(not loops or loops[-1] in node.letters for node in graph.operations)
-    for lanes in counts[:2]:
+    strided = any(not isinstance(x.stride(lane), int) for x in graph.arrays)
+    for lanes in dict.fromkeys([*counts[:2], *[1] * strided]):
         least = varying / machine.target.vector_ports * math.prod(typical.values()) / lanes
-        if least < most_cycles and (lanes > 1 or lanes == counts[0]):
+        if least < most_cycles and (lanes > 1 or lanes == counts[0] or strided):
             narrower = tuple(n for n in counts if n < lanes)
             nest = _Nest(graph, machine, extents, typical, lanes, narrower)
             if nest.main.width <= WIDEST_BUILT_VECTOR or not nest.main.builds_vectors:
@@ -207,12 +202,11 @@ class _Nest(Deferred):
         spills = max(0, most_alive(tuple(inner.steps)) - target.registers)
         work = inner.work.plus(Work(loads=2, stores=1), spills).plus(Work(overhead=2))
         total += work.cycles(target, target.latency * self.graph.depth) * groups * trips / extent
-        type = Vector(max(self.graph.nodes, key=lambda x: x.dtype.size).dtype, self.main.width)
+        type = Vector(self.graph.widest, self.main.width)
         chosen = parameters(type=str(type), along=self._lane, operations=len(self.graph.operations))
         strategy = "batch vectorisation" if self.lanes > 1 else "scalar loop fusion"
-        return Schedule(
-            strategy, chosen, (), total * BATCH_FACTOR, branch(tests, (self,)), type.width <= 16
-        )
+        total *= BATCH_FACTOR * (1 + len(inner.steps) / STRAIGHT_LINE_STEPS)
+        return Schedule(strategy, chosen, (), total, branch(tests, (self,)), type.width <= 16)
 
     def outline(self) -> Block:
         blocks = [tuple(block.steps) for block in self.main.blocks]

@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from einsmith.model.formula import Statement
-from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.schedule import Schedule, ranked
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import blocks, letters, straight_line
 from einsmith.plan.lower.batch.straight_line import NoScheduleError
 from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.frame import Frame
-from einsmith.plan.lower.stages import sequenced
+from einsmith.plan.lower.stages import Stage, cycles, sequenced
 from einsmith.plan.lower.temporaries import Blocking
 from einsmith.plan.machine import heuristics
 
@@ -27,59 +27,63 @@ def candidates(
     assigner: Assigner,
     usual: Callable[[], list[Schedule]],
 ) -> list[Schedule]:
-    """These, and the `usual` ones. Those are slow to plan for a long list of statements, and are
-    left out if straight-line code can do it."""
+    """These, and the `usual` ones. Those are slow to plan for a long list of elementwise
+    statements, and could not beat straight-line code."""
     machine, frame = assigner.solve.machine, replace(frame, facts=frame.facts.copy())
-    record_old_outputs(statements, frame.facts)
-    is_long = len(statements) > SCALAR_STATEMENTS
-    found = [] if is_long else usual()
-    least = min((x.cycles for x in found), default=math.inf)
-    own = straight_line.schedules(statements, frame, machine, least)
-    if is_long and not any("along" in x.parameters for x in own):
-        found = usual()
     if machine.small:
-        return found
-    with suppress(NoScheduleError):
-        shared = [x for best in own[:1] for x in _sharing(best, statements, frame, assigner)]
-        found += shared + (
-            _in_parallel(own, statements, frame, assigner) if assigner.threads else own
-        )
-    if (
-        machine.target.widths
-        and not letters.is_one_problem(statements)
-        and not any("along" in x.parameters for x in own)
-    ):
-        found += _in_scratch(statements, frame, assigner)
-    return found or usual()
-
-
-def _sharing(
-    best: Schedule, statements: Sequence[Statement], frame: Frame, assigner: Assigner
-) -> list[Schedule]:
-    lane = best.parameters.get("along")
-    if (
-        not isinstance(lane, str)
-        or not (loops := letters.loop_letters(statements, frame, lane))[1:]
-    ):
-        return []
-    return list(
-        filter(None, [blocks.with_shared_operands(statements, frame, assigner, lane, {*loops})])
+        return usual()
+    record_old_outputs(statements, frame.facts)
+    shapes = {frozenset(statement.target.indices) for statement in statements}
+    scalar = len(shapes) == 1 and not any(trees.contracts(s.value) for s in statements)
+    found = [] if scalar and len(statements) > SCALAR_STATEMENTS else usual()
+    own = _straight_line(
+        statements, frame, assigner, min((x.cycles for x in found), default=math.inf)
     )
+    if not own and machine.target.widths and not letters.is_one_problem(statements):
+        found = found or usual()
+        own = list(_in_scratch(statements, frame, assigner))
+    return found + own or usual()
+
+
+def for_statement(
+    statement: Statement, frame: Frame, assigner: Assigner, usual: list[Stage]
+) -> list[Stage]:
+    """The cheaper of straight-line code for one of a formula's statements, and its usual stages."""
+    if assigner.solve.machine.small or isinstance(statement, trees.LowerTriangle):
+        return usual
+    best = ranked(_straight_line([statement], frame, assigner, cycles(usual)))[:1]
+    if best and best[0].cycles < cycles(usual):
+        return [straight_line.titled(best[0], [statement])]
+    return usual
+
+
+def _straight_line(
+    statements: Sequence[Statement], frame: Frame, assigner: Assigner, most_cycles: float
+) -> list[Schedule]:
+    serial = straight_line.schedules(statements, frame, assigner.solve.machine, most_cycles)
+    lane = serial[0].parameters.get("along") if serial else None
+    if not isinstance(lane, str):
+        return serial
+    loops = letters.loop_letters(statements, frame, lane)
+    found = [] if assigner.threads and not frame.depth else serial
+    with suppress(NoScheduleError):
+        if not found:
+            found = [_in_parallel(statements, frame, assigner, loops)]
+        if shared := blocks.with_shared_operands(statements, frame, assigner, loops):
+            found = [*found, shared]
+    return found
 
 
 def _in_parallel(
-    serial: Sequence[Schedule], statements: Sequence[Statement], frame: Frame, assigner: Assigner
-) -> list[Schedule]:
-    """The best of them, with its outermost loop shared among threads."""
-    lane = serial[0].parameters.get("along") if serial else None
-    if not isinstance(lane, str):
-        return []
-    outer, machine = letters.loop_letters(statements, frame, lane)[0], assigner.solve.machine
+    statements: Sequence[Statement], frame: Frame, assigner: Assigner, loops: Sequence[str]
+) -> Schedule:
+    """With the outermost loop shared among threads."""
+    outer, lane, machine = loops[0], loops[-1], assigner.solve.machine
     by = Blocking(outer, heuristics.CHUNK_COLUMNS if outer == lane else 1)
     loop = assigner.loop(
         statements, frame, by, lambda inner: [straight_line.stage(statements, inner, machine, lane)]
     )
-    return [sequenced([loop])]
+    return sequenced([loop])
 
 
 def _in_scratch(

@@ -101,17 +101,23 @@ class Reader:
     def _load(self, patch: range, index: int) -> Value:
         items, (length, size, network) = self.items, self.method
         type = Vector(items.type.dtype, size * items.type.dtype.size)
-        form, stride = read_form(self.ssa.machine, items.view, type), items.stride
+        form = read_form(self.ssa.machine, items.view, type)
         pieces: list[Value] = []
         for label in network[0][index][::size]:
             item, place = divmod(label, length)
-            left = len(patch) - place  # of the elements that may be read
-            if items.view.dense and stride:  # which go on to the end of the last item's patch
-                left += max(0, (len(items.starts) - 1 - item) * stride)
-            start = items.starts[item] + patch.start + place
+            if self._readable(patch, item, place) < 1:  # nothing in it is wanted, so any will do
+                item, place = 0, 0
+            start, left = items.starts[item] + patch.start + place, self._readable(patch, item, place)
             load = Load(items.name, form, type, start, left if left < size else None)
-            pieces.append(self.ssa.read(items.view, load) if left > 0 else pieces[-1])
+            pieces.append(self.ssa.read(items.view, load))
         return self.ssa.join(pieces)
+
+    def _readable(self, patch: range, item: int, place: int) -> int:
+        """How many elements may be read from a place in an item's patch. In a dense operand they
+        go on to the end of the last item's."""
+        items = self.items
+        later = (len(items.starts) - 1 - item) * (items.stride or 0) if items.view.dense else 0
+        return len(patch) - place + max(0, later)
 
 
 def write(ssa: CostedBlock, items: Items, values: Mapping[int, Value]) -> None:

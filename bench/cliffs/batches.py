@@ -14,6 +14,7 @@ from prepared import LOOP, ROW, STEPS, Buffer, Call, Prepared
 from row import Row, table
 from tools import compile_shared
 
+from einsmith.build import pipeline
 from einsmith.build.benchmark import loop_flags
 from einsmith.build.compile import compile_units
 from einsmith.build.ninja import usable_cores
@@ -28,7 +29,6 @@ from einsmith.harness.emit.plain_loops import loop_forms
 from einsmith.harness.timed import Timed, timed
 from einsmith.model.formula import Access
 from einsmith.model.operand import Operand
-from einsmith.read.table import read_table
 from einsmith.targets import Target
 
 LIBRARY = "cliffs"
@@ -81,7 +81,7 @@ def _build_batch(
     steps = [step for row in rows for recipe in row.recipes for step in recipe]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "rows.toml").write_text(table(LIBRARY, [*rows, *steps]))
-    library = read_table(folder / "rows.toml")
+    library = pipeline.read(folder / "rows.toml")
     sized = {x.name: timed(library.by_name[x.name], x.extents) for x in (*rows, *steps)}
     whole, parts = ([sized[x.name] for x in group] for group in (rows, steps))
 

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from einsmith import targets
-from einsmith.build import library
+from einsmith.build import library, pipeline
 from einsmith.build.choice import default_targets
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
 from einsmith.build.tuning import running_target
 from einsmith.errors import InputError
-from einsmith.read.table import read_table
 from einsmith.targets import Target
 
 T = TypeVar("T")
@@ -71,7 +70,7 @@ def build_table(text: str, target: Target, folder: Path) -> None:
     """As `einsmith build --shared`, but with no lower level to fall back on."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "table.toml").write_text(text)
-    read = read_table(folder / "table.toml")
+    read = pipeline.read(folder / "table.toml")
     library.build(read, [target], Toolchain.from_environment(), folder, shared=True)
 
 

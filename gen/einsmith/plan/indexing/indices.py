@@ -25,10 +25,9 @@ from einsmith.plan.ir.steps import (
     Step,
     Test,
 )
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import unsigned
 from einsmith.plan.machine.solver import Solver, Unsolved
-
-LEAST_REDUCED_INDICES = 24
 
 
 def checks(
@@ -90,7 +89,7 @@ def _check(
 def _reduces_faster(index: View, extents: Mapping[str, Number], solve: Solver) -> bool:
     """Whether there are enough indices, and vectors to take them."""
     count, machine = product(extents.values()), solve.machine
-    many = not isinstance(count, int) or count >= LEAST_REDUCED_INDICES
+    many = not isinstance(count, int) or count >= heuristics.LEAST_REDUCED_INDICES
     return many and bool(machine.target.widths) and not (index.entries or machine.small)
 
 

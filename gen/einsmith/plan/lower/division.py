@@ -6,8 +6,7 @@ from dataclasses import replace
 from einsmith.model.formula import Expression, Fold, Literal, Statement, free_indices, rewritten
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.facts import Facts
-
-LEAST_DIVISOR_USES = 4
+from einsmith.plan.machine import heuristics
 
 
 def with_fewer_divisions(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
@@ -60,7 +59,10 @@ def _may_be_empty(total: Fold, divisor: Expression, facts: Facts) -> bool:
 
 def _by_reciprocal(node: Fold, facts: Facts) -> Fold:
     (dividend, divisor), dtype = node.arguments, node.arithmetic.accumulator
-    if facts.typical({*free_indices(dividend)} - {*free_indices(divisor)}) < LEAST_DIVISOR_USES:
+    if (
+        facts.typical({*free_indices(dividend)} - {*free_indices(divisor)})
+        < heuristics.LEAST_DIVISOR_USES
+    ):
         return node
     sides: Sequence[Expression] = (Literal(1.0, dtype), divisor)
     if isinstance(divisor, Fold) and _is_quotient(divisor) and not divisor.summed:

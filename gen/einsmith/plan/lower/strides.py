@@ -14,6 +14,7 @@ from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import variable
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Block, Test
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
 
 Plan = Callable[[Kernel, Solver], list[Schedule]]
@@ -21,8 +22,6 @@ Layout = tuple[tuple[str, int], ...]  # the operand and axis of each stride that
 
 # The contiguous axis of every operand: row-major, transposed matrices, and Fortran's order.
 UNIT_AXES = (-1, -2, 0)
-MOST_COST = 0.97  # of the code that would run otherwise, at which a layout is worth its own
-MANY_LAYOUT_READS = 12  # in a formula, past which only the row-major layout is planned
 
 
 def specialised(kernel: Kernel, solve: Solver, plan: Plan) -> list[Schedule]:
@@ -38,7 +37,7 @@ def specialised(kernel: Kernel, solve: Solver, plan: Plan) -> list[Schedule]:
     for layout in sorted(layouts, key=len):
         found = plan(_fixed(kernel, layout, layouts.index(layout)), solve)
         rivals = [general, *(planned[x] for x in planned if set(x) <= set(layout))]
-        if found[0].cycles <= MOST_COST * min(x[0].cycles for x in rivals):
+        if found[0].cycles <= heuristics.UNIT_STRIDE_COST * min(x[0].cycles for x in rivals):
             planned[layout] = found
     if not planned:
         return general
@@ -73,7 +72,7 @@ def _layouts(kernel: Kernel, general: Schedule) -> Iterator[Layout]:
     choices: list[Sequence[Operand]] = [strided]
     if not others and any(x.strategy.endswith("GEMM driver") for x in general.tree()):
         choices = [outputs]  # the driver looks at its inputs' strides itself
-    elif len(kernel.formula.reads) > MANY_LAYOUT_READS:
+    elif len(kernel.formula.reads) > heuristics.ONE_LAYOUT_READS:
         yield _layout(kernel, strided, -1)
         return
     elif any(len(x.axes) < rank for x in strided):

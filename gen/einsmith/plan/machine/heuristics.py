@@ -82,6 +82,7 @@ IDLE_LANE_WEIGHT = 0.01
 TYPICAL_VECTOR_BYTES = 32
 RIVAL_ORDER_FACTOR = 1.35  # how much more an order may cost and still be worth planning
 DISTRIBUTED_DENSITY = 1 / 16  # up to which sparse operators are applied one at a time
+LEAST_DIVISOR_USES = 4  # within a sum, from which a divisor is inverted once
 FULL_DENSITY = 2 / 3  # past which a temporary's zeros are not worth knowing
 
 # Temporaries and fusion
@@ -99,10 +100,32 @@ MOST_SUM_TERMS = 32  # past which it is a sum of sums
 MOST_MATERIALISED_TERMS = 4  # of a sum, that are each computed into scratch first
 MOST_BETA_SCALARS = 4  # of a statement, each with code for when it is 0
 RARE_SUM_TERMS = 2**14  # past which a sum is so seldom met that it is planned for size
+UNIT_STRIDE_COST = 0.97  # of the general code's, at which strides of 1 get code of their own
 FIXED_BLOCK_ITEMS = 256  # up to which a run-time batch's whole blocks get code of their own
 FIXED_BLOCK_ITEM_TERMS = 64  # and the most terms in one item of such a batch
 FEW_TEMPORARIES = 3  # of a fused loop, up to which each may take all the scratch that one can
 BATCH_STACK_BYTES = 8192  # for one block of all of them together, where they are more
+
+# Vectorisation across a batch
+SHORT_AXIS = 4  # up to which a letter is always unrolled, and never holds the lanes
+LONGEST_INNER_AXIS = 32  # that is unrolled, if it lies between neighbouring items
+LEAST_BATCH = 32  # items, below which a single problem is left to the micro-kernels
+UNROLLED_ITEM_FACTOR = 12  # the operations of one item, over the target's unroll_limit
+SINGLE_PROBLEM_OPERATIONS = 256  # of an item, past which a register tile is the better way
+STRAIGHT_LINE_FACTOR = 1.02  # on its cost, so that a micro-kernel wins a tie
+STRAIGHT_LINE_STEPS = 3000  # in a loop's body, at which fetching them doubles its cost
+PEELED_GROUP_NODES = 48  # of an item, up to which each remainder has code of its own
+LONGEST_DENSE_ITEM = 16  # elements, up to which whole vectors of items are shuffled apart
+MOST_SCATTERED_LANES = 64  # updates through an index, in one group of items
+ITEM_BLOCK_BYTES = 24576  # of scratch for a block of items, which leaves room in the first cache
+ITEM_BLOCK_VECTORS = 4  # across such a block
+ITEM_BLOCKS_FACTOR = 1.1  # on its cost, for the stages' waits on one another
+LONGEST_ITEM_AXIS = 12  # past which an item's own rows fill vectors well enough
+
+# Gathers
+LEAST_REDUCED_INDICES = 24  # from which only the least and the greatest are checked
+GATHER_LOADS = 1.25  # that one lane of a gather instruction costs
+WIDEST_BUILT_VECTOR = 32  # bytes, for lanes loaded one by one: wider code has fewer ports
 
 # Temporaries beyond the stack
 LARGE_EXTENT = 1024  # of a run-time size, where memory is weighed; squared if no array has two
@@ -132,6 +155,10 @@ AMPLE_SCRATCH_BYTES = 1024  # with which a schedule for size would be no faster
 # Bounds on the time that planning takes
 PLANNED_ORDERS = 3  # of contraction, that are planned in full
 ONE_ORDER_READS = 48  # in a formula, past which only its first order is
+ONE_LAYOUT_READS = 12  # in a formula, past which only row-major strides get code of their own
+SCALAR_STATEMENTS = 8  # elementwise ones, past which only straight-line code is planned
+FUSED_RUN_STATEMENTS = 8  # that are weighed as one piece of straight-line code
+PRICED_ELEMENTS = 24  # of an item, by which a way to transpose it is judged
 EXHAUSTIVE_FACTORS = 10  # up to which every order is weighed
 WEIGHED_TEMPORARIES = 3  # of a statement, for which every mix of layouts is planned
 WEIGHED_STATEMENTS = 12  # among which every run is weighed for a loop of its own

@@ -15,11 +15,9 @@ from typing import NamedTuple
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import Epilogue, Form, Load, Value, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine, same_bits
 from einsmith.plan.microkernel.ssa import CostedBlock
-
-LONGEST_DENSE_ITEM = 16
-PRICED_ELEMENTS = 24
 
 Layout = tuple[tuple[int, ...], ...]  # the label in each lane of each vector
 Network = tuple[Layout, ...]
@@ -78,7 +76,7 @@ class Reader:
     def cheapest(cls, ssa: CostedBlock, items: Items) -> "Reader":
         def attempt(trial: CostedBlock, method: Method) -> None:
             reader = cls(trial, items, method)
-            for offset in items.offsets[:PRICED_ELEMENTS]:
+            for offset in items.offsets[: heuristics.PRICED_ELEMENTS]:
                 reader.element(offset)
 
         methods = _methods(ssa.machine, items, read_form, items.view.dense)
@@ -107,7 +105,10 @@ class Reader:
             item, place = divmod(label, length)
             if self._readable(patch, item, place) < 1:  # nothing in it is wanted, so any will do
                 item, place = 0, 0
-            start, left = items.starts[item] + patch.start + place, self._readable(patch, item, place)
+            start, left = (
+                items.starts[item] + patch.start + place,
+                self._readable(patch, item, place),
+            )
             load = Load(items.name, form, type, start, left if left < size else None)
             pieces.append(self.ssa.read(items.view, load))
         return self.ssa.join(pieces)
@@ -189,7 +190,7 @@ def _methods(
         if not machine.has("type", piece) or form(machine, items.view, piece) == "lanes":
             continue
         lengths = [size] if size == type.block else []
-        lengths += [stride] if dense and 1 < stride <= LONGEST_DENSE_ITEM else []
+        lengths += [stride] if dense and 1 < stride <= heuristics.LONGEST_DENSE_ITEM else []
         for length in dict.fromkeys(lengths):
             for reach in dict.fromkeys(
                 (type.block, size if crosses or length == 2 else type.block)

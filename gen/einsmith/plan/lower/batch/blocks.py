@@ -17,11 +17,6 @@ from einsmith.plan.lower.stages import Stage, allocate, cycles, sequenced
 from einsmith.plan.lower.temporaries import Blocking
 from einsmith.plan.machine import heuristics
 
-TRANSPOSED_BLOCK_BYTES = 24576
-LONGEST_RUN = 8
-TRANSPOSED_BLOCK_VECTORS = 4
-TRANSPOSED_BLOCKS_FACTOR = 1.1
-
 
 def in_scratch(
     statements: Sequence[Statement], frame: Frame, assigner: Assigner, lane: str
@@ -39,8 +34,8 @@ def in_scratch(
     size = lanes = max(machine.target.widths) // min(s.target.dtype.working.size for s in group)
     if not 0 < lanes * item <= 2 * assigner.limit or frame.typical([lane]) < 2 * lanes:
         return None
-    most = min(assigner.limit, TRANSPOSED_BLOCK_BYTES)
-    while size < TRANSPOSED_BLOCK_VECTORS * lanes and 2 * size * item <= most:
+    most = min(assigner.limit, heuristics.ITEM_BLOCK_BYTES)
+    while size < heuristics.ITEM_BLOCK_VECTORS * lanes and 2 * size * item <= most:
         size *= 2
     stages, frame = _in_turn(shared, frame, assigner, lane)
     by = Blocking(lane, min(size, frame.typical([lane]) // lanes * lanes))
@@ -65,7 +60,7 @@ def with_shared_operands(
     copies = [s for s in group if s.target.operand not in written]
     others = [s for s in group if s.target.operand in written]
     item, multiple = _most_alive(copies, frame, lane, all_at_once=True), heuristics.DEFAULT_BLOCK
-    most = min(assigner.limit, TRANSPOSED_BLOCK_BYTES)
+    most = min(assigner.limit, heuristics.ITEM_BLOCK_BYTES)
     if not 0 < item * multiple <= most:
         return None
 
@@ -80,7 +75,7 @@ def with_shared_operands(
 
 
 def _named(schedule: Schedule, lane: str) -> Schedule:
-    cycles = schedule.cycles * TRANSPOSED_BLOCKS_FACTOR
+    cycles = schedule.cycles * heuristics.ITEM_BLOCKS_FACTOR
     return replace(schedule.under("blocks of items", along=lane), cycles=cycles)
 
 
@@ -177,7 +172,7 @@ def _in_runs(
     start = 0
     while start < len(group):
         saving, end, best = 0.0, start + 1, apart[start]
-        for stop in range(start + 2, min(len(group), start + LONGEST_RUN) + 1):
+        for stop in range(start + 2, min(len(group), start + heuristics.FUSED_RUN_STATEMENTS) + 1):
             run, others = group[start:stop], [*group[:start], *group[stop:]]
             own = {s.target.operand for s in run} - trees.operands_of(*others) - {*frame.storage}
             storage = {name: x for name, x in inner.storage.items() if name not in own}

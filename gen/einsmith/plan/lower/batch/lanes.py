@@ -22,14 +22,12 @@ from einsmith.plan.lower.batch.graph import (
     Read,
     Scatter,
 )
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine, unsigned
 from einsmith.plan.microkernel import interleaving
 from einsmith.plan.microkernel.interleaving import Items, Reader
 from einsmith.plan.microkernel.ssa import CostedBlock
-
-MOST_SCATTERED_LANES = 64
-GATHER_LOADS = 1.25
 
 Row = tuple[Place, Dtype]  # elements at known distances from a place, in lanes of a dtype
 
@@ -40,7 +38,9 @@ def lane_counts(graph: Graph, machine: Machine) -> list[int]:
     sizes = {node.dtype.size for node in graph.nodes if node.dtype != BOOL} or {1}
     counts = [width // min(sizes) for width in machine.target.widths] if len(sizes) == 1 else []
     found = [n for n in counts if n > 1] + [1]
-    found = [n for n in found if n == 1 or n * len(graph.scatters) <= MOST_SCATTERED_LANES]
+    found = [
+        n for n in found if n == 1 or n * len(graph.scatters) <= heuristics.MOST_SCATTERED_LANES
+    ]
     return [n for n in found if all(_has(x, _width(graph, n), n, machine) for x in graph.nodes)]
 
 
@@ -207,7 +207,7 @@ class Group:
         if read in self._gathered:
             base = Load(name, "splat", Vector(read.dtype), start.at(self.position))
             gather = Op("gather", type, (base, self._value(self._gathered[read], level)))
-            return ssa.add(gather, Work(loads=GATHER_LOADS * self.lanes, simple=2))
+            return ssa.add(gather, Work(loads=heuristics.GATHER_LOADS * self.lanes, simple=2))
         if not strided:
             return ssa.read(
                 view, Load(name, "splat", type, self._start(start, first, 0, ssa) + offset)

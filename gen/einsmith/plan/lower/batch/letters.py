@@ -6,10 +6,7 @@ from einsmith.model.formula import Access, Element, Statement
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame
-
-SHORT_AXIS = 4
-LONGEST_INNER_AXIS = 32
-LEAST_BATCH = 32
+from einsmith.plan.machine import heuristics
 
 
 def batch_letters(statements: Sequence[Statement], frame: Frame) -> list[str]:
@@ -79,14 +76,16 @@ def likely_lanes(statements: Sequence[Statement], frame: Frame) -> Sequence[str 
         inner = {y for x in own for y in x.indices if _is_inner(y, lane, x, frame)}
         if all(view.runs_along(lane) and not view.indexing for view in map(frame.view, own)):
             contiguous.append(lane)
-        elif (lane in frame.spans or frame.capacity([lane]) > SHORT_AXIS) and all(
-            frame.capacity([x]) <= LONGEST_INNER_AXIS for x in inner
+        elif (lane in frame.spans or frame.capacity([lane]) > heuristics.SHORT_AXIS) and all(
+            frame.capacity([x]) <= heuristics.LONGEST_INNER_AXIS for x in inner
         ):
             strided.append(lane)
-    if any(frame.capacity([x]) > LONGEST_INNER_AXIS or x in frame.spans for x in contiguous):
+    if any(
+        frame.capacity([x]) > heuristics.LONGEST_INNER_AXIS or x in frame.spans for x in contiguous
+    ):
         strided = []
     if single:
-        return [x for x in strided if frame.depth or frame.typical([x]) >= LEAST_BATCH]
+        return [x for x in strided if frame.depth or frame.typical([x]) >= heuristics.LEAST_BATCH]
     return [*contiguous, *strided] or [None]
 
 
@@ -96,9 +95,11 @@ def loop_letters(statements: Sequence[Statement], frame: Frame, lane: str | None
 
     def is_unrolled(letter: str) -> bool:
         extent = frame.span(letter).length
-        if not isinstance(extent, int) or extent > LONGEST_INNER_AXIS:
+        if not isinstance(extent, int) or extent > heuristics.LONGEST_INNER_AXIS:
             return False
-        return extent <= SHORT_AXIS or any(_is_inner(letter, lane, x, frame) for x in stored)
+        return extent <= heuristics.SHORT_AXIS or any(
+            _is_inner(letter, lane, x, frame) for x in stored
+        )
 
     others = (x for x in batch_letters(statements, frame) if x != lane)
     return [x for x in others if not is_unrolled(x)] + ([lane] if lane else [])

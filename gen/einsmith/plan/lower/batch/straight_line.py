@@ -27,15 +27,9 @@ from einsmith.plan.lower.batch.unrolling import unrolled
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.sparsity import triangle_of
 from einsmith.plan.lower.stages import Stage
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
-
-UNROLLED_ITEM_FACTOR = 12
-BATCH_FACTOR = 1.0
-STRAIGHT_LINE_STEPS = 3000
-SINGLE_PROBLEM_OPERATIONS = 256
-WIDEST_BUILT_VECTOR = 32
-PEELED_GROUP_NODES = 48
 
 
 class NoScheduleError(Exception):
@@ -74,8 +68,8 @@ def _along(
 ) -> Iterator[Schedule]:
     """With lanes along a letter, or with None, for a single item."""
     loops = loop_letters(statements, frame, lane)
-    most = UNROLLED_ITEM_FACTOR * machine.target.unroll_limit
-    most = min(most, SINGLE_PROBLEM_OPERATIONS) if is_one_problem(statements) else most
+    most = heuristics.UNROLLED_ITEM_FACTOR * machine.target.unroll_limit
+    most = min(most, heuristics.SINGLE_PROBLEM_OPERATIONS) if is_one_problem(statements) else most
     if machine.small or _size(statements, frame, loops) > most:
         return
     if not (graph := unrolled(statements, frame, loops, machine.reproducible)):
@@ -92,7 +86,7 @@ def _along(
         if least < most_cycles and (lanes > 1 or lanes == counts[0] or strided):
             narrower = tuple(n for n in counts if n < lanes)
             nest = _Nest(graph, machine, extents, typical, lanes, narrower)
-            if nest.main.width <= WIDEST_BUILT_VECTOR or not nest.main.builds_vectors:
+            if nest.main.width <= heuristics.WIDEST_BUILT_VECTOR or not nest.main.builds_vectors:
                 yield replace(nest.schedule(tests), passes=_passes(statements, frame))
 
 
@@ -167,7 +161,7 @@ class _Nest(Deferred):
     @property
     def _is_small(self) -> bool:
         """Whether a further copy of its code costs little."""
-        return len(self.graph.nodes) <= PEELED_GROUP_NODES
+        return len(self.graph.nodes) <= heuristics.PEELED_GROUP_NODES
 
     @cached_property
     def main(self) -> Group:
@@ -205,7 +199,9 @@ class _Nest(Deferred):
         type = Vector(self.graph.widest, self.main.width)
         chosen = parameters(type=str(type), along=self._lane, operations=len(self.graph.operations))
         strategy = "batch vectorisation" if self.lanes > 1 else "scalar loop fusion"
-        total *= BATCH_FACTOR * (1 + len(inner.steps) / STRAIGHT_LINE_STEPS)
+        total *= heuristics.STRAIGHT_LINE_FACTOR * (
+            1 + len(inner.steps) / heuristics.STRAIGHT_LINE_STEPS
+        )
         return Schedule(strategy, chosen, (), total, branch(tests, (self,)), type.width <= 16)
 
     def outline(self) -> Block:

@@ -17,9 +17,6 @@ from einsmith.plan.lower.stages import Stage, cycles, sequenced
 from einsmith.plan.lower.temporaries import Blocking
 from einsmith.plan.machine import heuristics
 
-SCALAR_STATEMENTS = 8
-LONGEST_TRANSPOSED_AXIS = 12
-
 
 def candidates(
     statements: Sequence[Statement],
@@ -35,7 +32,7 @@ def candidates(
     record_old_outputs(statements, frame.facts)
     shapes = {frozenset(statement.target.indices) for statement in statements}
     scalar = len(shapes) == 1 and not any(trees.contracts(s.value) for s in statements)
-    found = [] if scalar and len(statements) > SCALAR_STATEMENTS else usual()
+    found = [] if scalar and len(statements) > heuristics.SCALAR_STATEMENTS else usual()
     own = _straight_line(
         statements, frame, assigner, min((x.cycles for x in found), default=math.inf)
     )
@@ -91,6 +88,6 @@ def _in_scratch(
 ) -> Iterator[Schedule]:
     """Along the one letter that is long, if an item's own axes are too short to fill vectors."""
     used = {x for s in statements for element in trees.elements_of(s) for x in element.indices}
-    long = [x for x in used if frame.capacity([x]) > LONGEST_TRANSPOSED_AXIS]
+    long = [x for x in used if frame.capacity([x]) > heuristics.LONGEST_ITEM_AXIS]
     if len(long) == 1 and used != {*long} and long[0] in letters.batch_letters(statements, frame):
         yield from filter(None, [blocks.in_scratch(statements, frame, assigner, long[0])])

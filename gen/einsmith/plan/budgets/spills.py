@@ -11,6 +11,7 @@ from math import sqrt
 
 from einsmith.model.dtypes import F32, F64
 from einsmith.plan.ir import steps as ir
+from einsmith.plan.ir.liveness import most_alive
 from einsmith.plan.ir.numbers import Number, Poly
 
 Count = tuple[str, int]  # a key of the weights, and how many of that there are
@@ -34,6 +35,7 @@ PER_ROOT = {
     "scalar sums": 380,  # unless they are of reals, the compiler may vectorise their loops
     "strided scalar sums": 1500,  # it then works out an address for each lane
 }
+FEW_VALUES = 32  # alive at one time, which the weights above cover
 
 
 def spilled(body: ir.Block) -> int:
@@ -41,7 +43,17 @@ def spilled(body: ir.Block) -> int:
     for kind, count in _counts(body, False):
         counts[kind] += count
     items = sum(weight * counts[kind] for kind, weight in PER_ITEM.items())
-    return int(items) + sum(int(weight * sqrt(counts[kind])) for kind, weight in PER_ROOT.items())
+    roots = sum(int(weight * sqrt(counts[kind])) for kind, weight in PER_ROOT.items())
+    blocks = (block for step in ir.walk(body) for block in ir.blocks_of(step))
+    return int(items) + roots + max(map(_beyond_registers, blocks), default=0)
+
+
+def _beyond_registers(block: ir.Block) -> int:
+    """The bytes of straight-line code's values that are alive at one time, and cannot all fit."""
+    sizes = [_bytes(step.value.type) for step in block if isinstance(step, ir.Define)]
+    if len(sizes) <= FEW_VALUES:
+        return 0
+    return max(0, most_alive(block) - FEW_VALUES) * max(sizes)
 
 
 def _counts(block: ir.Block, looped: bool) -> Iterator[Count]:

@@ -150,7 +150,7 @@ class _Unroller:
         view = replace(view, dense=self.frame.storage[leaf.operand].dense)
         if view.entries and is_stored_dense(view):
             # The zeros of a sparse one must be dropped, so each of its entries has to be known.
-            full = density(view.entries.known) > heuristics.FULL_DENSITY
+            full = density(view.entries.known) > heuristics.FULL_DENSITY and not self.ordered
             if view.indexing.gathers or (full and not view.strides.keys().isdisjoint(self.loops)):
                 view = self._in_memory(view)
         return replace(view, indexing=view.indexing.with_indices(self._in_memory))

@@ -6,11 +6,12 @@
 USE(«kernel/groups.m4»)
 
 # DRIVER(name, work, plain a, plain b, pack a, pack b, kernels, lanes, rows, depth, stack, heap, parallel, sum,
-#     dtype of a, dtype of b, load out, store out, staged rows)
+#     dtype of a, dtype of b, load out, store out, staged rows, scale)
 # An input is plain if micro-kernels can read it in place; a has no packer if they always do.
 # stack and heap count elements of packed b, and parallel counts multiply-adds; a 0 forbids the
-# heap or threads. sum is the dtype of the output. Only the grouped form has the last three.
-DEFINE(«DRIVER», 19, «
+# heap or threads. sum is the dtype of the output. Only the grouped form has the three for staging.
+# With a routine to scale the packed blocks of a, it has a further parameter after b: factor.
+DEFINE(«DRIVER», 20, «
     m4_define(«_NAME», «$1») m4_define(«_REAL», C_TYPE($2)) m4_define(«_SPAN», «m4_ifelse(MEMBERS($2), 1, , «MEMBERS($2) * »)»)
     m4_define(«_PLAIN_A», $3) m4_define(«_PLAIN_B», $4) m4_define(«_PACK_A», «$5») m4_define(«_PACK_B», «$6»)
     m4_define(«_KERNELS», «$7») m4_define(«_MOST», _COUNT($7)) m4_define(«_LANES», $8)
@@ -18,11 +19,12 @@ DEFINE(«DRIVER», 19, «
     m4_define(«_PARALLEL», $13) m4_define(«_TOTAL», C_TYPE($14))
     m4_define(«_A_TYPE», C_TYPE($15)) m4_define(«_B_TYPE», C_TYPE($16))
     m4_define(«_LOAD_OUT», «$17») m4_define(«_STORE_OUT», «$18») m4_define(«_STAGED_ROWS», $19)
-    m4_define(«_MEMBERS», MEMBERS($2)) m4_define(«_GROUPED», m4_ifelse(«$17», , 0, 1))
+    m4_define(«_SCALE», «$20») m4_define(«_MEMBERS», MEMBERS($2)) m4_define(«_GROUPED», m4_ifelse(«$17», , 0, 1))
     m4_define(«_WRAPPED», m4_eval($13 > 0 || _GROUPED))
     IF(_GROUPED, «_GROUP_COPIES») _SERIAL IF(_WRAPPED, «_ENTRY»)»)
 m4_define(«_COUNT», «$#»)
 
+m4_define(«_SCALED», «m4_ifelse(_SCALE, , 0, 1)»)
 m4_define(«_PACKS_A», «m4_ifelse(_PACK_A, , 0, 1)»)
 m4_define(«_SERIAL», «TEXT(«
 WHEN(_WRAPPED, «
@@ -123,6 +125,9 @@ WHEN(_PACKS_A, «
                 if (pack_a)
                     _PACK_A«»(a + i * a_m + _SPAN«»p * a_k, room_a, rows, terms, a_m, a_k, terms);
 »)
+WHEN(_SCALED, «
+                _SCALE«»(factor, room_a, rows * terms);
+»)
                 const _REAL *const x = _CHOICE(_PACKS_A, _PLAIN_A, pack_a, room_a, «a + i * a_m + p * a_k»);
                 const ptrdiff_t x_m = _CHOICE(_PACKS_A, _PLAIN_A, pack_a, terms, a_m);
                 const ptrdiff_t x_k = _CHOICE(_PACKS_A, _PLAIN_A, pack_a, 1, a_k);
@@ -180,7 +185,7 @@ WHEN(m4_eval(_PARALLEL > 0), «
 WHEN(_GROUPED, «
                 _NAME«»_serial(ARGUMENTS, i, j, m - i < rows ? m - i : rows, n - j < columns ? n - j : columns, k);
 », «
-                _NAME«»_serial(a + i * a_m, b + j * b_n, out + i * out_m + j,
+                _NAME«»_serial(a + i * a_m, b + j * b_n, IF(_SCALED, «factor, »)out + i * out_m + j,
                     m - i < rows ? m - i : rows, n - j < columns ? n - j : columns, k,
                     a_m, a_k, b_k, b_n, out_m, accumulate);
 »)

@@ -238,6 +238,9 @@ WHEN(_PLAIN_A, «
                 if (pack_a)
 »)
                 IF(_PLAIN_A, «    »)_NAME«»_block_a(a, room_a, &a_m, top + i, rows, &a_k, p, terms);
+WHEN(_SCALED, «
+                _SCALE«»(factor, room_a, rows * terms);
+»)
                 const ptrdiff_t x_m = _CHOICE(1, _PLAIN_A, pack_a, terms, a_m.step);
                 const ptrdiff_t x_k = _CHOICE(1, _PLAIN_A, pack_a, 1, a_k.step);
                 for (ptrdiff_t s = 0, width; s < columns; s += width) {

@@ -151,4 +151,15 @@ PERMUTED = by_name(
     formula("across", "C[i,j] += A[i,j] + B[j,i]", {"i": 37, "j": 530}),
     formula("increments", "y[i] += x[i]", {"i": "?"}, strides={"x": {"i": "?"}, "y": {"i": "?"}}),
 )
-ROWS = SMALL | LARGE | MORE | PERMUTED
+# Shapes one step aside from those that the micro-kernels are planned for.
+AWKWARD = by_name(
+    row("reversed_axes", "ijk->kji", "f64", i=19, j=23, k=11),
+    formula("grey_to_rgb", "Y[i,c] = X[i]", {"i": 2801, "c": 3}, "u8"),
+    formula("schur", "C[i,j] -= A[i,k] * B[k,j]", {"i": 130, "j": 128, "k": 290}),
+    formula(
+        "scaled_contraction",
+        "R[a,b,i,j] = alpha * V[a,c,i,k] * T[b,c,k,j] + beta * R[a,b,i,j]",
+        {"a": 9, "b": 10, "c": 11, "i": 19, "j": 18, "k": 20},
+    ),
+)
+ROWS = SMALL | LARGE | MORE | PERMUTED | AWKWARD

@@ -6,10 +6,20 @@ import pytest
 
 from einsmith import targets
 from einsmith.plan import format1
-from einsmith.plan.ir.steps import weight
+from einsmith.plan.ir.steps import Op, Tile, walk, weight
 from einsmith.read.table import read_table
 from helpers import HEAD, native_target, write_table
-from kernels.strategy_rows import LARGE, MORE, NN, NT, PERMUTED, ROWS, SMALL, save_constants
+from kernels.strategy_rows import (
+    AWKWARD,
+    LARGE,
+    MORE,
+    NN,
+    NT,
+    PERMUTED,
+    ROWS,
+    SMALL,
+    save_constants,
+)
 from kernels.tables import KINDS, row, table
 from schedules import Choice, given, planned, planner_for
 
@@ -17,6 +27,7 @@ TARGETS = ("avx2", "avx512", "neon")
 OUTER, DOT = "outer-product micro-kernel", "dot-product micro-kernel"
 SLP, GEMV, DRIVER = "SLP vectorisation", "multi-stream GEMV", "GEMM driver"
 TRANSPOSE, THREE_LETTERS = "in-register transpose", "three-letter micro-kernel"
+PREFETCHED = "prefetched transpose"
 
 
 def on(name, **others):
@@ -61,7 +72,13 @@ EXPECTED = [
     (Choice(DRIVER, sum_over="k", kc=given), on("vast")),
     (Choice("k-packing", Choice(DRIVER)), on("grid", neon=None) | {"neondot": "grid"}),
     (Choice("separate epilogue", sums_in="scratch"), on("halves")),
-    (Choice("blocking", Choice(TRANSPOSE), size=64), on("big_transpose")),
+    (Choice(PREFETCHED, along="i"), on("big_transpose")),
+    (Choice(PREFETCHED, along="i"), on("reversed_axes")),
+    (Choice(PREFETCHED, along="i"), on("byte_transpose")),
+    (Choice(SLP, items=given), on("grey_to_rgb", neon=None)),
+    (Choice(SLP, items=given), on("green", neon=None)),
+    (Choice(DRIVER, scaled=True), on("schur")),
+    (Choice("grouped GEMM driver", scaled=True), on("scaled_contraction")),
     (Choice("blocking", along="k", size=8), on("streams")),
     (Choice("blocking", along="m", size=96), on("tall")),
     (Choice("threads", along="b"), on("batches")),
@@ -152,6 +169,36 @@ def test_large_strategies_are_right(einsmith):
 @pytest.mark.ci
 def test_permuted_operands_are_right(einsmith):
     assert " 0 failed" in einsmith("test", "".join(PERMUTED.values()), "--target", native_target())
+
+
+@pytest.mark.ci
+def test_awkward_shapes_are_right(einsmith):
+    assert " 0 failed" in einsmith("test", "".join(AWKWARD.values()), "--target", native_target())
+
+
+@pytest.mark.ci
+def test_tiny_run_time_items_are_right(einsmith):
+    rows = row("matvecs", "bik,bk->bi") + row("sums", "bk->b", "f64")
+    assert " 0 failed" in einsmith("test", rows, "--target", native_target())
+
+
+def tiles_of(folder, text, target):
+    [function] = planned(folder, text, target)
+    return [step for step in walk(function.body) if isinstance(step, Tile)]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "width"), [("bik,bk->bi", 0), ("ibk,jbk->bij", 0), ("bk->b", 32), ("bk,k->b", 32)]
+)
+def test_tiny_run_time_items_get_narrower_tiles_across_the_batch(folder, pattern, width):
+    tiles = tiles_of(folder, row("items", pattern), "avx512")
+    assert any(tile.columns[0].width == width and tile.rows >= 4 for tile in tiles)
+
+
+@pytest.mark.parametrize(("length", "kept"), [(64, False), (64000, True)])
+def test_a_long_stream_of_stores_keeps_its_order(folder, length, kept):
+    [tile] = tiles_of(folder, row("stream", "i,i->i", i=length), "avx2")
+    assert any(isinstance(x, Op) and x.word == "as_written" for x in tile.stores) == kept
 
 
 @pytest.mark.full

@@ -17,6 +17,7 @@ from einsmith.plan.microkernel import (
     outer_product,
     slp,
     three_letters,
+    tiny_items,
     transposes,
 )
 from einsmith.plan.transform import blocking, kpacking, symmetry, transposition
@@ -32,7 +33,9 @@ def _for_size(problem: Problem, solve: Solver) -> list[Schedule]:
 
 def _cache_blocks(problem: Problem, solve: Solver) -> list[Schedule]:
     """Blocks that are transposed have sizes of their own, which suit the caches too."""
-    return [*transposition.of_equals(problem, solve)] or [*blocking.cache_blocks(problem, solve)]
+    transposed = [*transposition.of_equals(problem, solve)]
+    blocks = transposed or [*blocking.cache_blocks(problem, solve)]
+    return [*blocks, *transposes.prefetched(problem, solve)]
 
 
 # A problem of one of these kinds is one that a micro-kernel cannot compute, or would compute badly
@@ -61,6 +64,7 @@ MICROKERNELS: tuple[Strategy, ...] = (
 ALTERNATIVES: tuple[Alternative, ...] = (
     contraction.as_alternative,
     transposition.candidates,
+    lambda problem, solve, _: transposes.prefetched(problem, solve),
     blocking.packed_vector,
     blocking.peeled_columns,
     kpacking.dot_products,
@@ -71,9 +75,14 @@ ALTERNATIVES: tuple[Alternative, ...] = (
 
 @dataclass(frozen=True)
 class Search(Solver):
+    nested: bool = False  # it solves the parts that a strategy has left
+
     def candidates(self, problem: Problem) -> list[Schedule]:
-        problem, solve = self.machine.adopted(problem).simplified(), Search(self.machine)
+        problem = self.machine.adopted(problem).simplified()
+        solve = Search(self.machine, nested=True)
         found = self._candidates(problem, solve)
+        if not self.nested:
+            found = [tiny_items.guarded(problem, solve, x) for x in found]
         return [x if x.problem else replace(x, problem=problem) for x in found]
 
     def _candidates(self, problem: Problem, solve: Solver) -> list[Schedule]:

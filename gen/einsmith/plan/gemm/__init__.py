@@ -2,6 +2,7 @@
 
 driver        products of large or run-time size, by the GEMM driver
 contraction   the same where m, n or k is several letters, or the output is strided
+scaling       either of those times a scalar, added to the output
 microkernels  the micro-kernels and packing routines that all of a library's drivers share
 convolution   products with overlapping windows, or so few columns that a is not worth packing
 prepacked     products with a dense constant, which is packed at build time

@@ -6,13 +6,14 @@ The output may have any strides too, so this also serves a plain product into a 
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
-from einsmith.plan.gemm import driver
+from einsmith.plan.gemm import driver, scaling
 from einsmith.plan.gemm.microkernels import SharedKernels
 from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import each, nest
 from einsmith.plan.ir.numbers import Number
-from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import Groups, by_stride, groups, roles
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Deferred, Invoke
@@ -90,15 +91,17 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
 def _by_the_driver(problem: Problem, solve: Solver, found: Groups) -> Schedule:
     # The terms of a reproducible sum keep their order if k is its last letter alone.
     k = tuple(problem.summed[-1:]) if problem.ordered else found.k[:GROUP_LETTERS]
-    if not problem.resumable:
-        return blocking.staged(problem, solve, heuristics.DEFAULT_BLOCK)
-    if extra := [x for x in problem.summed if x not in k]:
-        return each(problem, extra[0], solve)
+    extra = [x for x in problem.summed if x not in k]
     taken = replace(found, m=found.m[:GROUP_LETTERS], n=found.n[:GROUP_LETTERS], k=k)
-    return _schedule(problem, solve.tiled, taken)
+    multiply = partial(_schedule, solve.tiled, taken)
+    if problem.resumable:
+        return each(problem, extra[0], solve) if extra else multiply(problem, None)
+    if not extra and (epilogue := scaling.affine(problem)):
+        return scaling.schedule(problem, epilogue, solve, multiply)
+    return blocking.staged(problem, solve, heuristics.DEFAULT_BLOCK)
 
 
-def _schedule(problem: Problem, solve: Solver, found: Groups) -> Schedule:
+def _schedule(solve: Solver, found: Groups, problem: Problem, factor: View | None) -> Schedule:
     """For a resumable problem whose summed letters are all in `found.k`."""
     if found.a and isinstance(problem.work, KPack):  # its instruction does not commute
         problem = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
@@ -112,8 +115,9 @@ def _schedule(problem: Problem, solve: Solver, found: Groups) -> Schedule:
         run = max((problem.typical([x]) for x in letters if view.runs_along(x)), default=1)
         cycles += across * cpu.packing_cycles / min(run, lanes)
     chosen = parameters(type=str(kernels.vector), rows=found.m, along=found.n, sum_over=found.k)
+    chosen |= parameters(scaled=factor is not None)
     batch = [x for x in problem.free if x not in letters]
-    body = nest(problem, batch, lambda here: (_Call(here, kernels, found),))
+    body = nest(problem, batch, lambda here: (_Call(here, kernels, found, factor),))
     return Schedule("grouped GEMM driver", chosen, (), cycles * problem.typical(batch), body)
 
 
@@ -122,6 +126,7 @@ class _Call(Deferred):
     problem: Problem
     kernels: SharedKernels
     groups: Groups
+    factor: View | None  # of all the terms
 
     def outline(self) -> Block:
         problem, kernels, found = self.problem, self.kernels, self.groups
@@ -139,5 +144,8 @@ class _Call(Deferred):
                 numbers |= {f"{stem}{role}{n}": values[n] for n in range(GROUP_LETTERS)}
         numbers["accumulate"] = problem.accumulate
         packers = kernels.packer(a, "a"), kernels.packer(b, "b")
-        routine = driver.routine(kernels, (a, b), packers, tuple(numbers), grouped=True)
-        return (Invoke(routine, (a, b, out), tuple(numbers.values())),)
+        factors = (self.factor,) if self.factor else ()
+        routine = driver.routine(
+            kernels, (a, b), packers, tuple(numbers), grouped=True, scaled=bool(factors)
+        )
+        return (Invoke(routine, (a, b, *factors, out), tuple(numbers.values())),)

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from einsmith.plan.gemm import scaling
 from einsmith.plan.gemm.microkernels import SharedKernels
 from einsmith.plan.ir.driver import Driver
 from einsmith.plan.ir.kpack import KPack
-from einsmith.plan.ir.loops import lazy_branch, nest
+from einsmith.plan.ir.loops import branch, lazy_branch, nest
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import Roles, roles
@@ -55,15 +56,26 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     gemm = roles(problem)
     assert gemm
     if not problem.resumable:
-        # Square blocks of the output need the least packing.
-        yield blocking.staged(problem, solve, heuristics.DEFAULT_BLOCK)
+        yield from _with_epilogue(problem, solve, gemm)
     elif extra := [x for x in problem.summed if x != gemm.k]:
         yield blocking.blocked(problem, extra[0], 1, solve)
     else:
-        yield _schedule(problem, solve.tiled, gemm)
+        yield _schedule(solve.tiled, gemm, problem)
     sides, cpu = [problem.capacity([x]) for x in (gemm.m, gemm.n)], solve.machine.cpu
     if min(sides) <= cpu.dot_gemm_rows or max(sides) <= cpu.dot_gemm_size:
         yield from dot_product.candidates(problem, solve)
+
+
+def _with_epilogue(problem: Problem, solve: Solver, gemm: Roles) -> Iterator[Schedule]:
+    # Square blocks of the output need the least packing.
+    staged = blocking.staged(problem, solve, heuristics.DEFAULT_BLOCK)
+    yield staged
+    letters, least = (gemm.m, gemm.n, gemm.k), solve.machine.cpu.scaled_gemm_size
+    large = all(problem.capacity([x]) >= least for x in letters)
+    if large and len(problem.summed) == 1 and (epilogue := scaling.affine(problem)):
+        scaled = scaling.schedule(problem, epilogue, solve, partial(_schedule, solve.tiled, gemm))
+        tests = [Test("at_least", problem.extents[x], least) for x in letters]
+        yield replace(scaled, body=branch(tests, scaled.body, (staged,)))
 
 
 def arithmetic_cycles(kernels: SharedKernels, m: int, n: int, k: int) -> float:
@@ -71,7 +83,7 @@ def arithmetic_cycles(kernels: SharedKernels, m: int, n: int, k: int) -> float:
     return 1.2 * madds / kernels.machine.target.arithmetic_ports
 
 
-def _schedule(problem: Problem, solve: Solver, gemm: Roles) -> Schedule:
+def _schedule(solve: Solver, gemm: Roles, problem: Problem, factor: View | None = None) -> Schedule:
     """For a resumable problem whose only summed letter is `gemm.k`."""
     if gemm.a and isinstance(problem.work, KPack):  # its instruction does not commute
         problem = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
@@ -82,8 +94,8 @@ def _schedule(problem: Problem, solve: Solver, gemm: Roles) -> Schedule:
     packing = k * ceil_div(n, kernels.vector.lanes) * machine.cpu.packing_cycles
     each = arithmetic_cycles(kernels, m, n, k) + packing + 60
     chosen = parameters(type=str(kernels.vector), along=gemm.n, panel_vectors=kernels.widest)
-    chosen |= parameters(sum_over=gemm.k, kc=machine.cpu.kc)
-    body = nest(problem, batch, lambda here: (_Call(here, kernels, gemm),))
+    chosen |= parameters(sum_over=gemm.k, kc=machine.cpu.kc, scaled=factor is not None)
+    body = nest(problem, batch, lambda here: (_Call(here, kernels, gemm, factor),))
     return Schedule("GEMM driver", chosen, (), each * problem.typical(batch), body)
 
 
@@ -94,6 +106,7 @@ class _Call(Deferred):
     problem: Problem
     kernels: SharedKernels
     gemm: Roles
+    factor: View | None  # of all the terms
 
     def outline(self) -> Block:
         def first_of(paths: Iterator[FastPath]) -> Block:
@@ -120,7 +133,9 @@ class _Call(Deferred):
         }  # fmt: skip
 
     def _invoke(self, routine: Routine) -> Block:
-        return (Invoke(routine, self._views, tuple(self._numbers[x] for x in routine.numbers)),)
+        a, b, out = self._views
+        views = (a, b, self.factor, out) if self.factor else (a, b, out)
+        return (Invoke(routine, views, tuple(self._numbers[x] for x in routine.numbers)),)
 
     def _at_most(self, **most: int) -> list[Test]:
         return [Test("at_least", value, self._numbers[name]) for name, value in most.items()]
@@ -136,7 +151,7 @@ class _Call(Deferred):
         kernels, numbers, threads = self.kernels, self._numbers, self.problem.threads
         m, n, k, accumulate = (numbers[name] for name in ("m", "n", "k", "accumulate"))
         lanes, widest, cpu = kernels.vector.lanes, kernels.widest, kernels.machine.cpu
-        if not all(map(kernels.reads_plainly, self._views[:2])):
+        if self.factor or not all(map(kernels.reads_plainly, self._views[:2])):
             return
         unit_b = self._are_one("b_n")
         if kernels.is_common and not threads:
@@ -158,6 +173,24 @@ class _Call(Deferred):
         if kernels.is_common:
             size = cpu.unblocked_gemm_size
             yield self._at_most(m=size, n=size, k=size) + unit_b, self._unblocked
+        if kernels.is_common and not (threads or self.problem.ordered) and self._has_rows_along_k:
+            is_deep = Test("at_least", k, cpu.dot_gemm_vectors * lanes)
+            yield [*self._at_most(m=cpu.dot_gemm_rows, n=cpu.dot_gemm_size), is_deep], self._dots
+
+    @property
+    def _has_rows_along_k(self) -> bool:
+        return self._numbers["a_k"] == self._numbers["b_k"] == 1
+
+    def _dots(self) -> Block:
+        """For a few long sums: each row of the output is b times a row of a."""
+        matvec, numbers = self.kernels.matvec(), self._numbers
+        swapped = numbers | {"m": numbers["n"], "a_m": numbers["b_n"]}
+
+        def row(here: Problem) -> Block:
+            a, b, out = replace(self, problem=here)._views
+            return (Invoke(matvec, (b, a, out), tuple(swapped[x] for x in matvec.numbers)),)
+
+        return nest(self.problem, [self.gemm.m], row)
 
     def _by_width(self, routine: Callable[[int], Routine], widest: int, width: int = 1) -> Block:
         """Call the routine for the fewest vectors that hold the n columns."""
@@ -186,12 +219,15 @@ class _Call(Deferred):
 
     def _driver(self) -> Routine:
         problem, kernels, gemm, (a, b, _) = self.problem, self.kernels, self.gemm, self._views
-        in_place = kernels.reads_plainly(a) and a.strides[gemm.k] == 1
+        scaled = self.factor is not None
+        in_place = kernels.reads_plainly(a) and a.strides[gemm.k] == 1 and not scaled
         pack_a = None if in_place else kernels.packer(a, "a", gemm.m, gemm.k)
         pack_b = kernels.packer(b, "b", gemm.n, gemm.k)
         extents, cpu = [problem.extents[x] for x in (gemm.m, gemm.n)], kernels.machine.cpu
         vast = all(isinstance(x, int) and x >= cpu.vast_gemm_size for x in extents)
-        return routine(kernels, (a, b), (pack_a, pack_b), tuple(self._numbers), vast=vast)
+        return routine(
+            kernels, (a, b), (pack_a, pack_b), tuple(self._numbers), vast=vast, scaled=scaled
+        )
 
 
 def routine(
@@ -202,8 +238,10 @@ def routine(
     *,
     vast: bool = False,
     grouped: bool = False,
+    scaled: bool = False,
 ) -> Routine:
-    """The driver for a and b, with blocks that fit the problem's scratch."""
+    """The driver for a and b, with blocks that fit the problem's scratch. If it is `scaled`,
+    it takes a factor for all the terms."""
     problem, (a, b), (pack_a, pack_b) = kernels.problem, inputs, packers
     cpu, size, lanes = kernels.machine.cpu, problem.work.size, kernels.vector.lanes
     nr, mc, room = kernels.widest * lanes, cpu.mc if pack_a else 0, problem.scratch // size
@@ -222,14 +260,20 @@ def routine(
 
     def make(name: str) -> Routine:
         panels = tuple(kernels.micro_panel(w, vast) for w in range(1, kernels.widest + 1))
-        packing = (kernels.reads_plainly(a), kernels.reads_plainly(b), problem.work, pack_a, pack_b)
+        plain_a = kernels.reads_plainly(a) and not scaled
+        packing = (plain_a, kernels.reads_plainly(b), problem.work, pack_a, pack_b)
         stage = kernels.stage(staged_rows) if grouped else None
-        driver = Driver(*packing, panels, lanes, cpu.mc, kc, stack, heap, parallel_madds, stage)
-        pointers, output = (("a", a.dtype), ("b", b.dtype)), ("out", problem.accumulator)
+        blocks = (cpu.mc, kc, stack, heap, parallel_madds)
+        driver = Driver(
+            *packing, panels, lanes, *blocks, stage, kernels.scaler() if scaled else None
+        )
+        pointers = (("a", a.dtype), ("b", b.dtype), *[("factor", problem.work)] * scaled)
+        output = ("out", problem.accumulator)
         note = f"A {job} of any size, in blocks that suit the caches."
         return Routine(name, pointers, output, numbers, (driver,), note)
 
     job = "contraction" if grouped else "product"
+    job_name = "scaled_" * scaled + job
     sides = "_".join(x.name.removeprefix("pack_") for x in (pack_a, pack_b) if x)
     kind = "_vast" * vast + "_threads" * problem.threads + f"_in_{problem.scratch}" * tight
-    return kernels.routine(f"{job}_{kernels.arithmetic}_{sides}{kind}", make)
+    return kernels.routine(f"{job_name}_{kernels.arithmetic}_{sides}{kind}", make)

@@ -199,6 +199,20 @@ class SharedKernels:
         load = sums.packer(View("from", dtype, {}), "b")
         return Stage(load, self.routine(f"unpack_{dtype}", make), rows)
 
+    def scaler(self) -> Routine:
+        """Multiplies a packed block by a factor, in place."""
+        work = self.problem.work
+        factor, block = View("factor", work, {}), View("block", work, {"i": 1})
+        problem = Problem(
+            {"i": variable("count")}, (factor, block), block, "mul", "add", work, work
+        )
+
+        def make(name: str) -> Routine:
+            body, note = simplified((self.solve(problem),)), f"Scales a packed block of {work}."
+            return Routine(name, (("factor", work),), ("block", work), ("count",), body, note)
+
+        return self.routine(f"scale_{work}", make)
+
     def _prefetch(self, here: Problem, rows: int) -> Block:
         """Prefetch both ends of each row of a tile's output, if its sums take long enough."""
         row = here.output.at({"m": variable("row")})

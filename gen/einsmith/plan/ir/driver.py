@@ -39,11 +39,12 @@ class Driver:
     heap_elements: int  # 0 forbids the heap
     parallel_work: int  # multiply-adds from which threads pay; 0 forbids them
     stage: Stage | None = None  # only in the grouped form, where m, n and k are several letters
+    scale: Routine | None = None  # multiplies each packed block of a by a factor
 
     @property
     def routines(self) -> tuple[Routine, ...]:
         copies = (self.stage.load, self.stage.store) if self.stage else ()
-        return (*filter(None, [self.pack_a]), self.pack_b, *copies, *self.microkernels)
+        return (*filter(None, [self.pack_a, self.scale]), self.pack_b, *copies, *self.microkernels)
 
     @property
     def stack_bytes(self) -> int:

@@ -13,13 +13,18 @@ from einsmith.model.dtypes import Dtype
 from einsmith.model.operand import Known
 from einsmith.plan.ir.indexing import PLAIN, Axis, Indexing, moved
 from einsmith.plan.ir.kpack import KPack
-from einsmith.plan.ir.numbers import Number, product, variables
+from einsmith.plan.ir.numbers import Number, product, terms, variables
 from einsmith.targets.target import SCRATCH_BYTES
 
 Input = TypeVar("Input")
 Other = TypeVar("Other")
 
 TYPICAL_EXTENT = 200  # what the cost model assumes of a size given at run time
+
+
+def likely(number: Number) -> int:
+    """Its value, by that assumption."""
+    return sum(factor * TYPICAL_EXTENT ** len(names) for names, factor in terms(number))
 
 
 @dataclass(frozen=True)

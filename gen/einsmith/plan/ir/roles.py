@@ -4,8 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from einsmith.plan.ir.kpack import KPack
-from einsmith.plan.ir.numbers import Number, terms
-from einsmith.plan.ir.problem import TYPICAL_EXTENT, Problem, View
+from einsmith.plan.ir.problem import Problem, View, likely
 
 COMMUTATIVE = ("mul", "add", "and", "or", "min", "max", "min_number", "max_number")
 
@@ -87,12 +86,8 @@ def groups(problem: Problem) -> Groups | None:
 
 def by_stride(view: View, letters: Collection[str]) -> list[str]:
     """From the likely fastest. Among strides that only the run knows, that is the last axis."""
-
-    def likely(stride: Number) -> int:
-        return abs(sum(factor * TYPICAL_EXTENT ** len(names) for names, factor in terms(stride)))
-
     axes = [x for x in reversed(list(view.strides)) if x in letters]
-    return sorted(axes, key=lambda x: likely(view.strides[x]))
+    return sorted(axes, key=lambda x: abs(likely(view.strides[x])))
 
 
 def _promoted(letters: list[str], view: View, place: int) -> list[str]:

@@ -22,6 +22,7 @@ class Cpu:
     dot_tile_factor: float = 1.1  # a horizontal sum overlaps the next tile little
     second_pass_factor: float = 1.4  # a short pass over the same rows overlaps little
     border_peeling_factor: float = 1.1  # peeled borders must repay several times the code
+    prefetched_transpose_factor: float = 0.7  # its stores hit the cache, where others wait for it
     unprefetched_factor: int = 4  # more streams than the prefetcher follows
     sparse_term_instructions: int = 4  # of a dense tile, that one sparse term costs
     dense_terms_per_instruction: int = 32  # in a vector tile of narrow integers
@@ -34,6 +35,9 @@ class Cpu:
     most_tile_rows: int = 16
     most_strided_rows: int = 8  # with a run-time stride, each takes a general register
     quantised_unroll_limit: int = 48  # in place of the target's, where that is more
+    scalar_item_terms: int = 128  # of a batch's products, up to which scalars beat packing each
+    scalar_sum_terms: int = 4  # up to which they beat each item's own dot products
+    short_sum_bytes: int = 32  # of a vector for short sums; wider partial loads span two lines
     gemv_vectors: int = 8  # enough sums to hide latency with no second row
 
     # Caches and prefetching
@@ -42,6 +46,8 @@ class Cpu:
     l2_bytes_per_cycle: int = 12
     stream_bytes_per_cycle: int = 20  # that one long run of memory brings
     blocked_streams: int = 8  # rows of a wide matrix that are summed at a time
+    ordered_store_bytes: int = 8192  # of an output, from which its stores often miss the L1 cache
+    stencil_prefetch_bytes: int = 1024  # by which prefetches lead a stencil's loads
     transposed_row: int = 512  # elements along the vectors, of a block that is transposed first
     row_block: int = 96  # a multiple of most tiles' heights
     gemv_streams: int = 4  # rows far apart that a large GEMV reads at once
@@ -71,9 +77,11 @@ class Cpu:
     prefetch_output_k: int = 96  # from which a tile lasts long enough to fetch its output
     small_gemm_k: int = 24  # up to which setting up a micro-panel costs as much as its sums
     unblocked_gemm_size: int = 63  # up to which neither blocks nor threads pay
+    scaled_gemm_size: int = 96  # from which packing a with its factor beats a separate epilogue
     vast_gemm_size: int = 768  # from which the edges take a negligible share of the time
     dot_gemm_rows: int = 8  # or columns, up to which dot products may beat the driver
     dot_gemm_size: int = 16  # the same, if neither the rows nor the columns are more
+    dot_gemm_vectors: int = 4  # in each sum, from which they do so at run-time sizes
     unpacked_contraction_bytes: int = 1 << 20  # of permuted operands that tiles may read in place
     unpacked_row_bytes: int = 512  # of the output, past which a permuted a is worth packing
     packing_cycles: int = 4  # to pack one vector, or one element that has no neighbour

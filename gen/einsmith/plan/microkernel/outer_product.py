@@ -1,7 +1,7 @@
 """The outer-product micro-kernel, as in BLIS: vectors run along a letter of the output, and each
 step multiplies broadcast elements of one input by a row of the other."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
@@ -16,6 +16,7 @@ from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
+from einsmith.plan.microkernel import streams
 from einsmith.plan.microkernel.packing import Packing, packings
 from einsmith.plan.microkernel.tile import TileBuilder
 from einsmith.plan.microkernel.tiler import Shape, Tiler
@@ -161,8 +162,12 @@ class MicroPanels:
         most: int,
         remainders: Remainders = "halves",
         before: Callable[[Problem, int], Block] | None = None,
+        inner: Sequence[str] = (),
     ) -> Block:
-        """Tiles of `most` rows, each after `before`, and lower ones by `remainders`."""
+        """Tiles of `most` rows, each after `before`, and lower ones by `remainders`. The loops
+        over the `inner` letters lie within the one over rows."""
+        tiler = self.tiler
+        streamed = streams.are_long(tiler.problem, tiler.machine)
 
         def tile(here: Problem, rows: int) -> Block:
             store = self._store(problem, rows, columns)
@@ -170,11 +175,18 @@ class MicroPanels:
             if problem.resumes:
                 resume = (replace(store, writes=False),)
                 store = replace(store, epilogue=replace(store.epilogue, accumulate=0))
-            builder = TileBuilder(self.tiler, here, self.tile(rows, columns)[1])
+            builder = TileBuilder(tiler, here, self.tile(rows, columns)[1])
             opening = before(here, rows) if before and rows == most else ()
-            return (*opening, builder.build((store,), resume))
+            stores = streams.ordered_stores(store) if streamed else (store,)
+            if streamed and tiler.row is None and len(columns) > 1:
+                length = len(columns) * tiler.vector.lanes
+                opening += streams.prefetches(tiler.problem, tiler.machine, length, here)
+            return (*opening, builder.build(stores, resume))
 
-        return cover(problem, self.tiler.row, most, tile, remainders)
+        def tiles(start: Problem, rows: int) -> Block:
+            return nest(start, inner, lambda here: tile(here, rows))
+
+        return cover(problem, tiler.row, most, tiles, remainders)
 
     def _store(self, problem: Problem, rows: int, columns: Columns) -> ir.StoreTile:
         tiler, output, overruns = self.tiler, problem.output, self.overruns(columns)

@@ -44,8 +44,8 @@ class ShuffleSynthesiser:
         offsets = [offset for _, offset in used]
         shuffled = partial(self._shuffled, type=type, wanted=wanted)
         found = near = False
-        # One window, or one for each block, and then a shuffle.
-        for size in dict.fromkeys((type.block, type.lanes)):
+        # One window, or one for each block, and then a shuffle. Few CPUs move bytes across blocks.
+        for size in dict.fromkeys((type.block, type.lanes if type.dtype.size > 2 else type.block)):
             for cover in self._covers(ssa, type, size, wanted):
                 found, near = True, near or size == type.block
                 yield partial(shuffled, size=size, low=cover, high=cover)

@@ -18,8 +18,11 @@ from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
+from einsmith.plan.microkernel import streams
 from einsmith.plan.microkernel.shuffles import ShuffleSynthesiser
 from einsmith.plan.microkernel.ssa import CostedBlock, Labels
+
+MOST_NARROW_ITEM = 4  # elements of an operand, if they have fewer than 4 bytes
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,10 @@ class Item:
 def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Schedule]:
     """Shuffle synthesis is slow, so candidates that cannot beat `tiled` are skipped."""
     machine = solve.machine
-    item = _item(problem) if _is_plain(problem, machine) else None
+    item = _item(problem, machine) if _is_plain(problem, machine) else None
     if item is None or problem.resumes:
+        return
+    if problem.work.size < 4 and not _suits_narrow_lanes(problem, item, machine):
         return
     outputs, terms = problem.typical(item.inner), problem.typical(problem.summed)
     along_sum = any(view.runs_along(x) for view in problem.inputs for x in problem.summed[-1:])
@@ -54,17 +59,30 @@ def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Sch
 
 
 def _is_plain(problem: Problem, machine: Machine) -> bool:
-    """Whether all is of one real type, whose lanes are wide enough to shuffle cheaply."""
+    """Whether all is of one real type."""
     work = problem.work
     views = all(v.dtype == work and v.dense and not (v.cast or v.padded) for v in problem.views)
-    real = work.kind != "complex" and work.size >= 4
+    real = work.kind != "complex"
     return views and real and work == problem.accumulator == machine.term_dtype(problem, 16)
 
 
-def _item(problem: Problem) -> Item | None:
+def _suits_narrow_lanes(problem: Problem, item: Item, machine: Machine) -> bool:
+    """True for elementwise work on pixels, say. Anything larger has too many lanes to search."""
+    shuffles_bytes = max(machine.target.widths, default=0) > 16  # which SSE2, for one, cannot
+    strides = {view.strides.get(item.batch or "", 0) for view in problem.views} - {0, 1}
+    pixels = bool(strides) and strides <= set(range(MOST_NARROW_ITEM + 1))
+    return shuffles_bytes and pixels and not problem.summed
+
+
+def _item(problem: Problem, machine: Machine) -> Item | None:
+    most = heuristics.SLP_ITEM_MADDS
+    if streams.are_long(problem, machine):  # spilling what items share would stall the stores
+        register_bytes = machine.target.registers * max(machine.target.widths, default=0)
+        most = min(most, register_bytes // problem.work.size)
+
     def is_small(letters: list[str]) -> bool:
         fixed = all(isinstance(problem.extents[x], int) for x in letters)
-        return fixed and problem.capacity(letters) <= heuristics.SLP_ITEM_MADDS
+        return fixed and problem.capacity(letters) <= most
 
     free = problem.free
     split = next((n for n in range(len(free) + 1) if is_small(free[n:] + problem.summed)), None)
@@ -114,6 +132,7 @@ def _schedule(
         terms_in_lanes=copies > 1 and copies,
     )
     code = tuple(step for step, _ in body)
+    code = streams.ordered_block(code) if streams.are_long(problem, machine) else code
     items = _Items(problem, batch, group, outer, invariant, setup, code, solve)
     cycles += len(setup) / 2
     return Schedule("SLP vectorisation", chosen, (), cycles, (items,), vector.width <= 16)

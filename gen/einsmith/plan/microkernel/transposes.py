@@ -9,7 +9,7 @@ from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import lazy_branch, nest, repeat
 from einsmith.plan.ir.names import OUTPUT, operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
-from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule, parameters, ranked
 from einsmith.plan.ir.steps import Block, Value, Vector
 from einsmith.plan.machine import heuristics
@@ -19,6 +19,25 @@ from einsmith.plan.microkernel.ssa import CostedBlock
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    return (x.schedule() for x in _transposes(problem, solve))
+
+
+def prefetched(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """For an output that is too large for the L1 cache, and has too many rows for the hardware to
+    prefetch. Stores that miss wait for one another, and so take most of the time."""
+    output, target, cpu = problem.output, solve.machine.target, solve.machine.cpu
+    large = 2 * problem.capacity(problem.free) * output.dtype.size > target.l1_bytes
+    if not (large and target.big_core) or output.scratch or output.padded:
+        return
+    for plain in _transposes(problem, solve):
+        if problem.capacity([plain.across]) > cpu.blocked_streams:
+            rival = plain.schedule()
+            cycles = rival.cycles * cpu.prefetched_transpose_factor
+            body = (_Prefetched(plain),)
+            yield Schedule("prefetched transpose", rival.parameters, (), cycles, body)
+
+
+def _transposes(problem: Problem, solve: Solver) -> Iterator["_Transpose"]:
     machine = solve.machine
     is_copy = not (problem.summed or problem.epilogue_ops) and problem.accumulate == 0
     if not is_copy or len(problem.inputs) != 1 or machine.small:
@@ -31,7 +50,7 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
         fits = vector.lanes == output.padded or problem.typical([lane]) >= vector.lanes
         readable = machine.read_form(source, across, vector) != "lanes"
         if fits and readable and problem.work == problem.accumulator:
-            yield _Transpose(problem, solve, vector, lane, across).schedule()
+            yield _Transpose(problem, solve, vector, lane, across)
             if machine.target.wide_shuffle_cost <= 1 or output.padded:
                 return
 
@@ -45,7 +64,7 @@ class _Transpose(ir.Deferred):
     across: str  # and the source
 
     @cached_property
-    def _shape(self) -> tuple[int, int]:
+    def shape(self) -> tuple[int, int]:
         """A patch's extents along `lane` and `across`."""
         extent, depth = self.problem.extents[self.across], self.vector.block
         rows = min(self.vector.lanes, self.problem.typical([self.lane]))
@@ -54,19 +73,19 @@ class _Transpose(ir.Deferred):
     @property
     def _patches(self) -> int:
         extents = (self.problem.typical([x]) for x in (self.lane, self.across))
-        return math.prod(map(ceil_div, extents, self._shape))
+        return math.prod(map(ceil_div, extents, self.shape))
 
     @property
-    def _outer(self) -> list[str]:
+    def outer(self) -> list[str]:
         return [x for x in self.problem.free if x not in (self.lane, self.across)]
 
-    def _patch(self, problem: Problem, skip: int = 0) -> CostedBlock:
+    def _shuffles(self, problem: Problem, skip: int = 0) -> CostedBlock:
         """Transpose one patch into vectors of the output, and store all but the first `skip`.
 
         Each 16-byte block is loaded from its own row, so that no shuffle crosses blocks.
         """
         machine, vector, lane, across = self.solve.machine, self.vector, self.lane, self.across
-        source, output, (rows, depth) = problem.inputs[0], problem.output, self._shape
+        source, output, (rows, depth) = problem.inputs[0], problem.output, self.shape
         ssa, block, narrow = CostedBlock(machine), vector.block, Vector(vector.dtype, 16)
         name, form = operand_name(0), machine.read_form(source, across, narrow)
         count = depth if depth < block else None
@@ -98,23 +117,22 @@ class _Transpose(ir.Deferred):
             ssa.store(result, output, epilogue, index * output.strides[across], vector.lanes)
         return ssa
 
+    def patch(self, here: Problem, skip: int = 0) -> Block:
+        source = ir.Bind(operand_name(0), here.inputs[0])
+        output = ir.Bind(OUTPUT, here.output, writable=True)
+        return (ir.Scope((source, output, *self._shuffles(here, skip).steps)),)
+
     def schedule(self) -> Schedule:
-        cycles = self._patch(self.problem).work.cycles(self.solve.machine.target)
-        cycles = cycles * self._patches * self.problem.typical(self._outer)
-        tile = "{}x{}".format(*self._shape)
+        cycles = self._shuffles(self.problem).work.cycles(self.solve.machine.target)
+        cycles = cycles * self._patches * self.problem.typical(self.outer)
+        tile = "{}x{}".format(*self.shape)
         chosen = parameters(type=str(self.vector), along=self.lane, tile=tile)
         return Schedule("in-register transpose", chosen, (), cycles, (self,))
 
     def outline(self) -> Block:
         problem, lane, across = self.problem, self.lane, self.across
-        (rows, depth), few = self._shape, self._patches <= heuristics.UNROLLED_TRANSPOSES
-
-        def patch(here: Problem, skip: int = 0) -> Block:
-            source = ir.Bind(operand_name(0), here.inputs[0])
-            output = ir.Bind(OUTPUT, here.output, writable=True)
-            return (ir.Scope((source, output, *self._patch(here, skip).steps)),)
-
-        along_rows = partial(_clamped, letter=across, size=depth, few=few, body=patch)
+        (rows, depth), few = self.shape, self._patches <= heuristics.UNROLLED_TRANSPOSES
+        along_rows = partial(_clamped, letter=across, size=depth, few=few, body=self.patch)
 
         def sweep(here: Problem) -> Block:
             return _clamped(here, lane, rows, few, lambda p, _: along_rows(p))
@@ -122,9 +140,9 @@ class _Transpose(ir.Deferred):
         # A run-time extent may be less than one patch.
         least = ((lane, rows), (across, depth))
         tests = [ir.Test("at_least", problem.extents[x], n) for x, n in least]
-        return lazy_branch(tests, lambda: nest(problem, self._outer, sweep), self._smaller)
+        return lazy_branch(tests, lambda: nest(problem, self.outer, sweep), self.smaller)
 
-    def _smaller(self) -> Block:
+    def smaller(self) -> Block:
         """For less than a patch: patches of 16 bytes, or else no transposes."""
         problem, narrow = self.problem, Vector(self.vector.dtype, 16)
         if not isinstance(problem.extents[self.lane], int) and self.vector.width > 16:
@@ -136,6 +154,66 @@ class _Transpose(ir.Deferred):
             ):
                 return (replace(self, vector=narrow),)
         return (ranked(outer_product.candidates(problem, self.solve))[0],)
+
+
+@dataclass(frozen=True)
+class _Prefetched(ir.Deferred):
+    """Fills one cache line in each of a band of the output's rows, and prefetches the next."""
+
+    plain: _Transpose
+
+    @cached_property
+    def _span(self) -> int:
+        """The elements along the lane of the patches that make up a line."""
+        problem, (rows, _) = self.plain.problem, self.plain.shape
+        line = self.plain.solve.machine.cpu.line_bytes // problem.output.dtype.size
+        return max(1, min(line, problem.typical([self.plain.lane])) // rows) * rows
+
+    def outline(self) -> Block:
+        plain, problem = self.plain, self.plain.problem
+        least = ((plain.lane, self._span), (plain.across, plain.shape[1]))
+        tests = [ir.Test("at_least", problem.extents[x], n) for x, n in least]
+        return lazy_branch(tests, self._planes, plain.smaller)
+
+    def _planes(self) -> Block:
+        """If a plane is small, its rows have few lines to come, so the next plane is prefetched."""
+        plain, problem = self.plain, self.plain.problem
+        size = problem.capacity([plain.lane, plain.across]) * problem.output.dtype.size
+        if not plain.outer or 4 * size > plain.solve.machine.target.l1_bytes:
+            return nest(problem, plain.outer, lambda p: self._plane(p, p.output, 2 * self._span))
+        *outer, letter = plain.outer
+
+        def planes(start: Problem) -> Block:
+            counter, coming = start.fresh(f"i_{letter}"), start.fresh(f"next_{letter}")
+            extent, here = start.extents[letter], start.at({letter: variable(counter)})
+            body = self._plane(here, start.output.at({letter: variable(coming)}), self._span)
+            clamp = ir.Let(coming, "smaller", variable(counter) + 1, extent - 1)
+            return (ir.Loop(counter, 0, extent, 1, (clamp, *body)),)
+
+        return nest(problem, outer, planes)
+
+    def _plane(self, problem: Problem, coming: View, distance: int) -> Block:
+        """Prefetch from `coming`, at the last of the next `distance` elements along the lane."""
+        lane, across, (rows, depth) = self.plain.lane, self.plain.across, self.plain.shape
+        length, height, span = problem.extents[lane], problem.extents[across], self._span
+        band, stop, j, row = (problem.fresh(f"{x}_{across}") for x in ("band", "end", "i", "first"))
+        i, column, ahead = (problem.fresh(f"{x}_{lane}") for x in ("i", "first", "ahead"))
+        # The last patch along each letter overlaps the one before.
+        body: Block = (ir.Let(row, "smaller", variable(j), height - depth),)
+        for n in range(depth):
+            body += (ir.Prefetch(coming.at({across: variable(row) + n, lane: variable(ahead)})),)
+        for n in range(0, span, rows):
+            body += self.plain.patch(
+                problem.at({across: variable(row), lane: variable(column) + n})
+            )
+        body = (
+            ir.Let(column, "smaller", variable(i), length - span),
+            ir.Let(ahead, "smaller", variable(i) + distance - 1, length - 1),
+            ir.Loop(j, variable(band), variable(stop), depth, body),
+        )
+        clamp = ir.Let(stop, "smaller", variable(band) + heuristics.DEFAULT_BLOCK, height)
+        lines = ir.Loop(i, 0, length, span, body)
+        return (ir.Loop(band, 0, height, heuristics.DEFAULT_BLOCK, (clamp, lines)),)
 
 
 def _clamped(

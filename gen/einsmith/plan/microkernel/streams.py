@@ -1,0 +1,63 @@
+"""Keep elementwise work at the speed of the caches, where its operands outgrow the first level.
+
+gcc schedules independent stores in any order. A core commits them as they come, and going back to
+a line that the L1 cache lacks takes up to twice as long as passing through each line once. A load
+that spans two lines is slow too if it misses, as a stencil's shifted loads would.
+"""
+
+from dataclasses import replace
+
+from einsmith.model.dtypes import I64
+from einsmith.plan.ir import steps as ir
+from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.numbers import terms
+from einsmith.plan.ir.problem import Problem, View, likely
+from einsmith.plan.machine.machine import Machine
+
+_BARRIER = ir.Op("as_written", ir.Vector(I64))
+
+
+def are_long(problem: Problem, machine: Machine) -> bool:
+    """True for elementwise work whose output is large, or is one block of many."""
+    output = problem.output
+    if problem.summed or output.scratch or machine.small or not machine.target.big_core:
+        return False
+    size = problem.capacity(problem.free) * output.dtype.size
+    return size >= machine.cpu.ordered_store_bytes or not isinstance(output.offset, int)
+
+
+def ordered_stores(store: ir.StoreTile) -> ir.Block:
+    """The epilogue of all the results, and then their stores one by one."""
+    if store.epilogue.write in ("splat", "lanes") or len(store.results) == 1:
+        return (store,)
+    bare = replace(store.epilogue, divisor=None, epilogue_ops=(), accumulate=0)
+    writes = (ir.StoreTile(bare, (x,), None, store.stride) for x in store.results)
+    return (replace(store, writes=False), *(step for x in writes for step in (x, _BARRIER)))
+
+
+def ordered_block(code: ir.Block) -> ir.Block:
+    """Straight-line code whose stores stay where they are."""
+    return tuple(x for step in code for x in (step, *[_BARRIER] * isinstance(step, ir.StoreValue)))
+
+
+def prefetches(whole: Problem, machine: Machine, length: int, here: Problem) -> ir.Block:
+    """For a tile of `length` elements of a large stencil: its inputs' lines, some way ahead."""
+    cpu, lane = machine.cpu, whole.innermost
+    if 2 * whole.capacity(whole.free) * whole.output.dtype.size <= machine.target.l1_bytes:
+        return ()
+    reads: dict[str, list[tuple[View, View]]] = {}
+    for view, moved in zip(whole.views[:-1], here.views[:-1], strict=True):
+        forwards = all(n > 0 for stride in view.strides.values() for _, n in terms(stride))
+        everywhere = view.strides.keys() == set(whole.free) and view.runs_along(lane)
+        if forwards and everywhere and view.dense and not view.scratch:
+            reads.setdefault(view.pointer, []).append((view, moved))
+    steps: ir.Block = ()
+    is_stencil = any(len({view.offset for view, _ in x}) > 1 for x in reads.values())
+    for pairs in reads.values() if is_stencil else ():
+        view, moved = max(pairs, key=lambda pair: likely(pair[0].offset))
+        last = view.at({x: whole.extents[x] - 1 for x in whole.free}).offset
+        ahead, line = (n // view.dtype.size for n in (cpu.stencil_prefetch_bytes, cpu.line_bytes))
+        offsets = [moved.offset + ahead + n for n in range(0, length, line)]
+        lines = tuple(ir.Prefetch(replace(view, offset=x)) for x in offsets)
+        steps += branch([ir.Test("at_least", last, offsets[-1])], lines)
+    return steps

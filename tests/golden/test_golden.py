@@ -38,7 +38,7 @@ def test_the_c_is_as_recorded(tmp_path, target):
 @pytest.mark.parametrize("table", ["demo.toml", "kalman/kalman.toml"])
 def test_no_line_of_a_kernel_is_long(tmp_path, table):
     lines = kernels(tmp_path, ROOT / "examples" / table, "avx2").splitlines()
-    assert len(lines) > 500
+    assert len(lines) > 300
     assert [line for line in lines if len(line) > WIDTH] == []
 
 

@@ -60,7 +60,7 @@ SMALL = by_name(
     row("narrower", NN, m=12, n=12, k=12),
     row("transposed", NT, m=7, n=7, k=7),
     row("tiny", NN, m=4, n=4, k=4),
-    row("across_batch", "bmk,bk->bm", b="?", m=3, k=3),
+    row("across_batch", "bmk,bk->bm", b="?", m=2, k=2),
     row("matvec", "mk,k->m", "f64", m=15, k=15),
     row("vecmat", "k,kn->n", k=48, n=5),
     row("last_column", NN, "f64", m=9, n=13, k=16),
@@ -99,9 +99,9 @@ MORE = by_name(
     formula(
         "gather",
         "y[t,j] = x[at[t],j]",
-        {"t": 9, "j": 32},
+        {"t": 9, "j": 100},
         {"x": "f32", "at": "i32", "y": "f32"},
-        shapes={"x": [20, 32]},
+        shapes={"x": [20, 100]},
     ),
     formula(
         "maybe_empty",

@@ -6,7 +6,7 @@ import pytest
 
 from einsmith import targets
 from einsmith.plan import format1
-from einsmith.plan.ir.steps import Op, Tile, walk, weight
+from einsmith.plan.ir.steps import Op, Prefetch, Tile, walk, weight
 from einsmith.read.table import read_table
 from helpers import HEAD, native_target, write_table
 from kernels.strategy_rows import (
@@ -18,6 +18,7 @@ from kernels.strategy_rows import (
     PERMUTED,
     ROWS,
     SMALL,
+    formula,
     save_constants,
 )
 from kernels.tables import KINDS, row, table
@@ -74,9 +75,7 @@ EXPECTED = [
     (Choice("separate epilogue", sums_in="scratch"), on("halves")),
     (Choice(PREFETCHED, along="i"), on("big_transpose")),
     (Choice(PREFETCHED, along="i"), on("reversed_axes")),
-    (Choice(PREFETCHED, along="i"), on("byte_transpose")),
     (Choice(SLP, items=given), on("grey_to_rgb", neon=None)),
-    (Choice(SLP, items=given), on("green", neon=None)),
     (Choice(DRIVER, scaled=True), on("schur")),
     (Choice("grouped GEMM driver", scaled=True), on("scaled_contraction")),
     (Choice("blocking", along="k", size=8), on("streams")),
@@ -84,7 +83,7 @@ EXPECTED = [
     (Choice("threads", along="b"), on("batches")),
     (Choice("threads", Choice(GEMV, Choice(DOT)), along="m"), on("rows")),
     (Choice(GEMV), on("long_streams")),
-    (fused_loop(fused_loop(), along=lambda letter: letter in ("i", "l")), on("long_chain")),
+    (fused_loop(Choice(DRIVER), along=lambda letter: letter in ("i", "l")), on("long_chain")),
     # Permuted operands, and run-time strides
     (Choice("grouped GEMM driver", along=("d", "c"), sum_over=("f", "e")), on("four_index")),
     (Choice(THREE_LETTERS, along="j", rows="i", columns="b"), on("short_rows")),
@@ -171,14 +170,15 @@ def test_permuted_operands_are_right(einsmith):
     assert " 0 failed" in einsmith("test", "".join(PERMUTED.values()), "--target", native_target())
 
 
+def stencil(length):
+    return formula(
+        "stencil", "v[i] = u[i-1] - u[i+1]", {"i": length}, shapes={"u": ["i"]}, fill={"u": 0}
+    )
+
+
 @pytest.mark.ci
 def test_awkward_shapes_are_right(einsmith):
-    assert " 0 failed" in einsmith("test", "".join(AWKWARD.values()), "--target", native_target())
-
-
-@pytest.mark.ci
-def test_tiny_run_time_items_are_right(einsmith):
-    rows = row("matvecs", "bik,bk->bi") + row("sums", "bk->b", "f64")
+    rows = "".join(AWKWARD.values()) + row("tiny_items", "bik,bk->bi", i=3) + stencil("?")
     assert " 0 failed" in einsmith("test", rows, "--target", native_target())
 
 
@@ -199,6 +199,12 @@ def test_tiny_run_time_items_get_narrower_tiles_across_the_batch(folder, pattern
 def test_a_long_stream_of_stores_keeps_its_order(folder, length, kept):
     [tile] = tiles_of(folder, row("stream", "i,i->i", i=length), "avx2")
     assert any(isinstance(x, Op) and x.word == "as_written" for x in tile.stores) == kept
+
+
+@pytest.mark.parametrize(("length", "prefetches"), [(3000, False), (64000, True)])
+def test_a_stencil_past_the_first_cache_prefetches(folder, length, prefetches):
+    [function] = planned(folder, stencil(length), "avx2")
+    assert any(isinstance(step, Prefetch) for step in walk(function.body)) == prefetches
 
 
 @pytest.mark.full

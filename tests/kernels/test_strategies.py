@@ -178,7 +178,11 @@ def stencil(length):
 
 @pytest.mark.ci
 def test_awkward_shapes_are_right(einsmith):
-    rows = "".join(AWKWARD.values()) + row("tiny_items", "bik,bk->bi", i=3) + stencil("?")
+    rows = (
+        "".join(AWKWARD.values())
+        + row("tiny_items", "bik,bk->bi", b="?", i=3, k="?")
+        + stencil("?")
+    )
     assert " 0 failed" in einsmith("test", rows, "--target", native_target())
 
 

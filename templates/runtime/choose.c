@@ -265,12 +265,29 @@ static int es_is_permuted(const es_step *step)
     return loops > ES_ROLES || !es_runs_along(step, ES_OF_B, ES_OUT);
 }
 
+/* The side whose strides order the loops of n. If b and the output are contiguous along the same
+ * one, and the output's runs end there in any order, it is b, whose runs may go on. */
+static int es_side_of_columns(const es_step *step)
+{
+    const int first = es_fastest(step, ES_OF_B, ES_OUT);
+    if (first < 0 || step->nest.loops[first].strides[ES_B] != 1)
+        return ES_OUT;
+    int second = -1;
+    const es_loop *loops = step->nest.loops;
+    for (int i = step->grouped; i < step->nest.count; i++)
+        if (i != first && es_kind_of(&loops[i]) != ES_SUMMED &&
+            (second < 0 ||
+             es_slowness(loops[i].strides[ES_OUT]) < es_slowness(loops[second].strides[ES_OUT])))
+            second = i;
+    return second >= 0 && es_kind_of(&loops[second]) == ES_OF_B ? ES_OUT : ES_B;
+}
+
 /* The loops are ordered as gen/einsmith/plan/ir/roles.py orders a row's. The contraction packs them
  * from their strides; where it cannot, they are staged for a matmul. */
 static void es_choose_contraction(es_step *step)
 {
     const int output_outweighs_a = es_span_of(step, ES_OF_B) > 2 * es_span_of(step, ES_SUMMED);
-    es_fill_group(step, ES_ROLE_N, ES_OF_B, ES_OUT, ES_B, 1);
+    es_fill_group(step, ES_ROLE_N, ES_OF_B, es_side_of_columns(step), ES_B, 1);
     es_fill_group(step, ES_ROLE_M, ES_OF_A, ES_OUT, ES_A, output_outweighs_a);
     es_fill_group(step, ES_ROLE_K, ES_SUMMED, ES_A, ES_B, es_runs_along(step, ES_SUMMED, ES_A));
     if (!es_take_form(step, ES_FORM_CONTRACTION) ||

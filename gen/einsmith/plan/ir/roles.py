@@ -76,6 +76,8 @@ def groups(problem: Problem) -> Groups | None:
     k = by_stride(left, [x for x in problem.summed if x in left.strides and x in right.strides])
     if not m:
         return None
+    if right.runs_along(n[0]) and n[1:2] != by_stride(out, problem.free)[1:2]:
+        n = by_stride(right, n)  # the output's runs end there in any order, but those of b need not
     output_outweighs_a = problem.typical(n) > 2 * problem.typical(k)
     m = _promoted(m, left, place=int(output_outweighs_a))
     k = _promoted(k, right, place=int(any(map(left.runs_along, k))))

@@ -269,7 +269,11 @@ def _layouts(panels: MicroPanels, tail: Column | None) -> Iterator[Layout]:
         widest = min(widest, 8)
     widest = 1 if tiler.machine.small else widest
     if not isinstance(extent, int):
-        for width in range(1, (widest if tiler.step else min(widest, 2)) + 1):
+        if not tiler.step:
+            widest = min(widest, 2)
+        elif streams.are_long(tiler.problem, tiler.machine):  # or gcc spills the rows' addresses
+            widest = min(widest, elementwise)
+        for width in range(1, widest + 1):
             yield ((whole_columns(vector, width), total / width),)
         return
     cuts: dict[Runs, None] = {}

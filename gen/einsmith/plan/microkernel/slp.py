@@ -3,7 +3,7 @@ unrolled, and shuffles fill each vector from several rows, or from several items
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product as choices
 
 from einsmith.plan.ir import steps as ir
@@ -11,7 +11,7 @@ from einsmith.plan.ir.loops import nest, repeat
 from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View, dense_strides
-from einsmith.plan.ir.roles import roles
+from einsmith.plan.ir.roles import by_stride, roles
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Step, Value, Vector, output_binds
 from einsmith.plan.machine import heuristics
@@ -76,7 +76,9 @@ def _suits_narrow_lanes(problem: Problem, item: Item, machine: Machine) -> bool:
 
 def _item(problem: Problem, machine: Machine) -> Item | None:
     most = heuristics.SLP_ITEM_MADDS
-    if streams.are_long(problem, machine):  # spilling what items share would stall the stores
+    if problem.work.size < 4:
+        most = MOST_NARROW_ITEM
+    elif streams.are_long(problem, machine):  # spilling what items share would stall the stores
         register_bytes = machine.target.registers * max(machine.target.widths, default=0)
         most = min(most, register_bytes // problem.work.size)
 
@@ -84,7 +86,7 @@ def _item(problem: Problem, machine: Machine) -> Item | None:
         fixed = all(isinstance(problem.extents[x], int) for x in letters)
         return fixed and problem.capacity(letters) <= most
 
-    free = problem.free
+    free = by_stride(problem.output, problem.free)[::-1]
     split = next((n for n in range(len(free) + 1) if is_small(free[n:] + problem.summed)), None)
     if split is None or not free or len(problem.inputs) not in (1, 2):
         return None
@@ -114,7 +116,7 @@ def _schedule(
     batch, inner, machine = item.batch, item.inner, solve.machine
     outer = [x for x in problem.free if x != batch and x not in inner]
     first = problem.part(batch, 0, group) if batch else problem
-    letters = [x for x in problem.free if x not in outer]
+    letters = [batch, *inner] if batch else inner
     ssa = _vectorised(first, machine, vector, letters, copies)
     inputs = enumerate(problem.inputs)
     invariant = {operand_name(i) for i, view in inputs if batch and batch not in view.strides}
@@ -178,6 +180,12 @@ class _Items(ir.Deferred):
 
         if isinstance(extent, int):
             steps = repeat(counter, 0, extent // count, count, group)
+            if streams.are_long(self.problem, self.solve.machine):
+                stores = sum(isinstance(x, ir.StoreValue) for x in self.code)
+                unroll = heuristics.MOST_ELEMENTWISE_VECTORS // stores
+                steps = tuple(
+                    replace(x, unroll=unroll) if isinstance(x, ir.Loop) else x for x in steps
+                )
             steps += rest(extent - extent % count, extent % count)
         else:
             bodies = [(count, group(variable(counter)))]

@@ -18,9 +18,11 @@ _BARRIER = ir.Op("as_written", ir.Vector(I64))
 
 
 def are_long(problem: Problem, machine: Machine) -> bool:
-    """True for elementwise work whose output is large, or is one block of many."""
-    output = problem.output
-    if problem.summed or output.scratch or machine.small or not machine.target.big_core:
+    """True for elementwise work, or the sum of a few rows, whose output is large or is one block
+    of many."""
+    output, rows = problem.output, problem.capacity(problem.summed)
+    light = rows <= (machine.cpu.blocked_streams if len(problem.inputs) == 1 else 1)
+    if not light or output.scratch or machine.small or not machine.target.big_core:
         return False
     size = problem.capacity(problem.free) * output.dtype.size
     return size >= machine.cpu.ordered_store_bytes or not isinstance(output.offset, int)

@@ -30,7 +30,8 @@ def prefetched(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     if not (large and target.big_core) or output.scratch or output.padded:
         return
     for plain in _transposes(problem, solve):
-        if problem.capacity([plain.across]) > cpu.blocked_streams:
+        whole_lines = problem.capacity([plain.lane]) * output.dtype.size >= cpu.line_bytes
+        if whole_lines and problem.capacity([plain.across]) > cpu.blocked_streams:
             rival = plain.schedule()
             cycles = rival.cycles * cpu.prefetched_transpose_factor
             body = (_Prefetched(plain),)

@@ -155,6 +155,9 @@ PERMUTED = by_name(
 AWKWARD = by_name(
     row("reversed_axes", "ijk->kji", "f64", i=19, j=23, k=11),
     formula("grey_to_rgb", "Y[i,c] = X[i]", {"i": 2801, "c": 3}, "u8"),
+    formula(
+        "mirror_image", "Y[i,j] = X[i,200-j]", {"i": 3, "j": 201}, "u8", shapes={"X": [3, 201]}
+    ),
     formula("schur", "C[i,j] -= A[i,k] * B[k,j]", {"i": 130, "j": 128, "k": 290}),
     formula(
         "scaled_contraction",

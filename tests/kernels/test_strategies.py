@@ -76,6 +76,7 @@ EXPECTED = [
     (Choice(PREFETCHED, along="i"), on("big_transpose")),
     (Choice(PREFETCHED, along="i"), on("reversed_axes")),
     (Choice(SLP, items=given), on("grey_to_rgb", neon=None)),
+    (Choice(SLP, items=given), on("mirror_image", neon=None)),
     (Choice(DRIVER, scaled=True), on("schur")),
     (Choice("grouped GEMM driver", scaled=True), on("scaled_contraction")),
     (Choice("blocking", along="k", size=8), on("streams")),

@@ -61,7 +61,7 @@ def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Sch
 def _is_plain(problem: Problem, machine: Machine) -> bool:
     """Whether all is of one real type."""
     work = problem.work
-    views = all(v.dtype == work and v.dense and not (v.cast or v.padded) for v in problem.views)
+    views = all(v.dtype == work and not (v.cast or v.padded) for v in problem.views)
     real = work.kind != "complex"
     return views and real and work == problem.accumulator == machine.term_dtype(problem, 16)
 
@@ -70,7 +70,7 @@ def _suits_narrow_lanes(problem: Problem, item: Item, machine: Machine) -> bool:
     """True for elementwise work on pixels, say. Anything larger has too many lanes to search."""
     shuffles_bytes = max(machine.target.widths, default=0) > 16  # which SSE2, for one, cannot
     strides = {view.strides.get(item.batch or "", 0) for view in problem.views} - {0, 1}
-    pixels = bool(strides) and strides <= set(range(MOST_NARROW_ITEM + 1))
+    pixels = bool(strides) and strides <= set(range(-MOST_NARROW_ITEM, MOST_NARROW_ITEM + 1))
     return shuffles_bytes and pixels and not problem.summed
 
 
@@ -95,13 +95,27 @@ def _item(problem: Problem, machine: Machine) -> Item | None:
     flat = dense_strides(letters, problem.extents).items()
     moving = (x for x in problem.epilogue_operands if x.strides.keys() & letters)
     dense = all(flat <= view.strides.items() for view in (problem.output, *moving))
-    if dense and all(isinstance(stride, int) for stride in strides):
-        return Item(free[split:], free[split - 1] if split else None)
-    return None
+    if not (dense and all(isinstance(stride, int) for stride in strides)):
+        return None
+    if not all(view.dense or _runs_backwards(problem, view, letters) for view in problem.views):
+        return None
+    return Item(free[split:], free[split - 1] if split else None)
+
+
+def _runs_backwards(problem: Problem, view: View, letters: list[str]) -> bool:
+    """True for an input of elementwise work that is reversed along some letters, with no gaps."""
+    own = [x for x in letters if x in view.strides]
+    forwards = dense_strides(own, problem.extents)
+    if problem.summed or view not in problem.inputs:
+        return False
+    gapless = all(view.strides[x] in (step, 0 - step) for x, step in forwards.items())
+    return gapless and any(view.strides[x] != step for x, step in forwards.items())
 
 
 def _tiles_suit(problem: Problem, item: Item, lanes: int) -> bool:
     """Whether ordinary tiles fill their vectors, or reuse them, too well for shuffles to win."""
+    if any(view.strides.get(x) == -1 for view in problem.inputs for x in item.inner[-1:]):
+        return False  # they would load a reversed row lane by lane
     row, matrix = problem.typical(item.inner[-1:]), len(item.inner) > 1
     if (matrix and 4 * row > 3 * lanes) or (not problem.summed and row >= lanes):
         return True
@@ -135,7 +149,8 @@ def _schedule(
     )
     code = tuple(step for step, _ in body)
     code = streams.ordered_block(code) if streams.are_long(problem, machine) else code
-    items = _Items(problem, batch, group, outer, invariant, setup, code, solve)
+    lows = tuple(min(_offsets(first, view, letters)) for view in problem.inputs)
+    items = _Items(problem, batch, group, outer, invariant, lows, setup, code, solve)
     cycles += len(setup) / 2
     return Schedule("SLP vectorisation", chosen, (), cycles, (items,), vector.width <= 16)
 
@@ -149,7 +164,8 @@ class _Items(ir.Deferred):
     count: int
     outer: list[str]
     invariant: set[str]  # the inputs that all items share
-    setup: Block  # the instructions that depend on those alone
+    lows: tuple[int, ...]  # for each input, from an item's start to the first element of its group
+    setup: Block  # the instructions that depend on the shared inputs alone
     code: Block
     solve: Solver  # for the items that are left over
 
@@ -157,7 +173,10 @@ class _Items(ir.Deferred):
         return nest(self.problem, self.outer, self._run)
 
     def _binds(self, here: Problem, hoisted: bool) -> Block:
-        named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
+        views = (
+            replace(v, offset=v.offset + n) for v, n in zip(here.inputs, self.lows, strict=True)
+        )
+        named = ((operand_name(index), view) for index, view in enumerate(views))
         return tuple(ir.Bind(x, view) for x, view in named if (x in self.invariant) == hoisted)
 
     def _one(self, here: Problem) -> Block:
@@ -208,6 +227,7 @@ def _vectorised(
     """Compute the outputs in order, `copies` neighbouring terms of each sum side by side."""
     ssa = CostedBlock(machine)
     free = [_offsets(problem, view, letters) for view in problem.inputs]
+    free = [[offset - min(offsets) for offset in offsets] for offsets in free]
     summed = [_offsets(problem, view, problem.summed) for view in problem.inputs]
     synthesisers = [
         ShuffleSynthesiser(operand_name(i), view, max(free[i]) + max(summed[i]) + 1)

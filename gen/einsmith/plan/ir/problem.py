@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from einsmith.model.dtypes import Dtype
 from einsmith.model.operand import Known
@@ -122,6 +122,23 @@ class EpilogueOp(Generic[Input]):
         return EpilogueOp(self.word, inputs, self.place, self.dtypes, self.unless_zero)
 
 
+class Calculation(NamedTuple):
+    """An operation that takes several words, such as the square of a difference. Each argument is
+    another calculation, or the place of an input."""
+
+    word: str
+    arguments: tuple[Calculation | int, ...]
+
+    @property
+    def words(self) -> list[str]:
+        """One for each distinct step."""
+        return [step.word for step in dict.fromkeys(self._steps())]
+
+    def _steps(self) -> list[Calculation]:
+        inner = (x for x in self.arguments if isinstance(x, Calculation))
+        return [self, *(step for x in inner for step in x._steps())]
+
+
 @dataclass(frozen=True)
 class Problem:
     """output = reduction over the summed letters of operation(inputs). No extent is 0.
@@ -133,7 +150,7 @@ class Problem:
     extents: Mapping[str, Number]  # the output's letters from the outermost, then the summed
     inputs: tuple[View, ...]
     output: View
-    operation: str
+    operation: str | Calculation  # a lone input is taken as it is
     reduction: str
     work: Dtype  # in which the operation is done
     accumulator: Dtype
@@ -169,6 +186,13 @@ class Problem:
     @cached_property
     def summed(self) -> list[str]:
         return [x for x in self.extents if x not in self.output.strides]
+
+    @property
+    def words(self) -> list[str]:
+        """Those that make one term of the sum."""
+        if isinstance(self.operation, Calculation) and self.inputs[1:]:
+            return self.operation.words
+        return [str(self.operation)] * (len(self.inputs) - 1)
 
     @property
     def is_product(self) -> bool:

@@ -18,6 +18,7 @@ from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Test, WhenZero
 from einsmith.plan.lower import sparsity, temporaries, trees
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
+from einsmith.plan.lower.calculations import with_calculation
 from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_sum_in_target
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
 from einsmith.plan.lower.frame import Frame, Span
@@ -104,6 +105,9 @@ class Assigner:
         if frame.capacity(core.summed) == 0 and (empty := _without_temporaries(core)) != core:
             return self._assign(trees.replaced(statement, core, empty), frame)
         frame = frame if reproducible else _clipped_to_nonzeros(core, frame)
+        fused = with_calculation(split, frame) if split.to_materialise else None
+        if fused and all(self.fits(x, frame) for x in fused.to_materialise):
+            split = fused
         if not split.to_materialise:
             return [self._solved(statement, split, frame)]
         if small := [x for x in split.to_materialise if self.fits(x, frame)]:

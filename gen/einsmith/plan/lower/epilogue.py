@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Expression, Fold, Function, Literal, Statement, free_indices
-from einsmith.plan.ir.problem import EpilogueOp
+from einsmith.plan.ir.problem import Calculation, EpilogueOp
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.beta_zero import scaled_target
 from einsmith.plan.lower.trees import Compound, fold, is_product, is_sum, is_uniform, signed
@@ -18,6 +18,7 @@ class ReductionSplit:
 
     core: Fold
     epilogue_ops: tuple[EpilogueOp[Expression], ...] = ()
+    calculation: Calculation | None = None  # of a term from the core's arguments, for its operation
 
     @property
     def arguments(self) -> list[Expression]:

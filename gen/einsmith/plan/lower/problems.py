@@ -59,7 +59,7 @@ def problem_of(
     inputs = tuple(_cast(v, cast, work) for v, cast in zip(inputs, arithmetic.casts, strict=True))
     past = sum(frame.span(x).past for x in summed)
     joins = int(accumulate or past != 0) if accumulate or isinstance(past, int) else past
-    how = (operation, reduction, work, accumulator, joins, divisor)
+    how = (split.calculation or operation, reduction, work, accumulator, joins, divisor)
     return Problem(
         extents, inputs, output, *how, bounds, epilogue_ops=epilogue_ops, continues=past != 0
     )

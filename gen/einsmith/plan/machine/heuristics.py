@@ -95,6 +95,7 @@ SINGLE_ITEM_ELEMENTS = 32  # from which the matrices of a batch go one at a time
 SMALL_ITEMS_BYTES = 4096  # of a temporary, for as many smaller items as go together
 REREAD_BYTES = 1 << 20  # of an operand that thin blocks can each read again cheaply
 FUSED_BLOCK_MULTIPLE = 16  # so that a block holds whole vectors
+CALCULATION_WORDS = 8  # up to which a term of a sum is computed in a register tile
 MOST_TILE_INPUTS = 16
 MOST_SUM_TERMS = 32  # past which it is a sum of sums
 MOST_MATERIALISED_TERMS = 4  # of a sum, that are each computed into scratch first

@@ -99,14 +99,14 @@ class Machine:
             work, total = Vector(problem.work, width), Vector(problem.accumulator, width)
             used = self.instruction(work.dtype) if isinstance(work.dtype, KPack) else None
             operands = Vector(used, width) if used else work
-            operates = len(problem.inputs) < 2 or self.has(problem.operation, operands)
+            operates = all(self.has(word, operands) for word in problem.words)
             if operates and all(self.has(word, total) for word in on_sums):
                 found.append(work)
         return found
 
     def term_dtype(self, problem: Problem, width: int) -> Dtype:
         """What the operation gives."""
-        if problem.operation.partition("_")[0] in COMPARISONS:
+        if str(problem.operation).partition("_")[0] in COMPARISONS:
             return unsigned(problem.work.size) if width else dtypes.BOOL
         return problem.accumulator if isinstance(problem.work, KPack) else problem.work
 

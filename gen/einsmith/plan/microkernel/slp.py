@@ -59,10 +59,10 @@ def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Sch
 
 
 def _is_plain(problem: Problem, machine: Machine) -> bool:
-    """Whether all is of one real type."""
+    """Whether it is one word on one real type."""
     work = problem.work
     views = all(v.dtype == work and not (v.cast or v.padded) for v in problem.views)
-    real = work.kind != "complex"
+    real = work.kind != "complex" and isinstance(problem.operation, str)
     return views and real and work == problem.accumulator == machine.term_dtype(problem, 16)
 
 
@@ -247,7 +247,7 @@ def _vectorised(
             if result and problem.is_product and len(values) == 2:
                 result = ssa.apply("madd", *values, result)
             else:
-                value = ssa.apply(problem.operation, *values) if len(values) > 1 else values[0]
+                value = ssa.apply(str(problem.operation), *values) if len(values) > 1 else values[0]
                 result = ssa.apply(problem.reduction, result, value) if result else value
         assert result
         return result

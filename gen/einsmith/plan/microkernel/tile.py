@@ -16,7 +16,7 @@ from einsmith.model.dtypes import C64, F32, F64, I64
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.names import accumulator_name, operand_name, suffixed
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
-from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.problem import Calculation, Problem
 from einsmith.plan.ir.steps import (
     Bind,
     Block,
@@ -92,7 +92,7 @@ class TileBuilder:
 
         steps = nest(problem, tiler.outer_sums, body)
         return Tile(
-            problem.operation,
+            problem.operation if isinstance(problem.operation, str) else "calculation",
             problem.reduction,
             tiler.factor_dtype,
             self.term_dtype,
@@ -281,13 +281,20 @@ class TileBuilder:
             type = Vector(F32 if type.dtype == C64 else F64, type.width)
 
         def operate(left: Expression, right: Expression) -> Expression:
-            return Op(problem.operation, type, (left, right))
+            return Op(str(problem.operation), type, (left, right))
 
         pads = step.lanes is not None and tiler.pads
         if problem.is_product and len(factors) > 1 and not (first or pads):
             pair = (reduce(operate, factors[:-1]), factors[-1])
             return Update(total, self._multiply_add(step, cell, type, pair, total))
-        term = reduce(operate, factors)
+        if isinstance(problem.operation, Calculation) and len(factors) > 1:
+            (word, arguments), adds = problem.operation, problem.reduction == "add"
+            values = tuple(_calculated(step, x, type, factors) for x in arguments)
+            if word == "mul" and adds and not (first or pads):
+                return Update(total, Op("madd", type, (*values, total)))
+            term: Expression = Op(word, type, values)
+        else:
+            term = reduce(operate, factors)
         if self.term_dtype != total.type.dtype:
             source = () if type.width else (self.term_dtype.name,)
             term = Op("convert" if type.width else "cast", total.type, (*source, term))
@@ -307,6 +314,15 @@ class TileBuilder:
             scalar = forms.index("splat")
             return Op("madd_by", type, (pair[scalar], pair[1 - scalar], total))
         return Op("madd", type, (*pair, total))
+
+
+def _calculated(
+    step: _Step, part: Calculation | int, type: Vector, factors: Sequence[Expression]
+) -> Expression:
+    if isinstance(part, int):
+        return factors[part]
+    values = tuple(_calculated(step, x, type, factors) for x in part.arguments)
+    return step.ssa.define(step.ssa.fresh(f"t{step.serial}_", type), Op(part.word, type, values))
 
 
 def _combined(word: str, total: Value, other: Expression) -> Update:

@@ -14,7 +14,7 @@ from einsmith.model.dtypes import Dtype
 from einsmith.plan.ir.kpack import PAIR, SHORT, KPack
 from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple
-from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.problem import Calculation, Problem
 from einsmith.plan.ir.schedule import Parameter, parameters
 from einsmith.plan.ir.steps import Column, Form, OperandLoad, Vector
 from einsmith.plan.machine import heuristics
@@ -282,6 +282,8 @@ class Tiler:
             complex_cost = 4 if problem.work.kind == "complex" and self.parts == 1 else self.parts
             integer_cost = 2 if problem.work.is_integer else 1
             return Work(arithmetic=max(count - 1, 1) * complex_cost * integer_cost)
+        if isinstance(problem.operation, Calculation):
+            return Work(arithmetic=len(problem.words), simple=problem.operation.word != "mul")
         return Work(simple=count + 2 * (problem.reduction != "add"))
 
     def _step_work(self, shape: Shape) -> Work:

@@ -48,17 +48,21 @@ def with_shared_operands(
     statements: Sequence[Statement], frame: Frame, assigner: Assigner, loops: Sequence[str]
 ) -> Schedule | None:
     """Straight-line code within `loops`, of which the last is along the lanes. What the others
-    would transpose on each trip is copied first, as Y is for its distances from each point of X."""
-    (*outer, lane), written = loops, {statement.target.operand for statement in statements}
+    would transpose or compute on each trip goes into scratch first, as Y does for its distances
+    from each point of X."""
+    (*outer, lane), frame = loops, replace(frame, facts=frame.facts.copy())
+    written = {statement.target.operand for statement in statements}
 
     def is_shared(element: Element) -> bool:
-        trips = frame.capacity(x for x in outer if x not in element.indices)
-        return element.operand not in written and trips > 1
+        return element.operand not in written and {*outer}.isdisjoint(element.indices)
 
-    frame = replace(frame, facts=frame.facts.copy())
-    group = _with_copies(statements, frame, lane, is_shared)
-    copies = [s for s in group if s.target.operand not in written]
-    others = [s for s in group if s.target.operand in written]
+    if not outer:
+        return None
+    group = straight_line.named_repeats(statements, frame, loops)
+    count = len(group) - len(statements)
+    group = group[:count] + _with_copies(group[count:], frame, lane, is_shared)
+    copies = [s for s in group if s.target.operand not in written and is_shared(s.target)]
+    others = [s for s in group if s not in copies]
     item, multiple = _most_alive(copies, frame, lane, all_at_once=True), heuristics.DEFAULT_BLOCK
     most = min(assigner.limit, heuristics.ITEM_BLOCK_BYTES)
     if not 0 < item * multiple <= most:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from einsmith.model.dtypes import I64
-from einsmith.model.formula import Fold, Statement, free_indices
+from einsmith.model.formula import Expression, Fold, Statement, free_indices
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.liveness import most_alive
 from einsmith.plan.ir.loops import branch
@@ -87,28 +87,66 @@ def _along(
             narrower = tuple(n for n in counts if n < lanes)
             nest = _Nest(graph, machine, extents, typical, lanes, narrower)
             if nest.main.width <= heuristics.WIDEST_BUILT_VECTOR or not nest.main.builds_vectors:
-                yield replace(nest.schedule(tests), passes=_passes(statements, frame))
+                yield replace(nest.schedule(tests), passes=_passes(statements, frame, loops))
 
 
-def _passes(statements: Sequence[Statement], frame: Frame) -> tuple[Pass, ...]:
-    """Each statement runs once, and a temporary of their own holds a single element."""
+def repeated(node: Expression, loops: Sequence[str]) -> list[str]:
+    """The loops in which a value does not change, but out of which it cannot be hoisted."""
+    own = free_indices(node)
+    innermost = max((place for place, x in enumerate(loops) if x in own), default=0)
+    return [x for x in loops[:innermost] if x not in own]
+
+
+def named_repeats(
+    statements: Sequence[Statement], frame: Frame, loops: Sequence[str]
+) -> list[Statement]:
+    """The statements, after one for each largest subexpression that those loops would repeat."""
+    written, named = {s.target.operand for s in statements}, list[Statement]()
+
+    def change(node: Expression) -> Expression:
+        if not isinstance(node, trees.Compound):
+            return node
+        if repeated(node, loops) and written.isdisjoint(trees.names_in(node)):
+            named.append(frame.facts.let("shared", node))
+            return named[-1].target
+        return replace(node, arguments=tuple(map(change, node.arguments)))
+
+    def within(statement: Statement) -> Statement:
+        arguments = tuple(map(change, statement.value.arguments))
+        return replace(statement, value=replace(statement.value, arguments=arguments))
+
+    others = list(map(within, statements))
+    return named + others
+
+
+def _passes(
+    statements: Sequence[Statement], frame: Frame, loops: Sequence[str]
+) -> tuple[Pass, ...]:
+    """What it computes, and how often. A temporary of its own holds a single element."""
     facts, stored = frame.facts, frame.storage
-    held = {s.target.operand: (1,) * len(s.target.subscripts) for s in statements}
-    held_in = {name: x.held for name, x in stored.items() if x.held is not None}
-    every = {**{name: axes for name, axes in held.items() if name not in stored}, **held_in}
+    statements = named_repeats(statements, frame, loops)
+    own = (s.target for s in statements if s.target.operand not in stored)
+    held: dict[str, tuple[int | None, ...]] = {x.operand: (1,) * len(x.subscripts) for x in own}
+    held |= {name: x.held for name, x in stored.items() if x.held is not None}
     borrowed = {name for name, x in stored.items() if x.borrowed}
     table = (facts.sizes, facts.operands, facts.patterns)
     return tuple(
-        Pass(s, triangle_of(s), every, s.target.operand in borrowed, *table) for s in statements
+        Pass(s, triangle_of(s), held, s.target.operand in borrowed, *table, trips)
+        for s in statements
+        for trips in [tuple((x, 1) for x in repeated(s.target, loops))]
     )
 
 
 def _size(statements: Sequence[Statement], frame: Frame, loops: Sequence[str]) -> float:
     """About how many operations an item has; infinite if it cannot be unrolled."""
 
+    longest = heuristics.LONGEST_INNER_AXIS
+
     def points(letters: Sequence[str]) -> float:
         lengths = [frame.span(x).length for x in dict.fromkeys(letters) if x not in loops]
-        return math.prod(n if isinstance(n, int) and n else math.inf for n in lengths)
+        return math.prod(
+            n if isinstance(n, int) and 0 < n <= longest else math.inf for n in lengths
+        )
 
     summed = {x for s in statements for node in trees.reductions(s.value) for x in node.summed}
     if any(frame.span(x).past != 0 for x in summed) or not frame.capacity(loops):

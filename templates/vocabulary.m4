@@ -71,7 +71,7 @@ _WORDS(2, «COMPOSE»)
 # V_CONCEAL(i64, variable) hides where an integer or a pointer came from, and V_UNROLL(i64, n) asks for the next
 # loop to be unrolled just n times, as V_UNROLL_CROWDED does for one with few registers to spare.
 # V_PREFETCH(i64, address) fetches a line that will be written.
-# V_AS_WRITTEN(i64) keeps the compiler from vectorising the loops around it.
+# V_AS_WRITTEN(i64) keeps the compiler from vectorising the loops around it, and from moving stores past it.
 _WORDS(0, «AS_WRITTEN»)
 _WORDS(1, «KEEP, CONCEAL, UNROLL, UNROLL_CROWDED, PREFETCH»)
 

@@ -16,8 +16,8 @@ the passes, and is given a Solver that schedules each problem. In order:
  9. problems     The Problem for a statement whose arguments are all in memory.
 10. stages       One schedule of them all, with its loops and scratch. `prefetch` adds to it.
 
-`strides` runs them all again for likely unit strides. `division` is part of 1, and `calculations` of
-8. From 4 on, `batch` offers rivals that put one small item in each lane.
+`strides` runs them all again for likely unit strides. `division` is part of 1, and
+`calculations` of 8. From 4 on, `batch` offers rivals that put one small item in each lane.
 
 The passes share `trees` (expressions), `facts` (the symbol table), `sparsity` (known zeros and
 operation counts), `dependence` (what may be fused) and `frame` (loop ranges and storage). `work`

@@ -59,6 +59,22 @@ def with_calculation(split: ReductionSplit, frame: Frame) -> ReductionSplit | No
         return None
     if len(term.words) > heuristics.CALCULATION_WORDS:
         return None
-    leaves = tuple(inputs) * (2 if len(inputs) == 1 else 1)  # a lone input is taken as it is
+    leaves = tuple(inputs)
+    if not leaves[1:]:  # a problem takes a lone input as it is, so this one gives it twice
+        if not term.arguments[1:]:
+            return None
+        leaves, term = (
+            leaves * 2,
+            Calculation(term.word, (term.arguments[0], _of_second(term.arguments[1]))),
+        )
     how = replace(core.arithmetic, casts=(dtype,) * len(leaves))
     return replace(split, core=Fold(how, core.summed, leaves), calculation=term)
+
+
+def _of_second(part: Calculation | int) -> Calculation | int:
+    """The same, of the second input."""
+    return (
+        1
+        if isinstance(part, int)
+        else part._replace(arguments=tuple(map(_of_second, part.arguments)))
+    )

@@ -9,6 +9,7 @@ m4_define(«SIZE_PLUS», «HELPER(«size_plus», «size_t», «size_t x, size_t 
 »)($1, $2)»)
 m4_define(«SIZE_MINUS», «($1 > $2 ? $1 - $2 : 0)»)
 m4_define(«SIZE_AT_MOST», «($1 < $2 ? $1 : $2)»)
+m4_define(«SIZE_IF», «($1 ? $2 : 0)»)
 m4_define(«SIZE_LARGER», «HELPER(«size_larger», «size_t», «size_t x, size_t y», «
     return x > y ? x : y;
 »)($1, $2)»)

@@ -22,11 +22,11 @@ DEFINE(«OPERAND», 12, «LINE(«    {"$1", _CODE($2), _CODE($3), $4, _ARRAY(int
 DEFINE(«NODES», 1, «BLANK«»LINE(«static const esv_node nodes$1[] = {»)»)
 DEFINE(«NODE», 7, «LINE(«    {.kind = _CODE($1), .dtype = _CODE($2), .letters = $3, .reused = $4, .count = $5,
      .arguments = _ARRAY(int, «$6»), $7},»)»)
-# The details: OF_ELEMENT(operand, version, direct, count, terms), OF_LITERAL(words), OF_AVERAGE(span),
-# OF_CALL(function, linear, roundings), or
+# The details: OF_ELEMENT(operand, version, direct, parity, count, terms), OF_LITERAL(words),
+# OF_AVERAGE(span), OF_CALL(function, linear, roundings), or
 # OF_FOLD(operation, reduction, summed, span, loose, unsettles, roundings, count, lengths).
-DEFINE(«OF_ELEMENT», 5, «.operand = $1, .version = $2, .direct = $3, .term_count = $4,
-     .terms = _ARRAY(esv_term, «$5»)»)
+DEFINE(«OF_ELEMENT», 6, «.operand = $1, .version = $2, .direct = $3, .parity = $4,
+     .term_count = $5, .terms = _ARRAY(esv_term, «$6»)»)
 DEFINE(«SUBSCRIPT_TERM», 4, «{$1, $2, $3, $4}»)
 DEFINE(«OF_LITERAL», 1, «.literal = _ARRAY(uint64_t, «$1»)»)
 DEFINE(«OF_CALL», 3, «.function = esv_function_$1, .linear = $2, .roundings = $3»)

@@ -10,11 +10,11 @@ typedef struct {
     bool whole;
 } run;
 
-/* False if the argument is anything but an element as it was before the call. */
+/* False if the argument is anything but an exact element, as it was before the call. */
 static bool run_of(const esv_loop *l, int i, run *found)
 {
     const esv_node *node = &l->r->nodes[l->node->arguments[i]];
-    if (node->kind != ESV_ELEMENT || !node->direct || node->version != ESV_NONE) {
+    if (node->kind != ESV_ELEMENT || !node->direct || node->version != ESV_NONE || node->parity) {
         return false;
     }
     const esv_layout *layout = &l->r->problem->layouts[node->operand];

@@ -169,12 +169,37 @@ esv_value esv_reference_element(esv_reference *reference, int operand, size_t el
     return written(reference, reference->problem->kernel->operands[operand].version, element, type);
 }
 
+/* An entry of a matrix that is split into even and odd halves. A kernel may take its mirror image
+ * for it, and rounds it together with the entries that are mirrored along just one axis. */
+static esv_value split_entry(esv_reference *r, const esv_node *node, const size_t *place)
+{
+    const esv_layout *layout = &r->problem->layouts[node->operand];
+    esv_value images[4];
+    double mass = 0;
+    for (int i = 0; i < 4; i++) {
+        const size_t image[ESV_MAX_RANK] = {i & 1 ? layout->extents[0] - 1 - place[0] : place[0],
+                                            i & 2 ? layout->extents[1] - 1 - place[1] : place[1]};
+        const esv_value stored = version_of(r, node->operand, ESV_NONE, image);
+        images[i] = esv_converted(stored, layout->operand->dtype, node->dtype);
+        mass += esv_exactly(images[i].x).x.mass / 2;
+        images[0].whole &= images[i].whole;
+    }
+    esv_value v = images[0];
+    const esv_number mirror = images[3].x;
+    v.error = esv_complex(v.x.re - node->parity * mirror.re, v.x.im - node->parity * mirror.im).mass;
+    v.x.mass = mass;
+    return v;
+}
+
 static esv_value element_of(esv_reference *r, const esv_node *node, esv_frame *frame)
 {
     const esv_operand *operand = &r->problem->kernel->operands[node->operand];
     size_t place[ESV_MAX_RANK];
     esv_value v = {0};
     if (esv_find(r, node, frame, place)) {
+        if (node->parity && esv_is_inexact(node->dtype)) {
+            return split_entry(r, node, place);
+        }
         v = version_of(r, node->operand, node->version, place);
     } else if (operand->fill) {
         v = esv_exactly(esv_unpack(operand->fill, operand->dtype));

@@ -116,6 +116,7 @@ typedef struct {
     int operand;
     int version; /* the statement whose result an element shows, or ESV_NONE */
     bool direct; /* each subscript is just a letter */
+    int parity;  /* 1 or -1 for a matrix that is split into even and odd halves, or else 0 */
     int term_count;
     const esv_term *terms;
 

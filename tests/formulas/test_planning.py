@@ -212,7 +212,7 @@ def test_a_run_time_batch_goes_in_fixed_blocks_whose_temporaries_are_small_toget
     library = row(f"let t0[b] = A[b,12]\n{lets}y[b,0] = t12[b]", "b=?")
     loop = next(step for step in steps(library) if isinstance(step, SplitLoop))
     [(size, block)] = loop.bodies
-    assert size >= 16
+    assert size >= 8  # a whole vector
     assert loop.rest
     assert not any(isinstance(step, SplitLoop) for step in walk(block))
     assert sum(4 * step.count for step in walk(block) if isinstance(step, Scratch)) <= 8192
@@ -233,8 +233,7 @@ def test_blocks_are_not_thin_where_each_reads_a_large_operand(row):
     loops = (s for s in steps(row(layer, "n=? o=1024 i=784 c=10")) if isinstance(s, Loop))
     assert next(loops).step >= 16
     update = "C[m,n] = alpha * A[m,k] * B[k,n] + beta * C[m,n]"
-    loops = (s for s in steps(row(update, "m=1024 n=1024 k=1024")) if isinstance(s, Loop))
-    assert next(loops).step >= 64
+    assert function(row(update, "m=1024 n=1024 k=1024")).schedule.strategy == "GEMM driver"
 
 
 def test_what_no_item_of_a_batch_changes_is_computed_before_its_loop(row):

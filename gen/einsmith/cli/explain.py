@@ -25,6 +25,7 @@ from einsmith.cli.options import TABLE_HELP, add_target, vet
 from einsmith.emit.functions import Writer
 from einsmith.emit.signature import forms, part_names, public_name, rest_name
 from einsmith.harness.timed import timed
+from einsmith.model import even_odd
 from einsmith.model.kernel import Kernel
 from einsmith.model.program import Program
 from einsmith.plan.extensions import worthwhile
@@ -216,7 +217,7 @@ def _heading(library: Library, kernel: Kernel, schedule: Schedule) -> list[str]:
         types = f"{', '.join(map(str, plain.dtypes))} -> {how.result}, reduced in {how.accumulator}"
     extents = (f"{x} = {'?' if size.follows == x else size}" for x, size in kernel.sizes.items())
     given = dict.fromkeys(kernel.size_arguments, TYPICAL_EXTENT)
-    assumed = f" with {', '.join(given)} = {TYPICAL_EXTENT}" if given else ""
+    assumed = assumed_sizes = f" with {', '.join(given)} = {TYPICAL_EXTENT}" if given else ""
     simple = plain and kernel.is_dense and len(plain.inputs) <= 2
     flops = timed(kernel, given).operations if simple else count.flops
     repeats = count.flops >= heuristics.NOTED_REPETITION * needed.flops > 0
@@ -229,4 +230,24 @@ def _heading(library: Library, kernel: Kernel, schedule: Schedule) -> list[str]:
         *(f"  {'' if n else 'order':8}{step}" for n, step in enumerate(() if simple else steps)),
         f"  flops   {flops:,}{assumed}",
         f"  counts  {count.multiplications:,} multiplications, {count.others:,} other operations",
+        *(f"  hint    {x}" for x in _even_odd_hints(kernel, assumed_sizes)),
     ]
+
+
+def _even_odd_hints(kernel: Kernel, assumed_sizes: str) -> Iterator[str]:
+    """A line for each constant that `even_odd` could name, to save multiplications."""
+    for operand in filter(even_odd.is_constant_matrix, kernel.operands):
+        name = operand.name
+        if operand.parity or not even_odd.is_contracted(name, kernel.formula):
+            continue
+        if parity := even_odd.parity_of(operand):
+            split = (replace(x, parity=parity) if x is operand else x for x in kernel.operands)
+            before, after = (
+                summary(x).needed.multiplications
+                for x in (kernel, replace(kernel, operands=tuple(split)))
+            )
+            if after < before:
+                yield (
+                    f'even_odd = ["{name}"] would save {before - after:,} of {before:,} '
+                    f"multiplications{assumed_sizes}"
+                )

@@ -7,7 +7,7 @@ from functools import cache, reduce
 from einsmith.emit.calls import Call, call
 from einsmith.m4 import shield
 from einsmith.model.dtypes import F32, F64, Dtype, Scalar
-from einsmith.plan.ir.numbers import Number, terms
+from einsmith.plan.ir.numbers import Number, Terms, terms
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import Subscript, Test
 
@@ -78,7 +78,9 @@ def literal(value: Scalar, dtype: Dtype) -> Call:
 
 def condition(test: Test) -> Call:
     if test.relation == "product_reaches":
-        return bare("PRODUCT_REACHES", _floating(test.left), number(test.right))
+        # Against a threshold the leading term will do, but the sign depends on them all.
+        left = _floating(terms(test.left)[: 1 if test.right else None])
+        return bare("PRODUCT_REACHES", left, number(test.right))
     if test.relation == "divides":
         return bare("DIVIDES", number(test.left), factor(test.right))
     if test.relation == "at_least" and isinstance(test.left, int):
@@ -86,12 +88,16 @@ def condition(test: Test) -> Call:
     return bare(test.relation.upper(), number(test.left), number(test.right))
 
 
-def _floating(value: Number) -> Call:
-    """The leading term of `value`, in floating point."""
-    names, coefficient = terms(value)[0]
-    factors = [bare("FLOATING", name) for name in names]
-    factors += [bare("FLOATING", coefficient)] * (coefficient != 1)
-    return reduce(lambda left, right: bare("TIMES", left, right), factors)
+def _floating(addends: Terms) -> Call:
+    """Their sum, in floating point."""
+    text = Call("")
+    for names, coefficient in addends:
+        size = abs(coefficient) if text else coefficient
+        factors = [bare("FLOATING", name) for name in names]
+        factors += [bare("FLOATING", size)] * (size != 1 or not names)
+        term = reduce(lambda left, right: bare("TIMES", left, right), factors)
+        text = bare("MINUS" if coefficient < 0 else "PLUS", text, term) if text else term
+    return text
 
 
 def pointer(view: View) -> Call | str:

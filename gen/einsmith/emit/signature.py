@@ -123,6 +123,7 @@ def _facts(kernel: Kernel) -> Iterator[str]:
     operands = kernel.operands
     topics = {
         "Built in": [_typed(kernel, x) for x in operands if x.role == "constant"],
+        "Split into even and odd halves": [x.name for x in operands if x.parity],
         "Structure": [_structure(x) for x in operands if x.known and x.role == "input"],
         "Symmetric, and stored whole": [x.name for x in kernel.parameters if x.symmetric],
         "Strides, in elements": [

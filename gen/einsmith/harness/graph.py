@@ -17,6 +17,7 @@ from einsmith.model.kernel import Kernel
 
 _TYPICAL = 48  # of a run-time size, when choosing what to sum first
 _REFERENCE_SLACK = 3  # roundings by which the reference itself may miss an inexact function
+_SPLIT_ROUNDINGS = 4  # for a constant under even_odd: two of its entries, and two butterflies
 
 Letters = frozenset[str]
 
@@ -44,6 +45,7 @@ class Node:
 class Graph:
     def __init__(self, kernel: Kernel) -> None:
         self.sizes = {x: _TYPICAL if s.follows else s.offset for x, s in kernel.sizes.items()}
+        self.split = {x.name for x in kernel.operands if x.parity}
         # Where there are several sums and products, a kernel may move terms from one to another.
         self.regroups = sum(map(_is_ring, kernel.formula.folds)) > 1
 
@@ -113,10 +115,13 @@ class Graph:
             lengths += (x for argument in node.arguments for x in _lengths_within(argument))
         roundings = count - 1 - sums if op in ("mul", "add", "sub", "div") else 0
         roundings = max(roundings, 0) + (cast != node.dtype and not sums)
+        splits = sum(x.operand in self.split for x in formula.elements(fold)) if sums else 0
+        roundings += _SPLIT_ROUNDINGS * splits
+        mixes = chain or shared or is_complex or splits > 0
         return replace(
             node,
             loose=loose,
-            unsettles=(loose and (chain or shared or is_complex)) or (is_complex and selects),
+            unsettles=(loose and mixes) or (is_complex and selects),
             roundings=roundings + 3 * count * (complex_product and op == "div"),
             lengths=tuple(lengths),
         )

@@ -46,6 +46,8 @@ class Kernel:
     takes_context: bool = False  # whether it also has NAME_with_context and NAME_arena_bytes
     # Whether it, or another kernel of its family, cannot do without the heap or an arena.
     needs_scratch: bool = False
+    # By size argument, what its products are to be ordered for, in place of a typical size.
+    expected_sizes: Mapping[str, int] | None = None
 
     @classmethod
     def of(

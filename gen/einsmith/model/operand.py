@@ -71,3 +71,4 @@ class Operand:
     # In its last two axes. Of an output, the lower triangle is computed, and then mirrored.
     symmetric: bool = False
     fill: Scalar | None = None  # what lies outside it; None if no Lookup goes there
+    parity: int = 0  # 1 or -1 for a constant that is split into halves; see model.even_odd

@@ -11,10 +11,11 @@ from einsmith.read import reach
 from einsmith.read.data.files import DataFiles
 from einsmith.read.data.values import exact
 from einsmith.read.entry import Entry
+from einsmith.read.even_odd import with_parity
 from einsmith.read.quantisation import is_quantised
 from einsmith.read.shapes import Shaper, subscripts_by_axis, uses_by_operand
 from einsmith.read.strides import read_strides
-from einsmith.read.symmetry import check_operand, read_symmetric
+from einsmith.read.symmetry import check_operand, listed_operands
 
 _EXAMPLES = {
     "constants": 'a = "a.mtx"',
@@ -34,7 +35,8 @@ def described(
     """The operands, which have their axes, with their values, strides, symmetry and fill."""
     uses = uses_by_operand(formula)
     given = {x: fields[x].by_operand(uses, y) if x in fields else {} for x, y in _EXAMPLES.items()}
-    symmetric = read_symmetric(fields.get("symmetric"), uses)
+    symmetric = listed_operands(fields.get("symmetric"), uses)
+    split = listed_operands(fields.get("even_odd"), uses, "B")
     found = []
     for operand in operands:
         name = operand.name
@@ -47,6 +49,8 @@ def described(
         if entry := symmetric.get(name):
             check_operand(entry, operand, shaper)
             operand = replace(operand, symmetric=True)
+        if entry := split.get(name):
+            operand = with_parity(entry, operand, formula, is_quantised(fields))
         meant = (
             replace(operand, dtype=F32)
             if is_quantised(fields) and operand.dtype.is_integer

@@ -22,7 +22,7 @@ from einsmith.read.options import read_options
 from einsmith.read.patterns import pattern_meaning, read_pattern
 from einsmith.read.quantisation import read_quantisation
 from einsmith.read.strides import overlapping
-from einsmith.read.symmetry import check_writes, read_symmetric
+from einsmith.read.symmetry import check_writes, listed_operands
 from einsmith.read.warnings import read_allow, row_warnings
 from einsmith.read.warnings.subject import Subject
 from einsmith.rules import RuleSet
@@ -139,7 +139,7 @@ def _equal_sizes(
     uses: Mapping[str, Sequence[Element]], given: Mapping[str, shapes.Axes], symmetric: Entry | None
 ) -> Iterator[list[str]]:
     """The groups of indices that share an axis, or the two axes of a symmetric operand."""
-    square = read_symmetric(symmetric, uses)
+    square = listed_operands(symmetric, uses)
     for name, elements in uses.items():
         if name in given:
             by_axis = [[x] if isinstance(x, str) else [] for x in given[name]]

@@ -131,6 +131,11 @@ def _by_operand() -> dict[str, tuple[str, Schema]]:
             "The operands that are symmetric in their last two axes.",
             {"anyOf": [{"type": "array", "items": text}, text]},
         ),
+        "even_odd": (
+            "The constant matrices to split into even and odd halves, which halves their "
+            "multiplications. Reversing both axes of each must give it or its negative.",
+            {"anyOf": [{"type": "array", "items": text}, text]},
+        ),
         "strides": (
             'By operand and then by index: a number of elements, or "?" for an argument.',
             _by_name(_by_name({"anyOf": [number, argument]})),

@@ -13,9 +13,11 @@ from einsmith.read.formulas.syntax import Assignment
 from einsmith.read.shapes import Shaper
 
 
-def read_symmetric(entry: Entry | None, names: Mapping[str, object]) -> dict[str, Entry]:
-    """The operands that `symmetric` lists."""
-    items = ((item.text("P"), item) for item in (entry.items() if entry else ()))
+def listed_operands(
+    entry: Entry | None, names: Mapping[str, object], example: str = "P"
+) -> dict[str, Entry]:
+    """The operands that a key such as `symmetric` lists."""
+    items = ((item.text(example), item) for item in (entry.items() if entry else ()))
     return {name: item for name, item in items if name is not None and item.names(name, names)}
 
 

@@ -52,6 +52,7 @@ def _operand(operand: Operand) -> str:
     words += [f"{x.axis}:{'?' if x.elements is None else x.elements}" for x in operand.strides]
     words += [operand.known.digest] if operand.known else []
     words += ["symmetric"] * operand.symmetric + ["filled"] * (operand.fill is not None)
+    words += ["even_odd"] * bool(operand.parity)
     return " ".join(words)
 
 

@@ -135,7 +135,8 @@ class _Formula:
         if node.element:
             name, terms = node.element.operand, list(self._terms(node.element))
             version, direct = self.versions.get(name, _NONE), isinstance(node.element, Access)
-            return call("OF_ELEMENT", self.operands[name], version, direct, len(terms), terms)
+            how = (version, direct, self.kernel.by_name[name].parity)
+            return call("OF_ELEMENT", self.operands[name], *how, len(terms), terms)
         match node.kind:
             case "literal":
                 return call("OF_LITERAL", packed(node.literal, node.dtype))
@@ -144,10 +145,10 @@ class _Formula:
             case "average":
                 return call("OF_AVERAGE", self._set(node.span))
             case "fold":
-                how = (node.operation, node.reduction, self._set(node.summed), self._set(node.span))
+                sums = (node.reduction, self._set(node.summed), self._set(node.span))
                 lengths = list(map(self._set, node.lengths))
                 bound = (node.loose, node.unsettles, node.roundings, len(lengths), lengths)
-                return call("OF_FOLD", *how, *bound)
+                return call("OF_FOLD", node.operation, *sums, *bound)
         return Call("")
 
     def _terms(self, element: Element) -> Iterator[Call]:

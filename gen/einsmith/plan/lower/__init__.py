@@ -1,10 +1,12 @@
 """Lowering: from a kernel's formula to problems, and the loops and temporaries around them.
 
-`arenas.candidates` chooses whether temporaries may leave the stack. `kernels.candidates` then runs
-the passes, and is given a Solver that schedules each problem. In order:
+`arenas.candidates` chooses whether temporaries may leave the stack, and `run_time_order` adds
+orders for other sizes. `kernels.candidates` runs the passes, and is given a Solver that schedules
+each problem. In order:
 
  1. rewriting    Single assignment, dead code elimination, and inlining of temporaries read once.
  2. algebra      Distribution and factoring. `contraction_order` orders each product.
+    even_odd     A statement for each product with a split constant; see `even_odd_schedules`.
  3. kernels      Index checks and early returns. A formula that is one problem goes on at 9.
  4. rewriting    Common subexpression elimination (CSE), and the mirroring of symmetric outputs.
  5. in_place     Copies of what a statement would overwrite before reading it.

@@ -7,7 +7,7 @@ from einsmith.plan.ir.limits import ScratchRefusal
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.simplify import simplified
 from einsmith.plan.ir.steps import Block, Borrow, Borrowing, Deferred, walk
-from einsmith.plan.lower import kernels, work
+from einsmith.plan.lower import kernels, run_time_order, work
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
@@ -18,7 +18,7 @@ def candidates(kernel: Kernel, solve: Solver, every: bool = False) -> list[Sched
     """The schedules for a kernel's whole body, from the cheapest. Those of the way to hold
     temporaries that looks worse are planned only for `every`, and come last."""
     if not kernel.takes_context:
-        return kernels.candidates(kernel, solve)
+        return _with_no_arena(kernel, solve)
     try:
         on_stack = kernels.sketch(kernel, solve)
     except ScratchRefusal:
@@ -46,6 +46,23 @@ def large_arguments(kernel: Kernel) -> work.Arguments:
     return dict.fromkeys(kernel.size_arguments, extent)
 
 
+def _with_no_arena(kernel: Kernel, solve: Solver) -> list[Schedule]:
+    """Blocks that fit the stack may take too little of each row. Fusion for the caches then goes
+    first, if it finds room for its temporaries in the outputs."""
+    found, arguments = kernels.candidates(kernel, solve), large_arguments(kernel)
+    if solve.machine.small or not work.has_short_runs(found[0].passes, arguments):
+        return found
+    once = kernels.sketch(kernel, solve, once=True)
+    if _borrows(once) or not _repays(kernel, once, found[0], solve.machine):
+        return found
+    better = (x for x in kernels.candidates(kernel, solve, once=True) if not _borrows(x))
+    return [replace(x, computes_once=not solve.machine.reproducible) for x in better] + found
+
+
+def _borrows(schedule: Schedule) -> bool:
+    return any(one.borrows for one in schedule.passes)
+
+
 def _repays(kernel: Kernel, once: Schedule, on_stack: Schedule, machine: Machine) -> bool:
     arguments = large_arguments(kernel)
     if work.largest_temporary(on_stack.passes, arguments) > heuristics.MODEST_STACK_BYTES:
@@ -55,21 +72,28 @@ def _repays(kernel: Kernel, once: Schedule, on_stack: Schedule, machine: Machine
         + work.memory_cycles(x.passes, arguments)
         for x in (once, on_stack)
     )
-    small = kernel.options.small and any(x.borrows for x in once.passes)
+    small = kernel.options.small and _borrows(once)
     return mine * (heuristics.SMALL_CODE_ARENA_GAIN if small else heuristics.ARENA_GAIN) < theirs
 
 
 def _computing_once(kernel: Kernel, solve: Solver, on_stack: Schedule | None) -> list[Schedule]:
     fallback = on_stack.passes if on_stack else ()
+    found = kernels.candidates(kernel, solve, once=True)
+    if _has_heap(solve.machine):  # so neither its code nor its arena is likely to be scarce
+        found = run_time_order.with_other_orders(found, kernel, solve)
     return [
         replace(
             schedule,
             body=(_WithFallback(schedule, kernel, solve, on_stack is not None),),
             computes_once=not solve.machine.reproducible,
-            fallback_passes=fallback if any(x.borrows for x in schedule.passes) else (),
+            fallback_passes=fallback if _borrows(schedule) else (),
         )
-        for schedule in kernels.candidates(kernel, solve, once=True)
+        for schedule in found
     ]
+
+
+def _has_heap(machine: Machine) -> bool:
+    return machine.heap and machine.target.architecture not in heuristics.BARE_METAL
 
 
 @dataclass(frozen=True)
@@ -84,7 +108,7 @@ class _WithFallback(Deferred):
         if not any(isinstance(step, Borrow) for step in walk(body)):
             return body
         machine = solve.machine
-        heap = machine.heap and machine.target.architecture not in heuristics.BARE_METAL
+        heap = _has_heap(machine)
         if not self.has_fallback:
             return (Borrowing(body, None, heap),)
         if heap:  # it then runs only if malloc fails

@@ -8,7 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product as choices
 
-from einsmith.model.formula import Access, Expression, Fold, Literal, Statement, free_indices
+from einsmith.model.formula import (
+    Access,
+    Expression,
+    Fold,
+    Literal,
+    Statement,
+    free_indices,
+)
+from einsmith.model.functions import FUNCTIONS, LINEAR
 from einsmith.plan import parallel
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product
@@ -16,15 +24,23 @@ from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Test, WhenZero
-from einsmith.plan.lower import sparsity, temporaries, trees
+from einsmith.plan.lower import even_odd, sparsity, temporaries, trees
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.calculations import with_calculation
 from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_sum_in_target
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
-from einsmith.plan.lower.frame import Frame, Span
+from einsmith.plan.lower.frame import Frame, Growth, Span
 from einsmith.plan.lower.prefetch import with_prefetches
 from einsmith.plan.lower.problems import guarded, problem_of, readings
-from einsmith.plan.lower.stages import Stage, allocate, blocked, cycles, sequenced, threaded
+from einsmith.plan.lower.stages import (
+    Stage,
+    allocate,
+    blocked,
+    cycles,
+    growing,
+    sequenced,
+    threaded,
+)
 from einsmith.plan.lower.temporaries import Blocking
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
@@ -44,6 +60,8 @@ class Assigner:
     routine_names: Iterator[str] | None = None  # for parallel loops; None if there are no threads
     sketching: bool = False  # whether to find just the loops and passes, and solve no problem
     rival: Rival | None = None
+    # Lowers a statement that `even_odd` has marked. Without it, the matrix is applied whole.
+    in_halves: Callable[[Statement, Frame, "Assigner"], Stage] | None = None
     _temporaries: dict[Expression, Access] = field(default_factory=dict)
     _lowered: dict[str, list[Stage]] = field(default_factory=dict)
 
@@ -53,6 +71,8 @@ class Assigner:
 
     def statement(self, statement: Statement, frame: Frame) -> list[Stage]:
         """The stages for one of a formula's own statements, whose target has its storage."""
+        if self.in_halves and even_odd.can_expand(statement, frame.facts):
+            return [self.in_halves(statement, frame, self)]
         if not isinstance(statement, trees.Mirror):
             triangle = sparsity.triangle_of(statement)
             stages = self._specialised(statement, replace(frame, triangle=triangle), [])
@@ -108,6 +128,16 @@ class Assigner:
         fused = with_calculation(split, frame) if split.to_materialise else None
         if fused and all(self.fits(x, frame) for x in fused.to_materialise):
             split = fused
+        stages = self._with_arguments(statement, split, frame)
+        weighs = not (self.sketching or reproducible or self.solve.machine.small)
+        if weighs and _has_function_of_short_rows(statement, split, frame):
+            return min(stages, self._summed_in_scratch(statement, core, frame), key=cycles)
+        return stages
+
+    def _with_arguments(
+        self, statement: Statement, split: ReductionSplit, frame: Frame
+    ) -> list[Stage]:
+        """The statement, after whatever of it has to be materialised."""
         if not split.to_materialise:
             return [self._solved(statement, split, frame)]
         if small := [x for x in split.to_materialise if self.fits(x, frame)]:
@@ -120,7 +150,13 @@ class Assigner:
         return frame.bytes_for(value) <= self.limit
 
     def loop(
-        self, group: Group, frame: Frame, by: Blocking, body: Body, whole_blocks: bool = False
+        self,
+        group: Group,
+        frame: Frame,
+        by: Blocking,
+        body: Body,
+        whole_blocks: bool = False,
+        growth: Growth | None = None,
     ) -> Stage:
         """A loop over blocks of a letter along which `group` can be fused. `body` lowers the
         group for one block. The outermost such loop is the parallel one. With `whole_blocks`, or
@@ -142,6 +178,8 @@ class Assigner:
             return sequenced(stages)
 
         def blocks(outer: Frame) -> Schedule:
+            if growth:
+                return growing(outer, letter, growth, lambda inner: sequenced(body(inner)))
             return blocked(outer, letter, size, block, triangular and few, peel)
 
         if frame.may_be_empty(letter) and any(letter not in s.target.indices for s in group):
@@ -320,6 +358,14 @@ def updates(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
     terms = (trees.fold("add", dtype, heavy[:-1]), heavy[-1], *light)
     how = replace(value.arithmetic, casts=(dtype,) * len(terms))
     return [replace(statement, value=Fold(how, (), terms))]
+
+
+def _has_function_of_short_rows(statement: Statement, split: ReductionSplit, frame: Frame) -> bool:
+    """Whether a function such as exp follows a sum, on rows too short to fill its vectors."""
+    costly = any(op.word in FUNCTIONS and op.word not in LINEAR for op in split.epilogue_ops)
+    letters, lanes = statement.target.indices, heuristics.FUSED_BLOCK_MULTIPLE
+    short = frame.capacity(letters[-1:]) < lanes < frame.capacity(letters)
+    return costly and short and bool(split.core.summed)
 
 
 def _without_temporaries(core: Fold) -> Fold:

@@ -8,11 +8,15 @@ output that is not written yet, or else into the arena.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 from einsmith.model.formula import Access, Element, Expression, Statement, free_indices
-from einsmith.plan.ir.numbers import ceil_div
+from einsmith.plan.ir.limits import ScratchRefusal
+from einsmith.plan.ir.loops import branch
+from einsmith.plan.ir.numbers import Number, ceil_div
+from einsmith.plan.ir.steps import Test
 from einsmith.plan.lower import in_place, sparsity, trees, work
 from einsmith.plan.lower.assignment import Assigner, updates
 from einsmith.plan.lower.beta_zero import beta_scalars
@@ -24,8 +28,9 @@ from einsmith.plan.lower.dependence import (
     invariants,
 )
 from einsmith.plan.lower.epilogue import split_reduction
-from einsmith.plan.lower.frame import Frame, Span
-from einsmith.plan.lower.stages import Stage, allocate
+from einsmith.plan.lower.frame import Frame, Growth, Span
+from einsmith.plan.lower.fusion import Fuser
+from einsmith.plan.lower.stages import Stage, allocate, sequenced
 from einsmith.plan.lower.temporaries import Blocking, product_axes
 from einsmith.plan.machine import heuristics
 
@@ -103,13 +108,32 @@ class _CacheFuser:
         outer = [x for x in _own(group, group, frame) if x not in inner]
         for temporary in (x for x in reversed(outer) if not self.assigner.fits(x, frame)):
             if held := in_place.held_in_output(temporary, group, frame):
-                return self.lower(held, frame)
+                return self._unless_short(self.lower(held, frame), temporary, group, frame)
         stages = []
         for temporary in outer:
             borrowed = not self.assigner.fits(temporary, frame)
             allocation, frame = allocate(temporary, frame, borrowed=borrowed)
             stages.append(allocation)
         return stages + [stage for nest in nests for stage in self._stages(nest, frame)]
+
+    def _unless_short(
+        self, usual: list[Stage], temporary: Element, group: Group, frame: Frame
+    ) -> list[Stage]:
+        """The stages that keep a temporary in an output, behind a test for rows that are short
+        enough for the stack. In place, each row's loads would wait for the last one's stores."""
+        *outer, last = temporary.indices or [""]
+        grows = any(frame.span(x).growth for x in outer)
+        if not grows or frame.capacity(outer) == math.inf or frame.bound(last) is not None:
+            return usual
+        sizes, most, short = frame.facts.sizes, heuristics.SHORT_ROW, frame
+        for letter in (x for x in sizes if sizes[x] == sizes[last] and frame.bound(x) is None):
+            short = short.within(letter, frame.span(letter)._replace(bound=most))
+        try:
+            on_stack = sequenced(Fuser(self.assigner).lower(group, short))
+        except ScratchRefusal:
+            return usual
+        long, test = sequenced(usual), Test("at_least", most, frame.span(last).length)
+        return [Stage.of(replace(long, body=branch([test], (on_stack,), long.body)), *group)]
 
     def _stages(self, nest: Nest, frame: Frame) -> list[Stage]:
         run, by = nest
@@ -121,7 +145,39 @@ class _CacheFuser:
         first, *others = inside._nests(run, run, block)
         if first.by and first.by.letter == by.letter and not others:  # one loop does for both
             return self._stages(first, frame)
-        return [self.assigner.loop(run, frame, by, lambda inner: inside.lower(run, inner))]
+        body, growth = partial(inside.lower, run), self._growth(run, by, frame)
+        return [self.assigner.loop(run, frame, by, body, growth=growth)]
+
+    def _growth(self, run: Group, by: Blocking, frame: Frame) -> Growth | None:
+        """For blocks that are thin only because run-time sizes were taken to be large. In a longer
+        block no array is larger than it was planned to be."""
+        (letter, size), assigner = by, self.assigner
+        found = (x for s in run for x in trees.elements_of(s) if letter in x.indices)
+        arrays = {x: [y for y in dict.fromkeys(x.indices) if y != letter] for x in found}
+        thin = size <= heuristics.THIN_BLOCK and (size > 1 or max(map(len, arrays.values())) == 1)
+        if not thin or assigner.threads or assigner.solve.machine.small:
+            return None
+        most = int(min(heuristics.GROWN_BLOCK, frame.capacity([letter])))
+        limits: dict[tuple[Number, ...], int] = {}
+        temporaries: dict[str, int] = {}
+        for array, others in arrays.items():
+            unbounded = [x for x in others if frame.bound(x) is None]
+            fixed = max(1, frame.typical(x for x in others if x not in unbounded))
+            elements = size * fixed * self.large_extent ** len(unbounded)
+            is_own = array.operand not in frame.storage
+            if is_own:
+                elements = min(elements, heuristics.GROWN_TEMPORARY_BYTES // array.dtype.size)
+            if unbounded:
+                extents = tuple(frame.span(x).length for x in unbounded)
+                limits[extents] = min(elements // fixed, limits.get(extents, elements))
+                if is_own:
+                    temporaries[array.operand] = max(elements, temporaries.get(array.operand, 0))
+            elif is_own:  # which is to stay on the stack
+                most = min(most, assigner.limit // (fixed * array.dtype.size))
+        if not limits or most < 2 * size:
+            return None
+        by_item = tuple((elements, extents) for extents, elements in limits.items())
+        return Growth(size, most, by_item, tuple(temporaries.items()))
 
     def _nests(self, part: Group, group: Group, frame: Frame) -> list[Nest]:
         """A part of the group as loops, found greedily from the one that saves most. A loop over
@@ -189,6 +245,8 @@ class _CacheFuser:
             moved += size * (len(later) + (name in names))
         live = max(accumulate(changes))
 
+        extents = {y: self._extent(y, frame) for x in arrays.values() for y in x.indices}
+
         def item_bytes(x: Element) -> float:
             return frame.capacity(set(x.indices) - {letter}) * x.dtype.size
 
@@ -208,7 +266,10 @@ class _CacheFuser:
         def cycles(size: float) -> float:
             trips = ceil_div(extent, int(min(size, extent)))
             looping = (trips - 1) * (rereading + heuristics.STAGE_CYCLES * len(run))
-            return moved * work.cycles_per_byte(live / trips) + borrowing(size) + looping
+            block = {letter: int(min(size, extent))}
+            given = (x for name, x in arrays.items() if name not in names)
+            runs = sum(work.short_run_cycles(x, extents, block) for x in given)
+            return moved * work.cycles_per_byte(live / trips) + borrowing(size) + looping + runs
 
         largest = max(self._bytes(x, frame) for x in arrays.values())
         heavy = (
@@ -225,7 +286,8 @@ class _CacheFuser:
                 yield size, unfused - cycles(size)
 
     def _extent(self, letter: str, frame: Frame) -> int:
-        bound = frame.bound(letter)
+        growth = frame.span(letter).growth
+        bound = growth.planned if growth else frame.bound(letter)
         return self.large_extent if bound is None else bound
 
     def _bytes(self, element: Element, frame: Frame) -> float:

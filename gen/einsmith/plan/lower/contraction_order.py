@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import I8, I32, U8, Dtype
+from einsmith.model.even_odd import contracted_letter
 from einsmith.model.formula import Access, Expression, Fold, free_indices
-from einsmith.plan.lower import sparsity
+from einsmith.plan.lower import even_odd, sparsity
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.trees import canonical, fold, names_in
 from einsmith.plan.machine import heuristics
 
 EXACT_TERMS = 1 << 15  # products of two bytes whose sum an i32 holds
+UNSPLIT_COST = 1e15  # times its work, for a contraction that leaves an even_odd matrix whole
 
 Factor = tuple[Expression, Dtype]  # with the dtype to which it is cast
 Subset = frozenset[int]  # of a product's factors, by place
@@ -146,7 +148,19 @@ class Product:
             if summed or len(free_indices(side)) < len(free_indices(node)):  # else it is fused
                 cost += self._storage_cost(side)
         cost = cost + self._idle_lanes(node, left) * work + self._recomputation(left, right)
-        return self._tree(cost, node, self.dtype)
+        return self._tree(cost + UNSPLIT_COST * work * self._wastes_split(node), node, self.dtype)
+
+    def _wastes_split(self, node: Fold) -> bool:
+        """Whether it takes a matrix whole that another order would split."""
+        for place, factor in enumerate(node.arguments):
+            if isinstance(factor, Access) and self.facts.operands[factor.operand].parity:
+                others = [x for x, _ in self.factors]
+                others.remove(factor)
+                kept = set(factor.indices).difference(self.summed)
+                could = contracted_letter(factor, others, self.summed, kept)
+                if could and even_odd.split_place(node, self.facts) != place:
+                    return True
+        return False
 
     def _storage_cost(self, node: Fold) -> float:
         """The cost of materialising it. A large temporary is blocked, and so stores its zeros."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from einsmith.model.formula import Access, Element, Expression, Statement, free_indices, on_one_axis
-from einsmith.plan.lower import trees
+from einsmith.plan.lower import even_odd, trees
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction
 
 Group = Sequence[Statement]
@@ -22,6 +22,8 @@ def can_fuse(group: Group, letter: str, ordered: bool) -> bool:
     same element in several blocks. `ordered` forbids changing the order of a sum's terms.
     """
     if not all(letter in s.target.indices or (not ordered and _sums(s, letter)) for s in group):
+        return False
+    if letter in even_odd.whole_letters(group):
         return False
     for name, uses in _written(group).items():
         if on_one_axis(uses, letter):

@@ -1,12 +1,13 @@
 """The symbol table: a formula's letters and operands, with those that the passes add."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Access, Expression, Fold, Statement, free_indices
 from einsmith.model.kernel import Kernel
-from einsmith.model.operand import Operand
+from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
 from einsmith.plan.ir.passes import Pattern
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
@@ -26,19 +27,24 @@ class Facts:
     patterns: dict[Expression, Pattern | None] = field(default_factory=dict)  # found so far
     old_outputs: set[str] = field(default_factory=set)  # see beta_zero.record_old_outputs
     followed: Tally = field(default_factory=Tally)  # the work spent on patterns so far
+    expected: Mapping[str, int] = field(default_factory=dict)  # see Kernel.expected_sizes
 
     @classmethod
     def of(cls, kernel: Kernel) -> "Facts":
-        return cls(dict(kernel.sizes), dict(kernel.by_name), kernel.options.reproducible)
+        sizes, operands, expected = dict(kernel.sizes), dict(kernel.by_name), kernel.expected_sizes
+        return cls(sizes, operands, kernel.options.reproducible, expected=expected or {})
 
     def copy(self) -> "Facts":
         sizes, operands = dict(self.sizes), dict(self.operands)
-        return Facts(sizes, operands, self.reproducible, dict(self.patterns), set(self.old_outputs))
+        patterns, old = dict(self.patterns), set(self.old_outputs)
+        return Facts(sizes, operands, self.reproducible, patterns, old, expected=self.expected)
 
     def typical(self, letters: Iterable[str]) -> int:
         """The product of these letters' sizes, with a typical one for each run-time size."""
         sizes = (self.sizes[x] for x in letters)
-        return math.prod(TYPICAL_EXTENT if size.follows else size.offset for size in sizes)
+        return math.prod(
+            self.expected.get(x.follows, TYPICAL_EXTENT) if x.follows else x.offset for x in sizes
+        )
 
     def run_time_rank(self, letters: Iterable[str]) -> int:
         """How many of these letters have a run-time size."""
@@ -61,6 +67,12 @@ class Facts:
         name = _unused(stem, self.operands)
         self.operands[name] = Operand(name, value.dtype, "temporary", axes)
         return Statement(Access(name, axes, value.dtype), as_fold(value))
+
+    def constant(self, stem: str, known: Known, dtype: Dtype, letters: Iterable[str]) -> Access:
+        """An element of a new constant."""
+        name, axes = _unused(stem, self.operands), tuple(letters)
+        self.operands[name] = Operand(name, dtype, "constant", axes, known=known)
+        return Access(name, axes, dtype)
 
     def axes(self, value: Expression) -> list[str]:
         """The axes of a temporary for `value`: its free letters in the order of its largest

@@ -4,7 +4,7 @@ have narrowed it, and the storage of each operand."""
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
@@ -16,9 +16,19 @@ from einsmith.model.sizes import Size
 from einsmith.plan.indexing.views import lookup_view
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import TYPICAL_EXTENT, Entries, View
-from einsmith.plan.ir.steps import Block, Borrow, Deferred, Hold, Scratch
+from einsmith.plan.ir.steps import Block, Borrow, Deferred, Hold, Scratch, Shape
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.sparsity import Triangle
+
+
+class Growth(NamedTuple):
+    """Lets the blocks of a loop be longer than planned, if its items turn out to be small."""
+
+    planned: int  # indices in a block
+    most: int
+    # A longer block keeps within each: a number of elements, and the extents of one item.
+    limits: tuple[tuple[int, tuple[Number, ...]], ...]
+    temporaries: tuple[tuple[str, int], ...]  # which those keep to so many elements
 
 
 class Span(NamedTuple):
@@ -29,6 +39,7 @@ class Span(NamedTuple):
     bound: int | None = None  # the most that a run-time length can be
     nonempty: bool = False  # whether a run-time length is known to be at least 1
     past: Number = 0  # the indices that earlier blocks covered, so 0 only in the first block
+    growth: Growth | None = None  # of the loop whose block it is
 
 
 @dataclass(frozen=True)
@@ -84,6 +95,12 @@ class Frame:
         operands = (x for x in facts.operands.values() if x.role != "temporary")
         return cls(facts, {x.name: _stored(x, facts) for x in operands}, {}, {})
 
+    def with_constants(self) -> Frame:
+        """The frame with storage for the constants that have been added to its facts."""
+        constants = (x for x in self.facts.operands.values() if x.role == "constant")
+        added = {x.name: _stored(x, self.facts) for x in constants if x.name not in self.storage}
+        return replace(self, storage={**self.storage, **added})
+
     def span(self, letter: str) -> Span:
         size = self.facts.sizes[letter]
         return self.spans.get(letter) or Span(0, extent_of(size), None, size.offset > 0)
@@ -129,6 +146,11 @@ class Frame:
         name, letters, dtype = temporary.operand, temporary.indices, temporary.dtype
         order = range(len(letters)) if order is None else order
         sizes, held = [self.facts.sizes[x] for x in letters], tuple(map(self.bound, letters))
+        grown: list[Shape] = []
+        for axis, growth in enumerate(self.span(x).growth for x in letters):
+            if growth and (elements := dict(growth.temporaries).get(name)):
+                held = (*held[:axis], growth.planned, *held[axis + 1 :])
+                grown += self._grown_shapes(letters, letters[axis], growth, elements)
         shape = tuple(map(extent_of, sizes))
         lengths = [self.span(x).length if borrowed else self.typical([x]) for x in letters]
         room = [lengths[axis] for axis in order]
@@ -143,7 +165,23 @@ class Frame:
             (Size(length), None) if isinstance(length, int) else (size, most)
             for length, size, most in zip(lengths, sizes, held, strict=True)
         )
-        return frame, Borrow(pointer, dtype, (tuple(axes),))
+        return frame, Borrow(pointer, dtype, (tuple(axes), *grown))
+
+    def _grown_shapes(
+        self, letters: Sequence[str], letter: str, growth: Growth, elements: int
+    ) -> Iterator[Shape]:
+        """Shapes of which one has room for any grown block of a temporary, which has at most so
+        many elements. Where they can, they follow the sizes, so that small ones need little."""
+        lengths = {x: self.span(x).length for x in letters if x != letter}
+        fixed = max(1, math.prod(n for n in lengths.values() if isinstance(n, int)))
+        varying = [self.facts.sizes[x] for x, n in lengths.items() if not isinstance(n, int)]
+        if len(varying) != 1:
+            yield ((Size(elements), None),)
+            return
+        shorter = growth.planned
+        while shorter < growth.most and (row := elements // (fixed * (shorter + 1))):
+            shorter = min(4 * shorter, growth.most)
+            yield (self.facts.sizes[letter], shorter), (varying[0], row), (Size(fixed), None)
 
     def view(self, leaf: Expression, written: bool = False) -> View:
         """The view of an element or a literal, from the start of the spans."""

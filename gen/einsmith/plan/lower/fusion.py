@@ -5,13 +5,14 @@ consumers of a larger one share a loop and hold one block of it at a time, like 
 Where they cannot, it is inlined, and so computed again for each use.
 """
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from einsmith.model.formula import Element, Expression, elements, free_indices
 from einsmith.plan.ir.limits import ScratchRefusal
-from einsmith.plan.lower import in_place, rewriting, sparsity, trees
+from einsmith.plan.lower import even_odd, in_place, rewriting, sparsity, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.dependence import Group, can_fuse, depends_on, invariants
 from einsmith.plan.lower.frame import Frame
@@ -64,9 +65,12 @@ class Fuser:
         for place, statement in enumerate(group[1:], 1):  # what is independent moves ahead
             if statement.target not in large and not depends_on(statement, group[:place]):
                 return self._in_turn([group.pop(place), *group, *rest], frame)
-        stages = []
+        stages, lanes = [], large[0].indices[-1:]
+        widest = max(self.assigner.solve.machine.target.widths, default=0)
+        if not even_odd.has_split(group) or frame.capacity(lanes) * large[0].dtype.size > widest:
+            lanes = ()  # or else they are one vector, which is better not cut
         for letter in self._fusable(group):
-            if frame.varies(letter) and letter in large[0].indices:
+            if frame.varies(letter) and letter in large[0].indices and letter not in lanes:
                 live_out = trees.operands_of(*rest)
                 for target in (s.target for s in group):
                     if target.operand not in frame.storage and target.operand in live_out:
@@ -91,7 +95,10 @@ class Fuser:
                 kept = facts.let("kept", node)  # so that inlining does not repeat it
                 return [kept, trees.replaced(let, node, kept.target), *consumers]
         roomy = _can_hold(let.target, frame) and solve.machine.scratch >= SCRATCH_BYTES
-        hold = roomy and _inlining_explodes(group, frame)
+        split = even_odd.has_split(group)  # inlined, a matrix would be applied whole
+        if split and solve.machine.reproducible:
+            return None
+        hold = roomy and (split or _inlining_explodes(group, frame))
         if not hold and (inlined := rewriting.inlined(group, facts, forced=True)):
             return inlined
         if len(group) == 2 and (updates := in_place.stored_in_target(group, facts)):
@@ -119,15 +126,29 @@ class Fuser:
                 hoisted = [allocation, *self.assigner.statement(let, frame)]
                 return hoisted + self._fused(group, frame, letter, held, limit)
         limit = min(limit, self.assigner.limit)
-        size = min(block_size(letter, x.indices, x.dtype.size, limit, frame) for x in held)
+        items = (frame.capacity(set(x.indices) - {letter}) for x in held)
+        tiny = min(items) < heuristics.SINGLE_ITEM_ELEMENTS
+        sizes = (block_size(letter, x.indices, x.dtype.size, limit, frame, 0, tiny) for x in held)
+        size = min(sizes)
         new = {s.target.operand: s.target for s in reversed(group)}
         new = {name: target for name, target in new.items() if name not in frame.storage}
         item = sum(frame.capacity(set(x.indices) - {letter}) * x.dtype.size for x in new.values())
         scratch = self.assigner.solve.machine.scratch
         if len(new) > heuristics.FEW_TEMPORARIES and size * item > scratch:
             size = whole_vectors(int(min(scratch, heuristics.BATCH_STACK_BYTES) / item))
+        if even_odd.has_split(group) and scratch >= SCRATCH_BYTES:
+            size = max(size, self._lanes_along(letter, new.values(), frame))
         by = Blocking(letter, size)
         return [self.assigner.loop(group, frame, by, lambda inner: self._in_turn(group, inner))]
+
+    def _lanes_along(self, letter: str, temporaries: Iterable[Element], frame: Frame) -> int:
+        """The items that fill a vector, if the letter is the temporaries' innermost and they then
+        fit in a stretched stack. A split matrix leaves no other letter to cut or to vectorise."""
+        own = [x for x in temporaries if x.indices[-1:] == (letter,)]
+        item = max((frame.capacity(x.indices[:-1]) * x.dtype.size for x in own), default=math.inf)
+        counts = (n // x.dtype.size for n in self.assigner.solve.machine.target.widths for x in own)
+        fitting = (n for n in counts if n * item <= heuristics.SPLIT_BLOCK_BYTES)
+        return max((n for n in fitting if n < frame.capacity([letter])), default=1)
 
     def _fusable(self, group: Group) -> list[str]:
         """The letters whose loops can be fused: the last target's from the outermost, and then

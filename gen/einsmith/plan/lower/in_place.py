@@ -44,7 +44,11 @@ def without_hazards(statement: Statement, facts: Facts) -> list[Statement]:
         # On a tie, prefer a reduction, which needs a temporary anyway, to an extra copy.
         inner = sorted(path[-2:0:-1], key=lambda node: not trees.contracts(node))
         part = min([*inner, path[-1], *path[: trees.can_store_value(statement)]], key=size)
-        lets.append(facts.let("old", part))
+        # With the target's own layout, it is transposed at most once.
+        letters = tuple(dict.fromkeys(statement.target.indices))
+        lets.append(
+            facts.let("old", part, letters if {*letters} == {*free_indices(part)} else None)
+        )
         facts.old_outputs.add(lets[-1].target.operand)
         statement = trees.replaced(statement, part, lets[-1].target)
     return [*lets, statement]

@@ -19,7 +19,16 @@ from einsmith.plan.ir.numbers import product
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
 from einsmith.plan.ir.schedule import Key, Schedule
 from einsmith.plan.ir.steps import Block, Branch, Hold, Return, Test, Vector
-from einsmith.plan.lower import cache_fusion, in_place, rewriting, strides, trees, work
+from einsmith.plan.lower import (
+    cache_fusion,
+    even_odd,
+    even_odd_schedules,
+    in_place,
+    rewriting,
+    strides,
+    trees,
+    work,
+)
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import strategy as batch
@@ -74,6 +83,7 @@ def _for_each_order(kernel: Kernel, solve: Solver, stem: str, once: bool) -> lis
     machine, typical = solve.machine, dict.fromkeys(kernel.size_arguments, TYPICAL_EXTENT)
     found: dict[Key, Schedule] = {}
     only_one = machine.reproducible or len(kernel.formula.reads) > heuristics.ONE_ORDER_READS
+    only_one |= kernel.expected_sizes is not None
     for order in range(1 if only_one else heuristics.PLANNED_ORDERS):
         facts = Facts.of(kernel)
         algebra = Algebra(facts, order, once and not machine.reproducible)
@@ -96,8 +106,8 @@ def _for_each_order(kernel: Kernel, solve: Solver, stem: str, once: bool) -> lis
 def _ordered(kernel: Kernel, algebra: Algebra, machine: Machine) -> list[Statement]:
     statements = rewriting.simplified(kernel.formula.statements, algebra)
     if machine.reproducible:
-        return [rewriting.left_to_right(statement, algebra.facts) for statement in statements]
-    return statements
+        statements = [rewriting.left_to_right(statement, algebra.facts) for statement in statements]
+    return even_odd.isolated(statements, algebra.facts)
 
 
 @dataclass(frozen=True)
@@ -118,11 +128,9 @@ class _Body:
         def usual() -> list[Schedule]:
             return self._as_one_problem(statements, frame) or [self.as_stages(statements, frame)]
 
-        names = self._routine_names() if self.kernel.threads else None
-        assigner = Assigner(
-            self.solve, self.solve.machine.scratch, names, rival=batch.for_statement
-        )
-        found = batch.candidates(statements, frame, assigner, usual)
+        strategy = even_odd_schedules if even_odd.has_split(statements) else batch
+        assigner = self._assigner(self.solve.machine.scratch)
+        found = strategy.candidates(statements, frame, assigner, usual)
         prologue = self._index_checks() + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
         holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]
@@ -138,6 +146,7 @@ class _Body:
             statements[1:]
             or split.to_materialise
             or symmetric
+            or even_odd.has_split(statements)
             or any(map(frame.may_be_empty, letters))
         ):
             return []
@@ -161,13 +170,15 @@ class _Body:
         statements = rewriting.with_temporaries(statements, frame.facts)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
         limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
-        names = self._routine_names() if self.kernel.threads else None
-        assigner = Assigner(
-            self.solve, limit, names, sketching, None if sketching else batch.for_statement
-        )
+        assigner = self._assigner(limit, sketching)
         if self.once:
             return sequenced(cache_fusion.lower(statements, frame, assigner))
         return sequenced(Fuser(assigner).lower(statements, frame))
+
+    def _assigner(self, limit: int, sketching: bool = False) -> Assigner:
+        names = self._routine_names() if self.kernel.threads else None
+        rival = None if sketching else batch.for_statement
+        return Assigner(self.solve, limit, names, sketching, rival, even_odd_schedules.stage)
 
     def _routine_names(self) -> Iterator[str]:
         owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"

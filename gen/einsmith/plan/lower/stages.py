@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from einsmith.model.formula import Element, Fold, Statement, free_indices
 from einsmith.model.operand import Known
@@ -25,7 +26,7 @@ from einsmith.plan.ir.steps import (
     SplitLoop,
 )
 from einsmith.plan.lower import trees
-from einsmith.plan.lower.frame import Frame, Literals, Span
+from einsmith.plan.lower.frame import Frame, Growth, Literals, Span
 from einsmith.plan.machine import heuristics
 
 LoopBody = Callable[[Frame], Schedule]
@@ -127,7 +128,7 @@ def blocked(
 ) -> Schedule:
     """A loop over a letter in blocks of about `size`. One of fixed length has its remainder
     peeled, or with `unroll`, is fully unrolled. `peel` does the former at a run-time length too."""
-    start, length, _, _, past = frame.span(letter)
+    start, length, _, _, past, _ = frame.span(letter)
     inside = replace(frame, depth=frame.depth + 1)
     counter, count = f"block{inside.depth}_{letter}", f"count{inside.depth}_{letter}"
     index = variable(counter)
@@ -156,6 +157,33 @@ def blocked(
     chosen = parameters(along=letter, size=size) if size > 1 else parameters(each=letter)
     passes = tuple(one.within(letter, size) for one in inner.passes)
     return Schedule("fused loop", chosen, (inner,), total, steps, passes=passes)
+
+
+def growing(frame: Frame, letter: str, growth: Growth, body: LoopBody) -> Schedule:
+    """A loop over a letter, in blocks whose size is worked out from the run-time sizes."""
+    start, length, _, _, past, _ = frame.span(letter)
+    depth, lets = frame.depth + 1, list[Let]()
+
+    def let(function: Literal["smaller", "larger", "quotient"], *sides: Number) -> Number:
+        lets.append(Let(f"size{depth}_{len(lets)}_{letter}", function, *sides))
+        return variable(lets[-1].name)
+
+    size: Number = growth.most
+    for elements, extents in growth.limits:
+        fitting: Number = elements
+        for extent in extents:
+            fitting = let("quotient", fitting, let("larger", extent, 1))
+        size = let("smaller", size, fitting)
+    size = let("larger", size, growth.planned)
+    counter, count = f"block{depth}_{letter}", f"count{depth}_{letter}"
+    index = variable(counter)
+    span = Span(start + index, variable(count), growth.most, True, past + index, growth)
+    inner = body(replace(frame, depth=depth).within(letter, span))
+    loop = Loop(counter, 0, length, size, (Let(count, "smaller", length - index, size), inner))
+    chosen = parameters(along=letter, size=growth.planned, up_to=growth.most)
+    total = inner.cycles * frame.typical([letter]) / growth.most
+    passes = tuple(one.within(letter, growth.planned) for one in inner.passes)
+    return Schedule("fused loop", chosen, (inner,), total, (Scope((*lets, loop)),), passes=passes)
 
 
 def threaded(

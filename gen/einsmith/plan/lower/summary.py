@@ -5,7 +5,7 @@ from typing import NamedTuple
 from einsmith.model.kernel import Kernel
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
 from einsmith.plan.ir.schedule import Schedule
-from einsmith.plan.lower import rewriting, trees, work
+from einsmith.plan.lower import even_odd, rewriting, run_time_order, trees, work
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.facts import Facts
 
@@ -26,6 +26,7 @@ def summary(
     algebra = Algebra(Facts.of(kernel), schedule.order, schedule.computes_once)
     usual = kernel.fast_path or kernel
     statements = rewriting.simplified(usual.formula.statements, algebra)
+    statements = even_odd.isolated(statements, algebra.facts)
     statements = rewriting.with_temporaries(statements, algebra.facts)
     lines: list[str] = []
     for statement in statements:
@@ -33,10 +34,14 @@ def summary(
             lines[-1] += ", the lower triangle and its mirror image"
         else:
             let = "let " * algebra.facts.is_temporary(statement.target.operand)
-            lines.append(let + trees.statement_text(statement))
+            halves = ", in even and odd halves" * even_odd.has_split([statement])
+            lines.append(let + trees.statement_text(statement) + halves)
+    statements = [x for s in statements for x in even_odd.in_halves(s, algebra.facts)]
     needed = work.operations(work.once(statements, algebra.facts), arguments)
     done, unaided = (
         max(needed, work.operations(passes, arguments), key=lambda count: count.flops)
         for passes in (schedule.passes, schedule.fallback_passes or schedule.passes)
     )
+    if (taken := run_time_order.taken(schedule, arguments)).passes is not schedule.passes:
+        needed = done = work.operations(taken.passes, arguments)
     return Summary(lines, needed, done, unaided)

@@ -1,10 +1,19 @@
 """How a temporary is stored: the order of its axes, and its blocking if it is too large."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from einsmith.model.formula import Access, Element, Expression, Statement, elements, free_indices
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Literal,
+    Statement,
+    elements,
+    free_indices,
+)
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.facts import Facts
@@ -75,10 +84,18 @@ class Blocking(NamedTuple):
 
 
 def block_size(
-    letter: str, letters: Sequence[str], size: int, limit: int, frame: Frame, reread: float = 0
+    letter: str,
+    letters: Sequence[str],
+    size: int,
+    limit: int,
+    frame: Frame,
+    reread: float = 0,
+    several: bool = False,
 ) -> int:
     """How many indices of `letter` to take at a time, so that a temporary with axes `letters` and
-    elements of `size` bytes fits in `limit`. Each block reads an operand of `reread` elements."""
+    elements of `size` bytes fits in `limit`. Each block reads an operand of `reread` elements.
+    With `several`, matrices do not go one at a time: a loop's tiny statements would then wait on
+    one another."""
     others = [x for x in letters if x != letter and frame.varies(x)]
     item, bound = frame.capacity(others), frame.bound(letter) or limit + 1
     count = limit // size // math.prod(frame.bound(x) or heuristics.CHAIN_ROW for x in others)
@@ -86,7 +103,8 @@ def block_size(
     if item == math.inf and reread < item:
         count = 1
     elif len(others) > 1 and letter != letters[-1] and reread <= item:  # a batch of matrices
-        count = 1 if item >= heuristics.SINGLE_ITEM_ELEMENTS else min(count, int(few // item))
+        singly = item >= heuristics.SINGLE_ITEM_ELEMENTS and not several
+        count = 1 if singly else min(count, int(few // item))
     elif not others:
         count = min(count, few)
     count = min(count, bound - 1)
@@ -99,6 +117,19 @@ def whole_vectors(count: int) -> int:
     """A block size of at most `count`, that fills vectors if it can."""
     multiple = heuristics.FUSED_BLOCK_MULTIPLE
     return count // multiple * multiple or count // 4 * 4 or max(1, count)
+
+
+def _rows_in_cache(letter: str, value: Expression, consumer: Statement, frame: Frame) -> int:
+    """How many rows of an input stay in the first cache, if the consumer reads them again after
+    `value` has, as a normalisation does."""
+    rest = trees.substituted(consumer.value, value, Literal(0, value.dtype))
+    shared = trees.names_in(rest) & trees.names_in(value)
+    rows = (x for x in elements(value) if x.operand in shared and x.indices[:1] == (letter,))
+    row = max((frame.capacity(x.indices[1:]) * x.dtype.size for x in rows), default=0)
+    if not 0 < row < math.inf:
+        return sys.maxsize
+    count = int(heuristics.REUSED_ROWS_BYTES // row)
+    return whole_vectors(max(count, heuristics.FUSED_BLOCK_MULTIPLE))
 
 
 def blocking(value: Expression, consumer: Statement, limit: int, frame: Frame) -> Blocking:
@@ -117,7 +148,8 @@ def blocking(value: Expression, consumer: Statement, limit: int, frame: Frame) -
         thinnest = 1 if len(letters) > 2 else heuristics.FUSED_BLOCK_MULTIPLE if streamed else 4
         if thinnest * frame.capacity(others) * size <= limit:
             axes = [*others, letter] if letter in lane else letters
-            return Blocking(letter, block_size(letter, axes, size, limit, frame, reread))
+            count = block_size(letter, axes, size, limit, frame, reread)
+            return Blocking(letter, min(count, _rows_in_cache(letter, value, consumer, frame)))
     if is_chain and free:
         # Every block of a summed letter repeats the earlier products, so thin the rows first.
         row = max(free, key=lambda x: frame.capacity([x]))

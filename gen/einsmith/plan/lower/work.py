@@ -59,6 +59,7 @@ def memory_cycles(passes: Iterable[Pass], arguments: Arguments) -> float:
     total, borrowed = 0.0, dict[str, float]()
     for one in passes:
         facts, target = _facts_at(one, arguments), one.statement.target
+        total += _short_runs(one, facts)
         for element in dict.fromkeys(trees.elements_of(one.statement)):
             size = facts.typical(set(element.indices)) * element.dtype.size
             if known := facts.operands[element.operand].known:
@@ -70,6 +71,35 @@ def memory_cycles(passes: Iterable[Pass], arguments: Arguments) -> float:
             if one.borrows and element == target:
                 borrowed[target.operand] = held
     return total + sum(map(borrowing_cycles, borrowed.values()))
+
+
+def has_short_runs(passes: Iterable[Pass], arguments: Arguments) -> bool:
+    return any(_short_runs(one, _facts_at(one, arguments)) for one in passes if one.loops)
+
+
+def _short_runs(one: Pass, facts: Facts) -> float:
+    found = dict.fromkeys(trees.elements_of(one.statement))
+    given = (x for x in found if x.operand not in one.held and not facts.operands[x.operand].known)
+    return sum(
+        short_run_cycles(x, {y: facts.typical([y]) for y in x.indices}, dict(one.loops))
+        for x in given
+    )
+
+
+def short_run_cycles(
+    element: Element, extents: Mapping[str, int], block: Mapping[str, int]
+) -> float:
+    """What it adds to go through an operand in blocks that take a short piece of each of many
+    rows, which defeats the prefetcher."""
+    letters = list(dict.fromkeys(element.indices))
+    held = [min(extents[x], block.get(x, extents[x])) for x in letters]
+    cut = max((n for n, x in enumerate(letters) if held[n] < extents[x]), default=0)
+    if math.prod(held[:cut]) <= heuristics.PREFETCHED_STREAMS:
+        return 0
+    run = math.prod(held[cut:]) * element.dtype.size
+    size = math.prod(extents[x] for x in letters) * element.dtype.size
+    misses = cycles_per_byte(size) - heuristics.HIT_CYCLES_PER_BYTE
+    return size * misses * max(0, 1 - run / heuristics.LEAST_RUN_BYTES)
 
 
 def largest_temporary(passes: Iterable[Pass], arguments: Arguments) -> float:

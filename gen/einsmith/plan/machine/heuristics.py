@@ -84,8 +84,13 @@ RIVAL_ORDER_FACTOR = 1.35  # how much more an order may cost and still be worth 
 DISTRIBUTED_DENSITY = 1 / 16  # up to which sparse operators are applied one at a time
 LEAST_DIVISOR_USES = 4  # within a sum, from which a divisor is inverted once
 FULL_DENSITY = 2 / 3  # past which a temporary's zeros are not worth knowing
+SMALL_RUN_TIME_EXTENT = 25  # that some sizes are taken to have, to find another order
+RUN_TIME_ORDER_GAIN = 1.25  # at such sizes, for which that order gets code of its own
+MOST_RUN_TIME_ORDERS = 4  # beside the usual one
+RUN_TIME_ORDER_HANDICAP = (11, 10)  # the ratio of terms by which one must beat the usual order
 
 # Temporaries and fusion
+REUSED_ROWS_BYTES = 16384  # of an input's block, that a temporary and its consumer both read
 REGISTER_TEMPORARY_BYTES = 512  # up to which one has its own array, to stay in registers
 HOISTED_TRANSPOSE_ELEMENTS = 2048  # of a factor that is transposed ahead of a loop
 MOST_RECOMPUTED_SUMS = 8  # copies of one in a temporary, from which it is held
@@ -123,6 +128,10 @@ ITEM_BLOCK_VECTORS = 4  # across such a block
 ITEM_BLOCKS_FACTOR = 1.1  # on its cost, for the stages' waits on one another
 LONGEST_ITEM_AXIS = 12  # past which an item's own rows fill vectors well enough
 
+# Constants that are split into even and odd halves
+REGISTER_SPLIT_ENTRIES = 17 * 17  # of a matrix, past which halves in scratch are weighed too
+SPLIT_BLOCK_BYTES = 128 << 10  # of a temporary on the stack that holds one vector of items
+
 # Gathers
 LEAST_REDUCED_INDICES = 24  # from which only the least and the greatest are checked
 GATHER_LOADS = 1.25  # that one lane of a gather instruction costs
@@ -140,6 +149,10 @@ FUNCTION_CYCLES = 12  # for a vector of an elementwise function such as exp
 STAGE_CYCLES = 30  # to start and finish one statement on one block
 LEAST_RUN_BYTES = 1024  # of each row, in a block that cuts rows short
 MINOR_ARRAY = 16  # times smaller than a loop's largest, from which its rows may be cut shorter
+THIN_BLOCK = 32  # indices, up to which a block may grow if run-time sizes turn out small
+GROWN_BLOCK = 256  # the most that it grows to
+GROWN_TEMPORARY_BYTES = 32768  # and the most of the arena that one temporary takes for that
+SHORT_ROW = 64  # elements, up to which a temporary is on the stack and not in an output
 LEAST_PARALLEL_BLOCKS = 16  # of a fused loop that threads share
 MODEST_STACK_BYTES = 64 << 10  # of a temporary, past which it is on the stack only as a last resort
 ARENA_GAIN = 1.05  # the speed-up that repays the code of a fallback
@@ -156,6 +169,7 @@ AMPLE_SCRATCH_BYTES = 1024  # with which a schedule for size would be no faster
 # Bounds on the time that planning takes
 PLANNED_ORDERS = 3  # of contraction, that are planned in full
 ONE_ORDER_READS = 48  # in a formula, past which only its first order is
+REORDERED_READS = 8  # in a formula, past which no order is chosen at run time
 ONE_LAYOUT_READS = 12  # in a formula, past which only row-major strides get code of their own
 SCALAR_STATEMENTS = 8  # elementwise ones, past which only straight-line code is planned
 FUSED_RUN_STATEMENTS = 8  # that are weighed as one piece of straight-line code

@@ -30,6 +30,7 @@ from einsmith.plan.lower.stages import Stage
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.machine import Machine
+from einsmith.plan.microkernel.streams import ordered_block
 
 
 class NoScheduleError(Exception):
@@ -240,12 +241,16 @@ class _Nest(Deferred):
         total *= heuristics.STRAIGHT_LINE_FACTOR * (
             1 + len(inner.steps) / heuristics.STRAIGHT_LINE_STEPS
         )
+        if self.lanes > 1 and any(x.stride(self._lane) not in (0, 1) for x in self.graph.arrays):
+            total *= heuristics.TRANSPOSING_FACTOR
         return Schedule(strategy, chosen, (), total, branch(tests, (self,)), type.width <= 16)
 
     def outline(self) -> Block:
         blocks = [tuple(block.steps) for block in self.main.blocks]
         if not self._lane:
             return (Scope((*self.graph.constants, *blocks[0])),)
+        if self.lanes > 1 and self.machine.target.big_core:
+            blocks[-1] = ordered_block(blocks[-1])
         body = (*blocks[-2], *self._along_lanes(self._lane, blocks[-1]))
         for letter, before in reversed(list(zip(self.extents, blocks[:-2], strict=False))):
             body = (*before, Loop(f"i_{letter}", 0, self.extents[letter], 1, body))

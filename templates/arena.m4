@@ -41,11 +41,15 @@ DEFINE(«FIND_ARENA», 4, «
     LINE(«if (context && bytes != SIZE_MAX && context->arena_bytes >= bytes)»)
     LINE(«    arena = (unsigned char *)context->arena;»)
     IF($3, «NEED(«malloc», «
-#if __STDC_HOSTED__
+/* Firmware for Cortex-M counts as hosted, but seldom has a heap to spare. */
+#if __STDC_HOSTED__ && !(defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M')
+#define ES_HAS_HEAP 1
 #include <stdlib.h>
+#else
+#define ES_HAS_HEAP 0
 #endif
 ») TEXT(«
-#if __STDC_HOSTED__
+#if ES_HAS_HEAP
     void *const heap = arena || bytes == 0 || bytes == SIZE_MAX ? NULL : malloc(bytes);
     if (heap)
         arena = (unsigned char *)heap;
@@ -60,7 +64,7 @@ DEFINE(«FIND_ARENA», 4, «
     CLOSE
     LINE(«IF(HAS_STATUS, «const es_status status = »)$1($2, arena, starts);»)
     IF($3, «TEXT(«
-#if __STDC_HOSTED__
+#if ES_HAS_HEAP
     if (heap)
         free(heap);
 #endif

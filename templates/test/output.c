@@ -144,17 +144,31 @@ void esv_output_check_values(esv_output *output, const esv_call_made *call, void
     }
 }
 
+/* Which of two NaNs an operation passes on is the compiler's choice, so all count as the same. */
+static bool same_but_for_nans(esv_number x, esv_number y)
+{
+    const bool real = isnan(x.re) && isnan(y.re);
+    const bool imaginary = isnan(x.im) && isnan(y.im);
+    return (real && (imaginary || x.im == y.im)) || (imaginary && x.re == y.re);
+}
+
 void esv_output_check_same_bits(esv_output *output, const esv_call_made *call, void *passed)
 {
     const esv_layout *layout = output->layout;
     const esv_dtype type = layout->operand->dtype;
     const void *first = output->first[call->level];
     void *got = layout->dense ? passed : dense_array(layout);
-    if ((layout->dense || collect(output, call, got, passed)) &&
-        memcmp(got, first, dense_bytes(layout)) != 0) {
-        const size_t element = first_difference(got, first) / esv_size(type);
-        fail_unlike(output, call, element, got, esv_load(first, element, type),
-                    " (the bits of an earlier call on the same data)");
+    const size_t size = esv_size(type);
+    const bool differs = (layout->dense || collect(output, call, got, passed)) &&
+                         memcmp(got, first, dense_bytes(layout)) != 0;
+    for (size_t i = 0; differs && i < dense_bytes(layout) / size; i++) {
+        const esv_number expected = esv_load(first, i, type);
+        if (memcmp((const char *)got + i * size, (const char *)first + i * size, size) != 0 &&
+            !same_but_for_nans(esv_load(got, i, type), expected)) {
+            fail_unlike(output, call, i, got, expected,
+                        " (the bits of an earlier call on the same data)");
+            break;
+        }
     }
     if (!layout->dense) {
         free(got);

@@ -208,6 +208,28 @@ sizes = { i = 2 }
     assert "const es_context" not in header
 
 
+# Each formula, and what its kernel returns. Programs depend on that, so it must never change.
+UPDATES = {
+    "x[i+1] = x[i+1] * a[i]": "void",
+    "x[i] = x[i] / add(j: x[j])": "void",
+    "x[i+1] = x[i] * a[i]": "es_status",
+    "x[i+k] += x[i+k] * w[k] * a[i]": "es_status",
+    "x[i] = A[i,j] * x[j]": "es_status",
+}
+
+
+def test_what_an_update_in_place_returns_is_settled(tmp_path):
+    sizes = {"k": ", k = 3", "j": ', j = "i"'}
+    table = "".join(
+        f'[kernel.k{n}]\nformula = "{formula}"\ntypes = "f32"\nallow = ["recurrence"]\n'
+        f'sizes = {{ i = "?"{"".join(text for x, text in sizes.items() if x in formula)} }}\n'
+        for n, formula in enumerate(UPDATES)
+    )
+    einsmith("generate", "-o", ".", "--target", "portable", table=table, cwd=tmp_path)
+    returned = re.findall(r"(\w+) t_k\d\(", (tmp_path / "t.h").read_text())
+    assert returned == list(UPDATES.values())
+
+
 def test_max_stack_says_how_much_work_it_repeats(tmp_path):
     table = """
 [kernel.f]

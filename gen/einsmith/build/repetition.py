@@ -7,11 +7,12 @@ from einsmith.emit.signature import public_name
 from einsmith.model.kernel import Kernel, context_names
 from einsmith.plan.ir.steps import borrowing_of
 from einsmith.plan.library import PlannedKernels
-from einsmith.plan.lower.arenas import large_arguments
+from einsmith.plan.lower.arenas import is_hosted, large_arguments
 from einsmith.plan.lower.summary import summary
 from einsmith.plan.machine import heuristics
 from einsmith.plan.planner import Function
 from einsmith.read.library import Library
+from einsmith.targets import Target
 
 
 def mention_repetition(planned: PlannedKernels) -> None:
@@ -23,18 +24,22 @@ def mention_repetition(planned: PlannedKernels) -> None:
         found = [
             cause
             for kernel in row.kernels
-            for level in planned.levels.values()
-            for cause in _causes(library, kernel, level.functions[kernel.name])
+            for target, level in planned.levels.items()
+            for cause in _causes(library, kernel, level.functions[kernel.name], target)
         ]
         if found:
             note(f"{row.place}: {max(found)[1]}")
 
 
-def _causes(library: Library, kernel: Kernel, function: Function) -> Iterator[tuple[float, str]]:
+def _causes(
+    library: Library, kernel: Kernel, function: Function, target: Target
+) -> Iterator[tuple[float, str]]:
     """Each with how many times the work it costs."""
     name, borrowing = public_name(library.name, kernel), borrowing_of(function.body)
     remedy = f"give {library.name}_{context_names(kernel.name)[1]} an arena"
-    remedy += "" if library.heap else ", or set heap = true under [library]"
+    remedy += (
+        "" if library.heap or not is_hosted(target) else ", or set heap = true under [library]"
+    )
     starved = borrowing is not None and not borrowing.heap
     if borrowing and starved and borrowing.fallback is None:
         yield float("inf"), f"{name} needs scratch, and returns ES_ERROR_MEMORY without; {remedy}"

@@ -116,8 +116,6 @@ class Usage:
             above += self.frames[self._symbol(level_name(name, kernel, target))]
             parts = [(kernel, rest_name(name, kernel, target))]
             parts += [(member, level_name(name, member, target)) for member in members]
-        lenders = (x for x, _ in parts if x.takes_context)
-        parts += [(x, level_name(name, x, target, "context")) for x in list(lenders)]
         return [
             Chain(part, self.homes.get(self._symbol(x), target), self._depth(x), above, floor)
             for part, x in parts

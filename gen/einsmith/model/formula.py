@@ -127,6 +127,14 @@ def elements(expression: Expression) -> Iterator[Element]:
                 yield from elements(argument)
 
 
+def is_own_element(read: Element, target: Element) -> bool:
+    """Whether a statement reads just the element that it writes, and writes no element twice."""
+    terms = [subscript.terms for subscript in target.subscripts]
+    one_to_one = all(len(x) <= 1 and all(isinstance(y, str) and n for y, n in x) for x in terms)
+    same = (read.operand, read.subscripts) == (target.operand, target.subscripts)
+    return same and one_to_one
+
+
 def reads(expression: Expression, operand: str) -> list[Element]:
     """The elements of `operand` that `expression` reads."""
     return [x for x in elements(expression) if x.operand == operand]

@@ -16,6 +16,7 @@ from einsmith.model.formula import (
     elements,
     folds,
     free_indices,
+    is_own_element,
     on_one_axis,
 )
 from einsmith.model.kernel import Kernel
@@ -49,7 +50,7 @@ def _intermediates(statement: Statement, kernel: Kernel) -> Iterator[Expression]
     target, value = statement.target, statement.value
     if kernel.by_name[target.operand].role == "temporary":
         yield target
-    if any(x.operand == target.operand and x != target for x in elements(value)):
+    if any(x.operand == target.operand and not is_own_element(x, target) for x in elements(value)):
         yield target
     one_sum = sum(bool(fold.summed) for fold in folds(value)) <= 1
     for node in _computed(value):

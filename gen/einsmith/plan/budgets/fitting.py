@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from einsmith.model.kernel import Kernel
@@ -86,7 +87,10 @@ def _with_less_scratch(kernel: Kernel, machine: Machine, most: int) -> Iterator[
 
 def _options(kernel: Kernel, machine: Machine, limit: int) -> list[Option]:
     limited = replace(machine, target=replace(machine.target, scratch_bytes=limit))
-    schedules = arenas.candidates(kernel, Search(limited))[: heuristics.WEIGHED_FOR_STACK]
+    # The code that finds an arena takes stack too, so schedules that need none are always weighed.
+    found = arenas.candidates(kernel, Search(limited), every=True)
+    ways = groupby(found, lambda schedule: schedule.computes_once or bool(schedule.fallback_passes))
+    schedules = [x for _, alike in ways for x in islice(alike, heuristics.WEIGHED_FOR_STACK)]
     return [
         Option(Fit(machine.small, limit, rank), replace(x, small=machine.small), simplified(x.body))
         for rank, x in enumerate(schedules)

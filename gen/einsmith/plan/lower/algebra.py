@@ -2,7 +2,7 @@
 that saves work, and put each product in its contraction order."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from einsmith.model import formula
@@ -85,7 +85,8 @@ class Algebra:
         ending = replace(how, casts=(how.accumulator,), operation="mul", reduction="add")
         return Fold(ending, (), (tree,))
 
-    def _term(self, node: Fold) -> _Term:
+    def _term(self, node: Fold, outer: Collection[str] = ()) -> _Term:
+        """The sums that it flattens are renamed apart from each other, and from `outer`."""
         dtype = node.arithmetic.accumulator
         negative, summed = False, list(node.summed)
         factors: list[Factor] = []
@@ -94,9 +95,9 @@ class Algebra:
             minus, inner = signed(argument) if exact else (False, argument)
             negative ^= minus
             if isinstance(inner, Fold) and cast == dtype and _can_flatten(inner, dtype):
-                taken = {*summed, *formula.free_indices(node)}
+                taken = {*outer, *summed, *formula.free_indices(node)}
                 clashes = {x: self.facts.fresh_letter_like(x) for x in inner.summed if x in taken}
-                nested = self._term(trees.as_fold(trees.renamed(inner, clashes)))
+                nested = self._term(trees.as_fold(trees.renamed(inner, clashes)), taken)
                 negative ^= nested.negative
                 factors += nested.factors
                 summed += nested.summed

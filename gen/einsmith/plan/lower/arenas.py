@@ -12,6 +12,7 @@ from einsmith.plan.lower.facts import Facts
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
+from einsmith.targets import Target
 
 
 def candidates(kernel: Kernel, solve: Solver, every: bool = False) -> list[Schedule]:
@@ -93,7 +94,12 @@ def _computing_once(kernel: Kernel, solve: Solver, on_stack: Schedule | None) ->
 
 
 def _has_heap(machine: Machine) -> bool:
-    return machine.heap and machine.target.architecture not in heuristics.BARE_METAL
+    return machine.heap and is_hosted(machine.target)
+
+
+def is_hosted(target: Target) -> bool:
+    """Whether temporaries may come from the heap. A target of the user's own may have none."""
+    return target.architecture not in heuristics.BARE_METAL and not target.files
 
 
 @dataclass(frozen=True)

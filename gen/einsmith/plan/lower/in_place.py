@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Access, Element, Expression, Statement, free_indices, rewritten
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Statement,
+    free_indices,
+    is_own_element,
+    rewritten,
+)
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.beta_zero import beta_scalars, scaled_target
 from einsmith.plan.lower.epilogue import split_reduction
@@ -12,7 +20,6 @@ from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.problems import problem_of
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.sparse.product import is_sparse
-from einsmith.read.formulas.typed import as_lookup
 
 
 def hazard(statement: Statement) -> list[Expression] | None:
@@ -20,15 +27,14 @@ def hazard(statement: Statement) -> list[Expression] | None:
     overwritten; None if there is no such read."""
     target = statement.target
 
-    def is_own_element(read: Expression) -> bool:  # which is safe, since it is written only once
-        return isinstance(read, Access) and (read == target or as_lookup(read) == target)
-
     def paths(node: Expression) -> Iterator[list[Expression]]:
         if isinstance(node, trees.Compound):
             for argument in node.arguments:
                 yield from ([node, *path] for path in paths(argument))
-        elif target.operand in trees.names_in(node) and not is_own_element(node):
-            yield [node]
+        elif target.operand in trees.names_in(node):
+            assert isinstance(node, Element)
+            if not is_own_element(node, target):
+                yield [node]
 
     return next(paths(statement.value), None)
 

@@ -144,7 +144,10 @@ def blocking(value: Expression, consumer: Statement, limit: int, frame: Frame) -
         others = [x for x in letters if x != letter]
         invariant = (x.indices for x in elements(value) if letter not in x.indices)
         reread = max(map(frame.capacity, invariant), default=0)
-        streamed = heuristics.REREAD_BYTES < reread * size < math.inf and not is_chain
+        costly = min(
+            heuristics.REREAD_BYTES / size, heuristics.REREAD_ROWS * frame.capacity(others)
+        )
+        streamed = costly < reread < math.inf and not is_chain
         thinnest = 1 if len(letters) > 2 else heuristics.FUSED_BLOCK_MULTIPLE if streamed else 4
         if thinnest * frame.capacity(others) * size <= limit:
             axes = [*others, letter] if letter in lane else letters

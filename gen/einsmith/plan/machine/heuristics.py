@@ -99,6 +99,7 @@ CHAIN_ROW = 512  # the run-time extent up to which a long chain repeats no work
 SINGLE_ITEM_ELEMENTS = 32  # from which the matrices of a batch go one at a time
 SMALL_ITEMS_BYTES = 4096  # of a temporary, for as many smaller items as go together
 REREAD_BYTES = 1 << 20  # of an operand that thin blocks can each read again cheaply
+REREAD_ROWS = 4  # and the most of the temporary's rows that such an operand may equal
 FUSED_BLOCK_MULTIPLE = 16  # so that a block holds whole vectors
 CALCULATION_WORDS = 8  # up to which a term of a sum is computed in a register tile
 MOST_TILE_INPUTS = 16

@@ -178,7 +178,9 @@ def test_zeros_are_followed_through_only_so_many_orders(tmp_path, monkeypatch):
     facts = Facts.of(kernel)
     statements = rewriting.simplified(kernel.formula.statements, Algebra(facts))
     assert 20_000 < facts.followed.entries < 20_000 + 8 * heuristics.FOLLOWED_PATTERN_ENTRIES
-    assert sparsity.count(statements, facts.copy()).multiplications <= 5 * 50
+    facts = facts.copy()
+    counts = (x for s in statements for _, x in sparsity.node_counts(s, facts, None))
+    assert sum(x.multiplications for x in counts) <= 5 * 50
 
 
 PROGRAM = """[program.p]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from einsmith.plan.constants.window import has_memory
-from einsmith.plan.gemm import driver
+from einsmith.plan.gemm import contraction, driver
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product, variable
 from einsmith.plan.ir.problem import Problem, View
@@ -17,6 +17,8 @@ from einsmith.plan.machine.solver import Solver
 
 def plan(problem: Problem, name: str, solve: Solver) -> Schedule:
     """Share a problem among threads, if that pays. `name` is for the routine of one chunk."""
+    if contraction.shares_among_threads(problem, solve.machine):
+        return solve(problem)
     gemm, letters, grain = roles(problem), problem.free, heuristics.CHUNK_ROWS
     if gemm and driver.is_large(problem, gemm):
         batch = [x for x in letters if x not in (gemm.m, gemm.n)]

@@ -39,9 +39,8 @@ class Target:
     summary: str = ""
     aliases: tuple[str, ...] = ()
     extends: str = ""  # the level whose functions it shares, where its extra words change nothing
-    improves: tuple[
-        str, ...
-    ] = ()  # what those words are for: sums of products of a dtype, or "gather"
+    # What those words are for: sums of products of a dtype, or "gather".
+    improves: tuple[str, ...] = ()
     unvectorised: tuple[str, ...] = ()  # the dtypes that its vectors cannot compute in
     flushes: tuple[str, ...] = ()  # the dtypes whose subnormals its kernels may take for zero
     baseline: bool = False  # whether every CPU of the architecture has it

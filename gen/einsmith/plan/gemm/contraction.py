@@ -24,8 +24,6 @@ from einsmith.plan.microkernel import three_letters
 from einsmith.plan.transform import blocking, transposition
 
 GROUP_LETTERS = 3  # that the driver takes for each of m, n and k; any others are loops around it
-LEAST_SIDE = 8  # of m, n and k, from which the driver is weighed
-LEAST_MADDS = 1 << 16  # likewise
 
 
 def _permuted(problem: Problem) -> Groups | None:
@@ -36,7 +34,12 @@ def _permuted(problem: Problem) -> Groups | None:
     if len(found.m + found.n + found.k) == 3 and problem.output.runs_along(found.n[0]):
         return None
     m, n, k = map(problem.capacity, (found.m, found.n, found.k))
-    return found if min(m, n, k) >= LEAST_SIDE and m * n * k >= LEAST_MADDS else None
+    return (
+        found
+        if min(m, n, k) >= heuristics.CONTRACTION_LEAST_SIDE
+        and m * n * k >= heuristics.CONTRACTION_LEAST_MADDS
+        else None
+    )
 
 
 def applies(problem: Problem, machine: Machine) -> bool:
@@ -55,6 +58,15 @@ def applies(problem: Problem, machine: Machine) -> bool:
     letters = _revisited(problem, found.m + found.n + found.k)
     sizes = (problem.capacity(letters & set(x.strides)) * x.dtype.size for x in (a, b, out))
     return sum(sizes) > room
+
+
+def shares_among_threads(problem: Problem, machine: Machine) -> bool:
+    """True if one call of the driver does it all, with enough rows for its own parallel loop."""
+    if not (applies(problem, machine) and (found := groups(problem))):
+        return False
+    has_batch = len(found.m + found.n) < len(problem.free)
+    in_one_call = not has_batch and (problem.resumable or scaling.affine(problem) is not None)
+    return in_one_call and problem.capacity(found.m) > machine.cpu.mc
 
 
 def _revisited(problem: Problem, letters: Collection[str]) -> set[str]:

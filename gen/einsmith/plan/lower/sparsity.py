@@ -154,11 +154,6 @@ def node_counts(
         yield statement.value, Count(0, points(None, statement.target.indices, triangle, facts))
 
 
-def count(statements: Sequence[Statement], facts: Facts) -> Count:
-    counts = [x for s in statements for _, x in node_counts(s, facts, triangle_of(s))]
-    return Count(sum(x.multiplications for x in counts), sum(x.others for x in counts))
-
-
 def hull(expression: Expression, letter: str, facts: Facts) -> range | None:
     """The least range of a letter that holds all the expression's nonzeros, if that is known."""
     found = pattern(expression, facts)

@@ -12,6 +12,11 @@ MOST_ELEMENTWISE_VECTORS = 4
 MOST_DOT_COLUMNS = 4
 SLP_ITEM_MADDS = 125  # past 5x5x5 the shuffles cost more than idle lanes
 SLP_BLOCK_MADDS = 40  # vector multiply-adds in a group of items
+SLP_NARROW_ITEM = 4  # the most elements of an operand's item, if they have fewer than 4 bytes
+THREE_LETTER_TERMS = 16  # of a sum, below which its stores matter more than its loads
+THREE_LETTER_SIDE = 4  # the least rows, and columns, for a tile over three letters
+THREE_LETTER_COLUMNS = (2, 3, 4)  # of such a tile
+SCALAR_TILE_ITEMS = 4  # of a batch; each takes a general register for each input
 UNROLLED_TRANSPOSES = 6  # patches without a loop, so that scratch can stay in registers
 SMALL_CODE_SCRATCH = 2048  # bytes for one strategy, where size matters more than speed
 
@@ -21,6 +26,9 @@ MOST_TRIANGLE_BLOCKS = 4  # of a fixed triangle, each with code for its own widt
 TRIANGLE_BLOCK_ROWS = 96  # of a large one
 MIRROR_PATCH = 4  # rows that are mirrored together
 UNROLLED_MIRROR_PATCHES = 8  # along the diagonal
+TRANSPOSED_LEAST_EXTENT = 8  # of both the letters that change places in a transposed block
+TRANSPOSED_LEAST_ROWS = 4  # of such a block
+TRANSPOSED_SHORT_ROW = 32  # elements: enough for a tile's columns, or for a short sum
 
 # Input tiles with a halo
 HALO_COPY_TERMS = 48  # for each element, below which copying it takes a real share
@@ -33,6 +41,8 @@ GATHER_IN_PLACE_ROW = 64  # elements from which a gathered row is not copied fir
 # GEMM. Layouts of constants are the same on every CPU, so that all levels share one copy.
 FIXED_GEMM_OUTPUTS = 64  # up to which a product keeps its own tiles, however deep
 LEAST_GEMM_SCRATCH = 4096  # bytes, below which packed blocks are too thin to pay
+CONTRACTION_LEAST_SIDE = 8  # of m, n and k, from which a permuted product may be packed
+CONTRACTION_LEAST_MADDS = 1 << 16  # of the whole product, likewise
 GEMM_TILE_ROWS = (1, 2, 3, 4, 6, 8)
 PANEL_LEAST_ROWS = 24  # from which packing a convolution's panel pays
 PANEL_AMPLE_ROWS = 512  # from which it costs next to nothing

@@ -22,8 +22,6 @@ from einsmith.plan.microkernel import streams
 from einsmith.plan.microkernel.shuffles import ShuffleSynthesiser
 from einsmith.plan.microkernel.ssa import CostedBlock, Labels
 
-MOST_NARROW_ITEM = 4  # elements of an operand, if they have fewer than 4 bytes
-
 
 @dataclass(frozen=True)
 class Item:
@@ -70,14 +68,16 @@ def _suits_narrow_lanes(problem: Problem, item: Item, machine: Machine) -> bool:
     """True for elementwise work on pixels, say. Anything larger has too many lanes to search."""
     shuffles_bytes = max(machine.target.widths, default=0) > 16  # which SSE2, for one, cannot
     strides = {view.strides.get(item.batch or "", 0) for view in problem.views} - {0, 1}
-    pixels = bool(strides) and strides <= set(range(-MOST_NARROW_ITEM, MOST_NARROW_ITEM + 1))
+    pixels = bool(strides) and strides <= set(
+        range(-heuristics.SLP_NARROW_ITEM, heuristics.SLP_NARROW_ITEM + 1)
+    )
     return shuffles_bytes and pixels and not problem.summed
 
 
 def _item(problem: Problem, machine: Machine) -> Item | None:
     most = heuristics.SLP_ITEM_MADDS
     if problem.work.size < 4:
-        most = MOST_NARROW_ITEM
+        most = heuristics.SLP_NARROW_ITEM
     elif streams.are_long(problem, machine):  # spilling what items share would stall the stores
         register_bytes = machine.target.registers * max(machine.target.widths, default=0)
         most = min(most, register_bytes // problem.work.size)

@@ -16,26 +16,25 @@ from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import groups
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Column, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.microkernel.tile import TileBuilder
 from einsmith.plan.microkernel.tiler import Shape, Tiler
-
-LEAST_TERMS = 16  # of a sum, below which its stores matter more than its loads
-LEAST_SIDE = 4  # rows, and columns
-WIDTHS = (2, 3, 4)  # in columns
 
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     machine, lane = solve.machine, problem.innermost
     if machine.small or not lane or len(problem.free) < 3 or problem.resumes:
         return
-    if problem.typical(problem.summed) < LEAST_TERMS or not (found := groups(problem)):
+    if problem.typical(problem.summed) < heuristics.THREE_LETTER_TERMS or not (
+        found := groups(problem)
+    ):
         return
     if problem.output.padded or any(view.strides for view in problem.epilogue_operands):
         return
     rows, columns = (
-        [x for x in letters if x != lane and problem.typical([x]) >= LEAST_SIDE]
+        [x for x in letters if x != lane and problem.typical([x]) >= heuristics.THREE_LETTER_SIDE]
         for letters in (found.m, found.n)
     )
     vectors, extent = machine.vectors(problem), problem.typical([lane])
@@ -57,7 +56,7 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     others = [x for x in problem.free if x not in (row, columns[0], lane)]
     inner = [x for x in others if x in found.m and lane in found.n]
     outer = [x for x in others if x not in inner]
-    for width in WIDTHS:
+    for width in heuristics.THREE_LETTER_COLUMNS:
         if not (height := tiles.tiler.most_rows(tiles.columns(width, None))):
             continue
         runs = (

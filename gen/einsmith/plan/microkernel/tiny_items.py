@@ -13,12 +13,11 @@ from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Block, Deferred, Test, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver, Unsolved
 from einsmith.plan.microkernel.outer_product import MicroPanels, whole_columns
 from einsmith.plan.microkernel.tiler import Tiler
-
-ITEMS = 4  # in a scalar tile. Each takes a general register for each input.
 
 
 def guarded(problem: Problem, solve: Solver, schedule: Schedule) -> Schedule:
@@ -41,7 +40,7 @@ def _is_batch(problem: Problem, machine: Machine) -> bool:
         return False
     apart = not any(view.runs_along(batch) for view in holders)
     unbounded = any(problem.bound(x) is None for x in item)
-    return apart and unbounded and problem.capacity([batch]) >= ITEMS
+    return apart and unbounded and problem.capacity([batch]) >= heuristics.SCALAR_TILE_ITEMS
 
 
 def _fallback(problem: Problem, solve: Solver, schedule: Schedule) -> tuple[Test, Deferred] | None:
@@ -80,6 +79,16 @@ class _Scalars(Deferred):
     def outline(self) -> Block:
         problem, scalar = self.problem, Vector(self.problem.work)
         (batch, *inner), [summed] = problem.free, problem.summed
-        tiler = Tiler(problem, self.machine, scalar, batch, None, summed, lean_below=ITEMS + 1)
+        tiler = Tiler(
+            problem,
+            self.machine,
+            scalar,
+            batch,
+            None,
+            summed,
+            lean_below=heuristics.SCALAR_TILE_ITEMS + 1,
+        )
         panels = MicroPanels(tiler, splits=False)
-        return panels.steps(problem, whole_columns(scalar, 1), ITEMS, "ends", inner=inner)
+        return panels.steps(
+            problem, whole_columns(scalar, 1), heuristics.SCALAR_TILE_ITEMS, "ends", inner=inner
+        )

@@ -11,13 +11,9 @@ from einsmith.plan.ir.problem import Problem, View, copy, dense_strides
 from einsmith.plan.ir.roles import groups
 from einsmith.plan.ir.schedule import Schedule, Solve, in_turn
 from einsmith.plan.ir.steps import Scratch, Vector
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.transform import blocking
-
-LEAST_EXTENT = 8  # of both the letters that change places
-LEAST_MADDS = 1 << 16  # of a product
-LEAST_ROWS = 4  # of a block
-FEW_VECTORS = 32  # elements: enough for a tile's columns, or for a short sum
 
 
 def candidates(problem: Problem, solve: Solver, _: Schedule) -> Iterator[Schedule]:
@@ -27,7 +23,7 @@ def candidates(problem: Problem, solve: Solver, _: Schedule) -> Iterator[Schedul
 
 def _unit(problem: Problem, view: View) -> str | None:
     """The letter along which it is contiguous, if that is long enough to transpose."""
-    long = (x for x in view.strides if problem.typical([x]) >= LEAST_EXTENT)
+    long = (x for x in view.strides if problem.typical([x]) >= heuristics.TRANSPOSED_LEAST_EXTENT)
     return next(filter(view.runs_along, long), None)
 
 
@@ -49,8 +45,8 @@ def of_equals(problem: Problem, solve: Solver) -> Iterator[Schedule]:
         return
     room = problem.scratch // sum(x.dtype.working.size for x in views_moved)
     # With as few rows as one transpose in registers makes, the other operands are long streams.
-    rows = max(LEAST_ROWS, Vector(views_moved[0].dtype.working).block)
-    if solve.machine.vectors(problem) and room >= rows * FEW_VECTORS:
+    rows = max(heuristics.TRANSPOSED_LEAST_ROWS, Vector(views_moved[0].dtype.working).block)
+    if solve.machine.vectors(problem) and room >= rows * heuristics.TRANSPOSED_SHORT_ROW:
         length = min(solve.machine.cpu.transposed_row, room // rows)
         most = dict.fromkeys(problem.extents, 1) | {along: rows, lane: length}
         yield _in_blocks(problem, most, partial(_from_scratch, moved, lane, solve.tiled))
@@ -59,7 +55,10 @@ def of_equals(problem: Problem, solve: Solver) -> Iterator[Schedule]:
 def of_a_product(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     """For the one operand of a contraction that disagrees with the others on the letter for the
     vectors: a batch letter, or the output's fastest."""
-    if len(problem.free) < 3 or problem.typical(problem.extents) < LEAST_MADDS:
+    if (
+        len(problem.free) < 3
+        or problem.typical(problem.extents) < heuristics.CONTRACTION_LEAST_MADDS
+    ):
         return
     found, vectors = groups(problem), solve.machine.vectors(problem)
     if not (found and vectors) or problem.output.padded or any(x.partner for x in problem.inputs):
@@ -88,9 +87,13 @@ def of_a_product(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     # The batch letter, or the output's, takes one vector, and the other of the two a few.
     short, long = (lane, along) if lane in batch else (along, lane)
     room = problem.scratch // (2 if is_output else 1) // problem.work.size
-    most, lanes = {}, max(vectors[0].lanes, LEAST_EXTENT)
+    most, lanes = {}, max(vectors[0].lanes, heuristics.TRANSPOSED_LEAST_EXTENT)
     others = (x for x in reversed(list(view.strides)) if x not in (short, long))
-    for letter, wish in ((short, lanes), (long, FEW_VECTORS), *((x, room) for x in others)):
+    for letter, wish in (
+        (short, lanes),
+        (long, heuristics.TRANSPOSED_SHORT_ROW),
+        *((x, room) for x in others),
+    ):
         most[letter] = min(wish, room, problem.bound(letter) or wish)
         room //= most[letter]
 

@@ -227,3 +227,23 @@ def test_a_shared_divisor_is_inverted_once_and_an_empty_sum_stays_0(tmp_path):
         0,
     )
     assert result[0] == 0
+
+
+def test_truth_values_go_beside_any_other_dtype(tmp_path, forced):
+    forced()
+    compared = "y[n,0] = gt(a[n,1], a[n,0]); y[n,1] = eq(a[n,0], a[n,2])"
+    widened = "y[n,0] = c128(a[n,1] * a[n,0]); y[n,1] = c128(a[n,0] + a[n,2])"
+    text = table(
+        compared=row(compared, {"a": "f32", "y": "bool"}, n="?"),
+        widened=row(widened, {"a": "bool", "y": "c128"}, n="?"),
+    )
+    assert Choice(LANES).is_in(planned(tmp_path, text, "avx2")[0].schedule)
+    passes_its_vectors(tmp_path, text, native_target())
+
+
+def test_one_channel_is_loaded_from_the_start_of_its_pixel(tmp_path):
+    [function] = planned(
+        tmp_path, table(k=row("y[n] = x[n,1]", shapes={"x": ["n", 3]}, n=4096)), "avx512"
+    )
+    defined = (x.expression for x in steps.walk(function.body) if type(x) is steps.Define)
+    assert [x.offset for x in defined if isinstance(x, steps.Load)] == [-1, 15, 31]

@@ -43,6 +43,7 @@ class Items:
     type: Vector
     starts: tuple[Number, ...]  # the offset of each lane's item
     offsets: tuple[int, ...]  # of the elements within an item, in ascending order
+    lead: int = 0  # the elements of an item before the first of those, which may be read too
 
     @property
     def stride(self) -> int | None:
@@ -52,6 +53,8 @@ class Items:
 
     def patches(self, method: Method, gaps: bool) -> dict[int, range]:
         """For each offset, those of its patch. With `gaps`, a patch may take in other elements."""
+        if gaps and method.length == self.stride and self.lead:  # so that loads are aligned
+            return dict.fromkeys(self.offsets, range(-self.lead, self.offsets[-1] + 1))
         found = {}
         for _, run in groupby(enumerate(self.offsets), lambda x: 0 if gaps else x[1] - x[0]):
             offsets, patch = [offset for _, offset in run], range(0)
@@ -215,7 +218,8 @@ def _cheapest(
         return trial.work.cycles(machine.target)
 
     view, offsets = items.view, tuple(x - items.offsets[0] for x in items.offsets)
-    key = (machine.target, direction, view.dtype, view.dense, items.type, items.stride, offsets)
+    layout = (view.dtype, view.dense, items.type, items.stride, offsets, items.lead)
+    key = (machine.target, direction, *layout)
     if key not in _chosen:
         _chosen[key] = min(methods, key=cycles)
     return _chosen[key]

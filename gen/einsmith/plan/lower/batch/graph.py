@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from einsmith.model.dtypes import Dtype
+from einsmith.model.dtypes import BOOL, U8, Dtype
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.steps import Block
 
@@ -131,6 +131,7 @@ class Builder:
     ) -> Graph:
         """The graph of these results, each of which has its place's dtype."""
         stored = {place: self._for_storing(node) for place, node in writes.items()}
+        stored = {_as_stored(place, node): node for place, node in stored.items()}
         live = {*stored.values(), *(scatter.value for scatter in scatters)}
         for node in reversed(self.nodes.values()):
             if node in live and isinstance(node, Operation):
@@ -143,6 +144,12 @@ class Builder:
         source = self.unconverted(node)
         wide = source if source.dtype.size > node.dtype.size else node
         return self.converted(wide, wide.dtype.working)
+
+
+def _as_stored(place: Place, node: Node) -> Place:
+    """A truth value is 0 or 1 already, so it is stored as a plain byte."""
+    is_truth = node.dtype == BOOL == place.array.dtype
+    return place._replace(array=place.array._replace(dtype=U8)) if is_truth else place
 
 
 def _scheduled(nodes: Sequence[Node], results: set[Node]) -> list[Node]:

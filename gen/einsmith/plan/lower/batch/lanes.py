@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product as choices
 
 from einsmith.model.arithmetic import COMPARISONS
-from einsmith.model.dtypes import BOOL, BY_NAME, I64, U8, Dtype
+from einsmith.model.dtypes import BOOL, BY_NAME, I64, Dtype
 from einsmith.model.ranges import limits
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.numbers import Number, terms, variable
@@ -36,6 +36,8 @@ def lane_counts(graph: Graph, machine: Machine) -> list[int]:
     """The numbers of items for which the target has the graph's every operation, from the most.
     All its values must be equally wide, so that one vector holds each."""
     sizes = {node.dtype.size for node in graph.nodes if node.dtype != BOOL} or {1}
+    if any(node.dtype == BOOL for node in graph.nodes):  # which needs an integer of that width
+        sizes.add(min(max(sizes), I64.size))
     counts = [width // min(sizes) for width in machine.target.widths] if len(sizes) == 1 else []
     found = [n for n in counts if n > 1] + [1]
     found = [
@@ -108,13 +110,13 @@ class Group:
         for node in sorted(graph.operations, key=lambda x: self._level(x.letters)):
             self._values[node] = self._operate(node)
             for place in early.get(node, ()):
-                self._store(place, node.dtype, {0: self._values[node]})
+                self._store(place, {0: self._values[node]})
         late = {x: node for x, node in graph.writes.items() if x not in early.get(node, ())}
         values = {place: self._value(node, last) for place, node in late.items()}
         scattered = [(scatter, self._value(scatter.value, last)) for scatter in graph.scatters]
-        for (start, dtype), offsets in _by_row((x, node.dtype) for x, node in late.items()).items():
+        for (start, _), offsets in _by_row((x, node.dtype) for x, node in late.items()).items():
             places = {n: start._replace(offset=start.offset + n) for n in offsets}
-            self._store(start, dtype, {n: values[place] for n, place in places.items()})
+            self._store(start, {n: values[place] for n, place in places.items()})
         for lane, (scatter, value) in choices(range(self.lanes), scattered):
             self._scatter(scatter, value, lane)
 
@@ -124,6 +126,17 @@ class Group:
         code = (step.expression for step in self.blocks[-1].steps if isinstance(step, ir.Define))
         gathers = any(read.place.array.gathers for read in self.graph.reads)
         return gathers and any(isinstance(x, Op) and x.word == "build" for x in code)
+
+    @property
+    def transposes_misaligned(self) -> bool:
+        """Whether it shuffles items apart, from loads that straddle the vectors of an operand."""
+        for (start, dtype), reader in self._readers.items():
+            items = reader.items
+            first = self._bound[start, dtype][1] - items.lead
+            steps = (start.offset + first, *(n for x, n in start.array.strides if x != self.lane))
+            if any(n * items.view.dtype.size % self.width for x in steps for _, n in terms(x)):
+                return True
+        return False
 
     @property
     def names(self) -> int:
@@ -220,7 +233,9 @@ class Group:
         if row not in self._readers:
             starts = tuple(self._start(start, first, n, ssa) for n in range(self.lanes))
             offsets = tuple(x - first for x in self._rows[row])
-            self._readers[row] = Reader.cheapest(ssa, Items(name, view, type, starts, offsets))
+            lead = _lead(start, self._rows[row], self.lane)
+            items = Items(name, view, type, starts, offsets, lead)
+            self._readers[row] = Reader.cheapest(ssa, items)
         value = self._readers[row].element(offset)
         ssa.costs[-1] = ssa.costs[-1].plus(self._addressing(array))
         return value
@@ -247,12 +262,11 @@ class Group:
             offset += variable(ssa.values[key].name) * gather.stride
         return offset
 
-    def _store(self, start: Place, dtype: Dtype, values: Mapping[int, Value]) -> None:
-        """Write values of this dtype, each at its offset from `start`."""
+    def _store(self, start: Place, values: Mapping[int, Value]) -> None:
+        """Write values of one type, each at its offset from `start`."""
         ssa, view, stride = self.blocks[-1], _view(start.array), start.array.stride(self.lane)
         name, first = self._bind(start, None)
         values, type = {first + n: x for n, x in values.items()}, next(iter(values.values())).type
-        view = replace(view, dtype=U8) if dtype == BOOL == view.dtype else view
         if self.width and stride != 1:
             starts = tuple(n * stride for n in range(self.lanes))
             interleaving.write(ssa, Items(name, view, type, starts, tuple(values)), values)
@@ -281,6 +295,17 @@ def _split(place: Place) -> tuple[Place, int]:
     """The place without the part of its offset that is known at build time, and that part."""
     known = sum(coefficient for names, coefficient in terms(place.offset) if not names)
     return place._replace(offset=place.offset - known), known
+
+
+def _lead(start: Place, offsets: Sequence[int], lane: str | None) -> int:
+    """How far into its item the first of a row's elements lies, if they are all in one item and
+    the operand is sure to hold that item's start."""
+    array, stride = start.array, start.array.stride(lane)
+    steps = (start.offset, *(step for _, step in array.strides))
+    forwards = offsets[0] >= 0 and all(n >= 0 for step in steps for _, n in terms(step))
+    if not (forwards and isinstance(stride, int) and stride) or array.gathers:
+        return 0
+    return offsets[0] % stride if offsets[0] // stride == offsets[-1] // stride else 0
 
 
 def _by_row(elements: Iterable[tuple[Place, Dtype]]) -> dict[Row, Sequence[int]]:

@@ -88,7 +88,11 @@ def _along(
             narrower = tuple(n for n in counts if n < lanes)
             nest = _Nest(graph, machine, extents, typical, lanes, narrower)
             if nest.main.width <= heuristics.WIDEST_BUILT_VECTOR or not nest.main.builds_vectors:
-                yield replace(nest.schedule(tests), passes=_passes(statements, frame, loops))
+                schedule = nest.schedule(tests)
+                if nest.waits_on_split_lines:  # narrower vectors are then at least as fast
+                    half = replace(nest, lanes=narrower[0], narrower=narrower[1:])
+                    schedule = replace(half.schedule(tests), cycles=schedule.cycles)
+                yield replace(schedule, passes=_passes(statements, frame, loops))
 
 
 def repeated(node: Expression, loops: Sequence[str]) -> list[str]:
@@ -209,6 +213,17 @@ class _Nest(Deferred):
             position[self._lane or ""] = variable(f"first_{self._lane}")
         return Group(self.graph, self.machine, self.lanes, self._lane, position)
 
+    @property
+    def waits_on_split_lines(self) -> bool:
+        """Whether it does little but move data from beyond the first cache, by loads that each span
+        two cache lines."""
+        graph, line = self.graph, self.machine.cpu.line_bytes
+        if self.main.width < line or len(graph.operations) > len(graph.reads):
+            return False
+        item = sum(x.array.dtype.size for x in (*(x.place for x in graph.reads), *graph.writes))
+        large = item * math.prod(self.typical.values()) > self.machine.target.l1_bytes
+        return large and self.narrower[0] > 1 and self.main.transposes_misaligned
+
     def _other(self, lanes: int, start: Number | None = None) -> Block:
         """A group that runs seldom, and so has no part outside its loop."""
         position = self._counters | ({} if start is None else {self._lane or "": start})
@@ -264,7 +279,9 @@ class _Nest(Deferred):
             others = tuple((n, (_Remainder(self, n),)) for n in self._remainders)
             return (SplitLoop(counter, extent, ((lanes, body), *others)),)
         if self._is_small:
-            last = self._other(lanes, extent - lanes)
+            left = extent % lanes if isinstance(extent, int) else lanes
+            least = min(n for n in (lanes, *self.narrower) if n >= left)
+            last = self._other(least, extent - least)
             loop: ir.Step = SplitLoop(counter, extent, ((lanes, body),), last)
         else:
             clamp = ir.Let(f"first_{lane}", "smaller", variable(counter), extent - lanes)

@@ -125,9 +125,11 @@ static void arrange(trial *t, setting s)
         }
         esv_region *region = &t->regions[i];
         const size_t odd = (size_t)(2 * (i % 4) + 1) * esv_alignment(kernel->operands[i].dtype);
-        if (s == AT_START || s == ODD) {
+        /* Where values are checked again, the inputs go back to where the reference reads them. */
+        const bool goes_back = s >= NO_HEAP && kernel->takes_context;
+        if (s == AT_START || s == ODD || goes_back) {
             esv_region_protect(region, true);
-            esv_region_place(region, s == ODD ? odd : 0);
+            esv_region_place(region, goes_back ? SIZE_MAX : s == ODD ? odd : 0);
         }
         if (kernel->operands[i].role != ESV_OUTPUT) {
             esv_region_protect(region, false);

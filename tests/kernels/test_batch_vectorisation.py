@@ -247,3 +247,10 @@ def test_one_channel_is_loaded_from_the_start_of_its_pixel(tmp_path):
     )
     defined = (x.expression for x in steps.walk(function.body) if type(x) is steps.Define)
     assert [x.offset for x in defined if isinstance(x, steps.Load)] == [-1, 15, 31]
+
+
+def test_a_triangle_whose_rows_are_a_loop_is_left_to_the_micro_kernels(tmp_path):
+    formula = "P[b,i,l] = F[b,i,j] * P[b,j,k] * F[b,l,k] + Q[i,l]"
+    text = table(k=row(formula, b="?", i=9, j=9, k=9, l=9) | {"symmetric": ["P", "Q"]})
+    [function] = planned(tmp_path, text, "avx2")
+    assert Choice("outer-product micro-kernel").is_in(function.schedule)

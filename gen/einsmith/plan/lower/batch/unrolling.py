@@ -92,7 +92,7 @@ class _Unroller:
         target, how, nodes = statement.target, statement.value.arithmetic, self.nodes
         row, column = sparsity.triangle_of(statement) or (None, None)
         symmetric = self.frame.facts.operands[target.operand].symmetric
-        if symmetric and (not row or {row, column} & {*self.loops, *self.frame.spans}):
+        if (symmetric and not row) or {row, column} & {*self.loops, *self.frame.spans}:
             raise _UnsuitableError
         points = [
             x for x in self._points(target.indices, {}) if not row or x[row] >= x[column or row]

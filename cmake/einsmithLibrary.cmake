@@ -197,7 +197,7 @@ function(_einsmith_sources target table)
       target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C)
     else()
       message(WARNING "${CMAKE_C_COMPILER} has no OpenMP, so the rows with threads of ${table} "
-        "will use one thread")
+        "will use one thread, unless they are given a pool")
     endif()
   endif()
   foreach(variable IN ITEMS folder name root outputs)

@@ -137,10 +137,11 @@ enum { ES_ERROR_MEMORY = 8 }; /* a kernel that cannot do without scratch got non
 typedef struct {
     void *arena; /* for temporaries; it may have any alignment and any contents */
     size_t arena_bytes;
-    /* These three are for a thread pool of the caller's. No kernel reads them yet. */
+    /* Takes the place of OpenMP, for a row with threads. It must call task(data, i) once for each i
+     * below count, in any order and on any threads, and return when all of those have returned. */
     void (*parallel_for)(void *pool, size_t count, void (*task)(void *data, size_t i), void *data);
-    void *pool;
-    size_t threads;
+    void *pool;     /* passed to parallel_for */
+    size_t threads; /* that may run tasks at once, or 0 if that is not known */
 } es_context;
 
 #endif

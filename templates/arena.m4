@@ -34,9 +34,9 @@ DEFINE(«MEASURE», 3, «LINE(«size_t starts[$2];»)
 m4_define(«GIVE_BYTES», «LINE(«return bytes;»)»)
 m4_define(«GIVE_NO_BYTES», «LINE(«return 0;»)»)
 
-# FIND_ARENA(function, arguments, heap, fallback): after MEASURE, call the function with the
-# context's arena or one from malloc. Failing that, call the fallback, if its name is not empty.
-DEFINE(«FIND_ARENA», 4, «
+# FIND_ARENA(function, arguments, heap, fallback, its arguments): after MEASURE, call the function with
+# the context's arena or one from malloc. Failing that, call the fallback, if its name is not empty.
+DEFINE(«FIND_ARENA», 5, «
     LINE(«unsigned char *arena = NULL;»)
     LINE(«if (context && bytes != SIZE_MAX && context->arena_bytes >= bytes)»)
     LINE(«    arena = (unsigned char *)context->arena;»)
@@ -60,7 +60,7 @@ DEFINE(«FIND_ARENA», 4, «
     OTHERWISE_IF(«bytes == 0»)
     LINE(«arena = (unsigned char *)starts; /* any address will do for empty arrays */»)
     OTHERWISE
-    m4_ifelse($4, , «LINE(«return ES_ERROR_MEMORY;»)», «FORWARD_NOW($4, «$2»)»)
+    m4_ifelse($4, , «LINE(«return ES_ERROR_MEMORY;»)», «FORWARD_NOW($4, «$5»)»)
     CLOSE
     LINE(«IF(HAS_STATUS, «const es_status status = »)$1($2, arena, starts);»)
     IF($3, «TEXT(«

@@ -1,7 +1,7 @@
 # NAME.h: the public kernels, their checks, and the inline forms of the small ones.
 USE(«level.m4») USE(«isa/common/gcc.m4»)
 
-# BEGIN_HEADER(stack bytes, heap for products, threads, heap for temporaries, contexts)
+# BEGIN_HEADER(stack bytes, heap for products, threads, heap for temporaries, arenas)
 DEFINE(«BEGIN_HEADER», 5, «TEXT(«
 #ifndef PUBLIC_MACRO(H)
 #define PUBLIC_MACRO(H)
@@ -29,7 +29,8 @@ WHEN($5, «
  * Sizes     Any may be 0.
  * Threads   Re-entrant, with no set-up.
 WHEN($3, «
- *           Some use OpenMP when it is compiled in: link with -fopenmp.
+ *           Some use OpenMP when it is compiled in: link with -fopenmp. Their KERNEL_with_context
+ *           uses the context's pool instead, if it has one, and gives the same bits.
 »)
  * Checks    KERNEL_check says whether inputs of some types may be passed, and what comes out.
  *

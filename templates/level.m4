@@ -1,7 +1,8 @@
 # A file of kernels for one target.
 USE(«vocabulary.m4») USE(«signature.m4»)
 USE(«kernel/control.m4») USE(«kernel/access.m4») USE(«kernel/instructions.m4»)
-USE(«kernel/blocked.m4») USE(«kernel/data.m4») USE(«kernel/indices.m4») USE(«arena.m4»)
+USE(«kernel/blocked.m4») USE(«kernel/data.m4») USE(«kernel/indices.m4») USE(«kernel/parallel.m4»)
+USE(«arena.m4»)
 
 # BEGIN_LEVEL(target, heap, threads): the functions follow, and END_LEVEL ends the file.
 DEFINE(«BEGIN_LEVEL», 3, «

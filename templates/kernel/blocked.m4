@@ -6,12 +6,13 @@
 USE(«kernel/groups.m4»)
 
 # DRIVER(name, work, plain a, plain b, pack a, pack b, kernels, lanes, rows, depth, stack, heap, parallel, sum,
-#     dtype of a, dtype of b, load out, store out, staged rows, scale)
+#     dtype of a, dtype of b, load out, store out, staged rows, scale, usual tasks, most tasks)
 # An input is plain if micro-kernels can read it in place; a has no packer if they always do.
 # stack and heap count elements of packed b, and parallel counts multiply-adds; a 0 forbids the
 # heap or threads. sum is the dtype of the output. Only the grouped form has the three for staging.
 # With a routine to scale the packed blocks of a, it has a further parameter after b: factor.
-DEFINE(«DRIVER», 20, «
+# With threads it takes the context last, which the SIGNATURE must leave out.
+DEFINE(«DRIVER», 22, «
     m4_define(«_NAME», «$1») m4_define(«_REAL», C_TYPE($2)) m4_define(«_SPAN», «m4_ifelse(MEMBERS($2), 1, , «MEMBERS($2) * »)»)
     m4_define(«_PLAIN_A», $3) m4_define(«_PLAIN_B», $4) m4_define(«_PACK_A», «$5») m4_define(«_PACK_B», «$6»)
     m4_define(«_KERNELS», «$7») m4_define(«_MOST», _COUNT($7)) m4_define(«_LANES», $8)
@@ -20,7 +21,8 @@ DEFINE(«DRIVER», 20, «
     m4_define(«_A_TYPE», C_TYPE($15)) m4_define(«_B_TYPE», C_TYPE($16))
     m4_define(«_LOAD_OUT», «$17») m4_define(«_STORE_OUT», «$18») m4_define(«_STAGED_ROWS», $19)
     m4_define(«_SCALE», «$20») m4_define(«_MEMBERS», MEMBERS($2)) m4_define(«_GROUPED», m4_ifelse(«$17», , 0, 1))
-    m4_define(«_WRAPPED», m4_eval($13 > 0 || _GROUPED))
+    m4_define(«_THREADED», m4_eval($13 > 0)) m4_define(«_USUAL_TASKS», $21) m4_define(«_MOST_TASKS», $22)
+    m4_define(«_WRAPPED», m4_eval(_THREADED || _GROUPED))
     IF(_GROUPED, «_GROUP_COPIES») _SERIAL IF(_WRAPPED, «_ENTRY»)»)
 m4_define(«_COUNT», «$#»)
 
@@ -157,44 +159,35 @@ m4_define(«_PANEL_WIDTH», «HELPER(«panel_width», «ptrdiff_t», «ptrdiff_t
     return left <= across ? left : left <= across + lanes ? across - lanes : across;
 »)»)
 
-m4_define(«_ENTRY», «TEXT(«
+m4_define(«_ENTRY», «BLANK IF(_THREADED, «_GRID»)
+    LINE(«ATTRIBUTES«»void _NAME«»(PARAMETERS«»IF(_THREADED, «, const es_context *context»))») OPEN()
+    _GROUP_EXTENTS
+    IF(_THREADED, «
+        ONLY_IF(«(float)m * (float)n * (float)k >= (float)_PARALLEL»)
+        SHARE_AMONG_THREADS(_USUAL_TASKS, _MOST_TASKS)
+        LINE(«return;») CLOSE»)
+    LINE(«_NAME«»_serial(ARGUMENTS«»IF(_GROUPED, «, 0, 0, m, n, k»));»)
+    CLOSE»)
+m4_define(«_GROUP_EXTENTS», «IF(_GROUPED, «LINE(«const ptrdiff_t m = m0 * m1 * m2, n = n0 * n1 * n2, k = k0 * k1 * k2;»)»)»)
 
-ATTRIBUTES«»void _NAME«»(PARAMETERS)
-{
-WHEN(_GROUPED, «
-    const ptrdiff_t m = m0 * m1 * m2, n = n0 * n1 * n2, k = k0 * k1 * k2;
-»)
-WHEN(m4_eval(_PARALLEL > 0), «
-#ifdef _OPENMP
-    if ((float)m * (float)n * (float)k >= (float)_PARALLEL) {
-#pragma omp parallel
-        {
-            /* A grid of shares, as near to squares as the team allows. Each packs for itself. */
-            const ptrdiff_t team = omp_get_num_threads(), member = omp_get_thread_num();
-            ptrdiff_t down = 1;
-            for (ptrdiff_t d = 2; d <= team; d++) {
-                if (team % d == 0 && m / d + n / (team / d) < m / down + n / (team / down))
-                    down = d;
-            }
-            const ptrdiff_t along = team / down, row_grain = 4, column_grain = 2 * _LANES;
-            const ptrdiff_t rows = ((m + row_grain - 1) / row_grain + down - 1) / down * row_grain;
-            const ptrdiff_t columns =
-                ((n + column_grain - 1) / column_grain + along - 1) / along * column_grain;
-            const ptrdiff_t i = member % down * rows, j = member / down * columns;
-            if (i < m && j < n) {
-WHEN(_GROUPED, «
-                _NAME«»_serial(ARGUMENTS, i, j, m - i < rows ? m - i : rows, n - j < columns ? n - j : columns, k);
-», «
-                _NAME«»_serial(a + i * a_m, b + j * b_n, IF(_SCALED, «factor, »)out + i * out_m + j,
-                    m - i < rows ? m - i : rows, n - j < columns ? n - j : columns, k,
-                    a_m, a_k, b_k, b_n, out_m, accumulate);
-»)
-            }
-        }
-        return;
+m4_define(«_GRID», «BEGIN_PART(_NAME) _GROUP_EXTENTS TEXT(«
+    /* A grid of shares, as near to squares as their number allows. Each packs for itself. */
+    ptrdiff_t down = 1;
+    for (ptrdiff_t d = 2; d <= tasks; d++) {
+        if (tasks % d == 0 && m / d + n / (tasks / d) < m / down + n / (tasks / down))
+            down = d;
     }
-#endif
+    const ptrdiff_t along = tasks / down, row_grain = 4, column_grain = 2 * _LANES;
+    const ptrdiff_t rows = ((m + row_grain - 1) / row_grain + down - 1) / down * row_grain;
+    const ptrdiff_t columns = ((n + column_grain - 1) / column_grain + along - 1) / along * column_grain;
+    const ptrdiff_t i = task % down * rows, j = task / down * columns;
+    if (i < m && j < n) {
+WHEN(_GROUPED, «
+        _NAME«»_serial(ARGUMENTS, i, j, m - i < rows ? m - i : rows, n - j < columns ? n - j : columns, k);
+», «
+        _NAME«»_serial(a + i * a_m, b + j * b_n, IF(_SCALED, «factor, »)out + i * out_m + j,
+            m - i < rows ? m - i : rows, n - j < columns ? n - j : columns, k,
+            a_m, a_k, b_k, b_n, out_m, accumulate);
 »)
-    _NAME«»_serial(ARGUMENTS«»IF(_GROUPED, «, 0, 0, m, n, k»));
-}
-»)»)
+    }
+») END_PART»)

@@ -40,13 +40,6 @@ DEFINE(«WHILE_STEP_FITS», 3, «OPEN(«for (; $1 m4_ifelse($3, 1, «<», «+ $3
 DEFINE(«BALANCED_LOOP», 4, «OPEN(«for (; $1 + $4 <= $2 || $1 + $3 == $2; $1 += $3)»)»)
 m4_define(«_ADVANCE», «m4_ifelse(«$2», 1, «$1++», «$1 += $2»)»)
 
-# IN_PARALLEL: share the next loop among threads.
-m4_define(«IN_PARALLEL», «TEXT(«
-#ifdef _OPENMP
-#pragma omp parallel for schedule(static)
-#endif
-»)»)
-
 # SWITCH(size), then CASE(value) for each value: choose among the members of a family.
 DEFINE(«SWITCH», 1, «OPEN(«switch ($1)»)»)
 DEFINE(«CASE», 1, «DEDENT LINE(«case $1:») INDENT»)

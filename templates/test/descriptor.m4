@@ -43,14 +43,14 @@ DEFINE(«STATEMENT», 5, «LINE(«    {$1, $2, $3, $4, _ARRAY(int, «$5»)},»)�
 DEFINE(«CASES», 1, «LINE(«static const esv_case cases$1[] = {»)»)
 DEFINE(«CASE», 3, «LINE(«    {$1u, $2u, (const size_t[]){m4_ifelse(«$3», , 0, «$3»)}},»)»)
 
-# KERNEL(number, name, threads, plain, drops, letter count, names of sizes, context, needs scratch, reproducible)
+# KERNEL(number, name, threads, plain, drops, letter count, names of sizes, may borrow, needs scratch, reproducible)
 DEFINE(«KERNEL», 10, «TEXT(«
 static const esv_kernel kernel$1 = {
     .name = "$2",
     .threads = $3,
     .plain = $4,
     .drops = $5,
-    .takes_context = $8,
+    .may_borrow = $8,
     .needs_scratch = $9,
     .reproducible = $10,
     .operand_count = sizeof operands$1 / sizeof *operands$1,

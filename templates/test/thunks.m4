@@ -14,7 +14,7 @@ DEFINE(«_FINISH», 1, «m4_ifelse(_HAS_RESULT, 1, «return $1(PASSED);», «$1(
     return 0;»)»)
 
 # LENDER(number, functions for the arena's size, their parameters, their arguments, functions that
-# take a context): after SIGNATURE and PASSES, the part of a thunk that calls those with an arena.
+# take a context): after SIGNATURE and PASSES, the part of a thunk that calls those with an arena or a pool.
 DEFINE(«LENDER», 5, «TEXT(«
 
 static int lend$1(int form, void *const *data, const size_t *sizes, int *status)
@@ -25,10 +25,13 @@ static int lend$1(int form, void *const *data, const size_t *sizes, int *status)
     static RETURNED (*const forms[])(const es_context *, PARAMETERS) = {EACH(«F», «$5», «
         F,»)
     };
-    if (!esv_lend || !measures[form] || !forms[form])
+    if (!(esv_lend || esv_lent_pool.parallel_for) || !measures[form] || !forms[form])
         return 0;
-    es_context context = {NULL, measures[form]($4), NULL, NULL, 0};
-    context.arena = esv_lend(&context.arena_bytes);
+    es_context context = {NULL, 0, esv_lent_pool.parallel_for, esv_lent_pool.pool, esv_lent_pool.threads};
+    if (esv_lend) {
+        context.arena_bytes = measures[form]($4);
+        context.arena = esv_lend(&context.arena_bytes);
+    }
     (void)sizes;
     IF(_HAS_RESULT, «*status = », «*status = 0;
     »)forms[form](&context, PASSED);

@@ -17,15 +17,22 @@
 #include "output.h"
 #include "region.h"
 
-typedef enum { AT_END, AT_START, ODD, IN_PARALLEL, NO_HEAP, ARENA, SHORT_ARENA, SETTINGS } setting;
+typedef enum {
+    AT_END,
+    AT_START,
+    ODD,
+    IN_PARALLEL,
+    POOL,
+    NO_HEAP,
+    ARENA,
+    SHORT_ARENA,
+    SETTINGS
+} setting;
 
-static const char *const setting_names[] = {"operands before a guard page",
-                                            "operands after a guard page",
-                                            "odd alignment",
-                                            "inside a parallel region",
-                                            "malloc failing",
-                                            "an arena and no heap",
-                                            "too small an arena and no heap"};
+static const char *const setting_names[] = {
+    "operands before a guard page", "operands after a guard page",       "odd alignment",
+    "inside a parallel region",     "a pool that runs tasks in reverse", "malloc failing",
+    "an arena and no heap",         "too small an arena and no heap"};
 
 /* From this much work on, a case is tried in fewer settings. */
 enum { HEAVY = 1 << 20 };
@@ -33,12 +40,17 @@ enum { FEW_CASES = 8 };
 enum { NO_MEMORY = 8 }; /* ES_ERROR_MEMORY */
 
 void *(*esv_lend)(size_t *bytes);
+esv_pool esv_lent_pool;
 
 /* The arena of the call that is being made. */
 static struct {
     bool is_short, is_lent;
     esv_region region;
 } loan;
+
+typedef struct {
+    bool is_busy, was_reentered;
+} serial_pool;
 
 typedef struct {
     const esv_suite *suite;
@@ -54,6 +66,7 @@ typedef struct {
     int output_count;
     void *data[ESV_MAX_OPERANDS];
     bool allocates[ESV_MAX_LEVELS]; /* whether a level has called malloc at these sizes */
+    serial_pool pool;
 } trial;
 
 static void append_list(char *text, size_t capacity, const char *format, va_list arguments)
@@ -81,8 +94,11 @@ void esv_fail(esv_record *record, int level, const char *format, ...)
     va_end(arguments);
 }
 
-static int threads_in(setting s)
+static int threads_in(const trial *t, setting s)
 {
+    if (s == POOL) {
+        return t->kind == ESV_RANDOM ? 6 : 0; /* enough for a grid; or not stated */
+    }
     return s == AT_END ? 1 : s == AT_START ? 3 : 2;
 }
 
@@ -110,8 +126,8 @@ static void describe(trial *t, setting s)
     }
     append(text, capacity, "%s%s, %s", text[0] ? ", " : "", esv_data_name(t->kind),
            setting_names[s]);
-    if (is_threaded(kernel)) {
-        append(text, capacity, ", threads=%d", threads_in(s));
+    if (is_threaded(kernel) || s == POOL) {
+        append(text, capacity, ", threads=%d", threads_in(t, s));
     }
 }
 
@@ -126,7 +142,7 @@ static void arrange(trial *t, setting s)
         esv_region *region = &t->regions[i];
         const size_t odd = (size_t)(2 * (i % 4) + 1) * esv_alignment(kernel->operands[i].dtype);
         /* Where values are checked again, the inputs go back to where the reference reads them. */
-        const bool goes_back = s >= NO_HEAP && kernel->takes_context;
+        const bool goes_back = s >= NO_HEAP && kernel->may_borrow;
         if (s == AT_START || s == ODD || goes_back) {
             esv_region_protect(region, true);
             esv_region_place(region, goes_back ? SIZE_MAX : s == ODD ? odd : 0);
@@ -142,7 +158,7 @@ static void arrange(trial *t, setting s)
 }
 
 /* 0xff makes NaN of every float. No two of these are the same, or a valid bool. */
-static const unsigned char poisons[] = {0xff, 0x5a, 0xc3, 0x66, 0x99, 0x7e, 0xa5};
+static const unsigned char poisons[] = {0xff, 0x5a, 0xc3, 0x66, 0x99, 0x7e, 0xa5, 0x3c};
 
 /* Flush against a guard page, which leaves it at an odd address, and full of NaN. */
 static void *lend(size_t *bytes)
@@ -154,10 +170,21 @@ static void *lend(size_t *bytes)
     return *bytes ? memset(loan.region.data, 0xff, *bytes) : NULL;
 }
 
-/* A kernel that needs scratch gets an arena in the first settings, since there may be no heap. */
+static void in_reverse(void *pool, size_t count, void (*task)(void *data, size_t i), void *data)
+{
+    serial_pool *own = pool;
+    own->was_reentered |= own->is_busy;
+    own->is_busy = true;
+    while (count > 0) {
+        task(data, --count);
+    }
+    own->is_busy = false;
+}
+
+/* A kernel that needs scratch gets an arena in some settings, since there may be no heap. */
 static bool has_arena(const esv_kernel *kernel, setting s)
 {
-    return s >= ARENA || (kernel->needs_scratch && s <= AT_START);
+    return s >= ARENA || (kernel->needs_scratch && (s <= AT_START || s == POOL));
 }
 
 /* Call the kernel. In a parallel region, a second thread calls it too, on `twin`. */
@@ -170,9 +197,12 @@ static int call(trial *t, int level, setting s, void *const *twin)
     esv_lend = has_arena(t->problem.kernel, s) ? lend : NULL;
     loan.is_short = s == SHORT_ARENA;
     loan.is_lent = false;
+    t->pool = (serial_pool){0};
+    esv_lent_pool =
+        s == POOL ? (esv_pool){in_reverse, &t->pool, (size_t)threads_in(t, s)} : (esv_pool){0};
     t->record->running = level;
 #ifdef _OPENMP
-    omp_set_num_threads(threads_in(s));
+    omp_set_num_threads(s == POOL ? 1 : threads_in(t, s));
 #endif
     if (s == IN_PARALLEL) {
 #ifdef _OPENMP
@@ -231,6 +261,8 @@ static void check_conduct(trial *t, int level, int status)
         esv_fail(t->record, level, "called malloc, although the table has heap = false");
     } else if (esv_kernel_heap.held) {
         esv_fail(t->record, level, "did not free what it allocated");
+    } else if (t->pool.was_reentered) {
+        esv_fail(t->record, level, "called the pool from one of its tasks");
     } else if (t->accepted && status != 0 && !(starved && status == NO_MEMORY)) {
         esv_fail(t->record, level, "returned the error %d, although all is in range", status);
     } else if (!t->accepted && status == 0 && !t->problem.empty) {
@@ -255,7 +287,7 @@ static void try_level(trial *t, int level, setting s)
     /* Whether a kernel has scratch decides how it is blocked, and so how it rounds. */
     const esv_kernel *kernel = t->problem.kernel;
     const bool is_new =
-        s == AT_END || (s >= NO_HEAP && kernel->takes_context && !kernel->reproducible);
+        s == AT_END || (s >= NO_HEAP && kernel->may_borrow && !kernel->reproducible);
     for (int i = 0; i < t->output_count; i++) {
         esv_output *output = &t->outputs[i];
         void *got = t->regions[output->sample.operand].data;
@@ -284,7 +316,10 @@ static bool is_wanted(const trial *t, esv_data data, setting s)
     if (s == IN_PARALLEL) {
         return data == ESV_RANDOM && is_threaded(t->problem.kernel);
     }
-    if (s >= NO_HEAP && t->problem.kernel->takes_context) {
+    if (s == POOL) {
+        return (data == ESV_RANDOM || data == ESV_SMALL) && t->problem.kernel->threads;
+    }
+    if (s >= NO_HEAP && t->problem.kernel->may_borrow) {
         /* With no scratch, it may repeat much work. */
         const bool is_cheap = t->chosen->work < HEAVY;
         return data == ESV_RANDOM ? is_cheap || s != SHORT_ARENA : data == ESV_SMALL && is_cheap;
@@ -338,7 +373,7 @@ static void try_data(trial *t, esv_data data, uint64_t *state)
         }
         arrange(t, s);
         esv_set_deadline(t->chosen->work);
-        const bool is_slow = kernel->takes_context && s >= NO_HEAP;
+        const bool is_slow = kernel->may_borrow && s >= NO_HEAP;
         const bool once = t->chosen->work >= HEAVY && (is_slow || kernel->cases[0].work < HEAVY);
         for (int level = 0; level < t->suite->level_count; level++) {
             const bool spared = once && t->suite->levels[level].repeats;

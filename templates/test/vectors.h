@@ -154,7 +154,7 @@ typedef struct {
     bool threads;
     bool plain; /* it is what a pattern can say */
     bool drops; /* it may leave out a product with 0, even of an infinity */
-    bool takes_context, needs_scratch, reproducible;
+    bool may_borrow, needs_scratch, reproducible;
     int operand_count, node_count, statement_count;
     const esv_operand *operands;
     const esv_node *nodes;
@@ -171,6 +171,14 @@ typedef int (*esv_thunk)(int form, void *const *data, const size_t *sizes);
 /* While this is set, the thunk of a kernel that takes a context gets an arena from it. It is given
  * the size that the kernel asks for, and may change that. */
 extern void *(*esv_lend)(size_t *bytes);
+
+/* While this has a function, such a thunk puts these in the context. */
+typedef struct {
+    void (*parallel_for)(void *pool, size_t count, void (*task)(void *data, size_t i), void *data);
+    void *pool;
+    size_t threads;
+} esv_pool;
+extern esv_pool esv_lent_pool;
 
 /* A way to reach the kernels: an instruction-set level, the public names or the inline forms. */
 typedef struct {

@@ -27,6 +27,8 @@
     X(depends_on_alignment)                                                                        \
     X(depends_on_threads)                                                                          \
     X(wrong_in_parallel)                                                                           \
+    X(depends_on_pool)                                                                             \
+    X(reenters_pool)                                                                               \
     X(needs_heap)                                                                                  \
     X(leaks)                                                                                       \
     X(nothing_for_empty_sum)                                                                       \
@@ -49,6 +51,7 @@ static float coarse(float x)
 static float dot(int fault, const float *a, const float *b, size_t k, size_t n)
 {
     bool backwards = fault == other_order || (fault == depends_on_alignment && (uintptr_t)b % 64);
+    backwards |= fault == depends_on_pool && esv_lent_pool.threads > 1;
 #ifdef _OPENMP
     backwards |= fault == depends_on_threads && omp_get_max_threads() == 3;
     backwards |= fault == wrong_in_parallel && omp_get_thread_num() == 1;
@@ -61,6 +64,15 @@ static float dot(int fault, const float *a, const float *b, size_t k, size_t n)
         }
     }
     return sum;
+}
+
+/* A task that hands the pool another, if it is given any data. */
+static void nest(void *data, size_t i)
+{
+    (void)i;
+    if (data) {
+        esv_lent_pool.parallel_for(esv_lent_pool.pool, 1, nest, NULL);
+    }
 }
 
 static void misbehave(int fault, float *a, const float *b, float *out, size_t m, size_t k, size_t n)
@@ -77,6 +89,8 @@ static void misbehave(int fault, float *a, const float *b, float *out, size_t m,
         a[0] = watched_a[0];
     } else if (fault == spreads_nan) {
         out[0] += 0 * a[m * k - 1];
+    } else if (fault == reenters_pool && esv_lent_pool.parallel_for) {
+        esv_lent_pool.parallel_for(esv_lent_pool.pool, 1, nest, out);
     } else if (fault == leaks) {
         (void)esv_malloc(1);
     } else if (fault == aborts) {

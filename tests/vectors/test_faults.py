@@ -27,6 +27,8 @@ FAULTS = {
     "depends_on_alignment": r"random data.*the bits of an earlier call",
     "depends_on_threads": r"threads=3: .*the bits of an earlier call",
     "wrong_in_parallel": r"inside a parallel region.*" + WRONG,
+    "depends_on_pool": r"a pool that runs tasks in reverse, threads=6: .*the bits of an earlier",
+    "reenters_pool": r"called the pool from one of its tasks",
     "needs_heap": r"malloc failing.*" + WRONG,
     "leaks": r"did not free",
     "nothing_for_empty_sum": r"^m=2 k=0 n=3, .*expected 0, got -?nan",

@@ -107,7 +107,10 @@ def thread_flags(library: Library, toolchain: Toolchain) -> tuple[str, ...]:
     if toolchain.has_openmp:
         return ("-fopenmp",)
     advice = " (apt-get install libomp-dev)" if "__clang__" in toolchain.macros else ""
-    note(f"{toolchain.cc[0]} has no OpenMP{advice}, so rows with threads will use one thread")
+    note(
+        f"{toolchain.cc[0]} has no OpenMP{advice}, so rows with threads will use one thread, "
+        "unless they are given a pool"
+    )
     return ()
 
 

@@ -23,7 +23,7 @@ from einsmith.build.toolchain import Toolchain
 from einsmith.cli import explain_programs
 from einsmith.cli.options import TABLE_HELP, add_target, vet
 from einsmith.emit.functions import Writer
-from einsmith.emit.signature import forms, part_names, public_name, rest_name
+from einsmith.emit.signature import forms, part_names, public_name, rest_name, threaded_name
 from einsmith.harness.timed import timed
 from einsmith.model import even_odd
 from einsmith.model.kernel import Kernel
@@ -200,6 +200,7 @@ def _code(
     writer = Writer(library, target)
     parts = [public_name(library, kernel, form) for form in forms(kernel)]
     parts += [rest_name(library, kernel, target), *part_names(library, kernel, target)]
+    parts.append(threaded_name(library, kernel, target))
     own = sum(sizes[target].code.get(name, 0) for name in parts)
     names = map(writer.routine_name, routines([body]))
     shared = sum(sizes[target].code.get(name, 0) for name in names)

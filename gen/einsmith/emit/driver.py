@@ -15,6 +15,5 @@ def driver(own_name: str, step: Driver, name: Name) -> Call:
     stage = step.stage
     staging = (name(stage.load), name(stage.store), stage.rows) if stage else ("", "", 0)
     plain = (*inputs, *packers, kernels, *blocks, *limits, output)
-    return call(
-        "DRIVER", own_name, *plain, *stored, *staging, name(step.scale) if step.scale else ""
-    )
+    scale = name(step.scale) if step.scale else ""
+    return call("DRIVER", own_name, *plain, *stored, *staging, scale, *step.pool_tasks)

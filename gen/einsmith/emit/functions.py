@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from einsmith.emit import arenas, steps
 from einsmith.emit.calls import Call, call
 from einsmith.emit.driver import driver
+from einsmith.emit.numbers import factor
 from einsmith.emit.signature import (
     Form,
     arguments,
@@ -17,15 +18,27 @@ from einsmith.emit.signature import (
     rest_name,
     signature,
     size_parameter,
+    threaded_name,
 )
 from einsmith.m4 import shield
 from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.ir import dump
 from einsmith.plan.ir.driver import Driver
-from einsmith.plan.ir.steps import Block, Borrowing, Routine, borrowing_of
+from einsmith.plan.ir.steps import (
+    Block,
+    Borrowing,
+    Loop,
+    Routine,
+    borrowing_of,
+    uses_threads,
+    weight,
+)
 from einsmith.plan.planner import Function
 from einsmith.targets import Target
 
+# Statements. A threaded kernel this short does little but pick a routine, so both its forms have
+# the code, since one more call would show at small sizes.
+REPEATED_WEIGHT = 400
 _DOUBLES = re.compile(r"(f64|c128)(x\d+)?")
 
 
@@ -40,13 +53,19 @@ class Writer:
         return f"es_{self.library}_{self.target.name}_{routine.name}"
 
     def prototype(self, routine: Routine) -> list[Call]:
-        return [*_routine_signature(routine), call("PROTOTYPE", self.routine_name(routine))]
+        head = _routine_signature(routine, routine.takes_context)
+        return [*head, call("PROTOTYPE", self.routine_name(routine))]
 
     def routine(self, routine: Routine, options: Options) -> list[Call]:
         name = self.routine_name(routine)
-        head = [call("BLANK"), call("NOTE", routine.note), *_routine_signature(routine)]
-        if routine.body and isinstance(routine.body[0], Driver):
-            return [*head, driver(name, routine.body[0], self.routine_name)]
+        head = [call("BLANK"), call("NOTE", routine.note)]
+        match routine.body:
+            case (Driver() as step,):
+                head += _routine_signature(routine, False)
+                return [*head, driver(name, step, self.routine_name)]
+            case (Loop(parallel=True) as loop,):
+                return head + self._parallel_loop(routine, loop, options)
+        head += _routine_signature(routine, routine.takes_context)
         body = steps.body(routine.body, steps.Context(self.routine_name))
         parameters = [name for name, _ in (*routine.inputs, routine.output)] + list(routine.numbers)
         return [
@@ -54,6 +73,22 @@ class Writer:
             *_opening(_linkage(options), name, body),
             *_unused(parameters, body),
             *body,
+            call("LEAVE"),
+            steps.CLOSE,
+        ]
+
+    def _parallel_loop(self, routine: Routine, loop: Loop, options: Options) -> list[Call]:
+        """A function for one turn, and the routine, which shares the turns among threads."""
+        name, nested = self.routine_name(routine), uses_threads(loop.body)
+        return [
+            *_routine_signature(routine, nested),
+            call("BEGIN_PART", name),
+            call("TASK_START", loop.counter, factor(loop.step)),
+            *steps.body(loop.body, steps.Context(self.routine_name)),
+            call("END_PART"),
+            *_routine_signature(routine, True),
+            call("FUNCTION", _linkage(options), name),
+            call("SHARE_TURNS", factor(loop.stop), factor(loop.step), nested),
             call("LEAVE"),
             steps.CLOSE,
         ]
@@ -72,7 +107,7 @@ class Writer:
         if borrowing := borrowing_of(function.body):
             calls += self._borrowing(kernel, borrowing, own, linkage, bool(members))
         else:
-            calls += self._code(kernel, function.body, own, linkage, bool(members))
+            calls += self._plain(kernel, function.body, own, linkage, bool(members))
         if members:
             calls += [
                 call("BLANK"),
@@ -87,6 +122,25 @@ class Writer:
             calls += [*self._head(kernel, form, linkage), *unused, *body, steps.CLOSE]
         return calls
 
+    def _plain(
+        self, kernel: Kernel, block: Block, own: str, linkage: str, declare: bool
+    ) -> list[Call]:
+        """`own`, for code with no arena; and if that uses threads, the same with a context."""
+        if not _takes_context(kernel, block):
+            return self._code(kernel, block, own, linkage, declare)
+        name = threaded_name(self.library, kernel, self.target)
+        calls = [*self._code(kernel, block, name, linkage, True), call("BLANK")]
+        if linkage == "extern" and weight(block) <= REPEATED_WEIGHT:
+            return calls + self._code(kernel, block, own, linkage, declare, with_context=False)
+        return [
+            *calls,
+            *signature(kernel),
+            *[call("PROTOTYPE", own)] * declare,
+            call("FUNCTION", linkage, own),
+            call("FORWARD", name, [*arguments(kernel), call("NO_CONTEXT")]),
+            steps.CLOSE,
+        ]
+
     def _code(
         self,
         kernel: Kernel,
@@ -95,9 +149,13 @@ class Writer:
         linkage: str,
         declare: bool,
         borrowed: Sequence[str] = (),
+        with_context: bool = True,
     ) -> list[Call]:
-        """A function that computes the kernel. With `borrowed` arrays, it also takes the arena."""
-        body = steps.body(block, steps.Context(self.routine_name, borrowed=borrowed))
+        """A function that computes the kernel. After the kernel's arguments it takes the context,
+        if it uses threads, and then the arena, if it has `borrowed` arrays."""
+        takes_context = with_context and _takes_context(kernel, block)
+        lender = "context" if takes_context else call("NO_CONTEXT")
+        body = steps.body(block, steps.Context(self.routine_name, borrowed=borrowed, lender=lender))
         used = steps.words(body)
         sizes = [
             call("LET", own, call("SIGNED", name))
@@ -105,7 +163,8 @@ class Writer:
             if own != name and shield(own) in used
         ]
         body = [*sizes, *body, call("RETURN" if kernel.returns_status else "LEAVE")]
-        head = [*signature(kernel), *[call("TAKES_ARENA")] * bool(borrowed)]
+        head = [*signature(kernel), *[call("TAKES_CONTEXT")] * takes_context]
+        head += [call("TAKES_ARENA")] * bool(borrowed)
         head += [*[call("PROTOTYPE", name)] * declare, *_opening(linkage, name, body)]
         return [*head, *_unused(arguments(kernel), body), *body, steps.CLOSE]
 
@@ -120,7 +179,7 @@ class Writer:
         calls += [*_unused(arguments(kernel, "bytes"), places), *places, call("END_LAYOUT")]
         calls.append(call("BLANK"))
         if borrowing.fallback is not None and not borrowing.heap:
-            return calls + self._code(kernel, borrowing.fallback, own, linkage, declare)
+            return calls + self._plain(kernel, borrowing.fallback, own, linkage, declare)
         if borrowing.fallback is not None:
             calls += [
                 *self._code(kernel, borrowing.fallback, on_stack, "small", True),
@@ -139,14 +198,24 @@ class Writer:
         """The body of the function for the arena's size, or of that which takes a context."""
         kernel, borrowing = function.kernel, borrowing_of(function.body)
         if not borrowing:
-            given = call("FORWARD", own, arguments(kernel))
+            given = call("FORWARD", *self._passing(kernel, function.body, own))
             return [call("GIVE_NO_BYTES") if form == "bytes" else given]
         layout, in_arena, on_stack = part_names(self.library, kernel, self.target)
         measure = call("MEASURE", layout, len(borrowing.arrays), arguments(kernel, "bytes"))
         if form == "bytes":
             return [measure, call("GIVE_BYTES")]
-        fallback = "" if borrowing.fallback is None else on_stack if borrowing.heap else own
-        return [measure, call("FIND_ARENA", in_arena, arguments(kernel), borrowing.heap, fallback)]
+        fallback = "", arguments(kernel)
+        if borrowing.fallback is not None and borrowing.heap:
+            fallback = on_stack, _arguments(kernel, borrowing.fallback)
+        elif borrowing.fallback is not None:
+            fallback = self._passing(kernel, borrowing.fallback, own)
+        passed = _arguments(kernel, borrowing.body)
+        return [measure, call("FIND_ARENA", in_arena, passed, borrowing.heap, *fallback)]
+
+    def _passing(self, kernel: Kernel, block: Block, own: str) -> tuple[str, list[str]]:
+        """The function and arguments by which the form with a context reaches `_plain`'s code."""
+        threaded = threaded_name(self.library, kernel, self.target)
+        return threaded if _takes_context(kernel, block) else own, _arguments(kernel, block)
 
     def twin(self, kernel: Kernel, original: Kernel) -> list[Call]:
         """A kernel that is the same as another."""
@@ -186,6 +255,14 @@ class Writer:
         yield steps.CLOSE
 
 
+def _takes_context(kernel: Kernel, block: Block) -> bool:
+    return kernel.takes_context and uses_threads(block)
+
+
+def _arguments(kernel: Kernel, block: Block) -> list[str]:
+    return arguments(kernel) + ["context"] * _takes_context(kernel, block)
+
+
 def _linkage(options: Options) -> str:
     return "small" if options.small else "extern"
 
@@ -195,7 +272,7 @@ def _opening(linkage: str, name: str, body: Sequence[Call]) -> list[Call]:
     return [*[call("ON_DOUBLES")] * doubles, call("FUNCTION", linkage, name)]
 
 
-def _routine_signature(routine: Routine) -> list[Call]:
+def _routine_signature(routine: Routine, context: bool) -> list[Call]:
     return [
         call("SIGNATURE"),
         *(
@@ -204,6 +281,7 @@ def _routine_signature(routine: Routine) -> list[Call]:
         ),
         call("TAKES_OUTPUT", *routine.output),
         *(call("TAKES_NUMBER", name) for name in routine.numbers),
+        *[call("TAKES_CONTEXT")] * context,
     ]
 
 

@@ -33,14 +33,14 @@ def header(planned: PlannedLibrary, stacks: Stacks) -> Unit:
     bodies = [f.body for level in levels.values() for f in level.functions.values()]
     shared = routines(bodies)
     borrows = any(x.heap for x in map(borrowing_of, bodies) if x)
-    contexts = any(kernel.takes_context for kernel in library.kernels)
+    arenas = any(kernel.may_borrow for kernel in library.kernels)
     heap = any(isinstance(s, Driver) and s.heap_elements for r in shared for s in r.body)
     threads = any(kernel.threads for kernel in library.kernels)
     small = [function.kernel for function in next(iter(inline.values()), ())]
     inlined = {kernel.name for kernel in small}
 
     deepest = max(stacks.kernels.values(), default=0)
-    calls = [call("BEGIN_HEADER", deepest, heap, threads, borrows, contexts)]
+    calls = [call("BEGIN_HEADER", deepest, heap, threads, borrows, arenas)]
     for kernel in library.kernels:
         lines = description(kernel, stacks.kernels[kernel.name])
         calls += [

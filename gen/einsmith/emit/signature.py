@@ -47,6 +47,11 @@ def part_names(library: str, kernel: Kernel, target: Target) -> tuple[str, str, 
     return f"{stem}_layout_{name}", f"{stem}_in_arena_{name}", f"{stem}_on_stack_{name}"
 
 
+def threaded_name(library: str, kernel: Kernel, target: Target) -> str:
+    """The code of a kernel that uses threads, as a function that takes the context last."""
+    return f"es_{library}_{target.name}_threaded_{kernel.name}"
+
+
 def rest_name(library: str, entry: Kernel, target: Target) -> str:
     """The name of a family's fallback, which takes the sizes that no member has."""
     return f"es_{library}_{target.name}_rest_{entry.name}"

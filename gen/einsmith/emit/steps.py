@@ -29,6 +29,7 @@ class Context:
     pointers: dict[str, str] = field(default_factory=dict)  # the C name of each Bind in scope
     crowded: bool = False  # whether they are in a tile that has few registers to spare
     borrowed: Sequence[str] = ()  # the arrays in the arena, in order
+    lender: str = "context"  # the es_context that parallel loops are given
 
     def bind(self, step: ir.Bind) -> str:
         """Name a pointer after its operand, and apart from any other that is in use."""
@@ -77,8 +78,6 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
         case ir.Scope():
             yield from (SCOPE, *body(step.body, context), CLOSE)
         case ir.Loop():
-            if step.parallel:
-                yield call("IN_PARALLEL")
             if step.unroll:
                 yield call("UNROLL_NEXT", step.unroll, context.crowded)
             yield call("LOOP", step.counter, *map(number, (step.start, step.stop, step.step)))
@@ -133,6 +132,7 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
             yield call("RETURN")
         case ir.Invoke():
             arguments = [*map(pointer, step.views), *map(number, step.numbers)]
+            arguments += [context.lender] * step.routine.takes_context
             yield call("CALL", context.routine_name(step.routine), arguments)
         case ir.Tile():
             code = (*step.start, *step.body, *step.merge, *step.stores)

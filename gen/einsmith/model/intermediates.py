@@ -1,4 +1,4 @@
-"""Which kernels may need scratch beyond the stack, and so take an `es_context`.
+"""Which kernels may need scratch beyond the stack, and so take an arena in an `es_context`.
 
 Users' programs depend on the answer, so it goes by the formula as written, and not by any plan.
 docs/c-api.md states the rule. A later version may widen it, but never narrow it.

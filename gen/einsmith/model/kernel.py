@@ -43,7 +43,7 @@ class Kernel:
     public: bool = True
     options: Options = Options()
     fast_path: FastPath | None = None
-    takes_context: bool = False  # whether it also has NAME_with_context and NAME_arena_bytes
+    may_borrow: bool = False  # whether its temporaries may go in an arena
     # Whether it, or another kernel of its family, cannot do without the heap or an arena.
     needs_scratch: bool = False
     # By size argument, what its products are to be ordered for, in place of a typical size.
@@ -90,6 +90,11 @@ class Kernel:
     @property
     def stride_arguments(self) -> tuple[tuple[Operand, Stride], ...]:
         return tuple((x, s) for x in self.operands for s in x.strides if s.elements is None)
+
+    @property
+    def takes_context(self) -> bool:
+        """Whether it also has NAME_with_context and NAME_arena_bytes."""
+        return self.may_borrow or (self.threads and self.public)
 
     @property
     def returns_status(self) -> bool:

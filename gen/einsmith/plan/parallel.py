@@ -1,6 +1,6 @@
 """Threads: a parallel loop over chunks of one letter. The sizes alone decide the chunks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from einsmith.plan.constants.window import has_memory
 from einsmith.plan.gemm import contraction, driver
@@ -93,9 +93,21 @@ class _ParallelLoop(Deferred):
         routine = Routine(chunks.name, pointers[:-1], pointers[-1], names, body, note, written)
         passed = tuple(View(pointer, dtype, {}) for pointer, dtype in pointers)
 
-        def run(first: Number, count: Number) -> Block:
-            given = {start: first, length: count}
-            return (Invoke(routine, passed, tuple(given.get(x, variable(x)) for x in names)),)
+        def run(called: Routine, given: dict[str, Number]) -> Block:
+            numbers = tuple(given.get(x, variable(x)) for x in called.numbers)
+            return (Invoke(called, passed, numbers),)
+
+        stop, step = f"{start}_stop", f"{start}_step"
+        clamp = Let(length, "smaller", variable(stop) - variable(start), variable(step))
+        shared = replace(
+            routine,
+            name=f"parallel_{chunks.name}_loop",
+            numbers=(*(x for x in names if x not in (start, length)), stop, step),
+            body=(
+                Loop(start, 0, variable(stop), variable(step), (clamp, *run(routine, {})), True),
+            ),
+            note=f"Shares the chunks along {chunks.letter} among threads.",
+        )
 
         # A chunk has enough work to be worth a call, and there are at most MOST_CHUNKS.
         setup: Block = ()
@@ -108,10 +120,9 @@ class _ParallelLoop(Deferred):
                 size += grain * (let.left // let.right)
             else:
                 setup, size = (*setup, let), size + grain * variable(let.name)
-        clamp = Let(length, "smaller", extent - variable(start), size)
-        loop = Loop(start, 0, extent, size, (clamp, *run(variable(start), variable(length))), True)
         worthwhile = [
             Test("product_reaches", extent * chunks.terms, heuristics.PARALLEL_TERMS),
             Test("at_least", extent, size + 1),
         ]
-        return (Scope(setup + branch(worthwhile, (loop,), run(0, extent))),)
+        whole = run(routine, {start: 0, length: extent})
+        return (Scope(setup + branch(worthwhile, run(shared, {stop: extent, step: size}), whole)),)

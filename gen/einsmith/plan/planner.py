@@ -104,7 +104,7 @@ class Planner:
     def needs_scratch(self, kernel: Kernel) -> bool:
         with self._blaming(kernel):
             machine = suited(self.machine, kernel)
-            return kernel.takes_context and arenas.needs_scratch(kernel, Search(machine))
+            return kernel.may_borrow and arenas.needs_scratch(kernel, Search(machine))
 
     def every_option(self, kernel: Kernel) -> list[fitting.Option]:
         return fitting.every_option(kernel, suited(self.machine, kernel))
@@ -142,7 +142,7 @@ class Planner:
 def with_scratch_needs(library: Library) -> Library:
     """The library with `needs_scratch` set on its kernels. That decides what they return, so it is
     found on one fixed target, whichever the library is built for."""
-    if not any(kernel.takes_context for kernel in library.kernels):
+    if not any(kernel.may_borrow for kernel in library.kernels):
         return library
     planner, rows = Planner.of(targets.known()["portable"], library), []
     for row in library.rows:

@@ -46,7 +46,7 @@ class Draft:
             replace(self.kernel, name=self.kernel.name + suffix, sizes=sizes)
             for suffix, sizes in self.family.members()
         )
-        written = (replace(x, takes_context=may_need_scratch(x)) for x in (self.kernel, *members))
+        written = (replace(x, may_borrow=may_need_scratch(x)) for x in (self.kernel, *members))
         try:
             kernel, *rest = (exact_kernel(x, self.quantisation) for x in written)
         except UnfitError as error:

@@ -104,7 +104,7 @@ def _row() -> Schema:
             "The warnings that this row is not to draw, by the names that they print.",
             {"anyOf": [_one_or_list(_choice(FINDERS)), {"const": []}]},
         ),
-        "threads": ("Whether the kernel may use OpenMP.", _flag(False)),
+        "threads": ("Whether the kernel may use OpenMP, or the caller's pool.", _flag(False)),
         "op": ("How the inputs combine.", _choice(OPS) | {"default": "mul"}),
         "reduce": (
             "How the letters that the output lacks are reduced.",

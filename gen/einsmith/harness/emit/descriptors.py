@@ -43,7 +43,7 @@ class Descriptors:
         names = [x for x in formula.slots if isinstance(x, str)]
         names += [f"{x.name}.{stride.index}" for x, stride in kernel.stride_arguments]
         facts = (kernel.threads, kernel.is_dense, drops_zeros(kernel), len(formula.letters))
-        scratch = (kernel.takes_context, kernel.needs_scratch, kernel.options.reproducible)
+        scratch = (kernel.may_borrow, kernel.needs_scratch, kernel.options.reproducible)
         return [*calls, call("KERNEL", number, kernel.name, *facts, names, *scratch)]
 
     def _operand(self, formula: "_Formula", operand: Operand) -> Call:

@@ -11,6 +11,7 @@ ALIGNMENT = 64  # of scratch
 FRAME_BYTES = 384  # the most that a function takes for its counters, saved registers and alignment
 USUAL_FRAME_BYTES = 384  # what one is expected to take for those
 SMALL_FRAME_BYTES = 256  # the same, when it is made for size
+WORD_BYTES = 8  # the most for a pointer or a size
 SPILLS = 8  # vectors that a loop of tiles is expected to spill at most
 PROGRAM_BYTES = 1024  # for the frame of a program
 
@@ -21,17 +22,16 @@ def bound(body: ir.Block) -> int:
         return _wrappers(borrowing, FRAME_BYTES) + max(map(bound, ir.blocks_of(borrowing)))
     steps = list(ir.walk(body))
     drivers = [step for step in steps if isinstance(step, Driver)]
-    # The body of a parallel loop becomes a function of its own, which shares no slot.
-    parallel = [step.body for step in steps if isinstance(step, ir.Loop) and step.parallel]
-    frames = 1 + len(drivers) + sum(bool(d.parallel_work) for d in drivers) + bool(parallel)
-    scratch = sum(_slots(body)) + sum(sum(_slots(block)) for block in parallel)
+    # A parallel loop has a frame for its task, and a kernel that reaches one may have a wrapper.
+    frames = 1 + len(drivers) + ir.uses_threads(body)
+    scratch = sum(_slots(body))
     deepest = max((_routine_bound(r) for step in steps for r in ir.routines_of(step)), default=0)
     return FRAME_BYTES * frames + scratch + spilled(body) + deepest
 
 
 def _wrappers(borrowing: ir.Borrowing, frame: int) -> int:
     """The two functions that find an arena, with the offset of each array in it."""
-    return 2 * frame + 8 * len(borrowing.arrays)
+    return 2 * frame + WORD_BYTES * len(borrowing.arrays)
 
 
 def _slots(block: ir.Block) -> list[int]:
@@ -54,7 +54,9 @@ def _slots(block: ir.Block) -> list[int]:
 
 @cache
 def _routine_bound(routine: ir.Routine) -> int:
-    return bound(routine.body)
+    # A parallel loop holds its arguments for the tasks, and each task passes them on.
+    arguments = len(routine.inputs) + 1 + len(routine.numbers)
+    return bound(routine.body) + 2 * WORD_BYTES * arguments * routine.takes_context
 
 
 def expected(body: ir.Block, small: bool) -> int:

@@ -264,9 +264,8 @@ def routine(
         packing = (plain_a, kernels.reads_plainly(b), problem.work, pack_a, pack_b)
         stage = kernels.stage(staged_rows) if grouped else None
         blocks = (cpu.mc, kc, stack, heap, parallel_madds)
-        driver = Driver(
-            *packing, panels, lanes, *blocks, stage, kernels.scaler() if scaled else None
-        )
+        scale = kernels.scaler() if scaled else None
+        driver = Driver(*packing, panels, lanes, *blocks, stage, scale, heuristics.POOL_GEMM_TASKS)
         pointers = (("a", a.dtype), ("b", b.dtype), *[("factor", problem.work)] * scaled)
         output = ("out", problem.accumulator)
         note = f"A {job} of any size, in blocks that suit the caches."

@@ -40,6 +40,7 @@ class Driver:
     parallel_work: int  # multiply-adds from which threads pay; 0 forbids them
     stage: Stage | None = None  # only in the grouped form, where m, n and k are several letters
     scale: Routine | None = None  # multiplies each packed block of a by a factor
+    pool_tasks: tuple[int, int] = (0, 0)  # for a pool of unknown size, and the most for any
 
     @property
     def routines(self) -> tuple[Routine, ...]:

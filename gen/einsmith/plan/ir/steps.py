@@ -63,7 +63,7 @@ class Loop:
     stop: Number
     step: Number
     body: Block
-    parallel: bool = False
+    parallel: bool = False  # if so, it starts from 0 and is the whole body of a routine
     unroll: int = 0  # the factor that the compiler is asked for; 0 leaves that to it
 
 
@@ -279,6 +279,11 @@ class Routine:
     body: Block
     note: str
     written: frozenset[str] = frozenset()  # those of `inputs` that it also writes
+
+    @cached_property
+    def takes_context(self) -> bool:
+        """If so, that is its last parameter."""
+        return uses_threads(self.body)
 
 
 @dataclass(frozen=True)
@@ -575,6 +580,16 @@ def routines_of(step: Step) -> tuple[Routine, ...]:
         case Driver():
             return step.routines
     return ()
+
+
+def uses_threads(block: Block) -> bool:
+    """Whether it reaches a parallel loop, and so needs the context, which may have a pool."""
+    return any(
+        (isinstance(step, Loop) and step.parallel)
+        or (isinstance(step, Driver) and step.parallel_work > 0)
+        or (isinstance(step, Invoke) and step.routine.takes_context)
+        for step in walk(block)
+    )
 
 
 def routines(blocks: Iterable[Block]) -> list[Routine]:

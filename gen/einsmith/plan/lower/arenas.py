@@ -18,7 +18,7 @@ from einsmith.targets import Target
 def candidates(kernel: Kernel, solve: Solver, every: bool = False) -> list[Schedule]:
     """The schedules for a kernel's whole body, from the cheapest. Those of the way to hold
     temporaries that looks worse are planned only for `every`, and come last."""
-    if not kernel.takes_context:
+    if not kernel.may_borrow:
         return _with_no_arena(kernel, solve)
     try:
         on_stack = kernels.sketch(kernel, solve)

@@ -78,9 +78,7 @@ def literal(value: Scalar, dtype: Dtype) -> Call:
 
 def condition(test: Test) -> Call:
     if test.relation == "product_reaches":
-        # Against a threshold the leading term will do, but the sign depends on them all.
-        left = _floating(terms(test.left)[: 1 if test.right else None])
-        return bare("PRODUCT_REACHES", left, number(test.right))
+        return bare("PRODUCT_REACHES", _floating(terms(test.left)), number(test.right))
     if test.relation == "divides":
         return bare("DIVIDES", number(test.left), factor(test.right))
     if test.relation == "at_least" and isinstance(test.left, int):

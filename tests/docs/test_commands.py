@@ -26,6 +26,8 @@ EXCUSED = {
     "test_the_calculator_on_the_stock_library does",
     r".*(kalman|spectral|build/track|build/poisson)": "tests/formulas/test_planning.py builds and "
     "runs these examples, and checks what they print",
+    r".*build/(libmodel|layer)|einsmith build model": "tests/threads/test_pool.py builds and runs "
+    "this example",
     r"make WORKLOAD=": "tests/blas/test_example.py runs it on one target and a smaller matrix",
     r"(python3 |\./)?bench/": "a benchmark needs minutes, a quiet machine and the peers",
     r"gdb ": "it is interactive",

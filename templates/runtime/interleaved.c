@@ -86,7 +86,7 @@ ES_OWN_FRAME int es_run_interleaved(const es_step *step, const char *a, const ch
         bytes[side] = es_item_bytes(step, side);
     const double item = bytes[ES_A] + bytes[ES_B] + bytes[ES_OUT];
     ptrdiff_t block = ES_INTERLEAVED_ITEMS;
-    while (block > 1 && (double)block * item > ES_INTERLEAVED_HEAP_BYTES)
+    while (block > 1 && (double)block * item > (double)ES_INTERLEAVED_HEAP_BYTES)
         block /= 2;
     if (block == 1)
         return 0;

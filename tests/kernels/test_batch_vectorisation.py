@@ -254,3 +254,13 @@ def test_a_triangle_whose_rows_are_a_loop_is_left_to_the_micro_kernels(tmp_path)
     text = table(k=row(formula, b="?", i=9, j=9, k=9, l=9) | {"symmetric": ["P", "Q"]})
     [function] = planned(tmp_path, text, "avx2")
     assert Choice("outer-product micro-kernel").is_in(function.schedule)
+
+
+def test_an_update_of_what_items_share_stays_after_its_readers(tmp_path, forced):
+    forced(blocks=True)
+    formula = (
+        "let t[k] = w[k]; let u[n,i,k] = a[n,i,j] * b[n,j,k] * t[k]; t[0] += 1;"
+        "y[n,i,l] = u[n,i,k] * u[n,l,k] * t[l]"
+    )
+    [function] = planned(tmp_path, table(k=row(formula, n=32, i=9, j=9, k=9, l=9)), "avx2")
+    assert not Choice(BLOCKS).is_in(function.schedule)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from einsmith.model.dtypes import Dtype, Scalar
+from einsmith.model.dtypes import I64, Dtype, Scalar
 from einsmith.model.sizes import Size
 from einsmith.plan.ir.driver import Driver
 from einsmith.plan.ir.names import OUTPUT, epilogue_operand_name
@@ -341,6 +341,9 @@ class Op(NamedTuple):
     arguments: tuple[Argument, ...] = ()
     indices: tuple[int, ...] = ()  # of a shuffle
 
+
+# The compiler is to keep the code around it in order, and not to vectorise its loop.
+AS_WRITTEN = Op("as_written", Vector(I64))
 
 Expression = Value | Load | Op
 Argument = Expression | Number | str

@@ -81,6 +81,8 @@ def inlined(group: Sequence[Statement], facts: Facts, forced: bool) -> list[Stat
     have no hazard, since the pass that removes those has already run.
     """
     let, *others = group
+    if let.accumulate or not isinstance(let.target, Access):  # it defines only a part
+        return None
     name, sources = let.target.operand, trees.names_in(let.value)
     most_depth = heuristics.FORCED_INLINED_DEPTH if forced else heuristics.INLINED_DEPTH
     done: list[Statement] = []

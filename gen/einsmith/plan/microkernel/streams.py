@@ -7,14 +7,11 @@ that spans two lines is slow too if it misses, as a stencil's shifted loads woul
 
 from dataclasses import replace
 
-from einsmith.model.dtypes import I64
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import terms
 from einsmith.plan.ir.problem import Problem, View, likely
 from einsmith.plan.machine.machine import Machine
-
-_BARRIER = ir.Op("as_written", ir.Vector(I64))
 
 
 def are_long(problem: Problem, machine: Machine) -> bool:
@@ -34,12 +31,15 @@ def ordered_stores(store: ir.StoreTile) -> ir.Block:
         return (store,)
     bare = replace(store.epilogue, divisor=None, epilogue_ops=(), accumulate=0)
     writes = (ir.StoreTile(bare, (x,), None, store.stride) for x in store.results)
-    return (replace(store, writes=False), *(step for x in writes for step in (x, _BARRIER)))
+    return (replace(store, writes=False), *(step for x in writes for step in (x, ir.AS_WRITTEN)))
 
 
 def ordered_block(code: ir.Block) -> ir.Block:
     """Straight-line code whose stores stay where they are."""
-    return tuple(x for step in code for x in (step, *[_BARRIER] * isinstance(step, ir.StoreValue)))
+    ordered: list[ir.Step] = []
+    for step in code:
+        ordered += (step, ir.AS_WRITTEN) if isinstance(step, ir.StoreValue) else (step,)
+    return tuple(ordered)
 
 
 def prefetches(whole: Problem, machine: Machine, length: int, here: Problem) -> ir.Block:

@@ -12,12 +12,13 @@ from functools import reduce
 from itertools import count, product
 from typing import NamedTuple
 
-from einsmith.model.dtypes import C64, F32, F64, I64
+from einsmith.model.dtypes import C64, F32, F64
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.names import accumulator_name, operand_name, suffixed
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Calculation, Problem
 from einsmith.plan.ir.steps import (
+    AS_WRITTEN,
     Bind,
     Block,
     Expression,
@@ -192,7 +193,7 @@ class TileBuilder:
         its first use: any earlier, and compilers spill accumulators."""
         tiler, code, split = self.tiler, step.ssa.steps, step.ordinal % self.shape.splits
         if tiler.strided_scalars and step.ordinal == 0:
-            code.append(Op("as_written", Vector(I64)))
+            code.append(AS_WRITTEN)
         outer = (lambda x: x.column) if self.by_column else (lambda x: (x.row, x.part))
         for cell in sorted(self.cells, key=outer):
             factors = [self._factor(step, cell, load) for load in tiler.loads]

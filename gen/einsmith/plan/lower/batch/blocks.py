@@ -11,6 +11,7 @@ from einsmith.plan.lower import rewriting, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import straight_line
 from einsmith.plan.lower.beta_zero import beta_scalars
+from einsmith.plan.lower.dependence import depends_on
 from einsmith.plan.lower.epilogue import split_reduction, through_scratch
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.stages import Stage, allocate, cycles, sequenced
@@ -26,8 +27,15 @@ def in_scratch(
     group = _with_copies(statements, frame, lane, lambda _: True)
     group = rewriting.with_temporaries(group, frame.facts)
     group = [part for statement in group for part in _with_parts(statement, frame)]
-    shared = [s for s in group if lane not in s.target.indices]
-    group = [s for s in group if lane in s.target.indices]
+    shared, batched = list[Statement](), list[Statement]()
+    for statement in group:
+        if lane in statement.target.indices:
+            batched.append(statement)
+        elif depends_on(statement, batched):
+            return None  # it cannot move ahead of the loop
+        else:
+            shared.append(statement)
+    group = batched
     if not all(assigner.fits(s.target, frame) for s in shared):
         return None
     item = _most_alive(group, frame, lane)

@@ -174,7 +174,7 @@ def _scheduled(nodes: Sequence[Node], results: set[Node]) -> list[Node]:
         )
 
     for first in sorted(nodes, key=urgency.__getitem__):
-        due = [first] * (first not in done)
+        due = [] if first in done else [first]
         while due:
             done[node := due.pop()] = None
             due += [x for x in reversed(users[node]) if x not in due and is_due(x)]

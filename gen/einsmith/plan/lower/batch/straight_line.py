@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from einsmith.model.dtypes import I64
 from einsmith.model.formula import Expression, Fold, Statement, free_indices
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.liveness import most_alive
@@ -82,7 +81,7 @@ def _along(
     tests = [Test("at_least", frame.span(x).length, 1) for x in loops if frame.may_be_empty(x)]
     varying = sum(not loops or loops[-1] in node.letters for node in graph.operations)
     strided = any(not isinstance(x.stride(lane), int) for x in graph.arrays)
-    for lanes in dict.fromkeys([*counts[:2], *[1] * strided]):
+    for lanes in dict.fromkeys([*counts[:2], 1] if strided else counts[:2]):
         least = varying / machine.target.vector_ports * math.prod(typical.values()) / lanes
         if least < most_cycles and (lanes > 1 or lanes == counts[0] or strided):
             narrower = tuple(n for n in counts if n < lanes)
@@ -274,7 +273,7 @@ class _Nest(Deferred):
     def _along_lanes(self, lane: str, body: Block) -> Block:
         counter, extent, lanes = f"i_{lane}", self.extents[lane], self.lanes
         if lanes == 1 and not all(isinstance(x.stride(lane), int) for x in self.graph.arrays):
-            body = (_AS_WRITTEN, *body)
+            body = (ir.AS_WRITTEN, *body)
         if not self._overlaps:
             others = tuple((n, (_Remainder(self, n),)) for n in self._remainders)
             return (SplitLoop(counter, extent, ((lanes, body), *others)),)
@@ -290,9 +289,6 @@ class _Nest(Deferred):
         return branch([Test("at_least", extent, lanes)], (loop,), (few,))
 
 
-_AS_WRITTEN = ir.Op("as_written", Vector(I64))
-
-
 @dataclass(frozen=True)
 class _Remainder(Deferred):
     nest: _Nest
@@ -300,4 +296,5 @@ class _Remainder(Deferred):
 
     def outline(self) -> Block:
         """A compiler gains nothing by vectorising so few items."""
-        return (_AS_WRITTEN,) * (self.lanes == 1) + self.nest._other(self.lanes)
+        code = self.nest._other(self.lanes)
+        return (ir.AS_WRITTEN, *code) if self.lanes == 1 else code

@@ -130,8 +130,14 @@ class Assigner:
             split = fused
         stages = self._with_arguments(statement, split, frame)
         weighs = not (self.sketching or reproducible or self.solve.machine.small)
-        if weighs and _has_function_of_short_rows(statement, split, frame):
-            return min(stages, self._summed_in_scratch(statement, core, frame), key=cycles)
+        if weighs and _has_function_of_sum(statement, split, frame):
+            *rows, column = statement.target.indices
+            # A tile of dot products ends with only a few sums in each vector.
+            tiles = (x.strategy for x in stages[-1].schedule.tree())
+            if frame.capacity(rows) > 1 and "dot-product micro-kernel" in tiles:
+                return self._summed_in_scratch(statement, core, frame)
+            if frame.capacity([column]) < heuristics.FUSED_BLOCK_MULTIPLE:
+                return min(stages, self._summed_in_scratch(statement, core, frame), key=cycles)
         return stages
 
     def _with_arguments(
@@ -360,12 +366,11 @@ def updates(statement: Statement, frame: Frame, limit: int) -> list[Statement]:
     return [replace(statement, value=Fold(how, (), terms))]
 
 
-def _has_function_of_short_rows(statement: Statement, split: ReductionSplit, frame: Frame) -> bool:
-    """Whether a function such as exp follows a sum, on rows too short to fill its vectors."""
+def _has_function_of_sum(statement: Statement, split: ReductionSplit, frame: Frame) -> bool:
+    """Whether a function such as exp follows a sum, for enough outputs to fill its vectors."""
     costly = any(op.word in FUNCTIONS and op.word not in LINEAR for op in split.epilogue_ops)
-    letters, lanes = statement.target.indices, heuristics.FUSED_BLOCK_MULTIPLE
-    short = frame.capacity(letters[-1:]) < lanes < frame.capacity(letters)
-    return costly and short and bool(split.core.summed)
+    many = frame.capacity(statement.target.indices) > heuristics.FUSED_BLOCK_MULTIPLE
+    return costly and many and bool(split.core.summed)
 
 
 def _without_temporaries(core: Fold) -> Fold:

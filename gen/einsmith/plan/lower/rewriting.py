@@ -125,7 +125,7 @@ def left_to_right(statement: Statement, facts: Facts) -> Statement:
 def _cse(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
     """The statements with a temporary for each common subexpression, the largest first."""
     done = list(statements)
-    while repeats := [uses for uses in _uses(done, facts).values() if len(uses) > 1]:
+    while repeats := [uses for uses in _uses(done, facts).values() if _saves(uses, done)]:
         uses = max(repeats, key=lambda uses: trees.size(uses[0][1]))
         first, value, lettering = uses[0]
         let = facts.let("common", value)
@@ -150,6 +150,26 @@ def _uses(statements: Sequence[Statement], facts: Facts) -> dict[Hashable, list[
                 found.setdefault((key, free, versions), []).append((place, node, letters))
         writes[statement.target.operand] = place + 1
     return found
+
+
+def _saves(uses: Sequence[Use], statements: Sequence[Statement]) -> bool:
+    """Whether a temporary for these uses saves anything. For a shift such as `x[n,c] - m[n]` it
+    does only if some statement needs each element many times."""
+    node = uses[0][1]
+    if len(uses) < 2 or not isinstance(node, Fold) or node.summed or _has_operations(node):
+        return len(uses) > 1
+    rank = len(free_indices(node))
+    arrays = sum(len(free_indices(x)) == rank for x in node.arguments)
+    if not trees.is_sum(node) and node.arithmetic.operation != "sub":
+        return True
+    users = (x for place, _, _ in uses for x in trees.nodes(statements[place].value))
+    nests = (len(free_indices(x)) + len(x.summed if isinstance(x, Fold) else ()) for x in users)
+    return arrays > 1 or len(node.arguments) > 2 or max(nests) > rank
+
+
+def _has_operations(node: Fold) -> bool:
+    """Whether any of its arguments is more than a leaf with a sign."""
+    return any(isinstance(trees.signed(x)[1], trees.Compound) for x in node.arguments)
 
 
 def _distinct_nodes(node: Expression) -> Iterator[trees.Compound]:

@@ -37,7 +37,11 @@ def layouts(
         strides = frame.view(element).strides
         return [x for x in letters if strides.get(x) == 1 and frame.varies(x)]
 
-    lanes = contiguous(consumer.target) + [x for element in dense[:1] for x in contiguous(element)]
+    own = [x for element in dense[:1] for x in contiguous(element)]
+    if not own and value in consumer.value.arguments:  # then try the consumer's dot products
+        partners = (x for x in consumer.value.arguments if isinstance(x, Access))
+        own = [x for other in partners for x in contiguous(other) if x in consumer.value.summed][:1]
+    lanes = contiguous(consumer.target) + own
     lanes = lanes or [x for element in inputs for x in contiguous(element)][:1]
     for owner in (value, consumer.value):
         # SpMM vectorises along a letter that the sparse factor lacks, unless it is vector-blocked.

@@ -75,6 +75,6 @@ m4_define(«write lanes», «REPEAT(«LANE», m4_ifelse(«$5», , «LANES($3)»,
 # LIKE(t, dtype): the type with as many bytes as t, in lanes of dtype; for a scalar t, just dtype.
 DEFINE(«LIKE», 2, «m4_ifelse($1, ELEMENT($1), $2, «VECTOR($2, BYTES($1))»)»)
 
-# UNLESS_ZERO(view, dtype) and WHEN_ZERO(pointer, dtype) open a block, by the first element there.
+# UNLESS_ZERO(view, dtype) opens a block, and IS_ZERO(pointer, dtype) is a test, of the first element.
 DEFINE(«UNLESS_ZERO», 2, «ONLY_IF(«CAST($2, bool, _ELEMENT($1, $2, 0))»)»)
-DEFINE(«WHEN_ZERO», 2, «ONLY_IF(«!CAST($2, bool, «$1[0]»)»)»)
+DEFINE(«IS_ZERO», 2, «!CAST($2, bool, «$1[0]»)»)

@@ -86,8 +86,10 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
             yield from _split_loop(step.needed(), context)
         case ir.Branch():
             yield from _branch(step, context, "ONLY_IF")
-        case ir.WhenZero(view=view):
-            yield from (call("WHEN_ZERO", view.pointer, view.dtype), *body(step.body, context))
+        case ir.WhenZero():
+            tests = (bare("IS_ZERO", view.pointer, view.dtype.name) for view in step.views)
+            yield call("ONLY_IF", reduce(partial(bare, "EITHER"), tests))
+            yield from body(step.body, context)
             yield from (call("OTHERWISE"), *body(step.otherwise, context), CLOSE)
         case ir.Hold(value=value):
             held = value if isinstance(value, str) else literal(value, step.dtype)

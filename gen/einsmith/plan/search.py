@@ -17,10 +17,9 @@ from einsmith.plan.microkernel import (
     outer_product,
     slp,
     three_letters,
-    tiny_items,
     transposes,
 )
-from einsmith.plan.transform import blocking, kpacking, symmetry, transposition
+from einsmith.plan.transform import blocking, kpacking, symmetry, tiny_sizes, transposition
 
 Applies = Callable[[Problem, Machine], bool]
 Strategy = Callable[[Problem, Solver], Iterable[Schedule]]
@@ -82,7 +81,7 @@ class Search(Solver):
         solve = Search(self.machine, nested=True)
         found = self._candidates(problem, solve)
         if not self.nested:
-            found = [tiny_items.guarded(problem, solve, x) for x in found]
+            found = [tiny_sizes.guarded(problem, solve, x) for x in found]
         return [x if x.problem else replace(x, problem=problem) for x in found]
 
     def _candidates(self, problem: Problem, solve: Solver) -> list[Schedule]:

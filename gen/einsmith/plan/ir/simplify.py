@@ -99,7 +99,7 @@ def simplified(block: Block, ranges: Ranges | None = None) -> Block:
                 kept += _split_loop(step, ranges)
             case ir.Scope() | ir.WhenZero():
                 blocks = [simplified(inner, ranges) for inner in ir.blocks_of(step)]
-                make = ir.Scope if isinstance(step, ir.Scope) else partial(ir.WhenZero, step.view)
+                make = ir.Scope if isinstance(step, ir.Scope) else partial(ir.WhenZero, step.views)
                 kept += [make(*blocks)] if any(blocks) else []
             case ir.Let():
                 kept.append(_chosen(step, ranges))

@@ -111,9 +111,9 @@ class Branch:
 
 @dataclass(frozen=True)
 class WhenZero:
-    """`body` if the element at which a view starts is 0, else `otherwise`."""
+    """`body` if any of the views starts at an element that is 0, else `otherwise`."""
 
-    view: View
+    views: tuple[View, ...]
     body: Block
     otherwise: Block
 

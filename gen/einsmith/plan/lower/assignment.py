@@ -97,7 +97,7 @@ class Assigner:
             return self.assign(statement, frame)
         cases = (with_beta_zero(statement, beta, frame.facts), statement)
         zero, usual = (sequenced(self._specialised(x, frame, [*tested, beta])) for x in cases)
-        body = (WhenZero(frame.view(beta), (zero,), (usual,)),)
+        body = (WhenZero((frame.view(beta),), (zero,), (usual,)),)
         return [Stage.of(replace(usual, body=body), statement)]
 
     def assign(self, statement: Statement, frame: Frame) -> list[Stage]:

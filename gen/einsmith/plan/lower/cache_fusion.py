@@ -236,7 +236,7 @@ class _CacheFuser:
                     places.setdefault(x.operand, []).append(place)
                 else:
                     size = self._bytes(x, frame)
-                    rereading += size * work.reread_cycles_per_byte(size)
+                    rereading += size * work.reread_cycles_per_byte(size, x.dtype)
         changes, moved = [0.0] * (len(run) + 1), 0.0
         for name, (first, *later) in places.items():
             size = self._bytes(arrays[name], frame) if later else 0

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Element, Fold, Statement
 from einsmith.model.functions import LINEAR
 from einsmith.model.sizes import Size
@@ -67,7 +68,8 @@ def memory_cycles(passes: Iterable[Pass], arguments: Arguments) -> float:
             held = min(size, _held_bytes(element, one, facts))
             rereads = _trips(one, set(element.indices), facts) - 1
             reread = min(held, _reused_bytes(element, one, facts))
-            total += size * (cycles_per_byte(held) + rereads * reread_cycles_per_byte(reread))
+            total += size * cycles_per_byte(held)
+            total += size * rereads * reread_cycles_per_byte(reread, element.dtype)
             if one.borrows and element == target:
                 borrowed[target.operand] = held
     return total + sum(map(borrowing_cycles, borrowed.values()))
@@ -119,8 +121,10 @@ def cycles_per_byte(footprint: float) -> float:
     return heuristics.HIT_CYCLES_PER_BYTE + sum(misses)
 
 
-def reread_cycles_per_byte(footprint: float) -> float:
-    return heuristics.REPACKING_FACTOR * cycles_per_byte(footprint)
+def reread_cycles_per_byte(footprint: float, dtype: Dtype) -> float:
+    """An operand of 16-bit floats is widened again too."""
+    widening = dtype.working.size / dtype.size
+    return heuristics.REPACKING_FACTOR * widening * cycles_per_byte(widening * footprint)
 
 
 def borrowing_cycles(size: float) -> float:

@@ -16,6 +16,7 @@ SLP_NARROW_ITEM = 4  # the most elements of an operand's item, if they have fewe
 THREE_LETTER_TERMS = 16  # of a sum, below which its stores matter more than its loads
 THREE_LETTER_SIDE = 4  # the least rows, and columns, for a tile over three letters
 THREE_LETTER_COLUMNS = (2, 3, 4)  # of such a tile
+SHORT_SUM_TERMS = 16  # up to which a run-time sum goes by outer products, with one input packed
 SCALAR_TILE_ITEMS = 4  # of a batch; each takes a general register for each input
 UNROLLED_TRANSPOSES = 6  # patches without a loop, so that scratch can stay in registers
 SMALL_CODE_SCRATCH = 2048  # bytes for one strategy, where size matters more than speed

@@ -4,7 +4,6 @@ outer_product  register tiles with vectors along the output; also all elementwis
 three_letters  the same, where the vectors follow neither the tile's rows nor its columns
 dot_product    register tiles with vectors along the sum; `gemv` spaces their rows far apart
 slp            SLP vectorisation of tiny items, with `shuffles` to bring their elements together
-tiny_items     scalar or narrow tiles, for a batch whose items are tiny only at run time
 transposes     transposes in registers
 
 `tiler` sizes and costs a tile, `tile` builds its code, `packing` copies its inputs to scratch,

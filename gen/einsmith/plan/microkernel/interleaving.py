@@ -108,13 +108,23 @@ class Reader:
             item, place = divmod(label, length)
             if self._readable(patch, item, place) < 1:  # nothing in it is wanted, so any will do
                 item, place = 0, 0
-            start, left = (
-                items.starts[item] + patch.start + place,
-                self._readable(patch, item, place),
-            )
-            load = Load(items.name, form, type, start, left if left < size else None)
-            pieces.append(self.ssa.read(items.view, load))
+            start = items.starts[item] + patch.start + place
+            missing = max(0, size - self._readable(patch, item, place))
+            before = item * (items.stride or 0) + place if items.view.dense else 0
+            load = Load(items.name, form, type, start, size - missing if missing else None)
+            if 0 < missing <= before and self._shifts(type):
+                whole = self.ssa.read(items.view, Load(items.name, form, type, start - missing))
+                order = [(n + missing) % size for n in range(size)]
+                pieces.append(self.ssa.shuffle(whole, whole, order))
+            else:
+                pieces.append(self.ssa.read(items.view, load))
         return self.ssa.join(pieces)
+
+    def _shifts(self, type: Vector) -> bool:
+        """Whether a load that starts early and is rotated beats a partial one, which for narrow
+        elements takes several moves unless the target has masks."""
+        narrow = self.items.view.dtype.size < 4
+        return narrow and type.width == 16 and not self.ssa.machine.target.masks
 
     def _readable(self, patch: range, item: int, place: int) -> int:
         """How many elements may be read from a place in an item's patch. In a dense operand they

@@ -283,7 +283,8 @@ class Tiler:
             integer_cost = 2 if problem.work.is_integer else 1
             return Work(arithmetic=max(count - 1, 1) * complex_cost * integer_cost)
         if isinstance(problem.operation, Calculation):
-            return Work(arithmetic=len(problem.words), simple=problem.operation.word != "mul")
+            joining = problem.operation.word != "mul" if problem.reduction == "add" else 3
+            return Work(arithmetic=len(problem.words), simple=joining)
         return Work(simple=count + 2 * (problem.reduction != "add"))
 
     def _step_work(self, shape: Shape) -> Work:
@@ -326,9 +327,20 @@ class Tiler:
         per_trip = math.inf if self.fully_unrolled(shape) else self.unroll(shape)
         trips = steps / max(per_trip, self.period(shape))
         work = stores.plus(step, steps).plus(Work(simple=merges, overhead=3 + 3 * trips))
-        slow = self.problem.work.kind in ("float", "complex") or self._dot_instruction
-        latency = target.latency if slow else 1
-        return work.cycles(target, latency * (steps / shape.splits + shape.splits.bit_length()))
+        if self.folded and self.pads and self.problem.typical([self.step]) % self.stride:
+            work = work.plus(Work(simple=shape.cells))
+        chain = steps / shape.splits + shape.splits.bit_length()
+        return work.cycles(target, self._latency * chain)
+
+    @cached_property
+    def _latency(self) -> float:
+        """Of adding one term to a sum."""
+        problem, target = self.problem, self.machine.target
+        if problem.work.kind in ("float", "complex") or self._dot_instruction:
+            return target.latency
+        # Few targets have a minimum of 64-bit lanes, so it is a comparison and then a blend.
+        selects = problem.reduction != "add" and problem.work.size == 8 and self.vector.width
+        return 2 * target.latency if selects else 1
 
     def fully_unrolled(self, shape: Shape) -> bool:
         fixed = isinstance(self.problem.extent(self.step), int)

@@ -92,7 +92,7 @@ def _if_finite(
     reduction = Problem(extents, (source,), total, "mul", "add", work, work, bounds=problem.bounds)
     summing = solve(reduction)
     check = solve(Problem({}, (total, total), total, "sub", "add", work, work))
-    choice = ir.WhenZero(total, (fast,), (fallback,))
+    choice = ir.WhenZero((total,), (fast,), (fallback,))
     body = (Scope((ir.Scratch(total.pointer, work, 1), summing, check, choice)),)
     cycles = fast.cycles + summing.cycles + check.cycles
     return Schedule("finiteness test", {}, (fast, fallback), cycles, body)

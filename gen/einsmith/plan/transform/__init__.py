@@ -4,5 +4,6 @@ blocking       cache blocks, blocks that bound scratch, a separate epilogue, and
 kpacking       two or four terms of a sum in each lane, for instructions such as VPDPBUSD
 symmetry       one triangle of a symmetric output
 transposition  an operand that lies across the others, by way of scratch
+tiny_sizes     other code for sums and items that are tiny only at run time
 nontemporal    stores that bypass the caches
 """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -132,18 +132,28 @@ class Builder:
         """The graph of these results, each of which has its place's dtype."""
         stored = {place: self._for_storing(node) for place, node in writes.items()}
         stored = {_as_stored(place, node): node for place, node in stored.items()}
-        live = {*stored.values(), *(scatter.value for scatter in scatters)}
-        for node in reversed(self.nodes.values()):
-            if node in live and isinstance(node, Operation):
-                live.update(node.arguments)
-        nodes = [node for node in self.nodes.values() if node in live]
-        return Graph(tuple(_scheduled(nodes, set(stored.values()))), stored, scatters, constants)
+        return _pruned(list(self.nodes.values()), stored, scatters, constants)
 
     def _for_storing(self, node: Node) -> Node:
         """A store converts, so a value that narrows on its way there is left wide."""
         source = self.unconverted(node)
         wide = source if source.dtype.size > node.dtype.size else node
         return self.converted(wide, wide.dtype.working)
+
+
+def _pruned(
+    nodes: Sequence[Node],
+    writes: Mapping[Place, Node],
+    scatters: Sequence[Scatter],
+    constants: Block,
+) -> Graph:
+    """The graph of those nodes that the results need."""
+    live = {*writes.values(), *(scatter.value for scatter in scatters)}
+    for node in reversed(nodes):
+        if node in live and isinstance(node, Operation):
+            live.update(node.arguments)
+    needed = [node for node in nodes if node in live]
+    return Graph(tuple(_scheduled(needed, set(writes.values()))), writes, scatters, constants)
 
 
 def _as_stored(place: Place, node: Node) -> Place:
@@ -211,13 +221,22 @@ class Graph:
         return max((node.dtype for node in self.nodes), key=lambda dtype: dtype.size)
 
     @cached_property
-    def usual(self) -> set[Node]:
-        """The nodes that are needed if no scalar turns out to be 0."""
-        found = {*self.writes.values(), *(scatter.value for scatter in self.scatters)}
-        for node in reversed(self.operations):
-            if node in found:
-                found.update(node.arguments[:1] if node.scalar else node.arguments)
-        return found
+    def tested(self) -> list[Place]:
+        """The scalars that it compares with 0."""
+        return list(dict.fromkeys(node.scalar for node in self.operations if node.scalar))
+
+    @cached_property
+    def untested(self) -> Graph:
+        """What is left of it if none of those is 0."""
+        if not self.tested:
+            return self
+        new: dict[Node, Node] = {node: node for node in self.reads}
+        for node in self.operations:
+            arguments = tuple(new[x] for x in node.arguments)
+            new[node] = arguments[0] if node.scalar else replace(node, arguments=arguments)
+        writes = {place: new[node] for place, node in self.writes.items()}
+        scatters = [scatter._replace(value=new[scatter.value]) for scatter in self.scatters]
+        return _pruned(list(dict.fromkeys(new.values())), writes, scatters, self.constants)
 
     @cached_property
     def depth(self) -> int:

@@ -188,7 +188,6 @@ class Group:
             arguments, work = (dtype.working.name, tested, *values), Work(overhead=1)
         elif word in ("mul", "madd", "msub") and type.dtype.kind != "float":
             work = Work(arithmetic=4 if type.dtype.kind == "complex" else 2)
-        work = work if node in self.graph.usual else Work()
         return ssa.add(
             Op(word, values[0].type if word in COMPARISONS else type, arguments), work, type
         )

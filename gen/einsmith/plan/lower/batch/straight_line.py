@@ -11,6 +11,7 @@ from einsmith.plan.ir.liveness import most_alive
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.passes import Pass
+from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule, parameters, ranked
 from einsmith.plan.ir.steps import Block, Deferred, Loop, Scope, SplitLoop, Test, Vector
 from einsmith.plan.lower import trees
@@ -79,19 +80,31 @@ def _along(
     if counts[-1:] != [1]:
         return
     tests = [Test("at_least", frame.span(x).length, 1) for x in loops if frame.may_be_empty(x)]
-    varying = sum(not loops or loops[-1] in node.letters for node in graph.operations)
+    varying = sum(not loops or loops[-1] in node.letters for node in graph.untested.operations)
     strided = any(not isinstance(x.stride(lane), int) for x in graph.arrays)
     for lanes in dict.fromkeys([*counts[:2], 1] if strided else counts[:2]):
         least = varying / machine.target.vector_ports * math.prod(typical.values()) / lanes
         if least < most_cycles and (lanes > 1 or lanes == counts[0] or strided):
             narrower = tuple(n for n in counts if n < lanes)
-            nest = _Nest(graph, machine, extents, typical, lanes, narrower)
+            nest = _Nest(graph.untested, machine, extents, typical, lanes, narrower)
             if nest.main.width <= heuristics.WIDEST_BUILT_VECTOR or not nest.main.builds_vectors:
-                schedule = nest.schedule(tests)
-                if nest.waits_on_split_lines:  # narrower vectors are then at least as fast
-                    half = replace(nest, lanes=narrower[0], narrower=narrower[1:])
-                    schedule = replace(half.schedule(tests), cycles=schedule.cycles)
-                yield replace(schedule, passes=_passes(statements, frame, loops))
+                schedule = _schedule(nest, graph)
+                body, passes = branch(tests, schedule.body), _passes(statements, frame, loops)
+                yield replace(schedule, body=body, passes=passes)
+
+
+def _schedule(nest: "_Nest", graph: Graph) -> Schedule:
+    """`nest` is for when none of the scalars that `graph` tests is 0. That is the usual case, whose
+    loop is then free of tests."""
+    schedule = nest.schedule()
+    if nest.waits_on_split_lines:  # narrower vectors are then at least as fast
+        nest = replace(nest, lanes=nest.narrower[0], narrower=nest.narrower[1:])
+        schedule = replace(nest.schedule(), cycles=schedule.cycles)
+    if not graph.tested:
+        return schedule
+    scalars = tuple(View(x.array.pointer, x.array.dtype, {}) for x in graph.tested)
+    general = replace(nest, graph=graph)
+    return replace(schedule, body=(ir.WhenZero(scalars, (general,), schedule.body),))
 
 
 def repeated(node: Expression, loops: Sequence[str]) -> list[str]:
@@ -234,7 +247,7 @@ class _Nest(Deferred):
         """The lanes of the loops that take the items left over, if those do not overlap."""
         return list(self.narrower if self._is_small else self.narrower[-2:])
 
-    def schedule(self, tests: Sequence[Test]) -> Schedule:
+    def schedule(self) -> Schedule:
         target, (*outer, inner), trips = self.machine.target, self.main.blocks, 1
         total = 0.0
         for block, extent in zip(outer, self.typical.values(), strict=True):
@@ -257,7 +270,7 @@ class _Nest(Deferred):
         )
         if self.lanes > 1 and any(x.stride(self._lane) not in (0, 1) for x in self.graph.arrays):
             total *= heuristics.TRANSPOSING_FACTOR
-        return Schedule(strategy, chosen, (), total, branch(tests, (self,)), type.width <= 16)
+        return Schedule(strategy, chosen, (), total, (self,), type.width <= 16)
 
     def outline(self) -> Block:
         blocks = [tuple(block.steps) for block in self.main.blocks]

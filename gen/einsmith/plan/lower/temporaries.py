@@ -152,7 +152,9 @@ def blocking(value: Expression, consumer: Statement, limit: int, frame: Frame) -
             heuristics.REREAD_BYTES / size, heuristics.REREAD_ROWS * frame.capacity(others)
         )
         streamed = costly < reread < math.inf and not is_chain
-        thinnest = 1 if len(letters) > 2 else heuristics.FUSED_BLOCK_MULTIPLE if streamed else 4
+        # Where the rows can be cut too, a block of the columns holds whole vectors.
+        whole = streamed or (letter in lane and len(free) > 1 and not is_chain)
+        thinnest = 1 if len(letters) > 2 else heuristics.FUSED_BLOCK_MULTIPLE if whole else 4
         if thinnest * frame.capacity(others) * size <= limit:
             axes = [*others, letter] if letter in lane else letters
             count = block_size(letter, axes, size, limit, frame, reread)

@@ -1,4 +1,5 @@
 # The functions that find a kernel its arena. Sizes here are size_t, and stop at SIZE_MAX.
+USE(«isa/common/heap.m4»)
 
 m4_define(«GIVEN_SIZE», «$1»)
 m4_define(«SIZE_TIMES», «HELPER(«size_times», «size_t», «size_t x, size_t y», «
@@ -40,15 +41,7 @@ DEFINE(«FIND_ARENA», 5, «
     LINE(«unsigned char *arena = NULL;»)
     LINE(«if (context && bytes != SIZE_MAX && context->arena_bytes >= bytes)»)
     LINE(«    arena = (unsigned char *)context->arena;»)
-    IF($3, «NEED(«malloc», «
-/* Firmware for Cortex-M counts as hosted, but seldom has a heap to spare. */
-#if __STDC_HOSTED__ && !(defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M')
-#define ES_HAS_HEAP 1
-#include <stdlib.h>
-#else
-#define ES_HAS_HEAP 0
-#endif
-») TEXT(«
+    IF($3, «HEAP_TEST TEXT(«
 #if ES_HAS_HEAP
     void *const heap = arena || bytes == 0 || bytes == SIZE_MAX ? NULL : malloc(bytes);
     if (heap)

@@ -46,7 +46,7 @@ esv_pool esv_lent_pool;
 static struct {
     bool is_short, is_lent;
     esv_region region;
-} loan;
+} lent_arena;
 
 typedef struct {
     bool is_busy, was_reentered;
@@ -163,11 +163,11 @@ static const unsigned char poisons[] = {0xff, 0x5a, 0xc3, 0x66, 0x99, 0x7e, 0xa5
 /* Flush against a guard page, which leaves it at an odd address, and full of NaN. */
 static void *lend(size_t *bytes)
 {
-    loan.is_short &= *bytes > 0;
-    *bytes -= loan.is_short;
-    loan.region = esv_region_new(*bytes);
-    loan.is_lent = true;
-    return *bytes ? memset(loan.region.data, 0xff, *bytes) : NULL;
+    lent_arena.is_short &= *bytes > 0;
+    *bytes -= lent_arena.is_short;
+    lent_arena.region = esv_region_new(*bytes);
+    lent_arena.is_lent = true;
+    return *bytes ? memset(lent_arena.region.data, 0xff, *bytes) : NULL;
 }
 
 static void in_reverse(void *pool, size_t count, void (*task)(void *data, size_t i), void *data)
@@ -195,8 +195,8 @@ static int call(trial *t, int level, setting s, void *const *twin)
     int status[2] = {0, 0};
     esv_kernel_heap = (esv_heap){.refuse = s >= NO_HEAP};
     esv_lend = has_arena(t->problem.kernel, s) ? lend : NULL;
-    loan.is_short = s == SHORT_ARENA;
-    loan.is_lent = false;
+    lent_arena.is_short = s == SHORT_ARENA;
+    lent_arena.is_lent = false;
     t->pool = (serial_pool){0};
     esv_lent_pool =
         s == POOL ? (esv_pool){in_reverse, &t->pool, (size_t)threads_in(t, s)} : (esv_pool){0};
@@ -246,16 +246,16 @@ static void check_conduct(trial *t, int level, int status)
                      (unsigned long)t->regions[operand].bytes);
         }
     }
-    if (loan.is_lent) {
+    if (lent_arena.is_lent) {
         ptrdiff_t where;
-        if (esv_region_damaged(&loan.region, &where)) {
+        if (esv_region_damaged(&lent_arena.region, &where)) {
             esv_fail(t->record, level, "wrote to byte %ld of its arena, which has %lu bytes",
-                     (long)where, (unsigned long)loan.region.bytes);
+                     (long)where, (unsigned long)lent_arena.region.bytes);
         }
-        esv_region_free(&loan.region);
+        esv_region_free(&lent_arena.region);
     }
     const bool no_heap = esv_kernel_heap.refuse || esv_kernel_heap.requests == 0;
-    const bool no_arena = !loan.is_lent || loan.is_short;
+    const bool no_arena = !lent_arena.is_lent || lent_arena.is_short;
     const bool starved = t->problem.kernel->needs_scratch && no_heap && no_arena;
     if (t->allocates[level] && !t->suite->heap) {
         esv_fail(t->record, level, "called malloc, although the table has heap = false");

@@ -51,7 +51,7 @@ CHOSEN = {
     ),
     "solve": (substitution(6), Choice(LANES, along="n")),
     "distances": (
-        row("y[m,n] = (a[m,k] - b[n,k]) * (a[m,k] - b[n,k])", m=256, n=256, k=3),
+        row("y[m,n] = exp(-(a[m,k] - b[n,k]) * (a[m,k] - b[n,k]))", m=256, n=256, k=3),
         Choice(BLOCKS, Choice(LANES, along="n"), along="n"),
     ),
     "element": (ELEMENT, Choice(BLOCKS, along="n")),
@@ -209,7 +209,8 @@ def test_one_bad_index_among_many_is_found_wherever_it_lies(tmp_path):
         np.testing.assert_array_equal(result, good if least == 0 else 90 - good.astype(int))
 
 
-def test_a_shared_divisor_is_inverted_once_and_an_empty_sum_stays_0(tmp_path):
+def test_a_shared_divisor_is_inverted_once_and_an_empty_sum_stays_0(tmp_path, forced):
+    forced()
     rows = {
         "shared": row("y[n,i] = a[n,q,i] * b[n,q,k] / d[n,q]", n=64, q=2, i=3, k=4),
         "empty": row("y[] = a[i] / d[]", i="?"),

@@ -161,9 +161,15 @@ def test_small_strategies_are_right(einsmith):
     assert " 0 failed" in einsmith("test", "".join(SMALL.values()))
 
 
-@pytest.mark.ci
-def test_large_strategies_are_right(einsmith):
-    assert " 0 failed" in einsmith("test", "".join(LARGE.values()))
+@pytest.mark.parametrize(
+    "targets",
+    [
+        pytest.param(("--target", native_target()), marks=pytest.mark.ci, id="native"),
+        pytest.param((), marks=pytest.mark.full, id="default"),
+    ],
+)
+def test_large_strategies_are_right(einsmith, targets):
+    assert " 0 failed" in einsmith("test", "".join(LARGE.values()), *targets)
 
 
 @pytest.mark.ci
@@ -182,6 +188,11 @@ def test_awkward_shapes_are_right(einsmith):
     rows = (
         "".join(AWKWARD.values())
         + row("tiny_items", "bik,bk->bi", b="?", i=3, k="?")
+        + formula(
+            "short_sums",
+            "D[i,j] = (X[i,k] - Y[j,k]) * (X[i,k] - Y[j,k])",
+            dict.fromkeys("ijk", "?"),
+        )
         + stencil("?")
     )
     assert " 0 failed" in einsmith("test", rows, "--target", native_target())

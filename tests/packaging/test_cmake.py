@@ -65,7 +65,9 @@ def test_it_regenerates_exactly_when_an_input_changes(project, follows_its_input
     follows_its_inputs(project, "cmake --build build -j", "build/nav.einsmith", True)
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize(
+    "generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.full)]
+)
 def test_openmp_follows_the_table(project, generator):
     without_vectors(project)
     project.replace("CMakeLists.txt", "PARTS", "SHARED PARTS")

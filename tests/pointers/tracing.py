@@ -104,6 +104,12 @@ def _split_loop(loop, names):
         _run(loop.rest, names | {loop.counter: at})
 
 
+def _held(size, most, names):
+    """How much of an axis an array in the arena has room for."""
+    extent = max(0, size.offset + (names[f"n_{size.follows}"] if size.follows else 0))
+    return extent if most is None else min(extent, most)
+
+
 def _call(step, names):
     routine = step.routine
     pointers = (name for name, _ in (*routine.inputs, routine.output))
@@ -149,6 +155,9 @@ def _run(block, outer):
                 raise _ReturnError
             case steps.Scratch():
                 names[step.name] = Pointer(step.name, step.count)
+            case steps.Borrow():
+                room = max(prod(_held(*axis, names) for axis in shape) for shape in step.shapes)
+                names[step.name] = Pointer(step.name, room)
             case steps.Alias():
                 names[step.name] = names[step.scratch.name]
             case steps.Hold():

@@ -134,7 +134,10 @@ def _schedules(
             continue
         tiles = list(choices(dots.runs(tiler.row, rows), dots.runs(tiler.column, columns)))
         cycles = sum(dots.tile(r, c)[0] * down * across for (r, down), (c, across) in tiles)
-        cycles *= solve.machine.cpu.dot_tile_factor if tiler.column else 1
+        # The horizontal sums weigh more in a long batch whose sums are each part of one vector.
+        tiny = problem.capacity([tiler.step or ""]) < tiler.vector.lanes
+        tiny &= problem.typical([tiler.row]) >= heuristics.LEAST_BATCH
+        cycles *= solve.machine.cpu.dot_tile_factor if tiler.column or tiny else 1
         (r, _), (c, _) = tiles[-1]
         unrolling = tiler.unrolling(dots.tile(r, c)[1])
         layout = parameters(type=str(tiler.vector), along=tiler.step, tile=f"{r}x{c}")

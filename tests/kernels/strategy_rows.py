@@ -158,6 +158,8 @@ AWKWARD = by_name(
     formula(
         "mirror_image", "Y[i,j] = X[i,200-j]", {"i": 3, "j": 201}, "u8", shapes={"X": [3, 201]}
     ),
+    formula("least_of_pairs", "y[c] = min(n: x[n,c])", {"n": "?", "c": 2}, "u8"),
+    formula("centroids", "y[b,c] += 2 * mean(n: x[b,n,c])", {"b": 2, "n": 1001, "c": 3}),
     formula("schur", "C[i,j] -= A[i,k] * B[k,j]", {"i": 130, "j": 128, "k": 290}),
     formula(
         "scaled_contraction",

@@ -62,6 +62,8 @@ EXPECTED = [
         on("last_column", avx512="last_column_17", neon="last_column_f32"),
     ),
     (Choice(TRANSPOSE), on("transpose")),
+    (Choice("terms in idle lanes", along="c", rows=given), on("least_of_pairs")),
+    (Choice("terms in idle lanes", along="c", rows=given), on("centroids")),
     (Choice("k-packing", along="k", pairs=True), on("pairs", neon=None)),
     (Choice("k-packing", along="k", quads=True), {"avx512vnni": "quads", "neondot": "quads"}),
     (Choice("sequence", statement("part1"), statement("out")), on("chain")),
@@ -193,6 +195,7 @@ def test_awkward_shapes_are_right(einsmith):
             "D[i,j] = (X[i,k] - Y[j,k]) * (X[i,k] - Y[j,k])",
             dict.fromkeys("ijk", "?"),
         )
+        + row("updated_rows", "bi,bj->bij", "f32", "accumulate = true", b="?", i="?", j="?")
         + stencil("?")
     )
     assert " 0 failed" in einsmith("test", rows, "--target", native_target())

@@ -19,7 +19,14 @@ from einsmith.plan.microkernel import (
     three_letters,
     transposes,
 )
-from einsmith.plan.transform import blocking, kpacking, symmetry, tiny_sizes, transposition
+from einsmith.plan.transform import (
+    blocking,
+    kpacking,
+    lane_filling,
+    symmetry,
+    tiny_sizes,
+    transposition,
+)
 
 Applies = Callable[[Problem, Machine], bool]
 Strategy = Callable[[Problem, Solver], Iterable[Schedule]]
@@ -67,6 +74,7 @@ ALTERNATIVES: tuple[Alternative, ...] = (
     blocking.packed_vector,
     blocking.peeled_columns,
     kpacking.dot_products,
+    lane_filling.candidates,
     gemv.candidates,
     slp.candidates,
 )

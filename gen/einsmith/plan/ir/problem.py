@@ -274,12 +274,15 @@ class Problem:
 
     def simplified(self) -> Problem:
         """The same with no letter of extent 1, and with letters merged that move as one."""
-        problem = self._without([x for x, extent in self.extents.items() if extent == 1])
+        problem = self.without_unit_letters()
         for outer in problem.extents:
             for inner in problem.extents:
                 if outer != inner and problem._follows(outer, inner):
                     return problem._merged(outer, inner).simplified()
         return problem
+
+    def without_unit_letters(self) -> Problem:
+        return self._without([x for x, extent in self.extents.items() if extent == 1])
 
     def _without(self, letters: list[str]) -> Problem:
         if not letters:

@@ -242,16 +242,20 @@ class Assigner:
         known = sparsity.structure(value, temporary.indices, frame.facts) if sparse else None
         producer = Statement(temporary, trees.as_fold(value))
         consumer = trees.replaced(statement, value, temporary)
+        others = split_reduction(consumer).to_materialise
         triangle = frame.triangle if set(frame.triangle or ()) <= set(temporary.indices) else None
 
         def laid_out(order: Sequence[int]) -> list[Stage]:
             allocation, inner = allocate(temporary, frame, known, order)
             produced = self.assign(producer, replace(inner, triangle=triangle))
             produced = self._or_rival(producer, inner, produced)
-            return [allocation, *produced, *self.assign(consumer, inner)]
+            consumed = self.assign(consumer, inner)
+            if not (others or frame.triangle):
+                consumed = self._or_rival(consumer, inner, consumed)
+            return [allocation, *produced, *consumed]
 
         orders = list(temporaries.layouts(temporary, value, statement, frame))
-        weighed = len(split_reduction(consumer).to_materialise) < heuristics.WEIGHED_TEMPORARIES
+        weighed = len(others) < heuristics.WEIGHED_TEMPORARIES
         weighed &= not self.sketching
         return min(map(laid_out, orders if weighed else orders[:1]), key=cycles)
 

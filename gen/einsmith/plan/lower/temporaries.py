@@ -9,6 +9,7 @@ from einsmith.model.formula import (
     Access,
     Element,
     Expression,
+    Fold,
     Literal,
     Statement,
     elements,
@@ -60,8 +61,17 @@ def product_axes(value: Expression, output: Element, facts: Facts) -> list[str]:
     the new letters in the place of the summed, so that it is a GEMM or a batch of them. The
     output's rows, along which loops are best fused, are not left innermost."""
     axes = facts.axes(value)
+    if len(axes) == 2 and axes[0] in output.indices[-1:] and _is_of_dot_products(value):
+        return axes[::-1]  # either way it transposes a factor, and this way its consumer need not
     rows_last = trees.contracts(value) and output.indices[1:] and axes[-1:] == [output.indices[0]]
     return [axes[-1], *axes[:-1]] if rows_last else axes
+
+
+def _is_of_dot_products(value: Expression) -> bool:
+    """Whether every factor runs along a summed letter."""
+    if not (isinstance(value, Fold) and value.summed):
+        return False
+    return all(isinstance(x, Access) and x.indices[-1:] == value.summed for x in value.arguments)
 
 
 def factor_to_transpose(statement: Statement, letter: str, frame: Frame) -> Access | None:

@@ -15,6 +15,7 @@ class Cpu:
     pass_forwarding_cycles: int = 6  # between two passes over the same scratch
     densify_cycles: int = 4  # to write out one element of a sparse operand
     scattered_store_cycles: int = 3  # for one lane, stored apart, of an output past the L1 cache
+    alternating_store_cycles: int = 5  # for part of a line, if outputs past the L1 cache take turns
     index_cycles: int = 1  # to load a gather index and scale it
 
     # Measured corrections to the cost model, as factors

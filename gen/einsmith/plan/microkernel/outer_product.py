@@ -335,6 +335,15 @@ def _fixed_row(problem: Problem, panels: MicroPanels, layout: Layout) -> Block:
     return steps
 
 
+def _updates_row_after_row(tiler: Tiler) -> bool:
+    """Whether a row of the output is loaded just after the one before is stored. A masked store of
+    a wide vector would reach into it, and the load would have to wait for the cache."""
+    problem, output = tiler.problem, tiler.problem.output
+    in_place = problem.accumulate != 0 or output.pointer in {x.pointer for x in problem.views[:-1]}
+    rows = len(problem.free) > 1 and not problem.summed and tiler.row is None
+    return in_place and rows and tiler.machine.target.masks and len(tiler.machine.target.widths) > 1
+
+
 def _run_time_row(problem: Problem, panels: MicroPanels, widest: Columns) -> Block:
     tiler = panels.tiler
     lane, vector = tiler.column or "", tiler.vector
@@ -350,6 +359,11 @@ def _run_time_row(problem: Problem, panels: MicroPanels, widest: Columns) -> Blo
     partial = vector.lanes > 1 and panels.counts_at_run_time
     bodies = [(len(widest) * vector.lanes, panel(panels, widest))]
     bodies += [(n * vector.lanes, panel(edges, widest[:n])) for n in narrower]
+    if partial and _updates_row_after_row(tiler):
+        partial, widths = False, tiler.machine.vectors(tiler.problem)
+        for narrow in (x for x in widths if x.width < vector.width and x.lanes > 1):
+            narrow_edges = MicroPanels(replace(edges.tiler, vector=narrow))
+            bodies.append((narrow.lanes, panel(narrow_edges, whole_columns(narrow, 1))))
     if vector.lanes > 1 and not partial:
         scalar = Vector(vector.dtype)
         scalars = MicroPanels(replace(tiler, vector=scalar, lean_below=0))

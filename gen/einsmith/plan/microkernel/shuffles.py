@@ -49,6 +49,11 @@ class ShuffleSynthesiser:
             for cover in self._covers(ssa, type, size, wanted):
                 found, near = True, near or size == type.block
                 yield partial(shuffled, size=size, low=cover, high=cover)
+        # Two whole windows, if one instruction picks from both.
+        windows = sorted({x - x % type.lanes for x in offsets})
+        picks = ssa.machine.target.masks and type.dtype.size > 2 and type.width > 16
+        if picks and len(windows) == 2 and windows[1] + type.lanes <= self.length:
+            yield partial(self._from_two, type=type, wanted=wanted, starts=tuple(windows))
         # Two for each block, which supply its two halves.
         half = type.block // 2
         sides = [
@@ -125,6 +130,13 @@ class ShuffleSynthesiser:
                 index = next((i for i in within[lane % size :: size] if i is not None), lane % size)
             indices.append(lane - lane % size + index + sides[lane] * type.lanes)
         return ssa.shuffle(sources[0], sources[1], indices)
+
+    def _from_two(self, ssa: CostedBlock, type: Vector, wanted: Labels, starts: Starts) -> Value:
+        (low, high), lanes = starts, type.lanes
+        offsets = (low if x is None else x for x in wanted)
+        indices = [x - low if x < low + lanes else x - high + lanes for x in offsets]
+        first, second = (self._window(ssa, type, lanes, start) for start in starts)
+        return ssa.shuffle(first, second, indices)
 
     def _by_pairs(self, ssa: CostedBlock, type: Vector, wanted: Labels) -> Value:
         """Gather pairs of neighbours, and pick from those. The next step wants the other halves."""

@@ -41,7 +41,9 @@ def _is_batch(problem: Problem) -> bool:
     """True if the output's first letter counts items, each with a sum and a run-time size."""
     batch, *item = *problem.free, *problem.summed
     holders = [view for view in problem.inputs if batch in view.strides]
-    if len(holders) < (len(problem.inputs) if roles(problem) or _is_pairwise(problem) else 1):
+    gemm = roles(problem)
+    is_side = batch in (gemm.m, gemm.n) if gemm else _is_pairwise(problem)
+    if len(holders) < (len(problem.inputs) if is_side else 1):
         return False
     apart = not any(view.runs_along(batch) for view in holders)
     unbounded = any(problem.bound(x) is None for x in item)
@@ -63,6 +65,7 @@ def _for_tiny_items(problem: Problem, solve: Solver, schedule: Schedule) -> Fall
         letters = [*problem.free[1:], summed]
         # The GEMM driver has micro-kernels for small products that need no packing or epilogue.
         served = problem.resumable and problem.inputs[gemm.b].runs_along(gemm.n)
+        served &= all(x.strategy != "grouped GEMM driver" for x in schedule.tree())
         if served or math.prod(problem.bound(x) or 1 for x in letters) > cpu.scalar_item_terms:
             return None
         terms = product(problem.extents[x] for x in letters)

@@ -196,6 +196,8 @@ def _in_runs(
                 break
             if (gain := sum(map(cycles, apart[start:stop])) - fused.schedule.cycles) > saving:
                 saving, end, best = gain, stop, [replace(fused, operands=fused.operands - own)]
+            elif stop - end >= heuristics.FRUITLESS_STATEMENTS:
+                break
         stages, start = stages + best, end
     return stages
 

@@ -221,16 +221,12 @@ class Group:
             gather = Op("gather", type, (base, self._value(self._gathered[read], level)))
             return ssa.add(gather, Work(loads=heuristics.GATHER_LOADS * self.lanes, simple=2))
         if not strided:
-            return ssa.read(
-                view, Load(name, "splat", type, self._start(start, first, 0, ssa) + offset)
-            )
+            return ssa.read(view, Load(name, "splat", type, self._start(start, first, 0) + offset))
         if array.stride(self.lane) == 1 and not self._gathers_by_lane(array):
             form = interleaving.read_form(self.machine, view, type)
-            return ssa.read(
-                view, Load(name, form, type, self._start(start, first, 0, ssa) + offset)
-            )
+            return ssa.read(view, Load(name, form, type, self._start(start, first, 0) + offset))
         if row not in self._readers:
-            starts = tuple(self._start(start, first, n, ssa) for n in range(self.lanes))
+            starts = tuple(self._start(start, first, n) for n in range(self.lanes))
             offsets = tuple(x - first for x in self._rows[row])
             lead = _lead(start, self._rows[row], self.lane)
             items = Items(name, view, type, starts, offsets, lead)
@@ -242,18 +238,20 @@ class Group:
     def _gathers_by_lane(self, array: Array) -> bool:
         return any(self.lane in index.array.letters for index in array.indices)
 
-    def _start(self, start: Place, first: int, lane: int, ssa: CostedBlock) -> Number:
+    def _start(self, start: Place, first: int, lane: int) -> Number:
         """The offset of a row's first element in one lane's item, from the row's pointer."""
         if start.array.gathers:
-            return self._address(start, lane, ssa) + first
+            return self._address(start, lane) + first
         return lane * start.array.stride(self.lane)
 
-    def _address(self, place: Place, lane: int, ssa: CostedBlock) -> Number:
+    def _address(self, place: Place, lane: int) -> Number:
         """The offset of an element of one lane's item, for which its indices are loaded."""
         position = {x: n + lane * (x == self.lane) for x, n in self.position.items()}
         offset = place.at(position)
         for gather in place.array.gathers:
             indices = [(x.array, x.at(position), factor) for x, factor in gather.terms]
+            letters = frozenset[str]().union(*(x.array.letters for x, _ in gather.terms))
+            ssa = self.blocks[self._level(letters)]
             if (key := tuple(indices)) not in ssa.values:
                 ssa.values[key] = ssa.fresh("gathered", Vector(I64))
                 views = tuple((_view(array, start), factor) for array, start, factor in indices)
@@ -287,7 +285,7 @@ class Group:
             value = ssa.add(extract, Work(shuffles=1), scalar)
         how = ir.Epilogue(reduction or "add", None, (), bool(reduction), "splat", "splat")
         name, _ = self._bind(place._replace(offset=0), None)
-        ssa.store(value, _view(place.array), how, self._address(place, lane, ssa), 1, bound=name)
+        ssa.store(value, _view(place.array), how, self._address(place, lane), 1, bound=name)
 
 
 def _split(place: Place) -> tuple[Place, int]:

@@ -11,7 +11,7 @@ from einsmith.plan.ir.liveness import most_alive
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.passes import Pass
-from einsmith.plan.ir.problem import View
+from einsmith.plan.ir.problem import View, likely
 from einsmith.plan.ir.schedule import Schedule, parameters, ranked
 from einsmith.plan.ir.steps import Block, Deferred, Loop, Scope, SplitLoop, Test, Vector
 from einsmith.plan.lower import trees
@@ -226,15 +226,31 @@ class _Nest(Deferred):
         return Group(self.graph, self.machine, self.lanes, self._lane, position)
 
     @property
+    def _leaves_l1(self) -> bool:
+        places = (*(read.place for read in self.graph.reads), *self.graph.writes)
+        moving = [x for x in dict.fromkeys(x.array for x in places) if self._lane in x.letters]
+        steps = (abs(likely(x.stride(self._lane))) * x.dtype.size for x in moving)
+        item = sum(min(step, self.machine.cpu.line_bytes) for step in steps)
+        return item * math.prod(self.typical.values()) > self.machine.target.l1_bytes
+
+    @property
+    def _store_cycles(self) -> int:
+        """The least that a group takes, if it turns from one output's cache line to another's."""
+        graph, cpu = self.graph, self.machine.cpu
+        read = {x.place.array.pointer for x in graph.reads}
+        fresh = [x for x in graph.writes if x.array.pointer not in read]
+        streams = sum(x.array.stride(self._lane) == 1 for x in fresh)
+        alternates = streams > 1 and 0 < self.main.width < cpu.line_bytes and self._leaves_l1
+        return streams * cpu.alternating_store_cycles if alternates else 0
+
+    @property
     def waits_on_split_lines(self) -> bool:
         """Whether it does little but move data from beyond the first cache, by loads that each span
         two cache lines."""
         graph, line = self.graph, self.machine.cpu.line_bytes
         if self.main.width < line or len(graph.operations) > len(graph.reads):
             return False
-        item = sum(x.array.dtype.size for x in (*(x.place for x in graph.reads), *graph.writes))
-        large = item * math.prod(self.typical.values()) > self.machine.target.l1_bytes
-        return large and self.narrower[0] > 1 and self.main.transposes_misaligned
+        return self._leaves_l1 and self.narrower[0] > 1 and self.main.transposes_misaligned
 
     def _other(self, lanes: int, start: Number | None = None) -> Block:
         """A group that runs seldom, and so has no part outside its loop."""
@@ -261,7 +277,8 @@ class _Nest(Deferred):
             groups, left = groups + left // lanes, left % lanes
         spills = max(0, most_alive(tuple(inner.steps)) - target.registers)
         work = inner.work.plus(Work(loads=2, stores=1), spills).plus(Work(overhead=2))
-        total += work.cycles(target, target.latency * self.graph.depth) * groups * trips / extent
+        each = max(work.cycles(target, target.latency * self.graph.depth), self._store_cycles)
+        total += each * groups * trips / extent
         type = Vector(self.graph.widest, self.main.width)
         chosen = parameters(type=str(type), along=self._lane, operations=len(self.graph.operations))
         strategy = "batch vectorisation" if self.lanes > 1 else "scalar loop fusion"
@@ -298,7 +315,8 @@ class _Nest(Deferred):
         else:
             clamp = ir.Let(f"first_{lane}", "smaller", variable(counter), extent - lanes)
             loop = Loop(counter, 0, extent, lanes, (clamp, *body))
-        few = Loop(counter, 0, extent, 1, (_Remainder(self, 1),))
+        narrower = self.narrower if self._is_small else (1,)
+        few = SplitLoop(counter, extent, tuple((n, (_Remainder(self, n),)) for n in narrower))
         return branch([Test("at_least", extent, lanes)], (loop,), (few,))
 
 

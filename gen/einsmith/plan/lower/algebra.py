@@ -43,7 +43,12 @@ class Algebra:
         self._triangle = triangle_of(statement)
         self._target = statement.target.operand
         self._done.clear()
-        value = statement.value
+        value, how = statement.value, statement.value.arithmetic
+        if not trees.can_store_value(statement):  # it is rounded only once it has joined the target
+            exact = replace(value, arithmetic=replace(how, result=how.accumulator))
+            done = self.statement(replace(statement, value=exact)).value
+            rounded = replace(done.arithmetic, result=how.result)
+            return replace(statement, value=replace(done, arithmetic=rounded))
         if len(value.arguments) > 2 or trees.is_nested(value) or value.summed:
             return self.facts.with_uniquified(statement, self._rewritten(value))
         return statement

@@ -58,6 +58,14 @@ WORD(«SHUFFLE», «f64x8, c128x4», «IF(_MOVES_DOWN($4),
     «AS($1, «BUILTIN_SHUFFLE(u32x16, «AS(u32x16, «$2»)», «AS(u32x16, «$3»)», «_WORD_PAIRS($4)»)»)»,
     «BUILTIN_SHUFFLE($@)»)»)
 
+# A NaN in x stays, by a mask. Made into a vector, that mask can become a masked load of a constant,
+# which takes a hundred cycles as long as no lane of it has ever brought the page in.
+m4_define(«_MASKED_EXTREME», «BINARY($1, $2, «
+    return INTRINSIC($2, mask_$1, «x, _mm512_cmp_«»PS($2)_mask(x, x, _CMP_ORD_Q), x, y»);
+»)($3, $4)»)
+WORD(«MIN», «f32x16, f64x8», «_MASKED_EXTREME(min, $@)»)
+WORD(«MAX», «f32x16, f64x8», «_MASKED_EXTREME(max, $@)»)
+
 # A lane that the mask leaves out is not touched, and cannot fault. Masks go by 32-bit lanes
 # where they can, since some CPUs take longer over bytes.
 m4_define(«_GRAIN», «m4_ifelse(m4_eval($1 < 4), 1, 8, 32)»)

@@ -182,7 +182,7 @@ class Machine:
             return scalar.plus(Work(shuffles=moves), vector.width > 0)
         if form == "lanes":
             return Work().plus(scalar.plus(Work(shuffles=1.5)), vector.lanes)
-        work = Work(loads=1 if self._aligned(view, vector) else 1 + vector.width / 64)
+        work = Work(loads=1 if self.is_aligned(view, vector) else 1 + vector.width / 64)
         if form == "stored" and count is not None and not target.masks:
             return work.plus(Work(loads=1, shuffles=1), _pieces(count) - 1)
         if count is not None and not target.masks:
@@ -196,12 +196,12 @@ class Machine:
         if form == "lanes":
             lanes = count if isinstance(count, int) else vector.lanes
             return Work(stores=1.5 * lanes, shuffles=lanes)
-        stores = 1 if self._aligned(view, vector) else 1.5
+        stores = 1 if self.is_aligned(view, vector) else 1.5
         work = Work(stores=stores, shuffles=2 * (form in ("resize", "pack")))
         if count is None or self.target.masks:
             return work
         return work.plus(Work(stores=1, shuffles=1), _pieces(count) - 1)
 
     @staticmethod
-    def _aligned(view: View, vector: Vector) -> bool:
+    def is_aligned(view: View, vector: Vector) -> bool:
         return all(s == view.unit or is_multiple(s, vector.lanes) for s in view.strides.values())

@@ -116,6 +116,9 @@ def _tiles_suit(problem: Problem, item: Item, lanes: int) -> bool:
     """Whether ordinary tiles fill their vectors, or reuse them, too well for shuffles to win."""
     if any(view.strides.get(x) == -1 for view in problem.inputs for x in item.inner[-1:]):
         return False  # they would load a reversed row lane by lane
+    strides = {view.strides.get(item.batch or "", 0) for view in problem.views}
+    if not (item.inner or problem.summed) and strides <= {0, 1}:
+        return True  # there is nothing to shuffle
     row, matrix = problem.typical(item.inner[-1:]), len(item.inner) > 1
     if (matrix and 4 * row > 3 * lanes) or (not problem.summed and row >= lanes):
         return True

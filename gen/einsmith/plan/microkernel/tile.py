@@ -251,11 +251,12 @@ class TileBuilder:
 
     def _pins(self, load: OperandLoad) -> bool:
         """Whether to force a loaded value into a register. A compiler would load it again for
-        each use in a crowded tile, or at the width of a narrower column that shares it."""
+        each use, or at the width of a narrower column that shares it. That costs most in a crowded
+        tile, and where the load spans two cache lines."""
         several_rows = self.shape.rows * self.tiler.parts > 1
         reused = self.by_column if load.form == "splat" else several_rows and load.row is None
         two_widths = load.column is None and self.factor_types[-1] != self.factor_types[0]
-        return (self.crowded and reused) or two_widths
+        return (reused and (self.crowded or self.tiler.splits_lines(load))) or two_widths
 
     def _lane(self, step: _Step, cell: _Cell) -> tuple[Value, int] | None:
         """The vector and the lane of it that hold a cell's broadcast input, if it is `ByLane`."""

@@ -14,7 +14,7 @@ from einsmith.model.dtypes import Dtype
 from einsmith.plan.ir.kpack import PAIR, SHORT, KPack
 from einsmith.plan.ir.names import operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple
-from einsmith.plan.ir.problem import Calculation, Problem
+from einsmith.plan.ir.problem import Calculation, Problem, View
 from einsmith.plan.ir.schedule import Parameter, parameters
 from einsmith.plan.ir.steps import Column, Form, OperandLoad, Vector
 from einsmith.plan.machine import heuristics
@@ -311,13 +311,20 @@ class Tiler:
                 work = work.plus(self._read(load, last.width, used), times)
         return work
 
+    def splits_lines(self, load: OperandLoad) -> bool:
+        """Whether it is as wide as a cache line, and likely to span two."""
+        wide = load.form == "vector" and self.vector.width >= self.machine.cpu.line_bytes
+        return wide and not self.machine.is_aligned(self._view(load), self.vector)
+
+    def _view(self, load: OperandLoad) -> View:
+        views = enumerate(self.problem.inputs)
+        return next(view for index, view in views if operand_name(index) == load.name)
+
     def _read(self, load: OperandLoad, width: int, used: Number | None) -> Work:
         key = (load.name, load.form, width, used)
         if key not in self._reads:
-            views = enumerate(self.problem.inputs)
-            view = next(view for index, view in views if operand_name(index) == load.name)
             vector = Vector(SHORT if self.factor_dtype == SHORT else self.vector.dtype, width)
-            self._reads[key] = self.machine.read_work(view, load.form, vector, used)
+            self._reads[key] = self.machine.read_work(self._view(load), load.form, vector, used)
         return self._reads[key]
 
     def _cycles(self, shape: Shape, step: Work, stores: Work) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from einsmith.plan.ir import steps as ir
-from einsmith.plan.ir.loops import lazy_branch, nest, repeat
+from einsmith.plan.ir.loops import each, lazy_branch, nest, repeat
 from einsmith.plan.ir.names import OUTPUT, operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
@@ -154,7 +154,32 @@ class _Transpose(ir.Deferred):
                 and narrow in self.solve.machine.vectors(problem)
             ):
                 return (replace(self, vector=narrow),)
-        return (ranked(outer_product.candidates(problem, self.solve))[0],)
+        if problem.output.scratch:  # it is small, and may be padded
+            return (ranked(outer_product.candidates(problem, self.solve))[0],)
+        return nest(problem, self.outer, self._by_elements)
+
+    def _by_elements(self, problem: Problem) -> Block:
+        """For a plane with one very short side, such as the channels of a signal. The loop along
+        its long side is the inner one."""
+        lane, across = self.lane, self.across
+        plane = replace(problem, extents={x: problem.extents[x] for x in (lane, across)})
+        plane = plane.with_views(lambda view: view.without(self.outer))
+        short_lane = ir.Test("at_least", self.shape[0] - 1, problem.extents[lane])
+        return lazy_branch(
+            [short_lane],
+            partial(_strided_copies, plane, lane, across, self.solve),
+            partial(_strided_copies, plane, across, lane, self.solve),
+        )
+
+
+def _strided_copies(plane: Problem, short: str, long: str, solve: Solver) -> Block:
+    """Blocks of the long letter, so that each cache line is still near for the next short index."""
+    start, count = (plane.fresh(f"{x}_{long}") for x in ("piece", "length"))
+    extent, size = plane.extents[long], heuristics.STRIDED_COPY_ELEMENTS
+    part = plane.part(long, variable(start), variable(count), size)
+    copies = each(part, short, lambda x: ranked(outer_product.candidates(x.simplified(), solve))[0])
+    clamp = ir.Let(count, "smaller", extent - variable(start), size)
+    return (ir.Loop(start, 0, extent, size, (clamp, copies)),)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def guarded(problem: Problem, solve: Solver, schedule: Schedule) -> Schedule:
     """The same schedule, whose code first tests for tiny sizes if it would be slow on those."""
     if solve.machine.small or problem.ordered or not (problem.free and len(problem.summed) == 1):
         return schedule
-    if any(view.indexing or view.entries or not view.dense for view in problem.views):
+    if any(view.indexing or view.entries for view in problem.views):
         return schedule
     fallback = _for_tiny_items if _is_batch(problem) else _for_short_sums
     if not (found := fallback(problem, solve, schedule)):

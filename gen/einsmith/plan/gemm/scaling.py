@@ -29,8 +29,8 @@ def affine(problem: Problem) -> Affine | None:
     """The problem's epilogue, if it is of that form and the old output is needed."""
     output, dtype = problem.output, problem.accumulator
     plain = problem.is_product and dtype.kind == "float" and output.dtype == dtype
-    reads = problem.accumulate != 0 or any(x.pointer == output.pointer for x in problem.views[:-1])
-    if not (plain and reads and problem.epilogue_ops) or problem.ordered or problem.divisor:
+    finishes = problem.reads_output and problem.epilogue_ops
+    if not (plain and finishes) or problem.ordered or problem.divisor:
         return None
     scaling, adding = list[EpilogueOp[View]](), list(problem.epilogue_ops)
     while adding and adding[0].word in ("mul", "neg"):

@@ -203,6 +203,12 @@ class Problem:
         return self.work == self.accumulator or isinstance(self.work, KPack)
 
     @property
+    def reads_output(self) -> bool:
+        """Whether it needs the old output: to add to, or as an operand."""
+        operands = (view.pointer for view in self.views[:-1])
+        return self.accumulate != 0 or self.output.pointer in operands
+
+    @property
     def resumable(self) -> bool:
         """Whether the output can hold a partial sum between passes, with no change of result."""
         plain = self.divisor is None and not self.epilogue_ops

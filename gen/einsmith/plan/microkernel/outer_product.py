@@ -338,10 +338,9 @@ def _fixed_row(problem: Problem, panels: MicroPanels, layout: Layout) -> Block:
 def _updates_row_after_row(tiler: Tiler) -> bool:
     """Whether a row of the output is loaded just after the one before is stored. A masked store of
     a wide vector would reach into it, and the load would have to wait for the cache."""
-    problem, output = tiler.problem, tiler.problem.output
-    in_place = problem.accumulate != 0 or output.pointer in {x.pointer for x in problem.views[:-1]}
+    problem, target = tiler.problem, tiler.machine.target
     rows = len(problem.free) > 1 and not problem.summed and tiler.row is None
-    return in_place and rows and tiler.machine.target.masks and len(tiler.machine.target.widths) > 1
+    return problem.reads_output and rows and target.masks and len(target.widths) > 1
 
 
 def _run_time_row(problem: Problem, panels: MicroPanels, widest: Columns) -> Block:

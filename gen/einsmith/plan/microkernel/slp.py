@@ -142,7 +142,11 @@ def _schedule(
     for _, cost in body:
         work = work.plus(cost)
     latency = machine.target.latency * problem.typical(problem.summed) / copies
-    cycles = work.cycles(machine.target, latency) * problem.typical([batch, *outer]) / group
+    cycles = work.cycles(machine.target, latency)
+    masked = any(isinstance(step, ir.StoreValue) and step.count for step, _ in body)
+    if batch and masked and machine.target.masks and problem.reads_output:
+        cycles = max(cycles, machine.cpu.partial_forwarding_cycles)  # the next group's load waits
+    cycles *= problem.typical([batch, *outer]) / group
     chosen = parameters(
         type=str(vector),
         across=",".join(letters),

@@ -97,13 +97,12 @@ def staged(
     """
     most = problem.scratch // 2 // problem.accumulator.size
     sums, scratch, dtype = problem.output, [], problem.accumulator
-    unread = problem.accumulate == 0 and all(v.pointer != sums.pointer for v in problem.views[:-1])
     if problem.capacity(problem.free) <= most:
         declared, sums = temporary(
             problem, "sums", sorted(problem.free, key=lambda x: x == innermost)
         )
         scratch.append(declared)
-    elif not (unread and sums.dtype == dtype):
+    elif problem.reads_output or sums.dtype != dtype:
         return blocked_to_fit(
             problem, problem.free, most, lambda part: staged(part, solve, long), long
         )

@@ -91,8 +91,10 @@ def _schedule(solve: Solver, gemm: Roles, problem: Problem, factor: View | None 
     machine, kernels = solve.machine, SharedKernels(problem, solve)
     batch = [x for x in problem.free if x not in (gemm.m, gemm.n)]
     m, n, k = (problem.typical([x]) for x in (gemm.m, gemm.n, gemm.k))
-    packing = k * ceil_div(n, kernels.vector.lanes) * machine.cpu.packing_cycles
-    each = arithmetic_cycles(kernels, m, n, k) + packing + 60
+    packed = k * ceil_div(n, kernels.vector.lanes)
+    if not kernels.reads_plainly(problem.inputs[gemm.a]):
+        packed += m * ceil_div(k, kernels.vector.lanes)
+    each = arithmetic_cycles(kernels, m, n, k) + packed * machine.cpu.packing_cycles + 60
     chosen = parameters(type=str(kernels.vector), along=gemm.n, panel_vectors=kernels.widest)
     chosen |= parameters(sum_over=gemm.k, kc=machine.cpu.kc, scaled=factor is not None)
     body = nest(problem, batch, lambda here: (_Call(here, kernels, gemm, factor),))

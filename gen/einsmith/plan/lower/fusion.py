@@ -34,6 +34,8 @@ class Fuser:
         block_bytes = self.assigner.solve.machine.cpu.fused_block_bytes
         batch = [x for x in self._fusable(group) if all(x in target.indices for target in targets)]
         for letter in batch[:1] if group[1:] else ():
+            if _rereads(group, letter, frame, 2 * block_bytes):
+                break
             sizes = [frame.capacity(x.indices) * x.dtype.size for x in targets]
             items = [frame.capacity(set(x.indices) - {letter}) * x.dtype.size for x in targets]
             if sum(sizes) > 2 * block_bytes and max(items) <= self.assigner.limit:
@@ -161,6 +163,23 @@ class Fuser:
         """Whether it fits under the higher limit for temporaries that are costly to block."""
         roomy = self.assigner.solve.machine.scratch >= SCRATCH_BYTES
         return frame.bytes_for(value) <= (2 * SCRATCH_BYTES if roomy else self.assigner.limit)
+
+
+def _rereads(group: Group, letter: str, frame: Frame, most_bytes: int) -> bool:
+    """Whether independent statements would lose by sharing a loop over a letter: each block would
+    read a large operand again, or copy the halo of a padded one."""
+    if any(depends_on(statement, group[:place]) for place, statement in enumerate(group)):
+        return False
+    for element in (x for statement in group for x in elements(statement.value)):
+        if letter not in element.indices:
+            if frame.capacity(element.indices) * element.dtype.size > most_bytes:
+                return True
+        elif any(
+            letter in x.steps and x.steps.keys() - {letter}
+            for x in frame.view(element).indexing.boundaries
+        ):
+            return True
+    return False
 
 
 def _can_hold(temporary: Element, frame: Frame) -> bool:

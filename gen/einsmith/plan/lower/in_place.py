@@ -108,6 +108,8 @@ def held_in_output(
         same = plain and output.dtype == temporary.dtype and shapes[0] == shapes[1]
         if not same or continues or output.operand in used:
             return False
+        if output.indices and 1 not in frame.storage[output.operand].strides:
+            return False  # each pass over it would go element by element
         pairs = zip(output.indices, temporary.indices, strict=True)
         return all(x == y or x not in temporary.indices for x, y in pairs)
 

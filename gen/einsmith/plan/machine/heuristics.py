@@ -19,6 +19,7 @@ THREE_LETTER_COLUMNS = (2, 3, 4)  # of such a tile
 FILLED_STEPS = 4  # the least steps of a sum whose terms fill idle lanes
 SHORT_SUM_TERMS = 16  # up to which a run-time sum goes by outer products, with one input packed
 SCALAR_TILE_ITEMS = 4  # of a batch; each takes a general register for each input
+SHALLOW_SUM_TERMS = 8  # up to which the order of the stores matters more than that of the loads
 STRIDED_COPY_ELEMENTS = 256  # of each channel at a time, in a transpose of a few channels
 UNROLLED_TRANSPOSES = 6  # patches without a loop, so that scratch can stay in registers
 SMALL_CODE_SCRATCH = 2048  # bytes for one strategy, where size matters more than speed

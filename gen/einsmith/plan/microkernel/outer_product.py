@@ -225,6 +225,8 @@ def _schedules(
         correction = 1 if vector.width else solve.machine.cpu.scalar_tile_factor
         cycles *= _cache_penalty(panels.tiler, layout) * correction
         cycles += _scattered_stores(panels) / repeats
+        if _adds_to_masked_store(problem, layout, solve.machine):
+            cycles = max(cycles, solve.machine.cpu.partial_forwarding_cycles)
         yield Schedule(
             "outer-product micro-kernel",
             _parameters(panels, layout, heights[-1][1], packing),
@@ -251,6 +253,24 @@ class _OuterProduct(ir.Deferred):
         return nest(problem, outer, lambda here: packing.around(here, solve, self._across))
 
     def _across(self, here: Problem) -> Block:
+        """Each micro-panel in turn; or if they would walk down a large output in narrow strips
+        and do little else, all of them for one tile's rows at a time."""
+        tiler, (widest, count) = self.panels.tiler, self.layout[0]
+        row, height = tiler.row or "", self.panels.height(widest)[1]
+        several = count > 1 or len(self.layout) > 1
+        if not (several and streams.is_shallow(tiler.problem, tiler.machine) and row):
+            return self._panels(here)
+        extent, counter = here.extents[row], here.fresh(f"top_{row}")
+        if not isinstance(extent, int):
+            name = here.fresh(f"rows_{row}")
+            band = self._panels(here.part(row, variable(counter), variable(name), height))
+            clamp = ir.Let(name, "smaller", extent - variable(counter), height)
+            return (ir.Loop(counter, 0, extent, height, (clamp, *band)),)
+        whole, left = divmod(extent, height)
+        bands = repeat(counter, 0, whole, height, lambda n: self._panels(here.part(row, n, height)))
+        return bands + (self._panels(here.part(row, extent - left, left)) if left else ())
+
+    def _panels(self, here: Problem) -> Block:
         if isinstance(here.extent(self.packing.lane), int):
             return _fixed_row(here, self.panels, self.layout)
         return _run_time_row(here, self.panels, self.layout[0][0])
@@ -306,6 +326,13 @@ def _cache_penalty(tiler: Tiler, layout: Layout) -> float:
     if panels <= 1 or largest <= target.l1_bytes or not (tiler.row or tiler.step):
         return 1
     return 1 + 0.1 / len(layout[0][0])
+
+
+def _adds_to_masked_store(problem: Problem, layout: Layout, machine: Machine) -> bool:
+    """Whether it is one turn of a loop over a sum, and loads a partial vector that the turn before
+    has stored."""
+    partial = layout[-1][0][-1].used is not None and not problem.output.padded
+    return partial and machine.target.masks and not isinstance(problem.accumulate, int)
 
 
 def _scattered_stores(panels: MicroPanels) -> int:

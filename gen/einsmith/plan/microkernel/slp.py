@@ -144,7 +144,8 @@ def _schedule(
     latency = machine.target.latency * problem.typical(problem.summed) / copies
     cycles = work.cycles(machine.target, latency)
     masked = any(isinstance(step, ir.StoreValue) and step.count for step, _ in body)
-    if batch and masked and machine.target.masks and problem.reads_output:
+    repeats = batch or not all(isinstance(view.offset, int) for view in problem.views)
+    if repeats and masked and machine.target.masks and problem.reads_output:
         cycles = max(cycles, machine.cpu.partial_forwarding_cycles)  # the next group's load waits
     cycles *= problem.typical([batch, *outer]) / group
     chosen = parameters(

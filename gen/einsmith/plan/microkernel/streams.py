@@ -11,6 +11,7 @@ from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import terms
 from einsmith.plan.ir.problem import Problem, View, likely
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 
 
@@ -23,6 +24,14 @@ def are_long(problem: Problem, machine: Machine) -> bool:
         return False
     size = problem.capacity(problem.free) * output.dtype.size
     return size >= machine.cpu.ordered_store_bytes or not isinstance(output.offset, int)
+
+
+def is_shallow(problem: Problem, machine: Machine) -> bool:
+    """True for short sums into an output that is too large for the first cache."""
+    if problem.output.scratch or machine.small or not machine.target.big_core:
+        return False
+    large = problem.capacity(problem.free) * problem.output.dtype.size > machine.target.l1_bytes
+    return large and 1 < problem.capacity(problem.summed) <= heuristics.SHALLOW_SUM_TERMS
 
 
 def ordered_stores(store: ir.StoreTile) -> ir.Block:

@@ -9,7 +9,7 @@ from einsmith.model.formula import Expression, Fold, Statement, free_indices
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.liveness import most_alive
 from einsmith.plan.ir.loops import branch
-from einsmith.plan.ir.numbers import Number, ceil_div, variable
+from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple, variable
 from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.problem import View, likely
 from einsmith.plan.ir.schedule import Schedule, parameters, ranked
@@ -235,13 +235,17 @@ class _Nest(Deferred):
 
     @property
     def _store_cycles(self) -> int:
-        """The least that a group takes, if it turns from one output's cache line to another's."""
+        """The least that a group takes, if it leaves one output's cache line unfinished to turn to
+        another's. Statements that run apart would not."""
         graph, cpu = self.graph, self.machine.cpu
         read = {x.place.array.pointer for x in graph.reads}
-        fresh = [x for x in graph.writes if x.array.pointer not in read]
-        streams = sum(x.array.stride(self._lane) == 1 for x in fresh)
-        alternates = streams > 1 and 0 < self.main.width < cpu.line_bytes and self._leaves_l1
-        return streams * cpu.alternating_store_cycles if alternates else 0
+        fresh = (x.array for x in graph.writes if x.array.pointer not in read)
+        streams = {x.pointer: x for x in fresh if x.stride(self._lane) == 1}.values()
+        rows = (step for x in streams for letter, step in x.strides if letter != self._lane)
+        misaligned = not all(is_multiple(step, self.lanes) for step in rows)
+        unfinished = self.lanes > 1 and (self.main.width < cpu.line_bytes or misaligned)
+        alternates = len(streams) > 1 and unfinished and self._leaves_l1
+        return len(streams) * cpu.alternating_store_cycles if alternates else 0
 
     @property
     def waits_on_split_lines(self) -> bool:

@@ -48,6 +48,7 @@ class Cpu:
     stream_bytes_per_cycle: int = 20  # that one long run of memory brings
     blocked_streams: int = 8  # rows of a wide matrix that are summed at a time
     ordered_store_bytes: int = 8192  # of an output, from which its stores often miss the L1 cache
+    split_stream_bytes: int = 48 << 10  # of operands, past which accesses that span lines are slow
     stencil_prefetch_bytes: int = 1024  # by which prefetches lead a stencil's loads
     transposed_row: int = 512  # elements along the vectors, of a block that is transposed first
     row_block: int = 96  # a multiple of most tiles' heights

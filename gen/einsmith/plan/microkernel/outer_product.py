@@ -42,6 +42,8 @@ def _axes(problem: Problem, machine: Machine) -> Iterator[tuple[str | None, Vect
     if output.padded:
         yield innermost, next(v for v in vectors if v.lanes == output.padded)
         return
+    if vectors[1:] and streams.splits_lines(problem, machine, vectors[0]):
+        vectors = vectors[1:]
     contiguous = False
     for lane in problem.free:
         reads = any(view.runs_along(lane) for view in problem.inputs)

@@ -7,6 +7,7 @@ that spans two lines is slow too if it misses, as a stencil's shifted loads woul
 
 from dataclasses import replace
 
+from einsmith.model.functions import FUNCTIONS, LINEAR
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import terms
@@ -24,6 +25,22 @@ def are_long(problem: Problem, machine: Machine) -> bool:
         return False
     size = problem.capacity(problem.free) * output.dtype.size
     return size >= machine.cpu.ordered_store_bytes or not isinstance(output.offset, int)
+
+
+def splits_lines(problem: Problem, machine: Machine, vector: ir.Vector) -> bool:
+    """True for light elementwise work beyond the first cache, in which every store of this vector
+    would span two cache lines. Narrower vectors, of which only some do, are then faster."""
+    output = problem.output
+    if problem.summed or vector.width < machine.cpu.line_bytes or not are_long(problem, machine):
+        return False
+    words = {*problem.words, *(op.word for op in problem.epilogue_ops)}
+    light = words.isdisjoint({"div", *FUNCTIONS} - {*LINEAR})
+    whole = output.dtype.size == vector.dtype.size
+    sizes = {
+        view.pointer: problem.capacity(view.strides) * view.dtype.size for view in problem.views
+    }
+    large = sum(sizes.values()) > machine.cpu.split_stream_bytes
+    return light and whole and large and not machine.is_aligned(output, vector)
 
 
 def is_shallow(problem: Problem, machine: Machine) -> bool:

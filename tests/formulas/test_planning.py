@@ -320,3 +320,11 @@ sizes = { i = 5 }
 """
     said = einsmith("test", "--target", "portable", table=rows, cwd=tmp_path).stdout
     assert " 0 failed" in said
+
+
+def test_a_separable_filter_keeps_its_rows_long(row):
+    blur = "let T[h,x] = X[h,x+s] * w[s]; Y[y,x] = T[y+r,x] * w[r]"
+    library = row(blur, "y=550 x=600 h=552 r=3 s=3")
+    schedule = planner_for(library, "avx2").function(library.kernels[0]).schedule
+    blocks = (x.parameters["size"] for x in schedule.tree() if x.strategy == "fused loop")
+    assert min(blocks, default=600) >= 128

@@ -35,6 +35,9 @@ def may_need_scratch(kernel: Kernel) -> bool:
     values = [set(free_indices(x)) for s in formula.statements for x in _intermediates(s, kernel)]
     if not any(map(is_large, values)):
         return False
+    temporaries = (x for x in formula.reads if kernel.by_name[x.operand].role == "temporary")
+    if any(map(_is_window, temporaries)):  # no loop can then be fused along the window
+        return True
     targets = [statement.target for statement in formula.statements]
     arrays = list(
         filter(is_large, [*values, *(set(x.indices) for x in (*formula.reads, *targets))])
@@ -44,6 +47,11 @@ def may_need_scratch(kernel: Kernel) -> bool:
         uses = [x for x in (*targets, *formula.reads) if x.operand == name]
         batch = {x for x in batch if not uses[1:] or on_one_axis(uses, x)}
     return any(is_large(letters - batch) for letters in arrays)
+
+
+def _is_window(element: Element) -> bool:
+    """Whether a subscript has several indices, as in `T[y+r,x]`."""
+    return any(len(subscript.terms) > 1 for subscript in element.subscripts)
 
 
 def _intermediates(statement: Statement, kernel: Kernel) -> Iterator[Expression]:

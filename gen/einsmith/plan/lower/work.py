@@ -45,14 +45,26 @@ def operations(passes: Iterable[Pass], arguments: Arguments) -> Operations:
 def arithmetic_cycles(passes: Iterable[Pass], arguments: Arguments, target: Target) -> float:
     """A rough time, to set against that of the traffic. It needs no micro-kernel to be planned."""
     total = 0.0
-    for node, count in _counts(passes, arguments):
-        weight = 1.0
-        if isinstance(node, Fold) and node.summed:
-            weight = 1 / (2 * target.arithmetic_ports)
-        elif not isinstance(node, Fold) and node.name not in LINEAR:
-            weight = heuristics.FUNCTION_CYCLES
-        total += weight * sum(count) / max(1, max(target.widths, default=0) // node.dtype.size)
+    for one in passes:
+        excess = heuristics.TRIANGLE_EXCESS if one.triangle else 1
+        for node, count in _counts([one], arguments):
+            lanes = max(1, max(target.widths, default=0) // node.dtype.size)
+            busy = _busy_lanes(one, lanes)
+            total += excess * _cycles_per_vector(node, target) * sum(count) / busy
     return total
+
+
+def _busy_lanes(one: Pass, lanes: int) -> float:
+    """On average, if the loops around a pass cut the rows of a matrix into short pieces."""
+    *rows, column = one.statement.target.indices or [""]
+    size = dict(one.loops).get(column) if rows else None
+    return size / ceil_div(size, lanes) if size else lanes
+
+
+def _cycles_per_vector(node: trees.Compound, target: Target) -> float:
+    if isinstance(node, Fold):
+        return 1 / (2 * target.arithmetic_ports) if node.summed else 1
+    return 1 if node.name in LINEAR else heuristics.FUNCTION_CYCLES
 
 
 def memory_cycles(passes: Iterable[Pass], arguments: Arguments) -> float:
@@ -101,7 +113,8 @@ def short_run_cycles(
     run = math.prod(held[cut:]) * element.dtype.size
     size = math.prod(extents[x] for x in letters) * element.dtype.size
     misses = cycles_per_byte(size) - heuristics.HIT_CYCLES_PER_BYTE
-    return size * misses * max(0, 1 - run / heuristics.LEAST_RUN_BYTES)
+    fetches = max(1, heuristics.TYPICAL_LINE_BYTES / max(run, 1))  # of each cache line
+    return size * misses * fetches * max(0, 1 - run / heuristics.LEAST_RUN_BYTES)
 
 
 def largest_temporary(passes: Iterable[Pass], arguments: Arguments) -> float:

@@ -50,7 +50,8 @@ def candidates(problem: Problem, solve: Solver, tiled: Schedule) -> Iterator[Sch
         if least > tiled.cycles or too_wide or _tiles_suit(problem, item, vector.lanes):
             continue
         filling = vector.lanes // math.gcd(vector.lanes, outputs) if item.batch else 1
-        for group, copies in choices(sorted({1, filling}), sorted({1, most_copies})):
+        runs = math.gcd(most_copies, problem.typical(problem.summed[-1:]))  # of neighbouring terms
+        for group, copies in choices(sorted({1, filling}), sorted({1, runs, most_copies})):
             small = group * outputs * terms <= heuristics.SLP_BLOCK_MADDS * vector.lanes
             if small and group <= problem.typical([item.batch]):
                 yield _schedule(problem, solve.tiled, vector, item, group, copies)

@@ -86,9 +86,11 @@ class TileBuilder:
 
         def body(here: Problem) -> Block:
             # A compiler that sees a splat of what was just stored makes shuffles of it.
-            splats = {x.name for x in tiler.loads if x.form == "splat" and tiler.vector.width}
+            # And gcc carries a window's loads from tile to tile, through the stack if need be.
+            loads = (x for x in tiler.loads if x.form == "splat" or tiler.slides(x))
+            opaque = {x.name for x in loads if tiler.vector.width}
             named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
-            binds = [Bind(x, view, concealed=view.scratch and x in splats) for x, view in named]
+            binds = [Bind(x, view, concealed=view.scratch and x in opaque) for x, view in named]
             return (*binds, *self._reduction_loop(here, cleared)) if binds else ()
 
         steps = nest(problem, tiler.outer_sums, body)

@@ -311,6 +311,13 @@ class Tiler:
                 work = work.plus(self._read(load, last.width, used), times)
         return work
 
+    def slides(self, load: OperandLoad) -> bool:
+        """Whether a later step of the sum loads what an earlier one does for other outputs."""
+        view, step = self._view(load), load.step
+        others = ((view.strides.get(x, 0), self.problem.typical([x])) for x in self.problem.free)
+        spans = (range(n, n * extent) for n, extent in others if isinstance(n, int))
+        return isinstance(step, int) and any(step in span for span in spans)
+
     def splits_lines(self, load: OperandLoad) -> bool:
         """Whether it is as wide as a cache line, and likely to span two."""
         wide = load.form == "vector" and self.vector.width >= self.machine.cpu.line_bytes

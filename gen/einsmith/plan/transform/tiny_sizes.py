@@ -61,11 +61,12 @@ def _for_tiny_items(problem: Problem, solve: Solver, schedule: Schedule) -> Fall
     if not (vectors := machine.vectors(problem)):
         return None
     scalars, depth = _Scalars(problem, machine), problem.extents[summed]
-    if gemm := roles(problem):
+    grouped = any(x.strategy == "grouped GEMM driver" for x in schedule.tree())
+    if (gemm := roles(problem)) or grouped:
         letters = [*problem.free[1:], summed]
         # The GEMM driver has micro-kernels for small products that need no packing or epilogue.
-        served = problem.resumable and problem.inputs[gemm.b].runs_along(gemm.n)
-        served &= all(x.strategy != "grouped GEMM driver" for x in schedule.tree())
+        in_rows = gemm and problem.inputs[gemm.b].runs_along(gemm.n)
+        served = in_rows and problem.resumable and not grouped
         if served or math.prod(problem.bound(x) or 1 for x in letters) > cpu.scalar_item_terms:
             return None
         terms = product(problem.extents[x] for x in letters)

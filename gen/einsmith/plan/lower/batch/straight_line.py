@@ -236,15 +236,15 @@ class _Nest(Deferred):
     @property
     def _store_cycles(self) -> int:
         """The least that a group takes, if it leaves one output's cache line unfinished to turn to
-        another's. Statements that run apart would not."""
+        another's. Statements that run apart would not, which matters unless they share much."""
         graph, cpu = self.graph, self.machine.cpu
         read = {x.place.array.pointer for x in graph.reads}
         fresh = (x.array for x in graph.writes if x.array.pointer not in read)
         streams = {x.pointer: x for x in fresh if x.stride(self._lane) == 1}.values()
-        rows = (step for x in streams for letter, step in x.strides if letter != self._lane)
+        rows = (x.stride(letter) for x in streams for letter in list(self.extents)[:-1])
         misaligned = not all(is_multiple(step, self.lanes) for step in rows)
         unfinished = self.lanes > 1 and (self.main.width < cpu.line_bytes or misaligned)
-        alternates = len(streams) > 1 and unfinished and self._leaves_l1
+        alternates = len(streams) > max(1, len(read) - 1) and unfinished and self._leaves_l1
         return len(streams) * cpu.alternating_store_cycles if alternates else 0
 
     @property

@@ -31,7 +31,9 @@ def test_distances_keep_their_differences_in_registers(tmp_path):
     [function] = planned(tmp_path, table({"k": row}), "avx2")
     found = list(steps.walk(function.body))
     assert "calculation" in {x.operation for x in found if isinstance(x, steps.Tile)}
-    assert sum(x.count for x in found if isinstance(x, steps.Scratch)) <= 1  # an empty sum
+    # Only for a short sum is there scratch, which holds one input packed.
+    scratch = (x for x in found if isinstance(x, steps.Scratch) and x.count > 1)
+    assert [x.name for x in scratch] == ["packed1_Y"]
 
 
 @pytest.mark.parametrize(

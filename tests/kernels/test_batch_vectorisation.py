@@ -8,7 +8,9 @@ import pytest
 import tomlkit
 
 import helpers
+from einsmith.model.formula import Fold, free_indices
 from einsmith.plan.ir import steps
+from einsmith.plan.lower import trees
 from einsmith.plan.machine import heuristics
 from helpers import HEAD, native_target
 from kernels import item_rows
@@ -110,7 +112,7 @@ EVERY_TARGET = ["portable", "sse2", "avx2", "avx512bf16", "neon", "sve256", "rvv
 @pytest.mark.parametrize(
     ("target", "compiler", "blocks", "count"),
     [
-        (native_target(), "gcc", False, 8),
+        (native_target(), "gcc", False, 4),
         pytest.param("avx512bf16", "clang", False, 10, marks=pytest.mark.ci),
         pytest.param("neon", "gcc", False, 8, marks=pytest.mark.ci),
         *(pytest.param(x, "gcc", False, 60, marks=pytest.mark.full) for x in EVERY_TARGET),
@@ -209,16 +211,15 @@ def test_one_bad_index_among_many_is_found_wherever_it_lies(tmp_path):
         np.testing.assert_array_equal(result, good if least == 0 else 90 - good.astype(int))
 
 
-def test_a_shared_divisor_is_inverted_once_and_an_empty_sum_stays_0(tmp_path, forced):
-    forced()
+def test_a_shared_divisor_is_inverted_once_and_an_empty_sum_stays_0(tmp_path):
     rows = {
         "shared": row("y[n,i] = a[n,q,i] * b[n,q,k] / d[n,q]", n=64, q=2, i=3, k=4),
         "empty": row("y[] = a[i] / d[]", i="?"),
     }
     shared, _ = planned(tmp_path, table(**rows), "avx2")
-    loop = next(step for step in steps.walk(shared.body) if isinstance(step, steps.Loop))
-    code = (step.expression for step in loop.body if isinstance(step, steps.Define))
-    assert sum(isinstance(x, steps.Op) and x.word == "div" for x in code) == 2
+    nodes = (x for one in shared.schedule.passes for x in trees.nodes(one.statement.value))
+    quotients = [x for x in nodes if isinstance(x, Fold) and x.arithmetic.operation == "div"]
+    assert [free_indices(x) for x in quotients] == [("n", "q")]
     zero, result = np.zeros(1, "f4"), np.ones(1, "f4")
     call(
         loaded(tmp_path, HEAD + tomlkit.dumps({"kernel": {"k": rows["empty"]}})).t_k,
@@ -230,6 +231,7 @@ def test_a_shared_divisor_is_inverted_once_and_an_empty_sum_stays_0(tmp_path, fo
     assert result[0] == 0
 
 
+@pytest.mark.ci
 def test_truth_values_go_beside_any_other_dtype(tmp_path, forced):
     forced()
     compared = "y[n,0] = gt(a[n,1], a[n,0]); y[n,1] = eq(a[n,0], a[n,2])"

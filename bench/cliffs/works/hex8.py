@@ -18,6 +18,7 @@ from works import Outcome, refusals
 NAMES = ("hex8",)
 BAR = 1.5
 
+_RACE = ROOT.parent / "shared" / "race"
 _SIDE = 16  # elements along each edge of the cube
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _TABLE = '''
@@ -67,15 +68,14 @@ def _mesh() -> tuple[Array, Array, Array]:
 
 
 def _eigen() -> Path:
-    race = ROOT.parent / "shared" / "race"
-    if not race.is_dir():
-        sys.exit(f"hex8 needs the race's Eigen, from {race}")
-    sys.path.append(str(race))
+    sys.path.append(str(_RACE))
     toolchain = __import__("racelib.toolchain", fromlist=["Toolchain"]).Toolchain()
     return Path(toolchain.peers, "include", "eigen3")
 
 
 def build(names: Sequence[str], target: Target, folder: Path) -> dict[str, str]:
+    if not _RACE.is_dir():
+        return dict.fromkeys(names, f"it needs the race's Eigen, from {_RACE}")
     np.save(folder / "gradients.npy", _gradients())
     np.save(folder / "levi_civita.npy", _levi_civita())
     flags = ["-std=c++17", "-O3", "-ffp-contract=fast", "-DNDEBUG", "-fPIC", "-shared"]

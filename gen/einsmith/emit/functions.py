@@ -36,8 +36,8 @@ from einsmith.plan.ir.steps import (
 from einsmith.plan.planner import Function
 from einsmith.targets import Target
 
-# Statements. A threaded kernel this short does little but pick a routine, so both its forms have
-# the code, since one more call would show at small sizes.
+# Up to this many statements, a threaded kernel does little but pick a routine. Both its forms then
+# have the code, since one more call would show at small sizes.
 REPEATED_WEIGHT = 400
 _DOUBLES = re.compile(r"(f64|c128)(x\d+)?")
 

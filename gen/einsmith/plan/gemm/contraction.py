@@ -34,12 +34,8 @@ def _permuted(problem: Problem) -> Groups | None:
     if len(found.m + found.n + found.k) == 3 and problem.output.runs_along(found.n[0]):
         return None
     m, n, k = map(problem.capacity, (found.m, found.n, found.k))
-    return (
-        found
-        if min(m, n, k) >= heuristics.CONTRACTION_LEAST_SIDE
-        and m * n * k >= heuristics.CONTRACTION_LEAST_MADDS
-        else None
-    )
+    wide = min(m, n, k) >= heuristics.CONTRACTION_LEAST_SIDE
+    return found if wide and m * n * k >= heuristics.CONTRACTION_LEAST_MADDS else None
 
 
 def applies(problem: Problem, machine: Machine) -> bool:

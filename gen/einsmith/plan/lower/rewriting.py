@@ -156,15 +156,25 @@ def _saves(uses: Sequence[Use], statements: Sequence[Statement]) -> bool:
     """Whether a temporary for these uses saves anything. For a shift such as `x[n,c] - m[n]` it
     does only if some statement needs each element many times."""
     node = uses[0][1]
-    if len(uses) < 2 or not isinstance(node, Fold) or node.summed or _has_operations(node):
+    if len(uses) < 2 or not _is_shift(node):
         return len(uses) > 1
-    rank = len(free_indices(node))
-    arrays = sum(len(free_indices(x)) == rank for x in node.arguments)
-    if not trees.is_sum(node) and node.arithmetic.operation != "sub":
-        return True
     users = (x for place, _, _ in uses for x in trees.nodes(statements[place].value))
     nests = (len(free_indices(x)) + len(x.summed if isinstance(x, Fold) else ()) for x in users)
-    return arrays > 1 or len(node.arguments) > 2 or max(nests) > rank
+    return max(nests) > len(free_indices(node))
+
+
+def _is_shift(node: Expression) -> bool:
+    """Whether it adds or subtracts two leaves, of which at most one has all its letters."""
+    if (
+        not isinstance(node, Fold)
+        or node.summed
+        or len(node.arguments) > 2
+        or _has_operations(node)
+    ):
+        return False
+    rank = len(free_indices(node))
+    arrays = sum(len(free_indices(x)) == rank for x in node.arguments)
+    return arrays <= 1 and (trees.is_sum(node) or node.arithmetic.operation == "sub")
 
 
 def _has_operations(node: Fold) -> bool:

@@ -42,7 +42,7 @@ def _axes(problem: Problem, machine: Machine) -> Iterator[tuple[str | None, Vect
     if output.padded:
         yield innermost, next(v for v in vectors if v.lanes == output.padded)
         return
-    if vectors[1:] and streams.splits_lines(problem, machine, vectors[0]):
+    if vectors[1:] and streams.stores_split_lines(problem, machine, vectors[0]):
         vectors = vectors[1:]
     contiguous = False
     for lane in problem.free:
@@ -255,8 +255,8 @@ class _OuterProduct(ir.Deferred):
         return nest(problem, outer, lambda here: packing.around(here, solve, self._across))
 
     def _across(self, here: Problem) -> Block:
-        """Each micro-panel in turn; or if they would walk down a large output in narrow strips
-        and do little else, all of them for one tile's rows at a time."""
+        """The micro-panels. Each would walk down the output in a narrow strip, so where the stores
+        are most of the work, they go in bands of rows that are one tile high."""
         tiler, (widest, count) = self.panels.tiler, self.layout[0]
         row, height = tiler.row or "", self.panels.height(widest)[1]
         several = count > 1 or len(self.layout) > 1

@@ -69,9 +69,8 @@ def _suits_narrow_lanes(problem: Problem, item: Item, machine: Machine) -> bool:
     """True for elementwise work on pixels, say. Anything larger has too many lanes to search."""
     shuffles_bytes = max(machine.target.widths, default=0) > 16  # which SSE2, for one, cannot
     strides = {view.strides.get(item.batch or "", 0) for view in problem.views} - {0, 1}
-    pixels = bool(strides) and strides <= set(
-        range(-heuristics.SLP_NARROW_ITEM, heuristics.SLP_NARROW_ITEM + 1)
-    )
+    most = heuristics.SLP_NARROW_ITEM
+    pixels = bool(strides) and strides <= set(range(-most, most + 1))
     return shuffles_bytes and pixels and not problem.summed
 
 

@@ -27,7 +27,7 @@ def are_long(problem: Problem, machine: Machine) -> bool:
     return size >= machine.cpu.ordered_store_bytes or not isinstance(output.offset, int)
 
 
-def splits_lines(problem: Problem, machine: Machine, vector: ir.Vector) -> bool:
+def stores_split_lines(problem: Problem, machine: Machine, vector: ir.Vector) -> bool:
     """True for light elementwise work beyond the first cache, in which every store of this vector
     would span two cache lines. Narrower vectors, of which only some do, are then faster."""
     output = problem.output

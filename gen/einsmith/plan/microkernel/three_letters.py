@@ -27,9 +27,8 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     machine, lane = solve.machine, problem.innermost
     if machine.small or not lane or len(problem.free) < 3 or problem.resumes:
         return
-    if problem.typical(problem.summed) < heuristics.THREE_LETTER_TERMS or not (
-        found := groups(problem)
-    ):
+    is_deep = problem.typical(problem.summed) >= heuristics.THREE_LETTER_TERMS
+    if not (is_deep and (found := groups(problem))):
         return
     if problem.output.padded or any(view.strides for view in problem.epilogue_operands):
         return

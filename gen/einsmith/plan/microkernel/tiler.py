@@ -282,10 +282,11 @@ class Tiler:
             complex_cost = 4 if problem.work.kind == "complex" and self.parts == 1 else self.parts
             integer_cost = 2 if problem.work.is_integer else 1
             return Work(arithmetic=max(count - 1, 1) * complex_cost * integer_cost)
+        joining = 1 if problem.reduction == "add" else 3  # a minimum also looks for NaN
         if isinstance(problem.operation, Calculation):
-            joining = problem.operation.word != "mul" if problem.reduction == "add" else 3
-            return Work(arithmetic=len(problem.words), simple=joining)
-        return Work(simple=count + 2 * (problem.reduction != "add"))
+            fused = (problem.operation.word, problem.reduction) == ("mul", "add")
+            return Work(arithmetic=len(problem.words), simple=0 if fused else joining)
+        return Work(simple=count - 1 + joining)
 
     def _step_work(self, shape: Shape) -> Work:
         work, overrun = Work().plus(self._cell_work, shape.cells), self.may_overrun(shape)

@@ -43,7 +43,8 @@ def _is_batch(problem: Problem) -> bool:
     holders = [view for view in problem.inputs if batch in view.strides]
     gemm = roles(problem)
     is_side = batch in (gemm.m, gemm.n) if gemm else _is_pairwise(problem)
-    if len(holders) < (len(problem.inputs) if is_side else 1):
+    # A letter that only one factor has, and that tiles take for their rows, is no batch.
+    if not holders or (is_side and len(holders) < len(problem.inputs)):
         return False
     apart = not any(view.runs_along(batch) for view in holders)
     unbounded = any(problem.bound(x) is None for x in item)

@@ -26,16 +26,15 @@ def in_scratch(
     machine, frame = assigner.solve.machine, replace(frame, facts=frame.facts.copy())
     group = _with_copies(statements, frame, lane, lambda _: True)
     group = rewriting.with_temporaries(group, frame.facts)
-    group = [part for statement in group for part in _with_parts(statement, frame)]
-    shared, batched = list[Statement](), list[Statement]()
-    for statement in group:
+    parts = [part for statement in group for part in _with_parts(statement, frame)]
+    shared, group = list[Statement](), []
+    for statement in parts:
         if lane in statement.target.indices:
-            batched.append(statement)
-        elif depends_on(statement, batched):
+            group.append(statement)
+        elif depends_on(statement, group):
             return None  # it cannot move ahead of the loop
         else:
             shared.append(statement)
-    group = batched
     if not all(assigner.fits(s.target, frame) for s in shared):
         return None
     item = _most_alive(group, frame, lane)

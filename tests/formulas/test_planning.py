@@ -328,3 +328,9 @@ def test_a_separable_filter_keeps_its_rows_long(row):
     schedule = planner_for(library, "avx2").function(library.kernels[0]).schedule
     blocks = (x.parameters["size"] for x in schedule.tree() if x.strategy == "fused loop")
     assert min(blocks, default=600) >= 128
+
+
+def test_a_softmax_whose_rows_nearly_fill_the_stack_takes_each_exp_once(row):
+    library = row("y[n,c] = softmax(c: alpha * x[n,c])", "n=? c=4096", "max_stack = 20000")
+    schedule = planner_for(library, "avx2").function(library.kernels[0]).schedule
+    assert sum("exp(" in x.title for x in schedule.tree()) == 1

@@ -19,6 +19,15 @@ types = "f64"
 formula = "y[n,c] = softmax(c: x[n,c])"
 types = "f64"
 
+[kernel.congruence]
+formula = "C[n,i,l] = R[n,i,j] * S[n,j,k] * R[n,l,k]"
+types = "f64"
+sizes = { n = "?", i = "?", j = "i", k = "i", l = "i" }
+
+[kernel.growth]
+formula = "y[n] += exp(x[n])"
+types = "f64"
+
 [kernel.tucker]
 formula = "G[a,b] = X[i,j,k] * w[k] * V[j,b] * U[i,a]"
 types = "f64"
@@ -78,3 +87,15 @@ def test_softmax_of_rows_of_any_length(library, sizes):
 def test_blocks_that_grow_stay_within_the_arena(library, sizes):
     inputs = drawn(sizes, sizes[2:], (sizes[1], 24), (sizes[0], 3))
     check(library, "tucker", inputs, np.einsum("ijk,k,jb,ia->ab", *inputs, optimize=True), sizes)
+
+
+@pytest.mark.parametrize("sizes", [(700, 2), (300, 5), (9, 33), (3, 70)])
+def test_a_batch_of_chains_goes_in_blocks_that_suit_its_items(library, sizes):
+    r, s = drawn(*[(*sizes, sizes[1])] * 2)
+    check(library, "congruence", (r, s), r @ s @ r.swapaxes(1, 2), sizes)
+
+
+def test_an_infinite_exp_stays_infinite_when_it_is_fused_with_a_sum(library):
+    x, y = np.full(37, np.inf), np.full(37, -np.inf)
+    library.t_growth(*(ctypes.c_void_p(a.ctypes.data) for a in (x, y)), ctypes.c_size_t(37))
+    assert np.isnan(y).all()

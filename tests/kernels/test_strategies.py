@@ -196,6 +196,7 @@ def test_awkward_shapes_are_right(einsmith):
             dict.fromkeys("ijk", "?"),
         )
         + row("updated_rows", "bi,bj->bij", "f32", "accumulate = true", b="?", i="?", j="?")
+        + row("across_the_batch", "ikb,kjb->ijb", "c64", i="?", j=9, k=8, b="?")
         + stencil("?")
     )
     assert " 0 failed" in einsmith("test", rows, "--target", native_target())

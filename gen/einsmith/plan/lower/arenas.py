@@ -48,13 +48,16 @@ def large_arguments(kernel: Kernel) -> work.Arguments:
 
 
 def _with_no_arena(kernel: Kernel, solve: Solver) -> list[Schedule]:
-    """Blocks that fit the stack may take too little of each row. Fusion for the caches then goes
-    first, if it finds room for its temporaries in the outputs."""
+    """Blocks that fit the stack may take too little of each row, or repeat work. Fusion for the
+    caches then goes first, if it finds room for its temporaries in the outputs."""
     found, arguments = kernels.candidates(kernel, solve), large_arguments(kernel)
-    if solve.machine.small or not work.has_short_runs(found[0].passes, arguments):
+    passes = found[0].passes
+    if solve.machine.small or not any(one.loops for one in passes):
         return found
     once = kernels.sketch(kernel, solve, once=True)
-    if _borrows(once) or not _repays(kernel, once, found[0], solve.machine):
+    needed, done = (work.operations(x, arguments).flops for x in (once.passes, passes))
+    wasteful = done > heuristics.NOTED_REPETITION * needed or work.has_short_runs(passes, arguments)
+    if _borrows(once) or not (wasteful and _repays(kernel, once, found[0], solve.machine)):
         return found
     better = (x for x in kernels.candidates(kernel, solve, once=True) if not _borrows(x))
     return [replace(x, computes_once=not solve.machine.reproducible) for x in better] + found

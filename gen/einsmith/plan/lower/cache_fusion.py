@@ -154,8 +154,15 @@ class _CacheFuser:
         (letter, size), assigner = by, self.assigner
         found = (x for s in run for x in trees.elements_of(s) if letter in x.indices)
         arrays = {x: [y for y in dict.fromkeys(x.indices) if y != letter] for x in found}
-        thin = size <= heuristics.THIN_BLOCK and (size > 1 or max(map(len, arrays.values())) == 1)
-        if not thin or assigner.threads or assigner.solve.machine.small:
+        # Matrices go one at a time unless one size decides them all, since a block that might
+        # grow with several sizes needs much of the arena however small they are.
+        sides = {frame.facts.sizes[y] for others in arrays.values() for y in others}
+        several = size > 1 or max(map(len, arrays.values())) == 1 or len(sides) == 1
+        if (
+            not (several and size <= heuristics.THIN_BLOCK)
+            or assigner.threads
+            or assigner.solve.machine.small
+        ):
             return None
         most = int(min(heuristics.GROWN_BLOCK, frame.capacity([letter])))
         limits: dict[tuple[Number, ...], int] = {}

@@ -154,15 +154,23 @@ class Fuser:
 
     def _fusable(self, group: Group) -> list[str]:
         """The letters whose loops can be fused: the last target's from the outermost, and then
-        those that it sums."""
+        those that it sums. A batch goes before all of them."""
         last, ordered = group[-1], self.assigner.solve.machine.reproducible
         letters = dict.fromkeys((*last.target.indices, *last.value.summed))
-        return [letter for letter in letters if can_fuse(group, letter, ordered)]
+        return _batch_first([x for x in letters if can_fuse(group, x, ordered)], group)
 
     def _fits_stretched(self, value: Expression, frame: Frame) -> bool:
         """Whether it fits under the higher limit for temporaries that are costly to block."""
         roomy = self.assigner.solve.machine.scratch >= SCRATCH_BYTES
         return frame.bytes_for(value) <= (2 * SCRATCH_BYTES if roomy else self.assigner.limit)
+
+
+def _batch_first(letters: Sequence[str], group: Group) -> list[str]:
+    """A loop over a letter that all the arrays of the highest rank have, such as attention's heads,
+    reads least twice. It goes first, unless it would cut their rows."""
+    arrays = [x.indices for statement in group for x in trees.elements_of(statement)]
+    largest = [axes for axes in arrays if len(axes) == max(map(len, arrays)) > 2]
+    return sorted(letters, key=lambda letter: not all(letter in axes[:-1] for axes in largest))
 
 
 def _rereads(group: Group, letter: str, frame: Frame, most_bytes: int) -> bool:

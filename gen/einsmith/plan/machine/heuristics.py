@@ -17,6 +17,7 @@ THREE_LETTER_TERMS = 16  # of a sum, below which its stores matter more than its
 THREE_LETTER_SIDE = 4  # the least rows, and columns, for a tile over three letters
 THREE_LETTER_COLUMNS = (2, 3, 4)  # of such a tile
 FILLED_STEPS = 4  # the least steps of a sum whose terms fill idle lanes
+UNPACKED_ITEM_TERMS = 16**3  # up to which vectors along a batch beat packing each of its items
 SHORT_SUM_TERMS = 16  # up to which a run-time sum goes by outer products, with one input packed
 SCALAR_TILE_ITEMS = 4  # of a batch; each takes a general register for each input
 SHALLOW_SUM_TERMS = 8  # up to which the order of the stores matters more than that of the loads

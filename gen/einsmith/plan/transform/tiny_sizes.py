@@ -31,7 +31,9 @@ def guarded(problem: Problem, solve: Solver, schedule: Schedule) -> Schedule:
     if any(view.indexing or view.entries for view in problem.views):
         return schedule
     fallback = _for_tiny_items if _is_batch(problem) else _for_short_sums
-    if not (found := fallback(problem, solve, schedule)):
+    if not (
+        found := _across_the_batch(problem, solve, schedule) or fallback(problem, solve, schedule)
+    ):
         return schedule
     is_long, code = found
     return replace(schedule, body=branch([is_long], schedule.body, (code,)))
@@ -62,7 +64,7 @@ def _for_tiny_items(problem: Problem, solve: Solver, schedule: Schedule) -> Fall
     if not (vectors := machine.vectors(problem)):
         return None
     scalars, depth = _Scalars(problem, machine), problem.extents[summed]
-    grouped = any(x.strategy == "grouped GEMM driver" for x in schedule.tree())
+    grouped = _is_grouped(schedule)
     if (gemm := roles(problem)) or grouped:
         letters = [*problem.free[1:], summed]
         # The GEMM driver has micro-kernels for small products that need no packing or epilogue.
@@ -98,6 +100,22 @@ def _for_short_sums(problem: Problem, solve: Solver, schedule: Schedule) -> Fall
         return None
     short = replace(problem, bounds={**(problem.bounds or {}), summed: most}, triangle=None)
     return Test("at_least", problem.extents[summed], most + 1), _Transposed(short, column, solve)
+
+
+def _across_the_batch(problem: Problem, solve: Solver, schedule: Schedule) -> Fallback | None:
+    """For a batch that is every operand's innermost axis. The driver would pack each item."""
+    lane = problem.innermost
+    if not (_is_grouped(schedule) and all(view.runs_along(lane) for view in problem.inputs)):
+        return None
+    sides, most = [x for x in problem.extents if x != lane], heuristics.UNPACKED_ITEM_TERMS
+    if math.prod(problem.bound(x) or 1 for x in sides) > most:
+        return None
+    terms = product(problem.extents[x] for x in sides)
+    return Test("product_reaches", terms, most + 1), Unsolved(problem, solve.tiled)
+
+
+def _is_grouped(schedule: Schedule) -> bool:
+    return any(x.strategy == "grouped GEMM driver" for x in schedule.tree())
 
 
 def _by_dot_products(schedule: Schedule) -> bool:

@@ -67,11 +67,14 @@ WORD(«SUB», «f32, f64», «($2 - $3)»)
 WORD(«MUL», «f32, f64», «($2 * $3)»)
 WORD(«DIV», «f32, f64», «($2 / $3)»)
 WORD(«MADD», «f32, f64», «$2 * $3 + $4»)
+# In two steps, the first needs no branch, and that of the second is always predicted.
 WORD(«MIN», «f32, f64», «BINARY(min, $1, «
-    return x < y || x != x ? x : y;
+    const C_TYPE($1) lesser = x < y ? x : y;
+    return x != x ? x : lesser;
 »)($2, $3)»)
 WORD(«MAX», «f32, f64», «BINARY(max, $1, «
-    return x > y || x != x ? x : y;
+    const C_TYPE($1) greater = x > y ? x : y;
+    return x != x ? x : greater;
 »)($2, $3)»)
 WORD(«MIN_NUMBER», «f32, f64», «BINARY(min_number, $1, «
     return x < y || y != y ? x : y;

@@ -174,11 +174,10 @@ def _batch_first(letters: Sequence[str], group: Group) -> list[str]:
 
 
 def _rereads(group: Group, letter: str, frame: Frame, most_bytes: int) -> bool:
-    """Whether independent statements would lose by sharing a loop over a letter: each block would
-    read a large operand again, or copy the halo of a padded one."""
-    if any(depends_on(statement, group[:place]) for place, statement in enumerate(group)):
-        return False
-    for element in (x for statement in group for x in elements(statement.value)):
+    """Whether statements would lose by sharing a loop over a letter: each block would read a large
+    operand again, or copy the halo of a padded one."""
+    read = (x for statement in group for x in elements(statement.value))
+    for element in (x for x in read if x.operand in frame.storage):
         if letter not in element.indices:
             if frame.capacity(element.indices) * element.dtype.size > most_bytes:
                 return True

@@ -227,7 +227,7 @@ def _schedules(
         correction = 1 if vector.width else solve.machine.cpu.scalar_tile_factor
         cycles *= _cache_penalty(panels.tiler, layout) * correction
         cycles += _scattered_stores(panels) / repeats
-        if _adds_to_masked_store(problem, layout, solve.machine):
+        if _waits_for_its_tail(problem, layout, solve.machine):
             cycles = max(cycles, solve.machine.cpu.partial_forwarding_cycles)
         yield Schedule(
             "outer-product micro-kernel",
@@ -289,6 +289,9 @@ def _layouts(panels: MicroPanels, tail: Column | None) -> Iterator[Layout]:
         widest = min(widest, tiler.machine.target.registers // 4)
     if total > 4 * heuristics.MOST_TILE_VECTORS:  # in a long row, less code costs no time
         widest = min(widest, 8)
+    vectors = tiler.machine.vectors(tiler.problem)
+    if vectors and streams.stores_split_lines(tiler.problem, tiler.machine, vectors[0]):
+        widest = min(widest, 2)  # halves of one cache line
     widest = 1 if tiler.machine.small else widest
     if not isinstance(extent, int):
         if not tiler.step:
@@ -330,11 +333,13 @@ def _cache_penalty(tiler: Tiler, layout: Layout) -> float:
     return 1 + 0.1 / len(layout[0][0])
 
 
-def _adds_to_masked_store(problem: Problem, layout: Layout, machine: Machine) -> bool:
-    """Whether it is one turn of a loop over a sum, and loads a partial vector that the turn before
-    has stored."""
-    partial = layout[-1][0][-1].used is not None and not problem.output.padded
-    return partial and machine.target.masks and not isinstance(problem.accumulate, int)
+def _waits_for_its_tail(problem: Problem, layout: Layout, machine: Machine) -> bool:
+    """Whether it is one turn of a loop over a sum, and loads a masked or overlapping tail that the
+    turn before has stored. Neither is forwarded to the load."""
+    tail = layout[-1][0][-1]
+    masked = tail.used is not None and machine.target.masks and not problem.output.padded
+    overlaps = tail.offset != tail.packed_offset
+    return (masked or overlaps) and not isinstance(problem.accumulate, int)
 
 
 def _scattered_stores(panels: MicroPanels) -> int:

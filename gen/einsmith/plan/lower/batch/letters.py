@@ -84,6 +84,12 @@ def likely_lanes(statements: Sequence[Statement], frame: Frame) -> Sequence[str 
         frame.capacity([x]) > heuristics.LONGEST_INNER_AXIS or x in frame.spans for x in contiguous
     ):
         strided = []
+    # Where only the run knows the strides, the last axis is likely to have the shortest.
+    last = statements[-1].target.indices[-1:]
+    if last and last[0] in strided:
+        steps = frame.view(statements[-1].target).strides if statements[-1].target in stored else {}
+        if not isinstance(steps.get(last[0], 1), int):
+            strided = list(last)
     if single:
         return [x for x in strided if frame.depth or frame.typical([x]) >= heuristics.LEAST_BATCH]
     return [*contiguous, *strided] or [None]

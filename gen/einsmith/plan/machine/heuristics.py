@@ -137,6 +137,7 @@ UNROLLED_ITEM_FACTOR = 12  # the operations of one item, over the target's unrol
 SINGLE_PROBLEM_OPERATIONS = 256  # of an item, past which a register tile is the better way
 STRAIGHT_LINE_FACTOR = 1.02  # on its cost, so that a micro-kernel wins a tie
 TRANSPOSING_FACTOR = 1.2  # on that, if it transposes: it falls further short of the model
+STORE_TIE_CYCLES = 0.2  # on each store, so that a transpose into whole vectors wins a near tie
 STRAIGHT_LINE_STEPS = 3000  # in a loop's body, at which fetching them doubles its cost
 PEELED_GROUP_NODES = 48  # of an item, up to which each remainder has code of its own
 LONGEST_DENSE_ITEM = 16  # elements, up to which whole vectors of items are shuffled apart

@@ -29,7 +29,8 @@ EXCUSED = {
     r".*build/(libmodel|layer)|einsmith build model": "tests/threads/test_pool.py builds and runs "
     "this example",
     r"make WORKLOAD=": "tests/blas/test_example.py runs it on one target and a smaller matrix",
-    r"(python3 |\./)?bench/": "a benchmark needs minutes, a quiet machine and the peers",
+    r"(python3 |\./)?bench/|einsmith bench \.\./shared/": "a benchmark needs minutes, a quiet "
+    "machine and the peers",
     r"gdb ": "it is interactive",
     r"(sudo )?apt-get ": "it changes the system",
     r"CC=(arm-|'clang --target|x86_64-w64-)": "tests/targets runs each of these compilers",

@@ -186,7 +186,8 @@ static esv_value split_entry(esv_reference *r, const esv_node *node, const size_
     }
     esv_value v = images[0];
     const esv_number mirror = images[3].x;
-    v.error = esv_complex(v.x.re - node->parity * mirror.re, v.x.im - node->parity * mirror.im).mass;
+    v.error =
+        esv_complex(v.x.re - node->parity * mirror.re, v.x.im - node->parity * mirror.im).mass;
     v.x.mass = mass;
     return v;
 }

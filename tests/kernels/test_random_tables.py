@@ -16,9 +16,9 @@ SETTINGS = {
 }
 EVERY_RUN = [("neon", "floats", 4), ("portable", "anything", 6), ("sanitized", "floats", 5)]
 IN_CI = [
-    *(("gcc", "floats", 12), ("gcc", "mixed", 4), ("gcc", "anything", 8), ("gcc", "chains", 4)),
+    *(("gcc", "floats", 6), ("gcc", "mixed", 4), ("gcc", "anything", 4), ("gcc", "chains", 4)),
     *(("clang", "floats", 8), ("clang", "anything", 6), ("neon", "mixed", 4)),
-    *(("neon", "anything", 4), ("sanitized", "anything", 12), ("portable", "floats", 12)),
+    *(("neon", "anything", 4), ("sanitized", "anything", 6), ("portable", "floats", 6)),
 ]
 WHOLE = [(s, kind, 6 if kind == "chains" else 14) for s in SETTINGS for kind in tables.KINDS]
 

@@ -17,6 +17,8 @@ einsmith_add_library(nav nav.toml {options})
 """
 CONFIGURE = 'cmake -B build -G Ninja -Deinsmith_DIR="$(einsmith --cmake-dir)"'
 
+GENERATORS = ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.full)]
+
 
 @pytest.fixture(autouse=True)
 def cmake(need):
@@ -58,16 +60,14 @@ def test_a_wrong_kernel_fails_ctest(project):
     assert "esv FAIL rotate portable" in project.run("ctest --test-dir build -V", fails=True)
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize("generator", GENERATORS)
 def test_it_regenerates_exactly_when_an_input_changes(project, follows_its_inputs, generator):
     without_vectors(project)
     project.run(f"cmake -B build -G '{generator}'; cmake --build build -j")
     follows_its_inputs(project, "cmake --build build -j", "build/nav.einsmith", True)
 
 
-@pytest.mark.parametrize(
-    "generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("generator", GENERATORS)
 def test_openmp_follows_the_table(project, generator):
     without_vectors(project)
     project.replace("CMakeLists.txt", "PARTS", "SHARED PARTS")

@@ -10,7 +10,6 @@ from functools import partial
 
 from einsmith.plan.gemm import driver, scaling
 from einsmith.plan.gemm.microkernels import SharedKernels
-from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import each, nest
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.problem import Problem, View
@@ -111,9 +110,7 @@ def _by_the_driver(problem: Problem, solve: Solver, found: Groups) -> Schedule:
 
 def _schedule(solve: Solver, found: Groups, problem: Problem, factor: View | None) -> Schedule:
     """For a resumable problem whose summed letters are all in `found.k`."""
-    if found.a and isinstance(problem.work, KPack):  # its instruction does not commute
-        problem = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
-        found = replace(found, a=0, b=1)
+    problem, found = driver.with_a_first(problem, found)
     kernels, cpu = SharedKernels(problem, solve), solve.machine.cpu
     m, n, k = map(problem.typical, (found.m, found.n, found.k))
     sides = zip((problem.inputs[found.a], problem.inputs[found.b]), (m, n), strict=True)

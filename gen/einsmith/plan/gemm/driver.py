@@ -7,6 +7,7 @@ packing, a failed allocation nor the number of threads changes a bit of the resu
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 from einsmith.plan.gemm import scaling
 from einsmith.plan.gemm.microkernels import SharedKernels
@@ -15,7 +16,7 @@ from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import branch, lazy_branch, nest
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.roles import Roles, roles
+from einsmith.plan.ir.roles import Groups, Roles, roles
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Deferred, Invoke, Let, Routine, SplitLoop, Test
 from einsmith.plan.machine import heuristics
@@ -25,6 +26,7 @@ from einsmith.plan.microkernel import dot_product
 from einsmith.plan.transform import blocking
 from einsmith.targets.target import SCRATCH_BYTES
 
+Sides = TypeVar("Sides", Roles, Groups)
 FastPath = tuple[list[Test], Callable[[], Block]]  # tests on the sizes, and what to do if they hold
 
 
@@ -83,11 +85,18 @@ def arithmetic_cycles(kernels: SharedKernels, m: int, n: int, k: int) -> float:
     return 1.2 * madds / kernels.machine.target.arithmetic_ports
 
 
+def with_a_first(problem: Problem, sides: Sides) -> tuple[Problem, Sides]:
+    """The same product with a as its first input, if it is k-packed: the instruction for that does
+    not commute."""
+    if not (sides.a and isinstance(problem.work, KPack)):
+        return problem, sides
+    swapped = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
+    return swapped, replace(sides, a=0, b=1)
+
+
 def _schedule(solve: Solver, gemm: Roles, problem: Problem, factor: View | None = None) -> Schedule:
     """For a resumable problem whose only summed letter is `gemm.k`."""
-    if gemm.a and isinstance(problem.work, KPack):  # its instruction does not commute
-        problem = replace(problem, inputs=problem.inputs[::-1], work=problem.work.swapped)
-        gemm = replace(gemm, a=0, b=1)
+    problem, gemm = with_a_first(problem, gemm)
     machine, kernels = solve.machine, SharedKernels(problem, solve)
     batch = [x for x in problem.free if x not in (gemm.m, gemm.n)]
     m, n, k = (problem.typical([x]) for x in (gemm.m, gemm.n, gemm.k))

@@ -62,6 +62,9 @@ class Schedule(Deferred):
         """The same, in a scope that opens with these."""
         return replace(self, body=(Scope((*declarations, *self.body)),))
 
+    def uses(self, strategy: str) -> bool:
+        return any(x.strategy == strategy for x in self.tree())
+
     def tree(self) -> Iterator[Schedule]:
         yield self
         for child in self.children:

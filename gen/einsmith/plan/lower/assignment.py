@@ -133,8 +133,7 @@ class Assigner:
         if weighs and _has_function_of_sum(statement, split, frame):
             *rows, column = statement.target.indices
             # A tile of dot products ends with only a few sums in each vector.
-            tiles = (x.strategy for x in stages[-1].schedule.tree())
-            if frame.capacity(rows) > 1 and "dot-product micro-kernel" in tiles:
+            if frame.capacity(rows) > 1 and stages[-1].schedule.uses("dot-product micro-kernel"):
                 return self._summed_in_scratch(statement, core, frame)
             if frame.capacity([column]) < heuristics.FUSED_BLOCK_MULTIPLE:
                 return min(stages, self._summed_in_scratch(statement, core, frame), key=cycles)

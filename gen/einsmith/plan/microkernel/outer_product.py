@@ -10,7 +10,7 @@ from einsmith.plan.ir.loops import Remainders, Runs, cover, even_runs, nest, rep
 from einsmith.plan.ir.names import OUTPUT_ROW_STRIDE, accumulator_name
 from einsmith.plan.ir.numbers import Number, Poly, ceil_div, variable
 from einsmith.plan.ir.problem import Problem
-from einsmith.plan.ir.schedule import Parameter, Schedule, parameters
+from einsmith.plan.ir.schedule import Parameter, Schedule, parameters, ranked
 from einsmith.plan.ir.steps import Block, Column, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
@@ -33,6 +33,10 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
             letters = [row, lane, *problem.summed]
             for packing in packings(problem, machine, letters, lane, vector, tail):
                 yield from _schedules(problem, solve, row, packing)
+
+
+def cheapest(problem: Problem, solve: Solver) -> Schedule:
+    return ranked(candidates(problem, solve))[0]
 
 
 def _axes(problem: Problem, machine: Machine) -> Iterator[tuple[str | None, Vector]]:

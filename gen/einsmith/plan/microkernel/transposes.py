@@ -10,7 +10,7 @@ from einsmith.plan.ir.loops import each, lazy_branch, nest, repeat
 from einsmith.plan.ir.names import OUTPUT, operand_name
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.problem import Problem, View
-from einsmith.plan.ir.schedule import Schedule, parameters, ranked
+from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Value, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
@@ -155,7 +155,7 @@ class _Transpose(ir.Deferred):
             ):
                 return (replace(self, vector=narrow),)
         if problem.output.scratch:  # it is small, and may be padded
-            return (ranked(outer_product.candidates(problem, self.solve))[0],)
+            return (outer_product.cheapest(problem, self.solve),)
         return nest(problem, self.outer, self._by_elements)
 
     def _by_elements(self, problem: Problem) -> Block:
@@ -177,7 +177,7 @@ def _strided_copies(plane: Problem, short: str, long: str, solve: Solver) -> Blo
     start, count = (plane.fresh(f"{x}_{long}") for x in ("piece", "length"))
     extent, size = plane.extents[long], heuristics.STRIDED_COPY_ELEMENTS
     part = plane.part(long, variable(start), variable(count), size)
-    copies = each(part, short, lambda x: ranked(outer_product.candidates(x.simplified(), solve))[0])
+    copies = each(part, short, lambda x: outer_product.cheapest(x.simplified(), solve))
     clamp = ir.Let(count, "smaller", extent - variable(start), size)
     return (ir.Loop(start, 0, extent, size, (clamp, copies)),)
 

@@ -6,12 +6,13 @@ for each item, and in the widest vectors.
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import product
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.roles import roles
-from einsmith.plan.ir.schedule import Schedule, ranked
+from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Block, Deferred, Test, Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
@@ -31,9 +32,8 @@ def guarded(problem: Problem, solve: Solver, schedule: Schedule) -> Schedule:
     if any(view.indexing or view.entries for view in problem.views):
         return schedule
     fallback = _for_tiny_items if _is_batch(problem) else _for_short_sums
-    if not (
-        found := _across_the_batch(problem, solve, schedule) or fallback(problem, solve, schedule)
-    ):
+    found = _across_the_batch(problem, solve, schedule) or fallback(problem, solve, schedule)
+    if not found:
         return schedule
     is_long, code = found
     return replace(schedule, body=branch([is_long], schedule.body, (code,)))
@@ -66,14 +66,11 @@ def _for_tiny_items(problem: Problem, solve: Solver, schedule: Schedule) -> Fall
     scalars, depth = _Scalars(problem, machine), problem.extents[summed]
     grouped = _is_grouped(schedule)
     if (gemm := roles(problem)) or grouped:
-        letters = [*problem.free[1:], summed]
         # The GEMM driver has micro-kernels for small products that need no packing or epilogue.
         in_rows = gemm and problem.inputs[gemm.b].runs_along(gemm.n)
         served = in_rows and problem.resumable and not grouped
-        if served or math.prod(problem.bound(x) or 1 for x in letters) > cpu.scalar_item_terms:
-            return None
-        terms = product(problem.extents[x] for x in letters)
-        return Test("product_reaches", terms, cpu.scalar_item_terms + 1), scalars
+        letters = [*problem.free[1:], summed]
+        return None if served else _up_to(cpu.scalar_item_terms, letters, problem, scalars)
     if not _by_dot_products(schedule) or problem.bound(summed):
         return None
     if problem.free[1:] and problem.reduction == "add":
@@ -107,19 +104,23 @@ def _across_the_batch(problem: Problem, solve: Solver, schedule: Schedule) -> Fa
     lane = problem.innermost
     if not (_is_grouped(schedule) and all(view.runs_along(lane) for view in problem.inputs)):
         return None
-    sides, most = [x for x in problem.extents if x != lane], heuristics.UNPACKED_ITEM_TERMS
-    if math.prod(problem.bound(x) or 1 for x in sides) > most:
+    sides = [x for x in problem.extents if x != lane]
+    return _up_to(heuristics.UNPACKED_ITEM_TERMS, sides, problem, Unsolved(problem, solve.tiled))
+
+
+def _up_to(most: int, letters: list[str], problem: Problem, code: Deferred) -> Fallback | None:
+    """`code` for items of at most so many terms; None if their fixed sizes alone make more."""
+    if math.prod(problem.bound(x) or 1 for x in letters) > most:
         return None
-    terms = product(problem.extents[x] for x in sides)
-    return Test("product_reaches", terms, most + 1), Unsolved(problem, solve.tiled)
+    return Test("product_reaches", product(problem.extents[x] for x in letters), most + 1), code
 
 
 def _is_grouped(schedule: Schedule) -> bool:
-    return any(x.strategy == "grouped GEMM driver" for x in schedule.tree())
+    return schedule.uses("grouped GEMM driver")
 
 
 def _by_dot_products(schedule: Schedule) -> bool:
-    return any(x.strategy == "dot-product micro-kernel" for x in schedule.tree())
+    return schedule.uses("dot-product micro-kernel")
 
 
 @dataclass(frozen=True)
@@ -131,13 +132,10 @@ class _Transposed(Deferred):
     solve: Solver
 
     def outline(self) -> Block:
-        problem, solve = self.problem, self.solve.tiled
+        problem = self.problem
         room = problem.scratch // 2 // (problem.work.size * heuristics.SHORT_SUM_TERMS)
         size = max(1, min(room, 2 * heuristics.DEFAULT_BLOCK))
-
-        def outer_products(part: Problem) -> Schedule:
-            return ranked(outer_product.candidates(part, solve))[0]
-
+        outer_products = partial(outer_product.cheapest, solve=self.solve.tiled)
         if problem.capacity([self.column]) <= size:
             return (outer_products(problem),)
         return (blocking.blocked(problem, self.column, size, outer_products),)

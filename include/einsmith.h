@@ -131,7 +131,11 @@ enum {
 #ifndef EINSMITH_CONTEXT_H
 #define EINSMITH_CONTEXT_H
 
-enum { ES_ERROR_MEMORY = 8 }; /* a kernel that cannot do without scratch got none */
+enum {
+    ES_ERROR_MEMORY = 8, /* a kernel that cannot do without scratch got none */
+    ES_ERROR_SINGULAR,   /* a pivot was zero or NaN, or not positive where it had to be */
+    ES_ERROR_REQUIRE     /* a formula's require did not hold */
+};
 
 /* What a caller lends to one call of NAME_KERNEL_with_context. Every field may be zero. */
 typedef struct {

@@ -8,7 +8,7 @@ m4_define(«LARGER», «$1 > $2 ? $1 : $2»)
 m4_define(«AT_LEAST», «$1 >= $2») m4_define(«EQUAL», «$1 == $2»)
 m4_define(«BOTH», «$1 && $2») m4_define(«EITHER», «$1 || $2»)
 m4_define(«AT_MOST», «$1 <= $2») m4_define(«BELOW», «$1 < $2»)
-m4_define(«NOT_ZERO», «$1 != 0») m4_define(«SIGNED», «(ptrdiff_t)$1»)
+m4_define(«UNLESS», «!($1)») m4_define(«NOT_ZERO», «$1 != 0») m4_define(«SIGNED», «(ptrdiff_t)$1»)
 m4_define(«LIKELY», «ES_LIKELY($1)») m4_define(«AS_SIZE», «_WHOLE_AS(size_t, «$1»)»)
 m4_define(«_WHOLE_AS», «($1)m4_ifelse(m4_index(«$2», « »), -1, «$2», «($2)»)»)
 m4_define(«DIVIDES», «$2 % $1 == 0») m4_define(«ALIGNS», «(uintptr_t)$2 % $1 == 0»)
@@ -18,6 +18,7 @@ m4_define(«FLOATING», «(float)$1») m4_define(«PRODUCT_REACHES», «$1 >= (f
 
 DEFINE(«LET», 2, «LINE(«const ptrdiff_t $1 = $2;»)»)
 DEFINE(«COUNTER», 2, «LINE(«ptrdiff_t $1 = $2;»)»)
+DEFINE(«MARK», 3, «LINE(«$1[$2] = $3;»)»)
 DEFINE(«UNUSED», 1, «LINE(«(void)$1;»)»)
 DEFINE(«SCRATCH», 3, «LINE(«_ALIGNED«»C_TYPE($2) $1[$3];»)»)
 DEFINE(«ALIAS», 3, «LINE(«C_TYPE($2) *const $1 = $3;»)»)
@@ -38,6 +39,8 @@ DEFINE(«CALL_FROM_TABLE», 2, «LINE(«functions[$1]($2);»)»)
 # LEAVE goes before each way out of a function, and RETURN includes it.
 m4_define(«LEAVE», «LEAVING(_IS_SMALL)»)
 m4_define(«RETURN», «LEAVE LINE(«return«»IF(HAS_STATUS, « ES_OK»);»)»)
+DEFINE(«RETURN_ERROR», 1, «LEAVE LINE(«return $1;»)»)
+m4_define(«STATUS_SINGULAR», «ES_ERROR_SINGULAR») m4_define(«STATUS_REQUIRE», «ES_ERROR_REQUIRE»)
 # FORWARD(function, arguments): leave all the work to a function with the same result.
 # FORWARD_NOW also returns, where more statements follow.
 DEFINE(«FORWARD», 2, «LINE(«RETURNING«»$1($2);»)»)

@@ -11,7 +11,7 @@ PACKAGE = ROOT / "gen" / "einsmith"
 # Each of these imports only those before it.
 PLAN = [
     *("ir", "machine", "constants", "microkernel", "transform", "indexing", "sparse", "gemm"),
-    *("known", "parallel", "lower", "search", "format1", "budgets", "jumps", "planner"),
+    *("factor", "known", "parallel", "lower", "search", "format1", "budgets", "jumps", "planner"),
     *("extensions", "library", "trials"),
 ]
 LAYERS = [

@@ -179,10 +179,14 @@ def _facts(kernel: Kernel) -> Iterator[str]:
     yield from (f"{topic}: {', '.join(items)}." for topic, items in topics.items() if items)
     if kernel.options.reproducible:
         yield "Gives the same bits on every target."
-    if kernel.checks_indices:
-        yield "Returns ES_OK, or ES_ERROR_INDEX with nothing written if an index leads outside."
-    if kernel.needs_scratch:
-        yield "Returns ES_OK, or ES_ERROR_MEMORY with nothing written if it gets no scratch."
+    failures = {
+        "ES_ERROR_INDEX with nothing written if an index leads outside": kernel.checks_indices,
+        "ES_ERROR_MEMORY with nothing written if it gets no scratch": kernel.needs_scratch,
+        "ES_ERROR_SINGULAR if a matrix cannot be factorised": kernel.may_be_singular,
+        "ES_ERROR_REQUIRE if a requirement does not hold": kernel.has_requirement,
+    }
+    if possible := [text for text, applies in failures.items() if applies]:
+        yield f"Returns ES_OK, or {', or '.join(possible)}."
 
 
 def _having(symmetry: Symmetry, kernel: Kernel) -> list[str]:

@@ -124,9 +124,16 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
             yield from _branch(step, context, "ONLY_IF")
         case ir.WhenZero():
             tests = (bare("IS_ZERO", view.pointer, view.dtype.name) for view in step.views)
-            yield call("ONLY_IF", reduce(partial(bare, "EITHER"), tests))
-            yield from body(step.body, context)
-            yield from (call("OTHERWISE"), *body(step.otherwise, context), CLOSE)
+            test = reduce(partial(bare, "EITHER"), tests)
+            yield call("ONLY_IF", test if step.body else bare("UNLESS", test))
+            yield from body(step.body or step.otherwise, context)
+            if step.body and step.otherwise:
+                yield from (call("OTHERWISE"), *body(step.otherwise, context))
+            yield CLOSE
+        case ir.Mark():
+            yield call("MARK", step.view.pointer, number(step.view.offset), step.value)
+        case ir.Return(error) if error:
+            yield call("RETURN_ERROR", bare(f"STATUS_{error.upper()}"))
         case ir.Hold(value=value):
             held = value if isinstance(value, str) else literal(value, step.dtype)
             yield call("HOLD_ONE", step.name, step.dtype, held)

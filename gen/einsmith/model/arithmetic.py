@@ -7,6 +7,10 @@ from einsmith.model.dtypes import Dtype
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 OPS = ("mul", "add", "sub", "div", "and", "or", "min", "max", *COMPARISONS)
 REDUCTIONS = ("add", "mean", "min", "max", "or")
+# Reductions of one argument over one index, to that index: the first at which the argument is
+# greatest or least, or else the first at which it is NaN. With no index to choose from, it is 0.
+# `accumulator` is the dtype in which they compare, and `result` is i32 or i64.
+ARG_REDUCTIONS = ("argmax", "argmin")
 
 # The scalar operations behind the ops. Integers wrap.
 #   mul, add, min, max  on bool: and, or, and, or
@@ -40,6 +44,6 @@ class Arithmetic:
 
     casts: tuple[Dtype, ...]
     operation: str  # one of OPERATIONS
-    reduction: str  # one of REDUCTIONS, min_number or max_number
+    reduction: str  # one of REDUCTIONS or ARG_REDUCTIONS, min_number or max_number
     accumulator: Dtype  # never f16 or bf16
     result: Dtype

@@ -20,6 +20,7 @@ class Domain(NamedTuple):
     kinds: tuple[Kind, ...]
 
 
+ANYTHING = Domain("values", ("bool", "int", "uint", "float", "complex"))
 NUMBERS = Domain("numbers", ("int", "uint", "float", "complex"))
 ORDERED = Domain("real numbers", ("int", "uint", "float"))
 SIGNED = Domain("real numbers", ("int", "float"))
@@ -30,7 +31,8 @@ INTEGERS = Domain("signed integers", ("int",))
 # The values that `einsmith targets --check` draws for one argument. "any" includes the extremes,
 # NaN and infinities. A "tame" float is from 0.5 to 2 in magnitude, as is one with a given sign.
 # A "shift" is a count of bits. An "f32" argument is any f32, whatever the function's dtype.
-Draw = Literal["any", "tame", "positive", "negative", "shift", "f32"]
+# A "truth" is 0 or 1.
+Draw = Literal["any", "tame", "positive", "negative", "shift", "f32", "truth"]
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ FUNCTIONS = {
     "tanh": Elementwise(REALS, ("any",), ulps=4, libm="tanh"),
     "sigmoid": Elementwise(REALS, ("any",), ulps=4, libm="loop_sigmoid"),
     "erf": Elementwise(REALS, ("any",), ulps=3, libm="erf"),
+    # (c, a, b): a where c is not 0, and b elsewhere. A formula's condition becomes 0 or 1 first.
+    "where": Elementwise(ANYTHING, ("truth", "any", "any"), libm="loop_where", cheap=True),
     # What `abs` of a complex number and `imag` become. A complex result's imaginary part is 0.
     "modulus": Elementwise(COMPLEX, ("tame",), ulps=2, libm="cabs", public=False),
     "imag_part": Elementwise(NUMBERS, ("any",), libm="cimag", public=False, cheap=True),

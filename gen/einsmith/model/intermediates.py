@@ -12,6 +12,7 @@ from einsmith.model.formula import (
     Expression,
     Fold,
     Function,
+    MatrixStatement,
     Statement,
     elements,
     folds,
@@ -58,6 +59,8 @@ def _intermediates(statement: Statement, kernel: Kernel) -> Iterator[Expression]
     target, value = statement.target, statement.value
     if kernel.by_name[target.operand].role == "temporary":
         yield target
+    if isinstance(statement, MatrixStatement):  # its factors
+        yield statement.matrix
     if any(x.operand == target.operand and not is_own_element(x, target) for x in elements(value)):
         yield target
     one_sum = sum(bool(fold.summed) for fold in folds(value)) <= 1

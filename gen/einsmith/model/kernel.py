@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from einsmith.model.contraction import Contraction
-from einsmith.model.formula import Access, Formula
+from einsmith.model.formula import Access, Formula, Requirement
+from einsmith.model.matrices import MATRIX_FUNCTIONS
 from einsmith.model.operand import Operand, Role, Stride
 from einsmith.model.sizes import Size
 
@@ -106,12 +107,22 @@ class Kernel:
 
     @property
     def returns_status(self) -> bool:
-        return self.checks_indices or self.needs_scratch
+        fails = self.may_be_singular or self.has_requirement
+        return fails or self.checks_indices or self.needs_scratch
+
+    @property
+    def may_be_singular(self) -> bool:
+        return any(MATRIX_FUNCTIONS[s.function].can_fail for s in self.formula.matrix_statements)
+
+    @property
+    def has_requirement(self) -> bool:
+        return any(isinstance(s, Requirement) for s in self.formula.statements)
 
     @property
     def checks_indices(self) -> bool:
-        """Whether it has an index operand, whose values may lead outside."""
-        return any(lookup.index_operands for lookup in self.formula.lookups)
+        """Whether it has an index operand or a range, which may lead outside."""
+        gathers = any(lookup.index_operands for lookup in self.formula.lookups)
+        return gathers or any(fold.ranges for fold in self.formula.folds)
 
     @property
     def is_dense(self) -> bool:
@@ -126,6 +137,8 @@ class Kernel:
         target, value = statement.target, statement.value
         inputs = tuple(x for x in value.arguments if isinstance(x, Access))
         if others or inputs != value.arguments or not isinstance(target, Access):
+            return None
+        if statement.loops or value.ranges:
             return None
         roles = [*((x.operand, "input") for x in inputs), (target.operand, "output")]
         found = Contraction(inputs, target, value.arithmetic, statement.accumulate)

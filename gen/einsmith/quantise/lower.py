@@ -70,7 +70,7 @@ def _real(node: Expression, operands: Operands) -> Expression:
         if uniform(operands.scale(node)) == 1:
             return steps
         return fold("mul", steps, operands.scale_of(node), dtype=F32)
-    if isinstance(node, Literal):
+    if isinstance(node, Literal | model.Position):
         return node
     if (found := product(node, operands)) and (found.summed or found.bias):
         if found.has_uniform_scale:

@@ -22,6 +22,7 @@ MAX_INDICES = 128
 MAX_TERMS = 256  # of one sum
 MAX_FACTORS = 64  # of one term, or arguments of one op
 MAX_NESTING = 32
+MAX_LOOPS = 8  # within one another
 MAX_NAME = 64  # characters of an operand's name, an index or a number
 MAX_SUBSCRIPT = 2**31 - 1  # any number in one
 MAX_CALLS = 2_000  # in one program

@@ -41,6 +41,9 @@ def described(
     found = []
     for operand in operands:
         name = operand.name
+        if name not in uses:  # a matrix function's result, which no key can name
+            found.append(operand)
+            continue
         if entry := given["constants"].get(name):
             operand = replace(operand, role="constant", known=_known(entry, operand, shaper, files))
         if entry := given["structure"].get(name):

@@ -3,18 +3,20 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from einsmith.model.formula import Element
+from einsmith.model.formula import Element, Formula
 from einsmith.model.intermediates import may_need_scratch
 from einsmith.model.kernel import Kernel, Options
+from einsmith.model.matrices import MATRIX_FUNCTIONS
 from einsmith.quantise.grids import UnfitError
 from einsmith.quantise.lower import exact_kernel
 from einsmith.quantise.operands import Quantisation
-from einsmith.read import keys, shapes
+from einsmith.read import keys, matrices, shapes
 from einsmith.read.arguments import check_types, read_args
 from einsmith.read.data.files import DataFiles
 from einsmith.read.entry import Entry
 from einsmith.read.family import Family, read_sizes
 from einsmith.read.formulas.reader import read_formula
+from einsmith.read.formulas.source import pointed
 from einsmith.read.library import Row
 from einsmith.read.limits import MAX_POINTER_BITS, oversized
 from einsmith.read.meaning import Meaning
@@ -62,6 +64,8 @@ class Draft:
         row = Row(kernel, tuple(rest), self.entry.place, warnings)
         if cause := oversized(row.kernels, MAX_POINTER_BITS):
             fields.get("sizes", self.entry).error(cause)
+        elif cause := matrices.misfit_member(members):
+            fields["sizes"].error(cause)
         elif "strides" in fields and (cause := overlapping(row.kernels)):
             fields["strides"].error(cause)
         return row
@@ -118,7 +122,8 @@ def _sized(
     before = len(entry.problems)
     formula, renamed = meaning.formula, meaning.renamed
     uses = shapes.uses_by_operand(formula)
-    indices = [renamed.get(x, x) for x in formula.indices]
+    hidden = matrices.hidden_letters(formula)
+    indices = [renamed.get(x, x) for x in formula.indices if x not in hidden]
     visible = named.hidden_by({*indices, *_size_names(fields)})
     given = shapes.read_shapes(fields.get("shapes"), uses, visible)
     in_shapes = (x for axes in given.values() for x in axes if isinstance(x, str))
@@ -129,17 +134,22 @@ def _sized(
     if "sizes" in fields:
         family = read_sizes(fields["sizes"], names, named, owner)
     else:
-        equal = _equal_sizes(uses, given, mirrored_operands(fields, uses))
+        square = [s for s in formula.matrix_statements if MATRIX_FUNCTIONS[s.function].is_square]
+        squares = {*mirrored_operands(fields, uses), *(s.matrix.operand for s in square)}
+        equal = _equal_sizes(uses, given, squares)
         family = Family((shapes.linked(names, ([renamed.get(x, x) for x in xs] for xs in equal)),))
     if family is None:
         return None, None
     own = family.entry()
     family = family.extended({new: own[old] for new, old in renamed.items()})
     shaper = shapes.Shaper(fields.get("sizes", fields[owner]), family.entry(), visible)
-    axes = {x: given[x] if x in given else shaper.axes(x, uses[x]) for x in uses}
+    bounds = _in_bounds(formula)
+    axes = {x: given[x] if x in given else shaper.axes(x, uses[x], x in bounds) for x in uses}
+    if len(entry.problems) == before and formula.matrix_statements:
+        axes |= _of_matrix_functions(fields["formula"], meaning, axes, shaper)
     if len(entry.problems) > before:
         return family, None
-    formula = shaper.sliced(formula, axes) if given else formula
+    formula = shaper.sliced(formula, axes) if given or bounds else formula
     operands = [replace(x, axes=axes[x.name]) for x in meaning.operands]
     complete = described(operands, formula, fields, shaper, files)
     check_writes(fields, formula, meaning.written, complete, shaper)
@@ -147,6 +157,29 @@ def _sized(
         return family, None
     family = family.extended(shaper.derived)
     return family, Kernel(entry.key, formula, complete, family.entry())
+
+
+def _in_bounds(formula: Formula) -> set[str]:
+    """The operands in the bounds of ranges."""
+    return {x.operand for fold in formula.folds for end in fold.bounds for x in end.index_operands}
+
+
+def _of_matrix_functions(
+    entry: Entry, meaning: Meaning, axes: Mapping[str, shapes.Axes], shaper: shapes.Shaper
+) -> Iterator[tuple[str, shapes.Axes]]:
+    """The axes of their results. This gives their letters sizes, and checks those."""
+    for made in meaning.formula.matrix_statements:
+        for letter, axis in matrices.letter_axes(made):
+            shaper.size_letter(letter, axes[made.matrix.operand][axis])
+        name, cause = made.target.operand, matrices.misfit(made, *map(shaper.extent, made.axes))
+        reads = [x for x in meaning.formula.reads if x.operand == name]
+        if not cause and list(shaper.leaving(reads, made.target.indices)):
+            cause = f"a subscript can leave the result of this {made.function}; give it a let"
+        if cause:
+            at = meaning.written[meaning.formula.statements.index(made)].target.at
+            line, cause = pointed(entry, at, cause)
+            entry.problems.add(entry.path, cause, line)
+        yield name, made.target.indices
 
 
 def _equal_sizes(

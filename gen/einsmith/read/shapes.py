@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from einsmith.model import formula as model
-from einsmith.model.formula import Access, Element, Expression, Formula, Lookup, Subscript
+from einsmith.model.formula import Element, Expression, Formula, Lookup, Subscript
 from einsmith.model.sizes import Size
-from einsmith.read import reach
+from einsmith.read import matrices, reach
 from einsmith.read.entry import Entry
-from einsmith.read.formulas.typed import as_lookup, unused_name
+from einsmith.read.formulas.implied import unused_name
+from einsmith.read.formulas.typed import as_lookup
 from einsmith.read.limits import MAX_SIZE
 from einsmith.read.named_sizes import NAME, NamedSizes
 from einsmith.read.wording import counted
@@ -17,16 +18,21 @@ Axes = tuple[str | int, ...]
 
 
 def uses_by_operand(formula: Formula) -> dict[str, list[Element]]:
-    """In the order in which they are written."""
+    """In the order in which they are written. Those of a matrix function's result count as its
+    argument's."""
     found: dict[str, list[Element]] = {}
-    for statement in formula.statements:
-        for element in (*model.elements(statement.target), *model.elements(statement.value)):
-            found.setdefault(element.operand, []).append(element)
+    results = {s.target.operand: s for s in formula.matrix_statements}
+    for statement in (s for s in formula.statements if not isinstance(s, model.MatrixStatement)):
+        for read in (*model.elements(statement.target), *model.elements(statement.value)):
+            made = results.get(read.operand)
+            for element in model.elements(matrices.as_written(read, made)) if made else (read,):
+                found.setdefault(element.operand, []).append(element)
     return found
 
 
 def subscripts_by_axis(uses: Iterable[Element]) -> list[tuple[Subscript, ...]]:
-    return list(zip(*(use.subscripts for use in uses), strict=True))
+    axes = zip(*(use.subscripts for use in uses), strict=True)
+    return [tuple(x for x in axis if x is not matrices.OPEN) for axis in axes]
 
 
 def plain_indices(subscripts: Iterable[Subscript]) -> list[str]:
@@ -77,9 +83,15 @@ class Shaper:
     named: NamedSizes  # those of the library that the row does not hide
     derived: dict[str, Size] = field(default_factory=dict)  # names that the table lacks
 
-    def axes(self, name: str, uses: Sequence[Element]) -> Axes:
-        """For an operand that `shapes` leaves out."""
-        return tuple(self._axis(name, *pair) for pair in enumerate(subscripts_by_axis(uses)))
+    def axes(self, name: str, uses: Sequence[Element], is_bound: bool = False) -> Axes:
+        """For an operand that `shapes` leaves out. One in a bound is as long as all its subscripts
+        need, so that `ptr[r]..ptr[r+1]` gives it one more than `r`."""
+        by_axis = enumerate(subscripts_by_axis(uses))
+        return tuple(self._axis(name, axis, subscripts, is_bound) for axis, subscripts in by_axis)
+
+    def size_letter(self, letter: str, like: str | int) -> None:
+        """Give a letter that the table lacks the extent of an axis."""
+        self.sizes[letter] = self.derived[letter] = self.extent(like)
 
     def extent(self, axis: str | int) -> Size:
         return self.sizes[axis] if isinstance(axis, str) else Size(axis)
@@ -101,7 +113,7 @@ class Shaper:
     def sliced(self, formula: Formula, axes: Mapping[str, Axes]) -> Formula:
         """With a Lookup for each element whose indices do not span its operand's shape."""
 
-        def spans(x: Access) -> bool:
+        def spans(x: Element) -> bool:
             return list(map(self.extent, x.indices)) == list(map(self.extent, axes[x.operand]))
 
         def element(x: Element) -> Element:
@@ -110,32 +122,43 @@ class Shaper:
                     self.entry.error(f"the index operand {index} must have its indices' shape")
             return x if isinstance(x, Lookup) or spans(x) else as_lookup(x)
 
+        def bound(x: Subscript) -> Subscript:
+            return x.with_leaves(lambda leaf: leaf if isinstance(leaf, str) else element(leaf))
+
         def change(x: Expression) -> Expression:
+            if isinstance(x, model.Fold):
+                ranges = (model.Bounds(letter, bound(a), bound(b)) for letter, a, b in x.ranges)
+                return replace(x, ranges=tuple(ranges))
+            if isinstance(x, model.Position):
+                return replace(x, subscript=bound(x.subscript))
             return element(x) if isinstance(x, Element) else x
 
         def statement(old: model.Statement) -> model.Statement:
             value = model.rewritten(old.value, change)
             assert isinstance(value, model.Fold)
-            return model.Statement(element(old.target), value, old.accumulate)
+            return replace(old, target=element(old.target), value=value)
 
         return replace(formula, statements=tuple(map(statement, formula.statements)))
 
     def leaving(self, uses: Iterable[Element], axes: Axes) -> Iterator[int]:
-        """The axes that an affine subscript can leave."""
+        """The axes that a subscript with no index operand can leave."""
         for axis, subscripts in enumerate(subscripts_by_axis(uses)):
-            affine = filter(reach.is_affine, subscripts)
-            if not all(reach.stays_inside(x, self.extent(axes[axis]), self.sizes) for x in affine):
+            static = filter(reach.is_static, subscripts)
+            if not all(reach.stays_inside(x, self.extent(axes[axis]), self.sizes) for x in static):
                 yield axis
 
-    def _axis(self, name: str, axis: int, subscripts: Sequence[Subscript]) -> str | int:
-        if plain := plain_indices(subscripts):
+    def _axis(
+        self, name: str, axis: int, subscripts: Sequence[Subscript], is_bound: bool
+    ) -> str | int:
+        plain = plain_indices(subscripts)
+        if plain and not (is_bound and any(not x.plain for x in subscripts)):
             for other in plain[1:]:
                 reason = f"{name} has both {plain[0]} and {other} on its axis {axis}"
                 self.require_equal(plain[0], other, reason)
             return plain[0]
-        least = [reach.is_affine(x) and reach.least_extent(x, self.sizes) for x in subscripts]
+        least = [reach.is_static(x) and reach.least_extent(x, self.sizes) for x in subscripts]
         extents = [x for x in least if x]
-        if len(extents) < len(least) or len({x.follows for x in extents}) > 1:
+        if len(extents) < len(least) or len({x.follows for x in extents}) != 1:
             self.entry.error(
                 f"the extent of axis {axis} of {name} does not follow from its subscript; "
                 f"give its axes, as in shapes = {{ {name} = [...] }}"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Formula, Lookup, Subscript
+from einsmith.model.formula import Division, Formula, Lookup, Subscript
 from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
 from einsmith.read import keys, reach
@@ -115,6 +115,9 @@ def _terms(subscript: Subscript, renamed: Mapping[str, str]) -> set[tuple[object
     """In a form that is equal for equal subscripts."""
     found: set[tuple[object, int]] = {("", subscript.offset)}
     for x, times in subscript.terms:
+        if isinstance(x, Division):
+            found.add(((frozenset(_terms(x.dividend, renamed)), x.divisor, x.remainder), times))
+            continue
         name, indices = ("", (x,)) if isinstance(x, str) else (x.operand, x.indices)
         found.add(((name, *(renamed.get(y, y) for y in indices)), times))
     return found
@@ -125,4 +128,4 @@ def _is_below(row: Subscript, column: Subscript, sizes: Mapping[str, Size]) -> b
     gap = Counter(dict(row.terms))
     gap.subtract(dict(column.terms))
     difference = Subscript(tuple(x for x in gap.items() if x[1]), row.offset - column.offset)
-    return reach.is_affine(difference) and reach.is_never_negative(difference, sizes)
+    return reach.is_static(difference) and reach.is_never_negative(difference, sizes)

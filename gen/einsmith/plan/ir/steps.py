@@ -287,7 +287,15 @@ class Comment:
 
 @dataclass(frozen=True)
 class Return:
-    pass
+    error: Literal["", "singular", "require"] = ""  # as in ES_ERROR_SINGULAR
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Store a small number in the element at which a view starts."""
+
+    view: View
+    value: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -562,7 +570,7 @@ class Deferred:
 
 
 Step = (
-    Scope | Loop | SplitLoop | Branch | WhenZero | Return | Invoke | Borrowing | Borrow
+    Scope | Loop | SplitLoop | Branch | WhenZero | Return | Mark | Invoke | Borrowing | Borrow
     | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch | Fence
     | Bind | Define | Update | Clear | Op | StoreValue | StoreTile | Tile | Term
     | Advance | Cursor | InvokeFromTable | SharedDriver | BlockStep | Comment | Deferred

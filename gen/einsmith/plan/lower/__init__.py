@@ -9,12 +9,13 @@ each problem. In order:
     even_odd     A statement for each product with a split constant; see `even_odd_schedules`.
  3. kernels      Index checks and early returns. A formula that is one problem goes on at 9.
  4. rewriting    Common subexpression elimination (CSE), and the mirroring of symmetric outputs.
+    solves       A solve for each product with an inverse; `factorisations` gives those a method.
  5. in_place     Copies of what a statement would overwrite before reading it.
  6. fusion       Loop fusion, so that temporaries fit the stack, even if they are computed again.
     cache_fusion Or loop fusion for the caches, which computes nothing twice and may use an arena.
  7. epilogue     The split of a statement into a reduction and its epilogue.
  8. assignment   Materialisation of their arguments, laid out and blocked as `temporaries` says.
-                 It also applies `beta_zero`.
+                 It also applies `beta_zero`, and leaves some kinds of statement to `opaque`.
  9. problems     The Problem for a statement whose arguments are all in memory.
 10. stages       One schedule of them all, with its loops and scratch. `prefetch` adds to it.
 

@@ -63,6 +63,7 @@ class Assigner:
     rival: Rival | None = None
     # Lowers a statement that `even_odd` has marked. Without it, the matrix is applied whole.
     in_halves: Callable[[Statement, Frame, "Assigner"], Stage] | None = None
+    opaque: Callable[[trees.Opaque, Frame, "Assigner"], Stage] | None = None  # lowers those
     _temporaries: dict[Expression, Access] = field(default_factory=dict)
     _lowered: dict[str, list[Stage]] = field(default_factory=dict)
 
@@ -72,6 +73,8 @@ class Assigner:
 
     def statement(self, statement: Statement, frame: Frame) -> list[Stage]:
         """The stages for one of a formula's own statements, whose target has its storage."""
+        if self.opaque and isinstance(statement, trees.Opaque):
+            return [self.opaque(statement, frame, self)]
         if self.in_halves and even_odd.can_expand(statement, frame.facts):
             return [self.in_halves(statement, frame, self)]
         if not isinstance(statement, trees.Mirror):

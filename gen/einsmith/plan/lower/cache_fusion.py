@@ -28,6 +28,7 @@ from einsmith.plan.lower.dependence import (
     invariants,
 )
 from einsmith.plan.lower.epilogue import split_reduction
+from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame, Growth, Span
 from einsmith.plan.lower.fusion import Fuser
 from einsmith.plan.lower.stages import Stage, allocate, sequenced
@@ -51,6 +52,8 @@ def lower(statements: Group, frame: Frame, assigner: Assigner) -> list[Stage]:
 def _named(statement: Statement, frame: Frame, assigner: Assigner) -> list[Statement]:
     """The statement, after one for each large subexpression that the Assigner, by cutting it into
     blocks, would compute more than once or in thin products."""
+    if trees.is_opaque(statement):
+        return [statement]
     facts, lets = frame.facts, list[Statement]()
     triangle = sparsity.triangle_of(statement)
     # What the beta = 0 specialisation may drop has to stay in its statement.
@@ -194,7 +197,7 @@ class _CacheFuser:
         found = [x for statement in part for x in trees.elements_of(statement) if x.indices]
         for letter in dict.fromkeys(x for statement in part for x in statement.target.indices):
             is_long = frame.capacity([letter]) > 1
-            for before, run, after in self._runs(part, letter) if is_long else ():
+            for before, run, after in self._runs(part, letter, frame.facts) if is_long else ():
                 is_batch = len(run) == len(part) and all(letter in x.indices for x in found)
                 for size, saving in self._savings(run, _own(run, group, frame), letter, frame):
                     if saving > 0 and (is_batch, saving) > most:
@@ -205,7 +208,7 @@ class _CacheFuser:
         before, nest, after = best
         return [*self._nests(before, group, frame), nest, *self._nests(after, group, frame)]
 
-    def _runs(self, part: Group, letter: str) -> Iterator[tuple[Group, Group, Group]]:
+    def _runs(self, part: Group, letter: str, facts: Facts) -> Iterator[tuple[Group, Group, Group]]:
         """Each run that can share a loop over a letter, between what must precede and follow."""
         ordered, covered = self.assigner.solve.machine.reproducible, 0
         every = len(part) <= heuristics.WEIGHED_STATEMENTS  # or else only the longest runs
@@ -217,7 +220,7 @@ class _CacheFuser:
                 if not cuts_triangle and can_fuse([*run, statement], letter, ordered):
                     run, covered = [*run, statement], end + 1
                     found.append((ahead, run, part[covered:]))
-                elif run and not depends_on(statement, run):
+                elif run and not depends_on(statement, run, facts):
                     ahead = [*ahead, statement]
                 else:
                     break

@@ -5,14 +5,23 @@ from collections.abc import Iterator, Sequence
 from einsmith.model.formula import Access, Element, Expression, Statement, free_indices, on_one_axis
 from einsmith.plan.lower import even_odd, trees
 from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction
+from einsmith.plan.lower.facts import Facts
 
 Group = Sequence[Statement]
 
 
-def depends_on(statement: Statement, earlier: Group) -> bool:
-    """Whether either writes an operand that the other uses."""
+def depends_on(statement: Statement, earlier: Group, facts: Facts) -> bool:
+    """Whether either writes an operand that the other uses, or may stop what the other shows."""
+    shown = [s for s in earlier if _shows(s, facts)] if _shows(statement, facts) else []
+    if shown and any(map(trees.stops, (statement, *shown))):
+        return True
     overwrites = statement.target.operand in trees.operands_of(*earlier)
     return overwrites or any(x.target.operand in trees.operands_of(statement) for x in earlier)
+
+
+def _shows(statement: Statement, facts: Facts) -> bool:
+    """Whether the caller can tell that it ran."""
+    return trees.stops(statement) or not facts.is_temporary(statement.target.operand)
 
 
 def can_fuse(group: Group, letter: str, ordered: bool) -> bool:
@@ -21,6 +30,8 @@ def can_fuse(group: Group, letter: str, ordered: bool) -> bool:
     They may if no block reads what another writes. A scatter or a sum over the letter may write the
     same element in several blocks. `ordered` forbids changing the order of a sum's terms.
     """
+    if any(isinstance(s, trees.Opaque) and letter in s.whole_letters for s in group):
+        return False
     if not all(letter in s.target.indices or (not ordered and _sums(s, letter)) for s in group):
         return False
     if letter in even_odd.whole_letters(group):
@@ -61,7 +72,7 @@ def can_sum_in_target(statement: Statement, split: ReductionSplit) -> bool:
 
 
 def _sums(statement: Statement, letter: str) -> bool:
-    summed = letter in statement.value.summed
+    summed = letter in statement.value.summed and not trees.is_opaque(statement)
     return summed and can_sum_in_target(statement, split_reduction(statement))
 
 

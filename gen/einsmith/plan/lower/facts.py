@@ -28,16 +28,29 @@ class Facts:
     old_outputs: set[str] = field(default_factory=set)  # see beta_zero.record_old_outputs
     followed: Tally = field(default_factory=Tally)  # the work spent on patterns so far
     expected: Mapping[str, int] = field(default_factory=dict)  # see Kernel.expected_sizes
+    may_stop: bool = (
+        False  # whether it may return before its end, and must leave outputs as they are
+    )
 
     @classmethod
     def of(cls, kernel: Kernel) -> "Facts":
         sizes, operands, expected = dict(kernel.sizes), dict(kernel.by_name), kernel.expected_sizes
-        return cls(sizes, operands, kernel.options.reproducible, expected=expected or {})
+        may_stop = kernel.has_requirement or kernel.may_be_singular
+        return cls(
+            sizes, operands, kernel.options.reproducible, expected=expected or {}, may_stop=may_stop
+        )
 
     def copy(self) -> "Facts":
         sizes, operands = dict(self.sizes), dict(self.operands)
         patterns, old = dict(self.patterns), set(self.old_outputs)
-        return Facts(sizes, operands, self.reproducible, patterns, old, expected=self.expected)
+        return replace(
+            self,
+            sizes=sizes,
+            operands=operands,
+            patterns=patterns,
+            old_outputs=old,
+            followed=Tally(),
+        )
 
     def typical(self, letters: Iterable[str]) -> int:
         """The product of these letters' sizes, with a typical one for each run-time size."""

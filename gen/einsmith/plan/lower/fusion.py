@@ -65,7 +65,9 @@ class Fuser:
         group, rest = list(statements[: end + 1]), statements[end + 1 :]
 
         for place, statement in enumerate(group[1:], 1):  # what is independent moves ahead
-            if statement.target not in large and not depends_on(statement, group[:place]):
+            if statement.target not in large and not depends_on(
+                statement, group[:place], frame.facts
+            ):
                 return self._in_turn([group.pop(place), *group, *rest], frame)
         stages, lanes = [], large[0].indices[-1:]
         widest = max(self.assigner.solve.machine.target.widths, default=0)

@@ -68,6 +68,8 @@ def stored_in_target(statements: Sequence[Statement], facts: Facts) -> list[Stat
     """
     let, last = statements
     target = last.target
+    if any(map(trees.is_opaque, statements)):
+        return None
     if not isinstance(target, Access) or last.accumulate or let.target.dtype != target.dtype:
         return None
     names = (target.operand, let.target.operand)
@@ -94,6 +96,8 @@ def held_in_output(
     places = [n for n, s in enumerate(group) if name in trees.operands_of(s)]
     uses = (x for n in places for x in trees.elements_of(group[n]) if x.operand == name)
     if not all(isinstance(x, Access) for x in uses):
+        return None
+    if facts.may_stop or any(trees.is_opaque(group[n]) for n in places):
         return None
 
     def is_free(place: int) -> bool:

@@ -23,7 +23,9 @@ from einsmith.plan.lower import (
     cache_fusion,
     even_odd,
     even_odd_schedules,
+    factorisations,
     in_place,
+    opaque,
     rewriting,
     strides,
     trees,
@@ -63,7 +65,9 @@ def sketch(kernel: Kernel, solve: Solver, once: bool = False) -> Schedule:
     facts = Facts.of(kernel)
     algebra = Algebra(facts, whole=once and not solve.machine.reproducible)
     body = _Body(kernel, solve, Frame.of(facts), "sketch", once)
-    return body.as_stages(_ordered(kernel, algebra, solve.machine), body.frame, sketching=True)
+    statements = _ordered(kernel, algebra, solve.machine)
+    frame = factorisations.with_flag(body.frame, statements)[0]
+    return body.as_stages(statements, frame, sketching=True)
 
 
 def _for_any_strides(kernel: Kernel, solve: Solver, once: bool) -> list[Schedule]:
@@ -123,7 +127,7 @@ class _Body:
 
     def schedules(self, statements: Sequence[Statement]) -> list[Schedule]:
         tested = self._letters_tested_first()
-        frame = self.frame.nonempty(tested)
+        frame, before, after = factorisations.with_flag(self.frame.nonempty(tested), statements)
 
         def usual() -> list[Schedule]:
             return self._as_one_problem(statements, frame) or [self.as_stages(statements, frame)]
@@ -134,7 +138,10 @@ class _Body:
         prologue = self._index_checks() + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
         holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]
-        return [replace(x, body=(*holds, Literals(frame), *prologue, *x.body)) for x in found]
+        return [
+            replace(x, body=(*holds, Literals(frame), *prologue, *before, *x.body, *after))
+            for x in found
+        ]
 
     def _as_one_problem(self, statements: Sequence[Statement], frame: Frame) -> list[Schedule]:
         """Every schedule for a formula that is a single problem; none for any other formula."""
@@ -168,6 +175,7 @@ class _Body:
     ) -> Schedule:
         frame = replace(frame, facts=frame.facts.copy())
         statements = rewriting.with_temporaries(statements, frame.facts)
+        statements = factorisations.with_jobs(statements, frame.facts, self.solve.machine)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
         limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
         assigner = self._assigner(limit, sketching)
@@ -178,7 +186,9 @@ class _Body:
     def _assigner(self, limit: int, sketching: bool = False) -> Assigner:
         names = self._routine_names() if self.kernel.threads else None
         rival = None if sketching else batch.for_statement
-        return Assigner(self.solve, limit, names, sketching, rival, even_odd_schedules.stage)
+        return Assigner(
+            self.solve, limit, names, sketching, rival, even_odd_schedules.stage, opaque.stage
+        )
 
     def _routine_names(self) -> Iterator[str]:
         owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
@@ -199,6 +209,8 @@ class _Body:
         """The letters of run-time size for which 0 means an early return: those that every output
         has, and those that a lone statement sums."""
         frame, (first, *others) = self.frame, self.kernel.formula.statements
+        if frame.facts.may_stop:  # its status does not wait on there being anything to write
+            return []
         targets = (s.target for s in (first, *others))
         outputs = [x.indices for x in targets if not frame.facts.is_temporary(x.operand)]
         letters = [x for x in dict.fromkeys(outputs[0]) if all(x in target for target in outputs)]

@@ -4,9 +4,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from einsmith.model import formula
-from einsmith.model.formula import Access, Expression, Fold, Statement, free_indices, rewritten
+from einsmith.model.formula import (
+    Access,
+    Expression,
+    Fold,
+    Requirement,
+    Statement,
+    free_indices,
+    rewritten,
+)
 from einsmith.model.sizes import Size
-from einsmith.plan.lower import in_place, trees
+from einsmith.plan.lower import in_place, solves, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.division import with_fewer_divisions
@@ -24,23 +32,30 @@ def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statem
     for statement in reversed(_single_assignment(statements, facts)):
         name = statement.target.operand
         reads = [x for s in live for x in trees.elements_of(s) if x.operand == name]
-        if not facts.is_temporary(name) or reads[1:] or statement.accumulate:
+        has_effect = isinstance(statement, Requirement) or trees.is_opaque(statement)
+        if not facts.is_temporary(name) or reads[1:] or statement.accumulate or has_effect:
             live.insert(0, statement)
         elif reads:
             live = inlined([statement, *live], facts, forced=False) or [statement, *live]
     live = live if facts.reproducible else with_fewer_divisions(live, facts)
-    return [algebra.statement(_lower_if_symmetric(statement, facts)) for statement in live]
+    return [
+        s if trees.is_opaque(s) else algebra.statement(_lower_if_symmetric(s, facts)) for s in live
+    ]
 
 
 def with_temporaries(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
     """The statements with temporaries for common subexpressions and for hazards, and with a Mirror
-    after each that writes a symmetric or Hermitian matrix."""
-    done = []
+    after each that writes a symmetric or Hermitian matrix. Solves and Stops are made here too."""
+    done: list[Statement] = []
     statements = _cse(statements, facts)
     record_old_outputs(statements, facts)
     for statement in statements:
-        done += in_place.without_hazards(statement, facts) + _mirror(statement, facts)
-    return done
+        if isinstance(statement, Requirement):
+            holds = statement.target
+            done += [Statement(holds, statement.value), trees.Stop(holds, trees.as_fold(holds))]
+        else:
+            done += in_place.without_hazards(statement, facts) + _mirror(statement, facts)
+    return solves.isolated(done, facts)
 
 
 def _single_assignment(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
@@ -84,6 +99,8 @@ def inlined(group: Sequence[Statement], facts: Facts, forced: bool) -> list[Stat
     if let.accumulate or not isinstance(let.target, Access):  # it defines only a part
         return None
     name, sources = let.target.operand, trees.names_in(let.value)
+    if any(trees.is_opaque(s) and name in trees.operands_of(s) for s in group):
+        return None
     if facts.operands[name].symmetry == "hermitian":  # its readers must see a real diagonal
         return None
     most_depth = heuristics.FORCED_INLINED_DEPTH if forced else heuristics.INLINED_DEPTH

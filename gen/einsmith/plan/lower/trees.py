@@ -8,7 +8,19 @@ from functools import partial, reduce
 from einsmith.model import formula
 from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Access, Expression, Fold, Function, Literal, Lookup, Statement
+from einsmith.model.formula import (
+    Access,
+    Bounds,
+    Division,
+    Element,
+    Expression,
+    Fold,
+    Function,
+    Literal,
+    Lookup,
+    Position,
+    Statement,
+)
 
 Compound = Fold | Function  # an expression that is not a leaf
 
@@ -24,6 +36,38 @@ class Mirror(Statement):
 
     conjugates: bool = False  # if so, it also sets the diagonal's imaginary parts to 0
     diagonal_only: bool = False  # it does no more than that, as nothing else has changed
+
+
+@dataclass(frozen=True)
+class Opaque(Statement):
+    """A statement with a lowering of its own. No pass inlines it, inlines into it or cuts it up."""
+
+    @property
+    def whole_letters(self) -> tuple[str, ...]:
+        """Those along which it cannot share a loop."""
+        return ()
+
+    @property
+    def stops(self) -> bool:
+        """Whether the kernel may return from it, so that no write to an output may cross it."""
+        return False
+
+
+@dataclass(frozen=True)
+class Stop(Opaque):
+    """Returns ES_ERROR_REQUIRE if its target, which it only reads, is false."""
+
+    @property
+    def stops(self) -> bool:
+        return True
+
+
+def is_opaque(statement: Statement) -> bool:
+    return isinstance(statement, Opaque | formula.MatrixStatement)
+
+
+def stops(statement: Statement) -> bool:
+    return isinstance(statement, Opaque) and statement.stops
 
 
 def fold(
@@ -168,21 +212,26 @@ def substituted(expression: Expression, old: Expression, new: Expression) -> Exp
 def renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
     """The expression with letters renamed, summed ones too."""
 
-    def access(node: Access) -> Access:
-        return replace(node, indices=tuple(names.get(x, x) for x in node.indices))
+    def element(node: Element) -> Element:
+        if isinstance(node, Access):
+            return replace(node, indices=tuple(names.get(x, x) for x in node.indices))
+        return replace(node, subscripts=tuple(map(subscript, node.subscripts)))
 
     def subscript(old: formula.Subscript) -> formula.Subscript:
-        terms = ((names.get(x, x) if isinstance(x, str) else access(x), n) for x, n in old.terms)
-        return formula.Subscript(tuple(terms), old.offset)
+        return old.with_leaves(lambda x: names.get(x, x) if isinstance(x, str) else element(x))
 
     def change(node: Expression) -> Expression:
         match node:
-            case Access():
-                return access(node)
-            case Lookup():
-                return replace(node, subscripts=tuple(map(subscript, node.subscripts)))
+            case Access() | Lookup():
+                return element(node)
+            case Position():
+                return replace(node, subscript=subscript(node.subscript))
             case Fold():
-                return replace(node, summed=tuple(names.get(x, x) for x in node.summed))
+                summed = tuple(names.get(x, x) for x in node.summed)
+                ranges = (
+                    Bounds(names.get(x, x), subscript(a), subscript(b)) for x, a, b in node.ranges
+                )
+                return replace(node, summed=summed, ranges=tuple(ranges))
         return node
 
     return formula.rewritten(expression, change)
@@ -199,6 +248,8 @@ def canonical(expression: Expression, sizes: Mapping[str, object]) -> tuple[Hash
                 return repr(node)
             case Access() | Lookup():
                 return node.operand
+            case Position():
+                return "delta" if node.is_delta else "index"
         return f"({','.join(sorted(map(shape, node.arguments)))})"
 
     def sort_arguments(node: Expression) -> Expression:
@@ -210,7 +261,7 @@ def canonical(expression: Expression, sizes: Mapping[str, object]) -> tuple[Hash
         return replace(node, summed=tuple(sorted(node.summed))) if isinstance(node, Fold) else node
 
     ordered = formula.rewritten(expression, sort_arguments)
-    used = [x for element in formula.elements(ordered) for x in element.indices]
+    used = list(formula.written_indices(ordered))
     used += [x for node in reductions(ordered) for x in node.summed]
     letters = list(dict.fromkeys(used))
     numbered = renamed(ordered, {x: str(number) for number, x in enumerate(letters)})
@@ -228,6 +279,13 @@ def text(expression: Expression, in_call: bool = False) -> str:
             return str(expression)
         case Lookup():
             return f"{expression.operand}[{','.join(map(_subscript, expression.subscripts))}]"
+        case Position(is_delta=True):
+            gap = expression.subscript
+            left = formula.Subscript(tuple((x, n) for x, n in gap.terms if n > 0))
+            right = formula.Subscript(tuple((x, -n) for x, n in gap.terms if n < 0), -gap.offset)
+            return f"delta({_subscript(left)},{_subscript(right)})"
+        case Position():
+            return f"index({_subscript(expression.subscript)})"
         case Function(name="neg"):
             return f"-{_parenthesised(expression.arguments[0], in_call)}"
         case Function():
@@ -245,9 +303,10 @@ def text(expression: Expression, in_call: bool = False) -> str:
     else:
         body = f"{how.operation}({', '.join(map(argument, arguments))})"
     implied = how.reduction == "add" and how.operation == "mul" and len(arguments) > 1
-    if (implied and not in_call) or not expression.summed:
+    if (implied and not (in_call or expression.ranges)) or not expression.summed:
         return body
-    return f"{how.reduction}({','.join(expression.summed)}: {body})"
+    ranges = {x: f" in {_subscript(a)}..{_subscript(b)}" for x, a, b in expression.ranges}
+    return f"{how.reduction}({','.join(x + ranges.get(x, '') for x in expression.summed)}: {body})"
 
 
 def _parenthesised(node: Expression, in_call: bool) -> str:
@@ -256,7 +315,13 @@ def _parenthesised(node: Expression, in_call: bool) -> str:
 
 
 def _subscript(subscript: formula.Subscript) -> str:
-    terms = [str(x) if n == 1 else f"{n}*{x}" for x, n in subscript.terms]
+    def term(x: formula.Term) -> str:
+        if isinstance(x, Division):
+            dividend = x.dividend.plain or f"({_subscript(x.dividend)})"
+            return f"({dividend}{'%' if x.remainder else '/'}{x.divisor})"
+        return x if isinstance(x, str) else text(x)
+
+    terms = [term(x) if n == 1 else f"{n}*{term(x)}" for x, n in subscript.terms]
     terms += [str(subscript.offset)] * bool(subscript.offset or not terms)
     return "+".join(terms).replace("+-", "-")
 

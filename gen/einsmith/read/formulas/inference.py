@@ -18,7 +18,7 @@ def all_of(dtype: Dtype, names: Names) -> dict[str, Dtype]:
     return {
         name: dtype.working if role in ("scalar", "temporary") else dtype
         for name, role in names.roles.items()
-        if name in names.values
+        if name in names.values and name not in names.implied
     }
 
 
@@ -27,6 +27,7 @@ def completed(
 ) -> dict[str, Dtype]:
     """A dtype for every name, or else a FormulaError."""
     known = dict.fromkeys(names.indexing - names.values, I32) | dict(given)
+    known |= {name: BOOL for name, cause in names.implied.items() if cause == "require"}
     for name in names.having("input"):
         if name not in known:
             example = I32 if name in names.indexing else F32
@@ -48,6 +49,8 @@ def completed(
     for name in (*temporaries, *names.having("scalar")):
         if name not in known:
             wanted = {x for s in statements for x in _wanted(name, s, natural | known, rules)}
+            if name in names.implied:
+                wanted = {_of_matrix_function(name, natural, wanted, names, rules)}
             if not wanted and name in natural:
                 wanted = {natural[name].working}
             if len(wanted) != 1:
@@ -58,6 +61,18 @@ def completed(
     return known
 
 
+def _of_matrix_function(
+    name: str, natural: Mapping[str, Dtype], wanted: set[Dtype], names: Names, rules: RuleSet
+) -> Dtype:
+    """It computes where its matrix and the statements that read it meet, so never narrower."""
+    own = [natural[name].working] if name in natural else []
+    if found := promoted((x for x in (*own, *wanted) if x.is_inexact), rules):
+        return found
+    cause = f"{names.implied[name]} can only take floats and complex numbers"
+    given = "".join(f", not {x}" for x in (*wanted, *own)[:1])
+    raise FormulaError(names.first[name].at, cause + given)
+
+
 def stored_dtypes(nodes: Iterable[Node], known: Mapping[str, Dtype]) -> Iterator[Dtype]:
     """Those of the operands and conversions in `nodes`."""
     for node in nodes:
@@ -66,7 +81,7 @@ def stored_dtypes(nodes: Iterable[Node], known: Mapping[str, Dtype]) -> Iterator
         elif isinstance(node, Apply) and node.op in BY_NAME:
             yield BY_NAME[node.op]
         else:
-            inside = stored_dtypes(syntax.children(node), known)
+            inside = stored_dtypes(syntax.value_children(node), known)
             yield from (x.part for x in inside) if _is_part(node) else inside
 
 
@@ -82,7 +97,7 @@ def argument_dtype(
     It is that of the arguments if converting them first would change what the function means, as
     for the floor of a float among integers. Among complex numbers, a function of reals stays real.
     """
-    if call.op in LINEAR:
+    if call.op in (*LINEAR, "where"):
         return working
     inside = list(stored_dtypes(call.arguments, known))
     if any(isinstance(x, Number) and x.value.imag for x in _outside_parts(call.arguments)):
@@ -101,7 +116,7 @@ def _outside_parts(nodes: Iterable[Node]) -> Iterator[Node]:
     for node in nodes:
         yield node
         if not (_is_part(node) or syntax.is_conversion(node)):
-            yield from _outside_parts(syntax.children(node))
+            yield from _outside_parts(syntax.value_children(node))
 
 
 def promoted(dtypes: Iterable[Dtype], rules: RuleSet) -> Dtype | None:
@@ -122,19 +137,25 @@ def _unknown(use: Use, reason: str, example: Dtype | None = F32) -> FormulaError
 
 
 def _value(statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet) -> Dtype | None:
-    left = set(syntax.free(statement.target))
+    left = set(syntax.given_indices(statement))
 
     def of(node: Node, reduction: str = "add", contracts: bool = False) -> list[Dtype]:
         """Its dtype, or none if it takes that of its neighbours."""
+        if syntax.is_index(node):
+            return []
         if isinstance(node, Reduce):
             is_softmax = node.reduction == "softmax"
             return of(node.body) if is_softmax else of(node.body, node.reduction, True)
         if isinstance(node, Use) or syntax.is_conversion(node):
             inputs = list(stored_dtypes([node], known))
         else:
-            inputs = [x for child in syntax.children(node) for x in of(child)]
+            inputs = [x for child in syntax.value_children(node) for x in of(child)]
             inputs = [x.part for x in inputs] if _is_part(node) else inputs
+        if isinstance(node, Apply) and node.op == "where":
+            inputs = list(filter(None, [promoted(inputs, rules)]))
         op = node.op if isinstance(node, Apply) and node.op in ("+", *OPS) else "mul"
+        if not inputs and op in COMPARISONS:
+            inputs = [I32] * has_index([node])
         if op != "mul" and len(inputs) == 1:
             inputs *= 2
         op = "add" if op == "+" else op
@@ -144,7 +165,13 @@ def _value(statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet) ->
         terms = [of(x, contracts=not left.issuperset(syntax.free(x))) for x in statement.terms]
     except RuleError as error:
         raise _unknown(statement.target, str(error), None) from None
-    return promoted((x for term in terms for x in term), rules)
+    found = promoted((x for term in terms for x in term), rules)
+    return found or (I32 if has_index(statement.terms) else None)
+
+
+def has_index(nodes: Iterable[Node]) -> bool:
+    """Whether an index takes part in their values."""
+    return any(syntax.is_index(x) or has_index(syntax.value_children(x)) for x in nodes)
 
 
 def _wanted(
@@ -160,9 +187,22 @@ def _wanted(
             working = promoted(stored_dtypes(syntax.children(node), known), rules)
         elif isinstance(node, Apply) and syntax.is_function(node) and working:
             working = argument_dtype(node, working, known, rules)
-        for child in syntax.children(node):
-            yield from within(child, working)
+        for place, child in enumerate(syntax.children(node)):
+            if syntax.is_index(node):
+                yield from within(child, own_type(child) or working)
+            elif place == 0 and isinstance(node, Apply) and node.op == "where":
+                yield from as_condition(child)
+            else:
+                yield from within(child, working)
 
-    if statement.target.name != name:
+    def own_type(node: Node) -> Dtype | None:
+        return promoted(stored_dtypes([node], known), rules)
+
+    def as_condition(node: Node) -> Iterator[Dtype]:
+        return within(node, BOOL if syntax.is_truth(node) else own_type(node))
+
+    if statement.implied_by == "require":
+        yield from as_condition(statement.terms[0])
+    elif statement.target.name != name:
         for term in statement.terms:
             yield from within(term, known.get(statement.target.name))

@@ -1,20 +1,29 @@
 """From a formula's text to its syntax.
 
-statement  = ["let"] use ("=" | "+=" | "-=") terms
+statement  = ["let"] use ("=" | "+=" | "-=") terms | "require" terms
+           | "for" name ["reversed"] "{" {statement} "}"
 terms      = term {("+" | "-") term}
 term       = factor {("*" | "/") factor}
 factor     = ("-" | "+") factor | number | use | "(" terms ")"
-           | name "(" terms {"," terms} ")" | name "(" name {"," name} ":" terms ")"
-use        = name ["[" [subscript {"," subscript}] "]"]
+           | name "(" terms {"," terms} ")" | name "(" summed {"," summed} ":" terms ")"
+           | name "(" name ")" brackets | "inf" "(" ")"
+           | "index" "(" subscript ")" | "delta" "(" subscript "," subscript ")"
+summed     = name ["in" subscript ".." subscript]
+use        = name [brackets]
+brackets   = "[" [subscript {"," subscript}] "]"
 """
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
 
-from einsmith.model.arithmetic import COMPARISONS, OPS, REDUCTIONS
+from einsmith.model.arithmetic import ARG_REDUCTIONS, COMPARISONS, OPS, REDUCTIONS
 from einsmith.model.dtypes import BY_NAME
+from einsmith.model.formula import ForLoop
 from einsmith.model.functions import FUNCTIONS, PARTS
+from einsmith.model.matrices import MATRIX_FUNCTIONS
 from einsmith.read import limits
 from einsmith.read.formulas import syntax
 from einsmith.read.formulas.syntax import Affine, Apply, FormulaError, Node, Number, Reduce, Use
@@ -28,17 +37,36 @@ _ARITIES: dict[str, int | None] = dict.fromkeys(OPS)
 _ARITIES |= dict.fromkeys(COMPARISONS, 2)
 _ARITIES |= {name: len(x.arguments) for name, x in FUNCTIONS.items() if x.public}
 _ARITIES |= {"clamp": 3} | dict.fromkeys((*PARTS, *BY_NAME), 1)
-_REDUCTIONS = {name: name for name in REDUCTIONS} | {"sum": "add", "softmax": "softmax"}
+_REDUCTIONS = {name: name for name in (*REDUCTIONS, *ARG_REDUCTIONS, "softmax")} | {"sum": "add"}
+_OTHER_CALLS = (*MATRIX_FUNCTIONS, "index", "delta", "inf")
 
 
-def parse(text: str) -> tuple[syntax.Assignment, ...]:
+def parse(text: str) -> syntax.Parsed:
     """The statements, or else a FormulaError."""
-    lines = statements(text)
-    if not lines:
+    found: list[syntax.Assignment] = []
+    lines: list[str] = []
+    opened: list[
+        tuple[ForLoop, int, int]
+    ] = []  # each with its offset, and the statements before it
+    for tokens in statements(text):
+        parser, first, loops = _Parser(tokens), tokens[0], tuple(x for x, _, _ in opened)
+        if first.kind == "}":
+            if not opened:
+                raise FormulaError(first.at, 'this "}" closes no loop; remove it')
+            if opened.pop()[2] == len(found):
+                raise FormulaError(first.at, "this loop is empty; remove it")
+        lines.append("    " * len(opened) + parser.text())
+        if parser.starts_with("for"):
+            opened.append((parser.loop(loops, len(lines)), first.at, len(found)))
+        elif first.kind != "}":
+            if len(found) == limits.MAX_STATEMENTS:
+                raise _over(first.at, limits.MAX_STATEMENTS, "statements")
+            found.append(parser.statement(loops))
+    if opened:
+        raise FormulaError(opened[-1][1], 'this loop is never closed; add "}"')
+    if not found:
         raise FormulaError(0, 'the formula is empty; write one such as "y[i] = A[i,j] * x[j]"')
-    if len(lines) > limits.MAX_STATEMENTS:
-        raise _over(lines[limits.MAX_STATEMENTS][0].at, limits.MAX_STATEMENTS, "statements")
-    return tuple(_Parser(line).statement() for line in lines)
+    return syntax.Parsed(tuple(found), tuple(lines))
 
 
 def _over(at: int, limit: int, what: str) -> FormulaError:
@@ -51,8 +79,35 @@ class _Parser:
         self._place = 0
         self._depth = 0
 
-    def statement(self) -> syntax.Assignment:
-        declares = self._peek().text == "let" and self._peek(1).kind == "name"
+    def starts_with(self, keyword: str) -> bool:
+        """A word is a keyword only before a name."""
+        return self._peek().text == keyword and self._peek(1).kind == "name"
+
+    def loop(self, outer: Sequence[ForLoop], number: int) -> ForLoop:
+        self._place += 1
+        index = self._expect("name", "an index")
+        if any(loop.letter == index.text for loop in outer):
+            raise FormulaError(
+                index.at, f"a loop around this one has {index}; choose another index"
+            )
+        if len(outer) == limits.MAX_LOOPS:
+            raise _over(index.at, limits.MAX_LOOPS, "loops within one another")
+        if self._peek().text == "in":
+            cause = f"a loop covers its whole index; give {index.text} its count in sizes"
+            raise FormulaError(self._peek().at, cause)
+        reverse = self._peek().text == "reversed"
+        self._place += reverse
+        self._expect("{", '"{"' if reverse else '"reversed" or "{"')
+        return ForLoop(index.text, reverse, number)
+
+    def statement(self, loops: tuple[ForLoop, ...]) -> syntax.Assignment:
+        if self.starts_with("require"):
+            keyword = self._expect("name", "require")
+            condition = self._sum()
+            self._expect("end", "an operator or the end of the statement")
+            target = Use(keyword.at, keyword.text, ())
+            return syntax.Assignment(target, (condition,), False, True, loops, "require")
+        declares = self.starts_with("let")
         self._place += declares
         target = self._use(self._expect("name", "the name of an operand to write"))
         sign = self._take("+=", "-=") or self._expect("=", "=, += or -=")
@@ -62,9 +117,9 @@ class _Parser:
         self._expect("end", "an operator or the end of the statement")
         if sign.kind == "-=":
             terms = tuple(map(syntax.negated, terms))
-        return syntax.Assignment(target, terms, sign.kind != "=", declares, self._text())
+        return syntax.Assignment(target, terms, sign.kind != "=", declares, loops)
 
-    def _text(self) -> str:
+    def text(self) -> str:
         """On one line, without comments."""
         pairs = pairwise(self._tokens)
         return "".join(a.text + " " * (a.at + len(a.text) < b.at) for a, b in pairs)
@@ -117,7 +172,9 @@ class _Parser:
     def _term(self) -> Node:
         depth = self._depth
         factors = [self._factor()]
-        while sign := self._take("*", "/"):
+        while sign := self._take("*", "/", "%"):
+            if sign.kind == "%":
+                raise FormulaError(sign.at, "% is for subscripts; write index(i%4) for its value")
             if sign.kind == "*":
                 factors.append(self._factor())
             else:
@@ -133,7 +190,7 @@ class _Parser:
             node = self._factor()
             if sign.kind == "-":  # part of a number, so that an i8 takes -128
                 node = (
-                    Number(sign.at, -node.value)
+                    replace(node, at=sign.at, value=-node.value)
                     if isinstance(node, Number)
                     else syntax.negated(node)
                 )
@@ -147,6 +204,8 @@ class _Parser:
             if opening := self._take("("):
                 node = self._reduction(name) if self._has_indices() else self._call(name)
                 self._close(opening)
+                if isinstance(node, Use) and name.text in MATRIX_FUNCTIONS:
+                    node = self._of_matrix(name, node)
             else:
                 node = self._use(name)
         self._nest(-1)
@@ -155,35 +214,60 @@ class _Parser:
     def _has_indices(self) -> bool:
         ahead = 0
         while self._peek(ahead).kind in ("name", ","):
+            if self._peek(ahead).kind == "name" and self._peek(ahead + 1).text == "in":
+                return True
             ahead += 1
         return self._peek(ahead).kind == ":"
+
+    def _summed(self) -> tuple[Token, syntax.Range | None]:
+        index = self._expect("name", "an index")
+        if self._peek().text != "in":
+            return index, None
+        self._place += 1
+        start = self._subscript()
+        self._expect("..", 'an operator or ".."')
+        return index, syntax.Range(index.text, start, self._subscript())
 
     def _reduction(self, name: Token) -> Node:
         if name.text not in _REDUCTIONS:
             advice = suggestion(name.text, _REDUCTIONS)
             raise FormulaError(name.at, f"unknown reduction {name}; {advice}")
-        indices = self._list(lambda: self._expect("name", "an index"))
+        summed = self._list(self._summed)
+        indices, ranges = [x for x, _ in summed], tuple(x for _, x in summed if x)
+        if name.text in ARG_REDUCTIONS and indices[1:]:
+            raise FormulaError(indices[1].at, f"{name.text} takes one index; remove the others")
+        for place, (index, own) in enumerate(summed):
+            held = (*own.start.indices, *own.stop.indices) if own else ()
+            if later := [x.text for x in indices[place:] if x.text in held]:
+                cause = f"a bound of {index.text} holds {later[0]}, which has no value there yet"
+                raise FormulaError(index.at, cause)
         self._expect(":", '"," or ":"')
         body = self._sum()
         inner = (x.reduction for x in syntax.walk(body) if isinstance(x, Reduce))
         if name.text == "softmax" and "softmax" in inner:
             raise FormulaError(name.at, "this softmax holds another; give that a let of its own")
         unused = set(syntax.free(body))
+        if name.text != "softmax":  # a range alone gives an index its terms
+            unused |= {y for x in ranges for y in (x.letter, *x.start.indices, *x.stop.indices)}
         for index in indices:
             if index.text not in unused:
                 cause = "is listed twice, or is no index of what follows"
                 what = "it" if indices[1:] else f"the {name.text}({index.text}: ) around that"
                 raise FormulaError(index.at, f"{index} {cause}; remove {what}")
             unused.remove(index.text)
-        return Reduce(name.at, _REDUCTIONS[name.text], tuple(x.text for x in indices), body)
+        return Reduce(name.at, _REDUCTIONS[name.text], tuple(x.text for x in indices), body, ranges)
 
     def _call(self, name: Token) -> Node:
         op = name.text
         reduces = f"to reduce, name the indices, as in {op}(k: x[k])"
+        if op in _OTHER_CALLS:
+            return self._other_call(name)
         if op not in _ARITIES:
             if op in _REDUCTIONS:
                 raise FormulaError(name.at, reduces)
-            advice = f"{suggestion(op, _ARITIES)} (an operand takes square brackets)"
+            advice = (
+                f"{suggestion(op, [*_ARITIES, *_OTHER_CALLS])} (an operand takes square brackets)"
+            )
             raise FormulaError(name.at, f"unknown op {name}; {advice}")
         arguments = self._list(self._sum)
         if len(arguments) != (_ARITIES[op] or max(2, len(arguments))):
@@ -195,6 +279,37 @@ class _Parser:
         if len(arguments) > limits.MAX_FACTORS:
             raise _over(name.at, limits.MAX_FACTORS, "arguments")
         return _product(arguments) if op == "mul" else Apply(name.at, op, arguments)
+
+    def _other_call(self, name: Token) -> Node:
+        """What is within the brackets of a call whose arguments are not values."""
+        op = name.text
+        if op in MATRIX_FUNCTIONS:
+            matrix = self._take("name")
+            if not matrix or self._peek().kind not in (")", "end"):
+                brackets = "[i,j]" if MATRIX_FUNCTIONS[op].rank else "[]"
+                cause = f"{op} takes just a name, as in {op}(A){brackets}"
+                raise FormulaError(self._peek().at, f"{cause}; give an expression a let first")
+            return Use(name.at, matrix.text, ())
+        given = () if self._peek().kind == ")" else self._list(self._subscript)
+        wanted = {"inf": 0, "index": 1, "delta": 2}[op]
+        if len(given) != wanted:
+            raise FormulaError(
+                name.at, f"{op} takes {counted(wanted, 'argument')}, not {len(given)}"
+            )
+        if op == "inf":
+            return Number(name.at, math.inf, is_named=True)
+        subscript = syntax.difference(*given) if op == "delta" else given[0]
+        return syntax.Position(name.at, _scaled(subscript, 1, name.at), op == "delta")
+
+    def _of_matrix(self, function: Token, matrix: Use) -> Use:
+        op, rank = function.text, MATRIX_FUNCTIONS[function.text].rank
+        use = self._use(function)
+        if use.bare or len(use.subscripts) < rank:
+            example = f"{op}({matrix.name})[{'i,j' if rank else ''}]"
+            raise FormulaError(function.at, f"give the result its subscripts, as in {example}")
+        if len(use.subscripts) - rank + 2 > limits.MAX_RANK:
+            raise _over(function.at, limits.MAX_RANK, "axes of an operand")
+        return replace(use, name=matrix.name, function=op)
 
     def _use(self, name: Token) -> Use:
         opening = self._take("[")
@@ -210,21 +325,23 @@ class _Parser:
         at = self._peek().at
         total = _scaled(self._affine_term(), 1, at)
         while sign := self._take("+", "-"):
-            term = _scaled(self._affine_term(), 1 if sign.kind == "+" else -1, at)
-            terms = dict(total.terms)
-            for x, times in term.terms:
-                terms[x] = terms.get(x, 0) + times
-            total = _scaled(Affine(tuple(terms.items()), total.offset + term.offset), 1, at)
+            taken_off = _scaled(self._affine_term(), 1 if sign.kind == "-" else -1, at)
+            total = _scaled(syntax.difference(total, taken_off), 1, at)
         return total
 
     def _affine_term(self) -> Affine:
-        total = self._affine_factor()
-        while sign := self._take("*", "/"):
+        depth, total = self._depth, self._affine_factor()
+        while sign := self._take("*", "/", "%"):
             other = self._affine_factor()
-            if sign.kind == "/" or (total.terms and other.terms):
+            if sign.kind != "*":
+                self._nest(1)
+                total = _divided(total, other, sign)
+            elif total.terms and other.terms:
                 raise FormulaError(sign.at, "a subscript only adds whole multiples, as in 2*y + r")
-            fixed, varying = (other, total) if total.terms else (total, other)
-            total = _scaled(varying, fixed.offset, sign.at)
+            else:
+                fixed, varying = (other, total) if total.terms else (total, other)
+                total = _scaled(varying, fixed.offset, sign.at)
+        self._depth = depth
         return total
 
     def _affine_factor(self) -> Affine:
@@ -253,6 +370,18 @@ def _scaled(subscript: Affine, factor: int, at: int) -> Affine:
     if len(terms) > limits.MAX_FACTORS:
         raise _over(at, limits.MAX_FACTORS, "terms in a subscript")
     return Affine(terms, offset)
+
+
+def _divided(dividend: Affine, by: Affine, sign: Token) -> Affine:
+    divisor, remainder = by.offset, sign.kind == "%"
+    if by.terms or not 1 <= divisor <= limits.MAX_SUBSCRIPT:
+        raise FormulaError(sign.at, f"in a subscript, {sign} takes a positive number on its right")
+    if any(times % divisor for _, times in dividend.terms):
+        return Affine(((syntax.Divided(dividend, divisor, remainder), 1),))
+    if remainder:
+        return Affine((), dividend.offset % divisor)
+    terms = tuple((x, times // divisor) for x, times in dividend.terms)
+    return Affine(terms, dividend.offset // divisor)
 
 
 def _product(parts: Sequence[Node]) -> Node:

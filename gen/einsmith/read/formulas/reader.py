@@ -8,6 +8,7 @@ from einsmith.model.operand import Operand
 from einsmith.read.dtypes import find_dtype, named_dtypes, ordered_dtypes
 from einsmith.read.entry import Entry
 from einsmith.read.formulas import inference, syntax
+from einsmith.read.formulas.implied import with_implied_statements
 from einsmith.read.formulas.parser import parse
 from einsmith.read.formulas.roles import Names, find_names
 from einsmith.read.formulas.source import pointed
@@ -46,28 +47,36 @@ def read_formula(
 def _meaning(
     text: str, fields: Mapping[str, Entry], rules: RuleSet | None, size_names: Collection[str]
 ) -> Meaning | None:
-    written = parse(text)
+    parsed = parse(text)
+    nodes = (x for s in parsed.statements for x in syntax.walk(s.target, *s.terms))
+    taken = {*size_names, *(x for node in nodes for x in _own_indices(node))}
+    taken |= {loop.letter for s in parsed.statements for loop in s.loops}
+    written = tuple(with_implied_statements(parsed.statements, taken))
     names = find_names(written)
     constants = fields["constants"].children() if "constants" in fields else {}
     given = _given(fields["types"], names, constants) if "types" in fields else None
     if given is None or rules is None:
         return None
     real = names.values - names.indexing if is_quantised(fields) else set()
+    real -= {name for name, cause in names.implied.items() if cause == "require"}
     given = {x: F32 for x in names.having("scalar", "temporary") if x in real} | given
     dtypes = inference.completed(given, written, names, rules)
-    uses = (use for s in written for use in syntax.uses(s.target, *s.terms))
-    taken = {*size_names, *(x for use in uses for x in syntax.free(use))}
     typer = Typer(rules, names, dtypes | dict.fromkeys(real, F32), taken)
-    formula = Formula(tuple(map(typer.statement, written)), tuple(s.text for s in written))
+    formula = Formula(tuple(map(typer.statement, written)), parsed.lines)
     operands = tuple(Operand(name, dtypes[name], role, ()) for name, role in names.roles.items())
     explicit_result = all(name in given for name in names.having("output"))
     return Meaning(formula, operands, explicit_result, typer.renamed, written)
 
 
+def _own_indices(node: syntax.Node) -> list[str]:
+    listed = node.indices if isinstance(node, syntax.Reduce) else ()
+    return [*listed, *(x for subscript in syntax.subscripts(node) for x in subscript.indices)]
+
+
 def _given(entry: Entry, names: Names, constants: Collection[str]) -> dict[str, Dtype] | None:
     """The dtypes that `types` states."""
     if isinstance(entry.value, dict):
-        return named_dtypes(entry, names.roles)
+        return named_dtypes(entry, {x: y for x, y in names.roles.items() if x not in names.implied})
     found = ordered_dtypes(entry, several_results=True)
     if found is None or None in (*found[0], *found[1]):
         return None

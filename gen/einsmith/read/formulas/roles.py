@@ -15,6 +15,7 @@ class Names:
     first: dict[str, Use]
     indexing: frozenset[str]  # the index operands
     values: frozenset[str]  # those that stand outside subscripts
+    implied: dict[str, str]  # the temporaries of `require` and matrix functions, and which of those
 
     def having(self, *roles: Role) -> list[str]:
         return [name for name, role in self.roles.items() if role in roles]
@@ -33,20 +34,29 @@ def find_names(statements: Sequence[Assignment]) -> Names:
             if is_read and (is_new or use.name not in first):
                 raise FormulaError(use.at, f"the temporary {use.name} is read before its let")
             _check_use(use, first.setdefault(use.name, use), use.name in written)
+            first[use.name] = min(first[use.name], use, key=lambda x: x.at)
             indices.update(syntax.free(use))
             if len(first) > MAX_NAMES or len(indices) > MAX_INDICES:
                 limits = f"{MAX_NAMES} operands or {MAX_INDICES} indices"
                 raise FormulaError(use.at, f"the formula goes over the limit of {limits} here")
     if written == temporaries:
-        at = statements[-1].target.at
-        raise FormulaError(at, "the formula writes only temporaries; remove let from its result")
-    outer = [use for s in statements for use in syntax.uses(s.target, *s.terms)]
-    indexing = [x for use in outer for x in use.index_operands]
-    for use in indexing:
+        last = statements[-1]
+        remedy = "add a statement that writes" if last.implied_by else "remove let from its result"
+        raise FormulaError(last.target.at, f"the formula writes only temporaries; {remedy}")
+    _check_scopes(statements)
+    nodes = [node for s in statements for node in syntax.walk(s.target, *s.terms)]
+    outer = [node for node in nodes if isinstance(node, Use)]
+    indexing = [x for node in nodes for x in syntax.index_operands(node)]
+    for holder, use in ((x, y) for x in nodes for y in syntax.index_operands(x)):
         if use.name in written:
             raise FormulaError(use.at, f"the index operand {use.name} is written; use two rows")
-        if not all(subscript.plain for subscript in use.subscripts):
+        if isinstance(holder, syntax.Reduce):
+            if not all(isinstance(x, str) for s in use.subscripts for x, _ in s.terms):
+                cause = f"in a bound, {use.name} takes only multiples of indices, as in [r+1]"
+                raise FormulaError(use.at, cause)
+        elif not all(subscript.plain for subscript in use.subscripts):
             raise FormulaError(use.at, f"the index operand {use.name} takes only plain indices")
+    first = dict(sorted(first.items(), key=lambda item: item[1].at))
     roles: dict[str, Role] = {
         name: "scalar" if use.bare else "input"
         for name, use in first.items()
@@ -55,13 +65,39 @@ def find_names(statements: Sequence[Assignment]) -> Names:
     roles |= {name: "output" for name in first if name in written - temporaries}
     roles |= {name: "temporary" for name in first if name in temporaries}
     values = frozenset(x.name for x in outer)
-    return Names(roles, first, frozenset(x.name for x in indexing), values)
+    implied = {s.target.name: s.implied_by for s in statements if s.implied_by}
+    return Names(roles, first, frozenset(x.name for x in indexing), values, implied)
 
 
 def _with_index_operands(statement: Assignment) -> Iterator[Use]:
-    for use in syntax.uses(statement.target, *statement.terms):
-        yield use
-        yield from use.index_operands
+    for node in syntax.walk(statement.target, *statement.terms):
+        yield from [node] if isinstance(node, Use) else ()
+        yield from syntax.index_operands(node)
+
+
+def _check_scopes(statements: Sequence[Assignment]) -> None:
+    """A let within a loop lasts for one turn. If it has the loop's index, each turn instead makes
+    one slice of it, and after the loop it is whole."""
+    lets = {s.target.name: s for s in statements if s.declares}
+    for statement in statements:
+        for use in syntax.uses(statement.target, *statement.terms):
+            if let := lets.get(use.name):
+                _check_scope(use, statement, let)
+
+
+def _check_scope(use: Use, statement: Assignment, let: Assignment) -> None:
+    axes = [x.plain for x in let.target.subscripts]
+    reductions = (x for x in syntax.walk(*statement.terms) if isinstance(x, syntax.Reduce))
+    hidden = {y for x in reductions if use in syntax.uses(x) for y in x.indices}
+    for loop in let.loops:
+        index, remedy = loop.letter, "or put its let before the loop"
+        if loop not in statement.loops and index not in axes:
+            cause = f"{use.name} lasts for one turn of the loop over {index}"
+            raise FormulaError(use.at, f"{cause}; give it that index, {remedy}")
+        is_filling = loop in statement.loops and index in axes
+        if is_filling and (use.subscripts[axes.index(index)].plain != index or index in hidden):
+            cause = f"{use.name} is not whole until the loop over {index} ends"
+            raise FormulaError(use.at, f"{cause}; use only this turn's slice, {remedy}")
 
 
 def _check_target(statement: Assignment, is_temporary: bool, earlier: dict[str, Use]) -> None:

@@ -12,8 +12,10 @@ _TOKEN = re.compile(
     r"""  (?P<space>  [ \t\xa0]+ | \#[^\r\n]* )
         | (?P<end>    [\r\n;] )
         | (?P<name>   [A-Za-z][A-Za-z0-9_]* )
-        | (?P<number> (?: [0-9]+\.?[0-9]* | \.[0-9]+ ) (?: [eE][+-]?[0-9]+ )? (?: [ij]\b )? )
-        | (?P<sign>   [-+]= | \*(?![*=]) | /(?![/=]) | =(?!=) | -(?!>) | [+()\[\],:] )
+        | (?P<number> (?: [0-9]+ (?: \.(?!\.)[0-9]* )? | \.[0-9]+ ) (?: [eE][+-]?[0-9]+ )?
+                      (?: [ij]\b )? )
+        | (?P<sign>   [-+]= | \*(?![*=]) | /(?![/=]) | =(?!=) | -(?!>) | \.\.(?![.=])
+                      | [+%()\[\]{},:] )
     """,
     re.VERBOSE,
 )
@@ -25,6 +27,7 @@ _ADVICE = (
     (r"[<>!=]", "compare with lt(a, b), le, gt, ge, eq or ne"),
     (r"[&|]", "write and(a, b) or or(a, b)"),
     (r"['@\u1d40]", "write products and transposes with indices, as in A[k,i] * B[k,j]"),
+    (r"\.\.[.=]", "a range leaves out its end, as in 0..i+1"),
     (r"\.", "give each axis an index"),
     (r"[_\w]", "a name is of ASCII letters, digits and _, and starts with a letter"),
     (r"[^\x20-\x7e]", "retype it in ASCII"),
@@ -49,7 +52,8 @@ class Token(NamedTuple):
 
 
 def statements(text: str) -> list[list[Token]]:
-    """Each statement's tokens, and an "end". It runs on in brackets and around an operator."""
+    """Each statement's tokens, and an "end". It runs on in brackets and around an operator.
+    The head of a loop ends with its brace, and a closing brace stands alone."""
     found: list[list[Token]] = []
     depth, ended = 0, ""
     for token in _tokens(text):
@@ -57,7 +61,8 @@ def statements(text: str) -> list[list[Token]]:
             ended += token.text
             continue
         joined = found and (depth > 0 or token.kind in _JOINS or found[-1][-1].kind in _JOINS)
-        if not found or ";" in ended or (ended and not joined):
+        braced = found and (token.kind == "}" or found[-1][-1].kind in ("{", "}"))
+        if not found or braced or ";" in ended or (ended and not joined and token.kind != "{"):
             found.append([])
             depth = 0
         found[-1].append(token)
@@ -77,7 +82,7 @@ def _tokens(text: str) -> list[Token]:
     while at < len(text):
         match = _TOKEN.match(text, at)
         if match is None:
-            advice = next(x for start, x in _ADVICE if re.match(start, text[at : at + 2]))
+            advice = next(x for start, x in _ADVICE if re.match(start, text[at : at + 3]))
             raise FormulaError(at, f'unexpected "{printable(text[at])}"; {advice}')
         kind = str(match.lastgroup)
         if kind != "space":

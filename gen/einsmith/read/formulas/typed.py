@@ -1,16 +1,18 @@
 """Turn syntax into the model's statements, in which every node has a dtype and one meaning."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from einsmith.model import formula
-from einsmith.model.arithmetic import COMPARISONS
-from einsmith.model.dtypes import BOOL, BY_NAME, Dtype
+from einsmith.model.arithmetic import ARG_REDUCTIONS, COMPARISONS, Arithmetic
+from einsmith.model.dtypes import BOOL, BY_NAME, F64, I32, I64, Dtype
 from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal, Statement
-from einsmith.model.functions import FUNCTIONS, NUMBERS, REALS, Domain
+from einsmith.model.functions import FUNCTIONS, NUMBERS, ORDERED, REALS, Domain
 from einsmith.read.data.values import exact
 from einsmith.read.formulas import syntax
-from einsmith.read.formulas.inference import argument_dtype, promoted, stored_dtypes
+from einsmith.read.formulas.implied import unused_name
+from einsmith.read.formulas.inference import argument_dtype, has_index, promoted, stored_dtypes
 from einsmith.read.formulas.roles import Names
 from einsmith.read.formulas.syntax import Apply, Assignment, FormulaError, Node, Number, Reduce, Use
 from einsmith.rules import RuleError, RuleSet
@@ -20,6 +22,7 @@ from einsmith.rules import RuleError, RuleSet
 class _Scope:
     working: Dtype
     indices: Mapping[str, str]  # the model's name for each index that is bound here
+    fallback: Dtype | None = None  # within a condition, for numbers that its operands' types lack
 
 
 @dataclass
@@ -33,7 +36,9 @@ class Typer:
 
     def statement(self, source: Assignment) -> Statement:
         result = self.dtypes[source.target.name]
-        left = _Scope(result.working, {x: x for x in syntax.free(source.target)})
+        left = _Scope(result.working, {x: x for x in syntax.given_indices(source)})
+        if source.implied_by:
+            return self._implied(source, left)
         terms = [self._term(term, left) for term in source.terms]
         at = source.terms[0].at
         if terms[1:]:
@@ -46,13 +51,33 @@ class Typer:
         is_pattern = not terms[1:] and all(map(self._is_operand, value.arguments))
         if is_pattern or how.operation in COMPARISONS:
             op, reduction = (x.partition("_")[0] for x in (how.operation, how.reduction))
-            value = self._fold(at, op, value.arguments, result, reduction, value.summed, True)
+            resolved = self._fold(at, op, value.arguments, result, reduction, value.summed, True)
+            value = replace(value, arithmetic=resolved.arithmetic)
         else:
             value = replace(value, arithmetic=replace(how, result=result))
         target = self._element(source.target, left)
         if len(set(target.indices)) < len(target.indices):
             target = as_lookup(target)
-        return Statement(target, value, source.accumulate)
+        return Statement(target, value, source.accumulate, loops=source.loops)
+
+    def _implied(self, source: Assignment, left: _Scope) -> Statement:
+        (term,), target = source.terms, self._element(source.target, left)
+        others = tuple(x for x in syntax.free(term) if x not in left.indices)
+        scope = replace(left, indices={x: x for x in (*left.indices, *others)})
+        if source.implied_by == "require":
+            holds = self._fold(term.at, "mul", [self._condition(term, scope)], BOOL, "min", others)
+            return formula.Requirement(target, holds, loops=source.loops)
+        value = self._fold(term.at, "mul", [self._expression(term, scope)], target.dtype)
+        return formula.MatrixStatement(
+            target, value, loops=source.loops, function=source.implied_by
+        )
+
+    def _condition(self, node: Node, scope: _Scope) -> Expression:
+        """A bool, which is computed in the types of its own operands."""
+        fallback = scope.fallback or (scope.working if scope.working.is_inexact else F64)
+        own = _holding_indices(self._own_type([node]), [node]) or fallback
+        scope = replace(scope, working=BOOL if syntax.is_truth(node) else own, fallback=fallback)
+        return self._converted(node.at, self._expression(node, scope), BOOL)
 
     def _is_operand(self, x: Expression) -> bool:
         return isinstance(x, Element) and self.names.roles[x.operand] in ("input", "output")
@@ -73,6 +98,9 @@ class Typer:
                 return self._element(node, scope)
             case Number():
                 return self._literal(node, scope.working)
+            case syntax.Position():
+                subscript = self._subscript(node.subscript, scope)
+                return formula.Position(subscript, scope.working, node.is_delta)
             case Reduce(reduction="softmax"):
                 if scope.working.kind not in REALS.kinds:
                     raise _outside(node.at, "softmax", REALS, scope.working)
@@ -80,7 +108,16 @@ class Typer:
             case Reduce():
                 inner = {x: self._fresh(x) if x in scope.indices else x for x in node.indices}
                 scope = replace(scope, indices={**scope.indices, **inner})
-                return self._reduced(node.body, scope, node.reduction, tuple(inner.values()))
+                ranges = tuple(
+                    formula.Bounds(
+                        inner[x], self._subscript(start, scope), self._subscript(stop, scope)
+                    )
+                    for x, start, stop in node.ranges
+                )
+                if node.reduction in ARG_REDUCTIONS:
+                    return self._chosen_index(node, scope, ranges)
+                over = tuple(inner.values())
+                return self._reduced(node.body, scope, node.reduction, over, ranges)
             case Apply() if syntax.is_conversion(node):
                 own = self._own_type(node.arguments) or BY_NAME[node.op].working
                 argument = self._expression(node.arguments[0], replace(scope, working=own))
@@ -91,9 +128,27 @@ class Typer:
                 return self._call(node, scope)
         return self._reduced(node, scope, "add", ())
 
+    def _chosen_index(
+        self, node: Reduce, scope: _Scope, ranges: tuple[formula.Bounds, ...]
+    ) -> Fold:
+        """An argmax or an argmin, converted to the statement's type."""
+        own = _holding_indices(self._own_type([node.body]), [node.body]) or scope.working
+        if own.kind == "complex":
+            raise _outside(node.at, node.reduction, ORDERED, own)
+        body = self._expression(node.body, replace(scope, working=own))
+        wide = scope.working.is_integer and scope.working.size == I64.size
+        how = Arithmetic((own,), "mul", node.reduction, own, I64 if wide else I32)
+        index = Fold(how, (scope.indices[node.indices[0]],), (body,), ranges)
+        return self._fold(node.at, "mul", [index], scope.working)
+
     def _call(self, node: Apply, scope: _Scope) -> Expression:
         """Its value may have another dtype than the statement, as an operand may."""
         at, name = node.at, node.op
+        if name == "where":
+            sides = [self._expression(x, scope) for x in node.arguments[1:]]
+            return self._function(
+                at, name, [self._condition(node.arguments[0], scope), *sides], scope
+            )
         dtype = argument_dtype(node, scope.working, self.dtypes, self.rules)
         scope = replace(scope, working=dtype)
         given = [self._expression(x, scope) for x in node.arguments]
@@ -111,7 +166,14 @@ class Typer:
     def _converted(self, at: int, x: Expression, dtype: Dtype) -> Expression:
         return x if x.dtype == dtype else self._fold(at, "mul", [x], dtype)
 
-    def _reduced(self, node: Node, scope: _Scope, reduction: str, over: Sequence[str]) -> Fold:
+    def _reduced(
+        self,
+        node: Node,
+        scope: _Scope,
+        reduction: str,
+        over: Sequence[str],
+        ranges: tuple[formula.Bounds, ...] = (),
+    ) -> Fold:
         """One Fold for the reduction and for the operation at the top of `node`."""
         result = scope.working
         if not isinstance(node, Apply) or syntax.is_function(node) or syntax.is_conversion(node):
@@ -123,20 +185,25 @@ class Typer:
             op = "add" if node.op == "+" else node.op
             arguments = [self._expression(x, scope) for x in node.arguments]
         found = dict.fromkeys(x for argument in arguments for x in formula.free_indices(argument))
-        summed = tuple(x for x in found if x in over)
+        summed = tuple(over) if ranges else tuple(x for x in found if x in over)
         as_stored = op in COMPARISONS or (reduction == "mean" and result.is_integer)
-        return self._fold(node.at, op, arguments, result, reduction, summed, as_stored)
+        fold = self._fold(node.at, op, arguments, result, reduction, summed, as_stored)
+        return replace(fold, ranges=ranges)
 
     def _compared(self, node: Apply, scope: _Scope) -> list[Expression]:
         """The sides of a comparison, which never narrow to the type of the statement."""
-        own = self._own_type(node.arguments) or scope.working
-        wide = own if scope.working == BOOL else promoted([own, scope.working], self.rules) or own
-        if all(isinstance(side, Use | Number) for side in node.arguments):
-            try:
-                return [self._expression(x, replace(scope, working=own)) for x in node.arguments]
-            except FormulaError:
-                pass  # the number may still suit the wider type
-        return [self._expression(x, replace(scope, working=wide)) for x in node.arguments]
+        sides, stored = node.arguments, self._own_type(node.arguments)
+        own = _holding_indices(stored, sides) or scope.working
+        if scope.working == BOOL:
+            dtypes = [own, scope.fallback] if scope.fallback and not own.is_inexact else [own]
+        else:
+            met = promoted([stored or scope.working, scope.working], self.rules)
+            dtypes = [_holding_indices(met, sides) or own]
+            dtypes[:0] = [own] * all(isinstance(x, Use | Number | syntax.Position) for x in sides)
+        for dtype in dtypes[:-1]:
+            with suppress(FormulaError):  # a number may still suit the wider type
+                return [self._expression(x, replace(scope, working=dtype)) for x in sides]
+        return [self._expression(x, replace(scope, working=dtypes[-1])) for x in sides]
 
     def _own_type(self, nodes: Sequence[Node]) -> Dtype | None:
         """Where the operands in `nodes` meet, whatever the statement's type."""
@@ -176,7 +243,8 @@ class Typer:
 
     def _literal(self, number: Number, dtype: Dtype) -> Literal:
         try:
-            if abs(number.value.real) + abs(number.value.imag) == float("inf"):
+            size = abs(number.value.real) + abs(number.value.imag)
+            if size == float("inf") and not number.is_named:
                 raise ValueError("this number is too large for any dtype")
             return Literal(exact(number.value, dtype), dtype)
         except ValueError as error:
@@ -185,14 +253,16 @@ class Typer:
     def _element(self, use: Use, scope: _Scope) -> Element:
         if all(subscript.plain for subscript in use.subscripts):
             return self._access(use, scope)
-        subscripts = []
-        for subscript in use.subscripts:
-            terms = tuple(
-                (scope.indices[x] if isinstance(x, str) else self._access(x, scope), times)
-                for x, times in subscript.terms
-            )
-            subscripts.append(formula.Subscript(terms, subscript.offset))
-        return formula.Lookup(use.name, tuple(subscripts), self.dtypes[use.name])
+        subscripts = tuple(self._subscript(x, scope) for x in use.subscripts)
+        return formula.Lookup(use.name, subscripts, self.dtypes[use.name])
+
+    def _subscript(self, written: syntax.Affine, scope: _Scope) -> formula.Subscript:
+        def term(x: str | Use | syntax.Divided) -> formula.Term:
+            if isinstance(x, syntax.Divided):
+                return formula.Division(self._subscript(x.dividend, scope), x.divisor, x.remainder)
+            return scope.indices[x] if isinstance(x, str) else self._element(x, scope)
+
+        return formula.Subscript(tuple((term(x), n) for x, n in written.terms), written.offset)
 
     def _access(self, use: Use, scope: _Scope) -> Access:
         indices = tuple(scope.indices[str(subscript.plain)] for subscript in use.subscripts)
@@ -216,8 +286,10 @@ def _can_store(fold: Fold, working: Dtype, accumulate: bool) -> bool:
     return not converts and (how.reduction in ("add", "mean") or not accumulate)
 
 
-def unused_name(stem: str, taken: set[str]) -> str:
-    return next(x for n in range(2, len(taken) + 3) if (x := f"{stem}_{n}") not in taken)
+def _holding_indices(dtype: Dtype | None, nodes: Sequence[Node]) -> Dtype | None:
+    """`dtype`, or i32 if an index among the nodes might not fit it."""
+    is_narrow = dtype is None or (not dtype.is_inexact and dtype.size < I32.size)
+    return I32 if is_narrow and has_index(nodes) else dtype
 
 
 def as_lookup(element: Element) -> formula.Lookup:

@@ -60,7 +60,7 @@ def scalars_named_as_indices(subject: Subject) -> Findings:
 def unused_temporaries(subject: Subject) -> Findings:
     read = {use.name for use in _reads(subject)}
     for statement in subject.meaning.written:
-        if statement.declares and statement.target.name not in read:
+        if statement.declares and not statement.implied_by and statement.target.name not in read:
             target = statement.target
             yield target.at, f"the temporary {target.name} is never read; remove what writes it"
 

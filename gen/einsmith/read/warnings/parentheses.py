@@ -29,8 +29,8 @@ _FREE = _Reading()
 def find(subject: Subject) -> Findings:
     statements = zip(subject.meaning.written, subject.kernel.formula.statements, strict=False)
     for statement, typed in statements:
-        left = syntax.free(statement.target)
-        for term in statement.terms:
+        left = syntax.given_indices(statement)
+        for term in () if statement.implied_by else statement.terms:
             misread: dict[tuple[int, str, str], list[str]] = {}
             for index in (x for x in syntax.free(term) if x not in left):
                 reading = _Reader(index, typed.target.dtype.is_integer).node(term)
@@ -57,7 +57,7 @@ class _Reader:
 
     def node(self, node: Node) -> _Reading | None:
         match node:
-            case Use():
+            case Use() | syntax.Position():
                 return _FREE if self.index in syntax.free(node) else None
             case Reduce() if self.index in node.indices:
                 return _FREE if self.index in syntax.free(node) else None

@@ -31,7 +31,7 @@ def in_scratch(
     for statement in parts:
         if lane in statement.target.indices:
             group.append(statement)
-        elif depends_on(statement, group):
+        elif depends_on(statement, group, frame.facts):
             return None  # it cannot move ahead of the loop
         else:
             shared.append(statement)

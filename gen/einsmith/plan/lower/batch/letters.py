@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from einsmith.model.formula import Access, Element, Statement
+from einsmith.model.formula import Element, Statement
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame
@@ -43,7 +43,7 @@ def _parts_items(letter: str, uses: Sequence[Element], frame: Frame, exactly: bo
             if step := others.pop(letter, 0):
                 low = high = float(subscript.offset)
                 for other, factor in others.items():
-                    if isinstance(other, Access):
+                    if not isinstance(other, str):
                         return False
                     reach = factor * (frame.facts.typical([other]) - 1)
                     if frame.facts.run_time_rank([other]):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from einsmith.model.formula import Statement
+from einsmith.model.formula import Requirement, Statement
 from einsmith.plan.ir.schedule import Schedule, ranked
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.assignment import Assigner
@@ -27,7 +27,7 @@ def candidates(
     """These, and the `usual` ones. Those are slow to plan for a long list of elementwise
     statements, and could not beat straight-line code."""
     machine, frame = assigner.solve.machine, replace(frame, facts=frame.facts.copy())
-    if machine.small:
+    if machine.small or any(trees.is_opaque(s) or isinstance(s, Requirement) for s in statements):
         return usual()
     record_old_outputs(statements, frame.facts)
     shapes = {frozenset(statement.target.indices) for statement in statements}

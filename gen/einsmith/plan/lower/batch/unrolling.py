@@ -16,6 +16,7 @@ from einsmith.model.formula import (
     Function,
     Literal,
     Lookup,
+    Position,
     Statement,
     free_indices,
 )
@@ -227,6 +228,8 @@ class _Unroller:
     def _value(self, node: Expression, point: Indices) -> Node:
         if isinstance(node, Literal):
             return self._literal(node)
+        if isinstance(node, Position):
+            raise _UnsuitableError
         if id(node) not in self._free:
             self._free[id(node)] = node, [x for x in free_indices(node) if x not in self.loops]
         key = id(node), tuple([point[x] for x in self._free[id(node)][1]])

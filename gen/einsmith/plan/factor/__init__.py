@@ -1,0 +1,5 @@
+"""Factorisations of one matrix, and solves with them.
+
+job      what a method is asked to do, and what it must offer
+methods  the table of methods, and the choice among them
+"""

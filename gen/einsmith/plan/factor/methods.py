@@ -1,0 +1,17 @@
+"""The table of methods for matrix functions."""
+
+from collections.abc import Callable, Iterable
+
+from einsmith.plan.factor.job import Method, Task
+from einsmith.plan.ir.limits import Refusal
+from einsmith.plan.machine.machine import Machine
+
+# Each offers its methods for a task. With `may_fuse` false, those must have a workspace.
+METHODS: tuple[Callable[[Task, bool, Machine], Iterable[Method]], ...] = ()
+
+
+def cheapest(task: Task, may_fuse: bool, machine: Machine) -> Method:
+    offered = [method for offer in METHODS for method in offer(task, may_fuse, machine)]
+    if not offered:
+        raise Refusal(f"no method computes {task.function} of this matrix")
+    return min(offered, key=lambda method: method.cycles)

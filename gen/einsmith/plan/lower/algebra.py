@@ -9,7 +9,7 @@ from einsmith.model import formula
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Access, Expression, Fold, Function, Literal, Statement
 from einsmith.plan.ir.numbers import ceil_div
-from einsmith.plan.lower import trees
+from einsmith.plan.lower import solves, trees
 from einsmith.plan.lower.contraction_order import Factor, Product
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.sparsity import Triangle, node_count, triangle_of
@@ -140,7 +140,7 @@ class Algebra:
             scale = self._ordered(scalars, (), dtype)
             tree = fold("mul", dtype, [scale, tree])
         for node in trees.nodes(tree):
-            self._computed.add(trees.canonical(node, self.facts.sizes)[0])
+            self._computed.add(self.facts.canonical(node)[0])
         if term.negative:
             return negated(tree if tree.dtype == dtype else trees.as_fold(tree, dtype))
         return tree
@@ -169,6 +169,8 @@ class Algebra:
             [summed] = outer
             rest = fold("add", dtype, [_cofactor(term, factor, summed, dtype) for term in group])
             merged = _Term(False, (factor, (rest, dtype)), summed)
+            if solves.forms_inverse(rest, self.facts):
+                continue
             if self._cost([merged], dtype) < self._cost(group, dtype):
                 return self._factored([merged, *(t for t in terms if t not in group)], dtype)
         return terms

@@ -14,13 +14,14 @@ from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import I8, I32, U8, Dtype
 from einsmith.model.even_odd import contracted_letter
 from einsmith.model.formula import Access, Expression, Fold, free_indices
-from einsmith.plan.lower import even_odd, sparsity
+from einsmith.plan.lower import even_odd, solves, sparsity
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.trees import canonical, fold, names_in
+from einsmith.plan.lower.trees import fold, names_in
 from einsmith.plan.machine import heuristics
 
 EXACT_TERMS = 1 << 15  # products of two bytes whose sum an i32 holds
-UNSPLIT_COST = 1e15  # times its work, for a contraction that leaves an even_odd matrix whole
+# Times its work, for a contraction that leaves an even_odd matrix whole, or that forms an inverse.
+LAST_RESORT_COST = 1e15
 
 Factor = tuple[Expression, Dtype]  # with the dtype to which it is cast
 Subset = frozenset[int]  # of a product's factors, by place
@@ -128,6 +129,7 @@ class Product:
         others = {x for other, _ in self.factors for x in free_indices(other)}
         saving = min(size(own), size(others - set(free_indices(node))))
         pays = len(self.factors) != 2 or saving >= heuristics.PRESUM_SAVING
+        pays &= not solves.is_inverse(node, self.facts)
         if not (own and (pays or self.overwritten in names_in(node))):
             return self._tree(0, node, cast)
         how = Arithmetic((cast,), "mul", "add", self.dtype, self.dtype)
@@ -140,7 +142,7 @@ class Product:
         node = Fold(how, tuple(x for x in self.summed if x in summed), (left.node, right.node))
         if self._is_exact_in_integers(node):
             node = fold("mul", I32, node.arguments, node.summed)
-        if self.computed and canonical(node, facts.sizes)[0] in self.computed:
+        if self.computed and facts.canonical(node)[0] in self.computed:
             return self._tree(0, node, self.dtype)
         work = max(sparsity.node_count(node, facts, self.triangle))
         cost = left.cost + right.cost + work
@@ -148,7 +150,8 @@ class Product:
             if summed or len(free_indices(side)) < len(free_indices(node)):  # else it is fused
                 cost += self._storage_cost(side)
         cost = cost + self._idle_lanes(node, left) * work + self._recomputation(left, right)
-        return self._tree(cost + UNSPLIT_COST * work * self._wastes_split(node), node, self.dtype)
+        avoided = self._wastes_split(node) or solves.forms_inverse(node, facts, deep=False)
+        return self._tree(cost + LAST_RESORT_COST * work * avoided, node, self.dtype)
 
     def _wastes_split(self, node: Fold) -> bool:
         """Whether it takes a matrix whole that another order would split."""

@@ -1,17 +1,18 @@
 """The symbol table: a formula's letters and operands, with those that the passes add."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Access, Expression, Fold, Statement, free_indices
 from einsmith.model.kernel import Kernel
+from einsmith.model.matrices import MATRIX_FUNCTIONS
 from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
 from einsmith.plan.ir.passes import Pattern
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
-from einsmith.plan.lower.trees import Compound, as_fold, renamed, with_value
+from einsmith.plan.lower.trees import Compound, as_fold, canonical, names_in, renamed, with_value
 
 
 @dataclass
@@ -28,16 +29,21 @@ class Facts:
     old_outputs: set[str] = field(default_factory=set)  # see beta_zero.record_old_outputs
     followed: Tally = field(default_factory=Tally)  # the work spent on patterns so far
     expected: Mapping[str, int] = field(default_factory=dict)  # see Kernel.expected_sizes
-    may_stop: bool = (
-        False  # whether it may return before its end, and must leave outputs as they are
-    )
+    may_stop: bool = False  # whether it may return before it has written all its outputs
+    inverses: frozenset[str] = frozenset()  # the temporaries of matrix functions that are inverses
 
     @classmethod
     def of(cls, kernel: Kernel) -> "Facts":
         sizes, operands, expected = dict(kernel.sizes), dict(kernel.by_name), kernel.expected_sizes
-        may_stop = kernel.has_requirement or kernel.may_be_singular
+        made = kernel.formula.matrix_statements
+        inverses = (s.target.operand for s in made if MATRIX_FUNCTIONS[s.function].is_inverse)
         return cls(
-            sizes, operands, kernel.options.reproducible, expected=expected or {}, may_stop=may_stop
+            sizes,
+            operands,
+            kernel.options.reproducible,
+            expected=expected or {},
+            may_stop=kernel.has_requirement or kernel.may_be_singular,
+            inverses=frozenset(inverses),
         )
 
     def copy(self) -> "Facts":
@@ -62,6 +68,12 @@ class Facts:
     def run_time_rank(self, letters: Iterable[str]) -> int:
         """How many of these letters have a run-time size."""
         return sum(self.sizes[x].follows is not None for x in letters)
+
+    def canonical(self, expression: Expression) -> tuple[Hashable, list[str]]:
+        """As trees.canonical, with these sizes and symmetries."""
+        names = names_in(expression)
+        symmetric = {x for x in names if self.operands[x].symmetry == "symmetric"}
+        return canonical(expression, self.sizes, symmetric)
 
     def is_temporary(self, name: str) -> bool:
         return self.operands[name].role == "temporary"

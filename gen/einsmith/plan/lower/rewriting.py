@@ -163,7 +163,7 @@ def _uses(statements: Sequence[Statement], facts: Facts) -> dict[Hashable, list[
     for place, statement in enumerate(statements):
         for node in filter(_is_worth_sharing, _distinct_nodes(statement.value)):
             if node is not statement.value or trees.can_store_value(statement):
-                key, letters = trees.canonical(node, facts.sizes)
+                key, letters = facts.canonical(node)
                 versions = tuple(writes.get(name, 0) for name in sorted(trees.names_in(node)))
                 free = frozenset(map(letters.index, free_indices(node)))
                 found.setdefault((key, free, versions), []).append((place, node, letters))

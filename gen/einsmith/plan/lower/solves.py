@@ -13,9 +13,9 @@ from einsmith.model.formula import (
     MatrixStatement,
     Statement,
     Subscript,
+    folds,
     free_indices,
 )
-from einsmith.model.matrices import MATRIX_FUNCTIONS
 from einsmith.model.sizes import Size
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.facts import Facts
@@ -71,6 +71,48 @@ def isolated(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
     return [x for statement in statements for x in isolator.statement(statement)]
 
 
+def is_inverse(factor: Expression, facts: Facts) -> bool:
+    inner = _unwrapped(factor)[0]
+    return isinstance(inner, Element) and inner.operand in facts.inverses
+
+
+def forms_inverse(node: Fold, facts: Facts, deep: bool = True) -> bool:
+    """Whether it needs an inverse's own elements. Unless `deep`, only its arguments count."""
+    for fold in folds(node) if deep else (node,):
+        if any(is_inverse(x, facts) for x in fold.arguments) and not any(_solvable(fold, facts)):
+            return True
+    return False
+
+
+def _solvable(product: Fold, facts: Facts) -> Iterator[tuple[int, int]]:
+    """The place of each factor that is an inverse, and an axis of it, -2 or -1, along which it is
+    summed against another factor."""
+    if not trees.is_product(product) or product.ranges or product.arithmetic.reduction != "add":
+        return
+    for place, factor in enumerate(product.arguments):
+        inverse, others = _unwrapped(factor)[0], _without(product.arguments, place)
+        if not (isinstance(inverse, Element) and inverse.operand in facts.inverses):
+            continue
+        if any(x.dtype.kind == "complex" != inverse.dtype.kind for x in others):
+            continue
+        for axis in (-1, -2):
+            letter, whole = (
+                inverse.subscripts[axis].plain,
+                facts.operands[inverse.operand].axes[axis],
+            )
+            if (
+                letter in product.summed
+                and inverse.indices.count(letter) == 1
+                and facts.sizes[letter] == facts.sizes[str(whole)]
+                and any(letter in free_indices(x) for x in others)
+            ):
+                yield place, axis
+
+
+def _without(factors: Sequence[Expression], place: int) -> list[Expression]:
+    return [*factors[:place], *factors[place + 1 :]]
+
+
 @dataclass
 class _Isolator:
     made: dict[str, MatrixStatement]  # by the name of its temporary
@@ -92,40 +134,16 @@ class _Isolator:
             return self._whole(node) if node.operand in self.made else node
         if not isinstance(node, trees.Compound):
             return node
-        if isinstance(node, Fold) and (found := next(self._inverses(node), None)):
+        if isinstance(node, Fold) and (found := next(_solvable(node, self.facts), None)):
             return self._solved(node, *found)
         return replace(node, arguments=tuple(map(self._changed, node.arguments)))
-
-    def _inverses(self, product: Fold) -> Iterator[tuple[int, int]]:
-        """The place of each factor that is an inverse, and an axis of it, -2 or -1, along which it
-        is summed against another factor."""
-        if not trees.is_product(product) or product.ranges or product.arithmetic.reduction != "add":
-            return
-        for place, factor in enumerate(product.arguments):
-            inverse = _unwrapped(factor)[0]
-            made = self.made.get(inverse.operand) if isinstance(inverse, Element) else None
-            if not (made and MATRIX_FUNCTIONS[made.function].is_inverse):
-                continue
-            assert isinstance(inverse, Element)
-            others = [x for n, x in enumerate(product.arguments) if n != place]
-            if any(x.dtype.kind == "complex" != inverse.dtype.kind for x in others):
-                continue
-            for axis in (-1, -2):
-                letter = inverse.subscripts[axis].plain
-                if (
-                    letter in product.summed
-                    and inverse.indices.count(letter) == 1
-                    and self.facts.sizes[letter] == self.facts.sizes[made.target.indices[axis]]
-                    and any(letter in free_indices(x) for x in others)
-                ):
-                    yield place, axis
 
     def _solved(self, product: Fold, place: int, axis: int) -> Expression:
         inverse, wrappers = _unwrapped(product.arguments[place])
         assert isinstance(inverse, Element)
         made, dtype, facts = self.made[inverse.operand], inverse.dtype, self.facts
         letter, kept = str(inverse.subscripts[axis].plain), inverse.subscripts[-3 - axis]
-        others = [x for n, x in enumerate(product.arguments) if n != place]
+        others = _without(product.arguments, place)
         along = [x for x in others if letter in free_indices(x)]
         rest = [x for x in others if letter not in free_indices(x)]
         needed = {*inverse.indices, *(y for x in rest for y in free_indices(x))}

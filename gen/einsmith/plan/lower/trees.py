@@ -1,7 +1,7 @@
 """Build, inspect, rewrite and print the expression trees of a formula."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
@@ -237,9 +237,12 @@ def renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
     return formula.rewritten(expression, change)
 
 
-def canonical(expression: Expression, sizes: Mapping[str, object]) -> tuple[Hashable, list[str]]:
-    """A key that is equal for expressions that differ only in their letters' names and the order of
-    factors or terms, and its letters in the order in which the key numbers them."""
+def canonical(
+    expression: Expression, sizes: Mapping[str, object], symmetric: Container[str] = ()
+) -> tuple[Hashable, list[str]]:
+    """A key that is equal for expressions that differ only in their letters' names, the order of
+    factors or terms, and which way round they read `symmetric` operands. Also its letters, in the
+    order in which the key numbers them."""
 
     def shape(node: Expression) -> str:
         """A sort key that ignores letters."""
@@ -253,9 +256,16 @@ def canonical(expression: Expression, sizes: Mapping[str, object]) -> tuple[Hash
         return f"({','.join(sorted(map(shape, node.arguments)))})"
 
     def sort_arguments(node: Expression) -> Expression:
-        if isinstance(node, Fold) and (is_product(node) or is_sum(node)) and is_uniform(node):
-            return replace(node, arguments=tuple(sorted(node.arguments, key=shape)))
-        return node
+        if not (isinstance(node, Fold) and (is_product(node) or is_sum(node)) and is_uniform(node)):
+            return node
+        arguments = (summed_first(x, node.summed) for x in node.arguments)
+        return replace(node, arguments=tuple(sorted(arguments, key=shape)))
+
+    def summed_first(node: Expression, summed: Container[str]) -> Expression:
+        if not (isinstance(node, Access) and node.operand in symmetric):
+            return node
+        sides = sorted(node.indices[-2:], key=lambda x: x not in summed)
+        return replace(node, indices=(*node.indices[:-2], *sides))
 
     def sort_summed(node: Expression) -> Expression:
         return replace(node, summed=tuple(sorted(node.summed))) if isinstance(node, Fold) else node

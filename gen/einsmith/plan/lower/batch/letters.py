@@ -2,11 +2,23 @@
 
 from collections.abc import Sequence
 
-from einsmith.model.formula import Element, Statement
+from einsmith.model.arithmetic import ARG_REDUCTIONS
+from einsmith.model.formula import Division, Element, Statement, folds
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.machine import heuristics
+
+
+def can_batch(statements: Sequence[Statement]) -> bool:
+    """Whether they have only such constructs as this package knows."""
+    if any(s.loops or trees.is_opaque(s) for s in statements):
+        return False
+    nodes = (node for statement in statements for node in folds(statement.value))
+    if any(node.ranges or node.arithmetic.reduction in ARG_REDUCTIONS for node in nodes):
+        return False
+    subscripts = (x for s in statements for e in trees.elements_of(s) for x in e.subscripts)
+    return not any(isinstance(term, Division) for x in subscripts for term, _ in x.terms)
 
 
 def batch_letters(statements: Sequence[Statement], frame: Frame) -> list[str]:

@@ -19,6 +19,7 @@ from einsmith.plan.lower.batch.graph import Graph
 from einsmith.plan.lower.batch.lanes import Group, lane_counts
 from einsmith.plan.lower.batch.letters import (
     batch_letters,
+    can_batch,
     is_one_problem,
     likely_lanes,
     loop_letters,
@@ -41,14 +42,14 @@ def schedules(
     statements: Sequence[Statement], frame: Frame, machine: Machine, most_cycles: float = math.inf
 ) -> list[Schedule]:
     """Those along any letter that looks likely, but for those that must take over `most_cycles`."""
-    lanes = likely_lanes(statements, frame)
+    lanes = likely_lanes(statements, frame) if can_batch(statements) else ()
     found = (_along(statements, frame, machine, x, most_cycles) for x in lanes)
     return ranked(x for schedules in found for x in schedules)
 
 
 def stage(statements: Sequence[Statement], frame: Frame, machine: Machine, lane: str) -> Stage:
     """The cheapest with lanes along this letter."""
-    fits = lane in batch_letters(statements, frame)
+    fits = can_batch(statements) and lane in batch_letters(statements, frame)
     if not (fits and (found := ranked(_along(statements, frame, machine, lane, math.inf)))):
         raise NoScheduleError
     return titled(found[0], statements)

@@ -27,7 +27,8 @@ def candidates(
     """These, and the `usual` ones. Those are slow to plan for a long list of elementwise
     statements, and could not beat straight-line code."""
     machine, frame = assigner.solve.machine, replace(frame, facts=frame.facts.copy())
-    if machine.small or any(trees.is_opaque(s) or isinstance(s, Requirement) for s in statements):
+    stops = any(isinstance(statement, Requirement) for statement in statements)
+    if machine.small or stops or not letters.can_batch(statements):
         return usual()
     record_old_outputs(statements, frame.facts)
     shapes = {frozenset(statement.target.indices) for statement in statements}

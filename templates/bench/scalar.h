@@ -17,6 +17,8 @@
 #define loop_absf fabsf
 #define loop_sign(x) ((x) != (x) ? (x) : ((x) > 0) - ((x) < 0))
 #define loop_signf loop_sign
+#define loop_where(c, a, b) ((c) != 0 ? (a) : (b))
+#define loop_wheref loop_where
 #define loop_rsqrt(x) (1 / sqrt(x))
 #define loop_rsqrtf(x) (1 / sqrtf(x))
 #define loop_sigmoid(x) (1 / (1 + exp(-(x))))

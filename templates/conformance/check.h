@@ -49,6 +49,7 @@ typedef enum {
     ESW_SHIFT,
     ESW_POSITIVE,
     ESW_NEGATIVE,
+    ESW_TRUTH,
     ESW_ALIKE,
     ESW_LAST
 } esw_range;

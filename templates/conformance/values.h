@@ -100,7 +100,7 @@ static inline lane random_integer(es_dtype dtype, esw_range range, uint64_t *sta
     case ESW_NEGATIVE:
         return of_bits(0 - positive, size);
     default:
-        return of_bits(dtype == ES_BOOL ? choice & 1 : bits, size);
+        return of_bits(dtype == ES_BOOL || range == ESW_TRUTH ? choice & 1 : bits, size);
     }
 }
 
@@ -114,7 +114,8 @@ static inline lane random_real(es_dtype dtype, esw_range range, uint64_t *state)
     const double tame =
         (0.5 + 1.5 * (double)(bits >> 11) / 9007199254740992.0) * (negative ? -1 : 1);
     const bool wild = range == ESW_ANY;
-    const double x = wild && choice % 4 == 0 ? edges[choice / 4 % 8] : tame;
+    const double usual = range == ESW_TRUTH ? (double)(choice & 1) : tame;
+    const double x = wild && choice % 4 == 0 ? edges[choice / 4 % 8] : usual;
     if (dtype == ES_F16) {
         return of_bits(wild ? bits >> 8 : (bits >> 8 & 0x87ffU) | 0x3800U, 2);
     }

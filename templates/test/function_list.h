@@ -16,6 +16,7 @@
     OF_NUMBERS(sign, sign_of(z[0], type))                                                          \
     OF_NUMBERS(modulus, esv_complex(esv_hypotenuse(z[0].re, z[0].im), 0))                          \
     OF_NUMBERS(imag_part, esv_complex(esv_is_complex(type) ? z[0].im : 0, 0))                      \
+    OF_NUMBERS(where, (esv_is_inexact(type) ? z[0].re != 0 : z[0].bits != 0) ? z[1] : z[2])        \
     OF_REALS(floor, esv_floor(x[0]))                                                               \
     OF_REALS(ceil, -esv_floor(-x[0]))                                                              \
     OF_REALS(round, esv_round(x[0]))                                                               \

@@ -114,7 +114,11 @@ FUNCTIONS = {
     "fixed_exp": _fixed_point("negative"),  # about 2**31 e**(x / 2**26); 2**31 - 1 if x >= 0
     "fixed_reciprocal": _fixed_point("positive"),  # about 2**61 / (x << headroom(x))
 }
+# What the planner makes of a `where` on a comparison, by relation. (a, b, x, y): a where x and y
+# are so related, and b elsewhere. x and y have one real dtype, which need not be that of a and b.
+SELECTIONS = {"eq": "where_eq", "lt": "where_lt", "le": "where_le"}
 LINEAR = tuple(name for name, function in FUNCTIONS.items() if function.linear)
 CHEAP = tuple(name for name, function in FUNCTIONS.items() if function.cheap)
+CHEAP += tuple(SELECTIONS.values())
 # These give a real number, even of a complex one.
 PARTS = ("abs", "real", "imag")

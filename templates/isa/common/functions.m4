@@ -96,4 +96,5 @@ m4_define(«_OUTSIDE», «(_TO_BITS($1, $2) - _TO_BITS($1, $3)) | (_TO_BITS($1, 
 m4_include(«isa/common/functions/algebraic.m4»)
 m4_include(«isa/common/functions/exponential.m4»)
 m4_include(«isa/common/functions/logarithmic.m4»)
+m4_include(«isa/common/functions/selecting.m4»)
 m4_include(«isa/common/functions/trigonometric.m4»)

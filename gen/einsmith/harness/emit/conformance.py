@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.emit.calls import Call, Unit, call, speaking, unit
 from einsmith.model import dtypes
-from einsmith.model.functions import FUNCTIONS
+from einsmith.model.functions import FUNCTIONS, SELECTIONS
 from einsmith.plan.ir.kpack import KPACKS, SHORT
 from einsmith.targets import Target
 from einsmith.targets.completeness import CONVERSIONS, Word
@@ -31,6 +31,7 @@ _LANEWISE: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("MIN", "MAX", "MIN_NUMBER", "MAX_NUMBER", *_COMPARISONS), ("any", "any")),
     **dict.fromkeys(("MADD", "MSUB"), ("any", "any", "any")),
     **dict.fromkeys(("ROUND_AWAY", "ROUND_EVEN"), ("f32",)),
+    **{name.upper(): ("any",) * 4 for name in SELECTIONS.values()},
     "MUL_HIGH": ("any", "positive"),
     "MADD_BY": ("alike", "any", "any"),
     "MADD_LANE": ("last", "any", "any"),
@@ -94,9 +95,11 @@ def _lanewise(word: Word) -> Trial:
     dtype, ranges = dtypes.BY_NAME[word.element], _LANEWISE[word.name]
     is_complex = dtype.kind == "complex"
     if is_complex and word.name not in ("MIN", "MAX", *_COMPARISONS):
-        ranges = ("tame",) * len(ranges)
+        ranges = tuple(one if one == "truth" else "tame" for one in ranges)
     inputs = tuple(("f32", "any") if one == "f32" else (word.element, one) for one in ranges)
     output = word.element
+    if is_complex and word.name.lower() in SELECTIONS.values():  # it compares real numbers
+        inputs = (*inputs[:2], ("f64", "any"), ("f64", "any"))
     if word.name in _COMPARISONS:
         output = f"u{8 * dtype.size}" if word.lanes else "u8"
     if word.lanes * dtype.size > 16:  # a wide V_MADD_LANE may take the lane from any 16 bytes

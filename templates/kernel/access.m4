@@ -19,6 +19,8 @@ DEFINE(«VIEW», 7, «
     m4_define(«view $1 partner», «$6»)
     LINE(«IF($2, «const »)C_TYPE($4) *IF($7, , «const »)$1 = $3;»)
     IF($7, «V_CONCEAL(i64, $1)»)»)
+# AS_PARTS(pointer + offset, const, dtype): the pointer is to complex numbers, and the offset counts their parts.
+DEFINE(«AS_PARTS», 3, «(IF($2, «const »)C_TYPE($3) *)$1»)
 m4_define(«_OF», «m4_indir(«view $1 $2»)»)
 
 # _ELEMENT(view, dtype, index): one element as a dtype, or several as a k-pack.
@@ -76,6 +78,6 @@ m4_define(«write lanes», «REPEAT(«LANE», m4_ifelse(«$5», , «LANES($3)»,
 # LIKE(t, dtype): the type with as many bytes as t, in lanes of dtype; for a scalar t, just dtype.
 DEFINE(«LIKE», 2, «m4_ifelse($1, ELEMENT($1), $2, «VECTOR($2, BYTES($1))»)»)
 
-# UNLESS_ZERO(view, dtype) opens a block, and IS_ZERO(pointer, dtype) is a test, of the first element.
+# UNLESS_ZERO(view, dtype) opens a block, and IS_ZERO(pointer, dtype, index) is a test, of one element.
 DEFINE(«UNLESS_ZERO», 2, «ONLY_IF(«CAST($2, bool, _ELEMENT($1, $2, 0))»)»)
-DEFINE(«IS_ZERO», 2, «!CAST($2, bool, «$1[0]»)»)
+DEFINE(«IS_ZERO», 3, «!CAST($2, bool, «$1[$3]»)»)

@@ -52,6 +52,8 @@ DEFINE(«GIVE_FROM_TABLE», 1, «GIVE(«functions[$1]»)»)
 # Each of these opens a block, which CLOSE ends.
 m4_define(«SCOPE», «OPEN()»)
 DEFINE(«ONLY_IF», 1, «OPEN(«if ($1)»)»)
+DEFINE(«ONLY_IF_RARE», 1, «ONLY_IF(«!ES_LIKELY(!($1))»)»)
+DEFINE(«UNLESS_RARE», 1, «ONLY_IF(«ES_LIKELY(!($1))»)»)
 m4_define(«OTHERWISE», «REOPEN(«else»)»)
 DEFINE(«OTHERWISE_IF», 1, «REOPEN(«else if ($1)»)»)
 # LOOP(counter, start, stop, step). With a step of 0, its body ends with ADVANCE(counter, step).

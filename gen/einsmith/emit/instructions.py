@@ -1,7 +1,7 @@
 """Straight-line code and epilogues, as calls of the macros in templates/kernel/instructions.m4."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial, reduce
 
 from einsmith.emit.calls import Call, call
 from einsmith.emit.numbers import bare, factor, index, number
@@ -46,6 +46,11 @@ def instructions(step: ir.Step, pointers: Pointers) -> Iterator[Call]:
             result = ir.Result(value, step.index, step.count, *step.cell, step.count)
             pointers = {**pointers, OUTPUT: pointers[step.output]}
             yield from _epilogue(epilogue, pointers, [result], step.stride)
+
+
+def any_nonzero(scalars: Sequence[ir.Expression], pointers: Pointers) -> Call:
+    """A condition. It is left quoted, since a word may define a helper as it expands."""
+    return reduce(partial(call, "EITHER"), (_expression(x, pointers) for x in scalars))
 
 
 @cache

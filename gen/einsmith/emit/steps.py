@@ -8,7 +8,7 @@ from itertools import count
 
 from einsmith.emit import data
 from einsmith.emit.calls import Call, call
-from einsmith.emit.instructions import instructions
+from einsmith.emit.instructions import any_nonzero, instructions
 from einsmith.emit.numbers import bare, condition, factor, literal, number, pointer, total
 from einsmith.emit.signature import routine_signature
 from einsmith.m4 import shield
@@ -123,9 +123,16 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
         case ir.Branch():
             yield from _branch(step, context, "ONLY_IF")
         case ir.WhenZero():
-            tests = (bare("IS_ZERO", view.pointer, view.dtype.name) for view in step.views)
+            tests = (bare("IS_ZERO", x.pointer, x.dtype.name, number(x.offset)) for x in step.views)
             test = reduce(partial(bare, "EITHER"), tests)
             yield call("ONLY_IF", test if step.body else bare("UNLESS", test))
+            yield from body(step.body or step.otherwise, context)
+            if step.body and step.otherwise:
+                yield from (call("OTHERWISE"), *body(step.otherwise, context))
+            yield CLOSE
+        case ir.Rarely():
+            test = any_nonzero(step.conditions, context.pointers)
+            yield call("ONLY_IF_RARE" if step.body else "UNLESS_RARE", test)
             yield from body(step.body or step.otherwise, context)
             if step.body and step.otherwise:
                 yield from (call("OTHERWISE"), *body(step.otherwise, context))
@@ -162,14 +169,9 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
         case ir.Bind(view=view):
             elements = (view.dtype, view.cast or view.dtype, factor(view.partner))
             constant = not step.writable
-            yield call(
-                "VIEW",
-                context.bind(step),
-                constant,
-                context.pointer(view),
-                *elements,
-                step.concealed,
-            )
+            start = context.pointer(view)
+            start = bare("AS_PARTS", start, constant, str(view.dtype)) if step.parts else start
+            yield call("VIEW", context.bind(step), constant, start, *elements, step.concealed)
         case ir.Scratch():
             yield call("SCRATCH", step.name, step.dtype, step.count)
         case ir.Borrow():

@@ -1,6 +1,8 @@
 """Threads: a parallel loop over chunks of one letter. The sizes alone decide the chunks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from einsmith.plan.constants.window import has_memory
 from einsmith.plan.gemm import contraction
@@ -11,7 +13,19 @@ from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.roles import roles
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.simplify import simplified
-from einsmith.plan.ir.steps import Block, Deferred, Invoke, Let, Loop, Routine, Scope, Test
+from einsmith.plan.ir.steps import (
+    Block,
+    Deferred,
+    Invoke,
+    Let,
+    Loop,
+    Mark,
+    Routine,
+    Scope,
+    Scratch,
+    Test,
+    WhenZero,
+)
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver
 
@@ -110,10 +124,18 @@ class Chunks:
         return size if isinstance(size, int) and not self.is_too_small else None
 
     def schedule(
-        self, inner: Schedule, views: list[View], written: set[str], numbers: set[str]
+        self,
+        inner: Schedule,
+        views: list[View],
+        written: set[str],
+        numbers: set[str],
+        flag: View | None = None,
     ) -> Schedule:
-        """Run `inner` for each chunk. It may use the pointers of `views`, and `numbers`."""
-        body = (_ParallelLoop(self, inner, views, written, numbers),)
+        """Run `inner` for each chunk. It may use the pointers of `views`, and `numbers`. Any chunk
+        may also set `flag` to 1."""
+        if flag:
+            views, written = [*views, flag], {*written, flag.pointer}
+        body = (_ParallelLoop(self, inner, views, written, numbers, flag),)
         return Schedule("threads", {"along": self.letter}, (inner,), inner.cycles, body)
 
 
@@ -124,6 +146,7 @@ class _ParallelLoop(Deferred):
     views: list[View]
     written: set[str]
     numbers: set[str]
+    flag: View | None
 
     def outline(self) -> Block:
         chunks, written = self.chunks, frozenset(self.written)
@@ -135,19 +158,23 @@ class _ParallelLoop(Deferred):
         routine = Routine(chunks.name, pointers[:-1], pointers[-1], names, body, note, written)
         passed = tuple(View(pointer, dtype, {}) for pointer, dtype in pointers)
 
-        def run(called: Routine, given: dict[str, Number]) -> Block:
+        def run(called: Routine, given: dict[str, Number], flag: View | None = None) -> Block:
             numbers = tuple(given.get(x, variable(x)) for x in called.numbers)
-            return (Invoke(called, passed, numbers),)
+            views = tuple(flag if flag and x == self.flag else x for x in passed)
+            return (Invoke(called, views, numbers),)
 
         stop, step = f"{start}_stop", f"{start}_step"
         clamp = Let(length, "smaller", variable(stop) - variable(start), variable(step))
+        turn: Block = (clamp, *run(routine, {}))
+        if self.flag:
+            number = Let(f"{start}_number", "quotient", variable(start), variable(step))
+            own = replace(self.flag, offset=variable(number.name))
+            turn = (clamp, number, *run(routine, {}, own))
         shared = replace(
             routine,
             name=f"parallel_{chunks.name}_loop",
             numbers=(*(x for x in names if x not in (start, length)), stop, step),
-            body=(
-                Loop(start, 0, variable(stop), variable(step), (clamp, *run(routine, {})), True),
-            ),
+            body=(Loop(start, 0, variable(stop), variable(step), turn, True),),
             note=f"Shares the chunks along {chunks.letter} among threads.",
         )
 
@@ -157,4 +184,19 @@ class _ParallelLoop(Deferred):
             Test("at_least", extent, size + 1),
         ]
         whole = run(routine, {start: 0, length: extent})
-        return (Scope(setup + branch(worthwhile, run(shared, {stop: extent, step: size}), whole)),)
+        in_chunks = partial(run, shared, {stop: extent, step: size})
+        threaded = _with_flag_for_each_chunk(self.flag, in_chunks) if self.flag else in_chunks()
+        return (Scope(setup + branch(worthwhile, threaded, whole)),)
+
+
+def _with_flag_for_each_chunk(flag: View, run: Callable[[View], Block]) -> Block:
+    """`run` is given an array of flags, so that no two threads write the same one. Afterwards,
+    `flag` is set if any of those is."""
+    flags, count = replace(flag, pointer=f"{flag.pointer}_chunks"), heuristics.MOST_CHUNKS
+    each = replace(flags, offset=variable("i"))
+    return (
+        Scratch(flags.pointer, flag.dtype, count),
+        Loop("i", 0, count, 1, (Mark(each, 0),)),
+        *run(flags),
+        Loop("i", 0, count, 1, (WhenZero((each,), (), (Mark(flag, 1),)),)),
+    )

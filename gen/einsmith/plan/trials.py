@@ -194,7 +194,7 @@ def _running(block: ir.Block, ranges: Ranges) -> Iterator[Node]:
                 blocks = (
                     blocks[1:] if False in outcomes else blocks if None in outcomes else blocks[:1]
                 )
-            case ir.WhenZero():  # no timed scalar is 0
+            case ir.WhenZero() | ir.Rarely():  # no timed scalar is 0
                 blocks = (step.otherwise,)
             case ir.Borrowing():
                 blocks = blocks[:1] if step.heap else blocks[1:]

@@ -2,7 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
-from einsmith.plan.ir.steps import Argument, Block, Define, Op, Scope, Step, StoreValue, Value
+from einsmith.plan.ir.steps import (
+    Argument,
+    Block,
+    Define,
+    Op,
+    Rarely,
+    Scope,
+    Step,
+    StoreValue,
+    Value,
+)
 
 
 def most_alive(block: Block, kept: Iterable[Value] = ()) -> int:
@@ -22,7 +32,11 @@ def most_alive(block: Block, kept: Iterable[Value] = ()) -> int:
 
 def _in_order(block: Block) -> Iterator[Step]:
     for step in block:
-        yield from _in_order(step.body) if isinstance(step, Scope) else (step,)
+        match step:
+            case Scope(inner) | Rarely(otherwise=inner):
+                yield from _in_order(inner)
+            case _:
+                yield step
 
 
 def _values(x: Argument) -> list[Value]:

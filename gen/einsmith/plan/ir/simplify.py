@@ -101,6 +101,9 @@ def simplified(block: Block, ranges: Ranges | None = None) -> Block:
                 blocks = [simplified(inner, ranges) for inner in ir.blocks_of(step)]
                 make = ir.Scope if isinstance(step, ir.Scope) else partial(ir.WhenZero, step.views)
                 kept += [make(*blocks)] if any(blocks) else []
+            case ir.Rarely():
+                rare, likely = (simplified(inner, ranges) for inner in ir.blocks_of(step))
+                kept += [ir.Rarely(step.conditions, rare, likely)] if rare or likely else []
             case ir.Let():
                 kept.append(_chosen(step, ranges))
                 ranges = ranges.declaring(step.name, *_value(step, ranges))

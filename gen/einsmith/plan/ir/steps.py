@@ -139,6 +139,15 @@ class WhenZero:
 
 
 @dataclass(frozen=True)
+class Rarely:
+    """`body` if any of these scalars is not 0, else `otherwise`, which is the likely case."""
+
+    conditions: tuple[Expression, ...]
+    body: Block
+    otherwise: Block = ()
+
+
+@dataclass(frozen=True)
 class Let:
     name: str
     function: Literal["smaller", "larger", "quotient"]
@@ -346,6 +355,7 @@ class Bind:
     view: View
     writable: bool = False
     concealed: bool = False  # from the compiler, which must then read memory
+    parts: bool = False  # the array is complex, and the view is of its real and imaginary parts
 
 
 class Subscript(NamedTuple):
@@ -570,9 +580,9 @@ class Deferred:
 
 
 Step = (
-    Scope | Loop | SplitLoop | Branch | WhenZero | Return | Mark | Invoke | Borrowing | Borrow
-    | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch | Fence
-    | Bind | Define | Update | Clear | Op | StoreValue | StoreTile | Tile | Term
+    Scope | Loop | SplitLoop | Branch | WhenZero | Rarely | Return | Mark | Invoke | Borrowing
+    | Borrow | Let | Index | CheckIndex | Fetch | Scratch | Alias | Hold | Constant | Prefetch
+    | Fence | Bind | Define | Update | Clear | Op | StoreValue | StoreTile | Tile | Term
     | Advance | Cursor | InvokeFromTable | SharedDriver | BlockStep | Comment | Deferred
 )  # fmt: skip
 Block = tuple[Step, ...]
@@ -599,7 +609,7 @@ def blocks_of(step: Step) -> tuple[Block, ...]:
             return (step.body,)
         case SplitLoop():
             return (*(body for _, body in step.bodies), step.rest)
-        case Branch() | WhenZero():
+        case Branch() | WhenZero() | Rarely():
             return (step.body, step.otherwise)
         case Tile():
             return (step.body, step.stores)

@@ -163,7 +163,8 @@ def with_flag(frame: Frame, statements: Sequence[Statement]) -> tuple[Frame, Blo
         return frame, (), ()
     name, pointer = SINGULAR.operand, "singular"
     frame.facts.operands[name] = Operand(name, I32, "temporary", ())
-    frame = replace(frame, storage={**frame.storage, name: Storage(pointer, I32, (), (), ())})
+    storage = Storage(pointer, I32, (), (), (), is_flag=True)
+    frame = replace(frame, storage={**frame.storage, name: storage})
     flag = frame.view(SINGULAR)
     before = Scratch(pointer, I32, 1), Mark(flag, 0)
     return frame, before, (WhenZero((flag,), (), (Return("singular"),)),)

@@ -54,6 +54,7 @@ class Storage:
     known: Known | None = None
     borrowed: bool = False  # from the arena
     held: tuple[int | None, ...] | None = None  # of a temporary: the most indices along each axis
+    is_flag: bool = False  # one number, which any statement may set to 1 and any thread too
 
 
 def extent_of(size: Size) -> Number:

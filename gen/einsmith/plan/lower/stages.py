@@ -220,11 +220,13 @@ def threaded(
     chunk = Span(span.start + variable(chunks.start), variable(chunks.length))
     inner = body(inside.within(letter, chunk))
     facts, storage = frame.facts, frame.storage
-    names = sorted(x for x in trees.operands_of(*group) if x in storage)
+    names = sorted(x for x in trees.operands_of(*group) if x in storage and not storage[x].is_flag)
     passed = {x: storage[x] for x in names if facts.operands[x].role != "constant"}
     views = [View(x.pointer, x.dtype, {}) for x in passed.values()]
     written = {passed[x].pointer for s in group if (x := s.target.operand) in passed}
     sizes = {f"n_{size.follows}" for size in facts.sizes.values() if size.follows}
     strides = {v for x in passed.values() for stride in x.strides for v in variables(stride)}
     inner = replace(inner, body=(Literals(frame), *inner.body))
-    return replace(chunks.schedule(inner, views, written, sizes | strides), passes=inner.passes)
+    flag = next((View(x.pointer, x.dtype, {}) for x in storage.values() if x.is_flag), None)
+    shared = chunks.schedule(inner, views, written, sizes | strides, flag)
+    return replace(shared, passes=inner.passes)

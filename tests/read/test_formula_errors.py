@@ -6,7 +6,7 @@ import re
 import pytest
 
 from einsmith.errors import InputError
-from einsmith.model.formula import Access, Fold, Function, elements, free_indices
+from einsmith.model.formula import Access, Fold, Function, MatrixStatement, elements, free_indices
 from einsmith.read import limits
 from einsmith.read.tuning import description
 from einsmith.read.warnings import warnings
@@ -44,6 +44,45 @@ from einsmith.read.warnings import warnings
         ("y[i] = ~2j * x[i]", "2j does not fit in i8"),
         ("y[i] = ~1e999", "too large"),
         ("y[i] = ~exp(x[i])", "take real floats"),
+        ("~for t { }", "this loop is empty"),
+        ("~for t { y[t] = x[t]", "never closed"),
+        ("for t { y[t] = x[t] } ~}", "closes no loop"),
+        ("for ~(t) { y[t] = x[t] }", "expected an index, as in for t { ... }"),
+        ("for t ~in 0..5 { y[t] = x[t] }", "give t its count in sizes"),
+        ("for t~, u { y[t,u] = 0 }", "put one loop within another"),
+        ("for t ~reverse { y[t] = 0 }", 'expected "reversed" or "{"'),
+        ("for t { for ~t { y[t] = 0 } }", "choose another index"),
+        ("for t { let s[] = x[t] }; y[] = ~s[]", "lasts for one turn of the loop over t"),
+        ("for t { let s[t] = x[t]; y[t] = ~s[t-1] }", "not whole until the loop over t ends"),
+        ("for t { let s[t] = x[t]; y[t] = add(t: ~s[t]) }", "not whole"),
+        ("for t { ~y[t,i,i] = 0 }", "has an index twice"),
+        ("~require lt(x[i], 1)", "add a statement that writes"),
+        ("require lt(x[i], 1)~, x[i]; y = 0", "join them with and(a, b)"),
+        ("require~; y = 0", "expected an operand"),
+        ("y[] = add(~k in 0..k: x[k])", "a bound of k holds k"),
+        ("y[] = add(~j in 0..k, k: A[k,j])", "a bound of j holds k"),
+        ("y[] = add(k in 0~..=3: x[k])", "a range leaves out its end"),
+        ("y[] = add(k in 0~:3: x[k])", 'expected an operator or ".."'),
+        ("y[] = add(k in 0..~: x[k])", "expected an index or a whole number"),
+        ("y[r] = add(k in ~p[q[r]]..3: x[k])", "in a bound, p takes only multiples"),
+        ("y[r] = add(k in 0..~y[r]: x[k])", "index operand y is written"),
+        ("y[] = argmax(k, ~j: A[k,j])", "argmax takes one index"),
+        ("y[] = ~argmin(x[k])", "as in argmin(k: x[k])"),
+        ("y[] = x[~argmax(k: x[k])]", "a subscript cannot be computed by an op"),
+        ("y[i] = ~delta(i)", "delta takes 2 arguments, not 1"),
+        ("y[i] = ~index()", "index takes 1 argument, not 0"),
+        ("y[i] = ~inf()", "inf does not fit in i8"),
+        ("y[i] = ~where(x[i], 1)", "where takes 3 arguments, not 2"),
+        ("y[i] = x[i~/0]", "takes a positive number on its right"),
+        ("y[i] = x[i~%j]", "takes a positive number on its right"),
+        ("y[i] = x[i] ~% 2", "% is for subscripts"),
+        ("y[i,j] = inv(A~[i,j])", "inv takes just a name"),
+        ("y[i,j] = ~inv(A)[i]", "as in inv(A)[i,j]"),
+        ("y = ~det(A)", "as in det(A)[]"),
+        ("y[] = A[i] * ~det(A)[]", "rank 2 here, but rank 1 before"),
+        ("y[i,j] = ~chol(A)[i,j]", "chol can only take floats and complex numbers, not i8"),
+        ("y[i] = ~solve(A, b)[i]", "write inv(A)[i,j] * b[j]"),
+        ("y[i,j] = ~inv(T)[i,j]; let T[i,j] = 0", "T is read before its let"),
     ],
 )
 def test_errors_point_at_the_column(tables, marked, cause):
@@ -114,6 +153,12 @@ def test_other_keys_must_agree(tables, formula, types, more, cause):
         (lambda n: "y = a".ljust(n), limits.MAX_FORMULA_LENGTH),
         (lambda n: "y = " + "a" * n, limits.MAX_NAME),
         (lambda n: f"y = a[{','.join('i' * n)}]", limits.MAX_RANK),
+        (lambda n: f"y = inv(a)[{','.join('i' * n)}]", limits.MAX_RANK),
+        (lambda n: "y = " + " + ".join(f"index(i{i})" for i in range(n)), limits.MAX_INDICES),
+        (
+            lambda n: "".join(f"for i{i} {{" for i in range(n)) + "y += 1" + "}" * n,
+            limits.MAX_LOOPS,
+        ),
     ],
 )
 def test_limits(tables, make, limit):
@@ -126,16 +171,26 @@ SEEDS = [
     "let t[i] = s * conj(x[i]) / 2\nt[i] -= min(k: x[k] + 1)\ny[i,j] = clamp(t[i], -1, 1)",
     "y[i] += gt(x[i - 1], 0) * mean(j, k: x[k] * F[j, q[k]]) + F[i, i]",
     "y[q[i], 2 * (j + 1)] = i32(x[i]) - softmax(j: -F[j, j]) + y[i, j]",
+    "for k reversed { let t[i] = x[i] * s\nrequire lt(t[i], 9)\ny[k, i] += inv(F)[i, j] * t[j] }",
+    "y[i] = add(k in q[i]..q[i + 1], j in 0..k: x[k] * delta(j, i % 2)) + argmax(j: F[i, j])",
+    "for i { y[i, i] = where(ge(index(i / 2), det(F)[]), chol(F)[i, j], -inf()) }",
+    "y[i, j] = softmax(j in 0..i + 1: pinv(P)[k, j, i]) * qr_r(P)[k, j, j]",
 ]
 WORDS = [*"[](),:+-*/=#;\n", *"ijkxyqtFPs012", "+=", "let ", "max(", "or(", "eq(", "1e9", "2j", ""]
+WORDS += [*"{}%", "..", "for", "in", "require", "reversed", "inv_spd", "det", "index", "argmin"]
 TYPES = ['"f32"', '"f16"', '"c64"', '"i8"', '"u64"', '"bool"', '{ x = "f16", F = "u8", q = "i8" }']
 KEYS = ["fill = { x = 0 }", 'symmetric = ["F"]', "strides.F.j = 3", 'shapes.x = ["n"]', ""]
+
+
+IMPLIED = re.compile(r"_(row|column|pivot)\b|\b(inv|inv_spd|det|chol|pinv|qr_r)_[A-Zxyqts]\b")
 
 
 def check_node(node):
     if isinstance(node, Fold):
         assert len(node.arithmetic.casts) == len(node.arguments)
-        assert set(node.summed) <= {x for y in node.arguments for x in free_indices(y)}
+        assert node.ranges or set(node.summed) <= {
+            x for y in node.arguments for x in free_indices(y)
+        }
     if isinstance(node, Function):
         assert node.dtype == node.dtype.working
     for argument in getattr(node, "arguments", ()):
@@ -145,8 +200,10 @@ def check_node(node):
 def check_kernel(kernel):
     assert description(kernel).isprintable()
     for statement in kernel.formula.statements:
+        given = [*statement.target.indices, *(loop.letter for loop in statement.loops)]
+        given += statement.axes if isinstance(statement, MatrixStatement) else ()
         assert statement.value.dtype == statement.target.dtype
-        assert set(free_indices(statement.value)) <= set(statement.target.indices)
+        assert set(free_indices(statement.value)) <= set(given)
         check_node(statement.value)
         for x in (*elements(statement.target), *elements(statement.value)):
             operand = kernel.by_name[x.operand]
@@ -162,7 +219,7 @@ def test_mutated_formulas(tables, seeds):
     accepted = 0
     for seed in seeds:
         rng = random.Random(seed)
-        words = re.findall(r"\w+|\S|\n", rng.choice(SEEDS))
+        words = re.findall(r"\w+|\.\.|\S|\n", rng.choice(SEEDS))
         for _ in range(rng.randrange(3)):
             at = rng.randrange(len(words))
             alike = [x for x in (*WORDS, *words) if x.isalnum() == words[at].isalnum()]
@@ -178,6 +235,7 @@ def test_mutated_formulas(tables, seeds):
         except InputError as error:
             lines = str(error).split("\n")
             assert all(re.match(r"table\.toml:\d+: \S|    ", x) and x.isprintable() for x in lines)
+            assert not IMPLIED.search(str(error)), text
         except Exception as error:
             error.add_note(f"seed {seed}:\n{text}")
             raise

@@ -18,12 +18,14 @@ VALUES = [
     *('"u64,i64"', '"i8,i8->i32"', '"u8,bool->u16"', '"c128,f16->bool"', '"mean"', '"or"'),
     *('"lt"', '"div"', '"scilab"', '"scilab-static"', '"tensorflow"', '"table.toml"'),
     *('"\\u0000"', '"\\n"', '"\u0663"', '"«é»"', f'"{"x" * 5000}"', '"""\n"""'),
+    *('"for"', '"require"', '"inv"', '"argmax"', '"where"', '"i%2"', '"i/2"', '"0..i"', '"{"'),
 ]
 WORDS = [
     *("library", "kernel", "dispatch", "name", "rules", "pattern", "types", "sizes", "op", "ops"),
     *("reduce", "m", "i", "x", '""', '"\\n"', "block_m5_n5", "predict_check", "a.b", "kernel.f"),
+    *("for", "in", "require", "args", "hermitian"),
 ]
-SCRAPS = [*"[]{}\"'=,.#\\\n\r\t \0\x1b\u2028\ufeff-+?>", '"""', "'''", "[[", "]]", "9" * 5000]
+SCRAPS = [*"[]{}\"'=,.#\\\n\r\t \0\x1b\u2028\ufeff-+?>%", '"""', "'''", "[[", "]]", "9" * 5000]
 VALUE = r'"[^"\n]*"|\b\d+\b|true|false|\{[^}\n]*\}|(?<== )\[[^]\n]*\]'
 IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 

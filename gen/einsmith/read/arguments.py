@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from einsmith.model.kernel import Kernel
 from einsmith.read.entry import Entry
+from einsmith.read.matrices import hidden_letters
+from einsmith.read.meaning import Meaning
 from einsmith.read.wording import shown, suggestion
-
-_NOT_PASSED = {"constant": "under constants", "temporary": "a temporary"}
 
 
 def check_types(fields: Mapping[str, Entry]) -> bool:
@@ -22,7 +22,7 @@ def check_types(fields: Mapping[str, Entry]) -> bool:
     return True
 
 
-def read_args(entry: Entry | None, kernel: Kernel) -> tuple[str, ...]:
+def read_args(entry: Entry | None, kernel: Kernel, meaning: Meaning) -> tuple[str, ...]:
     """The names of all the kernel's parameters; none if the key is absent or wrong."""
     if entry is None:
         return ()
@@ -35,10 +35,11 @@ def read_args(entry: Entry | None, kernel: Kernel) -> tuple[str, ...]:
             item.error(f"args lists {name} twice; remove one")
         elif name in passed:
             found.append(name)
-        elif name in kernel.by_name:
-            what = _NOT_PASSED[kernel.by_name[name].role]
+        elif name in meaning.named_operands:
+            is_temporary = meaning.named_operands[name].role == "temporary"
+            what = "a temporary" if is_temporary else "under constants"
             item.error(f"{name} is {what}, so it is not passed; take it out of args")
-        elif name in kernel.sizes:
+        elif name in kernel.sizes.keys() - hidden_letters(meaning.formula):
             item.error(f"{name} is a size, and sizes follow the operands; take it out of args")
         else:
             item.error(f"the row has no operand {shown(name)}; {suggestion(name, passed)}")

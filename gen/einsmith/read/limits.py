@@ -91,9 +91,9 @@ def oversized(kernels: Iterable[Kernel], pointer_bits: int) -> str | None:
                 named = (x for x in dict.fromkeys(operand.axes) if isinstance(x, str))
                 sizes = ", ".join(f"{x} = {kernel.sizes[x]}" for x in named)
                 access = f"{operand.name}[{','.join(map(str, operand.axes))}]"
-                dtype = operand.dtype
+                what = f"{access} of {operand.dtype}" + f" with {sizes}" * bool(sizes)
                 return (
-                    f"{access} of {dtype} with {sizes} is too large: its bytes overflow the size_t "
+                    f"{what} is too large: its bytes overflow the size_t "
                     f"or ptrdiff_t of a {pointer_bits}-bit target (at most {limit:,}); "
                     f"use smaller sizes{' or strides' * bool(operand.strides)}"
                 )

@@ -1,6 +1,7 @@
 """The shapes that matrix functions imply for their arguments, and demand of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import compress, product
 
 from einsmith.model.formula import Element, Formula, Lookup, MatrixStatement, Subscript
 from einsmith.model.kernel import Kernel
@@ -10,8 +11,9 @@ from einsmith.model.sizes import Size
 OPEN = Subscript(())  # for an axis of which a use says nothing; it is told by its identity
 
 
-def as_written(read: Element, made: MatrixStatement) -> Lookup:
-    """The use of a matrix that a read of its function amounts to, as far as shapes go."""
+def as_written(read: Element, made: MatrixStatement) -> list[Lookup]:
+    """The uses of a matrix that a read of its function amounts to, as far as shapes go. Only a
+    plain index says how long an axis is, and both of qr_r's stand for the columns."""
     function, count = MATRIX_FUNCTIONS[made.function], len(made.batch)
     names = dict(zip(made.batch, read.indices, strict=False))
 
@@ -19,13 +21,42 @@ def as_written(read: Element, made: MatrixStatement) -> Lookup:
         return names.get(leaf, leaf) if isinstance(leaf, str) else leaf
 
     given = list(zip(function.result_axes, read.subscripts[count:], strict=True))
-    sides = []
-    for side in (0, 1):
-        own = [x for axis, x in given if axis == side]
-        alike = own + [x for _, x in given if function.is_square]
-        sides.append(next((x for x in alike if x.plain), own[0] if own else OPEN))
-    outer = (x.with_leaves(renamed) for x in made.matrix.subscripts[:-2])
-    return Lookup(made.matrix.operand, (*outer, *sides), made.matrix.dtype)
+    rows, columns = ([x for axis, x in given if axis == side and x.plain] for side in (0, 1))
+    if function.is_square:
+        rows, columns = rows or columns, columns or rows
+    outer = tuple(x.with_leaves(renamed) for x in made.matrix.subscripts[:-2])
+    sides = product(rows or [OPEN], columns or [OPEN])
+    return [Lookup(made.matrix.operand, (*outer, *pair), made.matrix.dtype) for pair in sides]
+
+
+def open_extents(
+    formula: Formula, uses: Mapping[str, Sequence[Element]], shaped: Collection[str]
+) -> Iterator[tuple[MatrixStatement, str]]:
+    """For each matrix of which nothing gives an extent, its first function and the error."""
+    first = {s.matrix.operand: s for s in reversed(formula.matrix_statements)}
+    for name, made in first.items():
+        is_open = (all(x.subscripts[axis] is OPEN for x in uses[name]) for axis in (-2, -1))
+        unknown = list(compress(("rows", "columns"), is_open))
+        if unknown and name not in shaped:
+            example = ", ".join(["..."] * (len(made.matrix.subscripts) > 2) + ["4", "4"])
+            cause = f"nothing says how many {' and '.join(unknown)} {name} has"
+            yield made, f"{cause}; give its axes, as in shapes = {{ {name} = [{example}] }}"
+
+
+def equal_sizes(
+    formula: Formula,
+    uses: Mapping[str, Sequence[Element]],
+    shapes: Mapping[str, Sequence[str | int]],
+) -> Iterator[list[str]]:
+    """The groups of names whose sizes the functions need to be equal."""
+    for made in formula.matrix_statements:
+        name = made.matrix.operand
+        reads = (x for x in formula.reads if x.operand == made.target.operand)
+        own = [y for x in reads for y in as_written(x, made)] if name in shapes else uses[name]
+        sides = [[x for use in own if (x := use.subscripts[axis].plain)] for axis in (-2, -1)]
+        for side, axis in zip(sides, shapes.get(name, ())[-2:], strict=False):
+            side += [axis] if isinstance(axis, str) else []
+        yield from [[*sides[0], *sides[1]]] if MATRIX_FUNCTIONS[made.function].is_square else sides
 
 
 def hidden_letters(formula: Formula) -> set[str]:
@@ -53,10 +84,9 @@ def misfit(made: MatrixStatement, rows: Size, columns: Size) -> str | None:
     if MATRIX_FUNCTIONS[function].is_square and rows != columns:
         if rows.follows or columns.follows:
             return f"{function} takes a square matrix, but {shape}; link its two sizes"
-        advice = "; for least squares, use pinv" * (
-            function == "inv" and rows.offset > columns.offset
-        )
-        return f"{function} takes a square matrix, but {shape}{advice}"
+        is_tall = function == "inv" and rows.offset > columns.offset
+        advice = "for least squares, use pinv" if is_tall else "make its two sizes equal"
+        return f"{function} takes a square matrix, but {shape}; {advice}"
     if rows.follows == columns.follows and rows.offset < columns.offset:
         return f"{function} takes a matrix with no more columns than rows, but {shape}"
     return None

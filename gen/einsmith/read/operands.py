@@ -41,7 +41,9 @@ def described(
     found = []
     for operand in operands:
         name = operand.name
-        if name not in uses:  # a matrix function's result, which no key can name
+        if (
+            name not in uses
+        ):  # the temporary of a require or a matrix function, which no key can name
             found.append(operand)
             continue
         if entry := given["constants"].get(name):

@@ -12,6 +12,7 @@ from einsmith.quantise.grids import f32
 from einsmith.quantise.operands import Parameter, Quantisation
 from einsmith.read.data.files import DataFiles
 from einsmith.read.entry import Entry
+from einsmith.read.formulas import syntax
 from einsmith.read.keys import SYMMETRIES
 from einsmith.read.meaning import Meaning
 from einsmith.read.shapes import uses_by_operand
@@ -34,7 +35,8 @@ def read_quantisation(
         return None
     uses = uses_by_operand(meaning.formula)
     values = {x.name: x for x in meaning.operands}
-    indexing = {x.operand for lookup in meaning.formula.lookups for x in lookup.index_operands}
+    nodes = (x for s in meaning.written for x in syntax.walk(s.target, *s.terms))
+    indexing = {x.name for node in nodes for x in syntax.index_operands(node)}
     if any(x.dtype.kind == "complex" for x in meaning.operands):
         fields["types"].error("a quantised row holds real numbers, so no dtype may be complex")
     found: dict[str, dict[str, Parameter]] = {"scales": {}, "zero_points": {}}

@@ -9,7 +9,7 @@ from einsmith.model.sizes import Size
 from einsmith.read import matrices, reach
 from einsmith.read.entry import Entry
 from einsmith.read.formulas.implied import unused_name
-from einsmith.read.formulas.typed import as_lookup
+from einsmith.read.formulas.leaves import as_lookup
 from einsmith.read.limits import MAX_SIZE
 from einsmith.read.named_sizes import NAME, NamedSizes
 from einsmith.read.wording import counted
@@ -23,9 +23,17 @@ def uses_by_operand(formula: Formula) -> dict[str, list[Element]]:
     found: dict[str, list[Element]] = {}
     results = {s.target.operand: s for s in formula.matrix_statements}
     for statement in (s for s in formula.statements if not isinstance(s, model.MatrixStatement)):
-        for read in (*model.elements(statement.target), *model.elements(statement.value)):
-            made = results.get(read.operand)
-            for element in model.elements(matrices.as_written(read, made)) if made else (read,):
+        written = (
+            () if isinstance(statement, model.Requirement) else model.elements(statement.target)
+        )
+        for use in (*written, *model.elements(statement.value)):
+            made = results.get(use.operand)
+            meant = (
+                (y for x in matrices.as_written(use, made) for y in model.elements(x))
+                if made
+                else (use,)
+            )
+            for element in meant:
                 found.setdefault(element.operand, []).append(element)
     return found
 

@@ -49,7 +49,7 @@ def _axis(entry: Entry, operand: Operand, uses: Sequence[Element]) -> int | None
     if key in map(str, range(rank)):
         return int(key)
     own = ", ".join(dict.fromkeys(x for use in uses for x in use.indices))
-    advice = f"use an index that it has once ({own}), or an axis's number from 0"
+    advice = f"use {f'an index that it has once ({own}), or ' * bool(own)}an axis's number from 0"
     entry.error(
         f"{shown(key)} names no single axis of {operand.name}; "
         + (advice if rank else "it has none, so remove the stride")

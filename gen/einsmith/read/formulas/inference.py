@@ -14,12 +14,13 @@ _KINDS = ("bool", "uint", "int", "float", "complex")  # each has values that tho
 
 
 def all_of(dtype: Dtype, names: Names) -> dict[str, Dtype]:
-    """What one dtype stands for."""
-    return {
+    """What one dtype stands for. Index operands are i32, or that integer if they are values too."""
+    found = {
         name: dtype.working if role in ("scalar", "temporary") else dtype
         for name, role in names.roles.items()
         if name in names.values and name not in names.implied
     }
+    return found if dtype.is_integer else found | dict.fromkeys(names.indexing, I32)
 
 
 def completed(
@@ -66,11 +67,17 @@ def _of_matrix_function(
 ) -> Dtype:
     """It computes where its matrix and the statements that read it meet, so never narrower."""
     own = [natural[name].working] if name in natural else []
-    if found := promoted((x for x in (*own, *wanted) if x.is_inexact), rules):
+    dtypes = [*own, *sorted(wanted, key=str)]
+    inexact, function = [x for x in dtypes if x.is_inexact], names.implied[name]
+    if found := promoted(inexact, rules):
         return found
-    cause = f"{names.implied[name]} can only take floats and complex numbers"
-    given = "".join(f", not {x}" for x in (*wanted, *own)[:1])
-    raise FormulaError(names.first[name].at, cause + given)
+    if inexact:
+        met = " and ".join(dict.fromkeys(map(str, inexact)))
+        cause = f"this {function} meets {met}, which the {rules.name} rules do not mix"
+    else:
+        given = "".join(f", not {x}" for x in dtypes[:1])
+        cause = f"{function} can only take floats and complex numbers{given}"
+    raise FormulaError(names.first[name].at, cause)
 
 
 def stored_dtypes(nodes: Iterable[Node], known: Mapping[str, Dtype]) -> Iterator[Dtype]:
@@ -137,6 +144,8 @@ def _unknown(use: Use, reason: str, example: Dtype | None = F32) -> FormulaError
 
 
 def _value(statement: Assignment, known: Mapping[str, Dtype], rules: RuleSet) -> Dtype | None:
+    if statement.implied_by:  # a matrix function has its matrix's
+        return next(stored_dtypes(statement.terms, known), None)
     left = set(syntax.given_indices(statement))
 
     def of(node: Node, reduction: str = "add", contracts: bool = False) -> list[Dtype]:

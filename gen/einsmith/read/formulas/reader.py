@@ -8,10 +8,10 @@ from einsmith.model.operand import Operand
 from einsmith.read.dtypes import find_dtype, named_dtypes, ordered_dtypes
 from einsmith.read.entry import Entry
 from einsmith.read.formulas import inference, syntax
-from einsmith.read.formulas.implied import with_implied_statements
+from einsmith.read.formulas.implied import Letters, with_implied_statements
 from einsmith.read.formulas.parser import parse
 from einsmith.read.formulas.roles import Names, find_names
-from einsmith.read.formulas.source import pointed
+from einsmith.read.formulas.source import report
 from einsmith.read.formulas.syntax import FormulaError
 from einsmith.read.formulas.typed import Typer
 from einsmith.read.meaning import Meaning
@@ -39,8 +39,7 @@ def read_formula(
     try:
         return _meaning(text, fields, rules, size_names)
     except FormulaError as error:
-        line, cause = pointed(entry, error.at, str(error))
-        entry.problems.add(entry.path, cause, line)
+        report(entry, error.at, str(error))
         return None
 
 
@@ -49,9 +48,9 @@ def _meaning(
 ) -> Meaning | None:
     parsed = parse(text)
     nodes = (x for s in parsed.statements for x in syntax.walk(s.target, *s.terms))
-    taken = {*size_names, *(x for node in nodes for x in _own_indices(node))}
-    taken |= {loop.letter for s in parsed.statements for loop in s.loops}
-    written = tuple(with_implied_statements(parsed.statements, taken))
+    looped = (loop.letter for s in parsed.statements for loop in s.loops)
+    letters = Letters({*size_names, *looped, *(x for n in nodes for x in syntax.own_indices(n))})
+    written = with_implied_statements(parsed.statements, letters)
     names = find_names(written)
     constants = fields["constants"].children() if "constants" in fields else {}
     given = _given(fields["types"], names, constants) if "types" in fields else None
@@ -61,16 +60,11 @@ def _meaning(
     real -= {name for name, cause in names.implied.items() if cause == "require"}
     given = {x: F32 for x in names.having("scalar", "temporary") if x in real} | given
     dtypes = inference.completed(given, written, names, rules)
-    typer = Typer(rules, names, dtypes | dict.fromkeys(real, F32), taken)
+    typer = Typer(rules, names, dtypes | dict.fromkeys(real, F32), letters)
     formula = Formula(tuple(map(typer.statement, written)), parsed.lines)
     operands = tuple(Operand(name, dtypes[name], role, ()) for name, role in names.roles.items())
     explicit_result = all(name in given for name in names.having("output"))
-    return Meaning(formula, operands, explicit_result, typer.renamed, written)
-
-
-def _own_indices(node: syntax.Node) -> list[str]:
-    listed = node.indices if isinstance(node, syntax.Reduce) else ()
-    return [*listed, *(x for subscript in syntax.subscripts(node) for x in subscript.indices)]
+    return Meaning(formula, operands, explicit_result, letters.renamed, written)
 
 
 def _given(entry: Entry, names: Names, constants: Collection[str]) -> dict[str, Dtype] | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from einsmith.model.operand import Role
 from einsmith.read.formulas import syntax
+from einsmith.read.formulas.cursor import over_limit
 from einsmith.read.formulas.syntax import Assignment, FormulaError, Use
 from einsmith.read.limits import MAX_INDICES, MAX_NAMES
 
@@ -35,10 +36,13 @@ def find_names(statements: Sequence[Assignment]) -> Names:
                 raise FormulaError(use.at, f"the temporary {use.name} is read before its let")
             _check_use(use, first.setdefault(use.name, use), use.name in written)
             first[use.name] = min(first[use.name], use, key=lambda x: x.at)
-            indices.update(syntax.free(use))
-            if len(first) > MAX_NAMES or len(indices) > MAX_INDICES:
-                limits = f"{MAX_NAMES} operands or {MAX_INDICES} indices"
-                raise FormulaError(use.at, f"the formula goes over the limit of {limits} here")
+            if len(first) > MAX_NAMES:
+                raise over_limit(use.at, MAX_NAMES, "operands")
+        indices.update(loop.letter for loop in statement.loops)
+        for node in syntax.walk(statement.target, *statement.terms):
+            indices.update(syntax.own_indices(node))
+            if len(indices) > MAX_INDICES:
+                raise over_limit(node.at, MAX_INDICES, "indices")
     if written == temporaries:
         last = statements[-1]
         remedy = "add a statement that writes" if last.implied_by else "remove let from its result"
@@ -47,15 +51,9 @@ def find_names(statements: Sequence[Assignment]) -> Names:
     nodes = [node for s in statements for node in syntax.walk(s.target, *s.terms)]
     outer = [node for node in nodes if isinstance(node, Use)]
     indexing = [x for node in nodes for x in syntax.index_operands(node)]
-    for holder, use in ((x, y) for x in nodes for y in syntax.index_operands(x)):
-        if use.name in written:
-            raise FormulaError(use.at, f"the index operand {use.name} is written; use two rows")
-        if isinstance(holder, syntax.Reduce):
-            if not all(isinstance(x, str) for s in use.subscripts for x, _ in s.terms):
-                cause = f"in a bound, {use.name} takes only multiples of indices, as in [r+1]"
-                raise FormulaError(use.at, cause)
-        elif not all(subscript.plain for subscript in use.subscripts):
-            raise FormulaError(use.at, f"the index operand {use.name} takes only plain indices")
+    for node in nodes:
+        for use in syntax.index_operands(node):
+            _check_index_operand(use, use.name in written, isinstance(node, syntax.Reduce))
     first = dict(sorted(first.items(), key=lambda item: item[1].at))
     roles: dict[str, Role] = {
         name: "scalar" if use.bare else "input"
@@ -73,6 +71,18 @@ def _with_index_operands(statement: Assignment) -> Iterator[Use]:
     for node in syntax.walk(statement.target, *statement.terms):
         yield from [node] if isinstance(node, Use) else ()
         yield from syntax.index_operands(node)
+
+
+def _check_index_operand(use: Use, is_written: bool, is_bound: bool) -> None:
+    if is_written:
+        cause = f"the index operand {use.name} is written; use two rows"
+    elif is_bound and not all(isinstance(x, str) for s in use.subscripts for x, _ in s.terms):
+        cause = f"in a bound, {use.name} takes only multiples of indices, as in [r+1]"
+    elif not is_bound and not all(subscript.plain for subscript in use.subscripts):
+        cause = f"the index operand {use.name} takes only plain indices"
+    else:
+        return
+    raise FormulaError(use.at, cause)
 
 
 def _check_scopes(statements: Sequence[Assignment]) -> None:
@@ -103,13 +113,16 @@ def _check_scope(use: Use, statement: Assignment, let: Assignment) -> None:
 def _check_target(statement: Assignment, is_temporary: bool, earlier: dict[str, Use]) -> None:
     target = statement.target
     plain = [subscript.plain for subscript in target.subscripts if subscript.plain]
+    # A loop's index has one value at a time, so `L[j,j]` is one element there.
+    fixed = () if statement.declares else [loop.letter for loop in statement.loops]
+    varying = [x for x in plain if x not in fixed]
     if statement.declares and target.name in earlier:
         cause = f"{target.name} already has a let; remove this one, or choose another name"
     elif is_temporary and not statement.declares and target.name not in earlier:
         cause = f"the temporary {target.name} is written before its let"
     elif statement.declares and len(plain) < len(target.subscripts):
         cause = "a let gives the whole temporary its value, so it takes only plain indices"
-    elif len(set(plain)) < len(plain) and not statement.accumulate:
+    elif len(set(varying)) < len(varying) and not statement.accumulate:
         cause = f"{target.name} has an index twice; only += and -= update a diagonal"
     else:
         return
@@ -117,6 +130,7 @@ def _check_target(statement: Assignment, is_temporary: bool, earlier: dict[str, 
 
 
 def _check_use(use: Use, first: Use, is_written: bool) -> None:
+    first, use = sorted((first, use), key=lambda x: x.at)  # a matrix function was moved ahead
     if len(use.subscripts) != len(first.subscripts):
         ranks = f"rank {len(use.subscripts)} here, but rank {len(first.subscripts)} before"
         raise FormulaError(use.at, f"{use.name} has {ranks}; give it an index for each axis")

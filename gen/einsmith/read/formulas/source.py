@@ -22,6 +22,12 @@ def pointed(entry: Entry, at: int, cause: str) -> tuple[int, str]:
     return line, f"column {column}: {cause}\n    {before}{after}\n    {' ' * len(before)}^"
 
 
+def report(entry: Entry, at: int, cause: str) -> None:
+    """An error at the formula's offset `at`."""
+    line, message = pointed(entry, at, cause)
+    entry.problems.add(entry.path, message, line)
+
+
 def _position(entry: Entry, at: int) -> tuple[int, int]:
     line, column, token = entry.problems.locations.spelling(entry.path)
     quotes = 3 if token.startswith(('"""', "'''")) else 1

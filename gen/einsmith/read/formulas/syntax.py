@@ -60,7 +60,7 @@ class Use:
     name: str
     subscripts: tuple[Affine, ...]
     bare: bool = False  # without brackets
-    # As in `inv(A)[i,j]`. Each such use is replaced at once; see matrices.py.
+    # As in `inv(A)[i,j]`. Each such use is replaced at once; see implied.py.
     function: str = ""
 
 
@@ -170,6 +170,12 @@ def free(node: Node) -> tuple[str, ...]:
     found += (x for child in children(node) for x in free(child))
     bound = node.indices if isinstance(node, Reduce) and node.reduction != "softmax" else ()
     return tuple(x for x in dict.fromkeys(found) if x not in bound)
+
+
+def own_indices(node: Node) -> tuple[str, ...]:
+    """Those in its own subscripts, and those that it reduces."""
+    listed = node.indices if isinstance(node, Reduce) else ()
+    return (*listed, *(x for subscript in subscripts(node) for x in subscript.indices))
 
 
 def given_indices(statement: Assignment) -> tuple[str, ...]:

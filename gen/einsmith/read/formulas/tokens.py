@@ -22,7 +22,7 @@ _TOKEN = re.compile(
 _ADVICE = (
     (r"\*\*|\^", "write a power as a product"),
     (r"[*/]=", "a statement uses =, += or -="),
-    (r"//", "start a comment with #"),
+    (r"//", "start a comment with #, and divide with /"),
     (r"->", 'a pattern such as "mk,kn->mn" goes under the key pattern'),
     (r"[<>!=]", "compare with lt(a, b), le, gt, ge, eq or ne"),
     (r"[&|]", "write and(a, b) or or(a, b)"),

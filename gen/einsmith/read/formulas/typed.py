@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from einsmith.model import formula
 from einsmith.model.arithmetic import ARG_REDUCTIONS, COMPARISONS, Arithmetic
 from einsmith.model.dtypes import BOOL, BY_NAME, F64, I32, I64, Dtype
-from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal, Statement
+from einsmith.model.formula import Element, Expression, Fold, Function, Literal, Statement
 from einsmith.model.functions import FUNCTIONS, NUMBERS, ORDERED, REALS, Domain
-from einsmith.read.data.values import exact
 from einsmith.read.formulas import syntax
-from einsmith.read.formulas.implied import unused_name
+from einsmith.read.formulas.implied import Letters
 from einsmith.read.formulas.inference import argument_dtype, has_index, promoted, stored_dtypes
+from einsmith.read.formulas.leaves import Leaves, as_lookup, literal
 from einsmith.read.formulas.roles import Names
 from einsmith.read.formulas.syntax import Apply, Assignment, FormulaError, Node, Number, Reduce, Use
 from einsmith.rules import RuleError, RuleSet
@@ -24,15 +24,18 @@ class _Scope:
     indices: Mapping[str, str]  # the model's name for each index that is bound here
     fallback: Dtype | None = None  # within a condition, for numbers that its operands' types lack
 
+    @property
+    def inexact(self) -> Dtype:
+        """The type for a condition or an argmax that its operands' integers cannot serve."""
+        return self.fallback or (self.working if self.working.is_inexact else F64)
+
 
 @dataclass
 class Typer:
     rules: RuleSet
     names: Names
     dtypes: Mapping[str, Dtype]
-    taken: set[str]  # every name of an index or a size
-    # A reduction's index gets a new name where it hides another. By that name, the written one.
-    renamed: dict[str, str] = field(default_factory=dict)
+    letters: Letters
 
     def statement(self, source: Assignment) -> Statement:
         result = self.dtypes[source.target.name]
@@ -55,13 +58,13 @@ class Typer:
             value = replace(value, arithmetic=resolved.arithmetic)
         else:
             value = replace(value, arithmetic=replace(how, result=result))
-        target = self._element(source.target, left)
+        target = self._leaves(left).element(source.target)
         if len(set(target.indices)) < len(target.indices):
             target = as_lookup(target)
         return Statement(target, value, source.accumulate, loops=source.loops)
 
     def _implied(self, source: Assignment, left: _Scope) -> Statement:
-        (term,), target = source.terms, self._element(source.target, left)
+        (term,), target = source.terms, self._leaves(left).element(source.target)
         others = tuple(x for x in syntax.free(term) if x not in left.indices)
         scope = replace(left, indices={x: x for x in (*left.indices, *others)})
         if source.implied_by == "require":
@@ -74,10 +77,13 @@ class Typer:
 
     def _condition(self, node: Node, scope: _Scope) -> Expression:
         """A bool, which is computed in the types of its own operands."""
-        fallback = scope.fallback or (scope.working if scope.working.is_inexact else F64)
+        fallback = scope.inexact
         own = _holding_indices(self._own_type([node]), [node]) or fallback
         scope = replace(scope, working=BOOL if syntax.is_truth(node) else own, fallback=fallback)
         return self._converted(node.at, self._expression(node, scope), BOOL)
+
+    def _leaves(self, scope: _Scope) -> Leaves:
+        return Leaves(self.dtypes, scope.indices)
 
     def _is_operand(self, x: Expression) -> bool:
         return isinstance(x, Element) and self.names.roles[x.operand] in ("input", "output")
@@ -95,29 +101,18 @@ class Typer:
     def _expression(self, node: Node, scope: _Scope) -> Expression:
         match node:
             case Use():
-                return self._element(node, scope)
+                return self._leaves(scope).element(node)
             case Number():
-                return self._literal(node, scope.working)
+                return literal(node, scope.working)
             case syntax.Position():
-                subscript = self._subscript(node.subscript, scope)
+                subscript = self._leaves(scope).subscript(node.subscript)
                 return formula.Position(subscript, scope.working, node.is_delta)
             case Reduce(reduction="softmax"):
                 if scope.working.kind not in REALS.kinds:
                     raise _outside(node.at, "softmax", REALS, scope.working)
                 return self._expression(syntax.softmax_expanded(node), scope)
             case Reduce():
-                inner = {x: self._fresh(x) if x in scope.indices else x for x in node.indices}
-                scope = replace(scope, indices={**scope.indices, **inner})
-                ranges = tuple(
-                    formula.Bounds(
-                        inner[x], self._subscript(start, scope), self._subscript(stop, scope)
-                    )
-                    for x, start, stop in node.ranges
-                )
-                if node.reduction in ARG_REDUCTIONS:
-                    return self._chosen_index(node, scope, ranges)
-                over = tuple(inner.values())
-                return self._reduced(node.body, scope, node.reduction, over, ranges)
+                return self._reduction(node, scope)
             case Apply() if syntax.is_conversion(node):
                 own = self._own_type(node.arguments) or BY_NAME[node.op].working
                 argument = self._expression(node.arguments[0], replace(scope, working=own))
@@ -128,6 +123,15 @@ class Typer:
                 return self._call(node, scope)
         return self._reduced(node, scope, "add", ())
 
+    def _reduction(self, node: Reduce, scope: _Scope) -> Fold:
+        inner = {x: self.letters.rename(x) if x in scope.indices else x for x in node.indices}
+        scope = replace(scope, indices={**scope.indices, **inner})
+        bound = self._leaves(scope).subscript
+        ranges = tuple(formula.Bounds(inner[x], bound(a), bound(b)) for x, a, b in node.ranges)
+        if node.reduction in ARG_REDUCTIONS:
+            return self._chosen_index(node, scope, ranges)
+        return self._reduced(node.body, scope, node.reduction, tuple(inner.values()), ranges)
+
     def _chosen_index(
         self, node: Reduce, scope: _Scope, ranges: tuple[formula.Bounds, ...]
     ) -> Fold:
@@ -135,7 +139,8 @@ class Typer:
         own = _holding_indices(self._own_type([node.body]), [node.body]) or scope.working
         if own.kind == "complex":
             raise _outside(node.at, node.reduction, ORDERED, own)
-        body = self._expression(node.body, replace(scope, working=own))
+        dtypes = [own] if own.is_inexact else [own, scope.inexact.part]
+        own, (body,) = self._in_first_fitting([node.body], dtypes, scope)
         wide = scope.working.is_integer and scope.working.size == I64.size
         how = Arithmetic((own,), "mul", node.reduction, own, I64 if wide else I32)
         index = Fold(how, (scope.indices[node.indices[0]],), (body,), ranges)
@@ -200,10 +205,16 @@ class Typer:
             met = promoted([stored or scope.working, scope.working], self.rules)
             dtypes = [_holding_indices(met, sides) or own]
             dtypes[:0] = [own] * all(isinstance(x, Use | Number | syntax.Position) for x in sides)
+        return self._in_first_fitting(sides, dtypes, scope)[1]
+
+    def _in_first_fitting(
+        self, nodes: Sequence[Node], dtypes: Sequence[Dtype], scope: _Scope
+    ) -> tuple[Dtype, list[Expression]]:
+        """The nodes in the first of the dtypes that suits their numbers and functions."""
         for dtype in dtypes[:-1]:
-            with suppress(FormulaError):  # a number may still suit the wider type
-                return [self._expression(x, replace(scope, working=dtype)) for x in sides]
-        return [self._expression(x, replace(scope, working=dtypes[-1])) for x in sides]
+            with suppress(FormulaError):
+                return dtype, [self._expression(x, replace(scope, working=dtype)) for x in nodes]
+        return dtypes[-1], [self._expression(x, replace(scope, working=dtypes[-1])) for x in nodes]
 
     def _own_type(self, nodes: Sequence[Node]) -> Dtype | None:
         """Where the operands in `nodes` meet, whatever the statement's type."""
@@ -241,39 +252,6 @@ class Typer:
             raise FormulaError(at, str(error)) from None
         return Fold(arithmetic, summed, tuple(arguments))
 
-    def _literal(self, number: Number, dtype: Dtype) -> Literal:
-        try:
-            size = abs(number.value.real) + abs(number.value.imag)
-            if size == float("inf") and not number.is_named:
-                raise ValueError("this number is too large for any dtype")
-            return Literal(exact(number.value, dtype), dtype)
-        except ValueError as error:
-            raise FormulaError(number.at, f"{error}, which this statement computes in") from None
-
-    def _element(self, use: Use, scope: _Scope) -> Element:
-        if all(subscript.plain for subscript in use.subscripts):
-            return self._access(use, scope)
-        subscripts = tuple(self._subscript(x, scope) for x in use.subscripts)
-        return formula.Lookup(use.name, subscripts, self.dtypes[use.name])
-
-    def _subscript(self, written: syntax.Affine, scope: _Scope) -> formula.Subscript:
-        def term(x: str | Use | syntax.Divided) -> formula.Term:
-            if isinstance(x, syntax.Divided):
-                return formula.Division(self._subscript(x.dividend, scope), x.divisor, x.remainder)
-            return scope.indices[x] if isinstance(x, str) else self._element(x, scope)
-
-        return formula.Subscript(tuple((term(x), n) for x, n in written.terms), written.offset)
-
-    def _access(self, use: Use, scope: _Scope) -> Access:
-        indices = tuple(scope.indices[str(subscript.plain)] for subscript in use.subscripts)
-        return Access(use.name, indices, self.dtypes[use.name])
-
-    def _fresh(self, index: str) -> str:
-        name = unused_name(index, self.taken)
-        self.taken.add(name)
-        self.renamed[name] = index
-        return name
-
 
 def _outside(at: int, name: str, domain: Domain, dtype: Dtype) -> FormulaError:
     return FormulaError(at, f"{name} can only take {domain.noun}, not {dtype}")
@@ -290,7 +268,3 @@ def _holding_indices(dtype: Dtype | None, nodes: Sequence[Node]) -> Dtype | None
     """`dtype`, or i32 if an index among the nodes might not fit it."""
     is_narrow = dtype is None or (not dtype.is_inexact and dtype.size < I32.size)
     return I32 if is_narrow and has_index(nodes) else dtype
-
-
-def as_lookup(element: Element) -> formula.Lookup:
-    return formula.Lookup(element.operand, element.subscripts, element.dtype)

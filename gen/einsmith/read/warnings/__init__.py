@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from einsmith.read.entry import Entry, message
 from einsmith.read.formulas.source import pointed
 from einsmith.read.library import Library
-from einsmith.read.warnings import hermitian, names, overflow, parentheses, recurrence
+from einsmith.read.warnings import bounds, hermitian, names, overflow, parentheses, recurrence
 from einsmith.read.warnings.subject import Subject
 
 FINDERS = {
@@ -18,6 +18,7 @@ FINDERS = {
     "parentheses": parentheses.find,
     "overflow": overflow.find,
     "shadow": names.scalars_named_as_indices,
+    "bound": bounds.find,
     "unused": names.unused_temporaries,
 }
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.model.functions import LINEAR
 from einsmith.read.formulas import syntax
-from einsmith.read.formulas.syntax import Apply, Node, Reduce, Use
+from einsmith.read.formulas.syntax import Apply, Node, Number, Reduce, Use
 from einsmith.read.warnings.subject import Findings, Subject
 
 
@@ -30,6 +30,8 @@ def find(subject: Subject) -> Findings:
     statements = zip(subject.meaning.written, subject.kernel.formula.statements, strict=False)
     for statement, typed in statements:
         left = syntax.given_indices(statement)
+        if statement.implied_by == "require":
+            yield from _unsummed_contractions(statement.terms[0], left)
         for term in () if statement.implied_by else statement.terms:
             misread: dict[tuple[int, str, str], list[str]] = {}
             for index in (x for x in syntax.free(term) if x not in left):
@@ -39,6 +41,22 @@ def find(subject: Subject) -> Findings:
                     misread.setdefault(place, []).append(index)
             for (at, noun, differs), indices in misread.items():
                 yield at, _cause(",".join(indices), noun, differs)
+
+
+def _unsummed_contractions(condition: Node, fixed: Sequence[str]) -> Findings:
+    """`require` sums nothing. That suits `a[i] * b[i]`, but hardly `A[i,j] * x[j]`."""
+    misread: dict[int, list[str]] = {}
+    for index in (x for x in syntax.free(condition) if x not in fixed):
+        reading = _Reader(index, truncates=False).node(condition)
+        if reading and isinstance(product := reading.product, Apply):
+            letterings = {frozenset(syntax.free(x)) - {*fixed} for x in product.arguments}
+            if len({x for x in letterings if index in x}) > 1:
+                misread.setdefault(product.at, []).append(index)
+    for at, indices in misread.items():
+        listed = ",".join(indices)
+        cause = f"require sums nothing, so its condition must hold for each {listed}"
+        remedy = f"write add({listed}: ...) around this product, or min({listed}: ...) around all"
+        yield at, f"{cause}; {remedy}"
 
 
 def _cause(indices: str, noun: str, differs: str) -> str:
@@ -61,6 +79,13 @@ class _Reader:
                 return _FREE if self.index in syntax.free(node) else None
             case Reduce() if self.index in node.indices:
                 return _FREE if self.index in syntax.free(node) else None
+            case Reduce() if self.index in syntax.own_indices(node):  # in a bound
+                return _FREE
+            case (
+                Apply(op="where", arguments=(condition, taken, Number(value=0)))
+                | Apply(op="where", arguments=(condition, Number(value=0), taken))
+            ) if self.index not in syntax.free(condition):
+                return self.node(taken)  # a sum of zeros is 0
             case Reduce(reduction="add" | "mean"):
                 return self.node(node.body)
             case Reduce():

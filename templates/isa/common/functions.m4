@@ -92,6 +92,7 @@ _OF_FLOATS(«ANY_SIGN», 1, «HELPER(«any_sign_$1», «int», «_BITS_TYPE($1) 
 m4_define(«_RARELY», «m4_ifelse(ELEMENT($1), $1, «V_ANY_SIGN($@)», «__builtin_expect(V_ANY_SIGN($@) != 0, 0)»)»)
 # _OUTSIDE(t, v, least, most): bits whose top one is set where v is NaN, or outside those positive limits.
 m4_define(«_OUTSIDE», «(_TO_BITS($1, $2) - _TO_BITS($1, $3)) | (_TO_BITS($1, $4) - _TO_BITS($1, $2))»)
+_OF_FLOATS(«OUTSIDE», 3, «_OUTSIDE($@)»)
 
 m4_include(«isa/common/functions/algebraic.m4»)
 m4_include(«isa/common/functions/exponential.m4»)

@@ -14,6 +14,7 @@ from einsmith.targets.completeness import CONVERSIONS, Word
 HINTS = (
     *("AS_WRITTEN", "CONCEAL", "UNROLL", "UNROLL_CROWDED", "PREFETCH", "FENCE", "IN_LANE"),
     *("PREFETCH_FAR", "LOAD_BYTES", "STORE_BYTES", "LIMIT_ABOVE", "LIMIT_BELOW", "ANY_SIGN"),
+    "OUTSIDE",
 )
 _COMPARISONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 _MOVES = (

@@ -50,6 +50,8 @@ from einsmith.plan.transform import symmetry
 Body = Callable[[Frame], list[Stage]]
 # Another way to lower a whole statement. It is given the usual stages, and returns the cheaper.
 Rival = Callable[[Statement, Frame, "Assigner", list[Stage]], list[Stage]]
+# Lowers statements with no rival, threads or arena, for code that seldom runs; if asked, for size.
+Seldom = Callable[[Sequence[Statement], Frame, bool], Schedule]
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Assigner:
     # Lowers a statement that `even_odd` has marked. Without it, the matrix is applied whole.
     in_halves: Callable[[Statement, Frame, "Assigner"], Stage] | None = None
     opaque: Callable[[trees.Opaque, Frame, "Assigner"], Stage] | None = None  # lowers those
+    seldom: Seldom | None = None
     _temporaries: dict[Expression, Access] = field(default_factory=dict)
     _lowered: dict[str, list[Stage]] = field(default_factory=dict)
 

@@ -123,6 +123,7 @@ class _Body:
     frame: Frame
     stem: str  # of the names of its parallel loops' routines
     once: bool = False  # whether it computes nothing twice, and may borrow from an arena
+    rivals: bool = True  # whether straight-line code may take a statement
     _numbers: Iterator[int] = field(default_factory=count)
 
     def schedules(self, statements: Sequence[Statement]) -> list[Schedule]:
@@ -185,10 +186,14 @@ class _Body:
 
     def _assigner(self, limit: int, sketching: bool = False) -> Assigner:
         names = self._routine_names() if self.kernel.threads else None
-        rival = None if sketching else batch.for_statement
-        return Assigner(
-            self.solve, limit, names, sketching, rival, even_odd_schedules.stage, opaque.stage
-        )
+        rival = batch.for_statement if self.rivals and not sketching else None
+        lowerings = even_odd_schedules.stage, opaque.stage, self._seldom
+        return Assigner(self.solve, limit, names, sketching, rival, *lowerings)
+
+    def _seldom(self, statements: Sequence[Statement], frame: Frame, small: bool) -> Schedule:
+        solve = self.solve.on(replace(self.solve.machine, small=True)) if small else self.solve
+        body = _Body(replace(self.kernel, threads=False), solve, frame, self.stem, rivals=False)
+        return body.as_stages(statements, frame)
 
     def _routine_names(self) -> Iterator[str]:
         owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"

@@ -16,7 +16,8 @@ m4_define(«ftype f32», «real(c_float)»)            m4_define(«ftype f64», 
 m4_define(«ftype c64», «complex(c_float_complex)») m4_define(«ftype c128», «complex(c_double_complex)»)
 
 # BEGIN_MODULE(pointers), EXPORT(name) for each, SIZE_CONSTANT(name, value) for a named size or an arena,
-# CONTEXT_TYPE if there are contexts, INTERFACES, the procedures, END_MODULE.
+# STATUSES if a caller must tell them apart, CONTEXT_TYPE if there are contexts, INTERFACES, the
+# procedures, END_MODULE.
 DEFINE(«BEGIN_MODULE», 1, «TEXT(«
 !
 ! Shapes are in Fortran's order, the reverse of the table's: the table's a[m,k] is a(k, m) here,
@@ -35,6 +36,12 @@ WHEN($1, «
 »)»)
 DEFINE(«EXPORT», 1, «LINE(«    public :: $1»)»)
 DEFINE(«SIZE_CONSTANT», 2, «LINE(«    integer(c_size_t), parameter, public :: $1 = $2_c_size_t»)»)
+m4_define(«STATUSES», «TEXT(«
+
+    ! What a kernel returns, as in einsmith.h.
+    integer(c_int32_t), parameter, public :: ES_OK = 0, ES_ERROR_INDEX = 7, ES_ERROR_MEMORY = 8, &
+        ES_ERROR_SINGULAR = 9, ES_ERROR_REQUIRE = 10
+»)»)
 m4_define(«CONTEXT_TYPE», «TEXT(«
 
     ! Set arena to c_loc of an array. No kernel reads the last three yet.

@@ -54,6 +54,9 @@ def _fortran_module(planned: PlannedLibrary) -> Unit:
         *entries, size = _program_names(library, program)
         calls += [call("EXPORT", entry) for entry in entries]
         calls.append(call("SIZE_CONSTANT", size, arena.bytes))
+    calls += [call("STATUSES")] * any(
+        x.may_be_singular or x.has_requirement for x in library.kernels
+    )
     calls += [call("CONTEXT_TYPE")] * contexts
     calls.append(call("INTERFACES"))
     for name, (kernel, form) in bound.items():
@@ -122,8 +125,10 @@ def _intent(operand: Operand, kernel: Kernel) -> str:
     """Fortran's intent. Only an operand that is overwritten whole is `out`, which discards it."""
     if operand.role != "output":
         return "value" if operand.role == "scalar" else "in"
-    own = (s for s in kernel.formula.statements if s.target.operand == operand.name)
+    own = [s for s in kernel.formula.statements if s.target.operand == operand.name]
     keeps = any(s.accumulate or isinstance(s.target, Lookup) for s in own)
+    # A loop of no turns leaves it as it was.
+    keeps |= any(loop.letter not in s.target.indices for s in own for loop in s.loops)
     is_read = any(x.operand == operand.name for x in kernel.formula.reads)
     return "inout" if keeps or is_read or operand.strides or kernel.returns_status else "out"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from einsmith.model.arithmetic import Arithmetic
 from einsmith.model.dtypes import F32, F64, I32, I64, Dtype
-from einsmith.model.formula import Expression, Fold, Function, Literal
+from einsmith.model.formula import Bounds, Expression, Fold, Function, Literal
 from einsmith.model.ranges import Range, limits
 
 Argument = Expression | int | float  # a number is a literal: i32 or f32 unless the node says
@@ -93,19 +93,24 @@ class Total:
 
 
 def sum_of_products(
-    factors: Sequence[Expression], over: tuple[str, ...], term: Range, bounds: Range
+    factors: Sequence[Expression],
+    over: tuple[str, ...],
+    term: Range,
+    bounds: Range,
+    ranges: tuple[Bounds, ...] = (),
 ) -> Total:
     """The sum of a product of `factors`, each of whose terms lies within `term`."""
     dtype = holding(bounds)
     work = I32 if dtype == I32 or term.fits(I32) else I64
     whole = I32 if dtype == I32 else I64
     how = Arithmetic((work,) * len(factors), "mul", "add", whole, whole)
-    wrapped = Fold(how, over, tuple(factors))
+    wrapped = Fold(how, over, tuple(factors), ranges)
     if dtype != F64:
         return Total(wrapped, bounds)
     # The i64 sum is right but for a multiple of 2**64. A sum in f64 is near enough to tell which,
     # in whatever order it is taken, so the result is the same on every target.
     low = converted(wrapped, F64)
-    lost = fold("sub", fold("mul", *factors, dtype=F64, over=over), low, dtype=F64)
+    near = replace(fold("mul", *factors, dtype=F64, over=over), ranges=ranges)
+    lost = fold("sub", near, low, dtype=F64)
     carries = call("rescale_float", 1, converted(fold("mul", lost, 2.0**-64, dtype=F64), F32))
     return Total(fold("add", low, fold("mul", carries, 2.0**64, dtype=F64), dtype=F64), bounds)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from einsmith.model import formula as model
+from einsmith.model.arithmetic import ARG_REDUCTIONS
 from einsmith.model.dtypes import F32, I32, I64
 from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal
 from einsmith.model.kernel import FastPath, Kernel
@@ -29,12 +30,17 @@ def exact_kernel(kernel: Kernel, quantisation: Quantisation | None) -> Kernel:
     read = [x for x in kept if x.role in ("input", "scalar")]
     others = [x for x in kept if x.role not in ("input", "scalar")]
     ordered = (*read, *operands.run_time, *others)
-    return replace(kernel, formula=formula, operands=ordered, fast_path=fast)
+    return replace(kernel, formula=formula, operands=ordered, sizes=operands.sizes, fast_path=fast)
 
 
 def _formula(real: model.Formula, operands: Operands) -> model.Formula:
-    statements = tuple(_statement(s, operands) for s in real.statements)
-    return model.Formula(statements, real.lines, real.indices)
+    statements: list[model.Statement] = []
+    for statement in real.statements:
+        if isinstance(statement, model.MatrixStatement):
+            statements += _matrix_statements(statement, operands)
+        else:
+            statements.append(_statement(statement, operands))
+    return model.Formula(tuple(statements), real.lines, real.indices)
 
 
 def _fast_path(real: model.Formula, operands: Operands) -> FastPath | None:
@@ -51,14 +57,35 @@ def _statement(statement: model.Statement, operands: Operands) -> model.Statemen
     if not operands.is_integer(target):
         found = product(statement.value, operands) if dtype == I64 else None
         value = stored((found and found.exact()) or _real(statement.value, operands), dtype)
-        return model.Statement(replace(target, dtype=dtype), value, statement.accumulate)
+        return replace(statement, target=replace(target, dtype=dtype), value=value)
     if statement.accumulate:
         raise UnfitError(
             f"{target.operand} is rounded once, so use a formula with = and its old value as a term"
         )
     inner, result = _activated(statement.value, Result(operands, target))
-    value = _in_integers(inner, result) or result.quantised(_real(inner, operands))
-    return model.Statement(operands.raw(target), value)
+    value = _in_integers(inner, result) or result.quantised(converted(_real(inner, operands), F32))
+    return replace(statement, target=operands.raw(target), value=value)
+
+
+def _matrix_statements(made: model.MatrixStatement, operands: Operands) -> list[model.Statement]:
+    """A matrix function reads an element as stored, so a quantised one gets an f32 copy first."""
+    matrix, before = made.matrix, []
+    if matrix.operand in operands.quantisation:
+        letters = {x: operands.letter_like(x) for x in made.axes}
+        copy = operands.temporary(
+            f"{made.target.operand}_argument", (*made.batch, *letters.values())
+        )
+        subscripts = (*matrix.subscripts[:-2], *copy.subscripts[-2:])
+        source: Element = model.Lookup(matrix.operand, subscripts, F32)
+        if isinstance(matrix, Access):
+            source = Access(matrix.operand, source.indices, F32)
+        before = [model.Statement(copy, stored(_real(source, operands), F32), loops=made.loops)]
+        matrix = replace(copy, indices=(*made.batch, *made.axes))
+    elif operands.is_integer(matrix):
+        matrix = operands.raw(matrix)
+    else:
+        matrix = replace(matrix, dtype=operands.dtype(matrix))
+    return [*before, replace(made, value=replace(made.value, arguments=(matrix,)))]
 
 
 def _real(node: Expression, operands: Operands) -> Expression:
@@ -72,6 +99,8 @@ def _real(node: Expression, operands: Operands) -> Expression:
         return fold("mul", steps, operands.scale_of(node), dtype=F32)
     if isinstance(node, Literal | model.Position):
         return node
+    if index := _chosen_index(node, operands):
+        return index
     if (found := product(node, operands)) and (found.summed or found.bias):
         if found.has_uniform_scale:
             return found.real()
@@ -80,11 +109,20 @@ def _real(node: Expression, operands: Operands) -> Expression:
     return replace(node, arguments=tuple(_real(x, operands) for x in node.arguments))
 
 
+def _chosen_index(node: Expression, operands: Operands) -> Fold | None:
+    """An argmax or an argmin of stored integers, if the node is one."""
+    if not (isinstance(node, Fold) and node.arithmetic.reduction in ARG_REDUCTIONS):
+        return None
+    source = _integer(node.arguments[0], operands)
+    return operators.chosen_index(node, source, operands) if source else None
+
+
 def _parts(node: Expression) -> Parts:
-    """A node in a form to match on. A sum of products is "mul", and a reduction "max of"."""
+    """A node in a form to match on. A sum of products is "mul", and a reduction "max of". One
+    over a range matches nothing."""
     if isinstance(node, Function):
         return node.name, (), node.arguments
-    if not isinstance(node, Fold) or node.dtype != F32:
+    if not isinstance(node, Fold) or node.dtype != F32 or node.ranges:
         return "", (), ()
     how = node.arithmetic
     operation, reduction = (x.partition("_")[0] for x in (how.operation, how.reduction))
@@ -131,11 +169,13 @@ def product(value: Expression, operands: Operands) -> Product | None:
             biases = ((first, _plain(second, operands)), (second, _plain(first, operands)))
             choices = [(x, bias) for x, bias in biases if bias and operands.dtype(bias) == I32]
     for term, bias in choices:
-        match _parts(_bare(term)):
+        if not isinstance(total := _bare(term), Fold):
+            continue
+        match _parts(replace(total, ranges=())):
             case ("mul", over, (first, second)):
                 left, right = _integer(first, operands), _integer(second, operands)
                 if left and right:
-                    return Product(operands, left, right, over, bias)
+                    return Product(operands, left, right, over, bias, total.ranges)
     return None
 
 
@@ -149,6 +189,10 @@ def _in_integers(value: Expression, result: Result) -> Fold | None:
             return found.requantised(result)
     if source := _integer(value, operands):
         return operators.copied(source, result)
+    if result.target.operand not in operands.quantisation and (
+        index := _chosen_index(value, operands)
+    ):
+        return result.clamped(index)
     operation, over, arguments = _parts(value)
     source = _integer(arguments[0], operands) if arguments else None
     if source and operation in ("max of", "min of"):
@@ -214,7 +258,7 @@ _Scaled = tuple[float, Access, tuple[str, ...]]  # beta, the element, and its re
 def _exponent(node: Expression, over: tuple[str, ...]) -> Iterator[_Scaled]:
     """The two z of `exp(z - max(n: z))`, each a number times an element."""
     match _parts(node):
-        case ("exp", (), (Fold(how, (), (value, Fold(peak, across, factors))),)) if (
+        case ("exp", (), (Fold(how, (), (value, Fold(peak, across, factors, ()))),)) if (
             how.operation == "sub" and peak.operation == "mul" and peak.reduction.startswith("max")
         ):
             operation, summed, own = _parts(value)

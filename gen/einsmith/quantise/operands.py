@@ -146,6 +146,21 @@ class Operands:
         self.by_name[name] = Operand(name, dtype, "constant", grid.shape, known=known)
         return Access(name, grid.indices, dtype)
 
+    def temporary(self, name: str, indices: tuple[str, ...]) -> Access:
+        """A new one of f32. Each lowering of the kernel gets the same."""
+        while name in self.kernel.by_name:
+            name += "x"
+        self.by_name[name] = Operand(name, F32, "temporary", indices)
+        return Access(name, indices, F32)
+
+    def letter_like(self, letter: str) -> str:
+        """A new index of the same size."""
+        name = f"{letter}x"
+        while name in self.kernel.sizes:
+            name += "x"
+        self.sizes[name] = self.sizes[letter]
+        return name
+
     def scale_of(self, element: Element) -> Expression:
         return self.expression(self.scale(element), f"{element.operand}_scales", F32)
 

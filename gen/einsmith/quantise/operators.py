@@ -4,6 +4,7 @@ Each returns None if it does not apply, and the statement is then computed in f3
 """
 
 import math
+from dataclasses import replace
 
 from einsmith.model.dtypes import F64, I32, I64
 from einsmith.model.formula import Element, Expression, Fold, Literal
@@ -110,9 +111,8 @@ def _less_zero(total: Total, source: Element, operands: Operands, times: int) ->
     return Total(value, total.bounds.minus(bounds))
 
 
-def _is_uniform(source: Element, over: Indices, result: Result) -> bool:
+def _is_uniform(source: Element, over: Indices, operands: Operands) -> bool:
     """Whether one scale and zero point hold for all that is reduced to one value."""
-    operands = result.operands
     indices = (*operands.scale(source).indices, *operands.zero(source).indices)
     return set(over).isdisjoint(indices)
 
@@ -120,17 +120,26 @@ def _is_uniform(source: Element, over: Indices, result: Result) -> bool:
 def extreme(by: str, source: Element, over: Indices, result: Result) -> Fold | None:
     """Max or min pooling."""
     operands = result.operands
-    if not (_is_uniform(source, over, result) and operands.pads_exactly(source)):
+    if not (_is_uniform(source, over, operands) and operands.pads_exactly(source)):
         return None
     dtype = operands.dtype(source)
     total = Total(reduced(by, over, operands.raw(source), dtype), limits(dtype))
     return copied(source, result, total)
 
 
+def chosen_index(real: Fold, source: Element, operands: Operands) -> Fold | None:
+    """ARG_MAX or ARG_MIN. With one scale, the stored integers are in the order of their values."""
+    if not (_is_uniform(source, real.summed, operands) and operands.pads_exactly(source)):
+        return None
+    dtype = operands.dtype(source)
+    how = replace(real.arithmetic, casts=(dtype,), accumulator=dtype)
+    return replace(real, arithmetic=how, arguments=(operands.raw(source),))
+
+
 def average(source: Element, over: Indices, count: Expression, result: Result) -> Fold | None:
     """Average pooling. It averages the stored integers, so their zero point decides ties."""
     operands = result.operands
-    if operands.real_fill(source) or not _is_uniform(source, over, result):
+    if operands.real_fill(source) or not _is_uniform(source, over, operands):
         return None
     if not isinstance(count, Literal):
         return copied(source, result, _over_operand(source, over, count, operands))

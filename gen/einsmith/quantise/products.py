@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from operator import add
 
 from einsmith.model.dtypes import F32, I8, I16, I32
-from einsmith.model.formula import Access, Element, Expression, Fold
+from einsmith.model.formula import Access, Bounds, Element, Expression, Fold
 from einsmith.model.operand import Known
 from einsmith.model.ranges import Range, limits
 from einsmith.quantise import grids
@@ -28,6 +28,7 @@ class Product:
     right: Element
     summed: tuple[str, ...]
     bias: Element | None
+    ranges: tuple[Bounds, ...] = ()
 
     @property
     def scales(self) -> tuple[Value, Value]:
@@ -81,7 +82,8 @@ class Product:
         if sums.fits(I32):
             total = Total(replace(self, bias=None)._wrapping(), sums)
         else:
-            total = sum_of_products(list(map(operands.centred, factors)), self.summed, term, sums)
+            centred = list(map(operands.centred, factors))
+            total = sum_of_products(centred, self.summed, term, sums, self.ranges)
         if self.bias is None:
             return total
         if total.is_i32 and may_saturate:
@@ -118,9 +120,11 @@ class Product:
         """The total in i32. Its parts may wrap, and it is still right if it fits."""
         operands = self.operands
         for weights, data in ((self.right, self.left), (self.left, self.right)):
-            if (total := self._with_known(weights, data)) is not None:
+            # A zero point is folded in as a sum of all the weights, which a range would not have.
+            if not self.ranges and (total := self._with_known(weights, data)) is not None:
                 return total
-        total = fold("mul", *map(operands.centred, (self.left, self.right)), over=self.summed)
+        whole = fold("mul", *map(operands.centred, (self.left, self.right)), over=self.summed)
+        total = replace(whole, ranges=self.ranges)
         return fold("add", total, operands.raw(self.bias)) if self.bias else total
 
     def _with_known(self, weights: Element, data: Element) -> Expression | None:

@@ -353,6 +353,10 @@ class Formula:
         )
         return tuple(dict.fromkeys(found))
 
+    @property
+    def has_loops(self) -> bool:
+        return any(s.loops for s in self.statements)
+
     @cached_property
     def matrix_statements(self) -> tuple[MatrixStatement, ...]:
         return tuple(s for s in self.statements if isinstance(s, MatrixStatement))

@@ -33,7 +33,7 @@ def may_need_scratch(kernel: Kernel) -> bool:
         sizes = [kernel.sizes[x] for x in letters]
         return any(x.follows for x in sizes) or math.prod(x.offset for x in sizes) > LARGE_ELEMENTS
 
-    values = [set(free_indices(x)) for s in formula.statements for x in _intermediates(s, kernel)]
+    values = [x for s in formula.statements for x in _intermediate_indices(s, kernel)]
     if not any(map(is_large, values)):
         return False
     temporaries = (x for x in formula.reads if kernel.by_name[x.operand].role == "temporary")
@@ -44,6 +44,7 @@ def may_need_scratch(kernel: Kernel) -> bool:
         filter(is_large, [*values, *(set(x.indices) for x in (*formula.reads, *targets))])
     )
     batch = set.intersection(*arrays, *(set(x.indices) for x in targets))
+    batch -= {loop.letter for statement in formula.statements for loop in statement.loops}
     for name in {x.operand for x in targets}:
         uses = [x for x in (*targets, *formula.reads) if x.operand == name]
         batch = {x for x in batch if not uses[1:] or on_one_axis(uses, x)}
@@ -55,10 +56,16 @@ def _is_window(element: Element) -> bool:
     return any(len(subscript.terms) > 1 for subscript in element.subscripts)
 
 
-def _intermediates(statement: Statement, kernel: Kernel) -> Iterator[Expression]:
+def _intermediate_indices(statement: Statement, kernel: Kernel) -> Iterator[set[str]]:
+    """Those of each intermediate value. One that is no let lasts for just one turn of a loop."""
+    if kernel.by_name[statement.target.operand].role == "temporary":
+        yield set(statement.target.indices)
+    turns = {loop.letter for loop in statement.loops}
+    yield from (set(free_indices(x)) - turns for x in _intermediates(statement))
+
+
+def _intermediates(statement: Statement) -> Iterator[Expression]:
     target, value = statement.target, statement.value
-    if kernel.by_name[target.operand].role == "temporary":
-        yield target
     if isinstance(statement, MatrixStatement):  # its factors
         yield statement.matrix
     if any(x.operand == target.operand and not is_own_element(x, target) for x in elements(value)):

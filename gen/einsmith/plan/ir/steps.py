@@ -229,7 +229,7 @@ class Borrowing:
 
 @dataclass(frozen=True)
 class Alias:
-    """Declare `name` as another name for an array whose contents are no longer needed."""
+    """Declare `name` as another name for an array, such as one whose contents are not needed."""
 
     name: str
     scratch: Scratch | Borrow

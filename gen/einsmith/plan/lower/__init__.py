@@ -21,6 +21,7 @@ each problem. In order:
 
 `strides` runs them all again for likely unit strides. `division` is part of 1, and
 `calculations` of 8. From 4 on, `batch` offers rivals that put one small item in each lane.
+`loops` comes first for a formula with `for`, and cuts it into runs that each go through them all.
 
 The passes share `trees` (expressions), `facts` (the symbol table), `sparsity` (known zeros and
 operation counts), `dependence` (what may be fused) and `frame` (loop ranges and storage). `work`

@@ -17,6 +17,7 @@ from einsmith.plan.machine import heuristics
 def record_old_outputs(statements: Sequence[Statement], facts: Facts) -> None:
     """Record the outputs that are read before they are written, and temporaries made from them."""
     unwritten = {name for name, operand in facts.operands.items() if operand.role == "output"}
+    unwritten -= facts.settled
     for statement in statements:
         name, read = statement.target.operand, trees.names_in(statement.value)
         facts.old_outputs.update(read & unwritten)

@@ -3,9 +3,19 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Access, Expression, Fold, Statement, free_indices
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Fold,
+    Lookup,
+    Statement,
+    Subscript,
+    free_indices,
+)
 from einsmith.model.kernel import Kernel
 from einsmith.model.matrices import MATRIX_FUNCTIONS
 from einsmith.model.operand import Known, Operand
@@ -20,6 +30,13 @@ class Tally:
     entries: int = 0
 
 
+class Slice(NamedTuple):
+    """The part of an operand that one turn of a loop uses; see loops/slices.py."""
+
+    operand: str
+    fixed: tuple[tuple[int, Subscript], ...]  # the axes that it lacks, each with its subscript
+
+
 @dataclass(frozen=True)
 class Facts:
     sizes: dict[str, Size]
@@ -31,6 +48,11 @@ class Facts:
     expected: Mapping[str, int] = field(default_factory=dict)  # see Kernel.expected_sizes
     may_stop: bool = False  # whether it may return before it has written all its outputs
     inverses: frozenset[str] = frozenset()  # the temporaries of matrix functions that are inverses
+    slices: dict[str, Slice] = field(default_factory=dict)  # by their names as operands
+    turn_operands: dict[str, str] = field(
+        default_factory=dict
+    )  # that hold loops' indices, by letter
+    settled: frozenset[str] = frozenset()  # outputs that earlier runs have written, so are not old
 
     @classmethod
     def of(cls, kernel: Kernel) -> "Facts":
@@ -77,6 +99,31 @@ class Facts:
 
     def is_temporary(self, name: str) -> bool:
         return self.operands[name].role == "temporary"
+
+    def whole_operand(self, name: str) -> str:
+        return self.slices[name].operand if name in self.slices else name
+
+    def unsliced(self, element: Element) -> Element:
+        """An element with the loops' letters back in its subscripts."""
+        letters = {name: letter for letter, name in self.turn_operands.items()}
+
+        def leaf(x: str | Element) -> str | Element:
+            return x if isinstance(x, str) else letters.get(x.operand) or self.unsliced(x)
+
+        subscripts = [x.with_leaves(leaf) for x in element.subscripts]
+        name, fixed = self.slices.get(element.operand, (element.operand, ()))
+        for axis, subscript in fixed:
+            subscripts.insert(axis, subscript)
+        if tuple(subscripts) == element.subscripts:
+            return element
+        plain = tuple(x.plain or "" for x in subscripts)
+        if isinstance(element, Access) and all(plain):
+            return Access(name, plain, element.dtype)
+        return Lookup(name, tuple(subscripts), element.dtype)
+
+    def fresh_name(self, stem: str) -> str:
+        """For an operand."""
+        return _unused(stem, self.operands) if stem in self.operands else stem
 
     def fresh_letter_like(self, letter: str) -> str:
         return self.fresh_letter(self.sizes[letter], letter.rstrip("0123456789"))

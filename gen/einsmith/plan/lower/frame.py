@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from einsmith.model.formula import Access, Element, Expression, Literal, Lookup,
 from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
 from einsmith.plan.indexing.views import lookup_view
-from einsmith.plan.ir.numbers import Number, variable
+from einsmith.plan.ir.numbers import Number, variable, variables
 from einsmith.plan.ir.problem import TYPICAL_EXTENT, Entries, View
 from einsmith.plan.ir.steps import Block, Borrow, Deferred, Hold, Scratch, Shape
 from einsmith.plan.lower.facts import Facts
@@ -90,6 +90,7 @@ class Frame:
     literals: dict[str, Literal]  # the literals that have been given a view, by pointer
     depth: int = 0  # of the loops around it
     triangle: Triangle = None  # if set, the target may be given any value above this diagonal
+    turns: Mapping[str, Number] = field(default_factory=dict)  # the index of each `for` around it
 
     @classmethod
     def of(cls, facts: Facts) -> Frame:
@@ -200,6 +201,9 @@ class Frame:
 
     def whole_view(self, element: Element, written: bool = False) -> View:
         storage = self.storage[element.operand]
+        if self.turns and (whole := self.facts.unsliced(element)) != element:
+            view = self.whole_view(whole, written).at(self.turns).without(self.turns)
+            return replace(view, pointer=storage.pointer)
         origin = sum(o * s for o, s in zip(storage.origins, storage.strides, strict=True))
         dense, scratch = storage.dense, storage.scratch
         base = View(storage.pointer, storage.dtype, {}, origin * -1, dense=dense, scratch=scratch)
@@ -217,6 +221,12 @@ class Frame:
         known = storage.known
         entries = Entries(known, by_letter(_strides(known.shape, {}))) if known else None
         return replace(base, strides=by_letter(storage.strides), entries=entries)
+
+    @property
+    def counters(self) -> set[str]:
+        """The C variables of the loops around it."""
+        numbers = (*self.turns.values(), *(x for span in self.spans.values() for x in span[:2]))
+        return {name for number in numbers for name in variables(number)}
 
     def whole_extents(self, element: Element) -> dict[str, Number]:
         return {x: extent_of(self.facts.sizes[x]) for x in element.indices}

@@ -39,6 +39,8 @@ from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame, Literals, Span, extent_of
 from einsmith.plan.lower.fusion import Fuser
+from einsmith.plan.lower.loops import lowering, runs
+from einsmith.plan.lower.loops.nest import Room
 from einsmith.plan.lower.problems import problem_of, unmerged
 from einsmith.plan.lower.stages import sequenced
 from einsmith.plan.machine import heuristics
@@ -56,8 +58,7 @@ def candidates(kernel: Kernel, solve: Solver, once: bool = False) -> list[Schedu
 def any_one(kernel: Kernel, solve: Solver) -> Schedule:
     """A schedule that uses only the stack, for code that seldom runs."""
     facts = Facts.of(kernel)
-    statements = _ordered(kernel, Algebra(facts), solve.machine)
-    return _Body(kernel, solve, Frame.of(facts), "seldom").schedules(statements)[0]
+    return _Body(kernel, solve, Frame.of(facts), "seldom").schedules(Algebra(facts))[0]
 
 
 def sketch(kernel: Kernel, solve: Solver, once: bool = False) -> Schedule:
@@ -65,8 +66,10 @@ def sketch(kernel: Kernel, solve: Solver, once: bool = False) -> Schedule:
     facts = Facts.of(kernel)
     algebra = Algebra(facts, whole=once and not solve.machine.reproducible)
     body = _Body(kernel, solve, Frame.of(facts), "sketch", once)
-    statements = _ordered(kernel, algebra, solve.machine)
-    frame = factorisations.with_flag(body.frame, statements)[0]
+    frame = factorisations.with_flag(body.frame, kernel.formula.statements)[0]
+    if kernel.formula.has_loops:
+        return body.with_loops(algebra, frame, sketching=True)
+    statements = _ordered(kernel.formula.statements, algebra, solve.machine)
     return body.as_stages(statements, frame, sketching=True)
 
 
@@ -93,7 +96,7 @@ def _for_each_order(kernel: Kernel, solve: Solver, stem: str, once: bool) -> lis
         algebra = Algebra(facts, order, once and not machine.reproducible)
         body = _Body(kernel, solve, Frame.of(facts), stem + "_once" * once, once)
         try:
-            schedules = body.schedules(_ordered(kernel, algebra, machine))
+            schedules = body.schedules(algebra)
         except ScratchRefusal:
             if not found:
                 raise
@@ -107,8 +110,8 @@ def _for_each_order(kernel: Kernel, solve: Solver, stem: str, once: bool) -> lis
     return sorted(found.values(), key=lambda schedule: schedule.cycles)
 
 
-def _ordered(kernel: Kernel, algebra: Algebra, machine: Machine) -> list[Statement]:
-    statements = rewriting.simplified(kernel.formula.statements, algebra)
+def _ordered(written: Sequence[Statement], algebra: Algebra, machine: Machine) -> list[Statement]:
+    statements = rewriting.simplified(written, algebra)
     if machine.reproducible:
         statements = [rewriting.left_to_right(statement, algebra.facts) for statement in statements]
     return even_odd.isolated(statements, algebra.facts)
@@ -116,7 +119,7 @@ def _ordered(kernel: Kernel, algebra: Algebra, machine: Machine) -> list[Stateme
 
 @dataclass(frozen=True)
 class _Body:
-    """Lowers a kernel's statements once their contraction order is fixed."""
+    """Lowers a kernel's statements in one contraction order."""
 
     kernel: Kernel
     solve: Solver
@@ -126,16 +129,14 @@ class _Body:
     rivals: bool = True  # whether straight-line code may take a statement
     _numbers: Iterator[int] = field(default_factory=count)
 
-    def schedules(self, statements: Sequence[Statement]) -> list[Schedule]:
-        tested = self._letters_tested_first()
-        frame, before, after = factorisations.with_flag(self.frame.nonempty(tested), statements)
-
-        def usual() -> list[Schedule]:
-            return self._as_one_problem(statements, frame) or [self.as_stages(statements, frame)]
-
-        strategy = even_odd_schedules if even_odd.has_split(statements) else batch
-        assigner = self._assigner(self.solve.machine.scratch)
-        found = strategy.candidates(statements, frame, assigner, usual)
+    def schedules(self, algebra: Algebra) -> list[Schedule]:
+        tested, written = self._letters_tested_first(), self.kernel.formula.statements
+        frame, before, after = factorisations.with_flag(self.frame.nonempty(tested), written)
+        if self.kernel.formula.has_loops:
+            found = [self.with_loops(algebra, frame)]
+        else:
+            statements = _ordered(written, algebra, self.solve.machine)
+            found = self._with_no_loops(statements, frame)
         prologue = self._index_checks() + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
         holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]
@@ -143,6 +144,31 @@ class _Body:
             replace(x, body=(*holds, Literals(frame), *prologue, *before, *x.body, *after))
             for x in found
         ]
+
+    def with_loops(self, algebra: Algebra, frame: Frame, sketching: bool = False) -> Schedule:
+        machine = self.solve.machine
+        room = Room(frame, machine.scratch // 2, self.once and self.kernel.may_borrow)
+        nest = runs.optimised(self.kernel.formula, room, machine)
+        found = runs.ordered(nest, algebra, partial(_ordered, machine=machine))
+        found = runs.with_shared_factors(found, frame.facts, machine)
+
+        def plan(run: runs.Run, inner: Frame, once: bool) -> list[Schedule]:
+            body = replace(self, once=once)
+            if sketching or run.has_jobs:
+                return [body.as_stages(run.statements, inner, sketching, run.has_jobs)]
+            return body._with_no_loops(run.statements, inner)
+
+        assigner = self._assigner(machine.scratch, sketching)
+        return lowering.lower(nest, found, frame, assigner, plan, room.borrows)
+
+    def _with_no_loops(self, statements: Sequence[Statement], frame: Frame) -> list[Schedule]:
+        def usual() -> list[Schedule]:
+            alone = not self.kernel.formula.has_loops
+            found = self._as_one_problem(statements, frame) if alone else []
+            return found or [self.as_stages(statements, frame)]
+
+        plan = even_odd_schedules.candidates if even_odd.has_split(statements) else batch.candidates
+        return plan(statements, frame, self._assigner(self.solve.machine.scratch), usual)
 
     def _as_one_problem(self, statements: Sequence[Statement], frame: Frame) -> list[Schedule]:
         """Every schedule for a formula that is a single problem; none for any other formula."""
@@ -172,11 +198,16 @@ class _Body:
         return found
 
     def as_stages(
-        self, statements: Sequence[Statement], frame: Frame, sketching: bool = False
+        self,
+        statements: Sequence[Statement],
+        frame: Frame,
+        sketching: bool = False,
+        has_jobs: bool = False,
     ) -> Schedule:
         frame = replace(frame, facts=frame.facts.copy())
-        statements = rewriting.with_temporaries(statements, frame.facts)
-        statements = factorisations.with_jobs(statements, frame.facts, self.solve.machine)
+        if not has_jobs:
+            statements = rewriting.with_temporaries(statements, frame.facts)
+            statements = factorisations.with_jobs(statements, frame.facts, self.solve.machine)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
         limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)
         assigner = self._assigner(limit, sketching)
@@ -219,7 +250,7 @@ class _Body:
         targets = (s.target for s in (first, *others))
         outputs = [x.indices for x in targets if not frame.facts.is_temporary(x.operand)]
         letters = [x for x in dict.fromkeys(outputs[0]) if all(x in target for target in outputs)]
-        if isinstance(first.target, Access) and not others:
+        if isinstance(first.target, Access) and not (others or first.loops):
             symmetric = self.kernel.by_name[first.target.operand].symmetry
             letters += () if symmetric else first.value.summed
         return [x for x in letters if frame.may_be_empty(x) and frame.bound(x) is None]
@@ -230,7 +261,7 @@ class _Body:
         steps: Block = ()
         for place, letter in enumerate(letters):
             body: Block = ()
-            if letter in first.value.summed and not others:
+            if letter in first.value.summed and not (others or first.loops):
                 empty = self.frame.nonempty(letters[:place]).within(letter, Span(0, 0))
                 assigner = Assigner(self.solve, self.solve.machine.scratch)
                 body = (sequenced(assigner.assign(first, empty)),)

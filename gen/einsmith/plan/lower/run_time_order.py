@@ -33,7 +33,8 @@ def with_other_orders(found: list[Schedule], kernel: Kernel, solve: Solver) -> l
     bounded = options.small or options.reproducible or options.max_stack is not None
     products = (x for x in kernel.formula.folds if x.summed and trees.is_product(x))
     chained = sum(len(x.arguments) - 1 for x in products) > 1
-    if bounded or not chained or len(kernel.formula.reads) > heuristics.REORDERED_READS:
+    looped = kernel.formula.has_loops
+    if bounded or looped or not chained or len(kernel.formula.reads) > heuristics.REORDERED_READS:
         return found
     variants = _variants(kernel, _terms_of(found[0]))
     others = [kernels.candidates(x, solve, once=True)[0] for x in variants]

@@ -10,6 +10,7 @@ from einsmith.plan import parallel
 from einsmith.plan.ir import dump
 from einsmith.plan.ir.loops import repeat
 from einsmith.plan.ir.numbers import Number, product, variable, variables
+from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.simplify import flattened
@@ -41,6 +42,7 @@ class Stage:
     schedule: Schedule = _NOTHING
     operands: frozenset[str] = frozenset()  # that the schedule reads or writes
     allocation: tuple[str, Scratch | Borrow] | None = None  # a temporary's name and scratch
+    passes: tuple[Pass, ...] = ()  # to count beside the schedule's
 
     @classmethod
     def of(cls, schedule: Schedule, *statements: Statement) -> "Stage":
@@ -86,7 +88,7 @@ def sequenced(stages: Sequence[Stage]) -> Schedule:
     children = tuple(child for group in nested for child in group)
     body = (_Sequence(parts, _declarations(stages), len(parts) > 1),)
     short = all(part.short_vectors for part in parts)
-    passes = tuple(one for part in parts for one in part.passes)
+    passes = tuple(one for x in stages for one in (*x.passes, *x.schedule.passes))
     return Schedule("sequence", {}, children, cycles(stages), body, short, passes=passes)
 
 
@@ -225,8 +227,9 @@ def threaded(
     views = [View(x.pointer, x.dtype, {}) for x in passed.values()]
     written = {passed[x].pointer for s in group if (x := s.target.operand) in passed}
     sizes = {f"n_{size.follows}" for size in facts.sizes.values() if size.follows}
-    strides = {v for x in passed.values() for stride in x.strides for v in variables(stride)}
+    wholes = (storage[facts.whole_operand(x)] for x in passed)
+    strides = {v for x in wholes for stride in x.strides for v in variables(stride)}
     inner = replace(inner, body=(Literals(frame), *inner.body))
     flag = next((View(x.pointer, x.dtype, {}) for x in storage.values() if x.is_flag), None)
-    shared = chunks.schedule(inner, views, written, sizes | strides, flag)
+    shared = chunks.schedule(inner, views, written, sizes | strides | frame.counters, flag)
     return replace(shared, passes=inner.passes)

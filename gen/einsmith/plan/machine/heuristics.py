@@ -187,6 +187,17 @@ MATRIX_ITEM_FACTOR = 40  # UNROLLED_ITEM_FACTOR, for vectors of items that have 
 LEFT_OVER_OPERATIONS = 700  # of such an item, up to which those left over get narrower copies too
 LONGEST_LANE_MATRIX = 12  # rows, up to which a batch's solve may go in lanes as a stage by itself
 
+# The loops of a formula
+CARRIED_ELEMENTS = 32  # of a state, up to which it is kept in a temporary, and so in registers
+ROTATED_ELEMENTS = 4  # of a slice, up to which each turn hands it on to the next in the same way
+ROTATED_SLICES = 8  # the most that are handed on, of one operand
+RECURRENCE_BLOCK_VECTORS = 2  # of a batch's items, so that one's latency hides the other's
+STRIP_TURNS = 64  # for which work is done ahead at one time
+LEAST_STRIP_TURNS = 4
+STACK_STRIP_TURNS = 16  # enough rows for a product, so that longer strips are not worth an arena
+LEAST_STRIP_MATRIX = 32  # elements, from which its product with each turn's input goes ahead
+REPRODUCIBLE_HOISTED_BYTES = 1024  # of an invariant, where the target must not decide
+
 # Constants that are split into even and odd halves
 REGISTER_SPLIT_ENTRIES = 17 * 17  # of a matrix, past which halves in scratch are weighed too
 SPLIT_BLOCK_BYTES = 128 << 10  # of a temporary on the stack that holds one vector of items
@@ -238,6 +249,7 @@ PRICED_ELEMENTS = 24  # of an item, by which a way to transpose it is judged
 EXHAUSTIVE_FACTORS = 10  # up to which every order is weighed
 WEIGHED_TEMPORARIES = 3  # of a statement, for which every mix of layouts is planned
 WEIGHED_STATEMENTS = 12  # among which every run is weighed for a loop of its own
+WEIGHED_INVARIANT_FACTORS = 4  # of a product in a loop, up to which every set of them is weighed
 CSE_FACTORS = 6  # among which parts that are already computed are sought
 FACTORED_TERMS = 16  # among which common factors are sought
 DISTRIBUTED_TERMS = 64  # that one product may become

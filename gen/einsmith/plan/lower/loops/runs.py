@@ -1,0 +1,132 @@
+"""From a formula with loops to its runs: the stretches of statements that no brace interrupts."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from einsmith.model.formula import Access, Formula, MatrixStatement, Statement
+from einsmith.model.operand import Operand
+from einsmith.plan.ir.passes import Pass
+from einsmith.plan.lower import factorisations, rewriting, trees
+from einsmith.plan.lower.algebra import Algebra
+from einsmith.plan.lower.beta_zero import record_old_outputs
+from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.loops import carried, independent, invariants, slices, strips
+from einsmith.plan.lower.loops.batches import Batch
+from einsmith.plan.lower.loops.nest import (
+    Nest,
+    Placed,
+    Room,
+    Scope,
+    lasting,
+    nested,
+    runs_of,
+    turn_letters,
+    with_each_loop,
+)
+from einsmith.plan.machine import heuristics
+from einsmith.plan.machine.machine import Machine
+
+# Rewrites a formula with no loops, and puts its products in their order.
+Ordering = Callable[[Sequence[Statement], Algebra], list[Statement]]
+
+
+@dataclass(frozen=True)
+class Run:
+    scopes: tuple[Scope, ...]
+    statements: Sequence[Statement]  # which have none of the loops' letters
+    facts: Facts  # to which whatever outlives the run is an output
+    inherited: Sequence[MatrixStatement] = ()  # of earlier runs, whose functions it uses
+    has_jobs: bool = False  # whether it is past `factorisations.with_jobs`
+
+    @property
+    def operands(self) -> frozenset[str]:
+        """Those that it uses, whole or in slices."""
+        return frozenset(map(self.facts.whole_operand, trees.operands_of(*self.statements)))
+
+    @property
+    def written(self) -> set[str]:
+        return {self.facts.whole_operand(s.target.operand) for s in self.statements}
+
+    def repeated(self, passes: Iterable[Pass]) -> Iterator[Pass]:
+        """Its passes, each with the loops that repeat it."""
+        turns = [(x.letter, 1) for x in Placed(self.statements[0], self.scopes).loops]
+        return (one._replace(loops=(*turns, *one.loops)) for one in passes)
+
+    def with_temporaries(self) -> list[Statement]:
+        """As rewriting.with_temporaries, which must see where each matrix function comes from."""
+        done = rewriting.with_temporaries([*self.inherited, *self.statements], self.facts)
+        return [s for s in done if s not in self.inherited]
+
+
+def optimised(formula: Formula, room: Room, machine: Machine | None) -> Nest:
+    """Its statements in their scopes. With no machine, only what saves operations is done."""
+    facts, nest = room.facts, nested(formula.statements)
+    if facts.reproducible:  # what moves out of a statement is rounded apart from the rest
+        room = replace(room, limit=heuristics.REPRODUCIBLE_HOISTED_BYTES, borrows=False)
+    simple = with_each_loop(nest, partial(independent.without_slices, facts=facts))
+    simple = with_each_loop(simple, partial(independent.without_loop, facts=facts))
+    for batch in (Batch.of(simple, room, machine) if machine else Batch(), Batch()):
+        inner = replace(room, frame=batch.one_block(room.frame))
+        hoisted = with_each_loop(simple, partial(invariants.hoisted, room=inner, lane=batch.lane))
+        if blocked := batch.around(hoisted, facts):
+            break
+    assert blocked
+    if machine and not machine.small:
+        blocked = with_each_loop(
+            blocked, partial(carried.in_temporaries, room=inner, lane=batch.lane)
+        )
+        blocked = with_each_loop(blocked, partial(strips.in_strips, room=inner, lane=batch.lane))
+    return blocked
+
+
+def ordered(nest: Nest, algebra: Algebra, ordering: Ordering) -> list[Run]:
+    """`algebra` gives the facts and the settings, and learns how many orders there are."""
+    facts = algebra.facts
+    record_old_outputs([x.statement for x in nest], survey := facts.copy())
+    functions = {x.name for x in nest if isinstance(x.statement, MatrixStatement)}
+    for name in lasting(nest, facts) - functions:
+        facts.operands[name] = replace(facts.operands[name], role="output")
+    made: list[MatrixStatement] = []
+    found = []
+    for scopes, statements in runs_of(nest):
+        statements = slices.sliced(statements, turn_letters(scopes), facts)
+        used = trees.operands_of(*statements)
+        settled = frozenset(x for x in used if facts.whole_operand(x) not in survey.old_outputs)
+        own = replace(facts, patterns={}, old_outputs=set(), settled=settled)
+        inherited = [s for s in made if s.target.operand in used]
+        rewriter = Algebra(own, algebra.order, algebra.whole)
+        statements = ordering([*inherited, *statements], rewriter)[len(inherited) :]
+        algebra.orders = max(algebra.orders, rewriter.orders)
+        made += (s for s in statements if isinstance(s, MatrixStatement))
+        found += [Run(scopes, statements, own, inherited)] * bool(statements)
+    return found
+
+
+def with_shared_factors(runs: Sequence[Run], facts: Facts, machine: Machine) -> list[Run]:
+    """Where one run factorises a matrix and others solve with it, they need one method. So their
+    jobs are made together, with a statement between each two runs that nothing can pass."""
+    shared = {s for run in runs for s in run.inherited}
+    sharing = [bool(run.inherited) or not shared.isdisjoint(run.statements) for run in runs]
+    if not shared:
+        return list(runs)
+    end = Access(facts.fresh_name("end"), (), factorisations.SINGULAR.dtype)
+    facts.operands[end.operand] = Operand(end.operand, end.dtype, "output", ())
+    barrier = trees.Stop(end, trees.as_fold(end))
+    parts = (run.with_temporaries() for run, shares in zip(runs, sharing, strict=True) if shares)
+    joined = [s for part in parts for s in (*part, barrier)]
+    jobs = _split(factorisations.with_jobs(joined, facts, machine), barrier)
+    return [
+        replace(run, statements=next(jobs), has_jobs=True) if shares else run
+        for run, shares in zip(runs, sharing, strict=True)
+    ]
+
+
+def _split(statements: Sequence[Statement], barrier: Statement) -> Iterator[list[Statement]]:
+    part: list[Statement] = []
+    for statement in statements:
+        if statement == barrier:
+            yield part
+            part = []
+        else:
+            part.append(statement)

@@ -2,7 +2,6 @@
 
 import ctypes
 import inspect
-import re
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from helpers import HEAD, STRICT_CFLAGS, einsmith
 from loops.recurrences import ROWS
 
 MARGIN = 32  # elements of poison on each side of an operand
+ERRORS = {0: None, 7: "INDEX", 8: "MEMORY", 9: "SINGULAR", 10: "REQUIRE"}
 
 
 def table_of(names, keys=""):
@@ -25,8 +25,6 @@ class Built:
         self.library = ctypes.CDLL(str(folder / "libt.so"))
         self.kernels = read_table(folder / "t.toml").by_name
         self.header = (folder / "t.h").read_text()
-        found = re.findall(r"ES_ERROR_(\w+) = (\d+)", (folder / "einsmith.h").read_text())
-        self.errors = {int(number): name for name, number in found}
 
     def operands(self, name, sizes, rng):
         """Random ones, by name. `sizes` has the run-time sizes, by letter."""
@@ -66,7 +64,7 @@ class Built:
             operands[operand][...] = whole[MARGIN:-MARGIN].reshape(operands[operand].shape)
             margins = np.concatenate([whole[:MARGIN], whole[-MARGIN:]])
             assert (margins.view(np.uint8) == POISON).all(), f"it wrote beside {operand}"
-        return self.errors.get(status) if f"es_status t_{name}(" in self.header else None
+        return ERRORS[status] if f"es_status t_{name}(" in self.header else None
 
     def compare(self, name, sizes, change=None):
         """`change` may alter the random operands."""

@@ -45,6 +45,10 @@ _WORDS(3, «MADD_BY»)
 _WORDS(4, «MADD_LANE»)
 _WORDS(1, «NEG, CONJ»)
 
+# For finding a pivot: V_EQUAL_LANES(t, v, w) is an integer with bit i set where lane i of the floats
+# v and w is equal. V_FIRST_BIT(t, bits, most) is the number of its lowest set bit, or most if that is less.
+_WORDS(2, «EQUAL_LANES, FIRST_BIT»)
+
 # A group is a 32-bit lane of neighbouring terms: a pair of i16, f16 or bf16, or a quad of bytes that
 # are signed or unsigned in the first input and the second. On groups, V_MUL and V_MADD give i32 or f32
 # lanes that add up to the sum of all the products. The empty word V_IN_LANE(t) promises more: that

@@ -47,6 +47,7 @@ m4_define(«LEAVING», «NEED(«zero upper», «
 »)LINE(«ES_ZERO_UPPER«»IF($1, _SMALL);»)»)
 
 WORD(«MADD», «VECTORS(float)», «INTRINSIC($1, fmadd, «$2, $3, $4»)»)
+WORD(«MSUB», «VECTORS(float)», «INTRINSIC($1, fnmadd, «$2, $3, $4»)»)
 # The modes round to nearest, down and up, and raise no exception.
 m4_define(«_IN_MODE», «m4_ifelse(ELEMENT($1), $1, «_IN_LOW_LANE($1, round, «$2», $3)»,
     «INTRINSIC($1, m4_ifelse(BYTES($1), 64, roundscale, round), «$2, $3»)»)»)

@@ -67,6 +67,7 @@ m4_define(«_MASKED_EXTREME», «BINARY($1, $2, «
 WORD(«MIN», «f32x16, f64x8», «_MASKED_EXTREME(min, $@)»)
 WORD(«MAX», «f32x16, f64x8», «_MASKED_EXTREME(max, $@)»)
 WORD(«ANY_SIGN», «f32x16, f64x8», «_mm512_movepi«»_BY_WIDTH($1, 32, 64)_mask(SI($1, «($2)»))»)
+WORD(«EQUAL_LANES», «f32x16, f64x8», «(int64_t)_mm512_cmp_«»PS($1)_mask($2, $3, _CMP_EQ_OQ)»)
 
 # The estimate y has 14 bits, and the rest is the series of (1 - e)^(-1/2), where e is 1 - x y^2.
 # For 0 and infinity, e is NaN and the estimate is right.

@@ -82,9 +82,13 @@ m4_define(«_ITEM», «m4_ifelse($1, 0, «$2», «_ITEM(m4_decr($1), m4_shift(m4
 
 # Parts, for which a target may have an instruction.
 # V_LIMIT_ABOVE(t, v, limit) and V_LIMIT_BELOW are V_MIN and V_MAX for a limit that is neither 0 nor NaN.
+# V_FLIP_SIGN(t, v, w) is v, negated where the sign bit of w is set.
 # V_ANY_SIGN(t, bits) is whether any lane of an unsigned vector as wide as t has its top bit set.
 _OF_FLOATS(«LIMIT_ABOVE», 2, «V_MIN($1, «($2)», «$3»)»)
 _OF_FLOATS(«LIMIT_BELOW», 2, «V_MAX($1, «($2)», «$3»)»)
+_OF_FLOATS(«FLIP_SIGN», 2, «BINARY(flip_sign, $1, «
+    return _FROM_BITS($1, _TO_BITS($1, x) ^ (_TO_BITS($1, y) & _SIGN_MASK($1)));
+»)($2, $3)»)
 _OF_FLOATS(«ANY_SIGN», 1, «HELPER(«any_sign_$1», «int», «_BITS_TYPE($1) x», «
     return (int)((m4_ifelse(ELEMENT($1), $1, «x», «x[0]REPEAT(«_L», m4_decr(LANES($1)), « | x[m4_incr(_L)]»)»)) >> _BY_WIDTH($1, 31, 63));
 »)($2)»)

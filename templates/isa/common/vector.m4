@@ -99,6 +99,12 @@ WORD(«OR», «VECTORS(«bool, int, uint»)», «($2 | $3)»)
 EACH(«_W», «MUL, MIN», «WORD(_W, «VECTORS(bool)», «V_AND($@)»)»)
 EACH(«_W», «ADD, MAX», «WORD(_W, «VECTORS(bool)», «V_OR($@)»)»)
 _COMPARISONS(«VECTORS(«bool, int, uint, float»)», «(AS(MASK($1), «TRUTH(«$2 RELATION $3»)») & 1)»)
+WORD(«EQUAL_LANES», «VECTORS(float)», «HELPER(«equal_lanes_$1», «int64_t», «V_TYPE($1) x, V_TYPE($1) y», «
+    const V_TYPE(MASK($1)) weights = {LISTED(«_L», LANES($1), «m4_eval(1 << _L)»)};
+    const V_TYPE(MASK($1)) bits = AS(MASK($1), «TRUTH(x == y)») & weights;
+    return (int64_t)(bits[0]REPEAT(«_L», m4_decr(LANES($1)), « | bits[m4_incr(_L)]»));
+»)($2, $3)»)
+WORD(«FIRST_BIT», «VECTORS(float)», «__builtin_ctzll((uint64_t)$2 | (uint64_t)1 << $3)»)
 WORD(«PAIR», «VECTORS(pair)», «AS($1, «((AS(MASK($1), «$2») & 0xffffu) | AS(MASK($1), «$3») << 16)»)»)
 
 WORD(«MIN», «VECTORS(«int, uint»)», «_CHOOSE(min, $@, x < y)»)

@@ -37,6 +37,7 @@ WORD(«MAX», «VECTORS(float)», «_EXTREME(max, $@)»)
 WORD(«LIMIT_ABOVE», «VECTORS(float)», «INTRINSIC($1, min, «$3, $2»)»)
 WORD(«LIMIT_BELOW», «VECTORS(float)», «INTRINSIC($1, max, «$3, $2»)»)
 WORD(«ANY_SIGN», «f32x4, f32x8, f64x2, f64x4», «INTRINSIC($1, movemask, «AS($1, «($2)»)»)»)
+WORD(«EQUAL_LANES», «f32x4, f32x8, f64x2, f64x4», «(int64_t)INTRINSIC($1, movemask, «AS($1, «($2 == $3)»)»)»)
 
 # _IN_LOW_LANE(t, name, v[, mode]): an instruction on the scalar v.
 m4_define(«_IN_LOW_LANE», «_UNARY($2$4, $1, «

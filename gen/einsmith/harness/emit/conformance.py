@@ -14,6 +14,7 @@ from einsmith.targets.completeness import CONVERSIONS, Word
 HINTS = (
     *("AS_WRITTEN", "CONCEAL", "UNROLL", "UNROLL_CROWDED", "PREFETCH", "FENCE", "IN_LANE"),
     *("PREFETCH_FAR", "LOAD_BYTES", "STORE_BYTES", "LIMIT_ABOVE", "LIMIT_BELOW", "ANY_SIGN"),
+    *("EQUAL_LANES", "FIRST_BIT"),
     "OUTSIDE",
 )
 _COMPARISONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
@@ -36,6 +37,7 @@ _LANEWISE: dict[str, tuple[str, ...]] = {
     "MUL_HIGH": ("any", "positive"),
     "MADD_BY": ("alike", "any", "any"),
     "MADD_LANE": ("last", "any", "any"),
+    "FLIP_SIGN": ("any", "any"),
     "MUL_LANES": ("any", "any"),
     "COMPOSE": ("tame", "tame"),
     "MEAN": ("any",),

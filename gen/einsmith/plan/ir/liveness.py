@@ -23,7 +23,7 @@ def most_alive(block: Block, kept: Iterable[Value] = ()) -> int:
     for step in reversed(list(_in_order(block))):
         if isinstance(step, Define):
             alive.discard(step.value)
-            alive.update(_values(step.expression))
+            alive.update(values_in(step.expression))
         elif isinstance(step, StoreValue):
             alive.add(step.value)
         most = max(most, len(alive))
@@ -39,7 +39,7 @@ def _in_order(block: Block) -> Iterator[Step]:
                 yield step
 
 
-def _values(x: Argument) -> list[Value]:
+def values_in(x: Argument) -> list[Value]:
     if isinstance(x, Op):
-        return [value for argument in x.arguments for value in _values(argument)]
+        return [value for argument in x.arguments for value in values_in(argument)]
     return [x] if isinstance(x, Value) else []

@@ -21,6 +21,8 @@ class Cpu:
 
     # Instructions
     latency: int = 4  # cycles from one multiply-add to the next on the same sum
+    division_latency: int = 13  # cycles of a division or a square root
+    division_cycles: float = 4  # from one of those to the next, if it is independent
     crossing_cost: float = 1  # of a shuffle between 16-byte blocks, in shuffles within them
     wide_shuffle_cost: float = 1  # of a shuffle of over 16 bytes, in narrow ones of its pattern
     splat_cost: float = 0  # shuffles that it takes to broadcast from memory

@@ -20,6 +20,8 @@ DEFINE(«LET_CONCEALED», 2, «LINE(«ptrdiff_t $1 = $2;») V_CONCEAL(i64, $1)»
 DEFINE(«V_IDENTITY», 2, «V_SPLAT($1, IDENTITY(ELEMENT($1), $2))»)
 DEFINE(«V_CAST», 3, «CAST($2, $1, «$3»)»)
 DEFINE(«V_CONVERT», 2, «CONVERT($1, «$2»)»)
+# V_AS_INDEX(t, x) converts a float that is known to be a whole number that fits.
+DEFINE(«V_AS_INDEX», 2, «(V_TYPE($1))$2»)
 # V_UNLESS_ZERO(t, dtype, x, v, w) is v, or w if the scalar x is 0.
 DEFINE(«V_UNLESS_ZERO», 5, «(CAST($2, bool, «$3») ? $4 : $5)»)
 DEFINE(«V_MINUS_ZERO», 1, «V_SPLAT($1, _MINUS_ZERO(ELEMENT($1)))»)

@@ -151,7 +151,10 @@ def _inline_forms(library: Library, levels: Mapping[Target, Level]) -> dict[Targ
     }
     if (portable := targets.known()["portable"]) not in forms:
         forms[portable] = list(map(Planner.of(portable, library).function, small))
-    return forms if small else {}
+    # The header cannot call the library's routines.
+    calling = {x.kernel.name for own in forms.values() for x in own if routines([x.body])}
+    forms = {t: [x for x in own if x.kernel.name not in calling] for t, own in forms.items()}
+    return forms if forms[portable] else {}
 
 
 def _is_small(kernel: Kernel) -> bool:

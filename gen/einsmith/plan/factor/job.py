@@ -1,6 +1,6 @@
 """The work on one matrix, and what a method that does it must offer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from einsmith.model.dtypes import Dtype
@@ -29,6 +29,20 @@ class Matrix(NamedTuple):
     view: View
     row: Number
     column: Number
+
+    def at(self, i: Number, j: Number) -> "Matrix":
+        """The part that starts at this element."""
+        offset = self.view.offset + i * self.row + j * self.column
+        return self._replace(view=replace(self.view, offset=offset))
+
+    @property
+    def transposed(self) -> "Matrix":
+        return Matrix(self.view, self.column, self.row)
+
+    def reversed(self, rows: Number, columns: Number | None = None) -> "Matrix":
+        """So many rows from the last to the first, and likewise the columns, if those are given."""
+        flipped = Matrix(self.at(rows - 1, 0).view, 0 - self.row, self.column)
+        return flipped if columns is None else flipped.transposed.reversed(columns).transposed
 
 
 class RightSides(NamedTuple):

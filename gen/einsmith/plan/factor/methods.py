@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
+from einsmith.plan.factor.blocked import method as blocked
 from einsmith.plan.factor.job import Method, Task
 from einsmith.plan.ir.limits import Refusal
 from einsmith.plan.machine.machine import Machine
 
 # Each offers its methods for a task. With `may_fuse` false, those must have a workspace.
-METHODS: tuple[Callable[[Task, bool, Machine], Iterable[Method]], ...] = ()
+METHODS: tuple[Callable[[Task, bool, Machine], Iterable[Method]], ...] = (blocked.methods,)
 
 
 def cheapest(task: Task, may_fuse: bool, machine: Machine) -> Method:

@@ -99,6 +99,25 @@ STATIONARY_SHARED_K = 10  # from which an odd k shares the code of the even one 
 PAIRED_LEAST_K = 6  # from which pairs repay adding their two sums
 PAIRED_VECTOR_BYTES = 64  # from which broadcasts and idle lanes cost more than those sums
 
+# Blocked factorisations. The sizes of blocks are multiples of every vector's lanes.
+FACTOR_VECTOR_BYTES = 64  # the widest that workspaces have room for
+FACTOR_TILE_ROWS = 4
+FACTOR_TILE_VECTORS = 4  # at most
+CHOLESKY_ROWS = 4  # of a diagonal block that is factorised in scalars
+FACTOR_BLOCK = 96  # the depth of the products that update a larger matrix, and a band of sides
+REFLECTOR_BLOCK = 32  # Householder reflectors that are applied together to a wide matrix
+REFLECTED_ROWS = 64  # of a band at a time, which then stay in the first cache
+HOUSEHOLDER_SUMS = 4  # partial sums down one column
+TRIANGLE_COPY_SIDE = 4  # of the squares in which a triangle is copied
+ALIASED_ROW_BYTES = 512  # from which rows are kept from being a power of two apart
+UNSHARED_FACTOR_SIDE = 64  # up to which a fixed size has its code in the kernel itself
+STACKED_SIDE_ROWS = 128  # up to which right sides are solved on the stack
+SIDE_BUFFER_BYTES = 16384  # the most that they take there
+# The cycles of a factorisation beside its tiles: for each column, and each element of a triangle.
+FACTOR_CYCLES = {"lu": (70, 6), "cholesky": (45, 1.2), "qr": (150, 5), "triangle": (2, 0.6)}
+SOLVE_STEP_CYCLES = 12  # for each row of a substitution, which waits for the one before
+FACTOR_TILE_SLACK = 1.3  # by which those tiles fall short of the peak
+
 # Sparse products
 PREFETCHED_STREAMS = 16  # long rows that a prefetcher follows at once
 RECENT_ROWS = 24  # long rows that a second-level cache still holds

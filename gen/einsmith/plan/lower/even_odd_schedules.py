@@ -29,8 +29,8 @@ def candidates(
     frame = replace(frame, facts=frame.facts.copy())
     record_old_outputs(statements, frame.facts)
     group = [x for statement in statements for x in even_odd.in_halves(statement, frame.facts)]
-    most, machine = min(x.cycles for x in found), assigner.solve.machine
-    return found + straight_line.schedules(group, frame.with_constants(), machine, most)
+    most = min(x.cycles for x in found)
+    return found + straight_line.schedules(group, frame.with_constants(), assigner, most)
 
 
 def stage(statement: Statement, frame: Frame, assigner: Assigner) -> Stage:

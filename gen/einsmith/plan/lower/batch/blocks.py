@@ -5,11 +5,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from einsmith.model.formula import Access, Element, Expression, Statement, free_indices, rewritten
+from einsmith.model.formula import (
+    Access,
+    Element,
+    Expression,
+    Statement,
+    folds,
+    free_indices,
+    rewritten,
+)
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.lower import rewriting, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import straight_line
+from einsmith.plan.lower.batch.letters import has_division
 from einsmith.plan.lower.beta_zero import beta_scalars
 from einsmith.plan.lower.dependence import depends_on
 from einsmith.plan.lower.epilogue import split_reduction, through_scratch
@@ -17,6 +26,13 @@ from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.stages import Stage, allocate, cycles, sequenced
 from einsmith.plan.lower.temporaries import Blocking
 from einsmith.plan.machine import heuristics
+
+
+def can_copy(statements: Sequence[Statement]) -> bool:
+    """Whether all that they name may be copied whole. Nothing outside a range may be read."""
+    subscripts = (x for s in statements for e in trees.elements_of(s) for x in e.subscripts)
+    ranged = any(node.ranges for statement in statements for node in folds(statement.value))
+    return not (ranged or any(map(has_division, subscripts)))
 
 
 def in_scratch(
@@ -63,7 +79,7 @@ def with_shared_operands(
     def is_shared(element: Element) -> bool:
         return element.operand not in written and {*outer}.isdisjoint(element.indices)
 
-    if not outer:
+    if not (outer and can_copy(statements)):
         return None
     group = straight_line.named_repeats(statements, frame, loops)
     count = len(group) - len(statements)
@@ -77,7 +93,7 @@ def with_shared_operands(
 
     def block(inner: Frame) -> list[Stage]:
         stages, inner = _in_turn(copies, inner, assigner, lane)
-        return [*stages, straight_line.stage(others, inner, assigner.solve.machine, lane)]
+        return [*stages, straight_line.stage(others, inner, assigner, lane)]
 
     by = Blocking(lane, int(most // item) // multiple * multiple)
     if frame.capacity([lane]) <= by.size and not assigner.threads:
@@ -188,9 +204,7 @@ def _in_runs(
             own = {s.target.operand for s in run} - trees.operands_of(*others) - {*frame.storage}
             storage = {name: x for name, x in inner.storage.items() if name not in own}
             try:
-                fused = straight_line.stage(
-                    run, replace(inner, storage=storage), assigner.solve.machine, lane
-                )
+                fused = straight_line.stage(run, replace(inner, storage=storage), assigner, lane)
             except straight_line.NoScheduleError:
                 break
             if (gain := sum(map(cycles, apart[start:stop])) - fused.schedule.cycles) > saving:

@@ -12,6 +12,10 @@ from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.steps import Block
 
 
+class UnsuitableError(Exception):
+    """The statements have something that a graph cannot say."""
+
+
 class Array(NamedTuple):
     """An operand, as one item after another meets it."""
 
@@ -20,6 +24,7 @@ class Array(NamedTuple):
     dense: bool  # all that lies between two of its elements may be read
     strides: tuple[tuple[str, Number], ...]  # for the letters of the loops around the item
     gathers: tuple[Gather, ...] = ()
+    parts: bool = False  # it is complex, and is taken as twice as many real numbers
 
     def stride(self, letter: str | None) -> Number:
         return next((stride for x, stride in self.strides if x == letter), 0)
@@ -81,6 +86,20 @@ class Scatter(NamedTuple):
     reduction: str | None  # by which it joins the old element, unless it replaces that
 
 
+class Guards(NamedTuple):
+    """Unsigned nodes. Where the top bit of one is set, other code has to do the work."""
+
+    item: tuple[Node, ...] = ()  # of that one item
+    whole: tuple[Node, ...] = ()  # of all the items, since the kernel may have to stop
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return (*self.item, *self.whole)
+
+    def mapped(self, new: Mapping[Node, Node]) -> Guards:
+        return Guards(tuple(new[x] for x in self.item), tuple(new[x] for x in self.whole))
+
+
 @dataclass
 class Builder:
     """Makes nodes, with value numbering."""
@@ -127,12 +146,16 @@ class Builder:
         return node.arguments[0] if node.word == "convert" else node
 
     def graph(
-        self, writes: Mapping[Place, Node], scatters: Sequence[Scatter], constants: Block
+        self,
+        writes: Mapping[Place, Node],
+        scatters: Sequence[Scatter],
+        constants: Block,
+        guards: Guards,
     ) -> Graph:
         """The graph of these results, each of which has its place's dtype."""
         stored = {place: self._for_storing(node) for place, node in writes.items()}
         stored = {_as_stored(place, node): node for place, node in stored.items()}
-        return _pruned(list(self.nodes.values()), stored, scatters, constants)
+        return _pruned(list(self.nodes.values()), stored, scatters, constants, guards)
 
     def _for_storing(self, node: Node) -> Node:
         """A store converts, so a value that narrows on its way there is left wide."""
@@ -146,14 +169,16 @@ def _pruned(
     writes: Mapping[Place, Node],
     scatters: Sequence[Scatter],
     constants: Block,
+    guards: Guards,
 ) -> Graph:
     """The graph of those nodes that the results need."""
-    live = {*writes.values(), *(scatter.value for scatter in scatters)}
+    live = {*writes.values(), *(scatter.value for scatter in scatters), *guards.nodes}
     for node in reversed(nodes):
         if node in live and isinstance(node, Operation):
             live.update(node.arguments)
     needed = [node for node in nodes if node in live]
-    return Graph(tuple(_scheduled(needed, set(writes.values()))), writes, scatters, constants)
+    order = _scheduled(needed, {*writes.values(), *guards.nodes})
+    return Graph(tuple(order), writes, scatters, constants, guards)
 
 
 def _as_stored(place: Place, node: Node) -> Place:
@@ -197,6 +222,7 @@ class Graph:
     writes: Mapping[Place, Node]
     scatters: Sequence[Scatter]  # in order
     constants: Block  # declares those that it reads from memory
+    guards: Guards
 
     @cached_property
     def reads(self) -> list[Read]:
@@ -236,7 +262,8 @@ class Graph:
             new[node] = arguments[0] if node.scalar else replace(node, arguments=arguments)
         writes = {place: new[node] for place, node in self.writes.items()}
         scatters = [scatter._replace(value=new[scatter.value]) for scatter in self.scatters]
-        return _pruned(list(dict.fromkeys(new.values())), writes, scatters, self.constants)
+        nodes = list(dict.fromkeys(new.values()))
+        return _pruned(nodes, writes, scatters, self.constants, self.guards.mapped(new))
 
     @cached_property
     def depth(self) -> int:

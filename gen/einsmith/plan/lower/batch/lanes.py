@@ -7,6 +7,7 @@ from itertools import product as choices
 
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import BOOL, BY_NAME, I64, Dtype
+from einsmith.model.functions import SELECTIONS
 from einsmith.model.ranges import limits
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.numbers import Number, terms, variable
@@ -30,6 +31,8 @@ from einsmith.plan.microkernel.interleaving import Items, Reader
 from einsmith.plan.microkernel.ssa import CostedBlock
 
 Row = tuple[Place, Dtype]  # elements at known distances from a place, in lanes of a dtype
+# The words that any vector port can do, and their instructions.
+_SIMPLE = {"add": 1, "sub": 1, "neg": 1, "outside": 2, **dict.fromkeys(SELECTIONS.values(), 1)}
 
 
 def lane_counts(graph: Graph, machine: Machine) -> list[int]:
@@ -107,10 +110,18 @@ class Group:
             direct = not self.width or place.array.stride(self.lane) == 1
             if direct and isinstance(node, Operation) and self._level(node.letters) == last:
                 early[node].append(place)
+        unchecked = set(graph.guards.item)  # and nothing is stored until all these have passed
         for node in sorted(graph.operations, key=lambda x: self._level(x.letters)):
             self._values[node] = self._operate(node)
+            if unchecked:
+                early.pop(node, None)
+                unchecked.discard(node)
+                if not unchecked:
+                    self._check(graph.guards.item, last)
             for place in early.get(node, ()):
                 self._store(place, {0: self._values[node]})
+        if graph.guards.whole and self.hoists:
+            self._check(graph.guards.whole, 0)
         late = {x: node for x, node in graph.writes.items() if x not in early.get(node, ())}
         values = {place: self._value(node, last) for place, node in late.items()}
         scattered = [(scatter, self._value(scatter.value, last)) for scatter in graph.scatters]
@@ -142,6 +153,14 @@ class Group:
     def names(self) -> int:
         """The number of the first value that it leaves unused."""
         return self.first_name + len(self.blocks[0].values)
+
+    def _check(self, guards: Sequence[Node], level: int) -> None:
+        """Mark the place with an empty branch, into which guards.py moves the rest of the block."""
+        tests = (
+            Op("any_sign", Vector(BY_NAME[f"f{8 * x.dtype.size}"], self.width), (self._values[x],))
+            for x in guards
+        )
+        self.blocks[level].append(ir.Rarely(tuple(tests), ()), Work(simple=1, overhead=2))
 
     def _gather_index(self, read: Read) -> Read | None:
         """The indices with which the target's gather instruction can do this read. It gains
@@ -176,7 +195,7 @@ class Group:
         level, type = self._level(node.letters), _type(node, self.width, self.lanes)
         ssa, word = self.blocks[level], node.word
         values = [self._value(x, level) for x in node.arguments]
-        work = Work(arithmetic=1) if word not in ("add", "sub", "neg") else Work(simple=1)
+        work = Work(simple=_SIMPLE[word]) if word in _SIMPLE else Work(arithmetic=1)
         arguments: tuple[ir.Argument, ...] = (*values, *([node.count] if node.count else []))
         if word == "convert" and not self.width:
             word, arguments = "cast", (values[0].type.dtype.name, *values)
@@ -188,9 +207,8 @@ class Group:
             arguments, work = (dtype.working.name, tested, *values), Work(overhead=1)
         elif word in ("mul", "madd", "msub") and type.dtype.kind != "float":
             work = Work(arithmetic=4 if type.dtype.kind == "complex" else 2)
-        return ssa.add(
-            Op(word, values[0].type if word in COMPARISONS else type, arguments), work, type
-        )
+        named = values[0].type if word in (*COMPARISONS, "outside") else type
+        return ssa.add(Op(word, named, arguments), work, type)
 
     def _bind(self, place: Place, dtype: Dtype | None) -> tuple[str, int]:
         """The name of a pointer to the first element of a place's row, and the place's offset from
@@ -204,7 +222,7 @@ class Group:
             name = f"row{self.first_name}_{len(self._bound)}"
             self._bound[start, dtype] = name, first
             level = self._level(array.letters) if dtype else -1
-            self.blocks[level].append(ir.Bind(name, view, writable=not dtype))
+            self.blocks[level].append(ir.Bind(name, view, writable=not dtype, parts=array.parts))
         name, first = self._bound[start, dtype]
         return name, offset - first
 

@@ -2,23 +2,37 @@
 
 from collections.abc import Sequence
 
-from einsmith.model.arithmetic import ARG_REDUCTIONS
-from einsmith.model.formula import Division, Element, Statement, folds
+from einsmith.model.formula import (
+    Division,
+    Element,
+    Lookup,
+    MatrixStatement,
+    Requirement,
+    Statement,
+    Subscript,
+    folds,
+)
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.machine import heuristics
 
 
-def can_batch(statements: Sequence[Statement]) -> bool:
-    """Whether they have only such constructs as this package knows."""
-    if any(s.loops or trees.is_opaque(s) for s in statements):
+def can_unroll(statements: Sequence[Statement]) -> bool:
+    """Whether they have only such constructs as a graph may be able to say."""
+    if any(s.loops or isinstance(s, trees.Opaque) for s in statements):
         return False
     nodes = (node for statement in statements for node in folds(statement.value))
-    if any(node.ranges or node.arithmetic.reduction in ARG_REDUCTIONS for node in nodes):
-        return False
-    subscripts = (x for s in statements for e in trees.elements_of(s) for x in e.subscripts)
-    return not any(isinstance(term, Division) for x in subscripts for term, _ in x.terms)
+    return not any(bound.index_operands for node in nodes for bound in node.bounds)
+
+
+def has_division(subscript: Subscript) -> bool:
+    return any(isinstance(term, Division) for term, _ in subscript.terms)
+
+
+def is_guarded(statements: Sequence[Statement]) -> bool:
+    """Whether their straight-line code would need other code to fall back on."""
+    return any(isinstance(s, MatrixStatement | Requirement) for s in statements)
 
 
 def batch_letters(statements: Sequence[Statement], frame: Frame) -> list[str]:
@@ -28,13 +42,17 @@ def batch_letters(statements: Sequence[Statement], frame: Frame) -> list[str]:
     for element in (x for statement in statements for x in trees.elements_of(statement)):
         uses.get(element.operand, []).append(element)
     summed = {x for s in statements for node in trees.reductions(s.value) for x in node.summed}
+    for made in (s for s in statements if isinstance(s, MatrixStatement)):
+        summed.update(made.axes, made.target.indices[len(made.batch) :])
 
     def is_independent(letter: str, name: str) -> bool:
+        if any(has_division(x) and letter in x.indices for e in uses[name] for x in e.subscripts):
+            return False
         if name not in frame.storage:  # a temporary of these statements alone
             unused = all(letter not in x.indices for x in uses[name])
             return unused or _parts_items(letter, uses[name], frame, exactly=True)
         if len(uses[name]) == 1:
-            indexing = frame.view(uses[name][0], written=True).indexing
+            indexing = frame.view(_undivided(uses[name][0]), written=True).indexing
             if indexing.gathers and letter in indexing.serial:
                 return letter == indexing.serial[0]
         return _parts_items(letter, uses[name], frame, exactly=False)
@@ -104,7 +122,9 @@ def likely_lanes(statements: Sequence[Statement], frame: Frame) -> Sequence[str 
             strided = list(last)
     if single:
         return [x for x in strided if frame.depth or frame.typical([x]) >= heuristics.LEAST_BATCH]
-    return [*contiguous, *strided] or [None]
+    # The letters of a single matrix's right sides may be unrolled too.
+    alone = any(isinstance(s, MatrixStatement) and not s.batch for s in statements)
+    return [*contiguous, *strided, *[None] * alone] or [None]
 
 
 def loop_letters(statements: Sequence[Statement], frame: Frame, lane: str | None) -> list[str]:
@@ -125,7 +145,15 @@ def loop_letters(statements: Sequence[Statement], frame: Frame, lane: str | None
 
 def _stored(statements: Sequence[Statement], frame: Frame) -> list[Element]:
     elements = dict.fromkeys(x for statement in statements for x in trees.elements_of(statement))
-    return [x for x in elements if x.operand in frame.storage]
+    return [_undivided(x) for x in elements if x.operand in frame.storage]
+
+
+def _undivided(element: Element) -> Element:
+    """With 0 for each subscript that has a division, whose letters are always unrolled."""
+    if not any(map(has_division, element.subscripts)):
+        return element
+    subscripts = (Subscript(()) if has_division(x) else x for x in element.subscripts)
+    return Lookup(element.operand, tuple(subscripts), element.dtype)
 
 
 def _is_inner(letter: str, lane: str | None, element: Element, frame: Frame) -> bool:

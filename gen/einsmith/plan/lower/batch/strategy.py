@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from einsmith.model.formula import Requirement, Statement
+from einsmith.model.formula import Statement
 from einsmith.plan.ir.schedule import Schedule, ranked
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.assignment import Assigner
@@ -27,12 +27,12 @@ def candidates(
     """These, and the `usual` ones. Those are slow to plan for a long list of elementwise
     statements, and could not beat straight-line code."""
     machine, frame = assigner.solve.machine, replace(frame, facts=frame.facts.copy())
-    stops = any(isinstance(statement, Requirement) for statement in statements)
-    if machine.small or stops or not letters.can_batch(statements):
+    if machine.small or not letters.can_unroll(statements):
         return usual()
     record_old_outputs(statements, frame.facts)
     shapes = {frozenset(statement.target.indices) for statement in statements}
     scalar = len(shapes) == 1 and not any(trees.contracts(s.value) for s in statements)
+    scalar &= not letters.is_guarded(statements)
     found = [] if scalar and len(statements) > heuristics.SCALAR_STATEMENTS else usual()
     own = _straight_line(
         statements, frame, assigner, min((x.cycles for x in found), default=math.inf)
@@ -60,7 +60,7 @@ def for_statement(
 def _straight_line(
     statements: Sequence[Statement], frame: Frame, assigner: Assigner, most_cycles: float
 ) -> list[Schedule]:
-    serial = straight_line.schedules(statements, frame, assigner.solve.machine, most_cycles)
+    serial = straight_line.schedules(statements, frame, assigner, most_cycles)
     lane = serial[0].parameters.get("along") if serial else None
     if not isinstance(lane, str):
         return serial
@@ -69,6 +69,8 @@ def _straight_line(
     with suppress(NoScheduleError):
         if not found:
             found = [_in_parallel(statements, frame, assigner, loops)]
+        if letters.is_guarded(statements):
+            return found
         if shared := blocks.with_shared_operands(statements, frame, assigner, loops):
             found = [*found, shared]
     return found
@@ -78,10 +80,13 @@ def _in_parallel(
     statements: Sequence[Statement], frame: Frame, assigner: Assigner, loops: Sequence[str]
 ) -> Schedule:
     """With the outermost loop shared among threads."""
-    outer, lane, machine = loops[0], loops[-1], assigner.solve.machine
+    outer, lane = loops[0], loops[-1]
     by = Blocking(outer, heuristics.CHUNK_COLUMNS if outer == lane else 1)
     loop = assigner.loop(
-        statements, frame, by, lambda inner: [straight_line.stage(statements, inner, machine, lane)]
+        statements,
+        frame,
+        by,
+        lambda inner: [straight_line.stage(statements, inner, assigner, lane)],
     )
     return sequenced([loop])
 
@@ -92,5 +97,7 @@ def _in_scratch(
     """Along the one letter that is long, if an item's own axes are too short to fill vectors."""
     used = {x for s in statements for element in trees.elements_of(s) for x in element.indices}
     long = [x for x in used if frame.capacity([x]) > heuristics.LONGEST_ITEM_AXIS]
+    if letters.is_guarded(statements) or not blocks.can_copy(statements):
+        return
     if len(long) == 1 and used != {*long} and long[0] in letters.batch_letters(statements, frame):
         yield from filter(None, [blocks.in_scratch(statements, frame, assigner, long[0])])

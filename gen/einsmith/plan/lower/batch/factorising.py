@@ -7,6 +7,7 @@ stable as LAPACK's while the pivots are far from underflow and overflow, so each
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from einsmith.model.dtypes import F32, F64
@@ -19,6 +20,7 @@ Matrix = list[Vector]  # by rows
 
 # A guarded number lies from 1 / LIMIT to LIMIT. What underflows beside it is then below rounding.
 LIMIT = {F32: 2.0**102, F64: 2.0**969}
+NOISE = {F32: 2.0**-20, F64: 2.0**-49}  # a few roundings
 
 
 class Factors(ABC):
@@ -39,11 +41,12 @@ class Factors(ABC):
     def value(self) -> Matrix:
         """The function's own. A determinant is 1 x 1."""
 
-    def _guard(self, magnitude: Node, may_be_tiny: bool = False) -> None:
-        calc, limit = self.calculator, LIMIT[magnitude.dtype]
-        ends = (calc.number(x, magnitude.dtype) for x in (0 if may_be_tiny else 1 / limit, limit))
-        bits = unsigned(magnitude.dtype.size)
-        self.guards.append(calc.nodes.apply("outside", magnitude, *ends, dtype=bits))
+    def _guard(self, magnitude: Node, least: Node | None = None) -> None:
+        calc, dtype = self.calculator, magnitude.dtype
+        ends = least or calc.number(1 / LIMIT[dtype], dtype), calc.number(LIMIT[dtype], dtype)
+        self.guards.append(
+            calc.nodes.apply("outside", magnitude, *ends, dtype=unsigned(dtype.size))
+        )
 
     def _magnitude(self, x: Node) -> Node:
         """Its absolute value, or the square of that if it is complex."""
@@ -152,7 +155,7 @@ class _Swap(NamedTuple):
     rival: Node
 
 
-class Lu(Invertible):
+class _Elimination(Factors):
     """LU with partial pivoting, by compare and blend: the pivot's row changes places with each row
     below that starts with a larger element. As in LINPACK, L's earlier columns are not swapped."""
 
@@ -177,7 +180,7 @@ class Lu(Invertible):
         best, swaps = self._magnitude(a[k][k]), []
         for i in (i for i in range(k + 1, self.rows) if a[i][k] not in calc.zeros):
             swaps.append(swap := _Swap(i, best, self._magnitude(a[i][k])))
-            best = self._swapped(swap, best, swap.rival)[0]
+            best = calc.nodes.apply("limit_below", best, swap.rival)
             for j in range(k, self.columns):
                 a[k][j], a[i][j] = self._swapped(swap, a[k][j], a[i][j])
         self._swaps.append(swaps)
@@ -190,6 +193,8 @@ class Lu(Invertible):
             select("where_lt", upper, lower, swap.best, swap.rival),
         )
 
+
+class Lu(_Elimination, Invertible):
     def solved(self, side: Vector, transposed: bool) -> Vector:
         calc, a, size = self.calculator, self._factors, self.rows
         if transposed:
@@ -208,18 +213,60 @@ class Lu(Invertible):
         return self._substituted(a, self._reciprocals, x, lower=False, transposed=False)
 
 
-class Determinant(Lu):
-    """It eliminates down to 2 x 2, the only size for which the closed form is as accurate."""
+class _DownToTwo(_Elimination):
+    """It stops at the last 2 x 2, the only size for which a closed form is as accurate."""
 
     @property
     def _steps(self) -> int:
         return max(0, self.rows - 2)
 
+    def _minor(self) -> Node:
+        """The determinant of what is left."""
+        calc, a = self.calculator, self._factors
+        if self.rows == 1:
+            return a[0][0]
+        return calc.msub(a[-1][-2], a[-2][-1], calc.mul(a[-2][-2], a[-1][-1]))
+
+
+class Inverse(_DownToTwo):
+    """For an inverse that solves nothing. It borders that of what is left with a row and a column
+    for each step, from the last."""
+
     def _factorise(self, a: Matrix) -> None:
         super()._factorise(a)
-        calc, total = self.calculator, a[-1][-1]
-        if self.rows > 1:
-            total = calc.msub(a[-1][-2], a[-2][-1], calc.mul(a[-2][-2], total))
+        calc, part = self.calculator, self.dtype.part
+        # Where the minor's products nearly cancel, LU might find a pivot of exactly 0.
+        term = self._magnitude(calc.mul(a[-2][-2], a[-1][-1]))
+        noise = calc.number(NOISE[part] ** (1 if part == self.dtype else 2), part)
+        least = calc.madd(term, noise, calc.number(1 / LIMIT[part], part))
+        self._guard(self._magnitude(self._minor()), least)
+
+    def value(self) -> Matrix:
+        calc, a, scale = self.calculator, self._factors, self._reciprocal(self._minor())
+        adjugate = [[a[-1][-1], calc.neg(a[-2][-1])], [calc.neg(a[-1][-2]), a[-2][-2]]]
+        inverse = [[calc.mul(x, scale) for x in row] for row in adjugate]
+        for k in reversed(range(self._steps)):
+            below = [row[k] for row in a[k + 1 :]]
+            right = [calc.mul(x, self._reciprocals[k]) for x in a[k][k + 1 :]]
+            inverse = [
+                [calc.minus_products(self.zero, zip(row, below, strict=True)), *row]
+                for row in inverse
+            ]
+            starts = [self._reciprocals[k], *(self.zero for _ in right)]
+            top = [
+                calc.minus_products(start, zip(right, column, strict=True))
+                for start, *column in zip(starts, *inverse, strict=True)
+            ]
+            inverse.insert(0, top)
+            for row, swap in product(inverse, reversed(self._swaps[k])):
+                row[0], row[swap.row - k] = self._swapped(swap, row[0], row[swap.row - k])
+        return inverse
+
+
+class Determinant(_DownToTwo):
+    def _factorise(self, a: Matrix) -> None:
+        super()._factorise(a)
+        calc, total = self.calculator, self._minor()
         for k, swaps in enumerate(self._swaps):
             self._guard(self._magnitude(total))
             pivot = a[k][k]
@@ -227,7 +274,7 @@ class Determinant(Lu):
                 pivot = self._swapped(swap, pivot, calc.neg(pivot))[0]
             total = calc.mul(total, pivot)
         if self.rows == 2:  # in which both products may overflow, and yet their difference not
-            self._guard(self._magnitude(total), may_be_tiny=True)
+            self._guard(self._magnitude(total), least=calc.number(0, self.dtype.part))
         self._determinant = total
 
     def value(self) -> Matrix:
@@ -303,7 +350,7 @@ class QrUpper(Qr):
         ]
 
 
-BY_FUNCTION: dict[str, Callable[[Matrix, Calculator], Factors]] = {
+_BY_FUNCTION: dict[str, Callable[[Matrix, Calculator], Factors]] = {
     "inv": Lu,
     "inv_spd": Ldl,
     "inv_lower": Triangle,
@@ -313,6 +360,13 @@ BY_FUNCTION: dict[str, Callable[[Matrix, Calculator], Factors]] = {
     "qr_r": QrUpper,
     "det": Determinant,
 }
+
+
+def factorised(function: str, matrix: Matrix, calculator: Calculator, solves: bool) -> Factors:
+    """Unless it `solves`, only the function's own value is wanted."""
+    if function == "inv" and not solves and len(matrix) > 1:
+        return Inverse(matrix, calculator)
+    return _BY_FUNCTION[function](matrix, calculator)
 
 
 def operations(function: str, rows: float, columns: float) -> float:

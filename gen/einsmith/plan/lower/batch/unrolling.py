@@ -68,7 +68,8 @@ def unrolled(
     If it is `ordered`, it rounds just as a reproducible row must."""
     has_matrices = any(isinstance(statement, MatrixStatement) for statement in statements)
     statements = solves.isolated(statements, frame.facts)
-    unroller = _Unroller(frame, loops, ordered, by_triangles=has_matrices)
+    solving = {s.made for s in statements if isinstance(s, solves.Solve) and s.sides}
+    unroller = _Unroller(frame, loops, ordered, has_matrices, solving)
     if any(isinstance(statement, trees.Mirror) for statement in statements):
         return None
     used = [x for statement in statements for x in trees.elements_of(statement)]
@@ -91,6 +92,7 @@ class _Unroller:
     loops: Sequence[str]
     ordered: bool
     by_triangles: bool  # whether a symmetric operand is read from its lower triangle alone
+    solving: set[MatrixStatement]  # those that meet right sides
     # The latest value of each element: by its place, or for a temporary, its name and subscripts.
     written: dict[Place | tuple[str, tuple[int, ...]], Node] = field(default_factory=dict)
     scatters: list[Scatter] = field(default_factory=list)
@@ -163,7 +165,9 @@ class _Unroller:
 
         for point in self._points(made.batch, {}):
             matrix = [[element(point, i, j) for j in columns] for i in rows]
-            factors = factorising.BY_FUNCTION[made.function](matrix, self.calculator)
+            factors = factorising.factorised(
+                made.function, matrix, self.calculator, made in self.solving
+            )
             self._factors[made.target.operand, _indices(made.batch, point)] = factors
             (self._item_guards if made.batch else self._whole_guards).extend(factors.guards)
 

@@ -59,7 +59,8 @@ def _panel(
     def consider(i: Number, j: Number) -> None:
         size = code.magnitude(code.load(work.at(i, j)))
         code.assign(best, code.where(code.op("gt", size, largest), code.index(i), best))
-        code.assign(largest, code.op("max", largest, size))
+        # Compared the other way round, these two become a conditional move and a maximum.
+        code.assign(largest, code.where(code.op("gt", largest, size), largest, size))
 
     for i in code.loop("row", first, n):
         consider(i, first)

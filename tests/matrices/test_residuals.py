@@ -45,7 +45,11 @@ GROUPS = {
 def cases():
     for name in GROUPS:
         for turn in range(len(DTYPES)):
-            tier = {("for size", 0): (), ("fixed", 1): pytest.mark.ci, ("run time", 0): pytest.mark.ci}
+            tier = {
+                ("for size", 0): (),
+                ("fixed", 1): pytest.mark.ci,
+                ("run time", 0): pytest.mark.ci,
+            }
             yield pytest.param(name, turn, marks=tier.get((name, turn), pytest.mark.full))
 
 

@@ -71,6 +71,7 @@ class Job:
     on_singular: Block = ()
     # If so, `on_singular` does not return, and all results from such a matrix must be NaN.
     in_batch: bool = False
+    threads: bool = False  # whether its products may start some
 
 
 class Method(Protocol):

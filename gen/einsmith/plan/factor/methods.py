@@ -3,12 +3,18 @@
 from collections.abc import Callable, Iterable
 
 from einsmith.plan.factor.blocked import method as blocked
+from einsmith.plan.factor.blocked.layout import may_need_buffer
 from einsmith.plan.factor.job import Method, Task
 from einsmith.plan.ir.limits import Refusal
 from einsmith.plan.machine.machine import Machine
 
 # Each offers its methods for a task. With `may_fuse` false, those must have a workspace.
 METHODS: tuple[Callable[[Task, bool, Machine], Iterable[Method]], ...] = (blocked.methods,)
+
+
+def solves_write_workspace(task: Task) -> bool:
+    """Whether they may use part of it as scratch. That is the same on every target."""
+    return may_need_buffer(task)
 
 
 def cheapest(task: Task, may_fuse: bool, machine: Machine) -> Method:

@@ -38,6 +38,8 @@ class MatrixJob(trees.Opaque):
     matrix: Element | None = field(default=None, kw_only=True)
     workspace: Access | None = field(default=None, kw_only=True)
     solve: Solve | None = field(default=None, kw_only=True)
+    # Whether its solve also uses the workspace as scratch, so that threads cannot share one.
+    writes_workspace: bool = field(default=False, kw_only=True)
 
     @property
     def loop_letters(self) -> tuple[str, ...]:
@@ -46,10 +48,14 @@ class MatrixJob(trees.Opaque):
 
     @property
     def whole_letters(self) -> tuple[str, ...]:
-        cut = (
-            self.batch if self.matrix or not self.solve else (*self.batch, *self.solve.side_letters)
-        )
+        cut = self.batch
+        if self.solve and not (self.matrix or self.writes_workspace):
+            cut += self.solve.side_letters
         return tuple(x for e in trees.elements_of(self) for x in e.indices if x not in cut)
+
+    @property
+    def scratch(self) -> tuple[str, ...]:
+        return (self.workspace.operand,) if self.workspace and self.writes_workspace else ()
 
     @property
     def stops(self) -> bool:
@@ -123,7 +129,8 @@ def _with_method(
         changed[made].append(job(name, matrix, name, None))
         for solve in solves:
             workspace = replace(name, indices=(*solve.batch, *axes))
-            changed[solve] = [job(solve.target, None, workspace, solve)]
+            using = job(solve.target, None, workspace, solve)
+            changed[solve] = [replace(using, writes_workspace=methods.solves_write_workspace(task))]
     return [x for statement in statements for x in changed.get(statement, [statement])]
 
 
@@ -175,6 +182,8 @@ def stage(statement: MatrixJob, frame: Frame, assigner: Assigner) -> Stage:
     for letter in statement.loop_letters:
         if frame.span(letter).length != 1:
             by = Blocking(letter, 1)
+            if statement.writes_workspace and letter not in statement.batch:
+                frame = replace(frame, depth=frame.depth + 1)  # only an outermost loop is parallel
             return assigner.loop([statement], frame, by, lambda x: [stage(statement, x, assigner)])
     facts, used = frame.facts, {x: frame.storage[x] for x in trees.operands_of(statement)}
     held = {name: stored.held for name, stored in used.items() if stored.held is not None}
@@ -182,7 +191,8 @@ def stage(statement: MatrixJob, frame: Frame, assigner: Assigner) -> Stage:
     passes = (Pass(statement, None, held, borrows, facts.sizes, facts.operands, facts.patterns),)
     if assigner.sketching:
         return Stage.of(Schedule("statement", passes=passes), statement)
-    schedule = statement.method.schedule(_job(statement, frame), assigner.solve)
+    job = replace(_job(statement, frame), threads=assigner.threads and not frame.depth)
+    schedule = statement.method.schedule(job, assigner.solve)
     named = schedule.under("statement", target=statement.target.operand)
     return Stage.of(replace(named, title=_title(statement), passes=passes), statement)
 

@@ -225,7 +225,9 @@ def threaded(
     names = sorted(x for x in trees.operands_of(*group) if x in storage and not storage[x].is_flag)
     passed = {x: storage[x] for x in names if facts.operands[x].role != "constant"}
     views = [View(x.pointer, x.dtype, {}) for x in passed.values()]
-    written = {passed[x].pointer for s in group if (x := s.target.operand) in passed}
+    scratch = (x for s in group if isinstance(s, trees.Opaque) for x in s.scratch)
+    targets = (s.target.operand for s in group)
+    written = {passed[x].pointer for x in (*targets, *scratch) if x in passed}
     sizes = {f"n_{size.follows}" for size in facts.sizes.values() if size.follows}
     wholes = (storage[facts.whole_operand(x)] for x in passed)
     strides = {v for x in wholes for stride in x.strides for v in variables(stride)}

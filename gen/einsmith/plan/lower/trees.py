@@ -48,6 +48,11 @@ class Opaque(Statement):
         return ()
 
     @property
+    def scratch(self) -> tuple[str, ...]:
+        """The temporaries that it writes beside its target. No statement reads that part."""
+        return ()
+
+    @property
     def stops(self) -> bool:
         """Whether the kernel may return from it, so that no write to an output may cross it."""
         return False

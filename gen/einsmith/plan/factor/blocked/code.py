@@ -46,6 +46,7 @@ def fails(truth: Value) -> Test:
 class Code:
     solve: Solver
     shares: bool  # whether a `routine` becomes a C function, or is written in place
+    threads: bool = False  # whether its large products may start some
     steps: list[ir.Step] = field(default_factory=list)
     written: set[str] = field(default_factory=set)  # the pointers that it stores through
     _anchors: list[ir.Bind] = field(default_factory=list)  # those in scope
@@ -311,9 +312,10 @@ def _invoke(
             formals[name] = formal(name, x)
     *inputs, output = ((pointer, view.dtype) for pointer, view in views.items())
     words += [str(output[1]), *["small"] * machine.small, *["exact"] * machine.reproducible]
+    words += ["threads"] * code.threads
     name = "_".join(words) + f"_in_{machine.scratch}" * (machine.scratch != SCRATCH_BYTES)
     if name not in machine.routines:
-        write(inner := Code(code.solve, shares=True), *variant, **formals)
+        write(inner := Code(code.solve, True, code.threads), *variant, **formals)
         body, written = simplified(tuple(inner.steps)), frozenset(inner.written | {output[0]})
         machine.routines[name] = ir.Routine(
             name, tuple(inputs), output, tuple(numbers), body, note, written

@@ -63,7 +63,7 @@ class _Job(Deferred):
         job, n = self.job, self.job.columns
         is_short = isinstance(n, int) and n <= heuristics.UNSHARED_FACTOR_SIDE
         shares = self.solve.machine.small or not (is_short and isinstance(job.rows, int))
-        code = Code(self.solve, shares)
+        code = Code(self.solve, shares, job.threads)
         if job.workspace:
             work = Matrix(job.workspace.view, self.layout.pitch(code, n), 1)
         else:

@@ -37,7 +37,7 @@ def add_product(
 ) -> None:
     extents = {"m": rows, "n": columns, "k": depth}
     problem = _problem(extents, (_view(a, "m", "k"), _view(b, "k", "n")), _view(out, "m", "n"))
-    code.steps.append(Unsolved(replace(problem, accumulate=1), code.solve))
+    code.steps.append(Unsolved(replace(problem, accumulate=1, threads=code.threads), code.solve))
 
 
 def _copy(code: Code, rows: Number, columns: Number, source: Matrix, out: Matrix) -> None:

@@ -151,14 +151,15 @@ class _Body:
         nest = runs.optimised(self.kernel.formula, room, machine)
         found = runs.ordered(nest, algebra, partial(_ordered, machine=machine))
         found = runs.with_shared_factors(found, frame.facts, machine)
+        assigner = self._assigner(machine.scratch, sketching)
 
         def plan(run: runs.Run, inner: Frame, once: bool) -> list[Schedule]:
             body = replace(self, once=once)
             if sketching or run.has_jobs:
                 return [body.as_stages(run.statements, inner, sketching, run.has_jobs)]
-            return body._with_no_loops(run.statements, inner)
+            scalar = batch.in_scalars(run.statements, inner, assigner) if run.is_scalar else []
+            return scalar or body._with_no_loops(run.statements, inner)
 
-        assigner = self._assigner(machine.scratch, sketching)
         return lowering.lower(nest, found, frame, assigner, plan, room.borrows)
 
     def _with_no_loops(self, statements: Sequence[Statement], frame: Frame) -> list[Schedule]:

@@ -48,6 +48,13 @@ def schedules(
     return ranked(x for schedules in found for x in schedules)
 
 
+def for_one_item(
+    statements: Sequence[Statement], frame: Frame, assigner: Assigner
+) -> list[Schedule]:
+    fits = can_unroll(statements)
+    return list(_along(statements, frame, assigner, None, math.inf)) if fits else []
+
+
 def stage(statements: Sequence[Statement], frame: Frame, assigner: Assigner, lane: str) -> Stage:
     """The cheapest with lanes along this letter."""
     fits = can_unroll(statements) and lane in batch_letters(statements, frame)

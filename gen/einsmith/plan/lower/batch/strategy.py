@@ -43,6 +43,13 @@ def candidates(
     return found + own or usual()
 
 
+def in_scalars(statements: Sequence[Statement], frame: Frame, assigner: Assigner) -> list[Schedule]:
+    """Straight-line code for a single item, whatever the others would cost."""
+    frame = replace(frame, facts=frame.facts.copy())
+    record_old_outputs(statements, frame.facts)
+    return straight_line.for_one_item(statements, frame, assigner)
+
+
 def for_statement(
     statement: Statement, frame: Frame, assigner: Assigner, usual: list[Stage]
 ) -> list[Stage]:

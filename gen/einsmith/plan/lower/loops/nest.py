@@ -159,7 +159,7 @@ class Room:
         return self.borrows or self.frame.capacity(set(letters)) * size <= self.limit
 
 
-def nested(statements: Iterable[Statement]) -> list[Placed]:
+def nested(statements: Iterable[Statement]) -> Nest:
     return [Placed(replace(s, loops=()), s.loops) for s in statements]
 
 

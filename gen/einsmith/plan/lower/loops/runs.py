@@ -1,19 +1,40 @@
 """From a formula with loops to its runs: the stretches of statements that no brace interrupts."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from einsmith.model.formula import Access, Formula, MatrixStatement, Statement
+from einsmith.model.formula import (
+    Access,
+    Fold,
+    Formula,
+    Function,
+    MatrixStatement,
+    Statement,
+    free_indices,
+)
+from einsmith.model.functions import CHEAP
 from einsmith.model.operand import Operand
+from einsmith.model.sizes import Size
 from einsmith.plan.ir.passes import Pass
 from einsmith.plan.lower import factorisations, rewriting, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.facts import Facts
-from einsmith.plan.lower.loops import carried, independent, invariants, slices, strips
+from einsmith.plan.lower.loops import (
+    carried,
+    independent,
+    invariants,
+    latency,
+    slices,
+    strips,
+    transposed,
+    unrolled,
+)
 from einsmith.plan.lower.loops.batches import Batch
 from einsmith.plan.lower.loops.nest import (
+    Blocks,
     Nest,
     Placed,
     Room,
@@ -37,6 +58,7 @@ class Run:
     statements: Sequence[Statement]  # which have none of the loops' letters
     facts: Facts  # to which whatever outlives the run is an output
     inherited: Sequence[MatrixStatement] = ()  # of earlier runs, whose functions it uses
+    is_scalar: bool = False  # whether it had better be straight-line code with no vectors
     has_jobs: bool = False  # whether it is past `factorisations.with_jobs`
 
     @property
@@ -64,19 +86,21 @@ def optimised(formula: Formula, room: Room, machine: Machine | None) -> Nest:
     facts, nest = room.facts, nested(formula.statements)
     if facts.reproducible:  # what moves out of a statement is rounded apart from the rest
         room = replace(room, limit=heuristics.REPRODUCIBLE_HOISTED_BYTES, borrows=False)
-    simple = with_each_loop(nest, partial(independent.without_slices, facts=facts))
-    simple = with_each_loop(simple, partial(independent.without_loop, facts=facts))
-    for batch in (Batch.of(simple, room, machine) if machine else Batch(), Batch()):
+    for_speed = machine is not None and not machine.small
+    nest = with_each_loop(nest, partial(independent.without_slices, facts=facts))
+    nest = with_each_loop(nest, partial(independent.without_loop, facts=facts))
+    if machine and for_speed and not facts.reproducible:
+        nest = with_each_loop(nest, partial(unrolled.short_sums, facts=facts))
+        if Batch.of(nest, room, machine).lane:
+            nest = with_each_loop(nest, partial(unrolled.short_loop, facts=facts))
+    for batch in (Batch.of(nest, room, machine) if machine else Batch(), Batch()):
         inner = replace(room, frame=batch.one_block(room.frame))
-        hoisted = with_each_loop(simple, partial(invariants.hoisted, room=inner, lane=batch.lane))
+        hoisted = with_each_loop(nest, partial(invariants.hoisted, room=inner, lane=batch.lane))
         if blocked := batch.around(hoisted, facts):
             break
     assert blocked
-    if machine and not machine.small:
-        blocked = with_each_loop(
-            blocked, partial(carried.in_temporaries, room=inner, lane=batch.lane)
-        )
-        blocked = with_each_loop(blocked, partial(strips.in_strips, room=inner, lane=batch.lane))
+    for change in (transposed.ahead, carried.in_temporaries, strips.in_strips) if for_speed else ():
+        blocked = with_each_loop(blocked, partial(change, room=inner, lane=batch.lane))
     return blocked
 
 
@@ -96,11 +120,34 @@ def ordered(nest: Nest, algebra: Algebra, ordering: Ordering) -> list[Run]:
         own = replace(facts, patterns={}, old_outputs=set(), settled=settled)
         inherited = [s for s in made if s.target.operand in used]
         rewriter = Algebra(own, algebra.order, algebra.whole)
+        is_scalar = _is_scalar(statements, scopes, own)
+        hastens = is_scalar and not facts.reproducible
+        statements = list(map(latency.as_sum, statements)) if hastens else statements
         statements = ordering([*inherited, *statements], rewriter)[len(inherited) :]
+        statements = latency.with_latest_terms_last(statements, own) if hastens else statements
         algebra.orders = max(algebra.orders, rewriter.orders)
         made += (s for s in statements if isinstance(s, MatrixStatement))
-        found += [Run(scopes, statements, own, inherited)] * bool(statements)
+        found += [Run(scopes, statements, own, inherited, is_scalar)] * bool(statements)
     return found
+
+
+def _is_scalar(statements: Sequence[Statement], scopes: tuple[Scope, ...], facts: Facts) -> bool:
+    """Whether it is a turn of so little work that moving values between lanes would slow it."""
+    blocks = {x.letter: x.size for x in scopes if isinstance(x, Blocks)}
+    sizes = facts.sizes | {x: Size(size) for x, size in blocks.items()}
+    letters = {x for s in statements for x in Placed(s, scopes).letters}
+    if any(sizes[x].follows or sizes[x].offset > heuristics.SHORT_AXIS for x in letters):
+        return False
+    operations = 0
+    for node in (x for s in statements for x in trees.nodes(s.value)):
+        own = {*free_indices(node), *(node.summed if isinstance(node, Fold) else ())}
+        operations += (count := math.prod(sizes[x].offset for x in own))
+        if isinstance(node, Function) and node.name not in CHEAP and count > 1:
+            return False
+    repeats = bool(Placed(statements[0], scopes).loops)
+    functions = facts.inverses & trees.operands_of(*statements)
+    plain = not functions and all(type(s) is Statement for s in statements)
+    return repeats and plain and operations <= heuristics.SCALAR_TURN_OPERATIONS
 
 
 def with_shared_factors(runs: Sequence[Run], facts: Facts, machine: Machine) -> list[Run]:

@@ -21,8 +21,9 @@ typedef enum {
 
 typedef struct {
     const esv_kernel *kernel; /* with one case */
-    /* Call a form `count` times. Form 0 is the kernel; the rest are plain loops or its rivals. */
-    void (*repeat)(int form, const esv_sets *sets, const size_t *sizes, size_t count);
+    /* Call a form `count` times, and return an error if any call does. Form 0 is the kernel; the
+     * rest are plain loops or its rivals. */
+    int (*repeat)(int form, const esv_sets *sets, const size_t *sizes, size_t count);
     int forms;
     esv_agreement agreement;
 } esv_timed;

@@ -2,7 +2,8 @@
  * machine touches all alike, and a low percentile is kept, since noise only ever adds time.
  *
  * Prints `level N`, `peak THREADS F32 F64` in flops a second, and for each kernel
- * `time NAME AGREES SECONDS...`, with the seconds that a call of each form takes.
+ * `time NAME AGREES SECONDS...`, with the seconds that a call of each form takes, or else
+ * `fails NAME STATUS` if it returns an error on all the data that are drawn.
  * The argument --no-peaks leaves out the peaks. */
 #define _DEFAULT_SOURCE 1
 
@@ -15,7 +16,7 @@
 #include <omp.h>
 #endif
 
-#include "../test/data.h"
+#include "../test/fitting.h"
 #include "../test/region.h"
 #include "bench.h"
 
@@ -65,10 +66,36 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double seconds_a_call(const esv_timed *timed, int form, const esv_sets *sets, size_t count)
+/* A kernel with its operands. */
+typedef struct {
+    const esv_timed *timed;
+    const esv_problem *problem;
+    const esv_sets *sets;
+    void *kept[ESV_MAX_OPERANDS]; /* old outputs, to put back before each call if it `restores` */
+    bool restores;
+    int error; /* of any call so far */
+} bench;
+
+static void call_form(bench *b, int form, size_t count)
+{
+    const int status = b->timed->repeat(form, b->sets, b->problem->sizes, count);
+    b->error = status ? status : b->error;
+}
+
+static double seconds_a_call(bench *b, int form, size_t count)
 {
     const double start = now();
-    timed->repeat(form, sets, timed->kernel->cases->sizes, count);
+    if (!b->restores) {
+        call_form(b, form, count);
+    }
+    for (size_t call = 0; b->restores && call < count; call++) {
+        for (int i = 0; i < b->timed->kernel->operand_count; i++) {
+            if (b->kept[i]) {
+                memcpy(b->sets->data[0][i], b->kept[i], b->problem->layouts[i].bytes);
+            }
+        }
+        call_form(b, form, 1);
+    }
     return (now() - start) / (double)count;
 }
 
@@ -77,14 +104,14 @@ typedef struct {
     double samples[MOST_SAMPLES];
 } record;
 
-/* Time every form, and print the seconds that a call of each takes. */
-static void measure(const esv_timed *timed, const esv_sets *sets)
+/* The seconds that a call of each form takes. */
+static void measure(bench *b, double *seconds)
 {
-    const int forms = timed->forms;
+    const int forms = b->timed->forms;
     record *records = esv_allocate((size_t)forms, sizeof *records);
     for (int form = 0; form < forms; form++) {
         size_t calls = 1;
-        while (seconds_a_call(timed, form, sets, calls) * (double)calls < sample_seconds) {
+        while (seconds_a_call(b, form, calls) * (double)calls < sample_seconds) {
             calls *= 2;
         }
         records[form].calls = calls;
@@ -96,16 +123,16 @@ static void measure(const esv_timed *timed, const esv_sets *sets)
             const size_t calls = records[form].calls;
             /* Another form has just had the caches and the predictors, so warm them again. */
             if (calls > 1) {
-                seconds_a_call(timed, form, sets, 1);
+                seconds_a_call(b, form, 1);
             }
-            records[form].samples[taken] = seconds_a_call(timed, form, sets, calls);
+            records[form].samples[taken] = seconds_a_call(b, form, calls);
         }
         taken++;
     } while (taken < MOST_SAMPLES &&
              now() - start < forms * (taken < ENOUGH_SAMPLES ? patience_seconds : form_seconds));
     for (int form = 0; form < forms; form++) {
         qsort(records[form].samples, taken, sizeof(double), ascending);
-        printf(" %.6g", records[form].samples[taken / 10]);
+        seconds[form] = records[form].samples[taken / 10];
     }
     free(records);
 }
@@ -151,6 +178,44 @@ static void fill(const esv_problem *problem, void *const *data, esv_data kind)
     }
 }
 
+/* Small integers keep denormals away, but would make matrices singular and recurrences overflow. */
+static esv_data usual_data(const esv_problem *problem)
+{
+    return problem->staged ? ESV_RANDOM : ESV_SMALL;
+}
+
+static bool has_moderate_outputs(const esv_problem *problem, void *const *data)
+{
+    bool all = true;
+    for (int i = 0; i < problem->kernel->operand_count; i++) {
+        const esv_operand *operand = &problem->kernel->operands[i];
+        const size_t count = problem->layouts[i].bytes / esv_size(operand->dtype);
+        for (size_t e = 0; operand->role == ESV_OUTPUT && e < count; e++) {
+            all &= esv_load(data[i], e, operand->dtype).mass < 0x1p20;
+        }
+    }
+    return all;
+}
+
+/* Choose an attempt at fitting data on which the kernel runs to its end, with moderate results if
+ * any gives those. Returns its error if there is none. */
+static int choose_attempt(const esv_timed *timed, esv_problem *problem, const esv_sets *sets)
+{
+    int error = ESV_OK;
+    int first = ESV_NONE;
+    for (int attempt = 0; attempt < (problem->staged ? ESV_ATTEMPTS : 1); attempt++) {
+        problem->attempt = attempt;
+        fill(problem, sets->data[0], usual_data(problem));
+        error = timed->repeat(0, sets, problem->sizes, 1);
+        if (!error && (!problem->staged || has_moderate_outputs(problem, sets->data[0]))) {
+            return ESV_OK;
+        }
+        first = !error && first == ESV_NONE ? attempt : first;
+    }
+    problem->attempt = first;
+    return first == ESV_NONE ? error : ESV_OK;
+}
+
 /* Whether the other forms do the kernel's job. Small integers would hide a difference in rounding,
  * so they serve only for the rough check that like is timed against like. */
 static bool agrees(const esv_timed *timed, const esv_problem *problem, const esv_sets *sets)
@@ -160,7 +225,7 @@ static bool agrees(const esv_timed *timed, const esv_problem *problem, const esv
     void *first[ESV_MAX_OPERANDS] = {0};
     bool same = true;
     for (int form = 0; form < timed->forms; form++) {
-        fill(problem, data, exact ? ESV_RANDOM : ESV_SMALL);
+        fill(problem, data, exact ? ESV_RANDOM : usual_data(problem));
         timed->repeat(form, sets, problem->sizes, 1);
         for (int i = 0; i < timed->kernel->operand_count; i++) {
             const esv_operand *operand = &timed->kernel->operands[i];
@@ -177,6 +242,39 @@ static bool agrees(const esv_timed *timed, const esv_problem *problem, const esv
         free(first[i]);
     }
     return same;
+}
+
+/* Calls that update an operand may drift, until they fail. Each then starts afresh. */
+static void print_seconds(bench *b, size_t distinct_sets)
+{
+    const esv_kernel *kernel = b->timed->kernel;
+    const bool same =
+        b->timed->agreement == ESV_UNCOMPARED || agrees(b->timed, b->problem, b->sets);
+    for (size_t set = 0; set < distinct_sets; set++) {
+        fill(b->problem, b->sets->data[set], usual_data(b->problem));
+    }
+    for (int i = 0; b->problem->staged && i < kernel->operand_count; i++) {
+        const size_t bytes = b->problem->layouts[i].bytes;
+        if (kernel->operands[i].updated) {
+            b->kept[i] = memcpy(esv_allocate(bytes, 1), b->sets->data[0][i], bytes);
+        }
+    }
+    double *seconds = esv_allocate((size_t)b->timed->forms, sizeof *seconds);
+    measure(b, seconds);
+    if (b->error) {
+        b->restores = true;
+        b->error = ESV_OK;
+        measure(b, seconds);
+    }
+    printf("time %s %d", kernel->name, same && !b->error);
+    for (int form = 0; form < b->timed->forms; form++) {
+        printf(" %.6g", seconds[form]);
+    }
+    printf("\n");
+    free(seconds);
+    for (int i = 0; i < kernel->operand_count; i++) {
+        free(b->kept[i]);
+    }
 }
 
 static void print_time(const esv_timed *timed)
@@ -198,13 +296,12 @@ static void print_time(const esv_timed *timed)
             sets.data[set][i] = aligned + set % distinct * set_bytes + offsets[i];
         }
     }
-    const bool same = timed->agreement == ESV_UNCOMPARED || agrees(timed, &problem, &sets);
-    for (size_t set = 0; set < distinct; set++) {
-        fill(&problem, sets.data[set], ESV_SMALL);
+    const int error = choose_attempt(timed, &problem, &sets);
+    if (error) {
+        printf("fails %s %d\n", kernel->name, error);
+    } else {
+        print_seconds(&(bench){.timed = timed, .problem = &problem, .sets = &sets}, distinct);
     }
-    printf("time %s %d", kernel->name, same);
-    measure(timed, &sets);
-    printf("\n");
     (void)fflush(stdout);
     free(block);
     esv_problem_free(&problem);

@@ -98,6 +98,12 @@ static inline void mirror_c128(double complex *element, const double complex *im
     *element = element == image ? creal(*image) : conj(*image);
 }
 
+/* Of a subscript, which may have wrapped round from below 0. */
+static inline size_t floor_quotient(size_t x, ptrdiff_t divisor)
+{
+    return (size_t)((ptrdiff_t)x / divisor - ((ptrdiff_t)x % divisor < 0));
+}
+
 static inline int mixed_order(int64_t x, uint64_t y)
 {
     return x < 0 || (uint64_t)x < y ? -1 : (uint64_t)x > y;

@@ -22,15 +22,22 @@ RETURNED esv_plain$1_«»F«»(PARAMETERS);
 # RIVALS(number, functions): the same for any functions with one signature.
 DEFINE(«RIVALS», 2, «TEXT(«
 
-static void repeat$1(int form, const esv_sets *sets, const size_t *sizes, size_t count)
+static int repeat$1(int form, const esv_sets *sets, const size_t *sizes, size_t count)
 {
     static RETURNED (*const forms[])(PARAMETERS) = {$2};
     RETURNED (*const function)(PARAMETERS) = forms[form];
+    int error = 0;
     (void)sizes;
     for (size_t call = 0; call < count; call++) {
         void *const *data = sets->data[call % ESV_SETS];
+WHEN(_HAS_RESULT, «
+        const int status = function(PASSED);
+        error = status ? status : error;
+», «
         function(PASSED);
+»)
     }
+    return error;
 }
 »)»)
 

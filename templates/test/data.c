@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fitting.h"
 #include "indices.h"
 #include "region.h"
 
@@ -22,7 +23,12 @@ const char *esv_data_name(esv_data data)
                                         "sparse data",
                                         "very sparse data",
                                         "scalars of 0 and 1",
-                                        "an index out of range"};
+                                        "an index out of range",
+                                        "an outlier",
+                                        "a singular matrix",
+                                        "matrices that need pivoting",
+                                        "ill-conditioned matrices",
+                                        "badly scaled matrices"};
     return names[data];
 }
 
@@ -31,14 +37,69 @@ bool esv_data_is_planted(esv_data data)
     return data >= ESV_NANS && data <= ESV_LAST_NAN;
 }
 
-bool esv_data_is_whole(esv_data data)
+bool esv_data_is_fitted(esv_data data, const esv_problem *problem)
+{
+    return problem->staged && data != ESV_SMALL && (data < ESV_WILD || data >= ESV_ZEROS);
+}
+
+static bool has_small_integers(esv_data data)
 {
     return data == ESV_SMALL || esv_data_is_planted(data) || data >= ESV_ZEROS;
 }
 
+bool esv_data_is_whole(esv_data data, const esv_problem *problem)
+{
+    return has_small_integers(data) && !esv_data_is_fitted(data, problem);
+}
+
+/* Whether a kind of data has something special in store for an operand. */
+static bool affects(esv_data data, const esv_problem *problem, int operand)
+{
+    const esv_operand *own = &problem->kernel->operands[operand];
+    if (own->role > ESV_SCALAR && !own->updated) {
+        return false;
+    }
+    switch (data) {
+    case ESV_BAD_INDEX:
+        return esv_is_index(problem, operand);
+    case ESV_UNMET:
+        return own->fit.is_required;
+    case ESV_SINGULAR_MATRIX:
+        return own->fit.demand >= ESV_FULL_RANK;
+    case ESV_PIVOTING:
+        return own->fit.is_argument && own->fit.demand == ESV_FULL_RANK;
+    case ESV_ILL_CONDITIONED:
+    case ESV_SCALED:
+        return own->fit.is_argument && esv_is_inexact(own->dtype);
+    default:
+        return esv_data_is_planted(data) && problem->staged && esv_is_inexact(own->dtype);
+    }
+}
+
+static uint32_t count_affected(esv_data data, const esv_problem *problem)
+{
+    uint32_t count = 0;
+    for (int i = 0; i < problem->kernel->operand_count; i++) {
+        count += affects(data, problem, i);
+    }
+    return count;
+}
+
+int esv_choose_victim(esv_data data, const esv_problem *problem, uint64_t *state)
+{
+    const uint32_t count = count_affected(data, problem);
+    uint32_t passed_over = count > 1 ? esv_below(count, state) : 0;
+    for (int i = 0; i < problem->kernel->operand_count; i++) {
+        if (affects(data, problem, i) && passed_over-- == 0) {
+            return i;
+        }
+    }
+    return ESV_NONE;
+}
+
 /* What a formula does, as far as that bears on its data. */
 typedef struct {
-    bool floats, scalars, indices;
+    bool floats, scalars;
     bool complex_quotient, complex_product;
     bool saturates, wants_ones, wants_one_sign;
 } traits;
@@ -52,7 +113,6 @@ static traits traits_of(const esv_problem *problem)
         found.floats |=
             esv_is_inexact(operand->dtype) && (operand->role <= ESV_SCALAR || operand->updated);
         found.scalars |= operand->role == ESV_SCALAR;
-        found.indices |= esv_is_index(problem, i);
     }
     for (const esv_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++) {
         if (node->kind == ESV_FOLD) {
@@ -81,7 +141,7 @@ bool esv_data_suits(esv_data data, const esv_problem *problem)
     case ESV_LAST_NAN:
         return plants;
     case ESV_INFINITIES: /* the usual formulas for a complex quotient differ on x / infinity */
-        return plants && !has.complex_quotient;
+        return plants && !has.complex_quotient && !problem->matrices;
     case ESV_WILD:
         return plants && !problem->approximate && !has.complex_quotient && !has.complex_product;
     case ESV_SPARSE:
@@ -89,10 +149,11 @@ bool esv_data_suits(esv_data data, const esv_problem *problem)
         return problem->terms > 2 && has.saturates;
     case ESV_ZEROS:
         return has.scalars;
-    case ESV_BAD_INDEX:
-        return has.indices;
-    default:
+    case ESV_SMALL:
+    case ESV_RANDOM:
         return true;
+    default:
+        return count_affected(data, problem) > 0;
     }
 }
 
@@ -205,12 +266,9 @@ static esv_number small_scalar(esv_dtype type, uint32_t most, esv_data data, uin
     return x;
 }
 
-void esv_fill(void *array, const esv_problem *problem, int operand, esv_data data, uint64_t *state)
+static void fill_freely(void *array, const esv_problem *problem, int operand, esv_data data,
+                        uint64_t *state)
 {
-    if (esv_is_index(problem, operand)) {
-        esv_fill_index(array, problem, operand, data == ESV_BAD_INDEX, state);
-        return;
-    }
     const esv_layout *layout = &problem->layouts[operand];
     const esv_role role = layout->operand->role;
     const esv_dtype type = layout->operand->dtype;
@@ -223,7 +281,7 @@ void esv_fill(void *array, const esv_problem *problem, int operand, esv_data dat
     const uint32_t most = amplitude(problem);
     for (size_t i = 0; i < count && (i < PERIOD || sparse); i++) {
         esv_number x;
-        if (esv_data_is_whole(data)) {
+        if (has_small_integers(data)) {
             x = role == ESV_SCALAR ? small_scalar(type, most, data, state)
                                    : esv_small(type, most, state);
         } else if (sparse && (esv_uniform(state) < share) == has.wants_ones) {
@@ -239,10 +297,29 @@ void esv_fill(void *array, const esv_problem *problem, int operand, esv_data dat
         const size_t run = count - i < PERIOD ? count - i : PERIOD;
         memcpy((char *)array + i * size, array, run * size);
     }
+}
+
+void esv_fill(void *array, const esv_problem *problem, int operand, esv_data data, uint64_t *state)
+{
+    const bool is_victim = problem->victim == ESV_NONE || problem->victim == operand;
+    if (esv_is_index(problem, operand)) {
+        esv_fill_index(array, problem, operand, data == ESV_BAD_INDEX && is_victim, state);
+        return;
+    }
+    if (!esv_fill_fitting(array, problem, operand, data, state)) {
+        fill_freely(array, problem, operand, data, state);
+    }
+    const esv_layout *layout = &problem->layouts[operand];
+    const esv_dtype type = layout->operand->dtype;
+    const size_t size = esv_size(type);
+    const size_t count = layout->elements;
     /* An operand without axes would spoil every output, so it is spared more often. */
-    const bool special = esv_data_is_planted(data);
+    const bool special = esv_data_is_planted(data) && is_victim;
     if (special && count && esv_is_inexact(type) && (count > 1 || esv_below(4, state) == 0)) {
-        plant(array, layout, has.wants_one_sign, data, state);
+        plant(array, layout, traits_of(problem).wants_one_sign, data, state);
+    }
+    if (data != ESV_SMALL) {
+        esv_poison_unread(array, layout);
     }
     const esv_symmetry symmetry = layout->operand->symmetry;
     for (size_t i = 0; symmetry != ESV_GENERAL && i < count; i++) {

@@ -17,14 +17,24 @@ typedef enum {
     ESV_SPARSER,    /* the same for an `or` over sums */
     ESV_ZEROS,      /* small whole numbers, with scalars of 0 and 1 */
     ESV_BAD_INDEX,  /* the same with one element of an index operand out of range */
+    ESV_UNMET,      /* random data with an outlier, so that a requirement fails */
+    ESV_SINGULAR_MATRIX,
+    ESV_PIVOTING, /* matrices with one entry in each row that is far larger than the others */
+    ESV_ILL_CONDITIONED,
+    ESV_SCALED, /* matrices far from 1 in size */
     ESV_DATA_KINDS
 } esv_data;
 
 const char *esv_data_name(esv_data data);
-bool esv_data_is_whole(esv_data data);
+/* Whether the data come from fitting.h, in place of the small or random numbers above. */
+bool esv_data_is_fitted(esv_data data, const esv_problem *problem);
+bool esv_data_is_whole(esv_data data, const esv_problem *problem);
 bool esv_data_is_planted(esv_data data);
 /* Whether `data` can show anything about this problem. */
 bool esv_data_suits(esv_data data, const esv_problem *problem);
+
+/* An operand for problem->victim. Spoiling all at once would let the first hide the others. */
+int esv_choose_victim(esv_data data, const esv_problem *problem, uint64_t *state);
 
 /* Fill a dense array of an operand's elements. */
 void esv_fill(void *array, const esv_problem *problem, int operand, esv_data data, uint64_t *state);

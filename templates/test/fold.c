@@ -109,6 +109,40 @@ static esv_number identity(esv_op reduction, esv_dtype type)
     return (esv_number){0};
 }
 
+typedef struct {
+    const esv_loop *loop;
+    esv_value total;
+    bool is_begun;
+} running_fold;
+
+static bool join_term(void *own)
+{
+    running_fold *so_far = own;
+    const esv_value next = term(so_far->loop);
+    so_far->total = so_far->is_begun ? joined(so_far->loop, so_far->total, next) : next;
+    so_far->is_begun = true;
+    return true;
+}
+
+/* The reduction over letters of which some have bounds. */
+static esv_value within_bounds(const esv_loop *l)
+{
+    const esv_node *node = l->node;
+    running_fold so_far = {l, esv_exactly(identity(node->reduction, node->dtype)), false};
+    esv_walk(l->r, node->nest, l->frame, join_term, &so_far);
+    const bool multiplies = node->operation == ESV_MUL || node->operation == ESV_DIV;
+    for (int i = 0; !so_far.is_begun && multiplies && i < node->count; i++) {
+        if (!(argument(l, i)->letters & node->summed)) { /* it may multiply the empty sum */
+            const esv_value factor = esv_evaluate(l->r, node->arguments[i], l->frame);
+            const bool divides = node->operation == ESV_DIV && factor.x.mass <= factor.error;
+            if (esv_is_anything(factor) || !esv_is_finite(factor.x) || divides) {
+                return esv_anything();
+            }
+        }
+    }
+    return so_far.total;
+}
+
 /* Add the error of the fold's own rounding. */
 static esv_value bounded(const esv_loop *l, esv_value v)
 {
@@ -138,7 +172,7 @@ esv_value esv_fold(esv_reference *r, const esv_node *node, esv_frame *frame)
     for (esv_letters left = node->summed; left; left >>= 1) {
         l.letter++;
     }
-    esv_value v = reduced(&l, node->summed);
+    esv_value v = node->nest.count ? within_bounds(&l) : reduced(&l, node->summed);
     if (!esv_is_finite(v.x)) {
         /* A reduction that skips every term may leave its identity. */
         const bool skips = node->reduction == ESV_MIN_NUMBER || node->reduction == ESV_MAX_NUMBER;
@@ -148,10 +182,20 @@ esv_value esv_fold(esv_reference *r, const esv_node *node, esv_frame *frame)
     return esv_is_inexact(node->dtype) && (node->loose || v.error != 0) ? bounded(&l, v) : v;
 }
 
+static bool count_term(void *terms)
+{
+    ++*(double *)terms;
+    return true;
+}
+
 esv_value esv_average(esv_reference *r, const esv_node *node, esv_frame *frame)
 {
     const esv_dtype type = node->dtype;
-    const double terms = esv_volume(r->problem, node->span);
+    const esv_nest nest = r->nodes[node->arguments[0]].nest;
+    double terms = nest.count ? 0 : esv_volume(r->problem, node->span);
+    if (nest.count) {
+        esv_walk(r, nest, frame, count_term, &terms);
+    }
     esv_value v = esv_evaluate(r, node->arguments[0], frame);
     if (!esv_is_inexact(type)) {
         const esv_dtype wide = esv_is_signed(type) ? ESV_I64 : ESV_U64;

@@ -4,7 +4,7 @@
 
 #include "problem.h"
 
-/* Whether an operand's elements are part of some subscript. */
+/* Whether an operand's elements are part of some subscript, or of the bound of a range. */
 bool esv_is_index(const esv_problem *problem, int operand);
 
 /* Values that keep those subscripts in range, if any do; and if `bad`, one that does not. */

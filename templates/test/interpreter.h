@@ -1,7 +1,8 @@
-/* What the parts of the reference share: reference.c, fold.c, dot.c and subscripts.c. */
+/* What the parts of the reference share. */
 #ifndef ESV_INTERPRETER_H
 #define ESV_INTERPRETER_H
 
+#include "matrix.h"
 #include "reference.h"
 
 /* Values that are kept, each in the slot of its key. A later key may take the slot. */
@@ -21,6 +22,8 @@ typedef struct {
     /* Unless each element is written once: the first point of the target's letters that writes an
      * element, and the next after a point. Both count from 1, and end with 0. */
     size_t *first, *next;
+    uint64_t binding; /* new whenever the operands that it reads may have changed */
+    esv_value *held;  /* the whole version, in a `for` or of a matrix function; or else NULL */
 } esv_frame;
 
 struct esv_reference {
@@ -28,8 +31,11 @@ struct esv_reference {
     const esv_node *nodes;
     void *data[ESV_MAX_OPERANDS];
     bool whole, finite;
-    uint64_t binding; /* counts the sets of data */
+    uint64_t bindings; /* so far */
     uint64_t spent;
+    int *latest;   /* by operand: its version where the run has got to */
+    size_t *turns; /* by letter, for those of a `for` */
+    esv_ending ending;
     esv_memory *memories; /* by node */
     esv_frame *frames;    /* by statement */
 };
@@ -55,7 +61,25 @@ esv_value esv_evaluate(esv_reference *r, int node, esv_frame *frame);
 esv_value esv_fold(esv_reference *r, const esv_node *node, esv_frame *frame);
 esv_value esv_average(esv_reference *r, const esv_node *node, esv_frame *frame);
 
+esv_value esv_arg_extreme(esv_reference *r, const esv_node *node, esv_frame *frame);
+esv_value esv_version_of(esv_reference *r, int operand, int version, const size_t *place);
+
+/* Give `count` letters the values that are number `point` in row-major order. */
+void esv_go_to(const esv_reference *r, int count, const int *letters, size_t point,
+               esv_frame *frame);
+size_t esv_points(const esv_reference *r, int count, const int *letters);
+
+/* The argument of a matrix statement, for the item of its batch at which its frame is. */
+void esv_load_matrix(esv_reference *r, int statement, esv_matrix *matrix);
+
 /* False if the element is outside its operand. */
 bool esv_find(esv_reference *r, const esv_node *node, esv_frame *frame, size_t *place);
+esv_value esv_position(esv_reference *r, const esv_node *node, esv_frame *frame);
+/* Whether all the kernel's checks pass. */
+bool esv_indices_are_inside(esv_reference *r);
+
+/* Put the frame at each point of a nest in turn, for as long as `visit` returns true, and then back
+ * where it was. False if that cut it short. */
+bool esv_walk(esv_reference *r, esv_nest nest, esv_frame *frame, bool (*visit)(void *), void *own);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "region.h"
+#include "residual.h"
 
 static void *dense_array(const esv_layout *layout)
 {
@@ -19,7 +20,8 @@ static size_t dense_bytes(const esv_layout *layout)
 esv_output esv_output_new(const esv_problem *problem, esv_reference *reference, int operand)
 {
     esv_output output = {.layout = &problem->layouts[operand]};
-    output.old = output.layout->operand->updated ? dense_array(output.layout) : NULL;
+    const bool keeps = output.layout->operand->updated || problem->staged;
+    output.old = keeps ? dense_array(output.layout) : NULL;
     output.sample = (esv_sample){problem, reference, operand, output.old, ESV_SMALL, 0, NULL};
     return output;
 }
@@ -46,6 +48,12 @@ void esv_output_draw(esv_output *output, void *const *inputs, esv_data data, uin
     } else if (output->old) {
         esv_fill(output->old, problem, output->sample.operand, data, state);
     }
+    output->unread |= !output->layout->operand->updated;
+}
+
+void esv_output_may_be_left(esv_output *output)
+{
+    output->unread = false;
 }
 
 void esv_output_prepare(const esv_output *output, void *passed, unsigned char poison)
@@ -59,17 +67,26 @@ void esv_output_prepare(const esv_output *output, void *passed, unsigned char po
     }
 }
 
+enum { SUBSCRIPT_TEXT = 24, PLACE_TEXT = SUBSCRIPT_TEXT * ESV_MAX_RANK };
+
+static void format_place(char text[PLACE_TEXT], const esv_layout *layout, size_t element)
+{
+    size_t place[ESV_MAX_RANK];
+    esv_locate(layout, element, place);
+    text[0] = '\0';
+    for (int axis = 0; axis < layout->operand->rank; axis++) {
+        (void)snprintf(text + strlen(text), SUBSCRIPT_TEXT, axis ? ",%lu" : "%lu",
+                       (unsigned long)place[axis]);
+    }
+}
+
 static void fail_element(const esv_output *output, const esv_call_made *call, size_t element,
                          const void *got, const char *expected, const char *remark)
 {
     const esv_operand *operand = output->layout->operand;
-    size_t place[ESV_MAX_RANK];
-    char text[24 * ESV_MAX_RANK] = "";
+    char text[PLACE_TEXT];
     char value[64];
-    esv_locate(output->layout, element, place);
-    for (int axis = 0; axis < operand->rank; axis++) {
-        (void)snprintf(text + strlen(text), 24, axis ? ",%lu" : "%lu", (unsigned long)place[axis]);
-    }
+    format_place(text, output->layout, element);
     esv_format(value, sizeof value, esv_load(got, element, operand->dtype), operand->dtype);
     esv_fail(call->record, call->level, "%s[%s]: expected %s%s, got %s", operand->name, text,
              expected, remark, value);
@@ -136,6 +153,16 @@ static void check_hermitian(esv_output *output, const esv_call_made *call, char 
     }
 }
 
+static void fail_residual(const esv_output *output, const esv_call_made *call,
+                          const esv_residual *why)
+{
+    char place[PLACE_TEXT];
+    format_place(place, output->layout, why->element);
+    esv_fail(call->record, call->level,
+             "the vector that starts at %s[%s] has a residual of %.3g, over the bound of %.3g",
+             output->layout->operand->name, place, why->size, why->bound);
+}
+
 void esv_output_check_values(esv_output *output, const esv_call_made *call, void *passed, int peer)
 {
     const esv_layout *layout = output->layout;
@@ -153,6 +180,11 @@ void esv_output_check_values(esv_output *output, const esv_call_made *call, void
         char expected[256];
         esv_format_expected(expected, sizeof expected, &wrong, type);
         fail_element(output, call, wrong.element, got, expected, "");
+        return;
+    }
+    esv_residual residual;
+    if (esv_residual_refutes(output->sample.reference, output->sample.operand, got, &residual)) {
+        fail_residual(output, call, &residual);
         return;
     }
     if (layout->operand->symmetry == ESV_HERMITIAN) {

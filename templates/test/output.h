@@ -9,8 +9,8 @@
 typedef struct {
     const esv_layout *layout;
     esv_sample sample;
-    void *old;                   /* NULL if the formula never reads it */
-    bool unread;                 /* a scalar of 0 forbids reading it this time */
+    void *old;                   /* NULL if the formula never reads it, and always writes it all */
+    bool unread;                 /* this time it must not be read, and is all written */
     void *first[ESV_MAX_LEVELS]; /* what each level gave in the first setting */
 } esv_output;
 
@@ -25,6 +25,8 @@ void esv_output_free(esv_output *output);
 
 /* Choose what it holds before the call, given the inputs. */
 void esv_output_draw(esv_output *output, void *const *inputs, esv_data data, uint64_t *state);
+/* Say that the call may leave some of it as it is, so that it cannot start as poison. */
+void esv_output_may_be_left(esv_output *output);
 /* Put that where it is passed, with `poison` in every other byte. */
 void esv_output_prepare(const esv_output *output, void *passed, unsigned char poison);
 

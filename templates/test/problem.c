@@ -94,7 +94,8 @@ static growth growth_of(const esv_problem *problem, const esv_node *node, const 
 
 esv_problem esv_problem_new(const esv_kernel *kernel, const size_t *sizes)
 {
-    esv_problem problem = {.kernel = kernel, .sizes = sizes, .degree = 1, .width = 1};
+    esv_problem problem = {
+        .kernel = kernel, .sizes = sizes, .degree = 1, .width = 1, .victim = ESV_NONE};
     problem.layouts = esv_allocate((size_t)kernel->operand_count, sizeof *problem.layouts);
     for (int i = 0; i < kernel->operand_count; i++) {
         problem.layouts[i] = layout_of(&kernel->operands[i], sizes);
@@ -108,11 +109,21 @@ esv_problem esv_problem_new(const esv_kernel *kernel, const size_t *sizes)
             problem.degree = own.degree > problem.degree ? own.degree : problem.degree;
             problem.width = node->count > problem.width ? node->count : problem.width;
         }
-        problem.empty |= esv_volume(&problem, node->letters) == 0;
+        problem.empty |= esv_volume(&problem, node->letters | node->summed) == 0;
         problem.complex |= esv_is_complex(node->dtype);
         problem.approximate |= node->loose;
     }
     free(growths);
+    for (int i = 0; i < kernel->statement_count; i++) {
+        const esv_statement *statement = &kernel->statements[i];
+        problem.matrices |= statement->purpose == ESV_MATRIX_FUNCTION;
+        problem.requirements |= statement->purpose == ESV_REQUIREMENT;
+        problem.staged |= statement->purpose != ESV_ASSIGNMENT || statement->for_count;
+        for (int depth = 0; depth < statement->for_count; depth++) {
+            problem.empty |= sizes[statement->fors[depth].letter] == 0;
+        }
+    }
+    problem.approximate |= problem.matrices;
     return problem;
 }
 

@@ -24,7 +24,13 @@ typedef struct {
     int width;           /* the most arguments of one operation */
     bool complex;        /* some of the arithmetic is */
     bool approximate;    /* some of it is loose */
-    bool flushes;        /* subnormals may be taken for zero; the caller sets this */
+    bool matrices, requirements;
+    bool staged; /* it has either of those, or a `for` */
+
+    /* The caller sets these. */
+    bool flushes; /* subnormals may be taken for zero */
+    int attempt;  /* at fitting data: see fitting.h */
+    int victim;   /* the one operand that a kind of data spoils, or ESV_NONE for all */
 } esv_problem;
 
 esv_problem esv_problem_new(const esv_kernel *kernel, const size_t *sizes);

@@ -1,5 +1,6 @@
 /* Nothing is worked out until an output element needs it, so a sample of a huge output is cheap.
- * What may be needed again is kept, so a whole output costs no more than its loops would. */
+ * What may be needed again is kept, so a whole output costs no more than its loops would.
+ * Loops and matrix functions are the exception: run.c works them out in full beforehand. */
 #include "interpreter.h"
 
 #include <stdlib.h>
@@ -30,6 +31,8 @@ esv_reference *esv_reference_new(const esv_problem *problem)
     r->nodes = kernel->nodes;
     r->memories = esv_allocate((size_t)kernel->node_count, sizeof *r->memories);
     r->frames = esv_allocate((size_t)kernel->statement_count, sizeof *r->frames);
+    r->latest = esv_allocate((size_t)kernel->operand_count, sizeof *r->latest);
+    r->turns = esv_allocate((size_t)kernel->letters, sizeof *r->turns);
     for (int i = 0; i < kernel->node_count; i++) {
         r->memories[i] = memory_for(esv_volume(problem, r->nodes[i].letters));
     }
@@ -59,7 +62,10 @@ void esv_reference_free(esv_reference *reference)
     for (int i = 0; i < reference->problem->kernel->statement_count; i++) {
         free(reference->frames[i].memory.slots);
         free(reference->frames[i].at);
+        free(reference->frames[i].held);
     }
+    free(reference->latest);
+    free(reference->turns);
     free(reference->memories);
     free(reference->frames);
     free(reference);
@@ -70,7 +76,9 @@ void esv_reference_bind(esv_reference *reference, void *const *data, bool whole,
     memcpy(reference->data, data, (size_t)reference->problem->kernel->operand_count * sizeof *data);
     reference->whole = whole;
     reference->finite = finite;
-    reference->binding++;
+    for (int i = 0; i < reference->problem->kernel->statement_count; i++) {
+        reference->frames[i].binding = ++reference->bindings;
+    }
     forget_writers(reference);
 }
 
@@ -79,12 +87,21 @@ uint64_t esv_reference_spent(const esv_reference *reference)
     return reference->spent;
 }
 
-static void go_to(esv_reference *r, const esv_statement *statement, size_t point, esv_frame *frame)
+size_t esv_points(const esv_reference *r, int count, const int *letters)
 {
-    for (int i = statement->depth - 1; i >= 0; i--) {
-        const int letter = statement->loops[i];
-        frame->at[letter] = point % r->problem->sizes[letter];
-        point /= r->problem->sizes[letter];
+    size_t points = 1;
+    for (int i = 0; i < count; i++) {
+        points *= r->problem->sizes[letters[i]];
+    }
+    return points;
+}
+
+void esv_go_to(const esv_reference *r, int count, const int *letters, size_t point,
+               esv_frame *frame)
+{
+    for (int i = count - 1; i >= 0; i--) {
+        frame->at[letters[i]] = point % r->problem->sizes[letters[i]];
+        point /= r->problem->sizes[letters[i]];
     }
 }
 
@@ -97,7 +114,7 @@ static void list_writers(esv_reference *r, const esv_statement *statement, esv_f
     frame->next = esv_allocate(points + 1, sizeof(size_t));
     for (size_t point = points; point > 0; point--) {
         size_t place[ESV_MAX_RANK];
-        go_to(r, statement, point - 1, frame);
+        esv_go_to(r, statement->depth, statement->loops, point - 1, frame);
         if (esv_find(r, target, frame, place)) {
             const size_t element = esv_element_at(layout, place);
             frame->next[point] = frame->first[element];
@@ -105,8 +122,6 @@ static void list_writers(esv_reference *r, const esv_statement *statement, esv_f
         }
     }
 }
-
-static esv_value version_of(esv_reference *r, int operand, int version, const size_t *place);
 
 /* What a statement gives an element, before any mirroring, and its type before it is stored. */
 static esv_value assigned(esv_reference *r, int version, size_t element, esv_dtype *type)
@@ -125,12 +140,12 @@ static esv_value assigned(esv_reference *r, int version, size_t element, esv_dty
     if (statement->accumulate || !point) {
         size_t place[ESV_MAX_RANK];
         esv_locate(layout, element, place);
-        v = version_of(r, target->operand, target->version, place);
+        v = esv_version_of(r, target->operand, target->version, place);
     }
     double writes = 0;
     for (; point; point = once ? 0 : frame->next[point], writes++) {
         frame->old = esv_converted(v, *type, layout->operand->dtype);
-        go_to(r, statement, point - 1, frame);
+        esv_go_to(r, statement->depth, statement->loops, point - 1, frame);
         v = esv_evaluate(r, statement->value, frame);
         *type = r->nodes[statement->value].dtype;
     }
@@ -145,18 +160,12 @@ static esv_value written(esv_reference *r, int version, size_t element, esv_dtyp
     const esv_layout *layout = &r->problem->layouts[target->operand];
     const esv_symmetry symmetry = layout->operand->symmetry;
     const size_t mirror = symmetry == ESV_GENERAL ? element : esv_mirror(layout, element);
-    esv_value v = assigned(r, version, mirror > element ? mirror : element, type);
-    if (symmetry != ESV_HERMITIAN || mirror < element) {
-        return v;
-    }
-    if (mirror == element && v.error != 0 && !esv_is_finite(v.x)) {
-        return esv_anything(); /* a kernel may have the NaN or infinity in the part that it drops */
-    }
-    v.x.im = mirror == element ? 0 : -v.x.im;
-    return v;
+    const esv_value v = assigned(r, version, mirror > element ? mirror : element, type);
+    const bool as_it_is = symmetry != ESV_HERMITIAN || mirror < element;
+    return as_it_is ? v : esv_hermitian_image(v, mirror == element);
 }
 
-static esv_value version_of(esv_reference *r, int operand, int version, const size_t *place)
+esv_value esv_version_of(esv_reference *r, int operand, int version, const size_t *place)
 {
     const esv_layout *layout = &r->problem->layouts[operand];
     const esv_dtype dtype = layout->operand->dtype;
@@ -169,11 +178,15 @@ static esv_value version_of(esv_reference *r, int operand, int version, const si
         }
         return esv_exactly(x);
     }
-    struct esv_slot *slot = slot_of(&r->frames[version].memory, element);
-    if (slot->key != element || slot->binding != r->binding) {
+    esv_frame *frame = &r->frames[version];
+    if (frame->held) {
+        return frame->held[element];
+    }
+    struct esv_slot *slot = slot_of(&frame->memory, element);
+    if (slot->key != element || slot->binding != frame->binding) {
         esv_dtype type;
         const esv_value v = written(r, version, element, &type);
-        *slot = (struct esv_slot){element, r->binding, esv_converted(v, type, dtype)};
+        *slot = (struct esv_slot){element, frame->binding, esv_converted(v, type, dtype)};
     }
     return slot->value;
 }
@@ -181,7 +194,14 @@ static esv_value version_of(esv_reference *r, int operand, int version, const si
 esv_value esv_reference_element(esv_reference *reference, int operand, size_t element,
                                 esv_dtype *type)
 {
-    return written(reference, reference->problem->kernel->operands[operand].version, element, type);
+    const int version = reference->latest[operand];
+    if (version != ESV_NONE && !reference->frames[version].held) {
+        return written(reference, version, element, type);
+    }
+    size_t place[ESV_MAX_RANK];
+    esv_locate(&reference->problem->layouts[operand], element, place);
+    *type = reference->problem->kernel->operands[operand].dtype;
+    return esv_version_of(reference, operand, version, place);
 }
 
 /* An entry of a matrix that is split into even and odd halves. A kernel may take its mirror image
@@ -194,7 +214,7 @@ static esv_value split_entry(esv_reference *r, const esv_node *node, const size_
     for (int i = 0; i < 4; i++) {
         const size_t image[ESV_MAX_RANK] = {i & 1 ? layout->extents[0] - 1 - place[0] : place[0],
                                             i & 2 ? layout->extents[1] - 1 - place[1] : place[1]};
-        const esv_value stored = version_of(r, node->operand, ESV_NONE, image);
+        const esv_value stored = esv_version_of(r, node->operand, ESV_NONE, image);
         images[i] = esv_converted(stored, layout->operand->dtype, node->dtype);
         mass += esv_exactly(images[i].x).x.mass / 2;
         images[0].whole &= images[i].whole;
@@ -216,7 +236,7 @@ static esv_value element_of(esv_reference *r, const esv_node *node, esv_frame *f
         if (node->parity && esv_is_inexact(node->dtype)) {
             return split_entry(r, node, place);
         }
-        v = version_of(r, node->operand, node->version, place);
+        v = esv_version_of(r, node->operand, node->version, place);
     } else if (operand->fill) {
         v = esv_exactly(esv_unpack(operand->fill, operand->dtype));
     }
@@ -232,6 +252,18 @@ static esv_value called(esv_reference *r, const esv_node *node, esv_frame *frame
         types[i] = r->nodes[node->arguments[i]].dtype;
     }
     return esv_call(node, arguments, types);
+}
+
+/* Where rounding could decide the condition, it is either side or anything between them. */
+static esv_value selected(esv_reference *r, const esv_node *node, esv_frame *frame)
+{
+    const esv_value condition = esv_converted(esv_evaluate(r, node->arguments[0], frame),
+                                              r->nodes[node->arguments[0]].dtype, ESV_BOOL);
+    if (condition.error == 0) {
+        return esv_evaluate(r, node->arguments[condition.x.bits ? 1 : 2], frame);
+    }
+    const esv_value first = esv_evaluate(r, node->arguments[1], frame);
+    return esv_either(first, esv_evaluate(r, node->arguments[2], frame), node->dtype);
 }
 
 static esv_value computed(esv_reference *r, const esv_node *node, esv_frame *frame)
@@ -250,8 +282,14 @@ static esv_value computed(esv_reference *r, const esv_node *node, esv_frame *fra
         return called(r, node, frame);
     case ESV_AVERAGE:
         return esv_average(r, node, frame);
-    default:
+    case ESV_FOLD:
         return esv_fold(r, node, frame);
+    case ESV_SELECTION:
+        return selected(r, node, frame);
+    case ESV_ARG_EXTREME:
+        return esv_arg_extreme(r, node, frame);
+    default:
+        return esv_position(r, node, frame);
     }
 }
 
@@ -266,8 +304,8 @@ esv_value esv_evaluate(esv_reference *r, int node, esv_frame *frame)
         key = letters & 1 ? key * r->problem->sizes[letter] + frame->at[letter] : key;
     }
     struct esv_slot *slot = slot_of(&r->memories[node], key);
-    if (slot->key != key || slot->binding != r->binding) {
-        *slot = (struct esv_slot){key, r->binding, computed(r, &r->nodes[node], frame)};
+    if (slot->key != key || slot->binding != frame->binding) {
+        *slot = (struct esv_slot){key, frame->binding, computed(r, &r->nodes[node], frame)};
     }
     return slot->value;
 }

@@ -14,8 +14,14 @@ void esv_reference_free(esv_reference *reference);
  * dense arrays. They are all `whole` numbers, or all `finite`, if those are true. */
 void esv_reference_bind(esv_reference *reference, void *const *data, bool whole, bool finite);
 
-/* Whether every subscript that holds an index operand lies inside its operand. */
-bool esv_reference_accepts(esv_reference *reference);
+/* How a call on those data ends. */
+typedef struct {
+    unsigned statuses; /* a bit for each that a correct kernel may return */
+    bool is_open;      /* rounding may decide where it stops, so the outputs are not known */
+} esv_ending;
+
+/* Go through the statements as far as a call would. This comes before any element is asked for. */
+esv_ending esv_reference_run(esv_reference *reference);
 
 /* An element of an output after the call, and its type before the last conversion. */
 esv_value esv_reference_element(esv_reference *reference, int operand, size_t element,

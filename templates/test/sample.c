@@ -80,6 +80,32 @@ void esv_sample_take(esv_sample *sample, const esv_case *chosen, uint64_t *state
     }
 }
 
+double esv_sample_looseness(const esv_sample *sample)
+{
+    const bool inexact = esv_is_inexact(output_of(sample)->operand->dtype);
+    double largest = 0;
+    for (size_t i = 0; i < sample->count; i++) {
+        const esv_number x = sample->expected[i].value;
+        const double size = esv_is_finite(x) ? esv_complex(x.re, x.im).mass : 0;
+        largest = size > largest ? size : largest;
+    }
+    double total = 0;
+    size_t numbers = 0;
+    for (size_t i = 0; i < sample->count; i++) {
+        const esv_expected *own = &sample->expected[i];
+        const double width = own->high.re - own->low.re;
+        numbers += own->demand == ESV_ANYTHING || !isnan(own->value.re);
+        if (own->demand == ESV_ANYTHING) {
+            total++;
+        } else if (!inexact) {
+            total += own->high.bits - own->low.bits > 2 ? 1 : 0;
+        } else if (width > 0) {
+            total += width < largest ? width / largest : 1;
+        }
+    }
+    return numbers ? total / (double)numbers : sample->count > 0;
+}
+
 void esv_sample_free(esv_sample *sample)
 {
     free(sample->expected);
@@ -135,7 +161,8 @@ bool esv_sample_refutes(const esv_sample *sample, const void *got, const void *p
     }
     /* Beyond the sample, suspect what accumulating left unchanged, and where levels disagree
      * although the answer is exact. */
-    const bool exact = esv_data_is_whole(sample->data) || !sample->problem->approximate;
+    const bool exact =
+        esv_data_is_whole(sample->data, sample->problem) || !sample->problem->approximate;
     return (sample->old && sample->data == ESV_RANDOM &&
             suspects_refute(sample, got, sample->old, true, wrong)) ||
            (peer && exact && suspects_refute(sample, got, peer, false, wrong));

@@ -19,6 +19,10 @@ typedef struct {
 void esv_sample_take(esv_sample *sample, const esv_case *chosen, uint64_t *state);
 void esv_sample_free(esv_sample *sample);
 
+/* How little it can tell: the mean width of what it allows, as a share of its largest value.
+ * That is 0 for exact answers, and 1 if any answer is allowed, or if all are NaN. */
+double esv_sample_looseness(const esv_sample *sample);
+
 /* Outputs are dense arrays here.
  * Whether `got` has a wrong element, and if so which. `peer` is another level's output, or NULL. */
 bool esv_sample_refutes(const esv_sample *sample, const void *got, const void *peer,

@@ -1,21 +1,5 @@
-/* Which element of its operand a node names. */
+/* Subscripts: their values, the elements that they name, and the ranges that they bound. */
 #include "interpreter.h"
-
-#include <string.h>
-
-/* Step `letters` on like an odometer. False once they are all back at 0. */
-static bool advance(const esv_problem *problem, esv_letters letters, size_t *at)
-{
-    for (int letter = 0; letters; letter++, letters >>= 1) {
-        if (letters & 1) {
-            if (++at[letter] < problem->sizes[letter]) {
-                return true;
-            }
-            at[letter] = 0;
-        }
-    }
-    return false;
-}
 
 /* In floating point, where a wild index operand cannot wrap round into range. */
 static double subscript(esv_reference *r, const esv_node *node, int axis, esv_frame *frame)
@@ -49,39 +33,81 @@ bool esv_find(esv_reference *r, const esv_node *node, esv_frame *frame, size_t *
     return true;
 }
 
-static bool stays_inside(esv_reference *r, const esv_node *node, int axis, esv_frame *frame)
+static uint64_t modulo(esv_number x, esv_dtype type, int64_t divisor)
 {
-    esv_letters letters = 0;
-    for (const esv_term *term = node->terms; term < node->terms + node->term_count; term++) {
-        if (term->axis == axis && term->letter != ESV_NONE) {
-            letters |= (esv_letters)1 << term->letter;
-        } else if (term->axis == axis && term->node != ESV_NONE) {
-            letters |= r->nodes[term->node].letters;
-        }
+    if (!esv_is_signed(type)) {
+        return x.bits % (uint64_t)divisor;
     }
-    const double extent = (double)r->problem->layouts[node->operand].extents[axis];
-    memset(frame->at, 0, (size_t)r->problem->kernel->letters * sizeof *frame->at);
-    for (bool more = esv_volume(r->problem, letters) > 0; more;) {
-        const double x = subscript(r, node, axis, frame);
-        if (x < 0 || x >= extent) {
-            return false;
-        }
-        more = advance(r->problem, letters, frame->at);
-    }
-    return true;
+    return (uint64_t)(((int64_t)x.bits % divisor + divisor) % divisor);
 }
 
-bool esv_reference_accepts(esv_reference *reference)
+esv_value esv_position(esv_reference *r, const esv_node *node, esv_frame *frame)
 {
-    size_t at[ESV_MAX_LETTERS];
+    const int64_t divisor = node->divisor;
+    uint64_t sum = 0;
+    uint64_t rest = 0; /* which stays right where the sum wraps round */
+    for (const esv_term *term = node->terms; term < node->terms + node->term_count; term++) {
+        const esv_dtype type = term->node == ESV_NONE ? ESV_I64 : r->nodes[term->node].dtype;
+        const esv_number times = {.bits = (uint64_t)term->times};
+        esv_number x = {.bits = term->letter == ESV_NONE ? 1 : frame->at[term->letter]};
+        if (term->node != ESV_NONE) {
+            x = esv_evaluate(r, term->node, frame).x;
+        }
+        sum += times.bits * x.bits;
+        if (divisor) {
+            rest += modulo(times, ESV_I64, divisor) * modulo(x, type, divisor);
+            rest %= (uint64_t)divisor;
+        }
+    }
+    if (divisor) {
+        sum = node->kind == ESV_REMAINDER ? rest : (uint64_t)((int64_t)(sum - rest) / divisor);
+    }
+    return esv_exactly(esv_integer(node->kind == ESV_DELTA ? sum == 0 : sum, ESV_I64));
+}
+
+bool esv_walk(esv_reference *r, esv_nest nest, esv_frame *frame, bool (*visit)(void *), void *own)
+{
+    if (nest.count == 0) {
+        return visit(own);
+    }
+    const esv_range range = nest.ranges[0];
+    size_t start = 0;
+    size_t stop = r->problem->sizes[range.letter];
+    if (range.start != ESV_NONE) {
+        start = (size_t)esv_evaluate(r, range.start, frame).x.bits;
+        stop = (size_t)esv_evaluate(r, range.stop, frame).x.bits;
+    }
+    const size_t before = frame->at[range.letter];
+    bool goes_on = true;
+    for (size_t n = start; goes_on && n < stop; n++) {
+        frame->at[range.letter] = n;
+        goes_on = esv_walk(r, (esv_nest){nest.count - 1, nest.ranges + 1}, frame, visit, own);
+    }
+    frame->at[range.letter] = before;
+    return goes_on;
+}
+
+typedef struct {
+    esv_reference *r;
+    const esv_check *check;
+    esv_frame *frame;
+} inspection;
+
+static bool is_inside(void *own)
+{
+    const inspection *i = own;
+    const double x = subscript(i->r, &i->r->nodes[i->check->node], 0, i->frame);
+    return x >= 0 && x < (double)i->r->problem->sizes[i->check->extent] + i->check->is_bound;
+}
+
+bool esv_indices_are_inside(esv_reference *r)
+{
+    size_t at[ESV_MAX_LETTERS] = {0};
     esv_frame frame = {.at = at};
-    for (int i = 0; i < reference->problem->kernel->node_count; i++) {
-        const esv_node *node = &reference->nodes[i];
-        for (int t = 0; t < node->term_count; t++) {
-            const esv_term *term = &node->terms[t];
-            if (term->node != ESV_NONE && !stays_inside(reference, node, term->axis, &frame)) {
-                return false;
-            }
+    for (int i = 0; i < r->problem->kernel->check_count; i++) {
+        inspection own = {r, &r->problem->kernel->checks[i], &frame};
+        if (!esv_walk(r, own.check->nest, &frame, is_inside, &own)) {
+            return false;
         }
     }
     return true;

@@ -13,9 +13,11 @@
 #include <omp.h>
 #endif
 
+#include "fitting.h"
 #include "isolate.h"
 #include "output.h"
 #include "region.h"
+#include "residual.h"
 
 typedef enum {
     AT_END,
@@ -41,7 +43,19 @@ static const char *const setting_names[] = {"operands before a guard page",
 /* From this much work on, a case is tried in fewer settings. */
 enum { HEAVY = 1 << 20 };
 enum { FEW_CASES = 8 };
-enum { NO_MEMORY = 8 }; /* ES_ERROR_MEMORY */
+enum { OUTLIER_ATTEMPTS = 6 };
+
+/* Loosenesses of samples: one that ends the search for fitting data, and one that still counts as a
+ * check of an output. */
+static const double tight = 0x1p-8;
+static const double telling = 0x1p-3;
+
+/* What the cases of a kernel have checked so far. */
+typedef struct {
+    bool is_wanting; /* whether some case that is not empty has needed the data to fit */
+    bool has_ended;  /* whether a call has had to run to its end */
+    bool is_checked[ESV_MAX_OPERANDS];
+} coverage;
 
 void *(*esv_lend)(size_t *bytes);
 esv_pool esv_lent_pool;
@@ -65,7 +79,8 @@ typedef struct {
     esv_problem problem;
     esv_reference *reference;
     esv_data kind;
-    bool accepted;       /* whether the index operands are all in range */
+    esv_ending ending;
+    coverage *covered;
     esv_region *regions; /* by operand */
     esv_output *outputs;
     int output_count;
@@ -240,6 +255,43 @@ static int peer_of(const trial *t, int level)
     return ESV_NONE;
 }
 
+static bool may_return(const trial *t, int status)
+{
+    return status >= 0 && status <= ESV_ERROR_REQUIRE && t->ending.statuses >> status & 1;
+}
+
+static bool must_return(const trial *t, int status)
+{
+    return t->ending.statuses == 1U << status;
+}
+
+/* Whether the reference knows what the outputs must hold. */
+static bool has_values(const trial *t)
+{
+    return !t->ending.is_open && !must_return(t, ESV_ERROR_INDEX);
+}
+
+static void fail_status(trial *t, int level, int status)
+{
+    const char *fact = "all is in range";
+    if (must_return(t, ESV_ERROR_INDEX)) {
+        fact = "an index is out of range";
+    } else if (may_return(t, ESV_ERROR_REQUIRE)) {
+        fact = "a requirement is not met";
+    } else if (may_return(t, ESV_ERROR_SINGULAR)) {
+        fact = "a matrix is singular";
+    } else if (status == ESV_ERROR_REQUIRE) {
+        fact = "every requirement is met";
+    } else if (status == ESV_ERROR_SINGULAR) {
+        fact = "no matrix is singular";
+    }
+    if (status == ESV_OK) {
+        esv_fail(t->record, level, "returned no error, although %s", fact);
+    } else {
+        esv_fail(t->record, level, "returned the error %d, although %s", status, fact);
+    }
+}
+
 static void check_conduct(trial *t, int level, int status)
 {
     t->allocates[level] |= esv_kernel_heap.requests > 0;
@@ -269,10 +321,9 @@ static void check_conduct(trial *t, int level, int status)
         esv_fail(t->record, level, "did not free what it allocated");
     } else if (t->pool.was_reentered) {
         esv_fail(t->record, level, "called the pool from one of its tasks");
-    } else if (t->accepted && status != 0 && !(starved && status == NO_MEMORY)) {
-        esv_fail(t->record, level, "returned the error %d, although all is in range", status);
-    } else if (!t->accepted && status == 0 && !t->problem.empty) {
-        esv_fail(t->record, level, "returned no error, although an index is out of range");
+    } else if (!may_return(t, status) && !(starved && status == ESV_ERROR_MEMORY) &&
+               !(t->problem.empty && must_return(t, ESV_ERROR_INDEX))) {
+        fail_status(t, level, status);
     }
 }
 
@@ -294,21 +345,22 @@ static void try_level(trial *t, int level, setting s)
     const esv_kernel *kernel = t->problem.kernel;
     const bool is_new =
         s == AT_END || (s >= NO_HEAP && kernel->may_borrow && !kernel->reproducible);
+    const bool is_refused = status == ESV_ERROR_INDEX || status == ESV_ERROR_MEMORY;
     for (int i = 0; i < t->output_count; i++) {
         esv_output *output = &t->outputs[i];
         void *got = t->regions[output->sample.operand].data;
         const esv_call_made made = {t->record, level, poisons[s]};
         if (!is_open(t, level)) {
             /* One reason is enough. */
-        } else if (status != 0) {
+        } else if (is_refused) {
             esv_output_check_untouched(output, &made, got);
-        } else if (t->accepted && (is_new || !output->first[level])) {
+        } else if (has_values(t) && (is_new || !output->first[level])) {
             esv_output_check_values(output, &made, got, peer_of(t, level));
-        } else if (t->accepted) {
+        } else if (has_values(t)) {
             esv_output_check_same_bits(output, &made, got);
         }
         if (s == IN_PARALLEL) {
-            if (is_open(t, level) && t->accepted && status == 0) {
+            if (is_open(t, level) && has_values(t) && !is_refused) {
                 esv_output_check_same_bits(output, &made, twin[output->sample.operand]);
             }
             free(twin[output->sample.operand]);
@@ -323,7 +375,7 @@ static bool is_wanted(const trial *t, esv_data data, setting s)
         return data == ESV_RANDOM && is_threaded(t->problem.kernel);
     }
     if (s == POOL) {
-        return (data == ESV_RANDOM || data == ESV_SMALL) && t->problem.kernel->threads;
+        return (data <= ESV_RANDOM || data == ESV_SINGULAR_MATRIX) && t->problem.kernel->threads;
     }
     if (s >= NO_HEAP && t->problem.kernel->may_borrow) {
         /* With no scratch, it may repeat much work. */
@@ -345,6 +397,7 @@ static void draw(trial *t, esv_data data, uint64_t *state)
     const esv_kernel *kernel = t->problem.kernel;
     void *before[ESV_MAX_OPERANDS] = {0};
     t->kind = data;
+    t->problem.victim = esv_choose_victim(data, &t->problem, state);
     for (int i = 0; i < kernel->operand_count; i++) {
         if (esv_is_passed(&kernel->operands[i])) {
             esv_region_protect(&t->regions[i], true);
@@ -361,18 +414,95 @@ static void draw(trial *t, esv_data data, uint64_t *state)
     }
     describe(t, AT_END);
     esv_set_deadline(t->chosen->work);
-    esv_reference_bind(t->reference, before, esv_data_is_whole(data),
+    esv_reference_bind(t->reference, before, esv_data_is_whole(data, &t->problem),
                        !esv_data_is_planted(data) && data != ESV_WILD);
-    t->accepted = esv_reference_accepts(t->reference);
-    for (int i = 0; i < t->output_count && t->accepted; i++) {
-        esv_sample_take(&t->outputs[i].sample, t->chosen, state);
+    t->ending = esv_reference_run(t->reference);
+    for (int i = 0; i < t->output_count; i++) {
+        if (t->problem.staged && (t->problem.empty || !must_return(t, ESV_OK))) {
+            esv_output_may_be_left(&t->outputs[i]);
+        }
+        esv_sample_free(&t->outputs[i].sample);
+        if (has_values(t)) {
+            esv_sample_take(&t->outputs[i].sample, t->chosen, state);
+        }
+    }
+}
+
+static double looseness_of(const trial *t, int output)
+{
+    const esv_sample *sample = &t->outputs[output].sample;
+    return esv_has_residual(t->reference, sample->operand) ? 0 : esv_sample_looseness(sample);
+}
+
+/* The sum over the outputs. A call that may not run to its end counts as worse than any. */
+static double looseness(const trial *t)
+{
+    if (!must_return(t, ESV_OK)) {
+        return t->output_count + 1;
+    }
+    double sum = 0;
+    for (int i = 0; i < t->output_count; i++) {
+        sum += looseness_of(t, i);
+    }
+    return sum;
+}
+
+/* Draw until the data fit, or else take the best. The other kinds of data keep to that attempt. */
+static void draw_fitting(trial *t, uint64_t *state)
+{
+    const uint64_t first_state = *state;
+    const uint64_t first_spent = esv_reference_spent(t->reference);
+    int best = 0;
+    double least = INFINITY;
+    for (int attempt = 0; attempt < ESV_ATTEMPTS; attempt++) {
+        const uint64_t spent = esv_reference_spent(t->reference) - first_spent;
+        if (attempt >= ESV_ORDERLY_ATTEMPTS &&
+            (t->problem.empty || spent > 8 * t->chosen->effort)) {
+            break;
+        }
+        t->problem.attempt = attempt;
+        *state = first_state;
+        draw(t, ESV_RANDOM, state);
+        const double own = looseness(t);
+        if (own <= tight || (t->problem.empty && must_return(t, ESV_OK))) {
+            return;
+        }
+        best = own < least ? attempt : best;
+        least = own < least ? own : least;
+    }
+    t->problem.attempt = best;
+    *state = first_state;
+    draw(t, ESV_RANDOM, state);
+}
+
+static void draw_with_effect(trial *t, esv_data data, uint64_t *state)
+{
+    if (data == ESV_RANDOM && t->problem.staged) {
+        draw_fitting(t, state);
+        return;
+    }
+    draw(t, data, state);
+    for (int n = 1; data == ESV_UNMET && n < OUTLIER_ATTEMPTS && !must_return(t, ESV_ERROR_REQUIRE);
+         n++) {
+        draw(t, data, state);
+    }
+}
+
+static void note_coverage(trial *t)
+{
+    const bool counts = !t->problem.empty && (t->problem.staged || t->problem.kernel->check_count);
+    t->covered->is_wanting |= counts;
+    for (int i = 0; counts && must_return(t, ESV_OK) && i < t->output_count; i++) {
+        t->covered->has_ended = true;
+        t->covered->is_checked[t->outputs[i].sample.operand] |= looseness_of(t, i) <= telling;
     }
 }
 
 static void try_data(trial *t, esv_data data, uint64_t *state)
 {
     const esv_kernel *kernel = t->problem.kernel;
-    draw(t, data, state);
+    draw_with_effect(t, data, state);
+    note_coverage(t);
     for (setting s = AT_END; s < SETTINGS; s++) {
         if (!is_wanted(t, data, s)) {
             continue;
@@ -417,6 +547,9 @@ static int rounds_of(const trial *t, esv_data data)
     if (data == ESV_FIRST_NAN || data == ESV_LAST_NAN) {
         return thorough ? 1 : 0;
     }
+    if (data >= ESV_PIVOTING) {
+        return thorough ? 3 : 1;
+    }
     if (data >= ESV_ZEROS) {
         return thorough ? 6 : 1;
     }
@@ -424,10 +557,11 @@ static int rounds_of(const trial *t, esv_data data)
 }
 
 static void try_case(const esv_suite *suite, size_t number, const esv_case *chosen,
-                     esv_record *record)
+                     esv_record *record, coverage *covered)
 {
     const esv_kernel *kernel = suite->kernels[number];
-    trial t = {.suite = suite, .kernel = number, .record = record, .chosen = chosen};
+    trial t = {
+        .suite = suite, .kernel = number, .record = record, .chosen = chosen, .covered = covered};
     t.problem = esv_problem_new(kernel, chosen->sizes);
     for (int i = 0; i < kernel->node_count; i++) {
         const esv_node *node = &kernel->nodes[i];
@@ -473,15 +607,31 @@ static void try_case(const esv_suite *suite, size_t number, const esv_case *chos
     esv_problem_free(&t.problem);
 }
 
+/* A pass says so if no data let the reference check an output. */
+static void pass(esv_verdict *verdict, const esv_kernel *kernel, const coverage *covered)
+{
+    verdict->outcome = ESV_PASS;
+    for (int i = 0; covered->is_wanting && !verdict->why[0] && i < kernel->operand_count; i++) {
+        if (kernel->operands[i].role == ESV_OUTPUT && !covered->is_checked[i]) {
+            append(verdict->why, sizeof verdict->why, "%s of %s is not checked: %s",
+                   kernel->operands[i].name, kernel->name,
+                   covered->has_ended
+                       ? "its error bound is too wide on all the data that were drawn"
+                       : "on no data that were drawn must the kernel run to its end");
+        }
+    }
+}
+
 void esv_try_kernel(const esv_suite *suite, size_t kernel, esv_record *record)
 {
+    coverage covered = {0};
     for (size_t i = 0; i < suite->kernels[kernel]->case_count; i++) {
-        try_case(suite, kernel, &suite->kernels[kernel]->cases[i], record);
+        try_case(suite, kernel, &suite->kernels[kernel]->cases[i], record, &covered);
         record->cases_done = i + 1;
     }
     for (int level = 0; level < suite->level_count; level++) {
         if (record->verdicts[level].outcome == ESV_OPEN) {
-            record->verdicts[level].outcome = ESV_PASS;
+            pass(&record->verdicts[level], suite->kernels[kernel], &covered);
         }
     }
 }

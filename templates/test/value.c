@@ -67,6 +67,28 @@ esv_value esv_between(esv_number x, esv_number low, esv_number high, esv_dtype t
     return (esv_value){x, greater(distance(x, low, type), distance(x, high, type)), false};
 }
 
+esv_value esv_hermitian_image(esv_value v, bool on_diagonal)
+{
+    if (on_diagonal && v.error != 0 && !esv_is_finite(v.x)) {
+        return esv_anything(); /* a kernel may have the NaN or infinity in the part that it drops */
+    }
+    v.x.im = on_diagonal ? 0 : -v.x.im;
+    return v;
+}
+
+esv_value esv_either(esv_value a, esv_value b, esv_dtype type)
+{
+    esv_number low;
+    esv_number high;
+    if (type == ESV_BOOL || is_vague(a) || !esv_ends(b, type, &low, &high)) {
+        return esv_anything();
+    }
+    esv_value v = esv_between(a.x, low, high, type);
+    v.error = greater(v.error, a.error);
+    v.x.mass = greater(a.x.mass, b.x.mass);
+    return v.error > 0 ? esv_rounded(v, esv_is_inexact(type), ESV_F64) : v; /* of the distance */
+}
+
 esv_value esv_converted(esv_value v, esv_dtype from, esv_dtype to)
 {
     if (from == to) {

@@ -32,6 +32,11 @@ bool esv_ends(esv_value v, esv_dtype type, esv_number *low, esv_number *high);
 /* `x`, or anything from `low` to `high`. */
 esv_value esv_between(esv_number x, esv_number low, esv_number high, esv_dtype type);
 
+/* The element of a Hermitian matrix across the diagonal from `v`, which on it is real. */
+esv_value esv_hermitian_image(esv_value v, bool on_diagonal);
+/* A value that covers both. */
+esv_value esv_either(esv_value a, esv_value b, esv_dtype type);
+
 /* These pass on their arguments' errors, and add none of their own. */
 esv_value esv_converted(esv_value v, esv_dtype from, esv_dtype to);
 esv_value esv_combined(esv_op op, esv_dtype type, esv_value a, esv_value b);

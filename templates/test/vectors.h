@@ -75,6 +75,46 @@ typedef enum { ESV_GENERAL, ESV_SYMMETRIC, ESV_HERMITIAN } esv_symmetry;
 
 enum { ESV_NONE = -1 };
 
+/* The values of es_status that a kernel may return. */
+enum {
+    ESV_OK = 0,
+    ESV_ERROR_INDEX = 7,
+    ESV_ERROR_MEMORY = 8,
+    ESV_ERROR_SINGULAR = 9,
+    ESV_ERROR_REQUIRE = 10
+};
+
+typedef enum {
+    ESV_INV,
+    ESV_INV_SPD,
+    ESV_INV_LOWER,
+    ESV_INV_UPPER,
+    ESV_PINV,
+    ESV_CHOL,
+    ESV_QR_R,
+    ESV_DET
+} esv_matrix_function;
+
+typedef enum { ESV_WHOLE_PART, ESV_LOWER_PART, ESV_UPPER_PART } esv_part;
+
+/* What an operand must be like for the kernel to run to its end. The last three are matrices. */
+typedef enum {
+    ESV_FREE,
+    ESV_ASCENDING, /* it holds both bounds of ranges, as the row pointers of CSR do */
+    ESV_POSITIVE,
+    ESV_FULL_RANK,
+    ESV_TRIANGULAR,
+    ESV_DEFINITE
+} esv_demand;
+
+typedef struct {
+    esv_demand demand;
+    bool is_argument; /* a matrix function takes it just as it is passed */
+    esv_part read;
+    bool is_required;   /* the outcome of a `require` depends on it */
+    esv_letters summed; /* along which products sum it as a matrix */
+} esv_fit;
+
 typedef struct {
     const char *name;
     esv_dtype dtype;
@@ -89,6 +129,7 @@ typedef struct {
     bool updated;    /* whether the result depends on what an output held before */
     /* The scalars, any of which forbids reading that if it is 0; then ESV_NONE. */
     const int *guards;
+    esv_fit fit;
 } esv_operand;
 
 /* Part of a subscript: `times` a letter, or the value of a node, or else 1. */
@@ -103,9 +144,26 @@ typedef enum {
     ESV_OLD, /* the element that the statement is about to replace */
     ESV_CONVERSION,
     ESV_CALL,
-    ESV_FOLD,   /* an operation on the arguments, reduced over some letters */
-    ESV_AVERAGE /* its argument over the volume of `span` */
+    ESV_FOLD,        /* an operation on the arguments, reduced over some letters */
+    ESV_AVERAGE,     /* its argument, a fold, over the number of that fold's terms */
+    ESV_SELECTION,   /* the second argument where the first is not 0, and else the third */
+    ESV_ARG_EXTREME, /* the first index at which the argument is its ESV_MIN or ESV_MAX */
+    /* These have the terms of one subscript, and are i64. */
+    ESV_POSITION, /* its value */
+    ESV_DELTA,    /* 1 if that is 0, and else 0 */
+    ESV_QUOTIENT,
+    ESV_REMAINDER
 } esv_kind;
+
+/* One loop of a nest. Its bounds are ESV_POSITION nodes, or ESV_NONE for all of the letter. */
+typedef struct {
+    int letter, start, stop;
+} esv_range;
+
+typedef struct {
+    int count;
+    const esv_range *ranges; /* from the outermost */
+} esv_nest;
 
 /* Part of a formula. Its arguments come before it in the kernel's list. */
 typedef struct {
@@ -122,6 +180,7 @@ typedef struct {
     int parity;  /* 1 or -1 for a matrix that is split into even and odd halves, or else 0 */
     int term_count;
     const esv_term *terms;
+    int64_t divisor;
 
     esv_packed literal;
     esv_function function; /* whose result may be off by `roundings` */
@@ -131,6 +190,7 @@ typedef struct {
      * summed letters, and answers for all their rounding. */
     esv_op operation, reduction;
     esv_letters summed, span;
+    esv_nest nest;  /* over the summed letters, if some have bounds; always for ESV_ARG_EXTREME */
     bool loose;     /* the contract bounds the error, where otherwise it fixes the bits */
     bool unsettles; /* it also leaves open which NaN or infinity comes out */
     /* A term meets so many roundings, and one for each point of each of the `lengths`. */
@@ -138,12 +198,53 @@ typedef struct {
     const esv_letters *lengths;
 } esv_node;
 
+/* A subscript with an index operand, or the bound of a range. If it is outside its extent anywhere
+ * in the nest, the kernel must return ESV_ERROR_INDEX. */
+typedef struct {
+    int node;      /* an ESV_POSITION */
+    int extent;    /* a place in a case's sizes */
+    bool is_bound; /* so it may also equal the extent */
+    esv_nest nest;
+} esv_check;
+
+/* Statements in a row that have one `number` at some depth run in that loop together. */
+typedef struct {
+    int letter, number;
+    bool reverse;
+} esv_for;
+
+typedef enum { ESV_ASSIGNMENT, ESV_REQUIREMENT, ESV_MATRIX_FUNCTION } esv_purpose;
+
 typedef struct {
     int target, value; /* nodes; the target's version is the one that this replaces */
     bool accumulate;   /* whether the value has an ESV_OLD in it */
     int depth;
-    const int *loops; /* the target's letters, in the order of its writes */
+    const int *loops; /* the target's letters but those of `fors`, in the order of its writes */
+    esv_purpose purpose;
+
+    /* All the writes to an operand within a `for` have one version: that of the last statement to
+     * make them, which is their `holder`. It starts as the version `before`. */
+    int for_count;
+    const esv_for *fors; /* from the outermost */
+    int holder, before;
+
+    /* A matrix function's value is an element of its argument, at the letters `row` and `column`.
+     * The first `batch` of the target's letters choose the matrix. */
+    esv_matrix_function function;
+    int row, column, batch;
 } esv_statement;
+
+/* A statement that leaves an output as a matrix function's value, or as that times right sides. */
+typedef struct {
+    int statement, matrix; /* and the statement of the function */
+    int sides;             /* a node, or ESV_NONE */
+    bool negated;          /* the output is minus that */
+    bool as_passed;        /* the sides are an input, so no kernel can regroup them */
+    int row, column;       /* the letters of the function's value */
+    bool transposed;       /* whether it is `row` that is summed against the sides */
+    int batch, depth;
+    const int *loops; /* the letters of the batch, and then those that tell the sides apart */
+} esv_result;
 
 /* One choice of sizes. */
 typedef struct {
@@ -162,6 +263,9 @@ typedef struct {
     const esv_operand *operands;
     const esv_node *nodes;
     const esv_statement *statements;
+    int check_count, result_count;
+    const esv_check *checks; /* bounds come before whatever is within them */
+    const esv_result *results;
     int letters;
     const char *const *size_names; /* then NULL; "" for one that is not worth showing */
     size_t case_count;

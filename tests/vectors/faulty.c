@@ -174,7 +174,8 @@ static const esv_kernel kernel = {
     .statement_count = 1,
     .operands = operands,
     .nodes = nodes,
-    .statements = &(const esv_statement){2, 3, false, 2, (const int[]){0, 2}},
+    .statements =
+        &(const esv_statement){.target = 2, .value = 3, .depth = 2, .loops = (const int[]){0, 2}},
     .letters = 3,
     .size_names = (const char *const[]){"m", "k", "n", NULL},
     .case_count = sizeof cases / sizeof *cases,

@@ -121,7 +121,7 @@ static int formula(int fault, void *const *data, const size_t *sizes)
     for (size_t t = 0; t < TOKENS; t++) {
         const bool outside = o.ids[t] < 0 || o.ids[t] >= WORDS - (fault == refuses_last_word);
         if (outside && fault != clamps_index) {
-            return 1;
+            return ESV_ERROR_INDEX;
         }
     }
     if (fault != writes_before_error) {

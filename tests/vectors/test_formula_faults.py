@@ -51,7 +51,7 @@ FAULTS = {
     "inexact_mirror": r"random data.*S\[.*the bits of its mirror image",
     "wrong_fill": r"h\[0\]: expected 7, got 0",
     "clamps_index": r"returned no error, although an index is out of range",
-    "refuses_last_word": r"returned the error 1, although all is in range",
+    "refuses_last_word": r"returned the error 7, although all is in range",
     "writes_before_error": r"of y, and then returned an error",
 }
 

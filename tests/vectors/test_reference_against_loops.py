@@ -3,6 +3,7 @@ definition of the arithmetic. Putting the loops through the vectors checks both,
 
 import random
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -11,16 +12,17 @@ from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import call, unit
 from einsmith.emit.signature import signature
-from einsmith.harness.cases import Case
+from einsmith.harness.cases import Case, cases
 from einsmith.harness.emit.bench import native_units
 from einsmith.harness.emit.descriptors import Descriptors
 from einsmith.harness.emit.test_program import core_units, passes
-from einsmith.harness.timed import Timed
+from einsmith.harness.timed import Timed, broken_up
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS, OPERATIONS, Arithmetic
 from einsmith.model.contraction import Contraction
 from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
+from einsmith.read.table import read_table
 
 PAIRS = ["ij,ij->ij", "ij,->ji", "ik,kj->ij", "iik,k->i", "ij,k->i"]
 OTHERS = ["ij->ji", "ij->i", "ii->", "ij,jk,lk->il", "ij,i,j->ij"]
@@ -67,14 +69,17 @@ def random_kernel(number, rng):
     return Kernel.of(name, how, {x: Size(0, x) for x in how.indices})
 
 
-def suite_of_loops(kernels):
+def few_cases(kernel):
+    shapes = [(0, 0, 0, 0), (3, 0, 2, 2), (1, 1, 1, 1), (2, 3, 1, 2), (13, 19, 17, 3)]
+    return [Case(shape[: len(kernel.formula.indices)], 1, 1 << 20) for shape in shapes]
+
+
+def suite_of_loops(kernels, cases_of):
     calls = [call("LINE", '#include "einsmith.h"\n#include "templates/test/vectors.h"')]
     for number, kernel in enumerate(kernels):
-        count = len(kernel.formula.indices)
-        shapes = [(0, 0, 0, 0), (3, 0, 2, 2), (1, 1, 1, 1), (2, 3, 1, 2), (13, 19, 17, 3)]
-        cases = [Case(shape[:count], 1, 1 << 20) for shape in shapes]
-        calls += [*Descriptors().of(number, kernel, cases), *signature(kernel), passes(kernel)]
-        calls.append(f"LINE(«void esv_plain{number}_0(PARAMETERS);»)")
+        calls += Descriptors().of(number, kernel, cases_of(kernel))
+        calls += [*signature(kernel), passes(kernel)]
+        calls.append(f"LINE(«RETURNED esv_plain{number}_0(PARAMETERS);»)")
         calls.append(call("THUNK", number, [f"esv_plain{number}_0"], False, [], [], [], ""))
     numbers = range(len(kernels))
     calls += [call("THUNKS", "loops"), *(call("ENTRY", n) for n in numbers), call("END_TABLE")]
@@ -93,22 +98,40 @@ def core(tmp_path_factory):
     return compile_units(core_units("x", "plain"), Toolchain.from_environment(), work, ["-O1"])
 
 
+def verdicts(timed, cases_of, core, folder):
+    """By kernel, the outcome and any remark."""
+    toolchain = Toolchain.from_environment()
+    units = [*native_units("x", timed), suite_of_loops([x.kernel for x in timed], cases_of)]
+    objects = compile_units(units, toolchain, folder, ["-O0", "-fwrapv", "-ffp-contract=off"])
+    link(toolchain, [*core, *objects], folder / "program", ["-lm"])
+    said = subprocess.run([folder / "program"], capture_output=True, text=True).stdout
+    lines = (line.split(" ", 4) for line in said.splitlines())
+    return {x[2]: f"{x[1]} {x[4]}".strip() for x in lines if x[1] in ("PASS", "FAIL")}
+
+
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(s, marks=pytest.mark.full) for s in range(1, 6))]
 )
 def test_every_operation_and_dtype(seed, core, tmp_path):
     rng = random.Random(seed)
     kernels = [random_kernel(n, rng) for n in range(len(OPERATIONS) * len(dtypes.ALL))]
-    toolchain = Toolchain.from_environment()
     # Chains stay one nest: a temporary would multiply an empty sum by a NaN.
-    units = [
-        *native_units("x", [Timed(k, dict.fromkeys(k.sizes, 3), k, {}) for k in kernels]),
-        suite_of_loops(kernels),
-    ]
-    objects = compile_units(units, toolchain, tmp_path, ["-O0", "-fwrapv", "-ffp-contract=off"])
-    link(toolchain, [*core, *objects], tmp_path / "program", [])
-    lines = subprocess.run(
-        [tmp_path / "program"], capture_output=True, text=True
-    ).stdout.splitlines()
-    assert [line for line in lines if line.startswith("esv FAIL")] == []
-    assert sum(line.startswith("esv PASS") for line in lines) == len(kernels)
+    timed = [Timed(k, dict.fromkeys(k.sizes, 3), k, {}) for k in kernels]
+    assert verdicts(timed, few_cases, core, tmp_path) == {k.name: "PASS" for k in kernels}
+
+
+@pytest.mark.parametrize("most_work", [1 << 10, pytest.param(1 << 30, marks=pytest.mark.full)])
+def test_whole_algorithms(most_work, core, tmp_path):
+    """A plain PASS also says that some draw let every output be checked."""
+    kernels = read_table(Path(__file__).with_name("algorithms.toml")).kernels
+    sizes = [dict.fromkeys((*k.formula.indices, *k.sizes), 3) for k in kernels]
+    timed = [Timed(k, own, broken_up(k, own), {}) for k, own in zip(kernels, sizes, strict=True)]
+
+    def cases_of(kernel):
+        first, *others = cases(kernel)
+        return [first, *(case for case in others if case.work <= most_work)]
+
+    found = verdicts(timed, cases_of, core, tmp_path)
+    assert "y of never is not checked: on no data" in found.pop("never")
+    assert "x of chaotic is not checked: its error bound is too wide" in found.pop("chaotic")
+    assert found == {k.name: "PASS" for k in kernels if k.name not in ("never", "chaotic")}

@@ -22,6 +22,13 @@ from einsmith.harness.timed import Timed
 from einsmith.read.library import Library
 from einsmith.targets import Target
 
+_ERRORS = {
+    7: "ES_ERROR_INDEX",
+    8: "ES_ERROR_MEMORY",
+    9: "ES_ERROR_SINGULAR",
+    10: "ES_ERROR_REQUIRE",
+}
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -35,6 +42,13 @@ class Timing:
     machine: Machine
     forms: tuple[float, ...]  # the seconds of the kernel, then of what it is timed beside
     agrees: bool  # whether those gave the kernel's answer, where they do the whole job
+    status: int = 0  # if this is an error, the kernel was not timed and `forms` is empty
+
+    @property
+    def failure(self) -> str:
+        """Why it was not timed."""
+        error = _ERRORS.get(self.status, f"the error {self.status}")
+        return f"not timed: it returns {error} on all the data that were drawn at these sizes"
 
     @property
     def seconds(self) -> float:
@@ -87,6 +101,9 @@ def run_program(program: Path, kernels: Sequence[Timed], peaks: bool = True) -> 
                     case ["time", _, agrees, *seconds]:
                         forms = tuple(map(float, seconds))
                         yield Timing(kernels[done], Machine(level, rates), forms, agrees == "1")
+                        done += 1
+                    case ["fails", _, error]:
+                        yield Timing(kernels[done], Machine(level, rates), (), True, int(error))
                         done += 1
         except BaseException:
             process.kill()

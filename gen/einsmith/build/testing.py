@@ -234,10 +234,11 @@ def _slowed(subjects: Sequence[Subject], pace: Pace) -> list[Subject]:
 def _cheapest(cases: Sequence[Case], pace: Pace) -> list[Case]:
     """The cases that fit the pace. They come cheapest first, and the first is always kept."""
     kept: list[Case] = []
-    work = 0
+    work = least_effort = 0
     for case in cases:
         work += case.work
-        if work <= pace.work or not kept:
+        least_effort += case.least_effort
+        if (work <= pace.work and least_effort <= pace.effort) or not kept:
             kept.append(case)
     found, effort = [], pace.effort
     for done, case in enumerate(kept):

@@ -12,7 +12,7 @@ from einsmith.build.compile import check_tools, compile_units
 from einsmith.build.descent import Descent, Effort
 from einsmith.build.library import thread_flags
 from einsmith.build.lock import locked
-from einsmith.build.progress import Progress
+from einsmith.build.progress import Progress, note
 from einsmith.build.publish import work_folder
 from einsmith.build.testing_tools import link
 from einsmith.build.toolchain import Toolchain
@@ -87,7 +87,11 @@ def tune(
         for timing, (one, descent, entrants) in zip(timings, rounds, strict=True):
             if not timing.agrees:
                 raise EinsmithError(f"schedules of {one.kernel.name} disagree; run einsmith test")
-            descent.learn(entrants, timing.forms)
+            if timing.status:
+                note(f"{one.kernel.name} is {timing.failure}")
+                going = [x for x in going if x[0] is not one]
+            else:
+                descent.learn(entrants, timing.forms)
 
 
 def _arguments(one: Timed) -> dict[str, int]:

@@ -64,9 +64,15 @@ def run(options: argparse.Namespace) -> int:
                 _print_machine(timing.machine, targets, toolchain)
                 print(_line("kernel", width, _HEADINGS))
             planner = Planner.of(_running(timing.machine, targets), library)
-            cells = _cells(timing, _operations(timing.timed, planner))
-            print(_line(labels[len(timings)], width, cells), flush=True)
+            label = labels[len(timings)]
+            if timing.status:
+                print(f"{label:<{width}} {timing.failure}", flush=True)
+            else:
+                cells = _cells(timing, _operations(timing.timed, planner))
+                print(_line(label, width, cells), flush=True)
             timings.append(timing)
+    if not (timings := [timing for timing in timings if not timing.status]):
+        return 1
     ratio = geometric_mean(timing.loop_seconds / timing.seconds for timing in timings)
     print(f"\ngeometric mean speed-up over the plain loop: {ratio:.2f}")
     if any(timing.timed.clipped for timing in timings):

@@ -114,5 +114,6 @@ def _print(results: Sequence[Result]) -> None:
         counts = Counter(result.outcome for result in own)
         words = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
         parts = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
-        why = next((f": {x.why}" for x in own if x.outcome != "FAIL" and x.why), "")
-        print(f"  {level:<24} {parts}{why}", flush=True)
+        remarks = dict.fromkeys(x.why for x in own if x.outcome != "FAIL" and x.why)
+        why = "; ".join(remarks)
+        print(f"  {level:<24} {parts}{': ' * bool(why)}{why}", flush=True)

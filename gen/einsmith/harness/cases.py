@@ -7,9 +7,10 @@ from math import prod
 from zlib import crc32
 
 from einsmith.harness import layout
-from einsmith.harness.cost import work
+from einsmith.harness.cost import least_effort, work
 from einsmith.harness.layout import Sizes, largest_operand
 from einsmith.model.kernel import Kernel
+from einsmith.model.matrices import MATRIX_FUNCTIONS
 
 # Every remainder of a tile's rows, then each side of the widths of 1 to 4 vectors, and primes.
 EDGES = (
@@ -26,6 +27,7 @@ _PADDINGS = (0, 1, 3, 5, 16, 23)  # beyond the least that a run-time stride can 
 _KERNEL_WORK = 1 << 28  # operations, in all of a kernel's cases together
 _EDGE_WORK = 1 << 16  # in one small case
 _LARGE_WORK = 1 << 24  # in one large case
+_STAGED_WEIGHT = 32  # of an operation that the reference cannot sample, in each of those three
 _MOST_ELEMENTS = 1 << 22  # in one operand, where there is a choice
 _KERNEL_EFFORT = 1 << 22  # terms of the reference, for each kind of data
 
@@ -37,21 +39,23 @@ class Case:
     sizes: tuple[int, ...]  # by size_slots
     work: int  # roughly, the operations of one call
     effort: int  # terms that the reference may evaluate for one set of data
+    least_effort: int = 0  # those that it must, in loops and for matrix functions
 
 
 def cases(kernel: Kernel, members: Sequence[Kernel] = ()) -> list[Case]:
     """The cases of `kernel`, cheapest first. A family's entry is also given its `members`."""
     least = layout.least_arguments(kernel)
-    chosen: dict[tuple[int, ...], int] = {}
+    chosen: dict[tuple[int, ...], tuple[int, int]] = {}  # the work and the least effort
 
     def choose(wanted: Sizes, budget: int | None = None) -> int:
+        wanted = wanted if budget is None else upright(kernel, wanted)
         arguments = layout.fitted(kernel, {x: max(wanted[x], least[x]) for x in least})
         paddings = (_pick(_PADDINGS, *arguments.values(), len(chosen), n) for n in count())
-        sizes, cost = layout.case_sizes(kernel, arguments, paddings), work(kernel, arguments)
+        sizes, cost = layout.case_sizes(kernel, arguments, paddings), _cost(kernel, arguments)
         too_large = largest_operand(kernel, arguments) > 4 * _MOST_ELEMENTS
         if sizes in chosen or (budget is not None and (cost > budget or too_large)):
             return 0
-        chosen[sizes] = cost
+        chosen[sizes] = work(kernel, arguments), least_effort(kernel, arguments)
         return cost
 
     for arguments in _essential(kernel, members):
@@ -63,10 +67,31 @@ def cases(kernel: Kernel, members: Sequence[Kernel] = ()) -> list[Case]:
 
     # Cheap cases are checked in full, and the others share what effort that leaves.
     found, effort = [], _KERNEL_EFFORT
-    for done, (sizes, cost) in enumerate(sorted(chosen.items(), key=lambda item: item[1])):
+    for done, (sizes, (cost, unsampled)) in enumerate(
+        sorted(chosen.items(), key=lambda item: item[1])
+    ):
         share = max(effort // (len(chosen) - done), _EDGE_WORK)
-        found.append(Case(sizes, min(cost, 2**63), share))
+        found.append(Case(sizes, min(cost, 2**63), share, unsampled))
         effort -= min(cost, share)
+    return found
+
+
+def _cost(kernel: Kernel, arguments: Sizes) -> int:
+    """What a case takes from the budgets."""
+    return max(work(kernel, arguments), _STAGED_WEIGHT * least_effort(kernel, arguments))
+
+
+def upright(kernel: Kernel, arguments: Sizes) -> Sizes:
+    """`arguments`, changed so that no matrix that must be tall is wide. One with a single row
+    stays, to try the error."""
+    found = dict(arguments)
+    for made in kernel.formula.matrix_statements:
+        rows, columns = (layout.extents(kernel, found)[x] for x in made.axes)
+        if MATRIX_FUNCTIONS[made.function].is_square or not 1 < rows < columns:
+            continue
+        for letter, change in zip(made.axes, (columns - rows, rows - columns), strict=True):
+            if argument := kernel.sizes[letter].follows:
+                found[argument] += change
     return found
 
 
@@ -131,7 +156,7 @@ def _large(kernel: Kernel) -> Iterator[Sizes]:
 def _fit(kernel: Kernel, wanted: Sizes, kept: Sequence[str], limit: int) -> Sizes:
     """`wanted`, with the largest sizes outside `kept` cut until the work is within `limit`."""
     sizes = dict(wanted)
-    while work(kernel, sizes) > limit or largest_operand(kernel, sizes) > _MOST_ELEMENTS:
+    while _cost(kernel, sizes) > limit or largest_operand(kernel, sizes) > _MOST_ELEMENTS:
         letter = max((x for x in sizes if x not in kept), key=sizes.__getitem__, default=None)
         if letter is None or sizes[letter] <= 2:
             break

@@ -9,9 +9,20 @@ from dataclasses import dataclass, replace
 from math import ceil, prod
 
 from einsmith.model import dtypes, formula
-from einsmith.model.arithmetic import COMPARISONS, Arithmetic
+from einsmith.model.arithmetic import ARG_REDUCTIONS, COMPARISONS, Arithmetic
 from einsmith.model.dtypes import Dtype, Scalar
-from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal, Statement
+from einsmith.model.formula import (
+    Access,
+    Bounds,
+    Element,
+    Expression,
+    Fold,
+    Function,
+    Literal,
+    Position,
+    Statement,
+    Subscript,
+)
 from einsmith.model.functions import FUNCTIONS, LINEAR
 from einsmith.model.kernel import Kernel
 
@@ -31,11 +42,13 @@ class Node:
     letters: Letters = frozenset()
     arguments: tuple["Node", ...] = ()
     element: Element | None = None
+    subscript: Subscript | None = None
     literal: Scalar = 0
     operation: str = ""  # or function
     reduction: str = "add"
     summed: Letters = frozenset()
     span: Letters = frozenset()
+    nest: tuple[str | Bounds, ...] = ()
     loose: bool = False
     unsettles: bool = False
     roundings: int = 0
@@ -69,6 +82,13 @@ class Graph:
         match expression:
             case Literal():
                 return Node("literal", expression.dtype, literal=expression.value)
+            case Position():
+                kind = "delta" if expression.is_delta else "position"
+                node = Node(kind, dtypes.I64, letters, subscript=expression.subscript)
+                return _converted(node, expression.dtype)
+            case Function(name="where"):
+                arguments = tuple(map(self.node, expression.arguments))
+                return Node("selection", expression.dtype, letters, arguments)
             case Function():
                 arguments = tuple(map(self.node, expression.arguments))
                 node = Node("call", expression.dtype, letters, arguments, operation=expression.name)
@@ -86,8 +106,15 @@ class Graph:
         reduction = "add" if how.reduction == "mean" or not summed else how.reduction
         letters = frozenset(formula.free_indices(fold))
         node = Node("fold", how.accumulator, letters, arguments, summed=summed, span=summed)
+        bounds = {x.letter: x for x in fold.ranges}
+        nest = tuple(bounds.get(x, x) for x in fold.summed)
+        if how.reduction in ARG_REDUCTIONS:
+            extreme = how.reduction.removeprefix("arg")
+            return replace(node, kind="arg_extreme", dtype=how.result, reduction=extreme, nest=nest)
         node = self._bounded(replace(node, operation=how.operation, reduction=reduction), fold)
-        if _distributes(how):
+        if fold.ranges:
+            node = replace(node, nest=nest)
+        elif _distributes(how):
             node = self._split(node)
         if how.reduction == "mean" and summed:
             return Node("average", how.accumulator, letters, (node,), span=summed)
@@ -186,13 +213,18 @@ def old_value(kernel: Kernel, name: str) -> tuple[bool, Sequence[str]]:
     If any of those is 0, the old contents must not be read.
     """
     reads, guards = 0, []
-    for statement in kernel.formula.statements:
+    statements = kernel.formula.statements
+    for number, statement in enumerate(statements):
         target = statement.target
         reads += len(formula.reads(statement.value, name))
         if target.operand != name:
             continue
         if statement.accumulate or not isinstance(target, Access):
             return True, ()
+        # The rest of its loop may read what later turns are still to write.
+        turn = {x.letter for x in statement.loops} & set(target.indices)
+        later = (s for s in statements[number + 1 :] if s.loops[:1] == statement.loops[:1])
+        reads += sum(x != target for s in later if turn for x in formula.reads(s.value, name))
         for fold in formula.folds(statement.value):
             factors = list(map(_unsigned, fold.arguments))
             if fold.arithmetic.operation == "mul" and target in factors:
@@ -213,6 +245,18 @@ def drops_zeros(kernel: Kernel) -> bool:
     products = (x for x in kernel.formula.folds if x.arithmetic.operation == "mul")
     return (
         any(isinstance(x, Literal) and x.value == 0 for fold in products for x in fold.arguments)
-        or bool(kernel.formula.lookups)
+        or bool(kernel.formula.lookups or kernel.formula.matrix_statements)
+        or any(_makes_zeros(s.value, is_whole=True) for s in kernel.formula.statements)
         or any(x.known or x.role == "scalar" for x in kernel.operands)
     )
+
+
+def _makes_zeros(x: Expression, is_whole: bool = False) -> bool:
+    """Whether it has an index as a number, a selection or a range; or if it `is_whole`, is 0."""
+    if isinstance(x, Literal):
+        return is_whole and x.value == 0
+    if not isinstance(x, Fold | Function):
+        return isinstance(x, Position)
+    if x.ranges if isinstance(x, Fold) else x.name == "where":
+        return True
+    return any(_makes_zeros(y, is_whole and len(x.arguments) == 1) for y in x.arguments)

@@ -4,22 +4,35 @@ The baseline is the plain loops that a programmer would write, so the formula is
 statements that repeat no work needlessly.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import repeat
 from math import ceil, prod
 
 from einsmith.harness import layout
-from einsmith.harness.cost import contraction_cost, nest_of, work
+from einsmith.harness.cases import upright
+from einsmith.harness.cost import contraction_cost, is_staged, nest_of, work
+from einsmith.harness.fitting import pointers
+from einsmith.harness.solves import matrix_temporaries, solve_of
 from einsmith.model import formula
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Access, Expression, Fold, Function, Statement, free_indices
+from einsmith.model.formula import (
+    Access,
+    Expression,
+    Fold,
+    ForLoop,
+    Function,
+    MatrixStatement,
+    Statement,
+    free_indices,
+)
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
 
 _DEFAULTS = (4000, 1000, 400, 200, 96, 48, 24, 16)
 _DEFAULT_WORK = 1 << 24
 _DEFAULT_ELEMENTS = 1 << 18
+_ENTRIES_A_ROW = 8  # by default, where row pointers cut up an index
 _LOOP_WORK = 1 << 24  # beyond which a plain loop does only part of its job
 
 
@@ -27,34 +40,59 @@ def broken_up(kernel: Kernel, sizes: layout.Sizes) -> Kernel:
     """The kernel with one contraction to a statement, and loop-invariant sums in temporaries."""
     statements: list[Statement] = []
     operands = list(kernel.operands)
+    made = matrix_temporaries(kernel.formula.statements)
+    loops: tuple[ForLoop, ...] = ()  # around the statement at hand
+    # A sum that depends on these is worked out only where their ranges reach.
+    sparse = {
+        x.letter
+        for fold in kernel.formula.folds
+        for x in fold.ranges
+        if x.start.index_operands or x.stop.index_operands
+    }
+
+    def varying(indices: Iterable[str]) -> tuple[str, ...]:
+        return tuple(x for x in dict.fromkeys(indices) if all(x != y.letter for y in loops))
 
     def held(fold: Fold, order: tuple[str, ...]) -> Access:
         free = free_indices(fold)
-        indices = tuple(x for x in dict.fromkeys((*order, *free)) if x in free)
+        indices = tuple(x for x in varying((*order, *free)) if x in free)
         operands.append(Operand(f"held {len(operands)}", fold.dtype, "temporary", indices))
-        statements.append(Statement(Access(operands[-1].name, indices, fold.dtype), fold))
-        return Access(operands[-1].name, indices, fold.dtype)
+        target = Access(operands[-1].name, indices, fold.dtype)
+        statements.append(Statement(target, fold, loops=loops))
+        return target
 
     def visit(x: Expression, around: tuple[str, ...]) -> Expression:
         if not isinstance(x, Fold | Function):
             return x
-        repeated = isinstance(x, Fold) and x.summed and len(free_indices(x)) < len(around)
-        x = opened(x, tuple(y for y in around if y in free_indices(x)) if repeated else around)
-        return held(x, around) if repeated and isinstance(x, Fold) else x
+        free = varying(free_indices(x))
+        may_move = isinstance(x, Fold) and bool(x.summed) and sparse.isdisjoint(free)
+        repeated = may_move and len(free) < len(around)
+        x = opened(x, tuple(y for y in around if y in free) if repeated else around)
+        if isinstance(x, Fold) and (repeated or (may_move and solve_of(x, made))):
+            return held(x, around)
+        return x
 
     def opened(x: Fold | Function, around: tuple[str, ...]) -> Fold | Function:
         inside = (*around, *x.summed) if isinstance(x, Fold) else around
         x = replace(x, arguments=tuple(visit(y, inside) for y in x.arguments))
-        while isinstance(x, Fold) and (part := _first_product(x, sizes)):
+        while isinstance(x, Fold) and sparse.isdisjoint(free_indices(x)):
+            if not (part := _first_product(x, sizes, varying)):
+                break
             rest = [y for y in x.arguments if y not in part.arguments]
             summed = tuple(y for y in x.summed if y not in part.summed)
             x = _with(x, summed, (held(part, inside), *rest))
         return x
 
     for whole in kernel.formula.statements:
+        loops = whole.loops
         for statement in _terms(whole, kernel):
-            value = opened(statement.value, tuple(dict.fromkeys(statement.target.indices)))
+            around = varying(statement.target.indices)
+            value = opened(statement.value, around)
             assert isinstance(value, Fold)
+            is_plain = type(statement) is Statement and isinstance(statement.target, Access)
+            symmetry = kernel.by_name[statement.target.operand].symmetry
+            if solve_of(value, made) and (statement.accumulate or symmetry or not is_plain):
+                value = _with(value, (), (held(value, around),))
             statements.append(replace(statement, value=value))
     split = replace(kernel.formula, statements=tuple(statements))
     return replace(kernel, formula=split, operands=tuple(operands))
@@ -65,10 +103,12 @@ def _with(fold: Fold, summed: tuple[str, ...], arguments: tuple[Expression, ...]
     return Fold(how, summed, arguments)
 
 
-def _first_product(fold: Fold, sizes: layout.Sizes) -> Fold | None:
+def _first_product(
+    fold: Fold, sizes: layout.Sizes, varying: Callable[[Iterable[str]], tuple[str, ...]]
+) -> Fold | None:
     """The cheapest part of a chain that can be summed by itself."""
-    how, arrays = fold.arithmetic, [x for x in fold.arguments if free_indices(x)]
-    is_product = (how.operation, how.reduction) == ("mul", "add")
+    how, arrays = fold.arithmetic, [x for x in fold.arguments if varying(free_indices(x))]
+    is_product = (how.operation, how.reduction) == ("mul", "add") and not fold.ranges
     if not is_product or len(arrays) < 3 or how.casts[0].working != how.accumulator:
         return None
     parts = []
@@ -79,7 +119,7 @@ def _first_product(fold: Fold, sizes: layout.Sizes) -> Fold | None:
         if len(own) < len(arrays):
             part = _with(fold, tuple(x for x in fold.summed if x in letters - others), own)
             part = replace(part, arithmetic=replace(part.arithmetic, result=how.accumulator))
-            parts.append((prod(sizes[x] for x in letters), part))
+            parts.append((prod(sizes[x] for x in varying(letters)), part))
     return min(parts, key=lambda x: x[0])[1] if parts else None
 
 
@@ -89,7 +129,8 @@ def _terms(statement: Statement, kernel: Kernel) -> list[Statement]:
     how = value.arithmetic
     adds = (how.operation, how.reduction, value.summed) == ("add", "add", ())
     if (
-        not (adds and isinstance(target, Access) and any(x.summed for x in formula.folds(value)))
+        type(statement) is not Statement
+        or not (adds and isinstance(target, Access) and any(x.summed for x in formula.folds(value)))
         or {*how.casts, how.accumulator} != {how.result}
         or kernel.by_name[target.operand].symmetry
     ):
@@ -103,7 +144,10 @@ def _terms(statement: Statement, kernel: Kernel) -> list[Statement]:
         return x if isinstance(x, Fold) and is_sum else _with(value, (), (x,))
 
     terms = (*first, *(x for x in value.arguments if x not in first))
-    return [Statement(target, alone(x), statement.accumulate or n > 0) for n, x in enumerate(terms)]
+    return [
+        replace(statement, value=alone(x), accumulate=statement.accumulate or n > 0)
+        for n, x in enumerate(terms)
+    ]
 
 
 def shared_index(kernel: Kernel) -> str | None:
@@ -112,11 +156,13 @@ def shared_index(kernel: Kernel) -> str | None:
     written = {x.target.operand for x in statements}
     uses = [x.target for x in statements]
     uses += [x for x in kernel.formula.reads if x.operand in written]
-    if not all(isinstance(x, Access) and x.indices for x in uses):
+    in_loop = any(x.loops for x in statements)
+    if in_loop or not all(isinstance(x, Access) and x.indices for x in uses):
         return None
     index = uses[0].indices[0]
     leads = all(x.indices[0] == index and index not in x.indices[1:] for x in uses)
     summed = any(index in fold.summed for fold in kernel.formula.folds)
+    leads &= all(x.batch for x in statements if isinstance(x, MatrixStatement))
     mirrored = any(kernel.by_name[x].symmetry and len(kernel.by_name[x].axes) < 3 for x in written)
     return index if leads and statements[1:] and not summed and not mirrored else None
 
@@ -173,16 +219,23 @@ class Timed:
 def timed(kernel: Kernel, given: Mapping[str, int]) -> Timed:
     """`kernel` at the `given` run-time sizes, with the others equal and of moderate cost."""
     least = layout.least_arguments(kernel)
+    most = _DEFAULT_WORK // 8 if is_staged(kernel) else _DEFAULT_WORK  # their loops are never cut
+    ranges = [x for fold in kernel.formula.folds for x in fold.ranges]
+    entries = {kernel.sizes[x.letter].follows for x in ranges if pointers(x)}
     for default in (*_DEFAULTS, 8, 4, 2) if len(least) >= 4 else _DEFAULTS:
-        arguments = layout.fitted(kernel, {x: max(default, least[x]) for x in least})
+        even = {x: default * _ENTRIES_A_ROW if x in entries else default for x in least}
+        wanted = upright(kernel, even)
+        arguments = layout.fitted(kernel, {x: max(wanted[x], least[x]) for x in least})
         small = layout.largest_operand(kernel, arguments) <= _DEFAULT_ELEMENTS
-        if small and work(kernel, arguments) <= _DEFAULT_WORK:
+        if small and work(kernel, arguments) <= most:
             break
     sizes = layout.extents(kernel, {x: given.get(x, arguments[x]) for x in least})
 
     # The outermost loops are cut first, which leaves the inner ones as they would be.
     clipped: dict[int, dict[str, int]] = {}
     loops = broken_up(kernel, sizes)
+    if ranges or is_staged(kernel):  # a part of the job would change what the rest does
+        return Timed(kernel, sizes, loops, clipped)
     statements, outer = loops.formula.statements, shared_index(loops)
     costs = [_loop_cost(x.value, x.target.indices, sizes) for x in statements]
     share = _LOOP_WORK / max(sum(costs), 1)

@@ -16,7 +16,7 @@ _KERNELS_A_FILE = 24
 
 def timer_unit(library: str) -> Unit:
     """The handwritten program, with what it borrows from the test core."""
-    borrowed = ("region", "number", "problem", "random", "data", "indices")
+    borrowed = ("region", "number", "problem", "random", "data", "indices", "fitting")
     parts = (*(f"test/{part}" for part in borrowed), "bench/main")
     return unit("bench-main.c", library, ["test/core.m4"], [call("PART", part) for part in parts])
 

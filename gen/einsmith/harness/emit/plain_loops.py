@@ -1,18 +1,35 @@
 """The plain C loops that `einsmith bench` times a kernel against, for templates/bench/loops.m4."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, groupby
 from math import prod
 
 from einsmith.emit.calls import Argument, Call, call
 from einsmith.emit.signature import number_parameters, parameter, signature, size_parameter
 from einsmith.harness.emit.descriptors import Descriptors, packed
+from einsmith.harness.solves import Result, matrix_temporaries, result_of
 from einsmith.harness.timed import Timed, shared_index
 from einsmith.model import formula
-from einsmith.model.arithmetic import COMPARISONS
-from einsmith.model.dtypes import BOOL, Dtype
-from einsmith.model.formula import Access, Element, Expression, Fold, Function, Literal, Statement
+from einsmith.model.arithmetic import ARG_REDUCTIONS, COMPARISONS
+from einsmith.model.dtypes import BOOL, I64, Dtype
+from einsmith.model.formula import (
+    Access,
+    Bounds,
+    Division,
+    Element,
+    Expression,
+    Fold,
+    Function,
+    Literal,
+    MatrixStatement,
+    Position,
+    Requirement,
+    Statement,
+    Subscript,
+    Term,
+)
 from einsmith.model.functions import FUNCTIONS
+from einsmith.model.matrices import MATRIX_FUNCTIONS
 from einsmith.model.operand import Operand
 
 _MOST_EXPANDED = 1 << 26  # elements of a sparse constant; a larger one is searched
@@ -25,9 +42,11 @@ def loop_forms(timed: Timed) -> int:
 def _can_stream(timed: Timed, statement: Statement) -> bool:
     """Whether the target can hold the sums, so that its last index can be the innermost loop."""
     target, how = statement.target, statement.value.arithmetic
-    holds_sums = how.result == how.accumulator and how.reduction != "mean"
+    holds_sums = how.result == how.accumulator and how.reduction not in ("mean", *ARG_REDUCTIONS)
     is_plain = isinstance(target, Access) and not timed.loops.by_name[target.operand].symmetry
-    has_row = bool(set(target.indices) - {shared_index(timed.loops)})
+    outer = {shared_index(timed.loops), *(loop.letter for loop in statement.loops)}
+    row = [x for x in target.indices if x not in outer][-1:]
+    has_row = bool(row) and not any(row[0] in x.indices for x in statement.value.bounds)
     is_read = formula.reads(statement.value, target.operand)
     return holds_sums and is_plain and has_row and bool(statement.value.summed) and not is_read
 
@@ -47,8 +66,11 @@ class _Loops:
     def __init__(self, timed: Timed, descriptors: Descriptors) -> None:
         self.timed, self.kernel, self.descriptors = timed, timed.loops, descriptors
         self.letters = {x: number for number, x in enumerate(timed.sizes)}
-        self.operands = {x.name: number for number, x in enumerate(self.kernel.operands)}
+        self.made = matrix_temporaries(self.kernel.formula.statements)
+        self.arrays = (*self.kernel.operands, *(x for s in self.made.values() for x in _rooms(s)))
+        self.operands = {x.name: number for number, x in enumerate(self.arrays)}
         self.outer = shared_index(self.kernel)
+        self.fixed = {self.outer}  # the letters of the loops around the statement at hand
         self.clipped = dict(timed.clipped.get(0, {}))
         self.variables = (f"x{n}" for n in count())
         self.calls: list[Call] = []
@@ -58,30 +80,61 @@ class _Loops:
             size = self.kernel.sizes[x]
             argument = size_parameter(size.follows) if size.follows else ""
             self._add("EXTENT", letter, size.offset, argument)
-        for operand in self.kernel.operands:
+        for operand in self.arrays:
             self._declare(operand)
         for _ in self._within([self.outer] if self.outer else []):
-            for number, statement in enumerate(self.kernel.formula.statements):
+            self._block(range(len(self.kernel.formula.statements)), 0, streams)
+        return [*self.calls, call("END_PLAIN")]
+
+    def _block(self, numbers: Iterable[int], depth: int, streams: bool) -> None:
+        """The statements with these numbers, which are all within `depth` loops."""
+        statements = self.kernel.formula.statements
+        for loop, group in groupby(numbers, lambda n: statements[n].loops[depth : depth + 1]):
+            if loop:
+                self._add(
+                    "REVERSED_LOOP" if loop[0].reverse else "LOOP", self.letters[loop[0].letter]
+                )
+                self._block(group, depth + 1, streams)
+                self._add("CLOSE")
+                continue
+            for number in group:
                 self.clipped = dict(self.timed.clipped.get(number, {}))
                 self._add("OPEN", "")
-                if streams and _can_stream(self.timed, statement):
-                    self._streaming(statement)
-                else:
-                    self._summing(statement)
+                self._statement(statements[number], streams)
                 self._add("CLOSE")
-        return [*self.calls, call("END_PLAIN")]
+
+    def _statement(self, statement: Statement, streams: bool) -> None:
+        self.fixed = {self.outer, *(loop.letter for loop in statement.loops)}
+        if isinstance(statement, Requirement):
+            self._add("REQUIRE_THAT", self._value(statement.value))
+        elif isinstance(statement, MatrixStatement):
+            self._factorising(statement)
+        elif solve := self._solve_in(statement):
+            self._solving(statement, solve)
+        elif streams and _can_stream(self.timed, statement):
+            self._streaming(statement)
+        else:
+            self._summing(statement)
+
+    def _varying(self, indices: Iterable[str]) -> list[str]:
+        return [x for x in dict.fromkeys(indices) if x not in self.fixed]
 
     def _add(self, macro: str, *arguments: Argument) -> None:
         self.calls.append(call(macro, *arguments))
 
-    def _within(self, indices: Iterable[str], triangle: Sequence[str] = ()) -> Iterator[None]:
+    def _within(
+        self, indices: Iterable[str], triangle: Sequence[str] = (), ranges: Sequence[Bounds] = ()
+    ) -> Iterator[None]:
         """Open a loop nest, yield once for its body, and close it.
 
         `triangle` is a row index and a column index, to cover only a lower triangle.
         """
         indices = list(indices)
+        bounds = {x.letter: (x.start, x.stop) for x in ranges}
         for x in indices:
-            if x in self.clipped:
+            if x in bounds:
+                self._add("BOUNDED_LOOP", self.letters[x], *map(self._subscript, bounds[x]))
+            elif x in self.clipped:
                 self._add("SHORT_LOOP", self.letters[x], self.clipped[x])
             elif triangle and x == triangle[1]:
                 self._add("LOWER_LOOP", self.letters[x], self.letters[triangle[0]])
@@ -121,14 +174,20 @@ class _Loops:
             return [call("INDEX", self.letters[x]) for x in element.indices], []
         operand, found, tests = self.kernel.by_name[element.operand], [], []
         for subscript, extent in zip(element.subscripts, self._extents(operand), strict=True):
-            terms = [call("SCALED", self._index(x), times) for x, times in subscript.terms]
-            name = next(self.variables)
-            self._add("SUBSCRIPT", name, subscript.offset, terms)
+            name = self._subscript(subscript)
             found.append(Call(name))
             tests += [call("INSIDE", name, extent)] * (operand.fill is not None)
         return found, tests
 
-    def _index(self, x: str | Access) -> str:
+    def _subscript(self, subscript: Subscript) -> str:
+        terms = [call("SCALED", self._index(x), times) for x, times in subscript.terms]
+        self._add("SUBSCRIPT", name := next(self.variables), subscript.offset, terms)
+        return name
+
+    def _index(self, x: Term) -> str:
+        if isinstance(x, Division):
+            macro = "REMAINDER_OF" if x.remainder else "QUOTIENT_OF"
+            return call(macro, self._subscript(x.dividend), x.divisor)
         return call("INDEX", self.letters[x]) if isinstance(x, str) else self._value(x)
 
     def _at(self, name: str, place: Sequence[Call]) -> Call:
@@ -138,6 +197,11 @@ class _Loops:
 
     def _value(self, x: Expression) -> str:
         """Add the code that computes `x`, and return the variable that holds it."""
+        if isinstance(x, Position):
+            value = call("IS_ZERO" if x.is_delta else "AS_SIGNED", self._subscript(x.subscript))
+            return self._converted(self._let(I64, value), I64, x.dtype)
+        if isinstance(x, Fold) and x.arithmetic.reduction in ARG_REDUCTIONS:
+            return self._chosen(x)
         if isinstance(x, Fold):
             how = x.arithmetic
             return self._converted(self._reduced(x), how.accumulator, how.result)
@@ -177,18 +241,28 @@ class _Loops:
             return self._term(fold)
         total, dtype = next(self.variables), fold.arithmetic.accumulator
         self._add("START", total, _join(fold), dtype)
-        for _ in self._within(fold.summed):
+        is_mean = fold.arithmetic.reduction == "mean"
+        self.calls += [call("START_COUNT", total)] * is_mean
+        for _ in self._within(fold.summed, ranges=fold.ranges):
             self._add("JOIN", total, _join(fold), self._term(fold), dtype)
-        if fold.arithmetic.reduction == "mean":
-            self._add("MEAN", total, [self.letters[x] for x in fold.summed], dtype)
+            self.calls += [call("COUNT_TERM", total)] * is_mean
+        self.calls += [call("MEAN", total, dtype)] * is_mean
         return total
+
+    def _chosen(self, fold: Fold) -> str:
+        index, how = next(self.variables), fold.arithmetic
+        self._add("START_CHOICE", index, how.accumulator)
+        for _ in self._within(fold.summed, ranges=fold.ranges):
+            beats = "gt" if how.reduction == "argmax" else "lt"
+            self._add("CHOOSE", index, beats, self._term(fold), self.letters[fold.summed[0]])
+        return self._let(how.result, Call(index))
 
     def _summing(self, statement: Statement) -> None:
         target, how = statement.target, statement.value.arithmetic
         operand = self.kernel.by_name[target.operand]
-        indices = [x for x in dict.fromkeys(target.indices) if x != self.outer]
+        indices = self._varying(target.indices)
         is_plain = isinstance(target, Access)
-        triangle = target.indices[-2:] if operand.symmetry and is_plain else ()
+        triangle = target.indices[-2:] if operand.symmetry and self._spans(target) else ()
         reads = formula.reads(statement.value, target.operand)
         # The values wait in a copy if storing them would spoil what is still to be read.
         waits = any(x != target or not is_plain for x in reads)
@@ -204,11 +278,15 @@ class _Loops:
                 value = self._reduced(statement.value)
             self._store(statement, value)
 
+    def _spans(self, target: Element) -> bool:
+        """Whether the statement's own loops run over all of the last two axes."""
+        return isinstance(target, Access) and self.fixed.isdisjoint(target.indices[-2:])
+
     def _store(self, statement: Statement, value: str) -> None:
         name, how = statement.target.operand, statement.value.arithmetic
         place, tests = self._place(statement.target)
         element, symmetry = self._at(name, place), self.kernel.by_name[name].symmetry
-        if symmetry and not isinstance(statement.target, Access):
+        if symmetry and not self._spans(statement.target):
             tests.append(call("IS_LOWER", *place[-2:]))
         self._add("ONLY_IF", tests)
         if statement.accumulate:
@@ -227,13 +305,89 @@ class _Loops:
 
     def _streaming(self, statement: Statement) -> None:
         target, fold = statement.target, statement.value
-        *outer, last = (x for x in target.indices if x != self.outer)
+        *outer, last = self._varying(target.indices)
         element = self._at(target.operand, self._place(target)[0])
         for _ in self._within(outer):
             for _ in () if statement.accumulate else self._within([last]):
                 self._add("CLEAR", element, _join(fold), fold.dtype)
-            for _ in self._within([*fold.summed, last]):
+            for _ in self._within([*fold.summed, last], ranges=fold.ranges):
                 self._add("JOIN", element, _join(fold), self._term(fold), fold.dtype)
+
+    def _solve_in(self, statement: Statement) -> Result | None:
+        """The statement as one solve for each right side, if that cannot spoil a later side."""
+        found, name = result_of(statement, self.made), statement.target.operand
+        spoils = bool(formula.reads(statement.value, name))
+        is_solve = found and found.sides and not self.kernel.by_name[name].symmetry
+        return found if is_solve and not spoils else None
+
+    def _item(self, room: Operand, batch: Sequence[str], *place: Call) -> Call:
+        """An element of one of a matrix's rooms, or else its first."""
+        return self._at(room.name, [*(call("INDEX", self.letters[x]) for x in batch), *place])
+
+    def _factors(self, made: MatrixStatement, batch: Sequence[str]) -> Call:
+        arrays = (self._item(room, batch) for room in _rooms(made)[:2])
+        return call("FACTORS_AT", made.function, *(self.letters[x] for x in made.axes), *arrays)
+
+    def _factorising(self, made: MatrixStatement) -> None:
+        name, dtype, (factors, _, vector) = made.target.operand, made.target.dtype, _rooms(made)
+        readers = (s for s in self.kernel.formula.statements if formula.reads(s.value, name))
+        is_formed = any(
+            len(formula.reads(s.value, name)) > 1 or not self._solves_with(s, made) for s in readers
+        )
+        for _ in self._within(self._varying(made.batch)):
+            for _ in self._within(made.axes):
+                place = (call("INDEX", self.letters[x]) for x in made.axes)
+                element = self._item(factors, made.batch, *place)
+                self._add("FINISH", element, self._value(made.value), dtype, dtype)
+            failure = call("NOTE_SINGULAR" if made.batch else "RETURN_SINGULAR")
+            can_fail = MATRIX_FUNCTIONS[made.function].can_fail
+            self._add(
+                "FACTORISE", dtype, self._factors(made, made.batch), failure if can_fail else ""
+            )
+            if is_formed:
+                value = self._item(self.kernel.by_name[name], made.batch)
+                room = self._item(vector, made.batch)
+                self._add("FORM_FROM", dtype, self._factors(made, made.batch), room, value)
+
+    def _solves_with(self, statement: Statement, made: MatrixStatement) -> bool:
+        solve = self._solve_in(statement)
+        return solve is not None and solve.made == made
+
+    def _solving(self, statement: Statement, solve: Result) -> None:
+        assert solve.sides
+        dtype, vector, start = solve.element.dtype, _rooms(solve.made)[2], Call("0")
+
+        def entry(letter: str) -> Call:
+            return self._item(vector, solve.batch, start, call("INDEX", self.letters[letter]))
+
+        for _ in self._within(
+            x for x in self._varying(statement.target.indices) if x != solve.kept
+        ):
+            for _ in self._within([solve.summed]):
+                sides = Function("neg", (solve.sides,)) if solve.negated else solve.sides
+                self._add("FINISH", entry(solve.summed), self._value(sides), dtype, dtype)
+            factors = self._factors(solve.made, solve.batch)
+            self._add(
+                "SOLVE_WITH", dtype, factors, solve.transposed, self._item(vector, solve.batch)
+            )
+            for _ in self._within([solve.kept]):
+                element = self._at(statement.target.operand, self._place(statement.target)[0])
+                self._add("FINISH", element, entry(solve.kept), dtype, dtype)
+
+
+def _rooms(made: MatrixStatement) -> list[Operand]:
+    """The arrays `a`, `r` and `x` of templates/bench/matrices.h, for each matrix of the batch."""
+    rows, columns = made.axes
+    shapes: dict[str, tuple[str | int, ...]] = {
+        "a": made.axes,
+        "r": (columns, columns),
+        "x": (2, rows),
+    }
+    name, dtype = made.target.operand, made.target.dtype
+    return [
+        Operand(f"{x} of {name}", dtype, "temporary", (*made.batch, *axes))
+        for x, axes in shapes.items()
+    ]
 
 
 def _join(fold: Fold) -> str:

@@ -24,9 +24,9 @@ class Subject:
 def core_units(library: str, runner: str) -> list[Unit]:
     """The handwritten core, with the runner "cmocka" or "plain"."""
     files = {
-        "test-reference.c": "number operation value function reference fold dot",
-        "test-data.c": "problem subscripts random data indices",
-        "test-output.c": "expect sample output",
+        "test-reference.c": "number operation value function reference fold dot extremes run",
+        "test-data.c": "problem subscripts random data indices fitting",
+        "test-output.c": "expect sample output dense matrix residual",
         "test-trial.c": f"region isolate trial main_{runner}",
     }
     return [

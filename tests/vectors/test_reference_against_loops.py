@@ -15,7 +15,7 @@ from einsmith.emit.signature import signature
 from einsmith.harness.cases import Case, cases
 from einsmith.harness.emit.bench import native_units
 from einsmith.harness.emit.descriptors import Descriptors
-from einsmith.harness.emit.test_program import core_units, passes
+from einsmith.harness.emit.test_program import passes
 from einsmith.harness.timed import Timed, broken_up
 from einsmith.model import dtypes
 from einsmith.model.arithmetic import COMPARISONS, OPERATIONS, Arithmetic
@@ -90,12 +90,6 @@ def suite_of_loops(kernels, cases_of):
         call("SUITE", True, []),
     ]
     return unit("suite.c", "x", ["test/suite.m4"], calls)
-
-
-@pytest.fixture(scope="module")
-def core(tmp_path_factory):
-    work = tmp_path_factory.mktemp("core")
-    return compile_units(core_units("x", "plain"), Toolchain.from_environment(), work, ["-O1"])
 
 
 def verdicts(timed, cases_of, core, folder):

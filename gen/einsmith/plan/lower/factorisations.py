@@ -179,6 +179,8 @@ def with_flag(frame: Frame, statements: Sequence[Statement]) -> tuple[Frame, Blo
 
 def stage(statement: MatrixJob, frame: Frame, assigner: Assigner) -> Stage:
     """Loops over the batch, around the code for one matrix."""
+    if frame.capacity(statement.loop_letters) == 0:
+        return Stage()
     for letter in statement.loop_letters:
         if frame.span(letter).length != 1:
             by = Blocking(letter, 1)

@@ -34,6 +34,7 @@ from einsmith.plan.lower import (
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import strategy as batch
+from einsmith.plan.lower.batch.lone_solves import with_lone_solves
 from einsmith.plan.lower.beta_zero import beta_scalars
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.facts import Facts
@@ -208,6 +209,8 @@ class _Body:
         frame = replace(frame, facts=frame.facts.copy())
         if not has_jobs:
             statements = rewriting.with_temporaries(statements, frame.facts)
+            if self.rivals and not sketching:
+                statements = with_lone_solves(statements, frame.facts, self.solve.machine)
             statements = factorisations.with_jobs(statements, frame.facts, self.solve.machine)
         parts = sum(trees.contracts(node) for s in statements for node in trees.nodes(s.value))
         limit = self.solve.machine.scratch // (1 if parts + len(statements) <= 4 else 2)

@@ -191,8 +191,11 @@ def _strided_copies(plane: Problem, short: str, long: str, solve: Solver) -> Blo
     """Blocks of the long letter, so that each cache line is still near for the next short index."""
     start, count = (plane.fresh(f"{x}_{long}") for x in ("piece", "length"))
     extent, size = plane.extents[long], heuristics.STRIDED_COPY_ELEMENTS
-    part = plane.part(long, variable(start), variable(count), size)
+    is_one_block = isinstance(extent, int) and extent <= size
+    part = plane if is_one_block else plane.part(long, variable(start), variable(count), size)
     copies = each(part, short, lambda x: outer_product.cheapest(x.simplified(), solve))
+    if is_one_block:  # gcc would warn of remainder loops that never run
+        return (copies,)
     clamp = ir.Let(count, "smaller", extent - variable(start), size)
     return (ir.Loop(start, 0, extent, size, (clamp, copies)),)
 

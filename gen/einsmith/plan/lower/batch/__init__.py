@@ -9,6 +9,7 @@ lanes          from a graph to vector code, with its loads and stores transposed
 nests          the loops around that code, and their cost
 guards         the same for code that checks its pivots, with plain code to fall back on
 straight_line  the schedules that are made of those
+lone_solves    a batch of solves as one stage of a larger formula
 blocks         for larger items: blocks of them in scratch, with the batch as the innermost axis
 strategy       the schedules of both kinds, for a whole formula
 """

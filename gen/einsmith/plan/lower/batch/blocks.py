@@ -19,6 +19,7 @@ from einsmith.plan.lower import rewriting, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import straight_line
 from einsmith.plan.lower.batch.letters import has_division
+from einsmith.plan.lower.batch.lone_solves import LoneSolve, with_lone_solves
 from einsmith.plan.lower.beta_zero import beta_scalars
 from einsmith.plan.lower.dependence import depends_on
 from einsmith.plan.lower.epilogue import split_reduction, through_scratch
@@ -42,6 +43,9 @@ def in_scratch(
     machine, frame = assigner.solve.machine, replace(frame, facts=frame.facts.copy())
     group = _with_copies(statements, frame, lane, lambda _: True)
     group = rewriting.with_temporaries(group, frame.facts)
+    group = with_lone_solves(group, frame.facts, machine)
+    if any(trees.is_opaque(s) and not isinstance(s, LoneSolve) for s in group):
+        return None
     parts = [part for statement in group for part in _with_parts(statement, frame)]
     shared, group = list[Statement](), []
     for statement in parts:
@@ -152,6 +156,8 @@ def _with_copies(
 
 def _with_parts(statement: Statement, frame: Frame) -> list[Statement]:
     """The statement, after one for each subexpression that it uses more than once."""
+    if isinstance(statement, LoneSolve):
+        return [statement]
     split = split_reduction(statement)
     nest = {*statement.target.indices, *split.core.summed}
     plain = type(statement) is Statement and not beta_scalars(statement, frame.facts)

@@ -10,6 +10,7 @@ from einsmith.plan.ir.schedule import Schedule, ranked
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import blocks, letters, straight_line
+from einsmith.plan.lower.batch.lone_solves import LoneSolve
 from einsmith.plan.lower.batch.straight_line import NoScheduleError
 from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.frame import Frame
@@ -64,6 +65,20 @@ def for_statement(
     return cheapest(f"the code for {statement.target}", ways, assigner.solve.machine.pins)
 
 
+def for_lone_solve(statement: LoneSolve, frame: Frame, assigner: Assigner) -> Stage:
+    """The cheaper of straight-line code, and the code for one matrix after another."""
+    assert assigner.seldom
+    statements = statement.statements
+    plain = assigner.seldom(statements, frame, False)
+    own = ranked(_straight_line(statements, frame, assigner, plain.cycles))
+    ways = [
+        (Schedule("stages"), [Stage.of(plain, statement)]),
+        *((x, [straight_line.titled(x, [statement.use])]) for x in own),
+    ]
+    [chosen] = cheapest(f"the code for {statement.target}", ways, assigner.solve.machine.pins)
+    return Stage.of(chosen.schedule, statement)
+
+
 def _straight_line(
     statements: Sequence[Statement], frame: Frame, assigner: Assigner, most_cycles: float
 ) -> list[Schedule]:
@@ -104,7 +119,7 @@ def _in_scratch(
     """Along the one letter that is long, if an item's own axes are too short to fill vectors."""
     used = {x for s in statements for element in trees.elements_of(s) for x in element.indices}
     long = [x for x in used if frame.capacity([x]) > heuristics.LONGEST_ITEM_AXIS]
-    if letters.is_guarded(statements) or not blocks.can_copy(statements):
+    if not blocks.can_copy(statements):
         return
     if len(long) == 1 and used != {*long} and long[0] in letters.batch_letters(statements, frame):
         yield from filter(None, [blocks.in_scratch(statements, frame, assigner, long[0])])

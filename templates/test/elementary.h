@@ -49,17 +49,12 @@ static inline double esv_times_two_to(double x, int n)
 /* The n for which x / 2^n is at least 1 and below 2. x is positive and finite. */
 static inline int esv_exponent(double x)
 {
-    int n = 0;
-    for (int step = 1024; step > 0; step /= 2) {
-        if (esv_times_two_to(x, -step) >= 1) {
-            x = esv_times_two_to(x, -step);
-            n += step;
-        } else if (esv_times_two_to(x, step) < 2) {
-            x = esv_times_two_to(x, step);
-            n -= step;
-        }
-    }
-    return n;
+    const int lift = x < DBL_MIN ? 64 : 0; /* a subnormal has no exponent of its own */
+    const union {
+        double real;
+        uint64_t bits;
+    } pun = {x * esv_two_to(lift)};
+    return (int)(pun.bits >> 52) - 1023 - lift;
 }
 
 static inline double esv_floor(double x)

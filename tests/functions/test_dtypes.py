@@ -100,3 +100,10 @@ def test_the_rest_is_refused_at_its_column(tmp_path, marked, types, cause):
     said = einsmith("explain", table=table, cwd=tmp_path, in_process=True, status=2).stderr
     assert f"column {len(start) + marked.index('~') + 1}: " in said
     assert cause in said
+
+
+@pytest.mark.full
+def test_the_vectors_pass_with_no_floating_point_unit(tmp_path, site_at):
+    site_at("cortex-m0")
+    said = einsmith("test", TABLE, "-o", tmp_path, "--target", "cortex-m0").stdout
+    assert "0 failed, 0 skipped" in said

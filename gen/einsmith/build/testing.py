@@ -32,10 +32,11 @@ from einsmith.build.testing_tools import (
 from einsmith.build.toolchain import Toolchain
 from einsmith.emit.calls import Unit
 from einsmith.errors import InputError
-from einsmith.harness.cases import Case, cases, unavoidable
+from einsmith.harness.cases import cases, unavoidable
 from einsmith.harness.emit.detection import detector_unit
 from einsmith.harness.emit.test_program import Subject, core_units, inline_unit, suite_unit
 from einsmith.harness.layout import Sizes, extents, span_of
+from einsmith.harness.pace import BOARD, EMULATED, Pace
 from einsmith.model.kernel import Kernel
 from einsmith.paths import ROOT
 from einsmith.read.library import Library
@@ -49,18 +50,6 @@ _SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 _TRAPS = ("-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")  # these need no library
 
 MOST_INDICES, MOST_OPERANDS = 64, 256  # as in templates/test/vectors.h
-
-
-@dataclass(frozen=True)
-class Pace:
-    """A cap on the testing of one kernel, for a machine far slower than the host."""
-
-    work: int  # operations in all the cases of a kernel
-    effort: int  # terms of the reference in all of them, for each kind of data
-
-
-EMULATED = Pace(1 << 25, 1 << 19)
-BOARD = Pace(1 << 22, 1 << 17)  # floats may take a hundred instructions each
 
 
 @dataclass(frozen=True)
@@ -228,24 +217,7 @@ def _labelled(results: Sequence[Result], label: str) -> list[Result]:
 
 
 def _slowed(subjects: Sequence[Subject], pace: Pace) -> list[Subject]:
-    return [replace(subject, cases=_cheapest(subject.cases, pace)) for subject in subjects]
-
-
-def _cheapest(cases: Sequence[Case], pace: Pace) -> list[Case]:
-    """The cases that fit the pace. They come cheapest first, and the first is always kept."""
-    kept: list[Case] = []
-    work = least_effort = 0
-    for case in cases:
-        work += case.work
-        least_effort += case.least_effort
-        if (work <= pace.work and least_effort <= pace.effort) or not kept:
-            kept.append(case)
-    found, effort = [], pace.effort
-    for done, case in enumerate(kept):
-        share = min(case.effort, effort // (len(kept) - done))
-        found.append(replace(case, effort=share))
-        effort -= min(case.work, share)
-    return found
+    return [replace(x, cases=pace.cases(x.kernel, x.cases)) for x in subjects]
 
 
 def check_reference(library: Library, kernels: Sequence[Kernel]) -> None:

@@ -254,7 +254,10 @@ class Typer:
 
 
 def _outside(at: int, name: str, domain: Domain, dtype: Dtype) -> FormulaError:
-    return FormulaError(at, f"{name} can only take {domain.noun}, not {dtype}")
+    cause = f"{name} can only take {domain.noun}, not {dtype}"
+    if domain == REALS and dtype.is_integer:
+        cause += f", which it computes in here; convert, as in {dtype}({name}(f32(...)))"
+    return FormulaError(at, cause)
 
 
 def _can_store(fold: Fold, working: Dtype, accumulate: bool) -> bool:

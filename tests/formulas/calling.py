@@ -1,13 +1,16 @@
 """Build rows as a shared library, call them through ctypes, and compare them with NumPy."""
 
 import ctypes
+from itertools import islice
 
 import numpy as np
 
-from formulas.expressions import World, uses
+from formulas.expressions import World, in_turn, uses
 
 STORED = {"bf16": "u2", "f16": "f2", "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
 STORED |= {f"{sign}{8 * size}": f"{sign}{size}" for sign in "iu" for size in (1, 2, 4, 8)}
+ES_ERROR_REQUIRE = 10
+OVERFLOWS = 1e36
 POISON = 0xFF  # makes NaN of every float
 
 
@@ -49,16 +52,23 @@ class Passed:
         return (self.bytes == POISON).all()
 
 
-def expected(row, arrays, sizes, magnitudes):
+def expected(row, arrays, sizes, magnitudes, steps=None):
+    """The arrays after at most so many statements, and how many came before a require failed."""
     working = row.drawing.working
     dtype = {"f": "f8", "c": "c16", "i": STORED[working]}[working[0]]
     if magnitudes:
         arrays, dtype = {name: np.abs(x) for name, x in arrays.items()}, "f8"
     world = World(dict(arrays), sizes, np.dtype(dtype), magnitudes)
-    for statement in row.statements:
-        name, value = statement.target.name, statement.value(world)
-        world.arrays[name] = mirrored(value) if row.operands[name].symmetric else value
-    return world.arrays
+    for operand in (x for x in row.operands.values() if x.role == "temporary"):
+        world.arrays[operand.name] = np.zeros(row.shape(operand, sizes))
+    for step, (statement, turn) in enumerate(islice(in_turn(row.statements, world), steps)):
+        if statement.target:
+            statement.run(turn)
+            if row.operands[name := statement.target.name].symmetric:
+                world.arrays[name] = mirrored(world.arrays[name])
+        elif not (magnitudes or statement.holds(turn)):
+            return world.arrays, step
+    return world.arrays, None
 
 
 def is_unread(row, name, arrays):
@@ -82,8 +92,7 @@ def is_unread(row, name, arrays):
 def call_and_compare(library, row, sizes):
     arrays, passed = dict(row.known), {}
     for operand in row.parameters:
-        shape = [sizes[row.leaders[kind]] for kind in operand.kinds]
-        values = row.small_numbers(shape, operand.dtype)
+        values = row.values(operand, sizes)
         if operand.role == "scalar" and row.rng.random() < 0.2:
             values = values * 0
         arrays[operand.name] = mirrored(values) if operand.symmetric else values
@@ -93,7 +102,7 @@ def call_and_compare(library, row, sizes):
         if operand.structured:
             passed[name].put(values, np.isnan(row.known[name]))
             arrays[name] = np.where(np.isnan(row.known[name]), values, row.known[name])
-        elif operand.role == "input" or not is_unread(row, name, arrays):
+        elif operand.role == "input" or row.keeps_old_outputs() or not is_unread(row, name, arrays):
             passed[name].put(values)
     numbers = [sizes[x] for x in row.size_arguments]
     numbers += [stride for x in passed.values() for stride in x.arguments]
@@ -103,13 +112,18 @@ def call_and_compare(library, row, sizes):
         else by_value(arrays[x.name], x.dtype)
         for x in row.parameters
     )
-    library[f"t_{row.name}"](*operands, *map(ctypes.c_size_t, numbers))
+    status = library[f"t_{row.name}"](*operands, *map(ctypes.c_size_t, numbers))
 
-    values, scales = (expected(row, arrays, sizes, magnitudes) for magnitudes in (False, True))
+    values, steps = expected(row, arrays, sizes, False)
+    scales, _ = expected(row, arrays, sizes, True, steps)
+    if not all(statement.target for statement in row.statements):
+        assert status == (0 if steps is None else ES_ERROR_REQUIRE), f"{sizes}: status {status}"
     unit = {"f32": 2**-24, "c64": 2**-24, "f64": 2**-53, "c128": 2**-53}.get(row.drawing.working)
+    if unit and not all((x < OVERFLOWS).all() for x in scales.values()):
+        return  # a recurrence has run away
     for name in (x.name for x in row.parameters if x.role == "output"):
         got, wanted = passed[name].array, values[name]
-        right = abs(got - wanted) <= 64 * unit * scales[name] if unit else got == wanted
+        right = abs(got - wanted) <= row.TOLERANCE * unit * scales[name] if unit else got == wanted
         if not right.all():
             at = tuple(np.argwhere(~right)[0].tolist())
             raise AssertionError(f"{sizes}: {name}{list(at)} is {got[at]}, and not {wanted[at]}")
@@ -119,5 +133,5 @@ def call_and_compare(library, row, sizes):
 def check(library, row):
     """At several sizes, if it has a choice, and with 0 among them."""
     for trial in range(5 if row.size_arguments else 2):
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             call_and_compare(library, row, row.draw_sizes(zero=trial == 1))

@@ -1,12 +1,14 @@
 """Random formulas. An axis has a kind, and the letters of a kind have one size."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from formulas.expressions import Assignment, Call, Number, Op, Product, Reduction, Use, uses
 
 KINDS = ["ijk", "mnp", "tuv", "xyz"]
 BATCH = "e"
+TURNS = "abc"  # the kind that loops run over
 WORKING = ["f32"] * 6 + ["f64"] * 4 + ["c64", "c128", "i32", "i32", "i64", "i16"]
 # What may be stored where a statement computes in each of those.
 NARROWER = {
@@ -21,7 +23,7 @@ NARROWER = {
 
 
 def kind_of(letter):
-    return next(kind for kind in (*KINDS, BATCH) if letter in kind)
+    return next(kind for kind in (*KINDS, BATCH, TURNS) if letter in kind)
 
 
 @dataclass
@@ -33,6 +35,8 @@ class Operand:
     symmetric: bool = False
     structured: bool = False
     strides: dict = field(default_factory=dict)  # by axis: a number, or "?"
+    functions: Sequence[str] = ()  # the matrix functions that its values must suit
+    holds: tuple = ()  # of an index operand: "indices", "offsets" or "counts", and into what kind
 
 
 class Drawing:
@@ -45,7 +49,10 @@ class Drawing:
         self.mixed = rng.random() < 0.3
         self.operands = {}
         self.statements = []
-        count = rng.choice([1, 1, 1, 1, 2, 2, 3])
+        self._draw()
+
+    def _draw(self):
+        count = self.rng.choice([1, 1, 1, 1, 2, 2, 3])
         for number in range(count):
             self.statements.append(self._statement(number == count - 1))
 
@@ -54,6 +61,15 @@ class Drawing:
 
     def is_fixed(self, letters):
         return not any(kind_of(x) in self.run_time for x in letters)
+
+    def _may_read(self, operand):
+        return operand.role != "temporary" or any(
+            s.target.name == operand.name for s in self.statements
+        )
+
+    def _pool_of(self, letters):
+        """The letters that a statement with these on its left does not sum."""
+        return letters
 
     def _new(self, stem, letters, role):
         is_stored = role == "input" and self.mixed and self.chance(0.6)
@@ -93,7 +109,13 @@ class Drawing:
         terms = [(self.rng.choice([1, 1, 1, -1]), self._term(target)) for _ in range(count)]
         read = {x.name for s in self.statements for x in uses(s)} | {target.name}
         for operand in list(self.operands.values()):
-            if operand.role == "temporary" and operand.name not in read and self.chance(0.9):
+            is_waiting = operand.role == "temporary" and operand.name not in read
+            if (
+                is_waiting
+                and self._may_read(operand)
+                and not operand.functions
+                and self.chance(0.9)
+            ):
                 term = self.rng.choice(terms)[1]
                 term.parts += (self._again(operand, target.letters + term.letters),)
         sign = "=" if declares else self.rng.choice(["=", "=", "=", "+=", "+=", "-="])
@@ -102,8 +124,9 @@ class Drawing:
         return Assignment(target, sign, terms, declares)
 
     def _term(self, target):
-        others = [x for kind in self.kinds for x in kind if x not in target.letters]
-        pool = target.letters + self._letters(others, self.rng.choice([0, 1, 1, 1, 2, 2, 3]))
+        given = self._pool_of(target.letters)
+        others = [x for kind in self.kinds for x in kind if x not in given]
+        pool = given + self._letters(others, self.rng.choice([0, 1, 1, 1, 2, 2, 3]))
         count = self.rng.choice([1, 1, 2, 2, 2, 2, 3, 3, 4])
         factors = [self._factor(pool, target, 2) for _ in range(count)]
         if self.chance(0.25):
@@ -159,8 +182,7 @@ class Drawing:
         return Call(name, (past_1 if name in ("sqrt", "rsqrt", "log", "log1p") else x,))
 
     def _use(self, pool, target):
-        written = {s.target.name for s in self.statements}
-        known = [x for x in self.operands.values() if x.role != "temporary" or x.name in written]
+        known = list(filter(self._may_read, self.operands.values()))
         if known and self.chance(0.3):
             use = self._again(self.rng.choice(known), pool)
             # An update in place may be refused where it needs scratch of a run-time size.

@@ -5,8 +5,10 @@ on every partial result, which scales the rounding error.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,9 +25,26 @@ REDUCTIONS = {"add": np.sum, "mean": np.mean, "max": np.max, "min": np.min}
 @dataclass
 class World:
     arrays: dict
-    sizes: dict
+    extents: dict
     dtype: np.dtype  # integers wrap in it; floats are worked in double precision
     magnitudes: bool = False
+    turns: dict = field(default_factory=dict)  # the value of each loop's letter
+
+    @property
+    def sizes(self):
+        """Within its loop, a letter has an axis of one element."""
+        return self.extents | dict.fromkeys(self.turns, 1)
+
+    def slices(self, letters):
+        turns = self.turns
+        return tuple(slice(turns[x], turns[x] + 1) if x in turns else slice(None) for x in letters)
+
+    def range(self, letter):
+        return np.arange(self.extents[letter])[self.slices(letter)]
+
+    def over(self, letter):
+        """Within a reduction, whose letter hides a loop's."""
+        return replace(self, turns={x: turn for x, turn in self.turns.items() if x != letter})
 
     def held(self, array):
         return np.asarray(array).astype(self.dtype)
@@ -55,7 +74,7 @@ class Use:
         return self.name if self.is_scalar else f"{self.name}[{','.join(self.letters)}]"
 
     def value(self, world):
-        return world.held(world.arrays[self.name]), self.letters
+        return world.held(world.arrays[self.name][world.slices(self.letters)]), self.letters
 
 
 @dataclass
@@ -137,9 +156,19 @@ class Reduction:
         return f"{self.reduction}({self.letter}: {self.parts[0]})"
 
     def value(self, world):
+        world = world.over(self.letter)
         array = spread(self.parts[0].value(world), self.letters + self.letter, world)
         reduction = "max" if world.magnitudes and self.reduction == "min" else self.reduction
         return world.held(REDUCTIONS[reduction](array, axis=-1)), self.letters
+
+
+class Loop(NamedTuple):
+    letter: str
+    reverse: bool
+    number: int  # which tells it from others
+
+    def __str__(self):
+        return f"for {self.letter}{' reversed' * self.reverse} {{"
 
 
 @dataclass
@@ -148,6 +177,7 @@ class Assignment:
     sign: str  # =, += or -=
     terms: list  # of a sign, 1 or -1, and a Product
     declares: bool = False
+    loops: tuple = ()  # those around it
 
     @property
     def parts(self):
@@ -165,6 +195,31 @@ class Assignment:
             is_added = world.magnitudes or (sign > 0) != (self.sign == "-=")
             total = world.held(total + array if is_added else total - array)
         return total
+
+    def run(self, world):
+        new = world.held(world.arrays[self.target.name])
+        new[world.slices(self.target.letters)] = self.value(world)
+        world.arrays[self.target.name] = new
+
+
+def in_turn(statements, world, depth=0):
+    """Each statement each time that it runs, with the world of that turn."""
+    for loops, group in groupby(statements, lambda x: x.loops[depth : depth + 1]):
+        body = list(group)
+        if not loops:
+            yield from ((statement, world) for statement in body)
+            continue
+        letter, reverse, _ = loops[0]
+        for turn in range(world.extents[letter])[:: -1 if reverse else 1]:
+            yield from in_turn(body, replace(world, turns=world.turns | {letter: turn}), depth + 1)
+
+
+def lines(statements, depth=0):
+    for loops, group in groupby(statements, lambda x: x.loops[depth : depth + 1]):
+        if loops:
+            yield from (str(loops[0]), *(f"  {x}" for x in lines(group, depth + 1)), "}")
+        else:
+            yield from map(str, group)
 
 
 def walk(node):

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from formulas.drawing import BATCH, Drawing, kind_of
-from formulas.expressions import Reduction, uses, walk
+from formulas.expressions import Reduction, lines, uses, walk
 
 SMALL = [1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 13, 16, 17, 24, 33]
 LARGE = [67, 130, 259, 600, 1100]  # past registers, scratch and caches
@@ -22,15 +22,18 @@ def inline(value):
 
 
 class Row:
+    DRAWING = Drawing
+    TOLERANCE = 64  # in roundings of a result's magnitude
+
     def __init__(self, seed, number, functions=False):
         self.name, self.rng = f"r{seed}_{number}", random.Random(f"{seed} {number}")
         self.numbers = np.random.default_rng([seed, number])
-        self.drawing = Drawing(self.rng, functions)
+        self.drawing = self.DRAWING(self.rng, functions)
         self.statements = self.drawing.statements
-        in_order = [x for s in self.statements for x in (s.target, *uses(s))]
+        self.formula = "\n".join(lines(self.statements))
+        in_order = [x for s in self.statements for x in (s.target, *uses(s)) if x]
         self.operands = {x.name: self.drawing.operands[x.name] for x in in_order}
-        sides = [*(x for s in self.statements for x in uses(s)), *in_order]
-        self.letters = list(dict.fromkeys("".join(x.letters for x in sides)))
+        self.letters = self._letters()
         self.leaders = {kind_of(x): x for x in reversed(self.letters)}
         self._link()
         self.fixed = {}
@@ -42,6 +45,13 @@ class Row:
                 self._stride(operand)
         self.threads = self.rng.random() < 0.15
 
+    def _letters(self):
+        sides = [
+            *(x for s in self.statements for x in uses(s)),
+            *(s.target for s in self.statements),
+        ]
+        return list(dict.fromkeys("".join(x.letters for x in sides)))
+
     def _link(self):
         """Perhaps make one kind's size follow another's."""
         kinds = [k for k in self.leaders if k in self.drawing.run_time and k != BATCH]
@@ -50,14 +60,17 @@ class Row:
     def _nests(self):
         for statement in self.statements:
             for term in statement.parts:
-                outer = {*statement.target.letters, *term.letters}
+                outer = {*getattr(statement.target, "letters", ""), *term.letters}
                 inner = (x.letter for x in walk(term) if isinstance(x, Reduction))
                 yield [*outer, *inner]
+
+    def _draw_size(self, kind):
+        return self.rng.choice(LARGE if self.rng.random() < 0.2 else SMALL)
 
     def draw_sizes(self, zero=False):
         """A size for each letter. With `zero`, one that is given at run time is 0."""
         free = [k for k in self.leaders if k not in self.fixed and k not in self.follows]
-        sizes = {k: self.rng.choice(LARGE if self.rng.random() < 0.2 else SMALL) for k in free}
+        sizes = {k: self._draw_size(k) for k in free}
         if zero and free:
             sizes[self.rng.choice(free)] = 0
         written = [x for x in self.operands.values() if x.role != "input" or x.structured]
@@ -76,6 +89,16 @@ class Row:
         low = 0 if dtype[0] == "u" else -3
         real, imaginary = self.numbers.integers(low, 4, (2, *shape))
         return np.asarray(real + 1j * imaginary if dtype[0] == "c" else real)
+
+    def shape(self, operand, sizes):
+        return [sizes[self.leaders[kind]] for kind in operand.kinds]
+
+    def values(self, operand, sizes):
+        return self.small_numbers(self.shape(operand, sizes), operand.dtype)
+
+    def keeps_old_outputs(self):
+        """Whether it may leave or read some of an output that a statement overwrites."""
+        return False
 
     def _is_known(self, operand):
         return operand.role == "constant" or operand.structured
@@ -115,13 +138,10 @@ class Row:
         read = [x for x in operands if x.role in ("input", "scalar")]
         return read + [x for x in operands if x.role == "output"]
 
-    def write(self, folder):
-        """Save its files, and return its text."""
-        for name, values in self.known.items():
-            np.save(folder / f"{self.name}_{name}.npy", values)
+    def _keys(self):
         operands = self.operands.values()
         files = {name: f"{self.name}_{name}.npy" for name in self.known}
-        keys = {
+        return {
             "types": {x.name: x.dtype for x in operands},
             "sizes": {x: self._size(x) for x in self.letters},
             "constants": {x.name: files[x.name] for x in operands if x.role == "constant"},
@@ -130,6 +150,12 @@ class Row:
             "strides": {x.name: x.strides for x in operands if x.strides},
             "threads": self.threads,
         }
-        formula = "\n".join(map(str, self.statements))
-        lines = [f"{key} = {inline(value)}" for key, value in keys.items() if value]
-        return "\n".join([f"[kernel.{self.name}]", f'formula = """\n{formula}\n"""', *lines, ""])
+
+    def write(self, folder):
+        """Save its files, and return its text."""
+        for name, values in self.known.items():
+            np.save(folder / f"{self.name}_{name}.npy", values)
+        keys = [f"{key} = {inline(value)}" for key, value in self._keys().items() if value]
+        return "\n".join(
+            [f"[kernel.{self.name}]", f'formula = """\n{self.formula}\n"""', *keys, ""]
+        )

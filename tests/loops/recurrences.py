@@ -4,20 +4,24 @@ A function's docstring is its formula. It takes operands by name, and sizes as `
 returns the name of the error that the kernel must give, if any.
 """
 
+from collections import namedtuple
+
 import numpy as np
 
+Row = namedtuple("Row", "function keys definite")
 ROWS = {}
 
 
-def row(sizes, types="f64", **keys):
-    """`sizes` is as in `t=? i=4`. Each of `keys` is TOML."""
+def row(sizes, types="f64", definite="", **keys):
+    """`sizes` is as in `t=? i=4`. `definite` has the one-letter names of the operands that must be
+    positive definite. Each of `keys` is TOML."""
 
     def add(function):
         pairs = (x.split("=") for x in sizes.split())
         given = ", ".join(f"{x} = {n if n.isdigit() else repr(n)}" for x, n in pairs)
         lines = [f"formula = '''{function.__doc__}'''", f'types = "{types}"']
         lines += [f"sizes = {{ {given} }}", *(f"{key} = {text}" for key, text in keys.items())]
-        ROWS[function.__name__] = function, "\n".join(lines)
+        ROWS[function.__name__] = Row(function, "\n".join(lines), definite)
         return function
 
     return add
@@ -25,11 +29,6 @@ def row(sizes, types="f64", **keys):
 
 def padded(x, t):
     return x[t] if 0 <= t < len(x) else 0
-
-
-def positive_definite(matrices):
-    """Of these operands, in place."""
-    matrices[...] = matrices @ matrices.swapaxes(-1, -2) + np.eye(matrices.shape[-1])
 
 
 # One item
@@ -273,3 +272,125 @@ def threads_within_a_turn(A, x, n_t):
     "for t reversed { let z[i] = A[i,j] * x[t+1,j]; x[t,i] = z[i] * z[i] }"
     for t in reversed(range(n_t)):
         x[t] = (A @ x[t + 1]) ** 2
+
+
+@row("t=? j=4 k=3", "f32", fill="{ x = 0, y = 0 }")
+def any_order_filter(a, b, x, y, n_t):
+    "for t { y[t] = b[k] * x[t-k] - 0.5 * a[j] * y[t-1-j] }"
+    for t in range(n_t):
+        y[t] = sum(b[k] * padded(x, t - k) for k in range(3))
+        y[t] -= 0.5 * sum(a[j] * padded(y, t - 1 - j) for j in range(4))
+
+
+# Matrix functions
+
+
+def riccati_steps(A, B, Q, R, K, P):
+    P[:] = Q
+    for t in reversed(range(len(A))):
+        F = B[t].T @ P @ A[t]
+        K[t] = np.linalg.solve(R + B[t].T @ P @ B[t], F)
+        P[:] = Q + A[t].T @ P @ A[t] - F.T @ K[t]
+
+
+@row("t=? i=6 j=6 k=6 l=6 a=2 b=2", symmetric='["P", "Q", "R"]', definite="QR")
+def riccati(A, B, Q, R, K, P):
+    """P[i,j] = Q[i,j]
+    for t reversed {
+        let G[a,b] = R[a,b] + B[t,i,a] * P[i,j] * B[t,j,b]
+        let F[a,j] = B[t,i,a] * P[i,k] * A[t,k,j]
+        K[t,a,j] = inv_spd(G)[a,b] * F[b,j]
+        P[i,j] = Q[i,j] + A[t,k,i] * P[k,l] * A[t,l,j] - F[a,i] * K[t,a,j]
+    }"""
+    riccati_steps(A, B, Q, R, K, P)
+
+
+@row("e=? t=4 i=3 j=3 k=3 l=3 a=2 b=2", symmetric='["P", "Q", "R"]', definite="QR", threads="true")
+def many_riccati(A, B, Q, R, K, P):
+    """P[e,i,j] = Q[i,j]
+    for t reversed {
+        let G[e,a,b] = R[a,b] + B[e,t,i,a] * P[e,i,j] * B[e,t,j,b]
+        let F[e,a,j] = B[e,t,i,a] * P[e,i,k] * A[e,t,k,j]
+        K[e,t,a,j] = inv_spd(G)[e,a,b] * F[e,b,j]
+        P[e,i,j] = Q[i,j] + A[e,t,k,i] * P[e,k,l] * A[e,t,l,j] - F[e,a,i] * K[e,t,a,j]
+    }"""
+    for e in range(len(A)):
+        riccati_steps(A[e], B[e], Q, R, K[e], P[e])
+
+
+@row("t=? i=6 j=6 k=6", definite="M")
+def implicit_steps(M, f, u, x, n_t):
+    "for t { x[i] = inv(M)[i,j] * (x[j] + u[t,j]) + inv(M)[i,k] * f[k] }"
+    for t in range(n_t):
+        x[:] = np.linalg.solve(M, x + u[t] + f)
+
+
+@row("s=? t=? i=5 j=5 k=5", definite="S")
+def factors_kept_from_the_first_turn(S, x, y, n_s, n_t):
+    """x[i] = inv_spd(S)[i,j] * x[j]
+    for s { for t {
+        y[s,t,i] = x[i]
+        let M[i,j] = 2 * S[i,j]
+        x[i] = 0.25 * chol(M)[i,j] * inv_spd(S)[j,k] * x[k] + inv(M)[i,j] * x[j]
+    } }"""
+    x[:] = np.linalg.solve(S, x)
+    for s, t in np.ndindex(n_s, n_t):
+        y[s, t] = x
+        x[:] = 0.25 * np.linalg.cholesky(2 * S) @ np.linalg.solve(S, x) + np.linalg.solve(2 * S, x)
+
+
+@row("t=? i=? j=i", definite="M")
+def implicit_steps_of_any_size(M, x, n_t):
+    "for t { x[i] = inv_spd(M)[i,j] * x[j] }"
+    for _ in range(n_t):
+        x[:] = np.linalg.solve(M, x)
+
+
+@row("e=? t=3 i=3 j=3", definite="MN")
+def many_implicit_steps(M, N, x, n_t):
+    "for t { x[e,i] = inv_spd(M)[e,i,j] * x[e,j] + inv(N)[i,j] * x[e,j] }"
+    for _ in range(n_t):
+        x[:] = np.linalg.solve(M, x[..., None])[..., 0] + np.linalg.solve(N, x.T).T
+
+
+@row("t=? i=3 j=3", definite="M")
+def a_matrix_for_each_turn(M, x, y, n_t):
+    "for t { y[t,i] = x[i]; x[i] = inv_spd(M)[t,i,j] * x[j] }; x[i] = -x[i]"
+    for t in range(n_t):
+        y[t] = x
+        if not np.linalg.eigvalsh(M[t]).min() > 0:
+            return "SINGULAR"
+        x[:] = np.linalg.solve(M[t], x)
+    x *= -1
+    return None
+
+
+# A loop's index in other places
+
+
+@row("t=9 j=9")
+def substitution(L, b, x):
+    "for t { x[t] = (b[t] - add(j in 0..t: L[t,j] * x[j])) / (2 + L[t,t]) }"
+    x[:] = np.linalg.solve(np.tril(L) + 2 * np.eye(9), b)
+
+
+@row("t=? k=5")
+def ranges_of_each_turn(which, v, s, y, n_t):
+    "for t { s[] = 0.5 * s[] + add(k in 0..which[t]: v[k]); y[t] = s[] }"
+    for t in range(n_t):
+        y[t] = s[...] = 0.5 * s + v[: which[t]].sum()
+
+
+@row("t=? i=3")
+def counted(x, y, n_t):
+    "for t reversed { x[i] = x[i] / (index(t) + 1) + delta(t,i); y[t] = x[i] }"
+    for t in reversed(range(n_t)):
+        x[:] = x / (t + 1) + (np.arange(3) == t)
+        y[t] = x.sum()
+
+
+@row("t=9 i=5 j=5", shapes='{ x = [2, "i"] }')
+def two_buffers(A, u, x, n_t):
+    "for t { x[(t+1)%2,i] = A[i,j] * x[t%2,j] + u[t/2,i] }"
+    for t in range(n_t):
+        x[(t + 1) % 2] = A @ x[t % 2] + u[t // 2]

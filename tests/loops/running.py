@@ -15,7 +15,7 @@ ERRORS = {0: None, 7: "INDEX", 8: "MEMORY", 9: "SINGULAR", 10: "REQUIRE"}
 
 
 def table_of(names, keys=""):
-    return HEAD + keys + "".join(f"\n[kernel.{x}]\n{ROWS[x][1]}\n" for x in names)
+    return HEAD + keys + "".join(f"\n[kernel.{x}]\n{ROWS[x].keys}\n" for x in names)
 
 
 class Built:
@@ -40,6 +40,8 @@ class Built:
                 values + 1j * rng.uniform(-spread, spread, shape) if dtype.kind == "c" else values
             )
             values = rng.integers(0, 4, shape) if dtype.kind == "i" else values
+            if operand.name in ROWS[name].definite:
+                values = values @ values.swapaxes(-1, -2) + np.eye(shape[-1])
             found[operand.name] = np.array(mirrored(values) if operand.symmetry else values, dtype)
         return found
 
@@ -68,7 +70,7 @@ class Built:
 
     def compare(self, name, sizes, change=None):
         """`change` may alter the random operands."""
-        kernel, function = self.kernels[name], ROWS[name][0]
+        kernel, function = self.kernels[name], ROWS[name].function
         operands = self.operands(name, sizes, np.random.default_rng(sum(sizes.values())))
         if change:
             change(**operands)

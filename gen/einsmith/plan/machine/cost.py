@@ -39,7 +39,7 @@ class Work(NamedTuple):
             max(self.loads / cpu.load_ports, (self.loads + self.stores) / cpu.memory_ports),
             self.stores / cpu.store_ports,
             total / cpu.issue_width,
-            latency * total / (total + heuristics.REORDER_WINDOW),
+            latency * total / (total + cpu.reorder_window),
         )
         norm = heuristics.PORT_NORM  # a soft maximum
         return float(sum([limit**norm for limit in limits]) ** (1 / norm))

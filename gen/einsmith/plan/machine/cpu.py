@@ -21,6 +21,7 @@ class Cpu:
 
     # Instructions
     latency: int = 4  # cycles from one multiply-add to the next on the same sum
+    reorder_window: int = 150  # instructions over which a core overlaps one tile with the next
     division_latency: int = 13  # cycles of a division or a square root
     division_cycles: float = 4  # from one of those to the next, if it is independent
     crossing_cost: float = 1  # of a shuffle between 16-byte blocks, in shuffles within them

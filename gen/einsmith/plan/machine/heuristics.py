@@ -1,7 +1,6 @@
 """The planner's thresholds that are the same on every CPU. cpu.py has those that are not."""
 
 # The cost model
-REORDER_WINDOW = 150  # instructions over which a core overlaps one tile with the next
 PORT_NORM = 4  # the p-norm of the ports' loads, so that the second busiest counts a little
 TYPICAL_BORDER = 2  # indices, where only the run knows
 
@@ -208,9 +207,12 @@ LONGEST_LANE_MATRIX = 12  # rows, up to which a batch's solve may go in lanes as
 
 # The loops of a formula
 CARRIED_ELEMENTS = 32  # of a state, up to which it is kept in a temporary, and so in registers
-ROTATED_ELEMENTS = 4  # of a slice, up to which each turn hands it on to the next in the same way
+ROTATED_ELEMENTS = 7  # of a slice, up to which each turn hands it on to the next in the same way
 ROTATED_SLICES = 8  # the most that are handed on, of one operand
-SCALAR_TURN_OPERATIONS = 48  # up to which a turn whose axes are all short is computed in scalars
+SCALAR_TURN_AXIS = 7  # up to which no whole vector hands a product on to the next turn
+SCALAR_TURN_OPERATIONS = 64  # up to which a turn with only such axes is computed in scalars
+WAITING_TURN_TERMS = 1024  # of a product, up to which the next turn waits on its latency
+WAITING_REORDER_WINDOW = 1  # of a core, in effect, where it does
 UNROLLED_TURNS = 16  # of a loop over a batch, up to which it may be fully unrolled
 UNROLLED_TURN_NODES = 200  # and the most that its statements may then have
 TRANSPOSING_TURNS = 8  # from which a loop repays a transposed copy of a matrix

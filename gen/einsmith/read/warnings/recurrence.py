@@ -14,12 +14,16 @@ def find(subject: Subject) -> Findings:
     for written, statement in statements:
         name = statement.target.operand
         shifted = [x for x in reads(statement.value, name) if x != statement.target]
-        if shifted and any(_recurs(statement, shifted, x.sizes) for x in subject.sized):
+        # Along a loop's index it writes one element at a time, and does see the earlier ones.
+        turns = {loop.letter: Size(1) for loop in statement.loops}
+        if shifted and any(
+            _recurs(statement, shifted, {**x.sizes, **turns}) for x in subject.sized
+        ):
             yield (
                 written.target.at,
                 f"this is no recurrence: {name} is read as it was before the statement, so no "
-                "element sees another's new value; for a recurrence, write one step as a row, and "
-                "call that in a loop",
+                "element sees another's new value; for a recurrence, put it in a loop over the "
+                "index along which it steps, as in for t { x[t+1] = a[t] * x[t] }",
             )
 
 

@@ -43,6 +43,7 @@ from einsmith.plan.lower.loops.nest import (
     nested,
     runs_of,
     turn_letters,
+    uses_of,
     with_each_loop,
 )
 from einsmith.plan.machine import heuristics
@@ -69,6 +70,14 @@ class Run:
     @property
     def written(self) -> set[str]:
         return {self.facts.whole_operand(s.target.operand) for s in self.statements}
+
+    @property
+    def waits(self) -> bool:
+        """Whether it is a turn whose products are too small to hide their latency."""
+        sums = [x for s in self.statements for x in trees.reductions(s.value)]
+        terms = sum(self.facts.typical((*free_indices(x), *x.summed)) for x in sums)
+        repeats = bool(Placed(self.statements[0], self.scopes).loops)
+        return repeats and 0 < terms <= heuristics.WAITING_TURN_TERMS
 
     def repeated(self, passes: Iterable[Pass]) -> Iterator[Pass]:
         """Its passes, each with the loops that repeat it."""
@@ -107,7 +116,8 @@ def optimised(formula: Formula, room: Room, machine: Machine | None) -> Nest:
 def ordered(nest: Nest, algebra: Algebra, ordering: Ordering) -> list[Run]:
     """`algebra` gives the facts and the settings, and learns how many orders there are."""
     facts = algebra.facts
-    record_old_outputs([x.statement for x in nest], survey := facts.copy())
+    survey = replace(facts.copy(), settled=_recurring(nest))
+    record_old_outputs([x.statement for x in nest], survey)
     functions = {x.name for x in nest if isinstance(x.statement, MatrixStatement)}
     for name in lasting(nest, facts) - functions:
         facts.operands[name] = replace(facts.operands[name], role="output")
@@ -131,12 +141,27 @@ def ordered(nest: Nest, algebra: Algebra, ordering: Ordering) -> list[Run]:
     return found
 
 
+def _recurring(nest: Nest) -> frozenset[str]:
+    """The operands that are read where other turns write them, as in `y[t] = a * y[t-1]`. What a
+    turn finds there is no old output."""
+    turns = {x for one in nest for x in turn_letters(one.scopes)}
+    return frozenset(
+        one.name
+        for one in nest
+        for use in uses_of(nest, one.name)
+        for written, other in zip(one.statement.target.subscripts, use.subscripts, strict=True)
+        if written != other and turns & {*written.indices} & {*other.indices}
+    )
+
+
 def _is_scalar(statements: Sequence[Statement], scopes: tuple[Scope, ...], facts: Facts) -> bool:
     """Whether it is a turn of so little work that moving values between lanes would slow it."""
     blocks = {x.letter: x.size for x in scopes if isinstance(x, Blocks)}
     sizes = facts.sizes | {x: Size(size) for x, size in blocks.items()}
     letters = {x for s in statements for x in Placed(s, scopes).letters}
-    if any(sizes[x].follows or sizes[x].offset > heuristics.SHORT_AXIS for x in letters):
+    mixes = any(trees.contracts(s.value) for s in statements)
+    longest = heuristics.SCALAR_TURN_AXIS if mixes else heuristics.SHORT_AXIS
+    if any(sizes[x].follows or sizes[x].offset > longest for x in letters):
         return False
     operations = 0
     for node in (x for s in statements for x in trees.nodes(s.value)):

@@ -31,7 +31,8 @@ def ahead(body: Body, room: Room, lane: str | None) -> Nest:
         is_row_major = not stored or stored.strides[-1] == 1
         applies = summed == (column,) and row not in (column, *free_indices(other))
         large = (
-            frame.typical([row]) > heuristics.SHORT_AXIS and frame.bytes_for(matrix) <= room.limit
+            frame.typical([row]) > heuristics.SCALAR_TURN_AXIS
+            and frame.bytes_for(matrix) <= room.limit
         )
         return is_row_major and applies and large
 

@@ -156,6 +156,9 @@ class _Body:
 
         def plan(run: runs.Run, inner: Frame, once: bool) -> list[Schedule]:
             body = replace(self, once=once)
+            if run.waits:
+                cpu = replace(machine.cpu, reorder_window=heuristics.WAITING_REORDER_WINDOW)
+                body = replace(body, solve=self.solve.on(replace(machine, cpu=cpu)))
             if sketching or run.has_jobs:
                 return [body.as_stages(run.statements, inner, sketching, run.has_jobs)]
             scalar = batch.in_scalars(run.statements, inner, assigner) if run.is_scalar else []

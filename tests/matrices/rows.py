@@ -42,8 +42,8 @@ class Row:
 
     @property
     def axes(self):
-        """The letters of each operand, as a matrix. i counts the rows of A, and j its columns."""
-        found = {"A": "ij"}
+        """The letters of each operand, as a matrix. Those of a square inverse are A's too."""
+        found = {"A": "ji" if self.function in INVERSES and not self.is_tall else "ij"}
         if self.sides is not None:
             found["B"], result = ("jc", "ic") if self.transposed else ("ic", "jc")
         else:

@@ -28,7 +28,7 @@ GROUPS = {
     "whole inverses": lambda x: each_function(x, 35, 35),
     "tiny": lambda x: each_function(x, 1 + x, 4, (None, 2, 1)),
     "families": lambda x: each_function(x, (2, 7), 9, (1, 5)),
-    "batches": lambda x: each_function(x, 5 + 9 * x, 33, (1, None, 4), batch="?"),
+    "batches": lambda x: each_function(x, (3, 5, 35, 36)[x], 40, (1, None, 4), batch="?"),
     "run-time batches": lambda x: each_function(x, "?", "?", (2,), batch=3, tried=(0, 3, 18)),
     "strides": lambda x: each_function(x, 19, 20, (6, None), strided=True),
     "by columns": lambda x: each_function(x, 34, 50, (9, "?"), by_columns="BX"),

@@ -90,19 +90,19 @@ class Code:
         self, stem: str, count: Number, sizes: Sequence[int]
     ) -> Iterator[tuple[Number, int]]:
         """Cover `count` with pieces of these sizes, which fall to 1: each one's start and size."""
-        if isinstance(count, int):
-            start = 0
-            for size in sizes:
-                stop = count - (count - start) % size
-                yield from ((i, size) for i in self.loop(stem, start, stop, size))
-                start = stop
+        whole = self.floor(count, sizes[0])
+        yield from ((i, sizes[0]) for i in self.loop(stem, 0, whole, sizes[0]))
+        if isinstance(rest := count - whole, int):
+            if rest:
+                yield from ((whole + i, size) for i, size in self.pieces(stem, rest, sizes[1:]))
             return
+        # These count from 0, since gcc would warn of one that went on from `whole` and never ran.
         counter, bodies = self.name(stem), []
-        for size in sizes:
+        for size in sizes[1:]:
             with self._nested() as body:
-                yield variable(counter), size
+                yield whole + variable(counter), size
             bodies.append((size, tuple(body)))
-        self.steps.append(ir.SplitLoop(counter, count, tuple(bodies)))
+        self.steps.append(ir.SplitLoop(counter, rest, tuple(bodies)))
 
     def growing_pieces(
         self, stem: str, count: Number, sizes: Sequence[int]
@@ -158,7 +158,7 @@ class Code:
     # Values
 
     def define(self, expression: ir.Load | ir.Op, type: Vector | None = None) -> Value:
-        value = Value(self.name("v"), type or expression.type)
+        value = Value(self.name("x"), type or expression.type)
         self.steps.append(ir.Define(value, expression))
         return value
 

@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterable
 from einsmith.plan.factor.blocked import method as blocked
 from einsmith.plan.factor.blocked.layout import may_need_buffer
 from einsmith.plan.factor.job import Method, Task
+from einsmith.plan.factor.unrolled import method as unrolled
 from einsmith.plan.ir.limits import Refusal
 from einsmith.plan.machine.machine import Machine
 
 # Each offers its methods for a task. With `may_fuse` false, those must have a workspace.
-METHODS: tuple[Callable[[Task, bool, Machine], Iterable[Method]], ...] = (blocked.methods,)
+METHODS: tuple[Callable[[Task, bool, Machine], Iterable[Method]], ...] = (
+    blocked.methods,
+    unrolled.methods,
+)
 
 
 def solves_write_workspace(task: Task) -> bool:

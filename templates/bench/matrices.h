@@ -212,7 +212,7 @@ INLINED void TYPED(solve)(esv_matrix_function function, size_t m, size_t n, cons
 INLINED ELEMENT TYPED(determinant)(size_t n, const ELEMENT *u, const ELEMENT *swaps)
 {
     ELEMENT product = 1;
-    for (size_t k = 0; k < n; k++) {
+    for (size_t k = 0; k < n && product != 0; k++) { /* elimination ends at a pivot of 0 */
         product *= (size_t)(REAL)swaps[k] == k ? u[k * n + k] : -u[k * n + k];
     }
     return product;

@@ -24,6 +24,7 @@ from einsmith.model.kernel import Kernel
 from einsmith.model.sizes import Size
 from einsmith.read.table import read_table
 
+ALGORITHMS = Path(__file__).with_name("algorithms.toml")
 PAIRS = ["ij,ij->ij", "ij,->ji", "ik,kj->ij", "iik,k->i", "ij,k->i"]
 OTHERS = ["ij->ji", "ij->i", "ii->", "ij,jk,lk->il", "ij,i,j->ij"]
 REDUCTIONS = ["add", "add", "mean", "min", "max", "or", "min_number", "max_number"]
@@ -114,12 +115,16 @@ def test_every_operation_and_dtype(seed, core, tmp_path):
     assert verdicts(timed, few_cases, core, tmp_path) == {k.name: "PASS" for k in kernels}
 
 
+def with_loops_of(other, kernel):
+    sizes = dict.fromkeys((*kernel.formula.indices, *kernel.sizes), 3)
+    return Timed(kernel, sizes, broken_up(other, sizes), {})
+
+
 @pytest.mark.parametrize("most_work", [1 << 10, pytest.param(1 << 30, marks=pytest.mark.full)])
 def test_whole_algorithms(most_work, core, tmp_path):
     """A plain PASS also says that some draw let every output be checked."""
-    kernels = read_table(Path(__file__).with_name("algorithms.toml")).kernels
-    sizes = [dict.fromkeys((*k.formula.indices, *k.sizes), 3) for k in kernels]
-    timed = [Timed(k, own, broken_up(k, own), {}) for k, own in zip(kernels, sizes, strict=True)]
+    kernels = read_table(ALGORITHMS).kernels
+    timed = [with_loops_of(k, k) for k in kernels]
 
     def cases_of(kernel):
         first, *others = cases(kernel)
@@ -129,3 +134,23 @@ def test_whole_algorithms(most_work, core, tmp_path):
     assert "y of never is not checked: on no data" in found.pop("never")
     assert "x of chaotic is not checked: its error bound is too wide" in found.pop("chaotic")
     assert found == {k.name: "PASS" for k in kernels if k.name not in ("never", "chaotic")}
+
+
+# By row, a small slip in its formula.
+SLIPS = {
+    "update": ("H[a,k] * P[k,j]", "H[a,k] * P[k,j] * 1.02"),
+    "riccati": ("F[a,i] * K[t,a,j]", "F[a,i] * K[t,a,j] * 1.1"),
+    "normal_equations": ("J[i,k] * w[i] * r[i]", "J[i,k] * w[i] * r[i] * 1.01"),
+    "implicit_euler": ("h * A[i,j]", "h * A[j,i]"),
+}
+
+
+@pytest.mark.ci
+def test_bounds_stay_tight_through_solves_and_many_turns(core, tmp_path):
+    text = ALGORITHMS.read_text()
+    for right, wrong in SLIPS.values():
+        text = text.replace(right, wrong)
+    (tmp_path / "wrong.toml").write_text(text)
+    right, wrong = (read_table(x).by_name for x in (ALGORITHMS, tmp_path / "wrong.toml"))
+    found = verdicts([with_loops_of(wrong[x], right[x]) for x in SLIPS], cases, core, tmp_path)
+    assert {name: x[:4] for name, x in found.items()} == dict.fromkeys(SLIPS, "FAIL")

@@ -113,8 +113,9 @@ UNSHARED_FACTOR_SIDE = 64  # up to which a fixed size has its code in the kernel
 STACKED_SIDE_ROWS = 128  # up to which right sides are solved on the stack
 SIDE_BUFFER_BYTES = 16384  # the most that they take there
 # The cycles of a factorisation beside its tiles: for each column, and each element of a triangle.
-FACTOR_CYCLES = {"lu": (70, 6), "cholesky": (45, 1.2), "qr": (150, 5), "triangle": (2, 0.6)}
-SOLVE_STEP_CYCLES = 12  # for each row of a substitution, which waits for the one before
+FACTOR_CYCLES = {"lu": (85, 5), "cholesky": (22, 0.5), "qr": (100, 4), "triangle": (0, 0.2)}
+# For each row of a solve, which waits for the one before
+SOLVE_STEP_CYCLES = {"lu": 16, "cholesky": 6, "qr": 24, "triangle": 6}
 FACTOR_TILE_SLACK = 1.3  # by which those tiles fall short of the peak
 
 # Sparse products

@@ -196,6 +196,9 @@ class Code:
         self.steps.append(hold := ir.Hold(self.name("constant"), type.dtype, number))
         return self.splat(Matrix(View(hold.name, type.dtype, {}), 0, 0), type)
 
+    def first_lane(self, vector: Value) -> Value:
+        return self.define(ir.Op("lane", vector.type, (vector, 0)), Vector(vector.type.dtype))
+
     def parts(self, scalar: Value) -> list[Value]:
         """A real number itself, or the two parts of a complex one."""
         real = Vector(real_of(scalar.type.dtype))
@@ -204,7 +207,9 @@ class Code:
 
     def magnitude(self, scalar: Value) -> Value:
         """|re| + |im|, which is 0 only for 0, and NaN if either part is."""
-        first, *others = (self.op("abs", x) for x in self.parts(scalar))
+        # The word "abs" of a scalar may go by way of the integer registers.
+        pairs = ((x, self.op("neg", x)) for x in self.parts(scalar))
+        first, *others = (self.where(self.op("gt", *pair), *pair) for pair in pairs)
         return self.op("add", first, *others) if others else first
 
     def spliced(self, left: Value, lane: Number, middle: Value, right: Value) -> Value:

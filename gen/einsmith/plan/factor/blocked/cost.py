@@ -34,12 +34,11 @@ def factorising(layout: Layout, cpu: Cpu, m: int, n: int) -> float:
 def using(layout: Layout, cpu: Cpu, m: int, n: int, sides: int | None) -> float:
     """With no `sides`, for the function's own value."""
     function, vector = layout.task.function, layout.side_vector
-    if not MATRIX_FUNCTIONS[function].is_inverse:
-        return heuristics.SOLVE_STEP_CYCLES * n if function == "det" else n * n / 2
-    vectors = ceil_div(n if sides is None else sides, vector.lanes)
     name = algorithm(function)
+    steps = heuristics.SOLVE_STEP_CYCLES[name] * n
+    if not MATRIX_FUNCTIONS[function].is_inverse:
+        return steps if function == "det" else n * n / 4
+    vectors = ceil_div(n if sides is None else sides, vector.lanes)
     terms = {"triangle": n * n / 2, "qr": 2 * m * n - n * n / 2}.get(name, n * n)
-    steps = {"triangle": n, "qr": 3 * n}.get(name, 2 * n)
     # One vector has few sums to hide their latency.
-    tiles = terms * (vectors + 0.5) * _term_cycles(vector, cpu)
-    return heuristics.SOLVE_STEP_CYCLES * steps + tiles + 2 * (m + n) * vectors
+    return steps + terms * (vectors + 0.25) * _term_cycles(vector, cpu) + 2 * (m + n) * vectors

@@ -56,35 +56,37 @@ def _panel(
     largest = code.variable("largest", code.constant(0, real))
     best = code.variable("best", code.index(first))
 
-    def consider(i: Number, j: Number) -> None:
-        size = code.magnitude(code.load(work.at(i, j)))
+    def consider(i: Number, entry: Value) -> None:
+        size = code.magnitude(entry)
         code.assign(best, code.where(code.op("gt", size, largest), code.index(i), best))
         # Compared the other way round, these two become a conditional move and a maximum.
         code.assign(largest, code.where(code.op("gt", largest, size), largest, size))
 
     for i in code.loop("row", first, n):
-        consider(i, first)
+        consider(i, code.load(work.at(i, first)))
     for lane in code.loop("lane", 0, code.smaller(n - first, vector.lanes)):
         j, chosen = first + lane, code.number(best)
         code.store(work.at(n, j), best)
         pivot = code.variable("pivot", code.load(work.at(chosen, j)))
         pivot_row = code.load(work.at(chosen, first), vector)
-        with code.when(holds(code.op("eq", largest, 0))):
+        following = first + code.smaller(lane + 1, vector.lanes - 1)
+        beside_pivot = code.splat(work.at(chosen, following), vector)
+        with code.when(holds(code.op("eq", code.magnitude(pivot), 0))):
             code.assign(pivot, code.constant(1, scalar))
         _swap(code, vector, work, j, chosen, vectors)
         if vector.lanes > 1:
             code.assign(largest, code.constant(0, real))
             code.assign(best, code.index(j + 1))
-        following = first + code.smaller(lane + 1, vector.lanes - 1)
         for i in code.loop("row", j + 1, n):
             code.anchor(work.at(i, first), writable=True)
             # A reciprocal might overflow, and would not make equal rows cancel exactly.
             multiplier = code.converted(code.op("div", code.load(work.at(i, j)), pivot), vector)
             row = code.load(work.at(i, first), vector)
             reduced = code.op("msub", multiplier, pivot_row, row)
+            if vector.lanes > 1:  # worked out again, so that the search need not wait for the store
+                old = code.splat(work.at(i, following), vector)
+                consider(i, code.first_lane(code.op("msub", multiplier, beside_pivot, old)))
             code.store(work.at(i, first), code.spliced(row, lane, multiplier, reduced))
-            if vector.lanes > 1:
-                consider(i, following)
 
 
 def _swap(code: Code, vector: Vector, x: Matrix, i: Number, other: Number, vectors: Number) -> None:

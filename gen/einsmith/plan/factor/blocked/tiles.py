@@ -17,7 +17,7 @@ from einsmith.plan.machine.machine import Machine
 Word = Literal["madd", "msub"]
 Tile = list[list[Value]]  # by row, and then by vector
 
-_WORDS = ("load", "store", "splat", "pad", "neg", "add", "mul", "div", "madd", "msub")
+_WORDS = ("load", "store", "splat", "lane", "pad", "neg", "add", "mul", "div", "madd", "msub")
 
 
 def usable(machine: Machine, scalar: Vector) -> list[Vector]:

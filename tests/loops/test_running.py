@@ -1,11 +1,13 @@
 """Kernels with loops give what plain Python loops give."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from helpers import einsmith, native_target
 from loops.recurrences import ROWS
-from loops.running import Built, table_of
+from loops.running import Built
 
 # One of each kind, which are quick to build.
 QUICK = [
@@ -53,8 +55,9 @@ def test_every_row_in_plain_c_under_each_budget(tmp_path, keys):
 
 
 @pytest.mark.full
-def test_the_rows_pass_their_vectors(tmp_path):
-    result = einsmith("test", "--target", native_target(), table=table_of(ROWS), cwd=tmp_path)
+def test_awkward_rows_pass_their_vectors(tmp_path):
+    table = Path(__file__).with_name("awkward.toml")
+    result = einsmith("test", table, "--target", native_target(), cwd=tmp_path)
     assert " passed, 0 failed" in result.stdout
 
 

@@ -42,6 +42,8 @@ class Batch:
         written = dict.fromkeys(y for x in core for y in x.statement.target.indices)
         long = (x for x in written if frame.capacity([x]) > heuristics.LONGEST_ITEM_AXIS)
         letters = [x for x in long if x not in turns and _parts_items(core, x, room.facts)]
+        # Those that let it take in the whole formula keep all its temporaries small.
+        letters = [x for x in letters if _parts_items(nest, x, room.facts)] or letters
         own = {y for x in core for y in x.letters} - {*letters, *turns}
         if not letters or frame.capacity(own) in (0, math.inf):
             return cls()
@@ -58,6 +60,9 @@ class Batch:
         targets = {x.name: x.statement.target for x in core if last in x.statement.target.indices}
         state = [x for name, x in targets.items() if name in kept or name in frame.storage]
         fitting = int(room.limit // max(1, sum(map(item_bytes, state))))
+        for x in (x for x in state if x.operand in kept and not room.borrows):
+            every_turn = frame.capacity(set(x.indices) - {*letters}) * x.dtype.size
+            fitting = min(fitting, int(2 * room.limit // max(1, every_turn)))
         shared = max((item_bytes(x) for x in found if last not in x.indices), default=0)
         lanes = max(machine.target.widths, default=0) // min(x.dtype.size for x in targets.values())
         if small and _contiguous_share(found, last, frame) == 1:

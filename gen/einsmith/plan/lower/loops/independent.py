@@ -47,7 +47,7 @@ def without_loop(body: Body, facts: Facts) -> Nest:
     for one in inside * len(lets):
         if one.name in lets and (letter in one.letters or one.sources & varying):
             varying.add(one.name)
-    if any(letter in uses_of(inside, x)[0].indices for x in varying):
+    if any(letter in use.indices for x in varying for use in uses_of(inside, x)):
         return body.holding(body.inside)
     for name in sorted(varying):
         inside = with_axis(inside, name, letter, facts)

@@ -70,18 +70,19 @@ class _Lowering:
                     sliced = (x for x in run.written if loop.letter in self.declared[x].indices)
                     yield from run.written if first else sliced if run.scopes[depth] == loop else ()
             case (Blocks(),) if self.assigner.threads and self.borrows and not frame.depth:
-                # Threads would each need an arena of their own.
-                for block in (x for x in part[0].scopes if isinstance(x, Blocks)):
-                    frame = frame.within(block.letter, Span(0, block.size))
-                for run in part:
-                    strips = (x for x in run.scopes if isinstance(x, Strips))
-                    inner = frame
-                    for strip in strips:
-                        inner = inner.within(strip.loop.letter, Span(0, strip.size))
-                    lasting = (x for x in run.written if not run.facts.is_temporary(x))
-                    yield from (
-                        x for x in lasting if not self.assigner.fits(self.declared[x], inner)
-                    )
+                yield from (x for run in part for x in self._too_large_for_a_thread(run, frame))
+
+    def _too_large_for_a_thread(self, run: Run, frame: Frame) -> Iterator[str]:
+        """Threads would each need an arena of their own for a block of these, so they are whole."""
+        batch = {x.letter for x in run.scopes if isinstance(x, Blocks)}
+        for scope in run.scopes:
+            if isinstance(scope, Blocks | Strips):
+                letter = scope.letter if isinstance(scope, Blocks) else scope.loop.letter
+                frame = frame.within(letter, Span(0, scope.size))
+        for name in (x for x in run.written if not run.facts.is_temporary(x)):
+            whole = self.declared[name]
+            if batch <= {*whole.indices} and not self.assigner.fits(whole, frame):
+                yield name
 
     def _allocated(self, temporary: Element, frame: Frame) -> tuple[Stage, Frame]:
         facts, name, letters = frame.facts, temporary.operand, temporary.indices

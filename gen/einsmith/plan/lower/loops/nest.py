@@ -232,11 +232,8 @@ def with_axis(nest: Nest, name: str, letter: str, facts: Facts) -> list[Placed]:
     facts.operands[name] = replace(old, axes=(letter, *old.axes))
 
     def change(x: Element) -> Element:
-        if x.operand != name:
-            return x
-        if isinstance(x, Access):
-            return replace(x, indices=(letter, *x.indices))
-        return replace(x, subscripts=(plain(letter), *x.subscripts))
+        subscripts = (plain(letter), *x.subscripts)
+        return element_of(facts.operands[name], subscripts, facts) if x.operand == name else x
 
     return [x.with_elements(change) for x in nest]
 

@@ -166,9 +166,10 @@ def _arena(function: Function) -> Iterator[str]:
 
 
 def _by_target(kernel: Kernel) -> dict[str, str]:
-    """The statements as the user wrote them, by the operand that they write."""
+    """The statements as the user wrote them, by the operand that they write. With loops, those no
+    longer match the stages."""
     found: dict[str, str] = {}
-    for line in kernel.formula.lines:
+    for line in () if kernel.formula.has_loops else kernel.formula.lines:
         name = line.partition("[")[0].split()[-1]
         found[name] = found.get(name, "") + line + "\n"
     return found

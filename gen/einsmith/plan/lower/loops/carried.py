@@ -53,11 +53,10 @@ class Window:
             if any(x.index_operands for x in subscripts):
                 return None
             if letters.isdisjoint(turns):
-                spans = {*subscripts} == {first} and facts.sizes.get(first.plain or "") == shape[
-                    axis
-                ]
-                usable = spans and first.plain not in whole.values()
-                whole[axis] = str(first.plain) if usable else facts.fresh_letter(shape[axis], "all")
+                own = first.plain or "all"
+                spans = {*subscripts} == {plain(own)} and facts.sizes[own] == shape[axis]
+                usable = spans and own not in whole.values()
+                whole[axis] = own if usable else facts.fresh_letter(shape[axis], own)
             elif moving is None and all(x.terms == ((letter, 1),) for x in subscripts):
                 moving = axis
             elif (

@@ -148,7 +148,7 @@ class _Namer:
         if not works or not self.room.holds(letters, node.dtype.size):
             return False
         keeps_zeros = sparsity.pattern(node, facts) is None
-        return keeps_zeros and not (forms_inverse(node, facts) or self._has_beta(node))
+        return keeps_zeros and not (_forms_inverse(node, facts) or self._has_beta(node))
 
     def _has_beta(self, node: Expression) -> bool:
         """Whether a scalar of 0 in it may have to leave an old output unread."""
@@ -203,7 +203,7 @@ class _Namer:
         return facts
 
 
-def forms_inverse(node: Expression, facts: Facts) -> bool:
+def _forms_inverse(node: Expression, facts: Facts) -> bool:
     """Whether it has an inverse as a factor that it does not sum, and so cannot be a solve."""
     inverses = (x for x in elements(node) if x.operand in facts.inverses)
     return any(
@@ -212,13 +212,12 @@ def forms_inverse(node: Expression, facts: Facts) -> bool:
 
 
 def _groups(places: Sequence[int], factors: int) -> Iterator[Sequence[int]]:
-    """The sets of invariant factors to weigh. Of many, those are the pairs and the whole."""
-    few = len(places) <= heuristics.WEIGHED_INVARIANT_FACTORS
-    for size in range(1, min(len(places), factors - 1) + 1):
-        if few or size in (2, len(places)):
-            yield from (
-                combinations(places, size) if factors <= heuristics.EXHAUSTIVE_FACTORS else ()
-            )
+    """The sets of a product's invariant factors to weigh. Of many, only the whole set is."""
+    if len(places) <= heuristics.WEIGHED_INVARIANT_FACTORS:
+        for size in range(1, min(len(places), factors - 1) + 1):
+            yield from combinations(places, size)
+    elif len(places) < factors:
+        yield places
 
 
 def _cost(product: Fold, facts: Facts) -> float:

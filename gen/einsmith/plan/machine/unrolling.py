@@ -3,6 +3,7 @@
 UNROLLED_MATRIX_COLUMNS = 40
 UNROLLED_MATRIX_FACTOR = 48  # the values and stores of all its jobs, over the target's unroll_limit
 SCALAR_MATRIX_ELEMENTS = 49  # up to which scalars are tried, with their factors in registers
+LEAST_SHUFFLE_PORTS = 0.5  # for the lines of the matrix to be vectors, which are transposed
 FACTOR_SPARE_REGISTERS = 3  # beside a panel of lines and the pivot's line
 UNROLLED_LU_REGISTER_SHARE = 1.5  # that the columns fill, past which a loop updates them in memory
 STRIP_REGISTER_SHARE = 1.0  # that a strip of right sides may fill

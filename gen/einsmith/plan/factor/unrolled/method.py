@@ -108,6 +108,7 @@ def _variants(task: Task, reserved: int, machine: Machine) -> Iterator[Variant]:
     dtype, rows, columns = task.dtype, task.rows.offset, task.columns.offset
     kind, is_real = FACTORISATIONS[task.function], dtype.kind == "float"
     vectors = vectors_for(dtype, machine, kind.WORDS)
+    vectors *= machine.cpu.shuffle_ports >= unrolling.LEAST_SHUFFLE_PORTS
     types = [fitting(vectors, dtype, columns)] if vectors else []
     is_tiny = rows * columns <= unrolling.SCALAR_MATRIX_ELEMENTS
     if kind is Lu:

@@ -264,19 +264,49 @@ def _split_loop(loop: ir.SplitLoop, context: Context) -> Iterator[Call]:
 
 
 def _check_index(step: ir.CheckIndex) -> Iterator[Call]:
-    for view, multiple in step.terms:
+    elements = list(_index_elements(step.terms))
+    for view, multiple in elements:
         signed = view.dtype.kind == "int"
-        most = INDEX_MAGNITUDE // len(step.terms) // max(1, abs(multiple))
-        exact = signed and multiple == 1 == len(step.terms)
+        most = INDEX_MAGNITUDE // len(elements) // max(1, abs(multiple))
+        exact = signed and step.terms == ((view, 1),)
         if most < (1 << 8 * view.dtype.size - signed) - 1 and not exact:
             yield call("CHECK_MAGNITUDE", _index_element(view), most, signed)
     yield call("CHECK_INDEX", _index_sum(step.terms), number(step.least), number(step.most))
+
+
+def _index_elements(terms: ir.IndexTerms, modulus: int = 0) -> Iterator[tuple[View, int]]:
+    """Those whose whole value counts, each with the product of the factors around it."""
+    for term, multiple in terms:
+        if isinstance(term, ir.Quotient):
+            inner = _index_elements(term.terms, _modulus(term, modulus))
+            yield from ((view, own * multiple) for view, own in inner)
+        elif not modulus:
+            yield term, multiple
+
+
+def _modulus(division: ir.Quotient, outer: int) -> int:
+    """A number whose multiples make no difference in its dividend, or else 0. That lets a hash of
+    64 bits be reduced before it is added to anything."""
+    found = division.divisor * (1 if division.remainder else outer)
+    largest = max(abs(multiple) for _, multiple in division.terms)
+    return found if found * largest * len(division.terms) < INDEX_MAGNITUDE >> 16 else 0
 
 
 def _index_element(view: View) -> Call:
     return bare("INDEX_ELEMENT", view.pointer, number(view.offset))
 
 
-def _index_sum(terms: Sequence[tuple[View, int]]) -> Call:
-    wide = ((bare("WIDE_INDEX", _index_element(view)), multiple) for view, multiple in terms)
+def _index_sum(terms: ir.IndexTerms, modulus: int = 0) -> Call:
+    wide = ((_index_term(term, modulus), multiple) for term, multiple in terms)
     return total(x if multiple == 1 else bare("TIMES", multiple, x) for x, multiple in wide)
+
+
+def _index_term(term: View | ir.Quotient, modulus: int) -> Call:
+    if isinstance(term, View):
+        element, reduces = _index_element(term), modulus and term.dtype.size == 8
+        return bare("WIDE_INDEX", bare("REDUCED_INDEX", element, modulus) if reduces else element)
+    dividend = _index_sum(term.terms, _modulus(term, modulus))
+    dividend = total([dividend, number(term.bias)]) if term.bias != 0 else dividend
+    periods = (2 * INDEX_MAGNITUDE - 1) // term.divisor
+    word = "INDEX_REMAINDER" if term.remainder else "INDEX_QUOTIENT"
+    return bare(word, dividend, term.divisor, periods * term.divisor, periods)

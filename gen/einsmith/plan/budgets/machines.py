@@ -19,7 +19,7 @@ def suited(machine: Machine, kernel: Kernel) -> Machine:
 
 
 def _has_floats(kernel: Kernel) -> bool:
-    nodes = (node for s in kernel.formula.statements for node in trees.nodes(s.value))
+    nodes = (node for s in kernel.formula.statements for node in trees.nodes(s.value, True))
     dtypes = {x.dtype for node in nodes for x in (node, *node.arguments)}
     return any(dtype.working.kind in ("float", "complex") for dtype in dtypes)
 

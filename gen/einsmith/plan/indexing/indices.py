@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Access, Lookup, Subscript
+from einsmith.model.dtypes import I32, Dtype
+from einsmith.model.formula import Element, Subscript
 from einsmith.model.ranges import limits
 from einsmith.plan.constants.layouts import everything
 from einsmith.plan.indexing.boundaries import is_never_negative, span
@@ -12,12 +12,13 @@ from einsmith.plan.indexing.views import Terms, index_terms, steps_of
 from einsmith.plan.ir.indexing import GatherIndex
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, product, variable
-from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.problem import EpilogueOp, Problem, View
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import (
     Block,
     CheckIndex,
     Constant,
+    Hold,
     Index,
     Loop,
     Scope,
@@ -31,18 +32,14 @@ from einsmith.plan.machine.solver import Solver, Unsolved
 
 
 def checks(
-    lookup: Lookup,
-    shape: Sequence[Number],
+    subscript: Subscript,
+    extent: Number,
     extents: Mapping[str, Number],
-    view_of: Callable[[Access], View],
+    view_of: Callable[[Element], View],
     solve: Solver,
 ) -> Block:
     """Steps that return an error if a gather index leaves its axis. Extents may be 0."""
-    steps: Block = ()
-    for subscript, extent in zip(lookup.subscripts, shape, strict=True):
-        if terms := index_terms(subscript, view_of):
-            steps += _check(terms, subscript, extent, extents, solve)
-    return steps
+    return _check(index_terms(subscript, view_of), subscript, extent, extents, solve)
 
 
 def fused(steps: Sequence[Step]) -> Block:
@@ -72,12 +69,12 @@ def _check(
     low, high = (subscript.offset + start + end for end in span(others, extents))
     least, most, (index, factor) = 0 - low, extent - 1 - high, terms[0]
     own = {x: extents[x] for x in counters}
-    if len(terms) == 1 and start == 0 and _reduces_faster(index, own, solve):
+    if len(terms) == 1 and start == 0 and reduces_faster(index, own, solve):
         if factor == 1 and _always_within(index.dtype, least, most):
             return ()
         body, needed = _check_extremes(index, factor, own, least, most, solve), [*others, *own]
     else:
-        here, constants = _in_memory(tuple((view.at(counters), n) for view, n in terms))
+        here, constants = in_memory(tuple((view.at(counters), n) for view, n in terms))
         body, needed = (CheckIndex(here, least, most),), list(others)
         for letter in reversed(counters):
             body = (Loop(f"i_{letter}", 0, extents[letter], 1, body),)
@@ -86,7 +83,7 @@ def _check(
     return branch((Test("at_least", count, 1) for count in maybe_empty), body)
 
 
-def _reduces_faster(index: View, extents: Mapping[str, Number], solve: Solver) -> bool:
+def reduces_faster(index: View, extents: Mapping[str, Number], solve: Solver) -> bool:
     """Whether there are enough indices, and vectors to take them."""
     count, machine = product(extents.values()), solve.machine
     many = not isinstance(count, int) or count >= heuristics.LEAST_REDUCED_INDICES
@@ -120,7 +117,36 @@ def _check_extremes(
     return (Scope(steps),)
 
 
-def _in_memory(terms: Terms) -> tuple[Terms, Block]:
+def extreme(
+    name: str, index: View, extents: Mapping[str, Number], reduction: str, solve: Solver
+) -> tuple[Block, View]:
+    """Steps that find the "min" or the "max" of some indices, and the view that then holds it."""
+    ((index, _),), constants = in_memory(((index, 1),))
+    held = View(name, index.dtype, {}, scratch=True)
+    problem = Problem(extents, (index,), held, "mul", reduction, index.dtype, index.dtype)
+    return (Scratch(name, held.dtype, 1), Scope((*constants, Unsolved(problem, solve)))), held
+
+
+def saturated(
+    name: str, index: View, extents: Mapping[str, Number], reduction: str, solve: Solver
+) -> tuple[Block, Number, list[Test]]:
+    """The same of the indices taken as unsigned, in a variable. It is the extreme, and none is
+    negative, if the tests hold. They fail for an index that some target's variables cannot hold."""
+    ((index, _),), constants = in_memory(((index, 1),))
+    work, held = unsigned(index.dtype.size), View(f"held_{name}", index.dtype, {}, scratch=True)
+    problem = Problem(extents, (index,), held, "mul", reduction, work, work)
+    tests, most = [Test("at_least", variable(name), 0)], limits(I32).high
+    if work.size > I32.size:
+        constants += (Hold("most_index", work, most),)
+        problem = replace(
+            problem, epilogue_ops=(EpilogueOp("min", (View("most_index", work, {}),)),)
+        )
+        tests.append(Test("at_least", most - 1, variable(name)))
+    finding = Scratch(held.pointer, held.dtype, 1), Scope((*constants, Unsolved(problem, solve)))
+    return (*finding, Index(name, ((held, 1),), 0)), variable(name), tests
+
+
+def in_memory(terms: Terms) -> tuple[Terms, Block]:
     """The same terms with memory for any constant among them, and its declarations."""
     constants: dict[str, Constant] = {}
 
@@ -159,6 +185,6 @@ def hoisted(problem: Problem, gather: GatherIndex, solve: Solver) -> Schedule:
 
     rest = problem.with_views(moved)
     inner = solve(rest)
-    terms, constants = _in_memory(gather.terms)
+    terms, constants = in_memory(gather.terms)
     index = (*constants, Index(name, terms, gather.bias)) if name in rest.variables() else ()
     return replace(inner, cycles=inner.cycles + solve.machine.cpu.index_cycles).after(*index)

@@ -8,11 +8,13 @@ from einsmith.plan.constants.layouts import stored_unpacked
 from einsmith.plan.constants.window import has_memory, is_stored_dense
 from einsmith.plan.indexing import boundaries, halos, indices
 from einsmith.plan.ir.loops import each
-from einsmith.plan.ir.problem import Problem
+from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.ir.steps import Step
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
+from einsmith.plan.microkernel import dot_product, gathered, outer_product
 from einsmith.plan.transform.blocking import staged
 
 
@@ -49,17 +51,39 @@ def _pads_a_vast_constant(problem: Problem) -> bool:
 
 def _gathering(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     """A loop over one letter of a gather index, or a copy of the gathered rows to scratch."""
-    gathered = {x for view in problem.views for x in indices.letters(view)}
-    letter = next(x for x in problem.extents if x in gathered)
+    letters = problem.gathered
+    yield from _in_registers(problem, solve)
+    letter = next(x for x in problem.extents if x in letters)
     if letter in problem.summed and not problem.resumable:
         yield staged(problem, solve)
     else:
         yield each(problem, letter, solve)
     # Rows that are copied together can share a register tile, or fill a vector.
-    shares = any(gathered.isdisjoint(view.strides) and view.strides for view in problem.inputs)
-    short = problem.typical(set(problem.extents) - gathered) < heuristics.GATHER_IN_PLACE_ROW
+    shares = any(letters.isdisjoint(view.strides) and view.strides for view in problem.inputs)
+    short = problem.typical(set(problem.extents) - letters) < heuristics.GATHER_IN_PLACE_ROW
     if len(problem.views) > 2 and (shares or short):
         yield halos.with_input_tiles(problem, solve)
+
+
+def _in_registers(problem: Problem, solve: Solver) -> Iterator[Schedule]:
+    """Micro-kernels that load the indices as they sum, if only summed letters have any."""
+    if not problem.gathered <= {*problem.summed} or any(x.entries for x in problem.views):
+        return
+    if any(x.indexing.boundaries for x in problem.inputs) or problem.triangle:
+        return
+    if any(x.indexing for x in problem.epilogue_operands):
+        return
+    constants: dict[str, Step] = {}
+
+    def stored(index: View) -> View:
+        ((index, _),), made = indices.in_memory(((index, 1),))
+        constants.update((index.pointer, x) for x in made)
+        return index
+
+    inputs = (replace(x, indexing=x.indexing.with_indices(stored)) for x in problem.inputs)
+    problem = replace(problem, inputs=tuple(inputs))
+    for strategy in (outer_product.candidates, dot_product.candidates, gathered.dot_products):
+        yield from (x.after(*constants.values()) for x in strategy(problem, solve))
 
 
 def _padding(problem: Problem, solve: Solver) -> Iterator[Schedule]:

@@ -188,6 +188,11 @@ class Problem:
         return [x for x in self.extents if x not in self.output.strides]
 
     @property
+    def gathered(self) -> set[str]:
+        """The letters on which gather indices depend."""
+        return {x for view in self.views for index in view.indexing.indices for x in index.strides}
+
+    @property
     def words(self) -> list[str]:
         """Those that make one term of the sum."""
         if isinstance(self.operation, Calculation) and self.inputs[1:]:

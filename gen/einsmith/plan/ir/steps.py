@@ -155,12 +155,24 @@ class Let:
     right: Number
 
 
+class Quotient(NamedTuple):
+    """The quotient, rounded down, or the remainder of a sum as in Index."""
+
+    terms: IndexTerms
+    bias: Number
+    divisor: int
+    remainder: bool
+
+
+IndexTerms = tuple[tuple[View | Quotient, int], ...]
+
+
 @dataclass(frozen=True)
 class Index:
     """Declare `name` as `bias`, plus multiples of the elements at which these views start."""
 
     name: str
-    terms: tuple[tuple[View, int], ...]
+    terms: IndexTerms
     bias: Number
 
 
@@ -168,7 +180,7 @@ class Index:
 class CheckIndex:
     """Return an error unless the sum of `terms`, as in Index, lies from `least` to `most`."""
 
-    terms: tuple[tuple[View, int], ...]
+    terms: IndexTerms
     least: Number
     most: Number
 
@@ -296,7 +308,7 @@ class Comment:
 
 @dataclass(frozen=True)
 class Return:
-    error: Literal["", "singular", "require"] = ""  # as in ES_ERROR_SINGULAR
+    error: Literal["", "index", "singular", "require"] = ""  # as in ES_ERROR_SINGULAR
 
 
 @dataclass(frozen=True)

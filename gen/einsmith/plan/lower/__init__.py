@@ -7,7 +7,7 @@ each problem. In order:
  1. rewriting    Single assignment, dead code elimination, and inlining of temporaries read once.
  2. algebra      Distribution and factoring. `contraction_order` orders each product.
     even_odd     A statement for each product with a split constant; see `even_odd_schedules`.
- 3. kernels      Index checks and early returns. A formula that is one problem goes on at 9.
+ 3. kernels      Early returns and `index_checks`. A formula that is one problem goes on at 9.
  4. rewriting    Common subexpression elimination (CSE), and the mirroring of symmetric outputs.
     solves       A solve for each product with an inverse; `factorisations` gives those a method.
  5. in_place     Copies of what a statement would overwrite before reading it.
@@ -18,6 +18,9 @@ each problem. In order:
                  It also applies `beta_zero`, and leaves some kinds of statement to `opaque`.
  9. problems     The Problem for a statement whose arguments are all in memory.
 10. stages       One schedule of them all, with its loops and scratch. `prefetch` adds to it.
+
+At 8, `cutting` hands a statement with a range to `ranges`, and one with `/` or `%` in a subscript
+to `quotients`. They cut it into plain `pieces`, by way of `subscripts` and `evaluation`.
 
 `strides` runs them all again for likely unit strides. `division` is part of 1, and
 `calculations` of 8. From 4 on, `batch` offers rivals that put one small item in each lane.

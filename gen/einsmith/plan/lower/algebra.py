@@ -61,7 +61,7 @@ class Algebra:
     def _cheaper(self, node: Expression) -> Expression:
         if isinstance(node, Function):
             return replace(node, arguments=tuple(map(self._rewritten, node.arguments)))
-        if not isinstance(node, Fold):
+        if not isinstance(node, Fold) or node.ranges:  # which is ordered once its bounds are known
             return node
         how = node.arithmetic
         if parts := _distributed(node, self.facts):

@@ -14,6 +14,7 @@ from einsmith.model.formula import (
     Fold,
     Literal,
     Statement,
+    folds,
     free_indices,
 )
 from einsmith.model.functions import CHEAP, FUNCTIONS
@@ -50,6 +51,8 @@ from einsmith.plan.transform import symmetry
 Body = Callable[[Frame], list[Stage]]
 # Another way to lower a whole statement. It is given the usual stages, and returns the cheaper.
 Rival = Callable[[Statement, Frame, "Assigner", list[Stage]], list[Stage]]
+# Lowers a statement that has a range or a division, by cutting it up; None for any other.
+Cutter = Callable[[Statement, ReductionSplit, Frame, "Assigner"], list[Stage] | None]
 # Lowers statements with no rival, threads or arena, for code that seldom runs; if asked, for size.
 Seldom = Callable[[Sequence[Statement], Frame, bool], Schedule]
 
@@ -67,6 +70,8 @@ class Assigner:
     in_halves: Callable[[Statement, Frame, "Assigner"], Stage] | None = None
     opaque: Callable[[trees.Opaque, Frame, "Assigner"], Stage] | None = None  # lowers those
     seldom: Seldom | None = None
+    cutter: Cutter | None = None
+    once: bool = False  # whether temporaries may go in an arena, so that none is computed twice
     _temporaries: dict[Expression, Access] = field(default_factory=dict)
     _lowered: dict[str, list[Stage]] = field(default_factory=dict)
 
@@ -112,7 +117,9 @@ class Assigner:
     def assign(self, statement: Statement, frame: Frame) -> list[Stage]:
         """The stages that compute the part of a statement that is within `frame`."""
         found = trees.elements_of(statement)
-        spans = [frame.span(x) for x in dict.fromkeys(x for e in found for x in e.indices)]
+        summed = (x for node in folds(statement.value) for x in node.summed)
+        letters = dict.fromkeys((*(x for e in found for x in e.indices), *summed))
+        spans = [*map(frame.span, letters), *frame.quotients.values()]
         stored = [frame.storage[element.operand] for element in found]
         key = repr((statement, frame.triangle, stored, spans, frame.depth))
         if key not in self._lowered:
@@ -131,21 +138,23 @@ class Assigner:
         core = split.core
         if statement.value.summed:  # which may now go through scratch
             statement = replace(statement, value=core)
+        if self.cutter and (cut := self.cutter(statement, split, frame, self)) is not None:
+            return cut
         if frame.capacity(core.summed) == 0 and (empty := _without_temporaries(core)) != core:
             return self._assign(trees.replaced(statement, core, empty), frame)
         frame = frame if reproducible else _clipped_to_nonzeros(core, frame)
         fused = with_calculation(split, frame) if split.to_materialise else None
         if fused and all(self.fits(x, frame) for x in fused.to_materialise):
-            split = fused
+            split = split if any(map(frame.open_divisions, fused.arguments)) else fused
         stages = self._with_arguments(statement, split, frame)
         weighs = not (self.sketching or reproducible or self.solve.machine.small)
         if weighs and _has_function_of_sum(statement, split, frame):
             *rows, column = statement.target.indices
             # A tile of dot products ends with only a few sums in each vector.
             if frame.capacity(rows) > 1 and stages[-1].schedule.uses("dot-product micro-kernel"):
-                return self._summed_in_scratch(statement, core, frame)
+                return self.summed_in_scratch(statement, core, frame)
             if frame.capacity([column]) < heuristics.FUSED_BLOCK_MULTIPLE:
-                return min(stages, self._summed_in_scratch(statement, core, frame), key=cycles)
+                return min(stages, self.summed_in_scratch(statement, core, frame), key=cycles)
         return stages
 
     def _with_arguments(
@@ -295,7 +304,7 @@ class Assigner:
             return [Stage.of(self._unless_empty(statement, frame, letter), statement)]
         reproducible = self.solve.machine.reproducible
         if not can_sum_in_target(statement, split) or (reproducible and statement.accumulate):
-            return self._summed_in_scratch(statement, split.core, frame)
+            return self.summed_in_scratch(statement, split.core, frame)
         if reproducible and (outer := next(filter(frame.varies, split.core.summed))) != by.letter:
             by = Blocking(outer, 1)  # which keeps the order of the terms
         loop = blocked(frame, *by, lambda inner: sequenced(self.assign(statement, inner)))
@@ -317,7 +326,7 @@ class Assigner:
             by = Blocking(letter, 1)
         return [self.loop([statement], frame, by, lambda inner: self.assign(statement, inner))]
 
-    def _summed_in_scratch(self, statement: Statement, core: Fold, frame: Frame) -> list[Stage]:
+    def summed_in_scratch(self, statement: Statement, core: Fold, frame: Frame) -> list[Stage]:
         """Keep the partial sums in a temporary, and apply the epilogue once they are complete."""
         how = core.arithmetic
         plain = replace(how, reduction=trees.joining(core), result=how.accumulator)
@@ -412,6 +421,6 @@ def _clipped_to_nonzeros(core: Fold, frame: Frame) -> Frame:
     if is_sum_of_products and trees.is_nested(core):
         for letter, factor in choices(core.summed, core.arguments):
             hull = sparsity.hull(factor, letter, frame.facts)
-            if hull and letter not in frame.spans:
+            if hull and not frame.is_narrowed(letter):
                 frame = frame.within(letter, Span(hull.start, len(hull)))
     return frame

@@ -75,6 +75,8 @@ def _named(statement: Statement, frame: Frame, assigner: Assigner) -> list[State
 
     def opened(consumer: Statement) -> Statement:
         split = split_reduction(consumer)
+        if split.core.ranges:
+            return consumer
         nest = {*consumer.target.indices, *split.core.summed}
         done = replace(consumer, value=split.core) if consumer.value.summed else consumer
         count = len(lets)

@@ -73,6 +73,7 @@ def can_sum_in_target(statement: Statement, split: ReductionSplit) -> bool:
 
 def _sums(statement: Statement, letter: str) -> bool:
     summed = letter in statement.value.summed and not trees.is_opaque(statement)
+    summed &= not statement.value.ranges
     return summed and can_sum_in_target(statement, split_reduction(statement))
 
 

@@ -16,6 +16,8 @@ def with_fewer_divisions(statements: Sequence[Statement], facts: Facts) -> list[
     def change(node: Expression) -> Expression:
         if not (isinstance(node, Fold) and node.summed and node.arithmetic.reduction == "add"):
             return node
+        if node.ranges:
+            return node
         if trees.is_product(node):  # as in `a * b / d * c`
             return replace(node, arguments=tuple(inverted(x, node) for x in node.arguments))
         if not _is_quotient(node):

@@ -159,7 +159,8 @@ def _may_fuse(
 def _is_in_memory(matrix: Element, made: MatrixStatement, facts: Facts) -> bool:
     """Whether a method can read it where it lies."""
     operand = facts.operands[matrix.operand]
-    direct = not any(x.index_operands for x in matrix.subscripts) and operand.fill is None
+    terms = (x for subscript in facts.unsliced(matrix).subscripts for x, _ in subscript.terms)
+    direct = all(isinstance(x, str) for x in terms) and operand.fill is None
     return direct and matrix.dtype == made.target.dtype and not operand.known
 
 

@@ -30,6 +30,14 @@ class Tally:
     entries: int = 0
 
 
+@dataclass(frozen=True)
+class Window(Size):
+    """The size of letters that cover only a part of it, such as a range. A frame's span for `name`
+    serves them all, and so also the letters that later passes make like them."""
+
+    name: str = ""
+
+
 class Slice(NamedTuple):
     """The part of an operand that one turn of a loop uses; see loops/slices.py."""
 
@@ -132,6 +140,12 @@ class Facts:
         name = _unused(stem, self.sizes)
         self.sizes[name] = size
         return name
+
+    def window(self, size: Size) -> Window:
+        return Window(size.offset, size.follows, self.fresh_letter(size, "window"))
+
+    def letter_on(self, window: Window, like: str) -> str:
+        return self.fresh_letter(window, like.rstrip("0123456789"))
 
     def let(self, stem: str, value: Expression, letters: Iterable[str] | None = None) -> Statement:
         """The statement that gives `value` to a new temporary."""

@@ -10,14 +10,22 @@ from itertools import count
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Access, Element, Expression, Literal, Lookup, free_indices
+from einsmith.model.formula import (
+    Access,
+    Division,
+    Element,
+    Expression,
+    Literal,
+    Lookup,
+    free_indices,
+)
 from einsmith.model.operand import Known, Operand
 from einsmith.model.sizes import Size
 from einsmith.plan.indexing.views import lookup_view
 from einsmith.plan.ir.numbers import Number, variable, variables
 from einsmith.plan.ir.problem import TYPICAL_EXTENT, Entries, View
 from einsmith.plan.ir.steps import Block, Borrow, Deferred, Hold, Scratch, Shape
-from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.facts import Facts, Window
 from einsmith.plan.lower.sparsity import Triangle
 
 
@@ -91,6 +99,7 @@ class Frame:
     depth: int = 0  # of the loops around it
     triangle: Triangle = None  # if set, the target may be given any value above this diagonal
     turns: Mapping[str, Number] = field(default_factory=dict)  # the index of each `for` around it
+    quotients: Mapping[Division, Number] = field(default_factory=dict)  # that no longer vary
 
     @classmethod
     def of(cls, facts: Facts) -> Frame:
@@ -105,7 +114,18 @@ class Frame:
 
     def span(self, letter: str) -> Span:
         size = self.facts.sizes[letter]
-        return self.spans.get(letter) or Span(0, extent_of(size), None, size.offset > 0)
+        own = self.spans.get(letter) or (isinstance(size, Window) and self.spans.get(size.name))
+        return own or Span(0, extent_of(size), None, size.offset > 0)
+
+    def is_narrowed(self, letter: str) -> bool:
+        return letter in self.spans or isinstance(self.facts.sizes[letter], Window)
+
+    def open_divisions(self, leaf: Expression) -> list[Division]:
+        """Those of an element that have no value yet. Until they do, its view serves only to see
+        its strides."""
+        written = self.facts.unsliced(leaf).subscripts if isinstance(leaf, Element) else ()
+        found = (x for subscript in written for x, _ in subscript.terms if isinstance(x, Division))
+        return [x for x in dict.fromkeys(found) if x not in self.quotients]
 
     def bound(self, letter: str) -> int | None:
         """The most indices that a letter's span can have; None if there is no limit."""
@@ -210,7 +230,19 @@ class Frame:
         if isinstance(element, Lookup):
             fill = self.facts.operands[element.operand].fill
             shape = (storage.shape, storage.strides, self.whole_extents(element))
-            return lookup_view(element, base, *shape, self.whole_view, fill, storage.known, written)
+            cut = any(isinstance(self.facts.sizes[x], Window) for x in element.indices)
+            known_inside = fill is None and cut
+            return lookup_view(
+                element,
+                base,
+                *shape,
+                self.whole_view,
+                fill,
+                storage.known,
+                written,
+                self.quotients,
+                known_inside,
+            )
 
         def by_letter(strides: Sequence[Number]) -> dict[str, Number]:
             found: dict[str, Number] = {}
@@ -225,7 +257,11 @@ class Frame:
     @property
     def counters(self) -> set[str]:
         """The C variables of the loops around it."""
-        numbers = (*self.turns.values(), *(x for span in self.spans.values() for x in span[:2]))
+        numbers = (
+            *self.turns.values(),
+            *self.quotients.values(),
+            *(x for span in self.spans.values() for x in span[:2]),
+        )
         return {name for number in numbers for name in variables(number)}
 
     def whole_extents(self, element: Element) -> dict[str, Number]:

@@ -28,7 +28,9 @@ def hazard(statement: Statement) -> list[Expression] | None:
     target = statement.target
 
     def paths(node: Expression) -> Iterator[list[Expression]]:
-        if isinstance(node, trees.Compound):
+        if trees.is_ranged(node):
+            yield from [[node]] * (target.operand in trees.names_in(node))
+        elif isinstance(node, trees.Compound):
             for argument in node.arguments:
                 yield from ([node, *path] for path in paths(argument))
         elif target.operand in trees.names_in(node):

@@ -12,7 +12,6 @@ from einsmith.model.formula import Access, Expression, Fold, Literal, Statement,
 from einsmith.model.kernel import FastPath, Kernel
 from einsmith.model.ranges import Range, limits
 from einsmith.plan import parallel
-from einsmith.plan.indexing import indices
 from einsmith.plan.ir.limits import ScratchRefusal
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import product
@@ -21,10 +20,12 @@ from einsmith.plan.ir.schedule import Key, Schedule
 from einsmith.plan.ir.steps import Block, Branch, Hold, Return, Test, Vector
 from einsmith.plan.lower import (
     cache_fusion,
+    cutting,
     even_odd,
     even_odd_schedules,
     factorisations,
     in_place,
+    index_checks,
     opaque,
     rewriting,
     strides,
@@ -138,7 +139,9 @@ class _Body:
         else:
             statements = _ordered(written, algebra, self.solve.machine)
             found = self._with_no_loops(statements, frame)
-        prologue = self._index_checks() + self._early_returns(tested)
+        prologue = index_checks.checks(written, self.frame, self.solve) + self._early_returns(
+            tested
+        )
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
         holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]
         return [
@@ -185,6 +188,7 @@ class _Body:
             statements[1:]
             or split.to_materialise
             or symmetric
+            or cutting.applies(statement, frame)
             or even_odd.has_split(statements)
             or any(map(frame.may_be_empty, letters))
         ):
@@ -226,7 +230,16 @@ class _Body:
         names = self._routine_names() if self.kernel.threads else None
         rival = batch.for_statement if self.rivals and not sketching else None
         lowerings = even_odd_schedules.stage, opaque.stage, self._seldom
-        return Assigner(self.solve, limit, names, sketching, rival, *lowerings)
+        return Assigner(
+            self.solve,
+            limit,
+            names,
+            sketching,
+            rival,
+            *lowerings,
+            cutter=cutting.stages,
+            once=self.once,
+        )
 
     def _seldom(self, statements: Sequence[Statement], frame: Frame, small: bool) -> Schedule:
         solve = self.solve.on(replace(self.solve.machine, small=True)) if small else self.solve
@@ -236,17 +249,6 @@ class _Body:
     def _routine_names(self) -> Iterator[str]:
         owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"
         return (f"{self.stem}{n or ''}_{owner}" for n in self._numbers)
-
-    def _index_checks(self) -> Block:
-        """Steps that check the bounds of every gather and scatter index, before any store."""
-        kernel, frame = self.kernel, self.frame
-        steps: Block = ()
-        for lookup in (x for x in kernel.formula.lookups if x.index_operands):
-            shape = list(map(extent_of, kernel.shape(kernel.by_name[lookup.operand])))
-            steps += indices.checks(
-                lookup, shape, frame.whole_extents(lookup), frame.whole_view, self.solve
-            )
-        return indices.fused(steps)
 
     def _letters_tested_first(self) -> list[str]:
         """The letters of run-time size for which 0 means an early return: those that every output
@@ -259,7 +261,7 @@ class _Body:
         letters = [x for x in dict.fromkeys(outputs[0]) if all(x in target for target in outputs)]
         if isinstance(first.target, Access) and not (others or first.loops):
             symmetric = self.kernel.by_name[first.target.operand].symmetry
-            letters += () if symmetric else first.value.summed
+            letters += () if symmetric or cutting.applies(first, frame) else first.value.summed
         return [x for x in letters if frame.may_be_empty(x) and frame.bound(x) is None]
 
     def _early_returns(self, letters: Sequence[str]) -> Block:
@@ -316,7 +318,10 @@ def _summed_in_f64(kernel: Kernel) -> FastPath | None:
     most_terms: dict[tuple[str, ...], int] = {}
 
     def change(node: Expression) -> Expression:
-        if not (isinstance(node, Fold) and node.summed and node.arithmetic == widening):
+        if (
+            not (isinstance(node, Fold) and node.summed and node.arithmetic == widening)
+            or node.ranges
+        ):
             return node
         term = _range_of(node.arguments[0]).times(_range_of(node.arguments[1]))
         most = 2**53 // max(term.magnitude, 1)

@@ -1,6 +1,6 @@
 """The passes that add and remove statements: inlining, CSE, and mirroring symmetric outputs."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from einsmith.model import formula
@@ -19,6 +19,7 @@ from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.division import with_fewer_divisions
 from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.ranges import inlining, masks
 from einsmith.plan.machine import heuristics
 
 Use = tuple[int, Expression, list[str]]  # a statement's place, a node in it, its canonical letters
@@ -29,14 +30,18 @@ def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statem
     its contraction order."""
     facts = algebra.facts
     live: list[Statement] = []
+    has_ranges = any(any(trees.ranged(s.value)) for s in statements)
     for statement in reversed(_single_assignment(statements, facts)):
         name = statement.target.operand
         reads = [x for s in live for x in trees.elements_of(s) if x.operand == name]
         has_effect = isinstance(statement, Requirement) or trees.is_opaque(statement)
-        if not facts.is_temporary(name) or reads[1:] or statement.accumulate or has_effect:
+        gains = inlining.gains(statement, live) if has_ranges else None
+        stays = bool(reads[1:]) if gains is None else not gains
+        if not facts.is_temporary(name) or stays or statement.accumulate or has_effect:
             live.insert(0, statement)
         elif reads:
             live = inlined([statement, *live], facts, forced=False) or [statement, *live]
+        live = [masks.as_ranges(s, facts.sizes) for s in live] if has_ranges else live
     live = live if facts.reproducible else with_fewer_divisions(live, facts)
     return [
         s if trees.is_opaque(s) else algebra.statement(_lower_if_symmetric(s, facts)) for s in live
@@ -47,7 +52,7 @@ def with_temporaries(statements: Sequence[Statement], facts: Facts) -> list[Stat
     """The statements with temporaries for common subexpressions and for hazards, and with a Mirror
     after each that writes a symmetric or Hermitian matrix. Solves and Stops are made here too."""
     done: list[Statement] = []
-    statements = _cse(statements, facts)
+    statements = cse(statements, facts)
     record_old_outputs(statements, facts)
     for statement in statements:
         if isinstance(statement, Requirement):
@@ -141,10 +146,13 @@ def left_to_right(statement: Statement, facts: Facts) -> Statement:
     return trees.with_value(statement, rewritten(statement.value, change))
 
 
-def _cse(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
-    """The statements with a temporary for each common subexpression, the largest first."""
+def cse(
+    statements: Sequence[Statement], facts: Facts, distinct: Container[str] = ()
+) -> list[Statement]:
+    """The statements with a temporary for each common subexpression, the largest first. No other
+    letter can stand for one that is `distinct`."""
     done = list(statements)
-    while repeats := [uses for uses in _uses(done, facts).values() if _saves(uses, done)]:
+    while repeats := [uses for uses in _uses(done, facts, distinct).values() if _saves(uses, done)]:
         uses = max(repeats, key=lambda uses: trees.size(uses[0][1]))
         first, value, lettering = uses[0]
         let = facts.let("common", value)
@@ -156,7 +164,9 @@ def _cse(statements: Sequence[Statement], facts: Facts) -> list[Statement]:
     return done
 
 
-def _uses(statements: Sequence[Statement], facts: Facts) -> dict[Hashable, list[Use]]:
+def _uses(
+    statements: Sequence[Statement], facts: Facts, distinct: Container[str]
+) -> dict[Hashable, list[Use]]:
     """Subexpressions by value number: canonical form, and the last write to each operand."""
     found: dict[Hashable, list[Use]] = {}
     writes: dict[str, int] = {}
@@ -166,7 +176,8 @@ def _uses(statements: Sequence[Statement], facts: Facts) -> dict[Hashable, list[
                 key, letters = facts.canonical(node)
                 versions = tuple(writes.get(name, 0) for name in sorted(trees.names_in(node)))
                 free = frozenset(map(letters.index, free_indices(node)))
-                found.setdefault((key, free, versions), []).append((place, node, letters))
+                named = tuple(x if x in distinct else "" for x in letters)
+                found.setdefault((key, free, versions, named), []).append((place, node, letters))
         writes[statement.target.operand] = place + 1
     return found
 
@@ -205,7 +216,7 @@ def _distinct_nodes(node: Expression) -> Iterator[trees.Compound]:
     """Equal arguments of one node count once, as in a square. The Assigner shares those itself."""
     if isinstance(node, trees.Compound):
         yield node
-        for argument in dict.fromkeys(node.arguments):
+        for argument in () if trees.is_ranged(node) else dict.fromkeys(node.arguments):
             yield from _distinct_nodes(argument)
 
 

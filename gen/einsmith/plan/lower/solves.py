@@ -15,6 +15,7 @@ from einsmith.model.formula import (
     Subscript,
     folds,
     free_indices,
+    rewritten,
 )
 from einsmith.model.sizes import Size
 from einsmith.plan.lower import trees
@@ -134,6 +135,8 @@ class _Isolator:
             return self._whole(node) if node.operand in self.made else node
         if not isinstance(node, trees.Compound):
             return node
+        if trees.is_ranged(node):  # no solve can take the place of a part of a sum
+            return rewritten(node, lambda x: self._changed(x) if isinstance(x, Element) else x)
         if isinstance(node, Fold) and (found := next(_solvable(node, self.facts), None)):
             return self._solved(node, *found)
         return replace(node, arguments=tuple(map(self._changed, node.arguments)))

@@ -32,6 +32,7 @@ def layouts(
     inputs = sorted(elements(value), key=lambda element: -frame.typical(element.indices))
     dense = [x for x in inputs if not facts.operands[x.operand].known] or inputs
     natural = list(dict.fromkeys(x for e in dense + inputs for x in e.indices if x in letters))
+    natural[:0] = (x for x in letters if x not in natural)  # which only bounds have
     batch = [x for x in consumer.target.indices[:1] if x in frame.spans]
 
     def contiguous(element: Expression) -> list[str]:

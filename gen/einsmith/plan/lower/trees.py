@@ -137,7 +137,7 @@ def is_uniform(node: Fold) -> bool:
 
 def is_product(node: Expression) -> bool:
     """Whether it is a product or a contraction whose factors may be reordered."""
-    if not isinstance(node, Fold):
+    if not isinstance(node, Fold) or node.ranges:
         return False
     how = node.arithmetic
     adds = how.reduction in ("add", "mean") or not node.summed
@@ -164,12 +164,22 @@ def negated(term: Expression, negative: bool = True) -> Expression:
     return Function("neg", (plain,)) if was != negative else plain
 
 
-def nodes(expression: Expression) -> Iterator[Compound]:
-    """Every node but the leaves, in pre-order."""
+def is_ranged(node: Expression) -> bool:
+    return isinstance(node, Fold) and bool(node.ranges)
+
+
+def nodes(expression: Expression, within_ranges: bool = False) -> Iterator[Compound]:
+    """Every node but the leaves, in pre-order. Those within a range come only if asked for, since
+    they must not be computed anywhere else."""
     if isinstance(expression, Compound):
         yield expression
-        for argument in expression.arguments:
-            yield from nodes(argument)
+        for argument in expression.arguments if within_ranges or not is_ranged(expression) else ():
+            yield from nodes(argument, within_ranges)
+
+
+def ranged(expression: Expression) -> Iterator[Fold]:
+    """Its outermost reductions that have a range."""
+    return (node for node in reductions(expression) if node.ranges)
 
 
 def reductions(expression: Expression) -> Iterator[Fold]:
@@ -181,7 +191,7 @@ def is_nested(node: Compound) -> bool:
 
 
 def size(expression: Expression) -> int:
-    return sum(1 for _ in nodes(expression))
+    return sum(1 for _ in nodes(expression, within_ranges=True))
 
 
 def depth(expression: Expression) -> int:

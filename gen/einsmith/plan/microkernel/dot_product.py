@@ -27,7 +27,7 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     free: list[str | None] = [None, None, *problem.free]
     column, row = free[-2:]
     for step in problem.summed:
-        if not any(view.runs_along(step) for view in problem.inputs):
+        if step in problem.gathered or not any(view.runs_along(step) for view in problem.inputs):
             continue
         extent = problem.bound(step) or 1 << 30
         snug = [v for v in vectors if v.lanes < 2 * extent or v is vectors[-1]]

@@ -93,8 +93,9 @@ def _schedules(
     lane, vector = packing.lane, packing.vector
     outer = [x for x in problem.free if x not in (row, lane)]
     packed = packing.views(problem)
-    step = max(reversed(problem.summed), key=lambda x: problem.typical([x]), default=None)
-    step = problem.summed[-1] if step and problem.ordered else step
+    steps = problem.summed[-1:] if problem.ordered else problem.summed
+    steps = [x for x in reversed(steps) if x not in problem.gathered]
+    step = max(steps, key=lambda x: problem.typical([x]), default=None)
     tiler = Tiler(packed, solve.machine, vector, row, lane, step)
     invariant = all(x not in problem.inputs[i].strides for i in packing.indices for x in outer)
     repeats = problem.typical(outer)

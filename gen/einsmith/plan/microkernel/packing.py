@@ -106,7 +106,7 @@ def packings(
         converts = view.cast is not None or not same_bits(view.dtype, problem.work)
         size = problem.capacity(x for x in inside if x in view.strides) * problem.work.size
         awkward = form in ("lanes", "resize", "zip") or (form == "splat" and converts)
-        if awkward and problem.work.size < size <= problem.scratch:
+        if awkward and not view.indexing and problem.work.size < size <= problem.scratch:
             useful.append(index)
     for mask in choices((False, True), repeat=len(useful[:2])):
         chosen = tuple(index for index, take in zip(useful, mask, strict=False) if take)

@@ -16,12 +16,13 @@ from einsmith.model.dtypes import C64, F32, F64
 from einsmith.plan.ir.loops import nest
 from einsmith.plan.ir.names import accumulator_name, operand_name, suffixed
 from einsmith.plan.ir.numbers import Number, ceil_div, variable
-from einsmith.plan.ir.problem import Calculation, Problem
+from einsmith.plan.ir.problem import Calculation, Problem, View
 from einsmith.plan.ir.steps import (
     AS_WRITTEN,
     Bind,
     Block,
     Expression,
+    Index,
     Load,
     Loop,
     Op,
@@ -90,9 +91,10 @@ class TileBuilder:
             # And gcc carries a window's loads from tile to tile, through the stack if need be.
             loads = (x for x in tiler.loads if x.form == "splat" or tiler.slides(x))
             opaque = {x.name for x in loads if tiler.vector.width}
-            named = ((operand_name(index), view) for index, view in enumerate(here.inputs))
+            indices, views = _gathered(here)
+            named = ((operand_name(index), view) for index, view in enumerate(views))
             binds = [Bind(x, view, concealed=view.scratch and x in opaque) for x, view in named]
-            return (*binds, *self._reduction_loop(here, cleared)) if binds else ()
+            return (*indices, *binds, *self._reduction_loop(here, cleared)) if binds else ()
 
         steps = nest(problem, tiler.outer_sums, body)
         return Tile(
@@ -323,6 +325,18 @@ class TileBuilder:
             scalar = forms.index("splat")
             return Op("madd_by", type, (pair[scalar], pair[1 - scalar], total))
         return Op("madd", type, (*pair, total))
+
+
+def _gathered(problem: Problem) -> tuple[Block, list[View]]:
+    """Steps that load the gather indices of one turn of the outer sums, and the inputs there."""
+    steps, views = list[Step](), []
+    for view in problem.inputs:
+        for gather in view.indexing.gathers:
+            name = problem.fresh(f"gathered_{len(steps)}")
+            steps.append(Index(name, gather.terms, gather.bias))
+            view = view.along(gather.axis, variable(name))
+        views.append(view)
+    return tuple(steps), views
 
 
 def _calculated(

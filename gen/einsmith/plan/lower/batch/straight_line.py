@@ -193,7 +193,7 @@ def _size(statements: Sequence[Statement], frame: Frame, loops: Sequence[str]) -
     if any(frame.span(x).past != 0 for x in summed) or not frame.capacity(loops):
         return math.inf
     total = sum(points(statement.target.indices) for statement in statements)
-    for node in (x for statement in statements for x in trees.nodes(statement.value)):
+    for node in (x for statement in statements for x in trees.nodes(statement.value, True)):
         own = node.summed if isinstance(node, Fold) else ()
         total += points((*free_indices(node), *own)) * max(1, len(node.arguments) - 1)
     for made in (s for s in statements if isinstance(s, MatrixStatement)):

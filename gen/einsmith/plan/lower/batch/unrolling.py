@@ -289,6 +289,8 @@ class _Unroller:
         view = self.frame.view(leaf)
         if isinstance(leaf, Literal):
             return view
+        if self.frame.open_divisions(leaf):  # of the letter of a loop around it
+            raise UnsuitableError
         view = replace(view, dense=self.frame.storage[leaf.operand].dense)
         if view.entries and is_stored_dense(view):
             # The zeros of a sparse one must be dropped, so each of its entries has to be known.

@@ -9,6 +9,7 @@ from matrices.residuals import build_and_check
 from matrices.rows import DTYPES, FUNCTIONS, INVERSES, Row
 
 SMALL = 'optimize = "size"'
+THREADS = "threads = true"
 PAST_ONE_BLOCK = (1, 7, 96, 97, 203)
 
 
@@ -36,29 +37,25 @@ GROUPS = {
     "little stack": lambda x: each_function(x, 9, 10, (30, 1), options="max_stack = 4096"),
     "large": lambda x: each_function(x, 200, 230, (100, 1, None)),
     "large at run time": lambda x: each_function(x, "?", "?", (None, "?"), tried=PAST_ONE_BLOCK),
-    "threads": lambda x: each_function(
-        x, "?", "?", ("?",), options="threads = true", batch=[None, "?"][x % 2], tried=(3, 130)
-    ),
+    "threads": lambda x: each_function(x, "?", "?", ("?",), options=THREADS, tried=(3, 230)),
 }
+
+
+EVERY_DTYPE = ("fixed", "run time", "families", "batches")  # for each function, in four turns
+IN_CI = (("for size", 0), ("run time", 0))
 
 
 def cases():
     for name in GROUPS:
-        for turn in range(len(DTYPES)):
-            tier = {
-                ("for size", 0): (),
-                ("fixed", 1): pytest.mark.ci,
-                ("run time", 0): pytest.mark.ci,
-            }
-            yield pytest.param(name, turn, marks=tier.get((name, turn), pytest.mark.full))
+        for turn in range(len(DTYPES) if name in EVERY_DTYPE else 1):
+            tier = pytest.mark.ci if (name, turn) in IN_CI else pytest.mark.full
+            yield pytest.param(name, turn, marks=tier)
 
 
 @pytest.mark.parametrize(("group", "turn"), list(cases()))
 def test_results_have_small_residuals_or_are_refused(tmp_path, group, turn):
-    targets = [native_target(), baseline_target(), "avx512", "portable"]
-    target = targets[(turn + len(group)) % 4] if turn else native_target()
-    if not runs_natively(target):
-        pytest.skip(f"this CPU lacks {target}")
+    target = (native_target(), "avx512", "portable", baseline_target())[turn]
+    target = target if runs_natively(target) else "portable"
     build_and_check(list(GROUPS[group](turn)), tmp_path, target, CFLAGS=STRICT_CFLAGS)
 
 

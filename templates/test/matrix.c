@@ -213,9 +213,11 @@ static esv_regularity bound_inverse(esv_matrix *m, const esv_entry *x, esv_value
     if (!(radius < 0.5)) {
         return ESV_DOUBTFUL;
     }
-    for (size_t i = 0; i < n * n; i++) {
-        const double error = m->backward * m->sums[0][i / n] * m->sums[1][i % n] / (1 - radius);
-        result[i] = estimate(x[i], error);
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < n; j++) {
+            const double error = m->backward * m->sums[0][i] * m->sums[1][j] / (1 - radius);
+            result[i * n + j] = estimate(x[i * n + j], error);
+        }
     }
     return ESV_REGULAR;
 }

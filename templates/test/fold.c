@@ -155,6 +155,12 @@ static esv_value bounded(const esv_loop *l, esv_value v)
     k *= esv_is_complex(cast) || esv_is_complex(node->dtype) ? 2 : 1;
     k *= node->loose ? 1 : 2; /* the reference has rounded as often */
     const bool single = esv_is_inexact(cast) && esv_alignment(cast) < sizeof(double);
+    /* The steps of a solve may be far larger or smaller than its result. */
+    const double most = single ? 0x1p90 : 0x1p800;
+    if (l->r->problem->matrices && v.x.mass > most) {
+        return esv_anything();
+    }
+    v.error += l->r->problem->matrices && v.x.mass > 0 && v.x.mass < 1 / most ? 1 / most : 0;
     return esv_rounded(v, k, single ? ESV_F32 : node->dtype);
 }
 

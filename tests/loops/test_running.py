@@ -54,6 +54,18 @@ def test_every_row_in_plain_c_under_each_budget(tmp_path, keys):
         built.check(name)
 
 
+@pytest.mark.ci
+def test_reproducible_loops_give_the_same_bits_with_and_without_vectors(tmp_path_factory):
+    names = ["biquad", "invariant_parts", "rnn", "filters_side_by_side", "implicit_steps"]
+    sizes, results = {"t": 9, "e": 37}, []
+    for target in ("portable", native_target()):
+        built = Built(tmp_path_factory.mktemp(target), names, target, "reproducible = true")
+        results.append({x: built.operands(x, sizes, np.random.default_rng(1)) for x in names})
+        for name in names:
+            built.call(name, results[-1][name], sizes)
+    np.testing.assert_equal(*results)
+
+
 @pytest.mark.full
 def test_awkward_rows_pass_their_vectors(tmp_path):
     table = Path(__file__).with_name("awkward.toml")

@@ -225,8 +225,8 @@ def _strips(strips: Strips, frame: Frame, body: Callable[[Frame], Schedule]) -> 
 
 
 def _with_slices(run: Run, frame: Frame) -> tuple[Frame, Block]:
-    """The frame with storage for a run's slices, and the pointers to declare for them. A written
-    operand's each have their own, or a strategy might take two for an update in place."""
+    """The frame with storage for a run's slices, and the pointers to declare for them. Each slice
+    of a written operand has its own, or a strategy might take two for an update in place."""
     storage, aliases = dict(frame.storage), list[Alias]()
     names = sorted(trees.operands_of(*run.statements) & frame.facts.slices.keys())
     for name in names:

@@ -22,6 +22,7 @@ from einsmith.plan.lower import factorisations, rewriting, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.frame import Span
 from einsmith.plan.lower.loops import (
     carried,
     independent,
@@ -93,8 +94,7 @@ class Run:
 def optimised(formula: Formula, room: Room, machine: Machine | None) -> Nest:
     """Its statements in their scopes. With no machine, only what saves operations is done."""
     facts, nest = room.facts, nested(formula.statements)
-    if facts.reproducible:  # what moves out of a statement is rounded apart from the rest
-        room = replace(room, limit=heuristics.REPRODUCIBLE_HOISTED_BYTES, borrows=False)
+    room = replace(room, borrows=room.borrows and not facts.reproducible)
     for_speed = machine is not None and not machine.small
     nest = with_each_loop(nest, partial(independent.without_slices, facts=facts))
     nest = with_each_loop(nest, partial(independent.without_loop, facts=facts))
@@ -104,13 +104,22 @@ def optimised(formula: Formula, room: Room, machine: Machine | None) -> Nest:
             nest = with_each_loop(nest, partial(unrolled.short_loop, facts=facts))
     for batch in (Batch.of(nest, room, machine) if machine else Batch(), Batch()):
         inner = replace(room, frame=batch.one_block(room.frame))
-        hoisted = with_each_loop(nest, partial(invariants.hoisted, room=inner, lane=batch.lane))
+        own = _on_every_target(inner, batch) if facts.reproducible else inner
+        hoisted = with_each_loop(nest, partial(invariants.hoisted, room=own, lane=batch.lane))
         if blocked := batch.around(hoisted, facts):
             break
     assert blocked
     for change in (transposed.ahead, carried.in_temporaries, strips.in_strips) if for_speed else ():
         blocked = with_each_loop(blocked, partial(change, room=inner, lane=batch.lane))
     return blocked
+
+
+def _on_every_target(room: Room, batch: Batch) -> Room:
+    """An invariant is rounded apart from its statement, so the same ones must move everywhere."""
+    frame = room.frame
+    for letter in batch.letters:
+        frame = frame.within(letter, Span(0, heuristics.FUSED_BLOCK_MULTIPLE))
+    return Room(frame, heuristics.REPRODUCIBLE_HOISTED_BYTES, borrows=False)
 
 
 def ordered(nest: Nest, algebra: Algebra, ordering: Ordering) -> list[Run]:

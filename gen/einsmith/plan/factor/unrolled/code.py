@@ -203,8 +203,8 @@ class Code(CostedBlock):
         return real, self.op("madd", first[0], second[1], by_real[1])
 
     def magnitude(self, entry: Entry) -> Value:
-        """Within a factor of 2, and perhaps negative for a real element."""
-        return entry[0] if len(entry) == 1 else self.total([self.op("abs", x) for x in entry])
+        """A real element itself, or the greater size of a complex one's parts."""
+        return entry[0] if len(entry) == 1 else self.op("max", *(self.op("abs", x) for x in entry))
 
     def inverted(self, entry: Entry) -> Entry:
         """The reciprocal of an element whose square is well within range."""

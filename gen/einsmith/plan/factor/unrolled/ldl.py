@@ -88,7 +88,7 @@ class Ldl(Factorisation):
         if lines:
             # It is found apart, in scalars, so that one instruction lies between two divisions.
             following = code.entry(lines[k - 1], k - 1, vector, code.scalar)[0]
-            for part in self.spare.entry(start + k - 1, code.scalar):
+            for part in code.entry(line, k - 1, vector, code.scalar):
                 following = code.op("msub", inverse, code.op("mul", part, part), following)
             code.one_over(following)
             coming.append(following)

@@ -30,6 +30,9 @@ DEFINE(«CURSOR», 2, «LINE(«uintptr_t $1 = _WHOLE_AS(uintptr_t, «$2»);») V
 DEFINE(«ADVANCE_CURSOR», 3, «ADVANCE($1, «_WHOLE_AS(uintptr_t, «$2») * sizeof(C_TYPE($3))»)»)
 DEFINE(«AT_CURSOR», 3, «(IF($2, «const »)C_TYPE($3) *)$1»)
 DEFINE(«CALL», 2, «LINE(«$1($2);»)»)
+# CALL_OR_FAIL(function, arguments): a call that may give an error, which is then returned.
+DEFINE(«CALL_OR_FAIL», 2, «SCOPE LINE(«const es_status failure = $1($2);»)
+    ONLY_IF(«failure != ES_OK») RETURN_ERROR(failure) CLOSE CLOSE»)
 # BEGIN_FUNCTIONS(the calls of their signature), LIST_FUNCTION(name) for each, END_FUNCTIONS: a table.
 # CALL_FROM_TABLE(index, arguments) calls one of them.
 DEFINE(«BEGIN_FUNCTIONS», 1, «WITH_SIGNATURE(«$1», «OPEN(«static RETURNED (*const functions[])(PARAMETERS) =»)»)»)

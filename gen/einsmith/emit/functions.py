@@ -74,10 +74,10 @@ class Writer:
         parameters = [name for name, _ in (*routine.inputs, routine.output)] + list(numbers)
         return [
             *head,
-            *_opening(_linkage(options), name, body),
+            *_opening("small" if routine.small else _linkage(options), name, body),
             *steps.unused(parameters, body),
             *body,
-            call("LEAVE"),
+            call("RETURN" if routine.returns_status else "LEAVE"),
             steps.CLOSE,
         ]
 

@@ -124,6 +124,7 @@ def routine_signature(routine: Routine, context: bool) -> list[Call]:
         call("TAKES_OUTPUT", *routine.output),
         *(call(takes, name) for name in routine_numbers(routine)),
         *[call("TAKES_CONTEXT")] * context,
+        *[call("RETURNS_STATUS")] * routine.returns_status,
     ]
 
 

@@ -193,7 +193,8 @@ def _step(step: ir.Step, context: Context) -> Iterator[Call]:
         case ir.Invoke():
             arguments = _arguments(step, step.routine, context)
             arguments += [context.lender] * step.routine.takes_context
-            yield call("CALL", context.routine_name(step.routine), arguments)
+            macro = "CALL_OR_FAIL" if step.routine.returns_status else "CALL"
+            yield call(macro, context.routine_name(step.routine), arguments)
         case ir.InvokeFromTable(routines=(only,)):
             yield from _step(ir.Invoke(only, step.views, step.numbers), context)
         case ir.InvokeFromTable():

@@ -139,3 +139,5 @@ m4_include(«isa/common/resize.m4»)
 m4_include(«isa/common/divide.m4»)
 m4_include(«isa/common/rounding_lanes.m4»)
 FUNCTION_WORDS(vectors)
+# Clearing the sign bit in plain C would take a scalar to the integer registers and back.
+WORD(«ABS», «f32, f64», «__builtin_fabs«»_BY_WIDTH($1, f, )($2)»)

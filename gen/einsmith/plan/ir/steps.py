@@ -331,6 +331,17 @@ class Routine:
     note: str
     written: frozenset[str] = frozenset()  # those of `inputs` that it also writes
     takes_sizes: bool = False  # its numbers are unsigned, as the sizes of a public kernel are
+    small: bool = False  # it is compiled for size, whatever its callers are
+
+    @cached_property
+    def returns_status(self) -> bool:
+        """If so, each caller returns any error that it gives."""
+        return any(
+            (isinstance(step, Return) and step.error)
+            or isinstance(step, CheckIndex)
+            or (isinstance(step, Invoke) and step.routine.returns_status)
+            for step in walk(self.body)
+        )
 
     @cached_property
     def takes_context(self) -> bool:

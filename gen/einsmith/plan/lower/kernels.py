@@ -43,6 +43,7 @@ from einsmith.plan.lower.frame import Frame, Literals, Span, extent_of
 from einsmith.plan.lower.fusion import Fuser
 from einsmith.plan.lower.loops import lowering, runs
 from einsmith.plan.lower.loops.nest import Room
+from einsmith.plan.lower.outlining import outlined
 from einsmith.plan.lower.problems import problem_of, unmerged
 from einsmith.plan.lower.stages import sequenced
 from einsmith.plan.machine import heuristics
@@ -244,7 +245,8 @@ class _Body:
     def _seldom(self, statements: Sequence[Statement], frame: Frame, small: bool) -> Schedule:
         solve = self.solve.on(replace(self.solve.machine, small=True)) if small else self.solve
         body = _Body(replace(self.kernel, threads=False), solve, frame, self.stem, rivals=False)
-        return body.as_stages(statements, frame)
+        name = f"fallback_{next(self._routine_names())}"
+        return outlined(body.as_stages(statements, frame), name, statements, frame, small)
 
     def _routine_names(self) -> Iterator[str]:
         owner = f"{'row' if self.kernel.public else 'any'}_{self.kernel.name}"

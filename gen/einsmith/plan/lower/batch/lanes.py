@@ -199,6 +199,8 @@ class Group:
         arguments: tuple[ir.Argument, ...] = (*values, *([node.count] if node.count else []))
         if word == "convert" and not self.width:
             word, arguments = "cast", (values[0].type.dtype.name, *values)
+        elif word == "limit_below" and not self.width:  # whose scalar form also tests for NaN
+            word, arguments = "where_lt", (*reversed(values), *values)
         elif node.scalar:
             dtype = node.scalar.array.dtype
             name, offset = self._bind(node.scalar, dtype)

@@ -33,6 +33,7 @@ from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.sparsity import triangle_of
 from einsmith.plan.lower.stages import Stage
 from einsmith.plan.machine import heuristics
+from einsmith.plan.machine.machine import Machine
 
 
 class NoScheduleError(Exception):
@@ -78,24 +79,14 @@ def _along(
 ) -> Iterator[Schedule]:
     """With lanes along a letter, or with None, for a single item."""
     machine, loops = assigner.solve.machine, loop_letters(statements, frame, lane)
-    most = heuristics.UNROLLED_ITEM_FACTOR * machine.target.unroll_limit
-    most = min(most, heuristics.SINGLE_PROBLEM_OPERATIONS) if is_one_problem(statements) else most
-    most_in_vectors = most
-    if is_guarded(statements):
-        if machine.reproducible or not assigner.seldom:
-            return
-        frame = replace(frame, facts=frame.facts.copy())
-        if lane and any(isinstance(s, MatrixStatement) and lane in s.batch for s in statements):
-            most_in_vectors = heuristics.MATRIX_ITEM_FACTOR * machine.target.unroll_limit
-    if machine.small or (size := _size(statements, frame, loops)) > most_in_vectors:
+    if machine.small or (is_guarded(statements) and (machine.reproducible or not assigner.seldom)):
         return
-    if not (graph := unrolled(statements, frame, loops, machine.reproducible)):
+    frame = replace(frame, facts=frame.facts.copy()) if is_guarded(statements) else frame
+    if not (graph := _graph(statements, frame, loops, lane, machine)):
         return
     extents, typical = _merged(graph, frame, loops)
     counts = [n for n in lane_counts(graph, machine) if n == 1 or n <= typical.get(lane or "", 0)]
-    if counts[-1:] != [1] or (size > most and counts == [1]):
-        return
-    if graph.guards.whole and assigner.threads and not frame.depth:
+    if counts[-1:] != [1] or (graph.guards.whole and assigner.threads and not frame.depth):
         return
     tests = [Test("at_least", frame.span(x).length, 1) for x in loops if frame.may_be_empty(x)]
     varying = sum(not loops or loops[-1] in node.letters for node in graph.untested.operations)
@@ -115,6 +106,35 @@ def _along(
                 schedule = _schedule(nest, graph)
                 body, passes = branch(tests, schedule.body), _passes(statements, frame, loops)
                 yield replace(schedule, body=body, passes=passes)
+
+
+def _graph(
+    statements: Sequence[Statement],
+    frame: Frame,
+    loops: Sequence[str],
+    lane: str | None,
+    machine: Machine,
+) -> Graph | None:
+    """That of one item, unless its code would be too long."""
+    most = heuristics.UNROLLED_ITEM_FACTOR * machine.target.unroll_limit
+    size, made = (
+        _size(statements, frame, loops),
+        [s for s in statements if isinstance(s, MatrixStatement)],
+    )
+    if not made:
+        if is_one_problem(statements):
+            most = min(most, heuristics.SINGLE_PROBLEM_OPERATIONS)
+        return unrolled(statements, frame, loops, machine.reproducible) if size <= most else None
+    # Triangles and complex numbers make the estimate so rough that the graph has the last word.
+    most_in_lanes = heuristics.MATRIX_ITEM_FACTOR * machine.target.unroll_limit
+    in_lanes = bool(machine.target.widths) and any(lane in s.batch for s in made)
+    if size > 2 * (most_in_lanes if in_lanes else most):
+        return None
+    graph = unrolled(statements, frame, loops, ordered=False)
+    if graph and in_lanes and lane_counts(graph, machine)[1:]:
+        moves = heuristics.TRANSPOSING_INSTRUCTIONS * (len(graph.reads) + len(graph.writes))
+        return graph if len(graph.operations) + moves <= most_in_lanes else None
+    return graph if graph and len(graph.nodes) <= most else None
 
 
 def _schedule(nest: Nest, graph: Graph) -> Schedule:

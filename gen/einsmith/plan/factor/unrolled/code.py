@@ -16,7 +16,7 @@ from einsmith.plan.ir.liveness import most_alive, values_in
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import TYPICAL_EXTENT, View
 from einsmith.plan.ir.steps import Argument, Load, Op, Value, Vector
-from einsmith.plan.machine import unrolling
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import LOOP_TURN, SPILL, Work
 from einsmith.plan.microkernel.ssa import CostedBlock, pinned
 
@@ -84,7 +84,7 @@ class Code(CostedBlock):
             raise TooLongError
         value, cpu = super().add(expression, work, type), self.machine.cpu
         crosses = bool(work.shuffles) and expression.type.width > 16
-        latency = unrolling.CROSSING_LATENCY if crosses else float(any(work))
+        latency = heuristics.CROSSING_LATENCY if crosses else float(any(work))
         if isinstance(expression, Op) and work.arithmetic:
             latency = cpu.division_latency if expression.word in _DIVIDER_WORDS else cpu.latency
         inputs = (self.ready[x] for x in values_in(expression))

@@ -21,7 +21,7 @@ from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.numbers import Number, ceil_div, is_multiple, variable
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.steps import Block, Op, Vector
-from einsmith.plan.machine import unrolling
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 from einsmith.plan.machine.cpu import Cpu
 from einsmith.plan.machine.machine import Machine
@@ -168,7 +168,7 @@ def _solve(factors: Factorisation, layout: Layout, staging: Table) -> None:
         return
     vector = fitting(vectors, code.dtype, count) if vectors and count > 1 else single
     chunks = len(code.pieces(count, vector))
-    room = code.machine.target.registers * unrolling.STRIP_REGISTER_SHARE
+    room = code.machine.target.registers * heuristics.STRIP_REGISTER_SHARE
     strips = ceil_div(chunks, max(1, int(room / factors.rows)))
     if strips == 1:
         strip(0, count, vector)

@@ -14,7 +14,7 @@ from einsmith.plan.factor.unrolled.code import Entry, Line, Piece
 from einsmith.plan.factor.unrolled.factorisation import Factorisation
 from einsmith.plan.factor.unrolled.sides import Strip, substitute
 from einsmith.plan.ir.steps import Op, Value
-from einsmith.plan.machine import unrolling
+from einsmith.plan.machine import heuristics
 
 # By the bytes of a real. Beside such a pivot, a square that underflows is below a rounding error.
 _LEAST_PIVOT = {4: 2.0**-51, 8: 2.0**-484}
@@ -73,7 +73,7 @@ class Ldl(Factorisation):
         code, top = self.code, self.rows - 1
         while top >= 0:
             shared = len(code.pieces(top + 1, self.vector)) * code.parts
-            room = code.machine.target.registers - shared - unrolling.FACTOR_SPARE_REGISTERS
+            room = code.machine.target.registers - shared - heuristics.FACTOR_SPARE_REGISTERS
             sums = accumulate(len(code.pieces(i + 1, self.vector)) for i in range(top, -1, -1))
             height = max(1, sum(x <= room for x in sums)) if self.spare.name else top + 1
             yield range(top, top - height, -1)

@@ -16,7 +16,7 @@ from einsmith.plan.factor.unrolled.factorisation import Factorisation
 from einsmith.plan.factor.unrolled.sides import Strip, substitute
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.steps import Op, Value, Vector
-from einsmith.plan.machine import unrolling
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cost import Work
 
 INDEX = Vector(I64)
@@ -52,7 +52,7 @@ class Lu(Factorisation):
         for j, line in enumerate(lines):
             table.put_line(j * self._pitch, line, vector)
         table.reopen()
-        room = code.machine.target.registers * unrolling.UNROLLED_LU_REGISTER_SHARE
+        room = code.machine.target.registers * heuristics.UNROLLED_LU_REGISTER_SHARE
         is_looped = count * len(lines[0]) > room
         coming = self._multipliers(0, lines[0])
         for k in range(count - 1):
@@ -150,7 +150,7 @@ class Lu(Factorisation):
         bits = None
         for chunk, size in enumerate(sizes):
             own = integer("equal_lanes", size.type, size, code.fitted(greatest, size.type))
-            code.ready[own] += unrolling.LANE_BITS_LATENCY
+            code.ready[own] += heuristics.LANE_BITS_LATENCY
             shifted = own, 1 << chunk * self.vector.lanes
             bits = integer("madd", INDEX, *shifted, bits) if bits else own
         assert bits

@@ -32,7 +32,7 @@ from einsmith.plan.ir.numbers import variable
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Vector
-from einsmith.plan.machine import unrolling
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 
@@ -83,8 +83,8 @@ class Fallback(ir.Deferred):
 def methods(task: Task, may_fuse: bool, machine: Machine) -> Iterator[Unrolled]:
     if machine.small or machine.reproducible or task.rows.follows or task.columns.follows:
         return
-    widest = min(task.rows.offset, unrolling.UNROLLED_MATRIX_COLUMNS)
-    limit = machine.target.unroll_limit * unrolling.UNROLLED_MATRIX_FACTOR
+    widest = min(task.rows.offset, heuristics.UNROLLED_MATRIX_COLUMNS)
+    limit = machine.target.unroll_limit * heuristics.UNROLLED_MATRIX_FACTOR
     size = task.rows.offset * task.columns.offset
     if not 0 < task.columns.offset <= widest or size > limit or Size(0) in task.uses:
         return
@@ -108,9 +108,9 @@ def _variants(task: Task, reserved: int, machine: Machine) -> Iterator[Variant]:
     dtype, rows, columns = task.dtype, task.rows.offset, task.columns.offset
     kind, is_real = FACTORISATIONS[task.function], dtype.kind == "float"
     vectors = vectors_for(dtype, machine, kind.WORDS)
-    vectors *= machine.cpu.shuffle_ports >= unrolling.LEAST_SHUFFLE_PORTS
+    vectors *= machine.cpu.shuffle_ports >= heuristics.LEAST_SHUFFLE_PORTS
     types = [fitting(vectors, dtype, columns)] if vectors else []
-    is_tiny = rows * columns <= unrolling.SCALAR_MATRIX_ELEMENTS
+    is_tiny = rows * columns <= heuristics.SCALAR_MATRIX_ELEMENTS
     if kind is Lu:
         types *= rows * dtype.size // dtype.part.size <= MOST_LANES
     elif is_real and kind is Triangle:  # which has no lines of its own

@@ -12,7 +12,7 @@ from einsmith.plan.factor.unrolled.code import Entry, Line
 from einsmith.plan.factor.unrolled.factorisation import Factorisation
 from einsmith.plan.factor.unrolled.sides import Strip, substitute
 from einsmith.plan.ir.steps import Op, Value, Vector
-from einsmith.plan.machine import unrolling
+from einsmith.plan.machine import heuristics
 
 
 class Qr(Factorisation):
@@ -80,7 +80,7 @@ class Qr(Factorisation):
         self._subtract(lines, k, code.plus(products, (signed,), lines[k]), vector, False)
 
     def _sum(self, values: Sequence[Value]) -> Value:
-        sums = list(values[: unrolling.REFLECTOR_SUMS])
+        sums = list(values[: heuristics.REFLECTOR_SUMS])
         for n, value in enumerate(values[len(sums) :]):
             sums[n % len(sums)] = self.code.op("add", sums[n % len(sums)], value)
         return self.code.total(sums)
@@ -90,7 +90,7 @@ class Qr(Factorisation):
     ) -> Line:
         """The sum of each line times its entry."""
         code, width = self.code, len(lines[0])
-        count = max(1, min(unrolling.REFLECTOR_SUMS // width, len(lines) // 2))
+        count = max(1, min(heuristics.REFLECTOR_SUMS // width, len(lines) // 2))
         sums: list[Line] = [[None] * width] * count
         for n, (line, entry) in enumerate(zip(lines, entries, strict=True)):
             sums[n % count] = code.plus(sums[n % count], entry, line, conjugate)

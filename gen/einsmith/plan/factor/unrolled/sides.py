@@ -8,7 +8,7 @@ from einsmith.plan.factor.unrolled.code import Code, Entry, Line
 from einsmith.plan.factor.unrolled.table import Table
 from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.steps import Value, Vector
-from einsmith.plan.machine import unrolling
+from einsmith.plan.machine import heuristics
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def substitute(
 
     A few rows are summed at a time: enough to hide latency, and few enough for the registers.
     """
-    height = max(1, unrolling.SUBSTITUTED_VECTORS // len(lines[0]))
+    height = max(1, heuristics.SUBSTITUTED_VECTORS // len(lines[0]))
     for start in range(0, len(order), height):
         stop = min(start + height, len(order))
         for place, known in enumerate(order[:stop]):

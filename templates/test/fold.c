@@ -160,7 +160,8 @@ static esv_value bounded(const esv_loop *l, esv_value v)
     if (l->r->problem->matrices && v.x.mass > most) {
         return esv_anything();
     }
-    v.error += l->r->problem->matrices && v.x.mass > 0 && v.x.mass < 1 / most ? 1 / most : 0;
+    const double size = v.x.mass + v.error;
+    v.error += l->r->problem->matrices && size > 0 && size < 1 / most ? 1 / most : 0;
     return esv_rounded(v, k, single ? ESV_F32 : node->dtype);
 }
 

@@ -197,7 +197,7 @@ esv_value esv_rounded(esv_value v, double roundings, esv_dtype type)
 {
     const bool single = esv_alignment(type) < sizeof(double);
     const bool stays_whole = v.whole && v.error == 0 && v.x.mass <= (single ? 0x1p23 : 0x1p52);
-    if (stays_whole || roundings == 0 || !esv_is_finite(v.x) || v.x.mass == 0) {
+    if (stays_whole || roundings == 0 || !esv_is_finite(v.x) || v.x.mass + v.error == 0) {
         return v;
     }
     if (!(v.x.mass <= (single ? 0x1p127 : 0x1p1023))) {

@@ -50,13 +50,11 @@ WORD(«MADD», «VECTORS(float)», «INTRINSIC($1, fmadd, «$2, $3, $4»)»)
 WORD(«MSUB», «VECTORS(float)», «INTRINSIC($1, fnmadd, «$2, $3, $4»)»)
 # _BLEND(t, comparison, v, w) is _SELECT in one instruction, where gcc would make three of the plain C.
 m4_define(«_BLEND», «HELPER(«blend_$1», «V_TYPE($1)», «V_TYPE($1) mask, V_TYPE($1) x, V_TYPE($1) y», «
-    return m4_ifelse(BYTES($1), 64,
-        «AS($1, _mm512_ternarylogic_epi32(SI($1, mask), SI($1, x), SI($1, y), 0xca))»,
-        «INTRINSIC($1, blendv, «y, x, mask»)»);
+    return INTRINSIC($1, blendv, «y, x, mask»);
 »)(AS($1, «($2)»), $3, $4)»)
-WORD(«WHERE_EQ», «VECTORS(float)», «_BLEND($1, $4 == $5, «$2», «$3»)»)
-WORD(«WHERE_LT», «VECTORS(float)», «_BLEND($1, $4 < $5, «$2», «$3»)»)
-WORD(«WHERE_LE», «VECTORS(float)», «_BLEND($1, $4 <= $5, «$2», «$3»)»)
+WORD(«WHERE_EQ», «f32x4, f32x8, f64x2, f64x4», «_BLEND($1, $4 == $5, «$2», «$3»)»)
+WORD(«WHERE_LT», «f32x4, f32x8, f64x2, f64x4», «_BLEND($1, $4 < $5, «$2», «$3»)»)
+WORD(«WHERE_LE», «f32x4, f32x8, f64x2, f64x4», «_BLEND($1, $4 <= $5, «$2», «$3»)»)
 # The modes round to nearest, down and up, and raise no exception.
 m4_define(«_IN_MODE», «m4_ifelse(ELEMENT($1), $1, «_IN_LOW_LANE($1, round, «$2», $3)»,
     «INTRINSIC($1, m4_ifelse(BYTES($1), 64, roundscale, round), «$2, $3»)»)»)

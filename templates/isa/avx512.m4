@@ -69,6 +69,28 @@ WORD(«MAX», «f32x16, f64x8», «_MASKED_EXTREME(max, $@)»)
 WORD(«ANY_SIGN», «f32x16, f64x8», «_mm512_movepi«»_BY_WIDTH($1, 32, 64)_mask(SI($1, «($2)»))»)
 WORD(«EQUAL_LANES», «f32x16, f64x8», «(int64_t)_mm512_cmp_«»PS($1)_mask($2, $3, _CMP_EQ_OQ)»)
 
+# A selection compares into a mask and blends by it, where gcc would first make a vector of the mask.
+# Only C knows the type of what is compared, so _Generic picks among a helper for each.
+m4_define(«_MASKED_WHERE», «_Generic(($4)[0], _WHERE_BY($6, $1, f), _WHERE_BY($6, $1, i), _WHERE_BY($6, $1, u))(m4_dnl
+$2, $3, AS(MASK($1), «($4)»), AS(MASK($1), «($5)»))»)
+m4_define(«_WHERE_BY», «_WHERE_OF($1, $2, $3, m4_eval(8 * BYTES(ELEMENT($2))))»)
+m4_define(«_WHERE_OF», «C_TYPE($3$4): HELPER(«where_$3$4_$1_$2», «V_TYPE($2)»,
+    «V_TYPE($2) v, V_TYPE($2) w, V_TYPE(MASK($2)) x, V_TYPE(MASK($2)) y», «
+#ifdef ES_EMULATED
+    return _SELECT($2, AS(VECTOR($3$4, 64), x) m4_ifelse($1, eq, ==, $1, lt, <, <=) AS(VECTOR($3$4, 64), y), v, w);
+#else
+    const __mmask«»m4_eval(LANES($2)) holds = m4_ifelse($3, f,
+        «_mm512_cmp_«»PS(f$4)_mask(AS(VECTOR(f$4, 64), x), AS(VECTOR(f$4, 64), y), _CMP_«»UPPER($1)_OQ)»,
+        «_mm512_cmp$1_ep$3$4_mask(SI($2, x), SI($2, y))»);
+    __asm__("" : "+v"(v)); /* or it may become a masked load, which is slow on an untouched page */
+    return AS($2, _mm512_mask_blend_epi$4(holds, SI($2, w), SI($2, v)));
+#endif
+»)»)
+m4_define(«_WIDE_LANES», «WIDTH(64, «i32, u32, f32, i64, u64, f64»)»)
+WORD(«WHERE_EQ», «_WIDE_LANES», «_MASKED_WHERE($@, eq)»)
+WORD(«WHERE_LT», «_WIDE_LANES», «_MASKED_WHERE($@, lt)»)
+WORD(«WHERE_LE», «_WIDE_LANES», «_MASKED_WHERE($@, le)»)
+
 # The estimate y has 14 bits, and the rest is the series of (1 - e)^(-1/2), where e is 1 - x y^2.
 # For 0 and infinity, e is NaN and the estimate is right.
 WORD(«RSQRT», «VECTORS(float)», «_UNARY(rsqrt, $1, «

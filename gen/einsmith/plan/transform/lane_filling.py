@@ -12,7 +12,7 @@ from functools import partial
 from einsmith.plan.ir.kpack import KPack
 from einsmith.plan.ir.loops import branch, each
 from einsmith.plan.ir.numbers import Number, variable
-from einsmith.plan.ir.problem import Problem, View
+from einsmith.plan.ir.problem import TYPICAL_EXTENT, Problem, View
 from einsmith.plan.ir.schedule import Schedule, parameters
 from einsmith.plan.ir.steps import Block, Let, Scope, Scratch, Test
 from einsmith.plan.machine import heuristics
@@ -78,4 +78,5 @@ def _for_each_matrix(solve: Solver, column: str, rows: int, problem: Problem) ->
         return Schedule("terms in idle lanes", chosen, (main,), cycles, (Scope(body),))
     is_long = Test("at_least", length, heuristics.FILLED_STEPS * rows)
     body = branch([is_long], (Let(name, "quotient", length, rows), *body), (solve(problem),))
-    return Schedule("terms in idle lanes", chosen, (main,), main.cycles / rows, body)
+    cycles = main.cycles / rows * problem.typical([depth]) / TYPICAL_EXTENT  # groups has no bound
+    return Schedule("terms in idle lanes", chosen, (main,), cycles, body)

@@ -23,12 +23,12 @@ def drawn(tables, formula, dtype="f32", more=""):
 @pytest.mark.parametrize(
     ("formula", "dtype", "remedy"),
     [
-        ("y[i] = max(x[i], -inf)", "f32", "not infinity; for that, write (1/0);"),
-        ("y[i] = min(x[i], INFINITY) * INFINITY", "f16", "write (1/0);"),
+        ("y[i] = max(x[i], -inf)", "f32", "not infinity; for that, write inf();"),
+        ("y[i] = min(x[i], INFINITY) * INFINITY", "f16", "write inf();"),
         ("y[i] = x[i] + NaN", "f64", "not NaN; for that, write (0/0);"),
         ("y[i] = min(x[i], inf)", "i8", "i8 has none, so write 127 for inf and -128 for -inf;"),
-        ("y[i] = lt(x[i], inf)", "f32,i32->i32", "write f32(1/0)"),
-        ("y[i] = min(x[i], inf)", "f32,f32->f32", "write (1/0), and take inf out of types;"),
+        ("y[i] = lt(x[i], inf)", "f32,i32->i32", "write f32(inf())"),
+        ("y[i] = min(x[i], inf)", "f32,f32->f32", "write inf(), and take inf out of types;"),
         ("y[i] = x[i] * inf[]", "f32", None),
         ("let inf = 1/0; y[i] = min(x[i], inf)", "f32", None),
         ("y[inf] = x[inf] * info", "f32", None),
@@ -204,6 +204,8 @@ def test_brackets_before_a_division_of_integers(tables):
 
 
 def test_names(tables):
+    [text] = drawn(tables, "y[i] = i * x[i]")
+    assert "write index(i)" in text
     assert list(drawn(tables, "let t[] = x[i]; y[i] = i * x[i]").values()) == ["shadow", "unused"]
 
 

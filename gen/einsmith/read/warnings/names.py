@@ -8,9 +8,10 @@ from einsmith.read.formulas import syntax
 from einsmith.read.formulas.syntax import Apply, Use
 from einsmith.read.warnings.subject import Findings, Subject
 
-# By name in lower case: what it seems to be, and the quotient of floats that is that.
-_NONFINITE = dict.fromkeys(("inf", "infty", "infinity"), ("infinity", "(1/0)"))
-_NONFINITE["nan"] = ("NaN", "(0/0)")
+# By name in lower case: what it seems to be, and how to write that among floats and
+# among other numbers.
+_NONFINITE = dict.fromkeys(("inf", "infty", "infinity"), ("infinity", "inf()", "f32(inf())"))
+_NONFINITE["nan"] = ("NaN", "(0/0)", "f32(0/0)")
 
 
 def nonfinite_scalars(subject: Subject) -> Findings:
@@ -19,11 +20,11 @@ def nonfinite_scalars(subject: Subject) -> Findings:
     for name in (x.name for x in subject.kernel.operands if x.role == "scalar"):
         if name.lower() not in _NONFINITE or name not in dtypes:
             continue
-        (number, quotient), dtype = _NONFINITE[name.lower()], dtypes[name]
+        (number, spelling, converted), dtype = _NONFINITE[name.lower()], dtypes[name]
         if dtype.kind == "float":
-            remedy = f"for that, write {quotient}"
+            remedy = f"for that, write {spelling}"
         elif dtype.kind == "complex" or _is_compared(first[name], subject):
-            remedy = f"for that, write f32{quotient}"
+            remedy = f"for that, write {converted}"
         elif dtype.is_integer and number == "infinity":
             least, most = limits(dtype)
             remedy = f"{dtype} has none, so write {most} for {name} and {least} for -{name}"
@@ -54,7 +55,7 @@ def scalars_named_as_indices(subject: Subject) -> Findings:
             for use in syntax.uses(term):
                 if use.name in indices and subject.kernel.by_name[use.name].role == "scalar":
                     cause = f"this {use.name} is a scalar argument, not the index's value"
-                    yield use.at, f"{cause}; for that, read an operand that holds 0, 1, 2 and so on"
+                    yield use.at, f"{cause}; for that, write index({use.name})"
 
 
 def unused_temporaries(subject: Subject) -> Findings:

@@ -24,12 +24,17 @@ VAST, VAST_SHARE = 1 << 18, 1 / 64
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Known:
-    """The entries of a constant or of a structure. Those that are not listed are 0."""
+    """The entries of a constant or of a structure. Those that are not listed are 0.
+
+    A structure that the planner has found may cover just an operand's last axes. It then holds for
+    every index of the others.
+    """
 
     shape: tuple[int, ...]
     positions: Sequence[int]  # ascending, in row-major order; a range for a dense array
     values: Sequence[Scalar | None]  # exact in the operand's dtype; None is read at run time
     source: Path | None = None  # the data file, if it comes from one
+    is_stored: bool = False  # whether the operand's memory holds the known entries too
 
     @property
     def origin(self) -> str:
@@ -55,7 +60,7 @@ class Known:
         return hashlib.sha256(repr((self.shape, places, values)).encode()).hexdigest()[:16]
 
     def __repr__(self) -> str:
-        return f"Known({self.digest})"
+        return f"Known({self.digest}{', stored' * self.is_stored})"
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from einsmith.plan.constants.layouts import stored_unpacked, swapped
-from einsmith.plan.constants.window import is_stored_dense, is_vast, window
+from einsmith.plan.constants.window import density, is_stored_dense, is_vast, window
 from einsmith.plan.gemm.prepacked import Prepacker
+from einsmith.plan.ir.loops import each
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
 from einsmith.plan.sparse import densify, strategies
@@ -24,8 +26,28 @@ def applies(problem: Problem, _: Machine) -> bool:
 
 def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     """The schedules to choose from. An update in place may have none."""
+    stored = (x for x in problem.inputs if x.entries and x.entries.known.is_stored)
+    if not (view := next(stored, None)):
+        yield from _with_entries(problem, solve)
+        return
+    assert view.entries
+    batch = [x for x in view.strides if x not in view.entries.strides]
+    skips = strategies.can_skip_zeros(problem) and bool(problem.summed)
+    skips &= problem.resumable or set(batch) <= set(problem.free)
+    if strategies.is_in_place(problem):
+        yield from () if batch else _with_entries(problem, solve)
+        return
+    is_full = density(view.entries.known) > heuristics.RIVALLED_DENSITY
+    if not skips or ((batch or is_full) and not problem.ordered):
+        yield solve(swapped(problem, view, replace(view, entries=None))).under("whole operand")
+    if skips:
+        yield from [each(problem, batch[0], solve)] if batch else _with_entries(problem, solve)
 
+
+def _with_entries(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     def as_dense(view: View) -> Schedule:
+        if view.entries and view.entries.known.is_stored:
+            return solve(swapped(problem, view, replace(view, entries=None)))
         if is_stored_dense(view):
             return stored_unpacked(problem, view, solve)
         return densify.schedule(problem, view, solve)

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from einsmith import targets
+from einsmith.model.formula import Position
 from einsmith.model.kernel import Kernel, Options
 from einsmith.plan.budgets import stack
 from einsmith.plan.extensions import extension
 from einsmith.plan.ir.sharing import SharedRoutines
-from einsmith.plan.ir.steps import Routine, routines
+from einsmith.plan.ir.steps import Block, Constant, Routine, routines, walk
+from einsmith.plan.lower import trees
 from einsmith.plan.machine import heuristics
 from einsmith.plan.planner import Function, Planner, capped
 from einsmith.read.library import Library
@@ -151,10 +153,14 @@ def _inline_forms(library: Library, levels: Mapping[Target, Level]) -> dict[Targ
     }
     if (portable := targets.known()["portable"]) not in forms:
         forms[portable] = list(map(Planner.of(portable, library).function, small))
-    # The header cannot call the library's routines.
-    calling = {x.kernel.name for own in forms.values() for x in own if routines([x.body])}
-    forms = {t: [x for x in own if x.kernel.name not in calling] for t, own in forms.items()}
+    # The header cannot call the library's routines, or see its data.
+    linked = {x.kernel.name for own in forms.values() for x in own if _needs_library(x.body)}
+    forms = {t: [x for x in own if x.kernel.name not in linked] for t, own in forms.items()}
     return forms if forms[portable] else {}
+
+
+def _needs_library(body: Block) -> bool:
+    return bool(routines([body])) or any(isinstance(step, Constant) for step in walk(body))
 
 
 def _is_small(kernel: Kernel) -> bool:
@@ -164,6 +170,10 @@ def _is_small(kernel: Kernel) -> bool:
         terms *= size.offset
     half = any(operand.dtype.name == "f16" for operand in kernel.operands)
     fixed = not (kernel.size_arguments or any(operand.known for operand in kernel.operands))
+    for value in (statement.value for statement in kernel.formula.statements):
+        # These may need data on one target and not on another, and the header serves them all.
+        fixed &= not any(isinstance(x, Position) for x in trees.leaves(value))
+        fixed &= not any(map(trees.is_arg_reduction, trees.nodes(value)))
     return fixed and terms <= heuristics.INLINE_MADDS and not (half or kernel.options.small)
 
 

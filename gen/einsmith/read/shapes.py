@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from einsmith.model import formula as model
-from einsmith.model.formula import Element, Expression, Formula, Lookup, Subscript
+from einsmith.model.formula import Element, Expression, Formula, Lookup, Statement, Subscript
 from einsmith.model.sizes import Size
 from einsmith.read import matrices, reach
 from einsmith.read.entry import Entry
@@ -97,6 +97,30 @@ class Shaper:
         by_axis = enumerate(subscripts_by_axis(uses))
         return tuple(self._axis(name, axis, subscripts, is_bound) for axis, subscripts in by_axis)
 
+    def blocks(self, formula: Formula) -> set[Element]:
+        """The elements, such as `F[a, b+3]`, that have a shorter index than the statement that
+        wrote their operand whole. With plain indices alone that is more likely a mistake, so it
+        takes a write to a matrix that started from no array, as the identity does."""
+        found, whole, seen = set[Element](), dict[str, Statement](), set[str]()
+        for statement in formula.statements:
+            target = statement.target
+            for use in (*model.elements(statement.value), target):
+                if first := whole.get(use.operand):
+                    is_blank = not any(x.indices for x in model.elements(first.value))
+                    may_be_part = isinstance(use, Lookup) or (use is target and is_blank)
+                    found.update([use] * (may_be_part and self._is_shorter(use, first.target)))
+                elif use is target and use.operand not in seen and type(statement) is Statement:
+                    whole |= {} if isinstance(use, Lookup) else {use.operand: statement}
+                seen.add(use.operand)
+        return found
+
+    def _is_shorter(self, part: Element, whole: Element) -> bool:
+        pairs = zip(part.subscripts, whole.indices, strict=True)
+        sizes = [(self.sizes.get(x.plain), self.sizes[y]) for x, y in pairs if x.plain]
+        unequal = [(a, b) for a, b in sizes if a != b]
+        fixed = all(a and not (a.follows or b.follows) and a.offset < b.offset for a, b in unequal)
+        return bool(unequal) and fixed
+
     def size_letter(self, letter: str, like: str | int) -> None:
         """Give a letter that the table lacks the extent of an axis."""
         self.sizes[letter] = self.derived[letter] = self.extent(like)
@@ -141,7 +165,7 @@ class Shaper:
                 return replace(x, subscript=bound(x.subscript))
             return element(x) if isinstance(x, Element) else x
 
-        def statement(old: model.Statement) -> model.Statement:
+        def statement(old: Statement) -> Statement:
             value = model.rewritten(old.value, change)
             assert isinstance(value, model.Fold)
             return replace(old, target=element(old.target), value=value)

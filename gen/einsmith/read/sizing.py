@@ -58,12 +58,15 @@ def sized_kernel(
     shaper = shapes.Shaper(fields.get("sizes", fields[owner]), family.entry(), visible)
     bounds = _in_bounds(formula)
     axes: dict[str, shapes.Axes] = {x.name: () for x in meaning.operands}  # a require's has none
-    axes |= {x: given[x] if x in given else shaper.axes(x, uses[x], x in bounds) for x in uses}
+    blocks = shaper.blocks(formula)
+    for name in uses:
+        spanning = [x for x in uses[name] if x not in blocks]
+        axes[name] = given[name] if name in given else shaper.axes(name, spanning, name in bounds)
     if len(entry.problems) == before and formula.matrix_statements:
         axes |= _of_matrix_functions(fields["formula"], meaning, axes, shaper)
     if len(entry.problems) > before:
         return family, None
-    formula = shaper.sliced(formula, axes) if given or bounds else formula
+    formula = shaper.sliced(formula, axes) if given or bounds or blocks else formula
     operands = [replace(x, axes=axes[x.name]) for x in meaning.operands]
     complete = described(operands, formula, fields, shaper, files)
     check_writes(fields, formula, meaning.written, complete, shaper)

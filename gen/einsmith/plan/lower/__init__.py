@@ -5,6 +5,9 @@ orders for other sizes. `kernels.candidates` runs the passes, and is given a Sol
 each problem. In order:
 
  1. rewriting    Single assignment, dead code elimination, and inlining of temporaries read once.
+    deltas       Substitution, diagonals or constants for `delta`; `positions` does so for `index`.
+    assembly     The structure of matrices that are put together from those, and from blocks.
+    selections   A comparison and a blend for each `where`.
  2. algebra      Distribution and factoring. `contraction_order` orders each product.
     even_odd     A statement for each product with a split constant; see `even_odd_schedules`.
  3. kernels      Early returns and `index_checks`. A formula that is one problem goes on at 9.
@@ -16,6 +19,7 @@ each problem. In order:
  7. epilogue     The split of a statement into a reduction and its epilogue.
  8. assignment   Materialisation of their arguments, laid out and blocked as `temporaries` says.
                  It also applies `beta_zero`, and leaves some kinds of statement to `opaque`.
+                 `counting` writes long runs of indices, and `arg_reductions` lowers argmax.
  9. problems     The Problem for a statement whose arguments are all in memory.
 10. stages       One schedule of them all, with its loops and scratch. `prefetch` adds to it.
 

@@ -10,6 +10,7 @@ from itertools import product as choices
 
 from einsmith.model.formula import (
     Access,
+    Element,
     Expression,
     Fold,
     Literal,
@@ -25,7 +26,7 @@ from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.problem import Problem
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Test, WhenZero
-from einsmith.plan.lower import even_odd, sparsity, temporaries, trees
+from einsmith.plan.lower import arg_reductions, counting, even_odd, sparsity, temporaries, trees
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.calculations import with_calculation
 from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_sum_in_target
@@ -81,6 +82,8 @@ class Assigner:
 
     def statement(self, statement: Statement, frame: Frame) -> list[Stage]:
         """The stages for one of a formula's own statements, whose target has its storage."""
+        if isinstance(statement, trees.Unneeded) and frame.storage[statement.target.operand].known:
+            return []
         if self.opaque and isinstance(statement, trees.Opaque):
             return [self.opaque(statement, frame, self)]
         if self.in_halves and even_odd.can_expand(statement, frame.facts):
@@ -129,6 +132,10 @@ class Assigner:
     def _assign(self, statement: Statement, frame: Frame) -> list[Stage]:
         if frame.capacity(statement.target.indices) == 0:
             return []
+        if counting.applies(statement):
+            return counting.stages(statement, frame, self)
+        if arg_reductions.applies(statement):
+            return arg_reductions.stages(statement, frame, self)
         reproducible = self.solve.machine.reproducible
         whole = reproducible and statement.accumulate  # the old target must be added last
         statement, *others = [statement] if whole else updates(statement, frame, self.limit)
@@ -398,7 +405,9 @@ def _has_function_of_sum(statement: Statement, split: ReductionSplit, frame: Fra
 
 def _without_temporaries(core: Fold) -> Fold:
     """A sum of no terms, with 0 for each argument that would have to be materialised."""
-    leaves = (Literal(0, x.dtype) if isinstance(x, trees.Compound) else x for x in core.arguments)
+    leaves = (
+        x if isinstance(x, Element | Literal) else Literal(0, x.dtype) for x in core.arguments
+    )
     return replace(core, arguments=tuple(leaves))
 
 

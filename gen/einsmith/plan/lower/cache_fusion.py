@@ -12,12 +12,12 @@ from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from einsmith.model.formula import Access, Element, Expression, Statement, free_indices
+from einsmith.model.formula import Access, Element, Expression, Fold, Statement, free_indices
 from einsmith.plan.ir.limits import ScratchRefusal
 from einsmith.plan.ir.loops import branch
 from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.ir.steps import Test
-from einsmith.plan.lower import in_place, sparsity, trees, work
+from einsmith.plan.lower import in_place, positions, sparsity, trees, work
 from einsmith.plan.lower.assignment import Assigner, updates
 from einsmith.plan.lower.beta_zero import beta_scalars
 from einsmith.plan.lower.dependence import (
@@ -73,7 +73,17 @@ def _named(statement: Statement, frame: Frame, assigner: Assigner) -> list[State
         lets.append(trees.LowerTriangle(made.target, made.value) if lower_only else made)
         return made.target
 
+    def within(node: Expression) -> Fold:
+        anywhere = Access("", free_indices(node), node.dtype)
+        return opened(Statement(anywhere, trees.as_fold(node))).value
+
     def opened(consumer: Statement) -> Statement:
+        if trees.is_ranged(search := consumer.value):
+            return consumer
+        if trees.is_arg_reduction(search):  # it holds its own values, by blocks
+            count, values = len(lets), within(search.arguments[0])
+            search = replace(search, arguments=(values,)) if len(lets) > count else search
+            return replace(consumer, value=search)
         split = split_reduction(consumer)
         if split.core.ranges:
             return consumer
@@ -85,8 +95,10 @@ def _named(statement: Statement, frame: Frame, assigner: Assigner) -> list[State
                 x != node for x in trees.nodes(done.value)
             ):
                 continue
+            if positions.is_count(node):
+                continue
             letters, before = free_indices(node), len(lets)
-            inner = opened(Statement(Access("", letters, node.dtype), trees.as_fold(node))).value
+            inner = within(node)
             value = node if len(lets) == before else inner
             is_reused = frame.capacity(nest - set(letters)) > 1
             if assigner.fits(node, frame):

@@ -7,7 +7,7 @@ from functools import reduce
 from einsmith.model.formula import Expression, Fold, Function, free_indices
 from einsmith.model.functions import CHEAP
 from einsmith.plan.ir.problem import Calculation
-from einsmith.plan.lower import trees
+from einsmith.plan.lower import selections, trees
 from einsmith.plan.lower.epilogue import ReductionSplit
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.machine import heuristics
@@ -23,7 +23,7 @@ def with_calculation(split: ReductionSplit, frame: Frame) -> ReductionSplit | No
 
     def is_cheap(node: Expression) -> bool:
         if isinstance(node, Function):
-            return node.name in _CHEAP and node.dtype == dtype
+            return node.name in _CHEAP and all(x.dtype == dtype for x in node.arguments)
         if not isinstance(node, Fold):
             return False
         how = node.arithmetic
@@ -53,6 +53,7 @@ def with_calculation(split: ReductionSplit, frame: Frame) -> ReductionSplit | No
 
     # A sparse constant's zeros are dropped only from a plain product.
     known = any(frame.storage[name].known for name in trees.names_in(core))
+    known &= not any(map(selections.is_selection, trees.nodes(core)))
     if known or dtype.kind == "bool" or not (core.summed and is_cheap(core)):
         return None
     term = calculation(core)
@@ -64,10 +65,8 @@ def with_calculation(split: ReductionSplit, frame: Frame) -> ReductionSplit | No
     if not leaves[1:]:  # a problem takes a lone input as it is, so this one gives it twice
         if not term.arguments[1:]:
             return None
-        leaves, term = (
-            leaves * 2,
-            Calculation(term.word, (term.arguments[0], _of_second(term.arguments[1]))),
-        )
+        first, *others = term.arguments
+        leaves, term = leaves * 2, Calculation(term.word, (first, *map(_of_second, others)))
     how = replace(core.arithmetic, casts=(dtype,) * len(leaves))
     return replace(split, core=Fold(how, core.summed, leaves), calculation=term)
 

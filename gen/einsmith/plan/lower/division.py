@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Expression, Fold, Literal, Statement, free_indices, rewritten
+from einsmith.model.formula import Expression, Fold, Literal, Statement, free_indices
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.machine import heuristics
@@ -39,12 +39,7 @@ def with_fewer_divisions(statements: Sequence[Statement], facts: Facts) -> list[
             return _by_reciprocal(factor, facts)
         return factor
 
-    return [
-        statement
-        if (value := rewritten(statement.value, change)) == statement.value
-        else trees.with_value(statement, value)
-        for statement in statements
-    ]
+    return [trees.with_nodes(statement, change) for statement in statements]
 
 
 def _is_quotient(node: Fold) -> bool:

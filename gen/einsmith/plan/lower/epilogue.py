@@ -7,7 +7,7 @@ from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import Expression, Fold, Function, Literal, Statement, free_indices
 from einsmith.plan.ir.problem import Calculation, EpilogueOp
-from einsmith.plan.lower import trees
+from einsmith.plan.lower import positions, selections, trees
 from einsmith.plan.lower.beta_zero import scaled_target
 from einsmith.plan.lower.trees import Compound, fold, is_product, is_sum, is_uniform, signed
 
@@ -45,6 +45,8 @@ class _Splitter:
     def root(self) -> ReductionSplit:
         value = self.statement.value
         how, first = value.arithmetic, value.arguments[0]
+        if trees.is_arg_reduction(value):
+            return ReductionSplit(fold("mul", value.dtype, [value]))
         if len(value.arguments) == 1 and not value.summed and isinstance(first, Compound):
             exact = how.casts[0] == how.accumulator == first.dtype
             converts = how.casts[0] in (first.dtype, how.result)
@@ -63,6 +65,8 @@ class _Splitter:
 
     def _carries(self, node: Expression, dtype: Dtype) -> bool:
         """Whether it can be left in the registers for later epilogue ops."""
+        if positions.is_count(node) or trees.is_arg_reduction(node):  # no tile computes those
+            return False
         if isinstance(node, Function):
             return node.dtype == dtype
         if not (isinstance(node, Fold) and node.dtype == node.arithmetic.accumulator == dtype):
@@ -79,9 +83,19 @@ class _Splitter:
             return ReductionSplit(fold("mul", dtype, [node]))
         if isinstance(node, Fold):
             return self._unsummed(node) or ReductionSplit(node)
+        if selections.is_selection(node):
+            return self._selection(node)
         first, *others = node.arguments
         op = EpilogueOp(node.name, tuple(others), 0, tuple(x.dtype for x in others))
         return self._inner(first, dtype).then(op)
+
+    def _selection(self, node: Function) -> ReductionSplit:
+        """Any argument may be the one in the accumulators. The others convert as they load."""
+        place = self._lead(list(map(_as_loaded, node.arguments)), node.dtype) or 0
+        others = (*node.arguments[:place], *node.arguments[place + 1 :])
+        dtypes = tuple(x.dtype for x in others)
+        op = EpilogueOp(node.name, tuple(map(_as_loaded, others)), place, dtypes)
+        return self._inner(node.arguments[place], node.dtype).then(op)
 
     def _lead(self, arguments: Sequence[Expression], dtype: Dtype) -> int | None:
         """The place of the argument that gains most from being computed in the accumulators."""
@@ -141,6 +155,13 @@ class _Splitter:
                 EpilogueOp("msub" if minus else "madd", factors, 2, unless_zero=True)
             )
         return split
+
+
+def _as_loaded(node: Expression) -> Expression:
+    """The leaf, if it does no more than convert one."""
+    if isinstance(node, Fold) and not isinstance(leaf := node.arguments[0], Compound):
+        return leaf if node == fold("mul", node.dtype, [leaf]) else node
+    return node
 
 
 def _is_pair(term: Expression, dtype: Dtype) -> bool:

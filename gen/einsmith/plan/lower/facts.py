@@ -55,6 +55,7 @@ class Facts:
     followed: Tally = field(default_factory=Tally)  # the work spent on patterns so far
     expected: Mapping[str, int] = field(default_factory=dict)  # see Kernel.expected_sizes
     may_stop: bool = False  # whether it may return before it has written all its outputs
+    has_loops: bool = False  # if so, each run of statements is planned without the others
     inverses: frozenset[str] = frozenset()  # the temporaries of matrix functions that are inverses
     slices: dict[str, Slice] = field(default_factory=dict)  # by their names as operands
     turn_operands: dict[str, str] = field(
@@ -73,6 +74,7 @@ class Facts:
             kernel.options.reproducible,
             expected=expected or {},
             may_stop=kernel.has_requirement or kernel.may_be_singular,
+            has_loops=any(s.loops for s in kernel.formula.statements),
             inverses=frozenset(inverses),
         )
 
@@ -154,8 +156,10 @@ class Facts:
         self.operands[name] = Operand(name, value.dtype, "temporary", axes)
         return Statement(Access(name, axes, value.dtype), as_fold(value))
 
-    def constant(self, stem: str, known: Known, dtype: Dtype, letters: Iterable[str]) -> Access:
-        """An element of a new constant."""
+    def constant(
+        self, stem: str, known: Known | None, dtype: Dtype, letters: Iterable[str]
+    ) -> Access:
+        """An element of a new constant. One with no entries is a counter; see positions.py."""
         name, axes = _unused(stem, self.operands), tuple(letters)
         self.operands[name] = Operand(name, dtype, "constant", axes, known=known)
         return Access(name, axes, dtype)

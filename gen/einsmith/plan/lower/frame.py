@@ -107,9 +107,13 @@ class Frame:
         return cls(facts, {x.name: _stored(x, facts) for x in operands}, {}, {})
 
     def with_constants(self) -> Frame:
-        """The frame with storage for the constants that have been added to its facts."""
+        """The frame with storage for the constants that have been added to its facts, and with the
+        structures that have been found for outputs."""
         constants = (x for x in self.facts.operands.values() if x.role == "constant")
         added = {x.name: _stored(x, self.facts) for x in constants if x.name not in self.storage}
+        for name, operand in self.facts.operands.items():
+            if operand.known and (stored := self.storage.get(name)) and not stored.known:
+                added[name] = replace(stored, known=operand.known)
         return replace(self, storage={**self.storage, **added})
 
     def span(self, letter: str) -> Span:
@@ -167,6 +171,7 @@ class Frame:
         assert isinstance(temporary, Access)
         name, letters, dtype = temporary.operand, temporary.indices, temporary.dtype
         order = range(len(letters)) if order is None else order
+        known = known or self.facts.operands[name].known
         sizes, held = [self.facts.sizes[x] for x in letters], tuple(map(self.bound, letters))
         grown: list[Shape] = []
         for axis, growth in enumerate(self.span(x).growth for x in letters):
@@ -227,18 +232,22 @@ class Frame:
         origin = sum(o * s for o, s in zip(storage.origins, storage.strides, strict=True))
         dense, scratch = storage.dense, storage.scratch
         base = View(storage.pointer, storage.dtype, {}, origin * -1, dense=dense, scratch=scratch)
+        operand, known = self.facts.operands[element.operand], storage.known
+        if written and operand.known:  # that is what reads find, once every statement has run
+            known = None
+        if known and len(known.shape) < len(storage.shape):
+            return self._of_batch(element, known)
         if isinstance(element, Lookup):
-            fill = self.facts.operands[element.operand].fill
             shape = (storage.shape, storage.strides, self.whole_extents(element))
             cut = any(isinstance(self.facts.sizes[x], Window) for x in element.indices)
-            known_inside = fill is None and cut
+            known_inside = operand.fill is None and cut
             return lookup_view(
                 element,
                 base,
                 *shape,
                 self.whole_view,
-                fill,
-                storage.known,
+                operand.fill,
+                known,
                 written,
                 self.quotients,
                 known_inside,
@@ -250,9 +259,18 @@ class Frame:
                 found[letter] = found.get(letter, 0) + stride
             return found
 
-        known = storage.known
         entries = Entries(known, by_letter(_strides(known.shape, {}))) if known else None
         return replace(base, strides=by_letter(storage.strides), entries=entries)
+
+    def _of_batch(self, element: Element, known: Known) -> View:
+        """The view of matrices that have one structure. Its entries lack the batch's letters."""
+        name, shape = element.operand, known.shape
+        dense = replace(self.storage[name], known=None)
+        view = replace(self, storage={**self.storage, name: dense}).whole_view(element)
+        item = Lookup(name, element.subscripts[-len(shape) :], element.dtype)
+        layout = shape, _strides(shape, {}), self.whole_extents(item)
+        own = lookup_view(item, view, *layout, self.whole_view, None, known, False, self.quotients)
+        return replace(view, entries=own.entries)
 
     @property
     def counters(self) -> set[str]:

@@ -70,7 +70,7 @@ def stored_in_target(statements: Sequence[Statement], facts: Facts) -> list[Stat
     """
     let, last = statements
     target = last.target
-    if any(map(trees.is_opaque, statements)):
+    if any(map(trees.is_opaque, statements)) or facts.operands[target.operand].known:
         return None
     if not isinstance(target, Access) or last.accumulate or let.target.dtype != target.dtype:
         return None
@@ -112,7 +112,7 @@ def held_in_output(
             [(facts.sizes[x], frame.span(x)[:3]) for x in e.indices] for e in (output, temporary)
         ]
         same = plain and output.dtype == temporary.dtype and shapes[0] == shapes[1]
-        if not same or continues or output.operand in used:
+        if not same or continues or operand.known or output.operand in used:
             return False
         if output.indices and 1 not in frame.storage[output.operand].strides:
             return False  # each pass over it would go element by element

@@ -73,7 +73,7 @@ def sketch(kernel: Kernel, solve: Solver, once: bool = False) -> Schedule:
     if kernel.formula.has_loops:
         return body.with_loops(algebra, frame, sketching=True)
     statements = _ordered(kernel.formula.statements, algebra, solve.machine)
-    return body.as_stages(statements, frame, sketching=True)
+    return body.as_stages(statements, frame.with_constants(), sketching=True)
 
 
 def _for_any_strides(kernel: Kernel, solve: Solver, once: bool) -> list[Schedule]:
@@ -139,7 +139,7 @@ class _Body:
             found = [self.with_loops(algebra, frame)]
         else:
             statements = _ordered(written, algebra, self.solve.machine)
-            found = self._with_no_loops(statements, frame)
+            found = self._with_no_loops(statements, frame.with_constants())
         prologue = index_checks.checks(written, self.frame, self.solve) + self._early_returns(
             tested
         )

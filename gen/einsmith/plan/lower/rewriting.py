@@ -14,7 +14,7 @@ from einsmith.model.formula import (
     rewritten,
 )
 from einsmith.model.sizes import Size
-from einsmith.plan.lower import in_place, solves, trees
+from einsmith.plan.lower import assembly, deltas, in_place, positions, selections, solves, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.division import with_fewer_divisions
@@ -42,6 +42,10 @@ def simplified(statements: Sequence[Statement], algebra: Algebra) -> list[Statem
         elif reads:
             live = inlined([statement, *live], facts, forced=False) or [statement, *live]
         live = [masks.as_ranges(s, facts.sizes) for s in live] if has_ranges else live
+    live = deltas.without_needless(live, facts)
+    live = live if facts.has_loops else assembly.with_structures(live, facts)
+    live = deltas.as_numbers(selections.with_selections(live, facts), facts)
+    live = positions.with_counters(live, facts)
     live = live if facts.reproducible else with_fewer_divisions(live, facts)
     return [
         s if trees.is_opaque(s) else algebra.statement(_lower_if_symmetric(s, facts)) for s in live
@@ -221,10 +225,11 @@ def _distinct_nodes(node: Expression) -> Iterator[trees.Compound]:
 
 
 def _is_worth_sharing(node: Expression) -> bool:
-    """False for a conversion or a negation, which costs less than the load of a temporary."""
+    """False for a conversion or a negation, which costs less than the load of a temporary, and for
+    an index, which can be counted wherever it is needed."""
     if isinstance(node, Fold):
         return bool(node.summed) or len(node.arguments) > 1
-    return not trees.signed(node)[0]
+    return not (trees.signed(node)[0] or positions.is_count(node))
 
 
 def _lower_if_symmetric(statement: Statement, facts: Facts) -> Statement:

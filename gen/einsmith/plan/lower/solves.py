@@ -206,7 +206,9 @@ class _Isolator:
         if element.operand not in self._formed:
             let = self.facts.let(f"whole_{element.operand}", made.target, made.target.indices)
             self._ahead.append(Solve(let.target, let.value, made=made))
-            self._formed[element.operand] = let.target.operand
+            self._formed[element.operand] = name = let.target.operand
+            operands = self.facts.operands
+            operands[name] = replace(operands[name], known=operands[element.operand].known)
         return replace(element, operand=self._formed[element.operand])
 
 

@@ -55,8 +55,11 @@ def _entries(known: Known) -> Iterator[tuple[tuple[int, ...], object]]:
 
 
 def _pattern_of_known(access: Access, facts: Facts, skipped: Sequence[int] = ()) -> Pattern | None:
-    known, letters = facts.operands[access.operand].known, access.indices
-    if known is None or is_too_large_to_list(known) or len(known.shape) != len(set(letters)):
+    known = facts.operands[access.operand].known
+    if known is None or is_too_large_to_list(known):
+        return None
+    letters = access.indices[len(access.indices) - len(known.shape) :]
+    if len(set(letters)) < len(letters):
         return None
     return letters, frozenset(place for place, value in _entries(known) if value not in skipped)
 
@@ -108,6 +111,14 @@ def _density(factor: Expression, facts: Facts) -> float:
     if known and (is_too_large_to_list(known) or _is_over_budget(facts)):
         return len(known.positions) / max(math.prod(known.shape), 1)
     return 1
+
+
+def assembled_share(node: Fold | Function, facts: Facts) -> float:
+    """About the share of a product's terms that the zeros of assembled factors leave."""
+    factors = [x for x in node.arguments if isinstance(x, Access) and is_product(node)]
+    own = (x for y in factors if (x := facts.operands[y.operand]).role in ("temporary", "output"))
+    knowns = (x.known for x in own if x.known)
+    return math.prod(len(x.positions) / math.prod(x.shape) for x in knowns)
 
 
 def points(found: Pattern | None, letters: Sequence[str], triangle: Triangle, facts: Facts) -> int:

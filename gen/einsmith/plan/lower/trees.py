@@ -1,12 +1,12 @@
 """Build, inspect, rewrite and print the expression trees of a formula."""
 
 import re
-from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from einsmith.model import formula
-from einsmith.model.arithmetic import Arithmetic
+from einsmith.model.arithmetic import ARG_REDUCTIONS, Arithmetic
 from einsmith.model.dtypes import Dtype
 from einsmith.model.formula import (
     Access,
@@ -21,8 +21,10 @@ from einsmith.model.formula import (
     Position,
     Statement,
 )
+from einsmith.model.functions import SELECTIONS
 
 Compound = Fold | Function  # an expression that is not a leaf
+COUNT = "index"  # the function of a counter's element that gives its subscript; see positions.py
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Mirror(Statement):
 
     conjugates: bool = False  # if so, it also sets the diagonal's imaginary parts to 0
     diagonal_only: bool = False  # it does no more than that, as nothing else has changed
+
+
+@dataclass(frozen=True)
+class Unneeded(Statement):
+    """A statement whose every entry is overwritten, or is known from its target's structure."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,10 @@ def as_fold(expression: Expression, dtype: Dtype | None = None) -> Fold:
     return fold("mul", dtype, [expression])
 
 
+def converted(expression: Expression, dtype: Dtype) -> Expression:
+    return expression if expression.dtype == dtype else fold("mul", dtype, [expression])
+
+
 def sum_of(terms: Sequence[Expression], dtype: Dtype) -> Expression:
     return fold("add", dtype, terms) if terms[1:] else terms[0]
 
@@ -110,6 +121,8 @@ def joining(value: Fold) -> str:
 
 def with_value(statement: Statement, value: Expression) -> Statement:
     """The statement with another value, which it accumulates in the same way as the old one."""
+    if is_arg_reduction(statement.value):  # whose accumulator says nothing of its result
+        statement = replace(statement, value=fold("mul", statement.value.dtype, [statement.value]))
     old, join = statement.value.arithmetic, joining(statement.value)
     if isinstance(value, Fold) and value.dtype == old.result:
         alike = joining(value) == join and value.arithmetic.accumulator == old.accumulator
@@ -117,6 +130,12 @@ def with_value(statement: Statement, value: Expression) -> Statement:
             return replace(statement, value=value)
     how = replace(old, casts=(old.accumulator,), operation="mul", reduction=join)
     return replace(statement, value=Fold(how, (), (value,)))
+
+
+def with_nodes(statement: Statement, change: Callable[[Expression], Expression]) -> Statement:
+    """The statement with `change` applied to every node of its value, from the leaves up."""
+    value = formula.rewritten(statement.value, change)
+    return statement if value == statement.value else with_value(statement, value)
 
 
 def replaced(statement: Statement, old: Expression, new: Expression) -> Statement:
@@ -151,6 +170,10 @@ def is_sum(node: Expression) -> bool:
     return node.arithmetic.operation == "add" and is_uniform(node)
 
 
+def is_arg_reduction(node: Expression) -> bool:
+    return isinstance(node, Fold) and node.arithmetic.reduction in ARG_REDUCTIONS
+
+
 def signed(term: Expression) -> tuple[bool, Expression]:
     """Whether it is negative, and the term without its negations."""
     negative = False
@@ -180,6 +203,13 @@ def nodes(expression: Expression, within_ranges: bool = False) -> Iterator[Compo
 def ranged(expression: Expression) -> Iterator[Fold]:
     """Its outermost reductions that have a range."""
     return (node for node in reductions(expression) if node.ranges)
+
+
+def leaves(expression: Expression) -> Iterator[Expression]:
+    if isinstance(expression, Compound):
+        yield from (leaf for argument in expression.arguments for leaf in leaves(argument))
+    else:
+        yield expression
 
 
 def reductions(expression: Expression) -> Iterator[Fold]:
@@ -313,6 +343,11 @@ def text(expression: Expression, in_call: bool = False) -> str:
             return f"index({_subscript(expression.subscript)})"
         case Function(name="neg"):
             return f"-{_parenthesised(expression.arguments[0], in_call)}"
+        case Function(name, (Access() | Lookup() as counter,)) if name == COUNT:
+            return f"index({_subscript(counter.subscripts[0])})"
+        case Function(name, (a, b, x, y)) if name in SELECTIONS.values():
+            condition = f"{name.removeprefix('where_')}({argument(x)}, {argument(y)})"
+            return f"where({condition}, {argument(a)}, {argument(b)})"
         case Function():
             return f"{expression.name}({', '.join(map(argument, expression.arguments))})"
     how, arguments = expression.arithmetic, expression.arguments

@@ -238,6 +238,22 @@ STACK_STRIP_TURNS = 16  # enough rows for a product, so that longer strips are n
 LEAST_STRIP_MATRIX = 32  # elements, from which its product with each turn's input goes ahead
 REPRODUCIBLE_HOISTED_BYTES = 1024  # of an invariant, where the target must not decide
 
+# Indices as numbers, and the search for an extreme
+LISTED_INDICES = 256  # up to which the values of `index` are a constant
+LISTED_DELTA_ENTRIES = 1024  # the same for a `delta` that is stored with its zeros
+LONG_RUN_TIME_EXTENT = 1 << 24  # at which a subscript must fit 32 bits, to be computed in those
+RAMP_INDICES = 128  # in the constant 0, 1, 2 and so on, from which longer runs are made
+REPEATED_SIDE_NODES = 16  # of the sides of a `where`, up to which each condition blends by itself
+SEARCHED_INDICES = 1024  # in a block of an argmax, on a big core
+SEARCHED_BYTES = 32768  # of such a block, which is read twice
+SEARCHED_ROWS = 64  # that go together, if the vectors run across them
+SHORT_SEARCH = 16  # indices, up to which the values are transposed so that they do
+
+# The structure of temporaries
+ASSEMBLED_ENTRIES = 4096  # of a matrix, up to which they are followed at build time
+ASSEMBLED_TERMS = 1 << 16  # of a statement with a sum, likewise
+RIVALLED_DENSITY = 1 / 2  # past which dense code competes, if memory holds the zeros too
+
 # Constants that are split into even and odd halves
 REGISTER_SPLIT_ENTRIES = 17 * 17  # of a matrix, past which halves in scratch are weighed too
 SPLIT_BLOCK_BYTES = 128 << 10  # of a temporary on the stack that holds one vector of items

@@ -30,7 +30,7 @@ from einsmith.plan.lower.batch.letters import (
 from einsmith.plan.lower.batch.nests import Nest
 from einsmith.plan.lower.batch.unrolling import unrolled
 from einsmith.plan.lower.frame import Frame
-from einsmith.plan.lower.sparsity import triangle_of
+from einsmith.plan.lower.sparsity import assembled_share, triangle_of
 from einsmith.plan.lower.stages import Stage
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
@@ -215,7 +215,8 @@ def _size(statements: Sequence[Statement], frame: Frame, loops: Sequence[str]) -
     total = sum(points(statement.target.indices) for statement in statements)
     for node in (x for statement in statements for x in trees.nodes(statement.value, True)):
         own = node.summed if isinstance(node, Fold) else ()
-        total += points((*free_indices(node), *own)) * max(1, len(node.arguments) - 1)
+        terms = points((*free_indices(node), *own)) * assembled_share(node, frame.facts)
+        total += terms * max(1, len(node.arguments) - 1)
     for made in (s for s in statements if isinstance(s, MatrixStatement)):
         each = factorising.operations(made.function, *(points([x]) for x in made.axes))
         total += points(made.batch) * each * (4 if made.target.dtype.kind == "complex" else 1)

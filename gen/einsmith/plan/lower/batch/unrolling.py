@@ -350,7 +350,8 @@ class _Unroller:
             raise UnsuitableError
         if entries := self._view(element).entries:
             position = moved(entries.offset, entries.strides, point)
-            if self.ordered or key.array.strides or not isinstance(position, int):
+            varies = any(entries.strides.get(x, 0) != 0 for x in self.loops)
+            if self.ordered or varies or not isinstance(position, int):
                 raise UnsuitableError
             if (value := entries.known.at(position)) is not None:
                 return self.calculator.number(value, element.dtype)

@@ -18,7 +18,7 @@ from einsmith.model.functions import CHEAP
 from einsmith.model.operand import Operand
 from einsmith.model.sizes import Size
 from einsmith.plan.ir.passes import Pass
-from einsmith.plan.lower import factorisations, rewriting, trees
+from einsmith.plan.lower import assembly, deltas, factorisations, rewriting, trees
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.beta_zero import record_old_outputs
 from einsmith.plan.lower.facts import Facts
@@ -93,8 +93,11 @@ class Run:
 
 def optimised(formula: Formula, room: Room, machine: Machine | None) -> Nest:
     """Its statements in their scopes. With no machine, only what saves operations is done."""
-    facts, nest = room.facts, nested(formula.statements)
-    room = replace(room, borrows=room.borrows and not facts.reproducible)
+    facts = room.facts
+    statements = deltas.without_needless(formula.statements, facts)
+    nest = nested(assembly.with_structures(statements, facts))
+    borrows = room.borrows and not facts.reproducible
+    room = replace(room, frame=room.frame.with_constants(), borrows=borrows)
     for_speed = machine is not None and not machine.small
     nest = with_each_loop(nest, partial(independent.without_slices, facts=facts))
     nest = with_each_loop(nest, partial(independent.without_loop, facts=facts))

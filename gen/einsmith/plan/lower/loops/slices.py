@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from einsmith.model.dtypes import I32, I64
+from einsmith.model.dtypes import I64
 from einsmith.model.formula import (
     Access,
     Bounds,
@@ -46,8 +46,7 @@ def turn_operand(letter: str, facts: Facts) -> Access:
     """The index operand that holds a loop's index."""
     if letter not in facts.turn_operands:
         facts.turn_operands[letter] = name = facts.fresh_name(f"turn_{letter}")
-        size = facts.sizes[letter]
-        facts.operands[name] = Operand(name, I64 if size.follows else I32, "input", ())
+        facts.operands[name] = Operand(name, I64, "input", ())
     operand = facts.operands[facts.turn_operands[letter]]
     return Access(operand.name, (), operand.dtype)
 

@@ -6,6 +6,7 @@ import pytest
 
 from einsmith.plan.factor import methods
 from einsmith.plan.factor.unrolled import method as unrolled
+from einsmith.plan.factor.unrolled.fallback import Fallback
 from einsmith.plan.ir.steps import Return
 from einsmith.plan.lower.batch import letters
 from helpers import STRICT_CFLAGS, baseline_target, native_target, runs_natively
@@ -97,7 +98,7 @@ def test_results_have_small_residuals_or_are_refused(tmp_path, offers, group, ta
 @pytest.mark.parametrize(("group", "target"), list(cases(default=False)))
 def test_ordinary_matrices_need_no_fallback(tmp_path, monkeypatch, offers, group, target):
     """The general method would hide a mistake that ends in NaN, so here it writes nothing."""
-    monkeypatch.setattr(unrolled.Fallback, "outline", lambda _: (Return(),))
+    monkeypatch.setattr(Fallback, "outline", lambda _: (Return(),))
     monkeypatch.setattr(drawing, "REGULAR", ("random", "ill-conditioned"))
     monkeypatch.setattr(drawing, "SINGULAR", ())
     run(group, target, tmp_path, offers)

@@ -7,5 +7,6 @@ sides         right sides, a strip of columns at a time, and substitution
 factorisation what the four below share
 ldl, lu, qr, triangle
 jobs          the code for a whole job
+fallback      the general method, for what that code leaves
 method        the variants that are offered, and their schedules
 """

@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 
 from einsmith.model.sizes import Size
 from einsmith.plan.factor.blocked import method as blocked
+from einsmith.plan.factor.blocked.layout import is_small
 from einsmith.plan.factor.job import Job, Matrix, Method, Task
 from einsmith.plan.factor.unrolled.arrays import Array, bound
 from einsmith.plan.factor.unrolled.code import TooLongError
+from einsmith.plan.factor.unrolled.fallback import Fallback
 from einsmith.plan.factor.unrolled.jobs import (
     FACTORISATIONS,
     FACTORS,
@@ -29,9 +31,8 @@ from einsmith.plan.factor.unrolled.lu import MOST_LANES, Lu
 from einsmith.plan.factor.unrolled.triangle import Triangle
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.numbers import variable
-from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule, parameters
-from einsmith.plan.ir.steps import Block, Vector
+from einsmith.plan.ir.steps import Vector
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
@@ -40,7 +41,7 @@ from einsmith.plan.machine.solver import Solver
 @dataclass(frozen=True)
 class Unrolled:
     variant: Variant
-    general: Method  # which keeps its own factors in the same workspace, in place of these
+    general: Method  # to fall back on
     cycles: float
     workspace: tuple[Size, Size] | None
 
@@ -49,35 +50,13 @@ class Unrolled:
         code = written(variant, _layout(job), solve.machine)
         arrays = {MATRIX: job.matrix, SIDES: job.sides and job.sides.matrix, RESULT: job.result}
         pointers = (bound(name, x.view, name == RESULT) for name, x in arrays.items() if x)
-        guard = ir.Rarely((code.is_irregular,), (Fallback(self, job, solve),), code.rest)
+        fallback = Fallback(self.general, variant.dtype, job, solve)
+        guard = ir.Rarely((code.is_irregular,), (fallback,), code.rest)
         body = (ir.Scope((*pointers, *code.start, guard)),)
         narrow = all(x.value.type.width <= 16 for x in ir.walk(body) if isinstance(x, ir.Define))
         name = f"unrolled {FACTORISATIONS[variant.function].NAME}"
         chosen = parameters(type=str(variant.vector))
         return Schedule(name, chosen, (), code.cycles, body, short_vectors=narrow)
-
-
-@dataclass(frozen=True)
-class Fallback(ir.Deferred):
-    """The job, by the general method and in little code."""
-
-    method: Unrolled
-    job: Job
-    solve: Solver
-
-    def outline(self) -> Block:
-        job, general, dtype = self.job, self.method.general, self.method.variant.dtype
-        solve = self.solve.on(replace(self.solve.machine, small=True))
-        if not general.workspace:
-            return (general.schedule(job, solve),)
-        height, width = (size.offset for size in general.workspace)
-        if job.workspace:
-            workspace = Matrix(job.workspace.view, width, 1)
-            return (general.schedule(replace(job, workspace=workspace), solve),)
-        scratch = ir.Scratch("general_factors", dtype, height * width)
-        both = replace(job, workspace=Matrix(View(scratch.name, dtype, {}), width, 1))
-        jobs = replace(both, result=None, sides=None), replace(both, matrix=None, on_singular=())
-        return scratch, *(general.schedule(x, solve) for x in jobs)
 
 
 def methods(task: Task, may_fuse: bool, machine: Machine) -> Iterator[Unrolled]:
@@ -87,6 +66,8 @@ def methods(task: Task, may_fuse: bool, machine: Machine) -> Iterator[Unrolled]:
     limit = machine.target.unroll_limit * heuristics.UNROLLED_MATRIX_FACTOR
     size = task.rows.offset * task.columns.offset
     if not 0 < task.columns.offset <= widest or size > limit or Size(0) in task.uses:
+        return
+    if not is_small(task):  # the general method's solves would then write to the workspace
         return
     is_fused = may_fuse and len(task.uses) == 1
     general = next(blocked.methods(task, is_fused, replace(machine, small=True)))

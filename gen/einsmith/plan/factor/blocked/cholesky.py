@@ -16,15 +16,17 @@ from einsmith.plan.machine import heuristics
 def factorise(code: Code, vector: Vector, *, n: Number, source: Matrix, work: Matrix) -> None:
     machine, lanes = code.machine, vector.lanes
     size, vectors = problems.block_size(machine, n), code.vectors(n, vector)
-    # Vectors and products overrun the triangle, and must find numbers there.
-    for i in code.loop("row", 0, n) if size or lanes > 1 else ():
-        first = code.floor(i, size or lanes)
-        tiles.clear(code, vector, work.at(i, first), 1, code.quotient(i - first, lanes) + 1)
-        tiles.clear(code, vector, work.at(i, (vectors - 1) * lanes), 1, 1)
-    problems.copy_lower(code, n=n, source=source, out=work.transposed)
-
     # The height changes how it rounds.
     heights = (1,) if machine.small and not machine.reproducible else (heuristics.CHOLESKY_ROWS, 1)
+    # Tiles overrun both ends of a row of the triangle, and must find numbers there.
+    for i in code.loop("row", 0, n) if lanes > 1 or heights[0] > 1 else ():
+        highest = i - code.smaller(i, heuristics.CHOLESKY_ROWS - 1)  # that shares a tile with it
+        first = code.quotient(highest, lanes)
+        count = code.quotient(i, lanes) - first + 1
+        tiles.clear(code, vector, work.at(i, first * lanes), 1, count)
+        tiles.clear(code, vector, work.at(i, (vectors - 1) * lanes), 1, int(lanes > 1))
+    problems.copy_lower(code, n=n, source=source, out=work.transposed)
+
     for start, stop in code.blocks("block", n, size):
         for depth, height in code.growing_pieces("row", stop - start, heights):
             i = start + depth
@@ -86,8 +88,17 @@ def _update_rest(code: Code, vector: Vector, work: Matrix, n: Number, size: int)
     problems.copy(code, rows=n, columns=size, source=right.transposed, out=below)
     tiles.change(code, vector, below, n, size // vector.lanes, "conj", "neg")
     for start, stop in code.blocks("band", n, size):
-        b, out = right.at(0, start), rest.at(0, start)
-        problems.add_product(code, size, rows=stop, columns=stop - start, a=below, b=b, out=out)
+        with code.when(at_least(start, 1)):
+            b, out = right.at(0, start), rest.at(0, start)
+            problems.add_product(
+                code, size, rows=start, columns=stop - start, a=below, b=b, out=out
+            )
+        # Tiles follow the diagonal, where a product would do the whole square.
+        for row, height in code.pieces("row", stop - start, (heuristics.CHOLESKY_ROWS, 1)):
+            first = code.floor(start + row, vector.lanes)
+            out, a, b = rest.at(start + row, first), below.at(start + row, 0), right.at(0, first)
+            shape = (height, code.vectors(stop - first, vector), size)
+            tiles.multiply(code, vector, "madd", out, a, b, shape)
 
 
 def solve(

@@ -3,3 +3,5 @@
 
 # PART(name): take in templates/name.c.
 DEFINE(«PART», 1, «LINE(«#include "templates/$1.c"»)»)
+# WITHOUT_MATRICES goes before the parts. See vectors.h.
+m4_define(«WITHOUT_MATRICES», «LINE(«#define ESV_MATRICES 0»)»)

@@ -69,6 +69,17 @@ void esv_go_to(const esv_reference *r, int count, const int *letters, size_t poi
                esv_frame *frame);
 size_t esv_points(const esv_reference *r, int count, const int *letters);
 
+/* The call ends with an error, or if that is not sure, perhaps goes on. Either way the run ends, so
+ * this returns false. */
+bool esv_stop(esv_reference *r, int status, bool is_sure);
+
+/* Put a matrix statement's values in `held`. False if the run ends here. */
+#if ESV_MATRICES
+bool esv_apply_function(esv_reference *r, int number, esv_value *held);
+#else
+#define esv_apply_function(r, number, held) ((held) != NULL)
+#endif
+
 /* The argument of a matrix statement, for the item of its batch at which its frame is. */
 void esv_load_matrix(esv_reference *r, int statement, esv_matrix *matrix);
 

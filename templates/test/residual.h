@@ -10,11 +10,18 @@ typedef struct {
     double size, bound;
 } esv_residual;
 
+#if ESV_MATRICES
+
 /* Whether this run of the reference leaves an output as such a result, for some regular matrix. */
 bool esv_has_residual(esv_reference *reference, int operand);
 
 /* Whether `got`, a dense array, has too large a residual. */
 bool esv_residual_refutes(esv_reference *reference, int operand, const void *got,
                           esv_residual *why);
+
+#else
+#define esv_has_residual(reference, operand) ((void)(reference), (void)(operand), false)
+#define esv_residual_refutes(reference, operand, got, why) ((void)(why), false)
+#endif
 
 #endif

@@ -97,8 +97,7 @@ static void assign_turn(esv_reference *r, int number, pending *p)
     }
 }
 
-/* The call ends with an error, or if that is not sure, perhaps goes on. Either way the run ends. */
-static bool stop(esv_reference *r, int status, bool is_sure)
+bool esv_stop(esv_reference *r, int status, bool is_sure)
 {
     r->ending.statuses &= ~(1U << ESV_OK);
     r->ending.statuses |= 1U << status;
@@ -114,51 +113,7 @@ static bool holds(esv_reference *r, int number)
     const int value = statement_at(r, number)->value;
     const esv_value v =
         esv_converted(esv_evaluate(r, value, &r->frames[number]), r->nodes[value].dtype, ESV_BOOL);
-    return (v.error == 0 && v.x.bits) || stop(r, ESV_ERROR_REQUIRE, v.error == 0);
-}
-
-void esv_load_matrix(esv_reference *r, int statement, esv_matrix *matrix)
-{
-    const esv_statement *own = statement_at(r, statement);
-    esv_frame *frame = &r->frames[statement];
-    for (size_t i = 0; i < matrix->rows; i++) {
-        for (size_t j = 0; j < matrix->columns; j++) {
-            frame->at[own->row] = i;
-            frame->at[own->column] = j;
-            if (esv_matrix_reads(matrix, i, j)) {
-                esv_matrix_set(matrix, i, j, esv_evaluate(r, own->value, frame));
-            }
-        }
-    }
-    esv_matrix_weigh(matrix);
-}
-
-/* False if the call ends here. */
-static bool apply_function(esv_reference *r, int number)
-{
-    const esv_statement *statement = statement_at(r, number);
-    esv_matrix matrix = esv_matrix_new(r->problem, statement);
-    esv_value *held = held_by(r, number);
-    const size_t items = esv_points(r, statement->batch, statement->loops);
-    const size_t size =
-        esv_points(r, statement->depth - statement->batch, statement->loops + statement->batch);
-    bool goes_on = true;
-    for (size_t item = 0; item < items; item++) {
-        esv_go_to(r, statement->batch, statement->loops, item, &r->frames[number]);
-        esv_load_matrix(r, number, &matrix);
-        const esv_regularity found = esv_matrix_apply(&matrix, held + item * size);
-        r->spent += (uint64_t)matrix.rows * matrix.columns * (1 + matrix.columns / 8);
-        /* With nothing to compute, a kernel need not look at the matrix. */
-        const bool is_sure = found == ESV_SINGULAR && !r->problem->empty;
-        if (found != ESV_REGULAR && statement->batch == 0) {
-            goes_on = stop(r, ESV_ERROR_SINGULAR, is_sure);
-        } else if (found != ESV_REGULAR) {
-            r->ending.statuses |= 1U << ESV_ERROR_SINGULAR;
-            r->ending.statuses &= ~((unsigned)is_sure << ESV_OK);
-        }
-    }
-    esv_matrix_free(&matrix);
-    return goes_on;
+    return (v.error == 0 && v.x.bits) || esv_stop(r, ESV_ERROR_REQUIRE, v.error == 0);
 }
 
 static bool execute(esv_reference *r, int number, pending *p)
@@ -173,7 +128,7 @@ static bool execute(esv_reference *r, int number, pending *p)
         return holds(r, number);
     }
     if (statement->purpose == ESV_MATRIX_FUNCTION) {
-        return apply_function(r, number);
+        return esv_apply_function(r, number, held_by(r, number));
     }
     if (statement->for_count) {
         assign_turn(r, number, p);

@@ -9,6 +9,11 @@
 
 #include "function_list.h"
 
+/* A program whose kernels have no matrix functions leaves out the files for those. */
+#ifndef ESV_MATRICES
+#define ESV_MATRICES 1
+#endif
+
 enum { ESV_MAX_LETTERS = 64, ESV_MAX_RANK = 16, ESV_MAX_OPERANDS = 256, ESV_MAX_LEVELS = 32 };
 
 typedef enum {

@@ -142,7 +142,8 @@ class _Programs:
     def _run(
         self, name: str, make_objects: Callable[[], list[Path]], needed: Sequence[str] = ()
     ) -> list[Result]:
-        core = core_units(self.library.name, "cmocka" if self.cmocka else "plain")
+        kernels = [subject.kernel for subject in self.subjects]
+        core = core_units(self.library.name, "cmocka" if self.cmocka else "plain", kernels)
         flags = (*self.threads, *_STRICT_FLOATS)
         with ThreadPoolExecutor(1) as pool:
             compiling = pool.submit(compile_units, core, self.toolchain, self.work / "core", flags)
@@ -272,7 +273,7 @@ def vector_files(
     subjects = _slowed(subjects, pace) if pace else subjects
     name = library.name
     own = [
-        *core_units(name, "plain"),
+        *core_units(name, "plain", library.kernels),
         suite_unit(library, subjects, targets, ["inline"], detect=True),
         detector_unit(name, targets),
         inline_unit(name, subjects, "inline"),

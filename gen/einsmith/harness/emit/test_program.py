@@ -21,16 +21,23 @@ class Subject:
     cases: Sequence[Case]
 
 
-def core_units(library: str, runner: str) -> list[Unit]:
-    """The handwritten core, with the runner "cmocka" or "plain"."""
+def core_units(library: str, runner: str, kernels: Sequence[Kernel] | None = None) -> list[Unit]:
+    """The handwritten core, with the runner "cmocka" or "plain". It suits `kernels`, or any."""
+    matrices = kernels is None or any(kernel.formula.matrix_statements for kernel in kernels)
+    head = [] if matrices else [call("WITHOUT_MATRICES")]
     files = {
         "test-reference.c": "number operation value function reference fold dot extremes run",
         "test-data.c": "problem subscripts random data indices fitting",
-        "test-output.c": "expect sample output dense matrix residual",
+        "test-output.c": "expect sample output" + " dense matrix items residual" * matrices,
         "test-trial.c": f"region isolate trial main_{runner}",
     }
     return [
-        unit(name, library, ["test/core.m4"], [call("PART", f"test/{x}") for x in parts.split()])
+        unit(
+            name,
+            library,
+            ["test/core.m4"],
+            [*head, *(call("PART", f"test/{x}") for x in parts.split())],
+        )
         for name, parts in files.items()
     ]
 

@@ -42,7 +42,9 @@ def test_an_inner_loop_leaves_its_invariants_to_the_outermost_that_can_take_them
     assert multiplications(function, s=5, t=7) == 3 * 3 + 5 * 7 * 3 * 3
 
 
-@pytest.mark.parametrize("name", ["implicit_steps", "implicit_steps_of_any_size"])
+@pytest.mark.parametrize(
+    "name", rest_in_ci(["implicit_steps", "implicit_steps_of_any_size"], "implicit_steps")
+)
 def test_an_invariant_matrix_is_factorised_outside_the_loop(planned, name):
     schedule = planned(name).schedule
     (loop,) = (x for x in schedule.tree() if x.strategy == "for")
@@ -50,6 +52,7 @@ def test_an_invariant_matrix_is_factorised_outside_the_loop(planned, name):
     assert counts == [1, 0]
 
 
+@pytest.mark.ci
 def test_the_inputs_of_an_rnn_go_through_one_product(planned):
     (strips,) = (x for x in planned("rnn").schedule.tree() if x.strategy == "strips")
     (loop,) = (x for x in strips.tree() if x.strategy == "for")

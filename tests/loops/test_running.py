@@ -54,7 +54,7 @@ def test_every_row_in_plain_c_under_each_budget(tmp_path, keys):
         built.check(name)
 
 
-@pytest.mark.ci
+@pytest.mark.full
 def test_reproducible_loops_give_the_same_bits_with_and_without_vectors(tmp_path_factory):
     names = ["biquad", "invariant_parts", "rnn", "filters_side_by_side", "implicit_steps"]
     sizes, results = {"t": 9, "e": 37}, []

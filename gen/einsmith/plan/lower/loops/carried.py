@@ -32,7 +32,7 @@ from einsmith.read import reach
 
 
 @dataclass(frozen=True)
-class Window:
+class Footprint:
     """The slices of one operand that a loop uses, where those are simple: one that stays, or some
     neighbours that move along an axis with the loop's index."""
 
@@ -43,7 +43,7 @@ class Window:
     facts: Facts
 
     @classmethod
-    def of(cls, body: Body, name: str, facts: Facts) -> Window | None:
+    def of(cls, body: Body, name: str, facts: Facts) -> Footprint | None:
         operand, uses, letter = facts.operands[name], uses_of(body.inside, name), body.loop.letter
         outer = turn_letters(body.outer)
         turns = {x for one in body.inside for x in turn_letters(one.scopes)}
@@ -115,64 +115,66 @@ def in_temporaries(body: Body, room: Room, lane: str | None) -> Nest:
         # An input gains only where that takes the tests for its padding out of the loop.
         if name in lets or not (is_written or facts.operands[name].fill is not None):
             continue
-        if not (window := Window.of(body._replace(inside=inside), name, facts)):
+        if not (footprint := Footprint.of(body._replace(inside=inside), name, facts)):
             continue
-        size = room.frame.capacity(window.whole.values())
-        if size * window.operand.dtype.size > room.limit:
+        size = room.frame.capacity(footprint.whole.values())
+        if size * footprint.operand.dtype.size > room.limit:
             continue
-        in_lanes = lane in window.whole.values()
-        transposes = in_lanes and not window.runs_along(lane, room.frame)
-        if window.moving is not None:
-            padded = in_lanes and window.operand.fill is not None
+        in_lanes = lane in footprint.whole.values()
+        transposes = in_lanes and not footprint.runs_along(lane, room.frame)
+        if footprint.moving is not None:
+            padded = in_lanes and footprint.operand.fill is not None
             if transposes or padded or size <= heuristics.ROTATED_ELEMENTS:
-                inside = _rotated(window, body._replace(inside=inside), first)
+                inside = _rotated(footprint, body._replace(inside=inside), first)
             continue
         may_wait = is_written and not ends_early  # for the end of the loop, to be written back
         suits = transposes or size <= heuristics.CARRIED_ELEMENTS
-        if may_wait and suits and _gains_from_copy(window, inside):
-            inside = _held(window, inside, first, last)
+        if may_wait and suits and _gains_from_copy(footprint, inside):
+            inside = _held(footprint, inside, first, last)
     ahead, behind = ([Placed(x, beside) for x in own] for own in (first, last))
     return body.holding([*ahead, *inside, *behind])
 
 
-def _gains_from_copy(window: Window, inside: Nest) -> bool:
+def _gains_from_copy(footprint: Footprint, inside: Nest) -> bool:
     """Whether a turn reads what an earlier one wrote, and not from a small temporary already."""
-    name, operand = window.operand.name, window.operand
+    name, operand = footprint.operand.name, footprint.operand
     is_read = any(name in x.sources or (x.name == name and x.statement.accumulate) for x in inside)
-    return is_read and (operand.role == "output" or len(window.whole) < len(operand.axes))
+    return is_read and (operand.role == "output" or len(footprint.whole) < len(operand.axes))
 
 
-def _held(window: Window, inside: Nest, first: list[Statement], last: list[Statement]) -> Nest:
+def _held(
+    footprint: Footprint, inside: Nest, first: list[Statement], last: list[Statement]
+) -> Nest:
     """The loop's statements with a slice that stays in a temporary. The copies to it and from it
     are added to `first` and `last`."""
-    facts, operand, held = window.facts, window.operand, window.temporary("state")
+    facts, operand, held = footprint.facts, footprint.operand, footprint.temporary("state")
     facts.operands[held.operand] = replace(facts.operands[held.operand], symmetry=operand.symmetry)
-    first.append(Statement(held, trees.as_fold(window.slice())))
-    last.append(Statement(window.slice(), trees.as_fold(held)))
+    first.append(Statement(held, trees.as_fold(footprint.slice())))
+    last.append(Statement(footprint.slice(), trees.as_fold(held)))
 
     def change(x: Element) -> Element:
-        return window.moved(x, held) if x.operand == operand.name else x
+        return footprint.moved(x, held) if x.operand == operand.name else x
 
     return [x.with_elements(change) for x in inside]
 
 
-def _rotated(window: Window, body: Body, first: list[Statement]) -> Nest:
+def _rotated(footprint: Footprint, body: Body, first: list[Statement]) -> Nest:
     """The loop's statements with a temporary for each slice that trails the leading one. Each turn
     ends by moving them on. The copies that start them are added to `first`."""
-    name, step = window.operand.name, -1 if body.loop.reverse else 1
-    offsets = sorted(map(window.offset, window.uses), reverse=body.loop.reverse)
+    name, step = footprint.operand.name, -1 if body.loop.reverse else 1
+    offsets = sorted(map(footprint.offset, footprint.uses), reverse=body.loop.reverse)
     oldest, lead = offsets[0], offsets[-1]
-    written = {window.offset(x.statement.target) for x in body.inside if x.name == name}
+    written = {footprint.offset(x.statement.target) for x in body.inside if x.name == name}
     if written - {lead} or not 0 < abs(lead - oldest) <= heuristics.ROTATED_SLICES:
         return body.inside
-    held = {offset: window.temporary("earlier") for offset in range(oldest, lead, step)}
-    first += (Statement(x, trees.as_fold(window.slice(offset))) for offset, x in held.items())
-    sources = [*list(held.values())[1:], window.slice(lead)]
+    held = {offset: footprint.temporary("earlier") for offset in range(oldest, lead, step)}
+    first += (Statement(x, trees.as_fold(footprint.slice(offset))) for offset, x in held.items())
+    sources = [*list(held.values())[1:], footprint.slice(lead)]
     moves = (Statement(x, trees.as_fold(y)) for x, y in zip(held.values(), sources, strict=True))
 
     def change(x: Element) -> Element:
-        trails = x.operand == name and window.offset(x) != lead
-        return window.moved(x, held[window.offset(x)]) if trails else x
+        trails = x.operand == name and footprint.offset(x) != lead
+        return footprint.moved(x, held[footprint.offset(x)]) if trails else x
 
     ending = (Placed(x, (*body.outer, body.loop)) for x in moves)
     return [*(x.with_elements(change) for x in body.inside), *ending]

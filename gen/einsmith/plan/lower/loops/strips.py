@@ -19,7 +19,7 @@ from einsmith.model.formula import (
 )
 from einsmith.model.functions import CHEAP
 from einsmith.plan.lower import trees
-from einsmith.plan.lower.loops.carried import Window
+from einsmith.plan.lower.loops.carried import Footprint
 from einsmith.plan.lower.loops.nest import (
     Body,
     Nest,
@@ -145,46 +145,50 @@ class _Strip:
         facts, letter = self.room.facts, self.body.loop.letter
         used = (x.operand for one in self.inside for x in trees.elements_of(one.statement))
         for name in [x for x in dict.fromkeys(used) if not facts.is_temporary(x)]:
-            window = Window.of(self.body._replace(inside=self.inside), name, facts)
-            if not (window and self._is_stream(window, lane) and self._reserve(window.slice())):
+            footprint = Footprint.of(self.body._replace(inside=self.inside), name, facts)
+            if not (
+                footprint and self._is_stream(footprint, lane) and self._reserve(footprint.slice())
+            ):
                 continue
-            held = window.temporary("lanes", [letter])
-            whole = window.slice(window.offset(window.uses[0]))
-            if not self._is_overwritten(window):
+            held = footprint.temporary("lanes", [letter])
+            whole = footprint.slice(footprint.offset(footprint.uses[0]))
+            if not self._is_overwritten(footprint):
                 self.ahead.append(Statement(held, trees.as_fold(whole)))
             if name in self.body.written:
                 self.behind.append(Statement(whole, trees.as_fold(held)))
 
-            def change(x: Element, window: Window = window, held: Element = held) -> Element:
-                return window.moved(x, held) if x.operand == window.operand.name else x
+            def change(
+                x: Element, footprint: Footprint = footprint, held: Element = held
+            ) -> Element:
+                return footprint.moved(x, held) if x.operand == footprint.operand.name else x
 
             self.inside = [x.with_elements(change) for x in self.inside]
 
-    def _is_stream(self, window: Window, lane: str) -> bool:
-        frame, operand, letters = self.room.frame, window.operand, set(window.whole.values())
-        if window.moving is None or lane not in letters or operand.symmetry:
+    def _is_stream(self, footprint: Footprint, lane: str) -> bool:
+        frame, operand, letters = self.room.frame, footprint.operand, set(footprint.whole.values())
+        if footprint.moving is None or lane not in letters or operand.symmetry:
             return False
-        along = {x.subscripts[window.moving] for x in window.uses}
-        extent = shape_of(operand, frame.facts)[window.moving]
+        along = {x.subscripts[footprint.moving] for x in footprint.uses}
+        extent = shape_of(operand, frame.facts)[footprint.moving]
         inside = all(reach.stays_inside(x, extent, frame.facts.sizes) for x in along)
         if len(along) > 1 or not (inside or operand.name not in self.body.written):
             return False
         if any(x.operand == operand.name for x in self._index_operands()):
             return False
         few = frame.capacity(letters - {lane}) <= heuristics.SHORT_AXIS
-        axis = next(axis for axis, x in window.whole.items() if x == lane)
-        return few and axis < window.moving and not window.runs_along(lane, frame)
+        axis = next(axis for axis, x in footprint.whole.items() if x == lane)
+        return few and axis < footprint.moving and not footprint.runs_along(lane, frame)
 
     def _index_operands(self) -> list[Element]:
         used = (x for one in self.inside for x in trees.elements_of(one.statement))
         return [y for x in used for subscript in x.subscripts for y in subscript.index_operands]
 
-    def _is_overwritten(self, window: Window) -> bool:
+    def _is_overwritten(self, footprint: Footprint) -> bool:
         """Whether each turn writes its whole slice before it reads any of it."""
-        name = window.operand.name
+        name = footprint.operand.name
         first = next(x for x in self.inside if name in trees.operands_of(x.statement))
         target = first.statement.target
         if first.name != name or name in first.sources or first.statement.accumulate:
             return False
-        whole = window.slice(window.offset(target))
+        whole = footprint.slice(footprint.offset(target))
         return first.scopes[-1] == self.body.loop and is_own_element(whole, target)

@@ -78,7 +78,8 @@ _WORDS(2, «COMPOSE»)
 # loop to be unrolled just n times, as V_UNROLL_CROWDED does for one with few registers to spare.
 # V_PREFETCH(i64, address) fetches a line that will be written, and V_PREFETCH_FAR one for the second cache.
 # V_AS_WRITTEN(i64) keeps the compiler from vectorising the loops around it, and from moving stores past it.
-_WORDS(0, «AS_WRITTEN»)
+# V_NEW_BLOCK(i64) starts a basic block, since gcc's time grows with the square of one's length.
+_WORDS(0, «AS_WRITTEN, NEW_BLOCK»)
 _WORDS(1, «KEEP, CONCEAL, UNROLL, UNROLL_CROWDED, PREFETCH, PREFETCH_FAR»)
 
 # V_WIDEN(t, dtype, raw) converts the lowest elements of raw, a vector of bytes, to t.

@@ -19,6 +19,15 @@ WORD(«AS_WRITTEN», «i64», «NEED(«as written», «
 #define ES_AS_WRITTEN (void)0
 #endif
 »)LINE(«ES_AS_WRITTEN;»)»)
+WORD(«NEW_BLOCK», «i64», «LINE(«HELPER(«new_block», «void», «void», «
+#if defined(__GNUC__) && !defined(__clang__)
+    /* A branch that is never taken, although gcc cannot tell. */
+    int taken = 0;
+    __asm__ volatile("" : "+r"(taken));
+    if (taken)
+        __asm__ volatile("");
+#endif
+»)();»)»)
 WORD(«PAIR», «pair», «(int32_t)(((uint32_t)$2 & 0xffffu) | (uint32_t)$3 << 16)»)
 WORD(«MUL», «pair», «BINARY(mul, $1, «
     return V_ADD(i32, «((int16_t)x * (int16_t)y)», «((int16_t)(x >> 16) * (int16_t)(y >> 16))»);

@@ -16,6 +16,7 @@ HINTS = (
     *("PREFETCH_FAR", "LOAD_BYTES", "STORE_BYTES", "LIMIT_ABOVE", "LIMIT_BELOW", "ANY_SIGN"),
     *("EQUAL_LANES", "FIRST_BIT"),
     "OUTSIDE",
+    "NEW_BLOCK",
 )
 _COMPARISONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 _MOVES = (

@@ -28,6 +28,7 @@ to `quotients`. They cut it into plain `pieces`, by way of `subscripts` and `eva
 
 `strides` runs them all again for likely unit strides. `division` is part of 1, and
 `calculations` of 8. From 4 on, `batch` offers rivals that put one small item in each lane.
+Their fallbacks are routines, which `outlining` makes.
 `loops` comes first for a formula with `for`, and cuts it into runs that each go through them all.
 
 The passes share `trees` (expressions), `facts` (the symbol table), `sparsity` (known zeros and

@@ -217,6 +217,7 @@ ITEM_BLOCKS_FACTOR = 1.1  # on its cost, for the stages' waits on one another
 LONGEST_ITEM_AXIS = 12  # past which an item's own rows fill vectors well enough
 MATRIX_ITEM_FACTOR = 40  # UNROLLED_ITEM_FACTOR, for vectors of items that have matrix functions
 TRANSPOSING_INSTRUCTIONS = 4  # that each element of such an item counts as, in or out
+BASIC_BLOCK_STEPS = 400  # of such an item's code, after which the compiler is given a branch
 LEFT_OVER_OPERATIONS = 700  # of such an item, up to which those left over get narrower copies too
 LONGEST_LANE_MATRIX = 12  # rows, up to which a batch's solve may go in lanes as a stage by itself
 

@@ -8,7 +8,7 @@ badly scaled matrices, and decides what the kernel returns and what it has writt
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from einsmith.model.dtypes import I32
+from einsmith.model.dtypes import I32, I64
 from einsmith.model.formula import Statement
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.liveness import most_alive
@@ -124,11 +124,18 @@ class GuardedNest(Nest):
         return (Loop(counter, start, stop, lanes, turn),)
 
 
+def _in_basic_blocks(code: Block) -> Block:
+    size, cut = heuristics.BASIC_BLOCK_STEPS, Op("new_block", Vector(I64))
+    starts = range(0, len(code), size)
+    return tuple(step for start in starts for step in (cut, *code[start : start + size]))[1:]
+
+
 def _attempt(name: str, tests: Sequence[Test], code: Block, fallback: Block) -> Block:
     """Run `code` if the tests hold, and `fallback` unless that gets past its guards. `name` is for
     the variable that tells."""
     pending = Value(name, Vector(I32))
     yes, no = (Op("splat", pending.type, (n,)) for n in (1, 0))
+    code = _in_basic_blocks(code)
     place, check = next((n, x) for n, x in enumerate(code) if isinstance(x, ir.Rarely))
     rest = (*code[place + 1 :], ir.Update(pending, no))
     guarded = (*code[:place], replace(check, otherwise=rest))

@@ -13,7 +13,7 @@ from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.problem import View
 from einsmith.plan.ir.schedule import Schedule, ranked
 from einsmith.plan.ir.steps import Test
-from einsmith.plan.lower import trees
+from einsmith.plan.lower import rewriting, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch import factorising
 from einsmith.plan.lower.batch.graph import Graph
@@ -185,6 +185,8 @@ def _passes(
 ) -> tuple[Pass, ...]:
     """What it computes, and how often. A temporary of its own holds a single element."""
     facts, stored = frame.facts, frame.storage
+    if is_guarded(statements):  # so that what the graph computes once is counted once
+        statements = rewriting.with_temporaries(statements, facts)
     statements = named_repeats(statements, frame, loops)
     own = (s.target for s in statements if s.target.operand not in stored)
     held: dict[str, tuple[int | None, ...]] = {x.operand: (1,) * len(x.subscripts) for x in own}

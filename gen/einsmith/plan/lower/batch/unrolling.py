@@ -7,7 +7,7 @@ from itertools import product as choices
 from typing import NamedTuple
 
 from einsmith.model.arithmetic import ARG_REDUCTIONS, COMPARISONS
-from einsmith.model.dtypes import BOOL, I64, U32, U64, Dtype
+from einsmith.model.dtypes import BOOL, U32, U64, Dtype
 from einsmith.model.formula import (
     Access,
     Division,
@@ -373,22 +373,13 @@ class _Unroller:
     def _value(self, node: Expression, point: Indices) -> Node:
         if isinstance(node, Literal):
             return self.calculator.literal(node)
-        if isinstance(node, Position):
-            return self._position(node, point)
+        assert not isinstance(node, Position)  # `rewriting` has made constants of those
         if id(node) not in self._free:
             self._free[id(node)] = node, [x for x in free_indices(node) if x not in self.loops]
         key = id(node), _indices(self._free[id(node)][1], point)
         if key not in self._values:
             self._values[key] = self._computed(node, point)
         return self._values[key]
-
-    def _position(self, node: Position, point: Indices) -> Node:
-        value = self._evaluated(node.subscript, point)
-        if not node.is_delta:
-            return self.nodes.converted(self.calculator.literal(Literal(value, I64)), node.dtype)
-        if self.ordered:
-            raise UnsuitableError
-        return self.calculator.number(int(value == 0), node.dtype)
 
     def _computed(self, node: Element | Function | Fold, point: Indices) -> Node:
         if isinstance(node, Fold):

@@ -53,9 +53,9 @@ DEFINE(«IN_FORS», 4, «.for_count = $1, .fors = _ARRAY(esv_for, «$2»), .hold
 DEFINE(«FOR_OF», 3, «{$1, $2, $3}»)
 DEFINE(«OF_MATRIX», 4, «.function = _CODE($1), .row = $2, .column = $3, .batch = $4»)
 
-# INDEX_CHECKS(number), then INDEX_CHECK(node, extent, is bound, nest) for each.
+# INDEX_CHECKS(number), then INDEX_CHECK(node, extent, is bound, is optional, nest) for each.
 DEFINE(«INDEX_CHECKS», 1, «BLANK«»LINE(«static const esv_check checks$1[] = {»)»)
-DEFINE(«INDEX_CHECK», 4, «LINE(«    {$1, $2, $3, $4},»)»)
+DEFINE(«INDEX_CHECK», 5, «LINE(«    {$1, $2, $3, $4, $5},»)»)
 
 # MATRIX_RESULTS(number), then for each
 # MATRIX_RESULT(statement, matrix, sides, negated, as passed, row, column, transposed, batch, depth, loops)

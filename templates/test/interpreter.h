@@ -86,8 +86,8 @@ void esv_load_matrix(esv_reference *r, int statement, esv_matrix *matrix);
 /* False if the element is outside its operand. */
 bool esv_find(esv_reference *r, const esv_node *node, esv_frame *frame, size_t *place);
 esv_value esv_position(esv_reference *r, const esv_node *node, esv_frame *frame);
-/* Whether all the kernel's checks pass. */
-bool esv_indices_are_inside(esv_reference *r);
+/* The first of the kernel's checks that fails, or NULL. */
+const esv_check *esv_failed_check(esv_reference *r);
 
 /* Put the frame at each point of a nest in turn, for as long as `visit` returns true, and then back
  * where it was. False if that cut it short. */

@@ -181,8 +181,11 @@ esv_ending esv_reference_run(esv_reference *reference)
     for (int i = 0; i < kernel->operand_count; i++) {
         reference->latest[i] = ESV_NONE;
     }
-    if (!esv_indices_are_inside(reference)) {
-        return (esv_ending){1U << ESV_ERROR_INDEX, false};
+    reference->ending = (esv_ending){1U << ESV_OK, false};
+    const esv_check *failed = esv_failed_check(reference);
+    if (failed) {
+        esv_stop(reference, ESV_ERROR_INDEX, !failed->is_optional);
+        return reference->ending;
     }
     size_t most = 0;
     for (int i = 0; i < kernel->statement_count; i++) {
@@ -190,7 +193,6 @@ esv_ending esv_reference_run(esv_reference *reference)
         most = kernel->statements[i].for_count && elements > most ? elements : most;
     }
     pending p = {esv_allocate(most, sizeof *p.writes), 0, esv_allocate(most, sizeof *p.entries)};
-    reference->ending = (esv_ending){1U << ESV_OK, false};
     run_block(reference, 0, kernel->statement_count, 0, &p);
     free(p.writes);
     free(p.entries);

@@ -100,15 +100,15 @@ static bool is_inside(void *own)
     return x >= 0 && x < (double)i->r->problem->sizes[i->check->extent] + i->check->is_bound;
 }
 
-bool esv_indices_are_inside(esv_reference *r)
+const esv_check *esv_failed_check(esv_reference *r)
 {
     size_t at[ESV_MAX_LETTERS] = {0};
     esv_frame frame = {.at = at};
     for (int i = 0; i < r->problem->kernel->check_count; i++) {
         inspection own = {r, &r->problem->kernel->checks[i], &frame};
         if (!esv_walk(r, own.check->nest, &frame, is_inside, &own)) {
-            return false;
+            return own.check;
         }
     }
-    return true;
+    return NULL;
 }

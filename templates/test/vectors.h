@@ -206,9 +206,10 @@ typedef struct {
 /* A subscript with an index operand, or the bound of a range. If it is outside its extent anywhere
  * in the nest, the kernel must return ESV_ERROR_INDEX. */
 typedef struct {
-    int node;      /* an ESV_POSITION */
-    int extent;    /* a place in a case's sizes */
-    bool is_bound; /* so it may also equal the extent */
+    int node;         /* an ESV_POSITION */
+    int extent;       /* a place in a case's sizes */
+    bool is_bound;    /* so it may also equal the extent */
+    bool is_optional; /* a range that is not in the nest may keep a kernel from it */
     esv_nest nest;
 } esv_check;
 

@@ -240,6 +240,19 @@ def _unsigned(expression: Expression) -> Expression:
     return expression
 
 
+def masked_letters(kernel: Kernel) -> set[str]:
+    """Those along which a kernel may skip what a softmax over a range multiplies by 0."""
+
+    def within(x: Expression) -> Iterator[str]:
+        if isinstance(x, Function) and x.name == "where":
+            is_ranged = any(fold.ranges for fold in formula.folds(x))
+            yield from formula.free_indices(x.arguments[0]) if is_ranged else ()
+        for argument in x.arguments if isinstance(x, Fold | Function) else ():
+            yield from within(argument)
+
+    return {x for statement in kernel.formula.statements for x in within(statement.value)}
+
+
 def drops_zeros(kernel: Kernel) -> bool:
     """Whether a kernel can know that some factor is 0, and so leave out its product."""
     products = (x for x in kernel.formula.folds if x.arithmetic.operation == "mul")

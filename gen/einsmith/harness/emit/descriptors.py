@@ -10,7 +10,7 @@ from math import prod
 from einsmith.emit.calls import Argument, Call, call
 from einsmith.harness.cases import Case
 from einsmith.harness.fitting import fits
-from einsmith.harness.graph import Graph, Letters, Node, drops_zeros, old_value
+from einsmith.harness.graph import Graph, Letters, Node, drops_zeros, masked_letters, old_value
 from einsmith.harness.layout import Slot, size_slots
 from einsmith.harness.solves import matrix_temporaries, result_of
 from einsmith.model.dtypes import I64, Dtype, Scalar
@@ -140,6 +140,7 @@ class _Formula:
         self._fixed: Letters = frozenset()  # by the loops around the statement at hand
         self._ranges: dict[str, Call] = {}  # of the reductions around the node at hand, by letter
         self._bounded_by: dict[str, tuple[str, ...]] = {}  # the letters in the bounds of those
+        self._masked = masked_letters(kernel)
         self._before: dict[str, int] = {}  # the versions as the outermost loop began
         for number, statement in enumerate(kernel.formula.statements):
             self._add_statement(number, statement)
@@ -241,8 +242,12 @@ class _Formula:
         letters = dict.fromkeys(y for x in subscript.indices for y in with_outer(x))
         nest = [self._ranges.get(x) or self._range(x) for x in letters]
         place = self.slots.index(extent)
+        around = self._ranges.keys() - letters.keys()  # any of which may be empty
+        is_optional = bool(around or self._masked & (letters.keys() - self._ranges.keys()))
         self.checks.append(
-            call("INDEX_CHECK", node, place, is_bound, call("NEST_OF", len(nest), nest))
+            call(
+                "INDEX_CHECK", node, place, is_bound, is_optional, call("NEST_OF", len(nest), nest)
+            )
         )
         return node
 

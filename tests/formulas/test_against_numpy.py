@@ -1,15 +1,19 @@
 """Random formulas, built as users build them, against NumPy."""
 
 import ctypes
+import itertools
 
 import pytest
 
+from formulas.algorithms import AlgorithmRow
 from formulas.calling import check
 from formulas.expressions import Call, Op, Reduction, walk
+from formulas.forms import MATRIX_FUNCTIONS
 from formulas.rows import Row
 from helpers import HEAD, baseline_target, einsmith, native_target
 
 ONE_TARGET = ("--target", baseline_target())
+CI_SEED = 108  # the first from 30 on whose dozen algorithms have every form
 
 
 def succeed(command, rows, folder, *options):
@@ -43,6 +47,33 @@ def test_random_formulas_with_functions_agree_with_numpy(tmp_path, seed, count, 
     calls = {x.op for row in rows for s in row.statements for x in walk(s) if isinstance(x, Call)}
     assert len(calls) > 5
     build_and_check(rows, tmp_path, options)
+
+
+def algorithms(seed, count):
+    """The seed's first short rows. A long one can take a minute to plan and to compile."""
+    rows = (AlgorithmRow(seed, number) for number in itertools.count())
+    return list(itertools.islice((x for x in rows if len(x.formula) < 260), count))
+
+
+@pytest.mark.parametrize(
+    ("seed", "count", "options"),
+    [
+        pytest.param(CI_SEED, 12, ONE_TARGET, marks=pytest.mark.ci),
+        pytest.param(24, 40, ("--target", native_target()), marks=pytest.mark.full),
+        pytest.param(25, 20, ("--target", "portable"), marks=pytest.mark.full),
+    ],
+)
+def test_random_algorithms_agree_with_numpy(tmp_path, seed, count, options):
+    build_and_check(algorithms(seed, count), tmp_path, options)
+
+
+@pytest.mark.ci
+def test_the_algorithms_that_ci_builds_have_every_form():
+    text = "\n".join(row.formula for row in algorithms(CI_SEED, 12))
+    statements = ("for a {", "for b", "reversed", "require ")
+    factors = ("where(", "delta(", "index(", "inf()", "argm", " in 0..", " in p", "/2", "%")
+    assert [x for x in (*statements, *factors) if x not in text] == []
+    assert sum(f"{x}(" in text for x in MATRIX_FUNCTIONS) >= 4
 
 
 def build_and_check(rows, tmp_path, options):

@@ -18,7 +18,7 @@ GROUPS = {
     "few": [
         Row("chol", "f32", 11),
         Row("inv_spd", "f64", 5, sides=7, by_columns="BX", twice=True),
-        Row("inv", "c64", 3, sides=2, transposed=True),
+        Row("inv", "c64", 3, sides=2, transposed=True, batch=3),
         Row("pinv", "f64", 3, 7, sides=1),
     ],
     "real": [
@@ -39,12 +39,12 @@ GROUPS = {
         Row("chol", "c64", 6),
         Row("chol", "c128", 5, strided=True),
         Row("inv_spd", "c128", 4, sides=3, transposed=True, by_columns="BX"),
-        Row("inv_spd", "c64", 7, sides=1, twice=True),
+        Row("inv_spd", "c64", 7, sides=1, twice=True, batch="?"),
         Row("inv", "c128", 5),
         Row("det", "c64", 5),
         Row("pinv", "c64", 3, 5, sides=2, twice=True),
         Row("pinv", "c128", 2, 4),
-        Row("qr_r", "c64", 5, 5),
+        Row("qr_r", "c64", 5, 5, batch=2),
         Row("inv_lower", "c64", 4, sides=9),
         Row("inv_upper", "c128", 3, sides=1, transposed=True),
     ],

@@ -35,8 +35,9 @@ def rows_of(code: Code, lines: Callable[[int], Line], vector: Vector) -> Rows:
 
 def bound(name: str, view: View, writable: bool = False) -> Bind:
     """A pointer to reals: the view's elements, or their parts."""
-    real = replace(view, dtype=view.dtype.part)
-    return Bind(name, real, writable, parts=real.dtype != view.dtype)
+    parts = view.dtype.size // view.dtype.part.size
+    real = replace(view, dtype=view.dtype.part, offset=view.offset * parts)
+    return Bind(name, real, writable, parts=parts > 1)
 
 
 @dataclass(frozen=True)

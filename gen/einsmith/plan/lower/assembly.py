@@ -319,7 +319,8 @@ def _apply(name: str, run: _Run, done: dict[int, Statement]) -> None:
     if matrix.is_batch and facts.may_stop and not all(in_sums):
         return  # a copy must keep the NaN that fills the result for a singular item
     values = [read[position].value for position in listed]
-    is_temporary = facts.is_temporary(name)
+    # A factorisation has to run, since it gives a status.
+    is_temporary = facts.is_temporary(name) and not any(map(trees.is_opaque, writers.values()))
     if is_temporary and not matrix.is_batch and None not in values:
         known = Known(matrix.shape, listed, values)
         facts.operands[name] = replace(operand, role="constant", known=known)

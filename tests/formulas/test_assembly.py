@@ -181,6 +181,14 @@ OTHERS = {
         definite,
         tolerance=1e-12,
     ),
+    "large_factor": Row(
+        "let L[i,j] = chol(S)[i,j]; G[i,k] = L[j,i] * L[j,k]; Y[n,i] += 2 * X[n,j] * L[i,j]",
+        "f64",
+        {"i": 43, "j": 43, "k": 43, "n": [0, 30]},
+        lambda S, X, Y: ((L := np.linalg.cholesky(S)).T @ L, Y + 2 * X @ L.T),
+        definite,
+        tolerance=1e-11,
+    ),
     "inverse_triangle": Row(
         "let W[i,j] = inv_upper(S)[i,j]; G[i,k] = W[i,j] * W[k,j]",
         "f64",

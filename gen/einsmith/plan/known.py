@@ -16,7 +16,7 @@ from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 from einsmith.plan.machine.solver import Solver
-from einsmith.plan.sparse import densify, strategies
+from einsmith.plan.sparse import densify, hulls, strategies
 from einsmith.plan.sparse.product import is_sparse
 
 
@@ -40,6 +40,8 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
     is_full = density(view.entries.known) > heuristics.RIVALLED_DENSITY
     if not skips or ((batch or is_full) and not problem.ordered):
         yield solve(swapped(problem, view, replace(view, entries=None))).under("whole operand")
+    if skips and is_full and not (batch or problem.ordered or solve.machine.small):
+        yield from hulls.candidates(problem, view, solve)
     if skips:
         yield from [each(problem, batch[0], solve)] if batch else _with_entries(problem, solve)
 

@@ -9,4 +9,5 @@
 
 They share `product` (the nonzeros, by row), `vectorisation` (the vectors along a row) and `coo`
 (lists of coordinates). Where zeros cannot be skipped, `densify` makes a dense copy in scratch.
+Where memory holds them too, `hulls` offers dense code that skips whole blocks of them.
 """

@@ -76,7 +76,7 @@ def declaration(name, values):
     values = np.asarray(values, "f4")
     text = re.sub(r"-?\d[\d.e+-]*", r"\g<0>f", str(values.tolist()))
     axes = "".join(f"[{n}]" for n in values.shape)
-    return f"static float {name}{axes} = {text.replace('[', '{').replace(']', '}')};\n"
+    return f"float {name}{axes} = {text.replace('[', '{').replace(']', '}')};\n"
 
 
 def check_steps(folder, site):
@@ -93,8 +93,12 @@ def check_steps(folder, site):
         gated.append(int(wanted.update(fixes[step])))
     arrays = {"state": start, "accels": accels, "gyros": gyros, "fixes": fixes, "noise": NOISE}
     arrays |= {"dt": DT, "arm": ARM, "variance": VARIANCE}
-    (folder / "steps.h").write_text("".join(declaration(*x) for x in arrays.items()))
-    sources = [Path(__file__).with_name("eskf_steps.c"), folder / "libeskf.a"]
+    (folder / "readings.c").write_text("".join(declaration(*x) for x in arrays.items()))
+    sources = [
+        Path(__file__).with_name("eskf_steps.c"),
+        folder / "readings.c",
+        folder / "libeskf.a",
+    ]
     program = anywhere.make_program(site, sources, folder / "steps", [f"-I{folder}"])
     status, output = anywhere.run_at(site, program, timeout=60)
     statuses, bits, stack = (list(map(int, line.split())) for line in output.splitlines())

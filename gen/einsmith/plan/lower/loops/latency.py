@@ -6,7 +6,7 @@ So each sum adds last the term that is ready last, in a single multiply-add.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from einsmith.model.formula import Expression, Fold, Statement, is_own_element, rewritten
+from einsmith.model.formula import Expression, Fold, Literal, Statement, is_own_element, rewritten
 from einsmith.plan.lower import trees
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.machine import heuristics
@@ -42,13 +42,16 @@ def with_latest_terms_last(statements: Sequence[Statement], facts: Facts) -> lis
     done: list[Statement] = []
 
     def change(node: Expression) -> Expression:
-        if not (isinstance(node, Fold) and trees.is_sum(node) and len(node.arguments) > 2):
+        if not (isinstance(node, Fold) and trees.is_sum(node) and len(node.arguments) > 1):
             return node
         dtype = node.arithmetic.accumulator
         first, *middle, last = sorted(node.arguments, key=lambda x: time(trees.signed(x)[1]))
         # The rule for beta = 0 knows an old target only in its own statement.
         if any(statement.target.operand in trees.names_in(x) for x in (first, *middle)):
             return node
+        two_products = all(trees.is_product(trees.signed(x)[1]) for x in (first, last))
+        if two_products and not middle and dtype.kind == "float":
+            middle = [Literal(0, dtype)]  # or else gcc fuses the earlier product with the addition
         for term in middle:
             done.append(facts.let("partial", trees.fold("add", dtype, [first, term])))
             first = done[-1].target

@@ -33,6 +33,8 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
         yield indices.hoisted(problem, gather, solve)
     elif letters := (*output.indexing.serial, *indices.letters(output)):
         yield each(problem, letters[0], solve)
+        if _sums_before_scattering(problem):
+            yield staged(problem, solve)
     elif output.indexing:
         yield boundaries.clipped(problem, output, solve)
     elif _pads_a_vast_constant(problem):
@@ -41,6 +43,13 @@ def candidates(problem: Problem, solve: Solver) -> Iterator[Schedule]:
         yield from _gathering(problem, solve)
     else:
         yield from _padding(problem, solve)
+
+
+def _sums_before_scattering(problem: Problem) -> bool:
+    """Whether a small block of sums could share a register tile, as an element's matrix can."""
+    fits = problem.capacity(problem.free) * problem.accumulator.size <= problem.scratch // 2
+    single = bool(problem.output.indexing.gathers) and {*problem.free} <= problem.gathered
+    return fits and single and bool(problem.summed) and not problem.continues
 
 
 def _pads_a_vast_constant(problem: Problem) -> bool:

@@ -25,6 +25,7 @@ each problem. In order:
 
 At 8, `cutting` hands a statement with a range to `ranges`, and one with `/` or `%` in a subscript
 to `quotients`. They cut it into plain `pieces`, by way of `subscripts` and `evaluation`.
+Before 1, `reshaping` splits the letters that divide evenly.
 
 `strides` runs them all again for likely unit strides. `division` is part of 1, and
 `calculations` of 8. From 4 on, `batch` offers rivals that put one small item in each lane.

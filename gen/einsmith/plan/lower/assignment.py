@@ -141,7 +141,10 @@ class Assigner:
         statement, *others = [statement] if whole else updates(statement, frame, self.limit)
         if others:
             return [x for update in (statement, *others) for x in self.assign(update, frame)]
-        split = split_reduction(statement)
+        fixed = [
+            x for x in statement.target.indices if frame.is_narrowed(x) and not frame.varies(x)
+        ]
+        split = split_reduction(statement, fixed)
         core = split.core
         if statement.value.summed:  # which may now go through scratch
             statement = replace(statement, value=core)

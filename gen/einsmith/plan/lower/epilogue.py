@@ -1,6 +1,6 @@
 """Split a statement into a reduction, which a tile computes, and the epilogue ops that follow."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from einsmith.model.arithmetic import COMPARISONS
@@ -34,18 +34,20 @@ class ReductionSplit:
         return replace(self, epilogue_ops=(*self.epilogue_ops, op))
 
 
-def split_reduction(statement: Statement) -> ReductionSplit:
-    return _Splitter(statement).root()
+def split_reduction(statement: Statement, fixed: Collection[str] = ()) -> ReductionSplit:
+    """`fixed` has letters of the target that take only one index, and so repeat no sum."""
+    return _Splitter(statement, set(statement.target.indices).difference(fixed)).root()
 
 
 @dataclass(frozen=True)
 class _Splitter:
     statement: Statement
+    letters: set[str]  # that vary in its target
 
     def root(self) -> ReductionSplit:
         value = self.statement.value
         how, first = value.arithmetic, value.arguments[0]
-        if trees.is_arg_reduction(value):
+        if trees.is_arg_reduction(value) and not value.ranges:
             return ReductionSplit(fold("mul", value.dtype, [value]))
         if len(value.arguments) == 1 and not value.summed and isinstance(first, Compound):
             exact = how.casts[0] == how.accumulator == first.dtype
@@ -60,7 +62,7 @@ class _Splitter:
     def _suits_a_tile(self, core: Fold) -> bool:
         """Whether its sum would be done just once for each output, and not over the output."""
         target = self.statement.target
-        once = set(target.indices) <= set(free_indices(core))
+        once = self.letters <= set(free_indices(core))
         return once and target not in core.arguments
 
     def _carries(self, node: Expression, dtype: Dtype) -> bool:
@@ -99,7 +101,7 @@ class _Splitter:
 
     def _lead(self, arguments: Sequence[Expression], dtype: Dtype) -> int | None:
         """The place of the argument that gains most from being computed in the accumulators."""
-        letters = set(self.statement.target.indices)
+        letters = self.letters
 
         def worth(place: int) -> tuple[bool, bool, int, int]:
             node = arguments[place]

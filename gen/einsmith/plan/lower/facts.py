@@ -36,6 +36,9 @@ class Window(Size):
     serves them all, and so also the letters that later passes make like them."""
 
     name: str = ""
+    # These two are for counts of work.
+    ends: tuple[Subscript, ...] = ()  # the bounds, if it is a range
+    period: int = 1  # its letters take only one index in so many
 
 
 class Slice(NamedTuple):
@@ -143,8 +146,8 @@ class Facts:
         self.sizes[name] = size
         return name
 
-    def window(self, size: Size) -> Window:
-        return Window(size.offset, size.follows, self.fresh_letter(size, "window"))
+    def window(self, size: Size, ends: tuple[Subscript, ...] = ()) -> Window:
+        return Window(size.offset, size.follows, self.fresh_letter(size, "window"), ends)
 
     def letter_on(self, window: Window, like: str) -> str:
         return self.fresh_letter(window, like.rstrip("0123456789"))

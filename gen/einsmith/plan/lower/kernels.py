@@ -27,6 +27,7 @@ from einsmith.plan.lower import (
     in_place,
     index_checks,
     opaque,
+    reshaping,
     rewriting,
     strides,
     trees,
@@ -66,7 +67,7 @@ def any_one(kernel: Kernel, solve: Solver) -> Schedule:
 
 def sketch(kernel: Kernel, solve: Solver, once: bool = False) -> Schedule:
     """The loops and passes of the kernel's stages, with no code. It is quick to make."""
-    facts = Facts.of(kernel)
+    facts = Facts.of(kernel := reshaping.with_split_letters(kernel))
     algebra = Algebra(facts, whole=once and not solve.machine.reproducible)
     body = _Body(kernel, solve, Frame.of(facts), "sketch", once)
     frame = factorisations.with_flag(body.frame, kernel.formula.statements)[0]
@@ -94,6 +95,7 @@ def _for_each_order(kernel: Kernel, solve: Solver, stem: str, once: bool) -> lis
     found: dict[Key, Schedule] = {}
     only_one = machine.reproducible or len(kernel.formula.reads) > heuristics.ONE_ORDER_READS
     only_one |= kernel.expected_sizes is not None
+    kernel = reshaping.with_split_letters(kernel)
     for order in range(1 if only_one else heuristics.PLANNED_ORDERS):
         facts = Facts.of(kernel)
         algebra = Algebra(facts, order, once and not machine.reproducible)

@@ -63,14 +63,18 @@ def afresh(statement: Statement, frame: Frame, assigner: Assigner) -> list[Stage
 
 
 def reordered(statement: Statement, frame: Frame, assigner: Assigner) -> Statement:
+    reproducible = assigner.solve.machine.reproducible
+    done = in_order(
+        statement, Algebra(frame.facts, whole=_may_borrow(assigner) and not reproducible)
+    )
+    return rewriting.left_to_right(done, frame.facts) if reproducible else done
+
+
+def in_order(statement: Statement, algebra: Algebra) -> Statement:
     for node in folds(statement.value):
         if not set(node.summed) <= {x for y in node.arguments for x in free_indices(y)}:
             return statement  # no order of contraction has a place for such a letter
-    reproducible = assigner.solve.machine.reproducible
-    done = Algebra(frame.facts, whole=_may_borrow(assigner) and not reproducible).statement(
-        statement
-    )
-    return rewriting.left_to_right(done, frame.facts) if reproducible else done
+    return algebra.statement(statement)
 
 
 def with_common_parts(statement: Statement, frame: Frame) -> list[Statement]:

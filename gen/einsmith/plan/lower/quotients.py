@@ -28,7 +28,7 @@ from einsmith.model.formula import (
 )
 from einsmith.model.ranges import Range
 from einsmith.model.sizes import Size
-from einsmith.plan.ir.numbers import Number
+from einsmith.plan.ir.numbers import Number, ceil_div
 from einsmith.plan.lower import pieces, subscripts, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.dependence import can_sum_in_target
@@ -283,12 +283,14 @@ class _Splitter(NamedTuple):
         is_summed = letter in core.summed
         if is_summed and parts[1:] and not can_sum_in_target(statement, ReductionSplit(core)):
             return assigner.summed_in_scratch(statement, core, frame)
-        periods = size if size.follows else Size(size.offset // divisor + 2)
+        shift = combined((division.dividend, 1), (of(letter), -1))
+        end = size.offset + (divisor - 1 if shift.terms else shift.offset)
+        periods = size if size.follows else Size(ceil_div(end, divisor))
         done = []
         for place, part in enumerate(parts):
             outer, inner = facts.window(periods), facts.window(Size(divisor))
+            outer = replace(outer, period=divisor if size.follows else 1)
             names = tuple(facts.letter_on(x, letter) for x in (outer, inner))
-            shift = combined((division.dividend, 1), (of(letter), -1))
             index = combined((of(names[0]), divisor), (of(names[1]), 1), (shift, -1))
             if is_summed:
                 new = subscripts.with_letter(core, letter, index)

@@ -14,6 +14,7 @@ from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame
 from einsmith.plan.lower.loops import runs
 from einsmith.plan.lower.loops.nest import FirstTurn, IfAnyTurn, Room, Scope
+from einsmith.plan.lower.ranges import windows
 from einsmith.targets.target import SCRATCH_BYTES
 
 INDENT = "    "
@@ -40,6 +41,7 @@ def summary(
         lines += _braces(opened, opened := run.scopes)
         lines += (INDENT * len(opened) + x for x in _lines(statements, run.facts))
         statements = [x for s in statements for x in even_odd.in_halves(s, run.facts)]
+        statements = [x for s in statements for x in windows.all_opened(s, Frame.of(run.facts))]
         passes += run.repeated(work.once(statements, run.facts))
     lines += _braces(opened, ())
     needed = work.operations(passes, arguments)

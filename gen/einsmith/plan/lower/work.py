@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Element, Fold, Statement
+from einsmith.model.formula import Element, Fold, Statement, free_indices
 from einsmith.model.functions import CHEAP
 from einsmith.model.sizes import Size
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.passes import Pass
 from einsmith.plan.lower import sparsity, trees
-from einsmith.plan.lower.facts import Facts
+from einsmith.plan.lower.facts import Facts, Window
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cpu import Cpu
 from einsmith.plan.machine.machine import Machine
@@ -158,7 +158,30 @@ def _facts_at(one: Pass, arguments: Arguments) -> Facts:
         x: Size(max(0, size.offset + arguments[size.follows])) if size.follows else size
         for x, size in one.sizes.items()
     }
+    windows = ((x, size) for x, size in one.sizes.items() if isinstance(size, Window))
+    sizes |= {x: Size(_average_length(own, sizes[x].offset, sizes)) for x, own in windows}
     return Facts(sizes, one.operands, patterns=one.patterns)
+
+
+def _average_length(window: Window, whole: int, sizes: Mapping[str, Size]) -> int:
+    """The ranges that index operands give are taken to cover their letter once between them."""
+    if not window.ends:
+        return ceil_div(whole, window.period)
+    if any(not isinstance(x, str) for end in window.ends for x, _ in end.terms):
+        rows = {x for end in window.ends for y in end.index_operands for x in y.indices}
+        return ceil_div(whole, max(1, math.prod(sizes[x].offset for x in rows)))
+    start, stop = (
+        end.offset + sum(n * (sizes[str(x)].offset - 1) / 2 for x, n in end.terms)
+        for end in window.ends
+    )
+    return min(whole, max(0, round(stop - start)))
+
+
+def _rows(node: trees.Compound, one: Pass) -> set[str]:
+    """The letters that it lacks, but which decide the ranges of those that it has."""
+    own = {*free_indices(node), *(node.summed if isinstance(node, Fold) else ())}
+    windows = (size for x in own if isinstance(size := one.sizes[x], Window))
+    return {x for window in windows for end in window.ends for x in end.indices} - own
 
 
 def _counts(
@@ -169,7 +192,8 @@ def _counts(
         letters = {x for element in trees.elements_of(statement) for x in element.indices}
         times = _trips(one, letters, facts)
         for node, (products, others) in sparsity.node_counts(statement, facts, one.triangle):
-            yield node, sparsity.Count(times * products, times * others)
+            repeats = times * facts.typical(_rows(node, one) & letters)
+            yield node, sparsity.Count(repeats * products, repeats * others)
 
 
 def _trips(one: Pass, letters: set[str], facts: Facts) -> int:

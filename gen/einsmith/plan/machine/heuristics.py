@@ -264,7 +264,6 @@ LEAST_REDUCED_INDICES = 24  # from which only the least and the greatest are che
 GATHER_LOADS = 1.25  # that one lane of a gather instruction costs
 WIDEST_BUILT_VECTOR = 32  # bytes, for lanes loaded one by one: wider code has fewer ports
 BUILT_LANES = 4  # of a vector of gathered terms; with more, the shuffles cross 16-byte blocks
-GATHER_PREFETCH_TERMS = 512  # how far ahead of a gathered sum its indices and values are fetched
 
 # Ranges, and divisions in subscripts
 UNROLLED_RANGE_ROWS = 16  # up to which each row of a triangle has code for its own length
@@ -272,10 +271,14 @@ NARROW_BAND = 16  # terms, up to which a range of fixed length is a plain sum
 TRIANGLE_LEVELS = (96, 8, 1)  # rows in a block, whose edges go to the next level
 CAUSAL_BLOCK_ROWS = 32  # that share their temporaries, such as the scores of attention
 SPARSE_ROW = 16  # terms that a range between index operands is taken to have
-SEGMENT_ROWS = 128  # in a block of a segmented sum
+SEGMENT_ROWS = 256  # the most in a block of a segmented sum
+SEGMENT_SURVEY_ROWS = 2048  # whose average length decides the size of their blocks
 SEGMENT_BYTES = 16384  # of scratch for their terms
-LEAST_SEGMENTS = 16  # rows, for which a segmented sum is worth its code
-LONGEST_SEGMENTS = 16  # terms in the average row of a block, past which each row has its own loop
+UNPREDICTED_ROWS = 8192  # of a sparse matrix, whose lengths a branch predictor no longer learns
+REGULAR_ROWS = (3, 4)  # the share of the longest row that the average has, if they count as alike
+LONGEST_SEGMENTS = 32  # terms in the average row, past which each row has its own loop
+PREFETCHED_MATRIX_BYTES = 16 << 20  # of a sparse matrix, from which its entries are prefetched
+SEGMENT_PREFETCH_TERMS = 512  # and how far ahead
 MOST_SPLIT_PIECES = 64  # into which divisions may cut a statement
 
 # Temporaries beyond the stack

@@ -15,15 +15,16 @@ from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.problem import Problem, View
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import (
+    Advance,
     Bind,
     Block,
     Expression,
     Index,
+    Let,
     Load,
+    Loop,
     Op,
-    Prefetch,
     Scope,
-    SplitLoop,
     Test,
     Update,
     Value,
@@ -64,24 +65,20 @@ class Terms:
         )
 
     @property
-    def binds(self) -> Block:
-        """Where an index decides, only the operand's start is sure to lie within it."""
-        starts = (replace(x, offset=0) if x.indexing else x for x in self.problem.inputs)
-        return tuple(Bind(operand_name(place), view) for place, view in enumerate(starts))
+    def origin(self) -> Number:
+        """The place of the first index in its operand. A counter that starts there serves the
+        values of a sparse matrix as well as its columns, with no pointer for the row."""
+        first = next((y for x in self.problem.inputs for y in x.indexing.indices), None)
+        return first.offset if first and first.runs_along(self.letter) else 0
 
-    def prefetches(self, position: Number) -> Block:
-        """For the inputs and the indices that run along the letter, as a sparse matrix's do. The
-        gathers keep so many loads waiting that the hardware's own prefetcher falls behind."""
-        inputs = self.problem.inputs
-        views = (
-            *(x for x in inputs if not x.indexing),
-            *(y for x in inputs for y in x.indexing.indices),
-        )
-        runs = (x for x in views if x.runs_along(self.letter) and not x.scratch)
-        ahead = heuristics.GATHER_PREFETCH_TERMS
-        if not self.machine.target.big_core or self.problem.capacity([self.letter]) < ahead:
-            return ()
-        return tuple(Prefetch(x.at({self.letter: position}), ahead * x.dtype.size) for x in runs)
+    def _base(self, view: View) -> Number:
+        """Of its pointer. Where an index decides, only the operand's start is sure to be in it."""
+        return 0 if view.indexing or view.offset == self.origin else view.offset
+
+    @property
+    def binds(self) -> Block:
+        starts = (replace(x, offset=self._base(x)) for x in self.problem.inputs)
+        return tuple(Bind(operand_name(place), view) for place, view in enumerate(starts))
 
     def factors(self, ssa: CostedBlock, position: Number, type: Vector) -> list[Value]:
         return [self._input(ssa, n, position, type) for n in range(len(self.problem.inputs))]
@@ -104,7 +101,8 @@ class Terms:
         step = view.strides.get(self.letter, 0)
         if not view.indexing:
             form = self.machine.read_form(view, self.letter, type)
-            return ssa.read(view, Load(name, form, type, position * step, None, step))
+            offset = view.offset - self._base(view) + position * step
+            return ssa.read(view, Load(name, form, type, offset, None, step))
         offsets = (self._offset(ssa, view, position + lane) for lane in range(type.lanes))
         elements = tuple(Load(name, "splat", Vector(type.dtype), offset) for offset in offsets)
         return ssa.build(view, type, elements) if type.width else ssa.read(view, elements[0])
@@ -120,46 +118,54 @@ class Terms:
 
 
 def dot_products(problem: Problem, solve: Solver) -> Iterator[Schedule]:
-    """For one sum along one letter. Two vectors of sums take the terms in turn."""
+    """For one sum along one letter. Such sums are short and many, so the code around the loop is
+    kept small, and neighbouring sums hide the latency of its one vector of sums."""
     machine, letter = solve.machine, problem.summed[0]
     terms, extent = Terms(problem, letter, machine), problem.extents[letter]
     if len(problem.extents) > 1 or not terms.vectors:
         return
-    vector, scalar, counter = terms.built, Vector(problem.work), problem.fresh(f"i_{letter}")
-    total, sums = Value("sum", scalar), [Value(f"sums{n}", vector) for n in range(2)]
+    vector, counter = terms.built, problem.fresh(f"i_{letter}")
+    total, sums = Value("sum", Vector(problem.work)), Value("sums", vector)
 
     def start(value: Value) -> Update:
         return Update(value, Op("identity", value.type, (problem.reduction,)), declares=True)
 
-    def turn(*totals: Value) -> CostedBlock:
-        ssa = CostedBlock(machine)
-        for place, value in enumerate(totals):
-            terms.join(ssa, value, variable(counter) + place * vector.lanes)
+    def step(value: Value, position: Number) -> CostedBlock:
+        terms.join(ssa := CostedBlock(machine), value, position)
         return ssa
 
-    main, half, single = turn(*sums), turn(sums[0]), turn(total)
-    folding, storing = CostedBlock(machine), CostedBlock(machine)
-    lanes = (folding.apply(problem.reduction, *sums), [0] * vector.lanes)
-    folded = folding.fold(problem.reduction, [lanes], vector.lanes)
-    joined = Op(problem.reduction, scalar, (total, Op("lane", folded.type, (folded, 0))))
+    # The terms that fill no vector are the last few, so nothing needs the counter after its loop.
+    turns = problem.fresh("turns")
+    whole = (extent // vector.lanes if isinstance(extent, int) else variable(turns)) * vector.lanes
+    rest: Block = ()
+    for place in range(vector.lanes - 1, 0, -1):
+        term = Scope(tuple(step(total, extent - place).steps))
+        rest = branch([Test("at_least", extent - whole, place)], (term, *rest))
+    main, storing = step(sums, variable(counter) - terms.origin), CostedBlock(machine)
     storing.store(total, problem.output, machine.epilogue(problem, None, 0), 0, 1)
-
-    loops = (
-        (2 * vector.lanes, (*terms.prefetches(variable(counter)), *main.steps)),
-        (vector.lanes, tuple(half.steps)),
-        (1, tuple(single.steps)),
-    )
-    long = (
-        *map(start, sums),
-        SplitLoop(counter, extent, loops),
-        *folding.steps,
-        Update(total, joined),
-    )
-    short = (SplitLoop(counter, extent, loops[-1:]),)
-    summing = branch([Test("at_least", extent, vector.lanes)], (Scope(long),), short)
-    body = (*terms.binds, start(total), *summing, *output_binds(problem), *storing.steps)
-    turns, left = divmod(problem.typical([letter]), 2 * vector.lanes)
-    work = folding.work.plus(storing.work).plus(main.work.plus(LOOP_TURN), turns)
-    cycles = work.plus(single.work, left).cycles(machine.cpu, machine.cpu.latency * turns)
+    folding, end = _folded(sums, total, problem.reduction, machine), terms.origin + extent
+    turn = (*main.steps, Advance(counter, vector.lanes))
+    loop = Loop(counter, terms.origin, end - (vector.lanes - 1), 0, turn)
+    long = branch([Test("at_least", extent, vector.lanes)], (start(sums), loop, *folding.steps))
+    summing = (start(total), Scope(long), Let(turns, "quotient", extent, vector.lanes), *rest)
+    body = (*terms.binds, *summing, *output_binds(problem), *storing.steps)
+    count, left = divmod(problem.typical([letter]), vector.lanes)
+    work = folding.work.plus(storing.work).plus(main.work.plus(LOOP_TURN), count)
+    cycles = work.plus(step(total, 0).work, left).cycles(machine.cpu, machine.cpu.latency * count)
     chosen = {"type": str(vector), "along": letter}
     yield Schedule("gathered dot product", chosen, (), cycles, (Scope(body),), vector.width <= 16)
+
+
+def _folded(sums: Value, total: Value, word: str, machine: Machine) -> CostedBlock:
+    """Give `total` the reduction of a vector's lanes."""
+    ssa, live = CostedBlock(machine), sums.type.lanes
+    while live > 2:
+        live, lanes = live // 2, sums.type.lanes
+        if ssa.halves(sums.type):
+            sums = ssa.apply(word, ssa.half("low", sums), ssa.half("high", sums))
+        else:
+            upper = ssa.shuffle(sums, sums, [live + n % live for n in range(lanes)])
+            sums = ssa.apply(word, sums, upper)
+    pair = tuple(Op("lane", sums.type, (sums, n)) for n in range(2))
+    ssa.append(Update(total, Op(word, total.type, pair)), Work(shuffles=1, simple=1))
+    return ssa

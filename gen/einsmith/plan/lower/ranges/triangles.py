@@ -47,8 +47,8 @@ Ends = tuple[Number, Number]  # a start and a stop
 
 
 def applies(statement: Statement, core: Fold, row: str, frame: Frame, machine: Machine) -> bool:
-    """Whether rows share what they read, and may be given terms in any order. A block computes a
-    little outside its rows' ranges, so no index that was checked only within them may be used."""
+    """Whether rows share what they read or lie side by side, and may take terms in any order. A
+    block computes a little outside its rows' ranges, where no index has been checked."""
     bounds, facts = core.ranges[0], frame.facts
     if machine.small or machine.reproducible or not isinstance(statement.target, Access):
         return False
@@ -68,6 +68,9 @@ def applies(statement: Statement, core: Fold, row: str, frame: Frame, machine: M
     if alike[1:] and not all(row in free_indices(replace(x, ranges=())) for x in alike):
         return False
     ranged = {y.letter for x in alike for y in x.ranges}
+    along = (x for y in core.arguments for x in elements(y) if x.operand in frame.storage)
+    if any(frame.view(x).runs_along(row) and bounds.letter in x.indices for x in along):
+        return True
     return any(row not in x.indices and not ranged.isdisjoint(x.indices) for x in read)
 
 
@@ -81,7 +84,10 @@ def stages(
         size = heuristics.CAUSAL_BLOCK_ROWS
         return [pieces.in_blocks(statement, row, size, frame, assigner, triangle.within_hull)]
     if can_sum_in_target(statement, ReductionSplit(core)):
-        sizes = [x for x in heuristics.TRIANGLE_LEVELS if 2 * x <= frame.capacity([row])]
+        top, *sizes = heuristics.TRIANGLE_LEVELS
+        top = min(top, frame.typical([row]))
+        is_whole = frame.span(row).start == 0 and frame.capacity([row]) < 2 * top
+        sizes = [top] * (not is_whole) + [x for x in sizes if 2 * x <= top]
         return [triangle.blocks(frame, sizes)]
     unread = not statement.accumulate and target.operand not in trees.names_in(statement.value)
     if unread and target.dtype == core.dtype == core.arithmetic.accumulator:
@@ -155,7 +161,7 @@ class _Triangle:
         found, size = Evaluator(frame, self.assigner.solve), facts.sizes[letter]
         start = self._extreme(first, -1, found)
         length = found.larger(self._extreme(last, 1, found) - start, 0)
-        window = facts.window(size)
+        window = facts.window(size, (first, last))
         frame = frame.within(
             window.name, Span(start, length, None if size.follows else size.offset)
         )

@@ -7,6 +7,7 @@ from einsmith.model.formula import Bounds, Expression, Fold, Literal, Statement,
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.lower import pieces, trees
+from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.facts import Window
 from einsmith.plan.lower.frame import Frame, Span
@@ -40,6 +41,16 @@ def opened(
     return trees.with_value(statement, rewritten(statement.value, change))
 
 
+def all_opened(statement: Statement, frame: Frame) -> list[Statement]:
+    """The statements that stand for one with ranges, for a count of the work that it needs."""
+    if not (node := next(trees.ranged(statement.value), None)):
+        return [statement]
+    bounds = node.ranges[0]
+    window = frame.facts.window(frame.facts.sizes[bounds.letter], (bounds.start, bounds.stop))
+    statement = pieces.in_order(opened(statement, bounds, window, frame), Algebra(frame.facts))
+    return [x for s in pieces.with_common_parts(statement, frame) for x in all_opened(s, frame)]
+
+
 def between(
     statement: Statement,
     bounds: Bounds,
@@ -51,7 +62,7 @@ def between(
 ) -> Schedule:
     """`ends` are a start and a stop, which lie at `most` so far apart. The range may be empty."""
     (start, stop), size = ends, frame.facts.sizes[bounds.letter]
-    window = frame.facts.window(size)
+    window = frame.facts.window(size, (bounds.start, bounds.stop))
     statement = opened(statement, bounds, window, frame, chosen)
     most = most if size.follows else min(size.offset, most or size.offset)
 

@@ -104,6 +104,7 @@ def _work_of(statement: Statement, kernel: Kernel, whole: Sizes) -> int:
         tiled = {x: 1 if x in rows else size for x, size in sizes.items()}
         fixed = {x: 1 if kernel.sizes[x].follows else size for x, size in tiled.items()}
         terms = contraction_cost(fold, fixed) * prod(tiled[x] // fixed[x] for x in nest_of(fold))
+        terms //= prod(whole[x] // sizes[x] for x in rows)  # if a loop takes a row a turn
         share = _SPARSE_PENALTY * density(kernel, fold)
         own += terms if share >= 1 else ceil(terms * share)
     if isinstance(statement, MatrixStatement):

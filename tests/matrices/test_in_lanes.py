@@ -97,14 +97,19 @@ def kalman(states, measured, dtype="f64", **keys):
     return table(KALMAN, dtype, sizes, symmetric=["P", "R"], args=[*"HRyxP"], **keys)
 
 
-def solves(function, n, dtype, batch="?"):
-    return HEAD + Row(function, dtype, n, 2 * n, sides=1, batch=batch).text("k")
+def solves(function, n, dtype):
+    return HEAD + Row(function, dtype, n, 2 * n, sides=1, batch="?").text("k")
 
 
+NORMAL_EQUATIONS = "let G[i,j] = H[a,i] * H[a,j]; x[i] = inv_spd(G)[i,j] * H[a,j] * y[a]"
 CHOSEN = {
     "LU": (solves("inv", 4, "f64"), "avx2", LANES),
     "complex least squares": (solves("pinv", 2, "c64"), "neon", LANES),
-    "on a microcontroller": (solves("inv_spd", 4, "f32", None), "cortex_m4f", SCALARS),
+    "on a microcontroller": (
+        table(NORMAL_EQUATIONS, "f32", {"a": 4, "i": 3, "j": 3}),
+        "cortex_m4f",
+        SCALARS,
+    ),
 }
 
 

@@ -1,4 +1,4 @@
-"""Move code that seldom runs into a routine, so that the usual code pays nothing for its frame."""
+"""Move code into a routine, so that it and its caller each have their own frame and registers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,12 @@ from einsmith.plan.lower.frame import Frame, Literals, extent_of
 
 
 def outlined(
-    schedule: Schedule, name: str, statements: Sequence[Statement], frame: Frame, small: bool
+    schedule: Schedule,
+    name: str,
+    statements: Sequence[Statement],
+    frame: Frame,
+    small: bool,
+    note: str = "The general code, for what straight-line code leaves.",
 ) -> Schedule:
     """The schedule of these statements, as the call of a routine. That is compiled for size if it
     is `small`. An error that it returns is its caller's too."""
@@ -37,7 +42,7 @@ def outlined(
     dtypes = {x.pointer: x.dtype for x in stored.values()}
     pointers = tuple(sorted(dtypes.items(), key=lambda pointer: pointer[0] in written))
     body = (Literals(frame), schedule)
-    call = _Call(name, body, pointers, written, tuple(sorted(names)), small)
+    call = _Call(name, body, pointers, written, tuple(sorted(names)), small, note)
     return replace(schedule, body=(call,))
 
 
@@ -49,12 +54,12 @@ class _Call(Deferred):
     written: frozenset[str]
     numbers: tuple[str, ...]
     small: bool
+    note: str
 
     def outline(self) -> Block:
         *inputs, output = self.pointers
-        note = "The general code, for what straight-line code leaves."
         parameters = tuple(inputs), output, self.numbers
         body = simplified(self.body)
-        routine = Routine(self.name, *parameters, body, note, self.written, small=self.small)
+        routine = Routine(self.name, *parameters, body, self.note, self.written, small=self.small)
         views = tuple(View(pointer, dtype, {}) for pointer, dtype in self.pointers)
         return (Invoke(routine, views, tuple(map(variable, self.numbers))),)

@@ -8,6 +8,7 @@ vector's worth of rows share the shuffles that add up their lanes.
 Any other rows go one at a time.
 """
 
+import hashlib
 from dataclasses import dataclass, replace
 
 from einsmith.model.arithmetic import ARG_REDUCTIONS
@@ -43,8 +44,9 @@ from einsmith.plan.lower import pieces, trees
 from einsmith.plan.lower.assignment import Assigner, Body
 from einsmith.plan.lower.epilogue import split_reduction
 from einsmith.plan.lower.frame import Frame, Span, extent_of
+from einsmith.plan.lower.outlining import outlined
 from einsmith.plan.lower.problems import problem_of
-from einsmith.plan.lower.stages import Stage, blocked, sequenced
+from einsmith.plan.lower.stages import LoopBody, Stage, blocked, sequenced
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.solver import Solver, Unsolved
 from einsmith.plan.microkernel.gathered import Terms
@@ -105,8 +107,9 @@ def stage(
         sizing, step = code.block_size()
         count = Let("rows", "smaller", rows - variable("block_rows"), step)
         loop = Loop("block_rows", 0, rows, step, (count, *segments(inner).steps((slow,))))
-        direct = blocked(outer, row, 1, lambda x: sequenced(one_row(x)))
-        body = branch([code.is_large], (blocked(outer, row, 1, prefetching),), (direct,))
+        direct = _routine("sparse_rows", statement, row, outer, lambda x: sequenced(one_row(x)))
+        fetching = _routine("prefetched_sparse_rows", statement, row, outer, prefetching)
+        body = branch([code.is_large], (fetching,), (direct,))
         many = Test("at_least", extent_of(frame.facts.sizes[row]), heuristics.UNPREDICTED_ROWS)
         survey, irregular = code.survey()
         choice = (*survey, *branch(irregular, (*sizing, loop), body))
@@ -118,6 +121,24 @@ def stage(
         return replace(usual, body=(Scope(segments(inner).prefetches()), Scope(usual.body)))
 
     return pieces.in_blocks(statement, row, heuristics.SEGMENT_SURVEY_ROWS, frame, assigner, blocks)
+
+
+def _routine(stem: str, statement: Statement, row: str, frame: Frame, body: LoopBody) -> Schedule:
+    """The loop over the rows needs every register, and amid other code a compiler spills some."""
+    stored = [frame.storage[x] for x in sorted(trees.operands_of(statement))]
+    sizes = sorted({str(x.follows) for x in frame.facts.sizes.values()})
+    context = (
+        statement,
+        stored,
+        sizes,
+        frame.spans,
+        frame.turns,
+        frame.quotients,
+        frame.facts.slices,
+    )
+    name = f"{stem}_{hashlib.sha256(repr(context).encode()).hexdigest()[:12]}"
+    note = "Rows of a sparse matrix times a vector, one at a time."
+    return outlined(blocked(frame, row, 1, body), name, [statement], frame, False, note)
 
 
 @dataclass(frozen=True)
@@ -222,7 +243,7 @@ class _Segments:
         )
         regular, whole = heuristics.REGULAR_ROWS
         return steps, [
-            Test("at_least", self._rows * heuristics.LONGEST_SEGMENTS, entries),
+            Test("at_least", self._rows * heuristics.SEGMENT_VECTORS * self.vector.lanes, entries),
             Test("at_least", self._rows * regular, variable("full_rows") * whole),
         ]
 

@@ -129,7 +129,7 @@ class Product:
         others = {x for other, _ in self.factors for x in free_indices(other)}
         saving = min(size(own), size(others - set(free_indices(node))))
         pays = len(self.factors) != 2 or saving >= heuristics.PRESUM_SAVING
-        pays &= not solves.is_inverse(node, self.facts)
+        pays &= len(self.factors) == 1 or not solves.is_inverse(node, self.facts)
         if not (own and (pays or self.overwritten in names_in(node))):
             return self._tree(0, node, cast)
         how = Arithmetic((cast,), "mul", "add", self.dtype, self.dtype)

@@ -187,10 +187,10 @@ def _call_on_subscripts(cursor: Cursor, name: Token) -> Node:
     if op == "index":
         return Position(at, given[0])
     gap = scaled(syntax.difference(*given), 1, at)
-    if {x for side in given for x in side.indices} == set(gap.indices):
-        return Position(at, gap, is_delta=True)
-    # An index that cancels is still summed: `delta(i,i)` is the trace of the identity.
-    return Apply(at, "eq", tuple(Position(at, side) for side in given))
+    # An index that cancels is still summed, as in the trace `delta(i,i)`. A factor of 1 keeps it.
+    cancelled = dict.fromkeys(x for side in given for x in side.indices if x not in gap.indices)
+    ones = (Apply(at, "ge", (Position(at, syntax.plain(x)), Number(at, 0))) for x in cancelled)
+    return _product([Position(at, gap, is_delta=True), *ones])
 
 
 def _matrix_function(cursor: Cursor, name: Token, opening: Token) -> Use:

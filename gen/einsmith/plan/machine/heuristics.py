@@ -279,6 +279,7 @@ REGULAR_ROWS = (3, 4)  # the share of the longest row that the average has, if t
 SEGMENT_VECTORS = 2  # of terms in the average row, past which each row has its own loop
 PREFETCHED_MATRIX_BYTES = 16 << 20  # of a sparse matrix, from which its entries are prefetched
 SEGMENT_PREFETCH_TERMS = 512  # and how far ahead
+BLOCK_PREFETCH_BYTES = 2048  # how far ahead the blocks of a BSR matrix are prefetched
 MOST_SPLIT_PIECES = 64  # into which divisions may cut a statement
 
 # Temporaries beyond the stack

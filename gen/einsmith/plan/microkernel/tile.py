@@ -39,6 +39,7 @@ from einsmith.plan.ir.steps import (
     Vector,
     output_binds,
 )
+from einsmith.plan.machine import heuristics
 from einsmith.plan.microkernel.ssa import SsaBlock
 from einsmith.plan.microkernel.tiler import Shape, Tiler
 
@@ -94,7 +95,7 @@ class TileBuilder:
             indices, views = _gathered(here)
             named = ((operand_name(index), view) for index, view in enumerate(views))
             binds = [Bind(x, view, concealed=view.scratch and x in opaque) for x, view in named]
-            return (*indices, *binds, *self._reduction_loop(here, cleared)) if binds else ()
+            return (*indices, *self._next_blocks(here), *binds, *self._reduction_loop(here, cleared)) if binds else ()
 
         steps = nest(problem, tiler.outer_sums, body)
         return Tile(
@@ -111,6 +112,16 @@ class TileBuilder:
             merge=tuple(self._merge()),
             stores=(*output_binds(problem), *stores),
         )
+
+    def _next_blocks(self, here: Problem) -> Iterator[Prefetch]:
+        """Prefetch the small blocks of a sparse matrix, which lie end to end. They are read by
+        masked loads, and the hardware's prefetcher does not follow those on every CPU."""
+        machine, ahead = self.tiler.machine, heuristics.BLOCK_PREFETCH_BYTES
+        for view in here.inputs if machine.target.big_core and not machine.small else ():
+            steps = [view.strides.get(x, 0) for x in here.gathered if not view.indexing]
+            size = max((x for x in steps if isinstance(x, int)), default=0) * view.dtype.size
+            if view.dtype.size < size <= ahead // 4 and not view.scratch:
+                yield from (Prefetch(view, ahead + n) for n in range(0, size, machine.cpu.line_bytes))
 
     def _accumulator(self, cell: _Cell, split: int = 0) -> Value:
         name = accumulator_name(cell.row, cell.column, split, cell.part)

@@ -95,7 +95,8 @@ class TileBuilder:
             indices, views = _gathered(here)
             named = ((operand_name(index), view) for index, view in enumerate(views))
             binds = [Bind(x, view, concealed=view.scratch and x in opaque) for x, view in named]
-            return (*indices, *self._next_blocks(here), *binds, *self._reduction_loop(here, cleared)) if binds else ()
+            first = (*indices, *self._next_blocks(here), *binds)
+            return (*first, *self._reduction_loop(here, cleared)) if binds else ()
 
         steps = nest(problem, tiler.outer_sums, body)
         return Tile(
@@ -121,7 +122,9 @@ class TileBuilder:
             steps = [view.strides.get(x, 0) for x in here.gathered if not view.indexing]
             size = max((x for x in steps if isinstance(x, int)), default=0) * view.dtype.size
             if view.dtype.size < size <= ahead // 4 and not view.scratch:
-                yield from (Prefetch(view, ahead + n) for n in range(0, size, machine.cpu.line_bytes))
+                yield from (
+                    Prefetch(view, ahead + n) for n in range(0, size, machine.cpu.line_bytes)
+                )
 
     def _accumulator(self, cell: _Cell, split: int = 0) -> Value:
         name = accumulator_name(cell.row, cell.column, split, cell.part)

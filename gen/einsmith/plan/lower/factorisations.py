@@ -31,7 +31,7 @@ SINGULAR = Access("0singular", (), I32)
 class MatrixJob(trees.Opaque):
     """A Job for each matrix of a batch. Its value only lists the arrays that it reads."""
 
-    function: str = field(kw_only=True)
+    made: MatrixStatement = field(kw_only=True)
     method: Method = field(kw_only=True)
     shape: tuple[Size, Size] = field(kw_only=True)
     batch: tuple[str, ...] = field(kw_only=True)
@@ -58,8 +58,13 @@ class MatrixJob(trees.Opaque):
         return (self.workspace.operand,) if self.workspace and self.writes_workspace else ()
 
     @property
+    def counted(self) -> tuple[Statement, ...]:
+        return tuple(x for x in (self.matrix and self.made, self.solve) if x)
+
+    @property
     def stops(self) -> bool:
-        return bool(self.matrix) and MATRIX_FUNCTIONS[self.function].can_fail and not self.batch
+        can_fail = MATRIX_FUNCTIONS[self.made.function].can_fail
+        return bool(self.matrix) and can_fail and not self.batch
 
 
 def with_jobs(statements: Sequence[Statement], facts: Facts, machine: Machine) -> list[Statement]:
@@ -85,8 +90,9 @@ def _with_results_in_place(statements: Sequence[Statement], facts: Facts) -> lis
         if plain and target.operand not in trees.names_in(solve.value):
             letters = dict(zip(read.indices, solve.target.indices, strict=True))
             own = replace(target, indices=tuple(letters[x] for x in target.indices))
-            done[done.index(solve)] = replace(solve, target=own)
-            done.remove(copy)
+            if not _is_mirrored(solve) or own.indices[-2:] == solve.axes:
+                done[done.index(solve)] = replace(solve, target=own)
+                done.remove(copy)
     return done
 
 
@@ -113,7 +119,7 @@ def _with_method(
         summed = dict.fromkeys(x for e in read for x in e.indices if x not in target.indices)
         value = trees.fold("mul", target.dtype, read, summed)
         whole = MatrixJob(
-            target, value, function=made.function, method=method, shape=(rows, columns), batch=batch
+            target, value, made=made, method=method, shape=(rows, columns), batch=batch
         )
         return replace(whole, matrix=matrix, workspace=workspace, solve=solve)
 
@@ -131,7 +137,22 @@ def _with_method(
             workspace = replace(name, indices=(*solve.batch, *axes))
             using = job(solve.target, None, workspace, solve)
             changed[solve] = [replace(using, writes_workspace=methods.solves_write_workspace(task))]
+    for solve in filter(_is_mirrored, solves):
+        changed[solve].append(_mirror(solve))
     return [x for statement in statements for x in changed.get(statement, [statement])]
+
+
+def _is_mirrored(solve: Solve) -> bool:
+    """Whether its result must be Hermitian to the last bit, which no method promises."""
+    return solve.made.function == "inv_spd" and not solve.sides
+
+
+def _mirror(solve: Solve) -> Statement:
+    target = solve.target
+    assert isinstance(target, Access)
+    *batch, row, column = target.indices
+    source = trees.as_fold(replace(target, indices=(*batch, column, row)))
+    return trees.Mirror(target, source, conjugates=target.dtype.kind == "complex")
 
 
 def _count(solve: Solve, facts: Facts) -> Size | None:
@@ -223,11 +244,11 @@ def _job(statement: MatrixJob, frame: Frame) -> Job:
         on_singular = (Mark(frame.view(SINGULAR), 1),)
     rows, columns = map(extent_of, statement.shape)
     arrays = stored(statement.matrix), stored(statement.workspace), result
-    return Job(statement.function, rows, columns, *arrays, sides, on_singular, in_batch)
+    return Job(statement.made.function, rows, columns, *arrays, sides, on_singular, in_batch)
 
 
 def _title(statement: MatrixJob) -> str:
     if statement.solve:
         return trees.statement_text(statement.solve)
     assert statement.matrix
-    return f"factorise {statement.matrix.operand} for {statement.function}"
+    return f"factorise {statement.matrix.operand} for {statement.made.function}"

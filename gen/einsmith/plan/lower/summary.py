@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from einsmith.model.formula import ForLoop, Formula, Statement
+from einsmith.model.formula import ForLoop, Formula, MatrixStatement, Statement
 from einsmith.model.kernel import Kernel
 from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.problem import TYPICAL_EXTENT
 from einsmith.plan.ir.schedule import Schedule
-from einsmith.plan.lower import even_odd, rewriting, run_time_order, trees, work
+from einsmith.plan.lower import even_odd, rewriting, run_time_order, solves, trees, work
 from einsmith.plan.lower.algebra import Algebra
 from einsmith.plan.lower.facts import Facts
 from einsmith.plan.lower.frame import Frame
@@ -72,11 +72,19 @@ def _lines(statements: Sequence[Statement], facts: Facts) -> list[str]:
                 image = "conjugate" if statement.conjugates else "mirror"
                 lines[-1] += f", the lower triangle and its {image} image"
             lines[-1] += ", with a real diagonal" * statement.conjugates
+        elif isinstance(statement, MatrixStatement):
+            name, function = statement.target.operand, statement.function
+            lines.append(f"factorise {trees.text(statement.matrix)}, for {function}, as {name}")
         else:
             let = "let " * facts.is_temporary(statement.target.operand)
-            halves = ", in even and odd halves" * even_odd.has_split([statement])
-            lines.append(let + trees.statement_text(statement) + halves)
+            lines.append(let + trees.statement_text(statement) + _manner(statement))
     return lines
+
+
+def _manner(statement: Statement) -> str:
+    if isinstance(statement, solves.Solve):
+        return ", by a solve" if statement.sides else ", formed from the factors"
+    return ", in even and odd halves" * even_odd.has_split([statement])
 
 
 def _braces(opened: Sequence[Scope], wanted: Sequence[Scope]) -> Iterator[str]:

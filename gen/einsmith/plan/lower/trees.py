@@ -60,6 +60,11 @@ class Opaque(Statement):
         return ()
 
     @property
+    def counted(self) -> tuple[Statement, ...]:
+        """The statements whose operations it does."""
+        return (self,)
+
+    @property
     def stops(self) -> bool:
         """Whether the kernel may return from it, so that no write to an output may cross it."""
         return False

@@ -10,7 +10,7 @@ from einsmith.model.functions import CHEAP
 from einsmith.model.sizes import Size
 from einsmith.plan.ir.numbers import ceil_div
 from einsmith.plan.ir.passes import Pass
-from einsmith.plan.lower import sparsity, trees
+from einsmith.plan.lower import matrix_work, sparsity, trees
 from einsmith.plan.lower.facts import Facts, Window
 from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.cpu import Cpu
@@ -191,9 +191,18 @@ def _counts(
         facts, statement = _facts_at(one, arguments), one.statement
         letters = {x for element in trees.elements_of(statement) for x in element.indices}
         times = _trips(one, letters, facts)
-        for node, (products, others) in sparsity.node_counts(statement, facts, one.triangle):
-            repeats = times * facts.typical(_rows(node, one) & letters)
-            yield node, sparsity.Count(repeats * products, repeats * others)
+        for part in statement.counted if isinstance(statement, trees.Opaque) else (statement,):
+            for node, (products, others) in _node_counts(part, facts, one.triangle):
+                repeats = times * facts.typical(_rows(node, one) & letters)
+                yield node, sparsity.Count(repeats * products, repeats * others)
+
+
+def _node_counts(
+    statement: Statement, facts: Facts, triangle: sparsity.Triangle
+) -> Iterator[tuple[trees.Compound, sparsity.Count]]:
+    if (madds := matrix_work.multiply_adds(statement, facts)) is None:
+        return sparsity.node_counts(statement, facts, triangle)
+    return iter([(statement.value, sparsity.Count(madds, madds))])
 
 
 def _trips(one: Pass, letters: set[str], facts: Facts) -> int:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from einsmith.model.dtypes import I64
-from einsmith.model.formula import Division, Element, Lookup, Subscript
+from einsmith.model.formula import Division, Element, Subscript
 from einsmith.model.sizes import Size
 from einsmith.plan.indexing.boundaries import is_never_negative
 from einsmith.plan.indexing.indices import in_memory
@@ -40,7 +39,7 @@ class Evaluator:
         self, subscript: Subscript, position: Position | None = None
     ) -> tuple[IndexTerms, Number]:
         """Its multiples of index operands, and all the rest."""
-        (subscript,) = self.frame.facts.unsliced(Lookup("", (subscript,), I64)).subscripts
+        subscript = self.frame.facts.unsliced_subscript(subscript)
         starts = {x: self.frame.span(x).start for x in subscript.indices}
         position = {**starts, **self.frame.turns, **(position or {})}
         own: IndexTerms = ()

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from einsmith.model.dtypes import Dtype
+from einsmith.model.dtypes import I64, Dtype
 from einsmith.model.formula import (
     Access,
     Element,
@@ -133,6 +133,9 @@ class Facts:
         if isinstance(element, Access) and all(plain):
             return Access(name, plain, element.dtype)
         return Lookup(name, tuple(subscripts), element.dtype)
+
+    def unsliced_subscript(self, subscript: Subscript) -> Subscript:
+        return self.unsliced(Lookup("", (subscript,), I64)).subscripts[0]
 
     def fresh_name(self, stem: str) -> str:
         """For an operand."""

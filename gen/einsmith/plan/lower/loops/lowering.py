@@ -13,7 +13,7 @@ from einsmith.plan.ir.numbers import Number, ceil_div, variable
 from einsmith.plan.ir.passes import Pass
 from einsmith.plan.ir.schedule import Schedule
 from einsmith.plan.ir.steps import Alias, Block, Hold, Let, Loop, Scratch, Test
-from einsmith.plan.lower import trees
+from einsmith.plan.lower import subscripts, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch.straight_line import titled
 from einsmith.plan.lower.frame import Frame, Span, Storage, extent_of
@@ -167,8 +167,9 @@ def _operands(runs: Sequence[Run]) -> frozenset[str]:
 
 def _unsliced(statement: Statement, frame: Frame) -> Statement:
     """With its elements as they were written."""
-    placed = Placed(statement, ())
-    return placed.with_elements(frame.facts.unsliced).statement
+    whole = Placed(statement, ()).with_elements(frame.facts.unsliced).statement
+    value = subscripts.changed(whole.value, frame.facts.unsliced_subscript)
+    return replace(whole, value=trees.as_fold(value))
 
 
 def _first_index(loop: ForLoop, frame: Frame) -> Number:

@@ -41,6 +41,13 @@ def trajectory(A, x, n_t):
         x[t + 1] = A @ x[t]
 
 
+@row("t=? i=4 j=4")
+def a_jacobian_for_each_turn(d, x, y):
+    "for t { let F[i,j] = delta(i,j); F[0,1] = d[t]; y[t,i] = F[i,j] * x[t,j] }"
+    y[:] = x
+    y[:, 0] += d * x[:, 1]
+
+
 @row("t=? i=? j=i")
 def power_iteration(A, x, n_t):
     "for t { let y[i] = A[i,j] * x[j]; x[i] = y[i] / sqrt(add(j: y[j] * y[j]) + 1) }"

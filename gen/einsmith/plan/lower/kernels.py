@@ -136,15 +136,15 @@ class _Body:
 
     def schedules(self, algebra: Algebra) -> list[Schedule]:
         tested, written = self._letters_tested_first(), self.kernel.formula.statements
+        # These come first, as the passes for loops change the axes of temporaries.
+        checks = index_checks.checks(written, self.frame, self.solve)
         frame, before, after = factorisations.with_flag(self.frame.nonempty(tested), written)
         if self.kernel.formula.has_loops:
             found = [self.with_loops(algebra, frame)]
         else:
             statements = _ordered(written, algebra, self.solve.machine)
             found = self._with_no_loops(statements, frame.with_constants())
-        prologue = index_checks.checks(written, self.frame, self.solve) + self._early_returns(
-            tested
-        )
+        prologue = checks + self._early_returns(tested)
         scalars = (x for x in self.kernel.operands if x.role == "scalar")
         holds = [Hold(f"p_{x.name}", x.dtype, f"value_{x.name}") for x in scalars]
         return [

@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import subprocess
+from contextlib import nullcontext
 from itertools import combinations
 
 import numpy as np
@@ -197,4 +198,41 @@ def test_a_buffer_may_not_hide_a_function(tmp_path):
     program = '[program.go]\ninputs = "whole"\noutputs = "y"\ncalls = "whole(whole, y)"'
     (tmp_path / "t.toml").write_text('[library]\nname = "p"' + KERNELS + program)
     with pytest.raises(InputError, match="p_whole, which hides that function"):
+        read_table(tmp_path / "t.toml")
+
+
+@pytest.mark.parametrize(
+    ("formula", "turns", "is_read"),
+    [
+        ("for t { y[t] = x[t] + a[k] * y[t-1-k] }", 4, False),
+        ("for t reversed { let z[] = a[k] * y[t+1+k]; y[t] = z[] + x[t] }", 4, False),
+        ("for t { y[t] = x[t] - add(k in 0..t: a[k] * y[k]) }", 4, False),
+        ("for t { y[t] = x[t] + a[k] * y[t-1-k] }", 0, False),
+        ("for t { y[t] = x[t] + a[k] * y[t-k] }", 4, True),
+        ("for t { y[t] = x[t] + a[k] * y[t-1+k] }", 4, True),
+        ("for t reversed { y[t] = x[t] + a[k] * y[t-1-k] }", 4, True),
+        ("for t { y[t] = x[t] - add(k in 0..t+1: a[k] * y[k]) }", 4, True),
+        ("for t { y[] = x[t] * a[k] }", 4, False),
+        ("for t { y[] = x[t] * a[k] }", 0, True),
+    ],
+)
+def test_a_loop_needs_its_old_output_unless_earlier_turns_write_it(
+    tmp_path, formula, turns, is_read
+):
+    keys = 'sizes = { t = "?", k = "t" }\n' + "fill.y = 0" * (
+        "y[t-" in formula or "y[t+" in formula
+    )
+    (tmp_path / "t.toml").write_text(f"""
+[library]
+name = "t"
+[kernel.sweep]
+formula = "{formula}"
+types = "f32"
+{keys}
+[program.p]
+inputs = ["x", "a"]
+outputs = ["y"]
+calls = ["sweep(x = x, a = a, y = y, t = {turns})"]
+""")
+    with pytest.raises(InputError, match="its y reads y") if is_read else nullcontext():
         read_table(tmp_path / "t.toml")

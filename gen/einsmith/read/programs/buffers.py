@@ -16,7 +16,8 @@ from einsmith.read.dtypes import SPELLINGS
 from einsmith.read.entry import Entry
 from einsmith.read.limits import MAX_RANK, MAX_SIZE, unexpandable
 from einsmith.read.named_sizes import NAME, NAME_ADVICE
-from einsmith.read.programs.calls import CallError, Matched, reads_first
+from einsmith.read.programs.calls import CallError, Matched
+from einsmith.read.programs.old_values import reads_first
 from einsmith.read.wording import counted, shown
 from einsmith.spelling import nearest
 
@@ -63,7 +64,7 @@ class Buffers:
         self.written.update(outputs)
         self.used.update(matched.operands)
         for operand, text in pairs:
-            is_read = operand.role != "output" or reads_first(matched.kernel, operand)
+            is_read = operand.role != "output" or reads_first(matched, operand)
             if is_read and NAME.fullmatch(text) and text not in {*earlier, *_WORDS}:
                 guess = nearest(text, earlier)
                 raise CallError(

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from einsmith.model.formula import elements
 from einsmith.model.kernel import Kernel
 from einsmith.model.operand import Operand
+from einsmith.model.sizes import Size
 from einsmith.read.limits import MAX_SIZE
 from einsmith.read.wording import counted, shown
 from einsmith.spelling import nearest
@@ -26,9 +26,12 @@ class Matched:
     operands: tuple[str, ...]  # as written, for each of its parameters
     numbers: tuple[int, ...]
 
-    def shape(self, operand: Operand) -> tuple[int, ...]:
+    def extent(self, size: Size) -> int:
         given = dict(zip(self.kernel.size_arguments, self.numbers, strict=False))
-        return tuple(x.offset + given.get(x.follows or "", 0) for x in self.kernel.shape(operand))
+        return size.offset + given.get(size.follows or "", 0)
+
+    def shape(self, operand: Operand) -> tuple[int, ...]:
+        return tuple(map(self.extent, self.kernel.shape(operand)))
 
     def count(self, operand: Operand) -> int:
         """The elements from the operand's first to its last."""
@@ -99,13 +102,3 @@ def _whole(text: str, name: str, sizes: Mapping[str, int]) -> int:
             f"{name} must be a whole number from 0 to {MAX_SIZE:,}{named}, not {shown(text)}"
         )
     return int(text)
-
-
-def reads_first(kernel: Kernel, operand: Operand) -> bool:
-    """Whether the kernel depends on what the operand held before."""
-    for statement in kernel.formula.statements:
-        if any(element.operand == operand.name for element in elements(statement.value)):
-            return True
-        if statement.target.operand == operand.name:
-            return statement.accumulate
-    return False

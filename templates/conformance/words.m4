@@ -104,6 +104,14 @@ m4_define(«TRY_SHUFFLE», «_OF_TWO($1, $1, «V_SHUFFLE($1, x0, x1,
 # The lanes in reverse, counted from the second so that one index is negative.
 m4_define(«TRY_GATHER», «_FROM_MEMORY($1) _GIVE(V_TYPE($1), «V_GATHER($1, from[1],
     V_BUILD(i«»m4_eval(8 * BYTES(ELEMENT($1)))x«»LANES($1), «LISTED(«_AT», LANES($1), «m4_eval(LANES($1) - 2 - _AT)»)»))»)»)
+# Each bit goes to a lane, and any stray higher ones to the last.
+m4_define(«TRY_EQUAL_LANES», «_TAKE(0, V_TYPE($1)) _TAKE(1, V_TYPE($1)) _TO_MEMORY($2)
+    LINE(«const int64_t bits = V_EQUAL_LANES($1, x0, x1);»)
+    REPEAT(«_AT», LANES($1), «LINE(«to[_AT] = (C_TYPE($2))(bits >> _AT«»m4_ifelse(m4_incr(_AT), LANES($1), , « & 1»));»)»)»)
+m4_define(«TRY_FIRST_BIT», «_TAKE(0, uint32_t) LINE(«const int64_t bits = x0;»)
+    _GIVE(int32_t, «(int32_t)V_FIRST_BIT($1, bits, n)»)»)
+m4_define(«SEEK_FIRST_BIT», «_TAKE(0, uint32_t) LINE(«int32_t bit = 0;»)
+    LINE(«while (bit < n && !(x0 >> bit & 1))») LINE(«    bit++;») _GIVE(int32_t, bit)»)
 m4_define(«TRY_QUAD», «REPEAT(«_AT», 4, «_TAKE(_AT, V_TYPE(m4_ifelse(LANES($1), 1, u8, u8x16)))»)
     _GIVE(V_TYPE($1), «V_QUAD($1, x0, x1, x2, x3)»)»)
 

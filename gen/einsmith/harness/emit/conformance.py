@@ -14,7 +14,6 @@ from einsmith.targets.completeness import CONVERSIONS, Word
 HINTS = (
     *("AS_WRITTEN", "CONCEAL", "UNROLL", "UNROLL_CROWDED", "PREFETCH", "FENCE", "IN_LANE"),
     *("PREFETCH_FAR", "LOAD_BYTES", "STORE_BYTES", "LIMIT_ABOVE", "LIMIT_BELOW", "ANY_SIGN"),
-    *("EQUAL_LANES", "FIRST_BIT"),
     "OUTSIDE",
     "NEW_BLOCK",
 )
@@ -88,6 +87,12 @@ def trial_of(word: Word, defined: frozenset[str]) -> Trial | None:
         function = ("APPLY", [Call("PAIR"), word.type, ["i32"] * 2, "i32"])
         oracle = ("APPLY", [Call("PAIR"), "pair", ["i32"] * 2, "i32"])
         return Trial(word, function, "LANES", (("i32", "any"),) * 2, "i32", 1, oracle)
+    if word.name == "EQUAL_LANES":
+        each = _lanewise(replace(word, name="EQ"))
+        return replace(each, word=word, function=("TRY_EQUAL_LANES", [word.type, each.output]))
+    if word.name == "FIRST_BIT":
+        function, oracle = ("TRY_FIRST_BIT", [word.type]), ("SEEK_FIRST_BIT", [])
+        return Trial(word, function, "LANES", (("u32", "any"),), "i32", 1, oracle)
     if kpack and word.name == "ADD":
         same = _lanewise(replace(word, type=_alike(word, "i32")))
         function = ("APPLY", [Call("ADD"), word.type, [word.type] * 2, word.type])

@@ -29,8 +29,8 @@ struct Pattern {
     }
 };
 
-// A cube of points, each joined to those within `reach` steps along the axes, at most one along each.
-// A reach of 1 is the 7-point stencil, and 3 the 27 points of hexahedral elements.
+// A cube of points, each joined to those within `reach` steps along the axes, at most one along
+// each. A reach of 1 is the 7-point stencil, and 3 the 27 points of hexahedral elements.
 inline Pattern grid(int points, int reach)
 {
     const int side = int(std::cbrt(points) + 0.5);

@@ -93,7 +93,8 @@ int main(int argc, char **argv)
     only = argc > 1 ? argv[1] : "";
     seconds = argc > 2 ? std::atof(argv[2]) : 0.25;
     // For the second-level cache, the third, and memory.
-    for (const auto &[level, entries] : {std::pair{"40k", 40000}, {"1M", 1000000}, {"12M", 12000000}}) {
+    for (const auto &[level, entries] :
+         {std::pair{"40k", 40000}, {"1M", 1000000}, {"12M", 12000000}}) {
         const std::string size = std::string(" ") + level;
         contests("stencil" + size, entries, [](int n) { return grid(n / 7, 1); });
         contests("hex" + size, entries, [](int n) { return grid(n / 27, 3); });

@@ -56,10 +56,12 @@ def on_window(
 
 
 def afresh(statement: Statement, frame: Frame, assigner: Assigner) -> list[Stage]:
+    """A reproducible row keeps its order, since another target may not cut the statement up."""
     if any(frame.span(x).past != 0 for x in statement.value.summed):  # it continues a sum
         return assigner.assign(statement, frame)
-    group = with_common_parts(reordered(statement, frame, assigner), frame)
-    return in_turn(group, frame, assigner)
+    if not assigner.solve.machine.reproducible:
+        statement = reordered(statement, frame, assigner)
+    return in_turn(with_common_parts(statement, frame), frame, assigner)
 
 
 def reordered(statement: Statement, frame: Frame, assigner: Assigner) -> Statement:

@@ -245,6 +245,8 @@ class _Unroller:
 
     def _terms_of(self, node: Fold, outer: Indices) -> Iterator[Indices]:
         """The points of a reduction that lie within its ranges."""
+        if node.ranges and self.ordered:  # whose order is settled only once its bounds are known
+            raise UnsuitableError
         for point in self._points(node.summed, outer):
             if all(
                 self._evaluated(start, point)

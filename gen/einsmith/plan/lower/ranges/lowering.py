@@ -21,7 +21,8 @@ def stages(statement: Statement, core: Fold, frame: Frame, assigner: Assigner) -
     if (nested := _nested(core)) is not core:
         return assigner.assign(trees.replaced(statement, core, nested), frame)
     if (window := _as_sliding_window(core, frame)) is not core:
-        return pieces.afresh(trees.replaced(statement, core, window), frame, assigner)
+        plain = pieces.reordered(trees.replaced(statement, core, window), frame, assigner)
+        return pieces.afresh(plain, frame, assigner)
     bounds = core.ranges[0]
     ends = (*bounds.start.indices, *bounds.stop.indices)
     loops = [x for x in _loop_letters(statement, core, ends) if frame.span(x).length != 1]

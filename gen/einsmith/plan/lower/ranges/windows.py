@@ -73,5 +73,7 @@ def between(
         return node
 
     empty = trees.with_value(statement, rewritten(statement.value, emptied))
+    if assigner.solve.machine.reproducible:  # this is then the one time that it is put in order
+        statement = pieces.reordered(statement, frame, assigner)
     span = Span(start, stop - start, most)
     return pieces.on_window(statement, empty, window, span, frame, assigner)

@@ -28,6 +28,7 @@ EXCUSED = {
     "runs these examples, and checks what they print",
     r".*(mpc|build/steer)": "tests/loops/test_mpc.py builds and runs this example",
     r".*(eskf|build/navigate)": "tests/budgets/test_eskf.py builds and runs this example",
+    r".*(hex8|build/heat)": "tests/layout/test_hex8.py builds and runs this example",
     r".*build/(libmodel|layer)|einsmith build model": "tests/threads/test_pool.py builds and runs "
     "this example",
     r"make WORKLOAD=": "tests/blas/test_example.py runs it on one target and a smaller matrix",

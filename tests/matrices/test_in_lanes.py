@@ -201,6 +201,22 @@ def test_a_matrix_that_all_items_share_is_checked_even_if_there_are_none(tmp_pat
     assert not x.any()
 
 
+@pytest.mark.parametrize("value", ["x[e,j]", "(x[e,j] + 1)"])
+@pytest.mark.parametrize("count", ["?", 10**6])
+def test_any_number_of_right_sides_is_solved_in_place_on_the_stack(tmp_path, value, count):
+    text = table(f"x[e,i] = inv(A)[i,j] * {value}", "f32", {"e": count, "i": 3, "j": 3})
+    [function] = planned(tmp_path, text, "avx2")
+    assert not any(isinstance(x, steps.Borrow) for x in steps.walk(function.body))
+
+
+@pytest.mark.ci
+def test_a_matrix_whose_function_is_never_used_is_still_checked(tmp_path, forced):
+    formula = "for t { let U[i,j] = A[i,j] + b[t]; let V[i,j] = chol(U)[i,j] }; for t { y[t] = 1 }"
+    run = kernel(tmp_path, table(formula, "f64", {"t": 2, "i": 2, "j": 2}))
+    assert run(np.eye(2), np.array([1.0, 0]), np.zeros(2)) == OK
+    assert run(np.eye(2), np.array([1.0, -2]), np.zeros(2)) == SINGULAR
+
+
 @pytest.mark.ci
 def test_a_sum_over_the_batch_still_solves_in_lanes(tmp_path):
     formula = "s[] = y[e,i] * inv_spd(S)[e,i,j] * y[e,j]"

@@ -21,6 +21,7 @@ from einsmith.plan.lower.frame import Frame, Storage, extent_of
 from einsmith.plan.lower.solves import Solve
 from einsmith.plan.lower.stages import Stage
 from einsmith.plan.lower.temporaries import Blocking
+from einsmith.plan.machine import heuristics
 from einsmith.plan.machine.machine import Machine
 
 # Set once any matrix of a batch is singular. No name in a table begins with a digit.
@@ -165,7 +166,7 @@ def _may_fuse(
     statements: list[Statement], made: MatrixStatement, solves: list[Solve], facts: Facts
 ) -> bool:
     """Whether the factorisation may wait for its one use, and be done with that."""
-    if len(solves) != 1 or solves[0].side_letters[1:]:
+    if len(solves) != 1 or solves[0].side_letters[1:] or _needs_blocks(solves[0], facts):
         return False
     between = statements[statements.index(made) + 1 : statements.index(solves[0])]
     sources = trees.names_in(made.value)
@@ -175,6 +176,15 @@ def _may_fuse(
         and not isinstance(s, trees.Stop)
         for s in between
     )
+
+
+def _needs_blocks(solve: Solve, facts: Facts) -> bool:
+    """Whether its right sides, or their solutions, are a temporary too large to hold whole."""
+    own = (x for x in (solve.sides, solve.target) if x and facts.is_temporary(x.operand))
+    if not (solve.side_letters and any(own)):
+        return False
+    size = facts.typical([solve.made.axes[0], *solve.side_letters]) * solve.target.dtype.size
+    return facts.run_time_rank(solve.side_letters) > 0 or size > heuristics.FUSED_SIDES_BYTES
 
 
 def _is_in_memory(matrix: Element, made: MatrixStatement, facts: Facts) -> bool:

@@ -220,6 +220,7 @@ TRANSPOSING_INSTRUCTIONS = 4  # that each element of such an item counts as, in 
 BASIC_BLOCK_STEPS = 400  # of such an item's code, after which the compiler is given a branch
 LEFT_OVER_OPERATIONS = 700  # of such an item, up to which those left over get narrower copies too
 LONGEST_LANE_MATRIX = 12  # rows, up to which a batch's solve may go in lanes as a stage by itself
+FUSED_SIDES_BYTES = 4096  # in a temporary; more go a block at a time, after the factorisation
 
 # The loops of a formula
 CARRIED_ELEMENTS = 32  # of a state, up to which it is kept in a temporary, and so in registers

@@ -84,6 +84,8 @@ def _along(
     frame = replace(frame, facts=frame.facts.copy()) if is_guarded(statements) else frame
     if not (graph := _graph(statements, frame, loops, lane, machine)):
         return
+    if graph.guards.nodes and not (graph.writes or graph.scatters):  # it would only check twice
+        return
     extents, typical = _merged(graph, frame, loops)
     counts = [n for n in lane_counts(graph, machine) if n == 1 or n <= typical.get(lane or "", 0)]
     if counts[-1:] != [1] or (graph.guards.whole and assigner.threads and not frame.depth):

@@ -91,7 +91,7 @@ _OF_FLOATS(«ATAN2», 2, «HELPER(«atan2_$1», «V_TYPE($1)», «V_TYPE($1) y, 
     const V_TYPE($1) smaller = _EITHER($1, rise > run, run, rise);
     const V_TYPE($1) larger = _FROM_BITS($1, _TO_BITS($1, rise) ^ _TO_BITS($1, run) ^ _TO_BITS($1, smaller));
     V_TYPE($1) t = V_DIV($1, smaller, larger);
-    if (_RARELY($1, _TO_BITS($1, one) - _TO_BITS($1, V_ABS($1, t))))
+    if (_RARELY($1, _TO_BITS($1, one) - (_TO_BITS($1, t) & ~_SIGN_MASK($1))))
         t = _EITHER($1, rise == run, _EITHER($1, run == 0, run, one), t);
     const V_TYPE($1) z = V_MUL($1, t, t), p = _CANCELLING_POLYNOMIAL(atan_terms, $1,
         «-0.33333153, 0.19993769, -0.14211024, 0.10665893, -0.075519934, 0.043209426, -0.01636652, 0.0029203598»,

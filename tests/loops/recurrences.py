@@ -353,11 +353,20 @@ def implicit_steps_of_any_size(M, x, n_t):
         x[:] = np.linalg.solve(M, x)
 
 
-@row("e=? t=3 i=3 j=3", definite="MN")
+@row("e=? t=4 i=3 j=3", definite="MN")
 def many_implicit_steps(M, N, x, n_t):
     "for t { x[e,i] = inv_spd(M)[e,i,j] * x[e,j] + inv(N)[i,j] * x[e,j] }"
     for _ in range(n_t):
         x[:] = np.linalg.solve(M, x[..., None])[..., 0] + np.linalg.solve(N, x.T).T
+
+
+@row("e=? t=5 i=2 j=2", definite="M")
+def factors_before_and_in_a_loop(M, b, x, y, n_t):
+    """y[e,i] = inv_spd(M)[e,i,j] * b[e,j] + chol(M)[e,i,j] * b[e,j]
+    for t { x[e,i] = inv_spd(M)[e,i,j] * x[e,j] + add(j in 0..i+1: chol(M)[e,i,j] * y[e,j]) }"""
+    y[:] = ((np.linalg.inv(M) + np.linalg.cholesky(M)) @ b[..., None])[..., 0]
+    for _ in range(n_t):
+        x[:] = (np.linalg.solve(M, x[..., None]) + np.linalg.cholesky(M) @ y[..., None])[..., 0]
 
 
 @row("t=? i=3 j=3", definite="M")

@@ -53,6 +53,13 @@ def test_an_invariant_matrix_is_factorised_outside_the_loop(planned, name):
 
 
 @pytest.mark.ci
+def test_items_in_lanes_keep_their_cholesky_factors(planned):
+    schedule = planned("many_implicit_steps").schedule
+    (loop,) = (x for x in schedule.tree() if x.strategy == "for")
+    assert [any("chol" in x.title for x in own.tree()) for own in (schedule, loop)] == [True, False]
+
+
+@pytest.mark.ci
 def test_the_inputs_of_an_rnn_go_through_one_product(planned):
     (strips,) = (x for x in planned("rnn").schedule.tree() if x.strategy == "strips")
     (loop,) = (x for x in strips.tree() if x.strategy == "for")

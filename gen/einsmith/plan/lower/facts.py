@@ -59,11 +59,9 @@ class Facts:
     expected: Mapping[str, int] = field(default_factory=dict)  # see Kernel.expected_sizes
     may_stop: bool = False  # whether it may return before it has written all its outputs
     has_loops: bool = False  # if so, each run of statements is planned without the others
-    inverses: frozenset[str] = frozenset()  # the temporaries of matrix functions that are inverses
+    inverses: set[str] = field(default_factory=set)  # the temporaries of functions such as inv
     slices: dict[str, Slice] = field(default_factory=dict)  # by their names as operands
-    turn_operands: dict[str, str] = field(
-        default_factory=dict
-    )  # that hold loops' indices, by letter
+    turn_operands: dict[str, str] = field(default_factory=dict)  # each loop's index, by letter
     settled: frozenset[str] = frozenset()  # outputs that earlier runs have written, so are not old
 
     @classmethod
@@ -78,7 +76,7 @@ class Facts:
             expected=expected or {},
             may_stop=kernel.has_requirement or kernel.may_be_singular,
             has_loops=any(s.loops for s in kernel.formula.statements),
-            inverses=frozenset(inverses),
+            inverses=set(inverses),
         )
 
     def copy(self) -> "Facts":

@@ -233,6 +233,7 @@ WAITING_REORDER_WINDOW = 1  # of a core, in effect, where it does
 UNROLLED_TURNS = 16  # of a loop over a batch, up to which it may be fully unrolled
 UNROLLED_TURN_NODES = 200  # and the most that its statements may then have
 TRANSPOSING_TURNS = 8  # from which a loop repays a transposed copy of a matrix
+KEPT_FACTOR_TURNS = 4  # from which it repays a Cholesky factor for each item in lanes
 RECURRENCE_BLOCK_VECTORS = 2  # of a batch's items, so that one's latency hides the other's
 STRIP_TURNS = 64  # for which work is done ahead at one time
 LEAST_STRIP_TURNS = 4

@@ -5,6 +5,7 @@ nest         statements within scopes, which is the form that these passes share
 independent  a loop whose turns do not depend on one another becomes plain statements
 unrolled     and so does a short one over a batch
 batches      independent recurrences run block by block, each block through all its turns
+lane_factors in a batch in lanes, each run makes the factors that it solves with
 invariants   loop-invariant code motion
 transposed   copies of invariant matrices, laid out for the products that use them
 carried      scalar replacement, so that what one turn leaves for the next stays in registers

@@ -1,7 +1,7 @@
 """The schedule of a formula's runs: the loops around them, and the temporaries that they share."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -16,6 +16,7 @@ from einsmith.plan.ir.steps import Alias, Block, Hold, Let, Loop, Scratch, Test
 from einsmith.plan.lower import subscripts, trees
 from einsmith.plan.lower.assignment import Assigner
 from einsmith.plan.lower.batch.straight_line import titled
+from einsmith.plan.lower.factorisations import MatrixJob
 from einsmith.plan.lower.frame import Frame, Span, Storage, extent_of
 from einsmith.plan.lower.fusion import MOST_SCRATCH
 from einsmith.plan.lower.loops.nest import Blocks, FirstTurn, IfAnyTurn, Nest, Placed, Strips
@@ -33,7 +34,10 @@ def lower(
     targets = (*(x.statement.target for x in nest), *(s.target for x in runs for s in x.statements))
     declared = {x.operand: x for x in reversed(targets)}
     lanes = (x.letter for run in runs for x in run.scopes if isinstance(x, Blocks) and x.in_lanes)
-    return _Lowering(how, plan, borrows, declared, next(lanes, None)).sequence(runs, 0, frame)
+    jobs = (s for run in runs for s in run.statements if isinstance(s, MatrixJob))
+    workspaces = {x.workspace.operand for x in jobs if x.workspace}
+    lowering = _Lowering(how, plan, borrows, declared, next(lanes, None), workspaces)
+    return lowering.sequence(runs, 0, frame)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class _Lowering:
     borrows: bool
     declared: Mapping[str, Element]  # the first target that each operand is
     lane: str | None  # the batch letter that is innermost in temporaries
+    workspaces: Container[str]  # but not in these, which hold factors in a method's own layout
 
     def sequence(self, runs: Sequence[Run], depth: int, frame: Frame) -> Schedule:
         """Of runs whose first `depth` scopes are open already."""
@@ -92,7 +97,8 @@ class _Lowering:
                 f"the temporary {name} lasts through a loop, and is too large for the stack; "
                 "make it an output instead"
             )
-        order = sorted(range(len(letters)), key=lambda axis: letters[axis] == self.lane)
+        lane = None if name in self.workspaces else self.lane
+        order = sorted(range(len(letters)), key=lambda axis: letters[axis] == lane)
         allocation, frame = allocate(temporary, frame, order=order, borrowed=borrowed)
         # No run writes it whole, so this pass of no operations stands for holding it.
         holding, held = Statement(temporary, trees.as_fold(temporary)), frame.storage[name].held

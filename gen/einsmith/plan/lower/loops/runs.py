@@ -27,6 +27,7 @@ from einsmith.plan.lower.loops import (
     carried,
     independent,
     invariants,
+    lane_factors,
     latency,
     slices,
     strips,
@@ -108,13 +109,21 @@ def optimised(formula: Formula, room: Room, machine: Machine | None) -> Nest:
     for batch in (Batch.of(nest, room, machine) if machine else Batch(), Batch()):
         inner = replace(room, frame=batch.one_block(room.frame))
         own = _on_every_target(inner, batch) if facts.reproducible else inner
-        hoisted = with_each_loop(nest, partial(invariants.hoisted, room=own, lane=batch.lane))
+        hoisted = _with_factors_in_lanes(nest, own, batch.lane) if batch.lane else nest
+        hoisted = with_each_loop(hoisted, partial(invariants.hoisted, room=own, lane=batch.lane))
         if blocked := batch.around(hoisted, facts):
             break
     assert blocked
     for change in (transposed.ahead, carried.in_temporaries, strips.in_strips) if for_speed else ():
         blocked = with_each_loop(blocked, partial(change, room=inner, lane=batch.lane))
     return blocked
+
+
+def _with_factors_in_lanes(nest: Nest, room: Room, lane: str) -> Nest:
+    if room.facts.reproducible:  # which never factorises in lanes
+        return nest
+    nest = lane_factors.in_each_run(nest, room.facts, lane)
+    return with_each_loop(nest, partial(lane_factors.from_cholesky_factors, room=room, lane=lane))
 
 
 def _on_every_target(room: Room, batch: Batch) -> Room:

@@ -5,7 +5,7 @@ not positive leaves 0 or NaN on the diagonal.
 """
 
 from einsmith.plan.factor.blocked import problems, tiles, triangular
-from einsmith.plan.factor.blocked.code import Code, at_least, real_of, routine
+from einsmith.plan.factor.blocked.code import Code, at_least, routine
 from einsmith.plan.factor.job import Matrix
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.steps import Value, Vector
@@ -47,7 +47,7 @@ def _finish_rows(
 
     The block is eliminated as for LDL, so that no step waits for a square root.
     """
-    scalar, real = Vector(vector.dtype), Vector(real_of(vector.dtype))
+    scalar, real = Vector(vector.dtype), Vector(vector.dtype.part)
     corner, rows = work.at(first, first), range(height)
     code.anchor(corner, writable=True)
     block = {(i, j): code.load(corner.at(i, j)) for i in rows for j in rows[i:]}

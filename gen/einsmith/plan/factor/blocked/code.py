@@ -11,7 +11,7 @@ from functools import wraps
 from typing import Any, Concatenate, Literal, ParamSpec
 
 from einsmith.model.arithmetic import COMPARISONS
-from einsmith.model.dtypes import BOOL, F32, F64, I32, Dtype
+from einsmith.model.dtypes import BOOL, I32, I64
 from einsmith.plan.factor.job import Matrix
 from einsmith.plan.ir import steps as ir
 from einsmith.plan.ir.loops import branch
@@ -24,10 +24,6 @@ from einsmith.plan.machine.solver import Solver
 from einsmith.targets.target import SCRATCH_BYTES
 
 INDEX = Vector(I32)
-
-
-def real_of(dtype: Dtype) -> Dtype:
-    return dtype if dtype.kind != "complex" else F32 if dtype.size == 8 else F64
 
 
 def at_least(left: Number, right: Number) -> Test:
@@ -201,7 +197,7 @@ class Code:
 
     def parts(self, scalar: Value) -> list[Value]:
         """A real number itself, or the two parts of a complex one."""
-        real = Vector(real_of(scalar.type.dtype))
+        real = Vector(scalar.type.dtype.part)
         both = [scalar] if scalar.type == real else [scalar, self.op("imag_part", scalar)]
         return [self.converted(x, real) for x in both]
 
@@ -254,6 +250,12 @@ class Code:
         plain = ir.Epilogue("add", None, (), 0, form, form)
         self.steps.append(ir.StoreValue(value.name, value, plain, offset, None, output=anchor))
         self.written.add(matrix.view.pointer)
+
+    def concealed(self, index: Value) -> Value:
+        """A copy of an INDEX, whose origin the compiler cannot see."""
+        copy = self.variable("concealed", index)
+        self.steps.append(ir.Op("conceal", Vector(I64), (copy,)))
+        return copy
 
     def as_written(self) -> None:
         """Keep the compiler from vectorising the loop, or making a call of it."""

@@ -5,7 +5,7 @@ A zero pivot does not stop it, so any NaN reaches the diagonal.
 """
 
 from einsmith.plan.factor.blocked import problems, tiles, triangular
-from einsmith.plan.factor.blocked.code import INDEX, Code, at_least, holds, real_of, routine
+from einsmith.plan.factor.blocked.code import INDEX, Code, at_least, holds, routine
 from einsmith.plan.factor.job import Matrix
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.steps import Op, Value, Vector
@@ -52,7 +52,7 @@ def _panel(
     code: Code, vector: Vector, work: Matrix, n: Number, first: Number, vectors: Number
 ) -> None:
     """Eliminate a panel's columns one by one. Each pass over its rows also seeks the next pivot."""
-    scalar, real = Vector(vector.dtype), Vector(real_of(vector.dtype))
+    scalar, real = Vector(vector.dtype), Vector(vector.dtype.part)
     largest = code.variable("largest", code.constant(0, real))
     best = code.variable("best", code.index(first))
 
@@ -97,8 +97,9 @@ def _swap(code: Code, vector: Vector, x: Matrix, i: Number, other: Number, vecto
 
 
 def _swapped_in(code: Code, work: Matrix, n: Number, step: Number) -> Value:
-    stored = code.splat(work.at(n, step), Vector(real_of(work.view.dtype)))
-    return code.define(Op("as_index", INDEX, (stored,)))
+    stored = code.splat(work.at(n, step), Vector(work.view.dtype.part))
+    # Or clang converts several at once on RISC-V, by an instruction that aborts qemu 7.2.
+    return code.concealed(code.define(Op("as_index", INDEX, (stored,))))
 
 
 def solve(
@@ -127,7 +128,7 @@ def solve(
 
 @routine("determinant", "The determinant from LU's factors, with no overflow on the way to it.")
 def determinant(code: Code, *, n: Number, work: Matrix, out: Matrix) -> None:
-    scalar, real = Vector(out.view.dtype), Vector(real_of(out.view.dtype))
+    scalar, real = Vector(out.view.dtype), Vector(out.view.dtype.part)
     up = _DETERMINANT_STEP[real.dtype.size]
     product = code.variable("product", code.constant(1, scalar))
     steps = code.variable("steps", code.constant(0, INDEX))  # it stands for product * up**steps

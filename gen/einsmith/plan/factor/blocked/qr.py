@@ -10,7 +10,7 @@ Each finished row of R moves up by that much, and has the row of its block's G o
 from collections.abc import Callable
 
 from einsmith.plan.factor.blocked import tiles, triangular
-from einsmith.plan.factor.blocked.code import Code, at_least, holds, real_of, routine
+from einsmith.plan.factor.blocked.code import Code, at_least, holds, routine
 from einsmith.plan.factor.job import Matrix
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.steps import Value, Vector
@@ -84,7 +84,7 @@ def _summed(
 
 def _squares(code: Code, column: Matrix, rows: Number) -> tuple[Value, Value]:
     """A column's sum of squares, and the power of two that it has been scaled by to give that."""
-    scalar, real = Vector(column.view.dtype), Vector(real_of(column.view.dtype))
+    scalar, real = Vector(column.view.dtype), Vector(column.view.dtype.part)
 
     def add(total: Value, i: Number) -> None:
         for part in code.parts(code.load(column.at(i, 0))):
@@ -108,7 +108,7 @@ def _squares(code: Code, column: Matrix, rows: Number) -> tuple[Value, Value]:
 
 def _polar(code: Code, x: Value) -> tuple[Value, Value]:
     """The real modulus of x, and its phase, which is 1 for 0."""
-    one, real = code.constant(1, x.type), Vector(real_of(x.type.dtype))
+    one, real = code.constant(1, x.type), Vector(x.type.dtype.part)
     if x.type == real:
         return code.op("abs", x), code.where(code.op("lt", x, 0), code.op("neg", one), one)
     modulus = code.converted(code.op("modulus", x), real)

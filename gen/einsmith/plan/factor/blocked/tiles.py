@@ -7,7 +7,7 @@ nor the width of its vectors changes a bit of the result.
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from einsmith.plan.factor.blocked.code import Code, real_of
+from einsmith.plan.factor.blocked.code import Code
 from einsmith.plan.factor.job import Matrix
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.steps import Op, Value, Vector
@@ -90,7 +90,7 @@ def add_term(
                 code.update(total, word, factor, x)
         return
     # a x is re(a) x + im(a) (i x): two real multiply-adds, with the shuffle shared by all rows.
-    carrier, zero = Vector(real_of(vector.dtype), vector.width), code.constant(0, vector)
+    carrier, zero = Vector(vector.dtype.part, vector.width), code.constant(0, vector)
     rotated = [code.op("compose", zero, x) for x in row]
     second = {"madd": "msub", "msub": "madd"}[word] if conj else word
     for i, sums in enumerate(tile):

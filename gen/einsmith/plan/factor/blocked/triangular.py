@@ -3,7 +3,7 @@
 from typing import Literal
 
 from einsmith.plan.factor.blocked import problems, tiles
-from einsmith.plan.factor.blocked.code import Code, at_least, real_of, routine
+from einsmith.plan.factor.blocked.code import Code, at_least, routine
 from einsmith.plan.factor.job import Matrix
 from einsmith.plan.ir.numbers import Number
 from einsmith.plan.ir.steps import Op, Value, Vector
@@ -43,7 +43,7 @@ def substitute(
 def _divide(code: Code, row: list[Value], diagonal: Diagonal, pivot: Matrix) -> None:
     vector = row[0].type
     if diagonal == "roots":
-        real = Vector(real_of(vector.dtype))
+        real = Vector(vector.dtype.part)
         reciprocal = code.op("div", code.constant(1, real), code.splat(pivot, real))
         factor = code.converted(reciprocal, vector)
         for x in row:

@@ -175,6 +175,16 @@ def test_an_equaliser_of_complex_channels(tmp_path):
 
 
 @pytest.mark.ci
+def test_a_complex_inverse_is_refused_for_a_nan_of_either_sign(tmp_path, forced):
+    text = table("X[e,i,j] = inv(A)[e,i,j]", "c64", {"e": 16, "i": 2, "j": 2})
+    invert = kernel(tmp_path, text, Choice(LANES, along="e"))
+    for nan in (np.nan, -np.nan):
+        a = np.tile(np.eye(2, dtype="c8"), (16, 1, 1))
+        a[5, 0, 0] = complex(nan, nan)
+        assert invert(a, np.zeros_like(a)) == SINGULAR
+
+
+@pytest.mark.ci
 def test_one_matrix_stops_the_kernel_after_the_earlier_statements(tmp_path, forced):
     formula = "u[i] += b[i]; x[i] = inv(A)[i,j] * b[j]; require lt(x[0], 10); v[i] += x[i]"
     text = table(formula, "f64", {"i": 2, "j": 2}, args=[*"Abuxv"])

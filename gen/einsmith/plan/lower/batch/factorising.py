@@ -235,11 +235,12 @@ class Inverse(_DownToTwo):
     def _factorise(self, a: Matrix) -> None:
         super()._factorise(a)
         calc, part = self.calculator, self.dtype.part
-        # Where the minor's products nearly cancel, LU might find a pivot of exactly 0.
+        self._guard(size := self._magnitude(self._minor()))
+        # Where the minor's products nearly cancel, LU might find a pivot of exactly 0. This guard
+        # cannot stand alone, since a limit that is NaN may let a NaN pass.
         term = self._magnitude(calc.mul(a[-2][-2], a[-1][-1]))
         noise = calc.number(NOISE[part] ** (1 if part == self.dtype else 2), part)
-        least = calc.madd(term, noise, calc.number(1 / LIMIT[part], part))
-        self._guard(self._magnitude(self._minor()), least)
+        self._guard(size, least=calc.mul(term, noise))
 
     def value(self) -> Matrix:
         calc, a, scale = self.calculator, self._factors, self._reciprocal(self._minor())

@@ -179,12 +179,13 @@ def _may_fuse(
 
 
 def _needs_blocks(solve: Solve, facts: Facts) -> bool:
-    """Whether its right sides, or their solutions, are a temporary too large to hold whole."""
+    """Whether its right sides, or their solutions, are a temporary that may outgrow the factors."""
     own = (x for x in (solve.sides, solve.target) if x and facts.is_temporary(x.operand))
-    if not (solve.side_letters and any(own)):
+    if not (solve.side_letters and any(own)) or facts.run_time_rank(solve.made.axes):
         return False
-    size = facts.typical([solve.made.axes[0], *solve.side_letters]) * solve.target.dtype.size
-    return facts.run_time_rank(solve.side_letters) > 0 or size > heuristics.FUSED_SIDES_BYTES
+    rows, count = facts.typical(solve.made.axes[:1]), facts.typical(solve.side_letters)
+    large = count > rows and rows * count * solve.target.dtype.size > heuristics.FUSED_SIDES_BYTES
+    return large or facts.run_time_rank(solve.side_letters) > 0
 
 
 def _is_in_memory(matrix: Element, made: MatrixStatement, facts: Facts) -> bool:

@@ -31,6 +31,12 @@ PACKED = row("packed", "mk,nk->mn", m=20, n=16, k=16)
 THREADED = row("threaded", "bmk,bkn->bmn", "f32", "threads = true", b="?", m=6, n=16, k=9)
 LARGE = row("large", "mk,kn->mn", m=300, n=300, k=600)
 TALL = row("tall", "mk,kn->mn", m="?", n=48, k=40)
+SOLVE = """
+[kernel.solve]
+formula = "X[i,c] = inv_spd(A)[i,j] * B[j,c]"
+types = "f64"
+sizes = { i = 12, j = 12, c = 4 }
+"""
 
 
 def trials_of(folder, rows, target="avx2", **sizes):
@@ -82,8 +88,9 @@ def is_same_code(first, second):
         (PACKED, [r"packed1_b\[k,n\] from b\[n,k\]; k=16 n=16"]),
         (THREADED, [r"out\[b,m,n\] from a\[b,m,k\] b\[b,k,n\]; b=\? m=6 n=16 k=9"]),
         (TALL, [r"out\[m,n\] from a\[m,k\] b\[k,n\]; m<=96 n=48 k=40"]),
+        (SOLVE, ["the method for inv_spd_A"]),
     ],
-    ids=["stages", "packing copy", "threads", "block"],
+    ids=["stages", "packing copy", "threads", "block", "method"],
 )
 def test_a_build_replays_a_nested_choice(tmp_path, rows, nodes):
     [trials] = trials_of(tmp_path, rows, b=5000, m=5000)

@@ -71,14 +71,14 @@ def cases(default):
 @pytest.fixture
 def offers(monkeypatch):
     """Makes these methods win wherever they are offered, and lists those functions."""
-    functions, usual = set(), methods.cheapest
+    functions, usual = set(), methods.ranked
 
-    def cheapest(task, may_fuse, machine):
+    def ranked(task, may_fuse, machine):
         own = list(unrolled.methods(task, may_fuse, machine))
         functions.update(task.function for _ in own)
-        return min(own, key=lambda x: x.cycles) if own else usual(task, may_fuse, machine)
+        return sorted(own, key=lambda x: x.cycles) or usual(task, may_fuse, machine)
 
-    monkeypatch.setattr(methods, "cheapest", cheapest)
+    monkeypatch.setattr(methods, "ranked", ranked)
     monkeypatch.setattr(letters, "can_unroll", lambda _: False)
     return functions
 

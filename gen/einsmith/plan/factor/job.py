@@ -78,6 +78,10 @@ class Method(Protocol):
     """A way to do all the jobs of one Task. It is plain data, such as a frozen dataclass."""
 
     @property
+    def name(self) -> Schedule:
+        """A schedule with no code, that tells it from the Task's other methods."""
+
+    @property
     def cycles(self) -> float:
         """A rough cost of the whole Task, by which methods compete."""
 

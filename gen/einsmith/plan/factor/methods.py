@@ -21,8 +21,9 @@ def solves_write_workspace(task: Task) -> bool:
     return may_need_buffer(task)
 
 
-def cheapest(task: Task, may_fuse: bool, machine: Machine) -> Method:
+def ranked(task: Task, may_fuse: bool, machine: Machine) -> list[Method]:
+    """From the cheapest."""
     offered = [method for offer in METHODS for method in offer(task, may_fuse, machine)]
     if not offered:
         raise Refusal(f"no method computes {task.function} of this matrix")
-    return min(offered, key=lambda method: method.cycles)
+    return sorted(offered, key=lambda method: method.cycles)

@@ -41,6 +41,8 @@ class MatrixJob(trees.Opaque):
     solve: Solve | None = field(default=None, kw_only=True)
     # Whether its solve also uses the workspace as scratch, so that threads cannot share one.
     writes_workspace: bool = field(default=False, kw_only=True)
+    # The step by which a survey for tuning finds the choice of its method, if this is one.
+    mark: Block = field(default=(), kw_only=True, compare=False)
 
     @property
     def loop_letters(self) -> tuple[str, ...]:
@@ -104,7 +106,10 @@ def _with_method(
     rows, columns = (facts.sizes[x] for x in made.axes)
     uses = tuple(_count(s, facts) for s in solves)
     task = Task(made.function, made.target.dtype, rows, columns, uses)
-    method = methods.cheapest(task, _may_fuse(statements, made, solves, facts), machine)
+    offered = methods.ranked(task, _may_fuse(statements, made, solves, facts), machine)
+    names = [x.name for x in offered]
+    taken = machine.pins.applied(f"the method for {made.target.operand}", names, lambda _: names)[0]
+    method = next(x for x in offered if x.name.key == taken.key)
     matrix, copies = made.matrix, []
     if not _is_in_memory(matrix, made, facts):
         copies = [facts.let(f"copy_{matrix.operand}", made.value, (*made.batch, *made.axes))]
@@ -122,7 +127,7 @@ def _with_method(
         whole = MatrixJob(
             target, value, made=made, method=method, shape=(rows, columns), batch=batch
         )
-        return replace(whole, matrix=matrix, workspace=workspace, solve=solve)
+        return replace(whole, matrix=matrix, workspace=workspace, solve=solve, mark=taken.body)
 
     changed: dict[Statement, list[Statement]] = {made: [*copies]}
     if method.workspace is None:
@@ -228,6 +233,7 @@ def stage(statement: MatrixJob, frame: Frame, assigner: Assigner) -> Stage:
         return Stage.of(Schedule("statement", passes=passes), statement)
     job = replace(_job(statement, frame), threads=assigner.threads and not frame.depth)
     schedule = statement.method.schedule(job, assigner.solve)
+    schedule = replace(schedule, body=(*statement.mark, *schedule.body))
     named = schedule.under("statement", target=statement.target.operand)
     return Stage.of(replace(named, title=_title(statement), passes=passes), statement)
 

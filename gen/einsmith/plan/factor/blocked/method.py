@@ -39,6 +39,10 @@ class Blocked:
     cycles: float
     workspace: tuple[Size, Size] | None
 
+    @property
+    def name(self) -> Schedule:
+        return Schedule("blocked", cycles=self.cycles)
+
     def schedule(self, job: Job, solve: Solver) -> Schedule:
         layout, cpu, m, n = self.layout, solve.machine.cpu, likely(job.rows), likely(job.columns)
         cycles, widest = 0.0, layout.vector

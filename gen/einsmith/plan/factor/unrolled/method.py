@@ -45,6 +45,11 @@ class Unrolled:
     cycles: float
     workspace: tuple[Size, Size] | None
 
+    @property
+    def name(self) -> Schedule:
+        strategy = f"unrolled {FACTORISATIONS[self.variant.function].NAME}"
+        return Schedule(strategy, parameters(type=str(self.variant.vector)), cycles=self.cycles)
+
     def schedule(self, job: Job, solve: Solver) -> Schedule:
         variant = self.variant
         code = written(variant, _layout(job), solve.machine)
@@ -54,9 +59,7 @@ class Unrolled:
         guard = ir.Rarely((code.is_irregular,), (fallback,), code.rest)
         body = (ir.Scope((*pointers, *code.start, guard)),)
         narrow = all(x.value.type.width <= 16 for x in ir.walk(body) if isinstance(x, ir.Define))
-        name = f"unrolled {FACTORISATIONS[variant.function].NAME}"
-        chosen = parameters(type=str(variant.vector))
-        return Schedule(name, chosen, (), code.cycles, body, short_vectors=narrow)
+        return replace(self.name, cycles=code.cycles, body=body, short_vectors=narrow)
 
 
 def methods(task: Task, may_fuse: bool, machine: Machine) -> Iterator[Unrolled]:

@@ -104,6 +104,18 @@ def test_a_build_replays_a_nested_choice(tmp_path, rows, nodes):
         assert not is_same_code(built, trials.default.function)
 
 
+def test_a_node_in_a_loop_counts_for_all_its_turns(tmp_path):
+    rows = """
+    [kernel.k]
+    formula = "Y[a,b] = U[a,c] * V[c,b]; for t { h[i] = tanh(add(j: W[j,i] * h[j])) }"
+    types = "f32"
+    sizes = { t = "?", i = 24, j = 24, a = 24, b = 24, c = 24 }
+    """
+    for turns, first in ((2, "Y["), (500, "W[")):
+        [trials] = trials_of(tmp_path, rows, t=turns)
+        assert first in trials.nodes(Point())[0].text
+
+
 def test_a_pin_changes_its_own_stage_alone_and_is_replayed_in_one_search(tmp_path, monkeypatch):
     [trials] = trials_of(tmp_path, CHAIN)
     trial = next(x for node, x in at_each_node(trials) if node.startswith("part1"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from einsmith.model.tuning import BLOCK_FACTORS, TILE_SCALES, Choice, Pin, Scale
 from einsmith.plan.budgets import stack
 from einsmith.plan.ir import dump
 from einsmith.plan.ir import steps as ir
-from einsmith.plan.ir.numbers import variable
+from einsmith.plan.ir.numbers import Number, variable
 from einsmith.plan.ir.schedule import Key, Schedule
 from einsmith.plan.ir.sharing import SharedRoutines
 from einsmith.plan.ir.simplify import Ranges, simplified
@@ -115,10 +116,13 @@ class Trials:
         ranges = Ranges()
         for name, value in self.arguments.items():
             ranges = ranges.declaring(name, value, value)
-        found = sorted(_running(simplified(schedule.body), ranges), key=lambda x: x.taken.cycles)
+        running = _running(simplified(schedule.body), ranges)
+        found = sorted(running, key=lambda x: -x.times * x.node.taken.cycles)
+        own: dict[str, Node] = {}
         # The rivals of a node that is the whole kernel have been tried as such.
-        own = {node.text: node for node in found if node.taken.key != schedule.key}
-        return sorted(own.values(), key=lambda node: -node.taken.cycles)
+        for node in (x.node for x in found if x.node.taken.key != schedule.key):
+            own.setdefault(node.text, node)
+        return list(own.values())
 
     def of_node(self, node: Node, most: int) -> Iterator[Change]:
         def change(pin: Pin, point: Point) -> Point:
@@ -182,13 +186,24 @@ def _rivals(taken: Schedule, offer: Offer) -> Sequence[tuple[Schedule, int, Scal
     return sorted(found.values(), key=lambda rival: rival[0].cycles)
 
 
-def _running(block: ir.Block, ranges: Ranges) -> Iterator[Node]:
+class _Running(NamedTuple):
+    node: Node
+    times: float  # in one call, roughly
+
+
+def _running(block: ir.Block, ranges: Ranges, times: float = 1) -> Iterator[_Running]:
     """The nodes in the code that may run. The clock could not judge a change to any other."""
     for step in simplified(block, ranges):
-        blocks = ir.blocks_of(step)
+        blocks, turns = ir.blocks_of(step), 1.0  # of the first block
         match step:
             case Node():
-                yield step
+                yield _Running(step, times)
+            case ir.Let():
+                ranges = ranges.after(step)
+            case ir.Loop():
+                turns = _turns(step.stop - step.start, step.step, ranges)
+            case ir.SplitLoop(bodies=((size, _), *_)):
+                turns = _turns(step.stop, size, ranges)
             case ir.Branch():
                 outcomes = {_outcome(test, ranges) for test in step.tests}
                 blocks = (
@@ -202,9 +217,15 @@ def _running(block: ir.Block, ranges: Ranges) -> Iterator[Node]:
                 inside = Ranges()
                 for name, number in zip(step.routine.numbers, step.numbers, strict=True):
                     inside = inside.within(variable(name), *ranges.of(number))
-                yield from _running(step.routine.body, inside)
-        for inner in blocks:
-            yield from _running(inner, ranges)
+                yield from _running(step.routine.body, inside, times)
+        for place, inner in enumerate(blocks):
+            yield from _running(inner, ranges, times if place else times * turns)
+
+
+def _turns(length: Number, step: Number, ranges: Ranges) -> float:
+    """The most that a loop makes, or 1 if that is not known."""
+    most, least_step = ranges.of(length)[1], ranges.of(step)[0]
+    return max(1, most / least_step) if most < math.inf and least_step > 0 else 1
 
 
 def _outcome(test: ir.Test, ranges: Ranges) -> bool | None:

@@ -55,6 +55,9 @@ class Ranges:
         kept = {x: ends for x, ends in self.known.items() if name not in variables(x)}
         return Ranges(kept).within(variable(name), low, high)
 
+    def after(self, let: ir.Let) -> Ranges:
+        return self.declaring(let.name, *_value(let, self))
+
     def decides(self, test: Test) -> bool | None:
         if test.relation not in ("at_least", "equal"):
             return None
@@ -106,7 +109,7 @@ def simplified(block: Block, ranges: Ranges | None = None) -> Block:
                 kept += [ir.Rarely(step.conditions, rare, likely)] if rare or likely else []
             case ir.Let():
                 kept.append(_chosen(step, ranges))
-                ranges = ranges.declaring(step.name, *_value(step, ranges))
+                ranges = ranges.after(step)
             case ir.Tile() if ranges.known:
                 kept.append(replace(step, body=simplified(step.body, ranges)))
             case ir.Index() | ir.Fetch():

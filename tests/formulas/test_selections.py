@@ -262,6 +262,18 @@ OTHERS = {
         ),
         lambda x, ends, rng: (rare_specials(x, rng), np.copyto(ends, ENDS)),
     ),
+    "next_state": Row(
+        "s[n] = add(j: where(eq(index(j), s[n]), B[n,j], 0))",
+        "i32",
+        {"n": [1, 70], "j": 40},
+        lambda s, B: (B * (np.arange(40) == s[:, None])).sum(1),
+    ),
+    "over_its_own_centre": Row(
+        "s[n] = add(j: abs(B[j,n] - s[n]))",
+        "f32",
+        {"n": [1, 70], "j": [0, 300]},
+        lambda s, B: abs(B - s).sum(0),
+    ),
     "twice": Row(
         "let a[m] = argmax(i: x[m,i]); y[m] = a[m] + argmax(i: x[m,i]); z[] = argmin(m: a[m])",
         "i32",

@@ -154,6 +154,8 @@ class Assigner:
             return self._assign(trees.replaced(statement, core, empty), frame)
         frame = frame if reproducible else _clipped_to_nonzeros(core, frame)
         fused = with_calculation(split, frame) if split.to_materialise else None
+        if fused and statement.target in fused.core.arguments:  # which partial sums would overwrite
+            return self.summed_in_scratch(statement, core, frame)
         if fused and all(self.fits(x, frame) for x in fused.to_materialise):
             split = split if any(map(frame.open_divisions, fused.arguments)) else fused
         stages = self._with_arguments(statement, split, frame)

@@ -148,7 +148,8 @@ class Facts:
         return name
 
     def window(self, size: Size, ends: tuple[Subscript, ...] = ()) -> Window:
-        return Window(size.offset, size.follows, self.fresh_letter(size, "window"), ends)
+        whole_ends = tuple(map(self.unsliced_subscript, ends))
+        return Window(size.offset, size.follows, self.fresh_letter(size, "window"), whole_ends)
 
     def letter_on(self, window: Window, like: str) -> str:
         return self.fresh_letter(window, like.rstrip("0123456789"))

@@ -38,6 +38,11 @@ args = ["past", "Q", "K", "V", "O"]
 formula = "let s[h,t] = q[h,d] * K[t,h/3,d]; y[h] = max(t: s[h,t]) + min(t: s[h,t]) * w[(h+1)%6]"
 types = "f32"
 sizes = { h = 6, t = 20, d = 16 }
+
+[kernel.ring]
+formula = "ring[(3*b + i) % 4] = x[b,i]"
+types = "f32"
+sizes = { b = "?", i = 3 }
 """
 
 
@@ -156,6 +161,12 @@ def test_heads_share_their_keys(library):
     call(library.t_grouped, q, k, w, y)
     scores = np.einsum("hd,thd->ht", q, k.repeat(3, 1))
     np.testing.assert_array_equal(y, scores.max(1) + scores.min(1) * np.roll(w, -1))
+
+
+def test_a_ring_keeps_the_latest_of_its_writes(library):
+    x, ring = np.arange(18, dtype=np.float32), numbers(4)
+    call(library.t_ring, x, ring, 6)
+    np.testing.assert_array_equal(ring, [16, 17, 14, 15])
 
 
 @pytest.mark.parametrize(

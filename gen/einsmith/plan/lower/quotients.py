@@ -130,10 +130,16 @@ def _simplified(
         return None if value == statement.value else (replace(statement, value=value), frame)
     if not statement.accumulate:
         lost = [x for x in lost if x in free_indices(value)]
-        for letter in lost:
-            start, length, *_ = frame.span(letter)
-            frame = frame.within(letter, Span(start + length - 1, 1))
+        frame = _at_last(frame, lost)
     return replace(statement, target=target, value=_summed_over(value, lost)), frame
+
+
+def _at_last(frame: Frame, letters: list[str]) -> Frame:
+    """With only the last index of each, so that a sum over them is one term and continues none."""
+    for letter in letters:
+        start, length, *_ = frame.span(letter)
+        frame = frame.within(letter, Span(start + length - 1, 1))
+    return frame
 
 
 def _summed_over(value: Fold, letters: list[str]) -> Fold:
@@ -292,6 +298,7 @@ class _Splitter(NamedTuple):
             outer = replace(outer, period=divisor if size.follows else 1)
             names = tuple(facts.letter_on(x, letter) for x in (outer, inner))
             index = combined((of(names[0]), divisor), (of(names[1]), 1), (shift, -1))
+            here = frame.within(outer.name, part.outer).within(inner.name, part.inner)
             if is_summed:
                 new = subscripts.with_letter(core, letter, index)
                 summed = tuple(y for x in core.summed for y in (names if x == letter else [x]))
@@ -301,8 +308,11 @@ class _Splitter(NamedTuple):
                 target = subscripts.with_letter(statement.target, letter, index)
                 assert isinstance(target, Element)
                 value = trees.as_fold(subscripts.with_letter(statement.value, letter, index))
-                piece = replace(statement, target=target, value=value)
-            here = frame.within(outer.name, part.outer).within(inner.name, part.inner)
+                # The shift cancels in the target, which may so lose letters that have one index.
+                gone = {*statement.target.indices} - {*target.indices, *frame.turns}
+                lost = [x for x in free_indices(value) if x in gone]
+                piece = replace(statement, target=target, value=_summed_over(value, lost))
+                here = _at_last(here, lost)
             window = inner if part.varying is part.inner else outer
             span = part.varying._replace(past=frame.span(letter).past if is_summed else 0)
             schedule = pieces.on_window(piece, piece, window, span, here, assigner)

@@ -27,6 +27,9 @@ _WORDS(0, «TYPE, FENCE»)
 _WORDS(1, «SPLAT, LOAD, REPEAT8, REPEAT16, REPEAT32, BUILD, LOW, HIGH»)
 _WORDS(2, «STORE, STREAM, LOAD_FIRST, RELOAD_FIRST, LANE, JOIN, GATHER»)
 _WORDS(3, «STORE_FIRST, PAD, SHUFFLE»)
+# V_ONE_OF_TWO(t, e, i) is the element e if i is 0, and the next if it is 1, by a load of both. A target
+# has it for the scalar types of indices if that is faster than a load for each.
+_WORDS(2, «ONE_OF_TWO»)
 
 # V_ADD(t, v, w) and its kin are the operations of einsmith.model.arithmetic. A comparison gives
 # 0 or 1: on vectors, in unsigned lanes of the same width. V_MADD(t, v, w, sum) may round once.

@@ -281,7 +281,7 @@ def _index_elements(terms: ir.IndexTerms, modulus: int = 0) -> Iterator[tuple[Vi
         if isinstance(term, ir.Quotient):
             inner = _index_elements(term.terms, _modulus(term, modulus))
             yield from ((view, own * multiple) for view, own in inner)
-        elif not modulus:
+        elif isinstance(term, View) and not modulus:
             yield term, multiple
 
 
@@ -302,7 +302,10 @@ def _index_sum(terms: ir.IndexTerms, modulus: int = 0) -> Call:
     return total(x if multiple == 1 else bare("TIMES", multiple, x) for x, multiple in wide)
 
 
-def _index_term(term: View | ir.Quotient, modulus: int) -> Call:
+def _index_term(term: View | ir.Quotient | ir.Paired, modulus: int) -> Call:
+    if isinstance(term, ir.Paired):
+        first = _index_element(term.first)
+        return bare("WIDE_INDEX", bare("V_ONE_OF_TWO", str(term.first.dtype), first, term.place))
     if isinstance(term, View):
         element, reduces = _index_element(term), modulus and term.dtype.size == 8
         return bare("WIDE_INDEX", bare("REDUCED_INDEX", element, modulus) if reduces else element)

@@ -100,3 +100,6 @@ DEFINE(«X86_HAS», 3, «HELPER(«x86_has», «int», «uint32_t leaf1, uint32_t
     __asm__ volatile("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(7), "c"(0));
     return (b & leaf7) == leaf7;
 »)($1, $2, $3)»)
+
+# A shift takes no load port.
+WORD(«ONE_OF_TWO», «i32, u32», «(C_TYPE($1))(*(const LOOSE(u64) *)&$2 >> m4_eval(32 * $3))»)

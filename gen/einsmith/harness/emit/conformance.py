@@ -93,6 +93,9 @@ def trial_of(word: Word, defined: frozenset[str]) -> Trial | None:
     if word.name == "FIRST_BIT":
         function, oracle = ("TRY_FIRST_BIT", [word.type]), ("SEEK_FIRST_BIT", [])
         return Trial(word, function, "LANES", (("u32", "any"),), "i32", 1, oracle)
+    if word.name == "ONE_OF_TWO":
+        function, oracle = ("TRY_ONE_OF_TWO", [word.type]), ("TAKE_ONE_OF_TWO", [word.type])
+        return Trial(word, function, "LANES", ((word.type, "any"),) * 2, word.type, 1, oracle)
     if kpack and word.name == "ADD":
         same = _lanewise(replace(word, type=_alike(word, "i32")))
         function = ("APPLY", [Call("ADD"), word.type, [word.type] * 2, word.type])

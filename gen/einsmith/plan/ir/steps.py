@@ -164,7 +164,14 @@ class Quotient(NamedTuple):
     remainder: bool
 
 
-IndexTerms = tuple[tuple[View | Quotient, int], ...]
+class Paired(NamedTuple):
+    """One of two neighbouring 32-bit indices, which share a load."""
+
+    first: View
+    place: int  # 0 or 1
+
+
+IndexTerms = tuple[tuple[View | Quotient | Paired, int], ...]
 
 
 @dataclass(frozen=True)

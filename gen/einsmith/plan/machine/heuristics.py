@@ -265,6 +265,7 @@ SPLIT_BLOCK_BYTES = 128 << 10  # of a temporary on the stack that holds one vect
 LEAST_REDUCED_INDICES = 24  # from which only the least and the greatest are checked
 GATHER_LOADS = 1.25  # that one lane of a gather instruction costs
 WIDEST_BUILT_VECTOR = 32  # bytes, for lanes loaded one by one: wider code has fewer ports
+EXTREME_LATENCY = 2  # cycles of a minimum or a maximum of vectors of integers
 BUILT_LANES = 4  # of a vector of gathered terms; with more, the shuffles cross 16-byte blocks
 
 # Ranges, and divisions in subscripts
@@ -278,7 +279,8 @@ SEGMENT_SURVEY_ROWS = 2048  # whose average length decides the size of their blo
 SEGMENT_BYTES = 16384  # of scratch for their terms
 UNPREDICTED_ROWS = 8192  # of a sparse matrix, whose lengths a branch predictor no longer learns
 REGULAR_ROWS = (3, 4)  # the share of the longest row that the average has, if they count as alike
-SEGMENT_VECTORS = 2  # of terms in the average row, past which each row has its own loop
+SEGMENT_VECTORS = 8  # of terms in the average row, past which each row has its own loop
+SEGMENT_TERMS = 32  # the same, if that is less
 PREFETCHED_MATRIX_BYTES = 16 << 20  # of a sparse matrix, from which its entries are prefetched
 SEGMENT_PREFETCH_TERMS = 512  # and how far ahead
 BLOCK_PREFETCH_BYTES = 2048  # how far ahead the blocks of a BSR matrix are prefetched

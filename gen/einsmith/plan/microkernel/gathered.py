@@ -24,6 +24,7 @@ from einsmith.plan.ir.steps import (
     Load,
     Loop,
     Op,
+    Paired,
     Scope,
     Test,
     Update,
@@ -103,18 +104,27 @@ class Terms:
             form = self.machine.read_form(view, self.letter, type)
             offset = view.offset - self._base(view) + position * step
             return ssa.read(view, Load(name, form, type, offset, None, step))
-        offsets = (self._offset(ssa, view, position + lane) for lane in range(type.lanes))
+        offsets = (self._offset(ssa, view, position, n, type) for n in range(type.lanes))
         elements = tuple(Load(name, "splat", Vector(type.dtype), offset) for offset in offsets)
         return ssa.build(view, type, elements) if type.width else ssa.read(view, elements[0])
 
-    def _offset(self, ssa: CostedBlock, view: View, position: Number) -> Number:
-        here = view.at({self.letter: position})
+    def _offset(
+        self, ssa: CostedBlock, view: View, position: Number, lane: int, type: Vector
+    ) -> Number:
+        here = view.at({self.letter: position + lane})
         offset = here.offset
         for gather in here.indexing.gathers:
             name = f"gathered_{len(ssa.steps)}"
-            ssa.append(Index(name, gather.terms, gather.bias), Work(loads=len(gather.terms)))
+            terms = tuple((self._paired(x, lane) if type.width else x, n) for x, n in gather.terms)
+            ssa.append(Index(name, terms, gather.bias), Work(loads=len(terms)))
             offset += variable(name) * gather.axis.stride
         return offset
+
+    def _paired(self, index: View, lane: int) -> View | Paired:
+        """The index of a lane. Loads are what limits a gather, so two lanes share one."""
+        if index.runs_along(self.letter) and self.machine.has("one_of_two", Vector(index.dtype)):
+            return Paired(index.at({self.letter: -(lane % 2)}), lane % 2)
+        return index
 
 
 def dot_products(problem: Problem, solve: Solver) -> Iterator[Schedule]:

@@ -349,9 +349,10 @@ class Tiler:
         problem, cpu = self.problem, self.machine.cpu
         if problem.work.kind in ("float", "complex") or self._dot_instruction:
             return cpu.latency
+        if problem.reduction == "add" or not self.vector.width:
+            return 1
         # Few targets have a minimum of 64-bit lanes, so it is a comparison and then a blend.
-        selects = problem.reduction != "add" and problem.work.size == 8 and self.vector.width
-        return 2 * cpu.latency if selects else 1
+        return 2 * cpu.latency if problem.work.size == 8 else heuristics.EXTREME_LATENCY
 
     def fully_unrolled(self, shape: Shape) -> bool:
         fixed = isinstance(self.problem.extent(self.step), int)

@@ -209,11 +209,10 @@ class _Segments:
         return tuple(Prefetch(x, heuristics.SEGMENT_PREFETCH_TERMS * x.dtype.size) for x in here)
 
     def prefetches(self) -> Block:
-        """For one row: of as many entries as it has, some way past it."""
-        loop = Loop(
-            "i_term", 0, LAST - FIRST, self._line, self._ahead(variable("i_term")), unroll=1
-        )
-        return self._start("first_term", 0), self._start("last_term", 1), loop
+        """For one row: of as many entries as it has, some way past it. A short one has no loop."""
+        others = self._ahead(variable("i_term") - FIRST)
+        loop = Loop("i_term", FIRST + self._line, LAST, self._line, others, unroll=1)
+        return self._start("first_term", 0), self._start("last_term", 1), *self._ahead(0), loop
 
     def _lengths(self, output: View, reduction: str) -> Block:
         ends, extents = (self.starts.at({self.row: 1}), self.starts), {self.row: self._rows}
@@ -242,8 +241,9 @@ class _Segments:
             Let("full_rows", "quotient", entries, variable("full_length")),
         )
         regular, whole = heuristics.REGULAR_ROWS
+        short = min(heuristics.SEGMENT_VECTORS * self.vector.lanes, heuristics.SEGMENT_TERMS)
         return steps, [
-            Test("at_least", self._rows * heuristics.SEGMENT_VECTORS * self.vector.lanes, entries),
+            Test("at_least", self._rows * short, entries),
             Test("at_least", self._rows * regular, variable("full_rows") * whole),
         ]
 

@@ -274,6 +274,14 @@ OTHERS = {
         {"n": [1, 70], "j": [0, 300]},
         lambda s, B: abs(B - s).sum(0),
     ),
+    "over_its_own_diagonal": Row(
+        "P[i,i] += B[j,i] * w[j,k] * P[i,i] + add(j,k: abs(C[j,i,k] - P[i,i]))",
+        "i32",
+        {"i": 3, "j": [0, 70], "k": [1, 70]},
+        lambda P, B, C, w: (
+            P + np.diag(w.sum(1) @ B * P.diagonal() + abs(C - P.diagonal()[:, None]).sum((0, 2)))
+        ),
+    ),
     "twice": Row(
         "let a[m] = argmax(i: x[m,i]); y[m] = a[m] + argmax(i: x[m,i]); z[] = argmin(m: a[m])",
         "i32",

@@ -30,7 +30,12 @@ from einsmith.plan.lower import arg_reductions, counting, even_odd, sparsity, te
 from einsmith.plan.lower.beta_zero import beta_scalars, with_beta_zero
 from einsmith.plan.lower.calculations import with_calculation
 from einsmith.plan.lower.dependence import Group, blocks_are_disjoint, can_sum_in_target
-from einsmith.plan.lower.epilogue import ReductionSplit, split_reduction, through_scratch
+from einsmith.plan.lower.epilogue import (
+    ReductionSplit,
+    reads_target,
+    split_reduction,
+    through_scratch,
+)
 from einsmith.plan.lower.frame import Frame, Growth, Span
 from einsmith.plan.lower.prefetch import with_prefetches
 from einsmith.plan.lower.problems import guarded, problem_of, readings
@@ -154,7 +159,7 @@ class Assigner:
             return self._assign(trees.replaced(statement, core, empty), frame)
         frame = frame if reproducible else _clipped_to_nonzeros(core, frame)
         fused = with_calculation(split, frame) if split.to_materialise else None
-        if fused and statement.target in fused.core.arguments:  # which partial sums would overwrite
+        if fused and reads_target(fused.core, statement.target):
             return self.summed_in_scratch(statement, core, frame)
         if fused and all(self.fits(x, frame) for x in fused.to_materialise):
             split = split if any(map(frame.open_divisions, fused.arguments)) else fused

@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 
 from einsmith.model.arithmetic import COMPARISONS
 from einsmith.model.dtypes import Dtype
-from einsmith.model.formula import Expression, Fold, Function, Literal, Statement, free_indices
+from einsmith.model.formula import (
+    Element,
+    Expression,
+    Fold,
+    Function,
+    Literal,
+    Statement,
+    free_indices,
+)
 from einsmith.plan.ir.problem import Calculation, EpilogueOp
 from einsmith.plan.lower import positions, selections, trees
 from einsmith.plan.lower.beta_zero import scaled_target
@@ -32,6 +40,12 @@ class ReductionSplit:
 
     def then(self, op: EpilogueOp[Expression]) -> "ReductionSplit":
         return replace(self, epilogue_ops=(*self.epilogue_ops, op))
+
+
+def reads_target(core: Fold, target: Element) -> bool:
+    """Whether its terms need the element that it writes, which partial sums would overwrite."""
+    elements = (x for x in core.arguments if isinstance(x, Element))
+    return any((x.operand, x.subscripts) == (target.operand, target.subscripts) for x in elements)
 
 
 def split_reduction(statement: Statement, fixed: Collection[str] = ()) -> ReductionSplit:
@@ -61,9 +75,8 @@ class _Splitter:
 
     def _suits_a_tile(self, core: Fold) -> bool:
         """Whether its sum would be done just once for each output, and not over the output."""
-        target = self.statement.target
         once = self.letters <= set(free_indices(core))
-        return once and target not in core.arguments
+        return once and not reads_target(core, self.statement.target)
 
     def _carries(self, node: Expression, dtype: Dtype) -> bool:
         """Whether it can be left in the registers for later epilogue ops."""

@@ -95,7 +95,7 @@ class TileBuilder:
             indices, views = _gathered(here)
             named = ((operand_name(index), view) for index, view in enumerate(views))
             binds = [Bind(x, view, concealed=view.scratch and x in opaque) for x, view in named]
-            first = (*indices, *self._next_blocks(here), *binds)
+            first = (*indices, *self._next_blocks(here, views), *binds)
             return (*first, *self._reduction_loop(here, cleared)) if binds else ()
 
         steps = nest(problem, tiler.outer_sums, body)
@@ -114,17 +114,23 @@ class TileBuilder:
             stores=(*output_binds(problem), *stores),
         )
 
-    def _next_blocks(self, here: Problem) -> Iterator[Prefetch]:
+    def _next_blocks(self, here: Problem, views: Sequence[View]) -> Iterator[Prefetch]:
         """Prefetch the small blocks of a sparse matrix, which lie end to end. They are read by
-        masked loads, and the hardware's prefetcher does not follow those on every CPU."""
+        masked loads, and the hardware's prefetcher does not follow those on every CPU. That goes
+        for the vector too, through which a banded matrix moves. `views` have gathered it."""
         machine, ahead = self.tiler.machine, heuristics.BLOCK_PREFETCH_BYTES
+        line, blocks = machine.cpu.line_bytes, list[Prefetch]()
         for view in here.inputs if machine.target.big_core and not machine.small else ():
             steps = [view.strides.get(x, 0) for x in here.gathered if not view.indexing]
             size = max((x for x in steps if isinstance(x, int)), default=0) * view.dtype.size
             if view.dtype.size < size <= ahead // 4 and not view.scratch:
-                yield from (
-                    Prefetch(view, ahead + n) for n in range(0, size, machine.cpu.line_bytes)
-                )
+                blocks += (Prefetch(view, ahead + n) for n in range(0, size, line))
+        yield from blocks
+        for view, part in zip(here.inputs, views, strict=True) if blocks else ():
+            row = here.typical(x for x, stride in part.strides.items() if stride != 0)
+            is_short = row * view.dtype.size < line
+            if view.indexing.gathers and is_short and machine.target.masks:
+                yield Prefetch(part, ahead)
 
     def _accumulator(self, cell: _Cell, split: int = 0) -> Value:
         name = accumulator_name(cell.row, cell.column, split, cell.part)

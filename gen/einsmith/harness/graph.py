@@ -74,6 +74,9 @@ class Graph:
         node = Node("fold", how.accumulator, new.letters, (old, new), operation=join)
         if not sums:
             return replace(node, unsettles=unsettles)
+        # What `y[i/4] += a * x[i]` adds to one element is a sum, from which a factor may be taken.
+        terms = (x for subscript in statement.target.subscripts for x, _ in subscript.terms)
+        node = replace(node, unsettles=any(isinstance(x, formula.Division) for x in terms))
         # The old value may be the first term of the sum, and so meet all its roundings.
         return replace(node, loose=True, roundings=1, lengths=tuple(_lengths_within(new)))
 

@@ -39,6 +39,12 @@ formula = "let s[h,t] = q[h,d] * K[t,h/3,d]; y[h] = max(t: s[h,t]) + min(t: s[h,
 types = "f32"
 sizes = { h = 6, t = 20, d = 16 }
 
+[kernel.hashed]
+formula = "y[i] = x[((2147483647*p[i]) / 3 * 2147483647) % 7]"
+types = "f32"
+sizes = { i = 4 }
+shapes = { x = [7] }
+
 [kernel.ring]
 formula = "ring[(3*b + i) % 4] = x[b,i]"
 types = "f32"
@@ -161,6 +167,12 @@ def test_heads_share_their_keys(library):
     call(library.t_grouped, q, k, w, y)
     scores = np.einsum("hd,thd->ht", q, k.repeat(3, 1))
     np.testing.assert_array_equal(y, scores.max(1) + scores.min(1) * np.roll(w, -1))
+
+
+def test_a_hash_does_not_overflow(library):
+    keys, y = [2**31 - 1, -(2**31), 123456789, -11], numbers(4)
+    assert call(library.t_hashed, np.arange(7, dtype=np.float32), np.int32(keys), y) == 0
+    np.testing.assert_array_equal(y, [2147483647 * x // 3 * 2147483647 % 7 for x in keys])
 
 
 def test_a_ring_keeps_the_latest_of_its_writes(library):

@@ -19,6 +19,7 @@ from einsmith.plan.ir.problem import View
 
 SCOPE, CLOSE = call("SCOPE"), call("CLOSE")
 INDEX_MAGNITUDE = 1 << 62  # shared among the terms of a subscript, so that their sum fits 64 bits
+_SMALL_TERM = INDEX_MAGNITUDE >> 16  # of a subscript: no sum of such terms overflows
 
 Name = Callable[[ir.Routine], str]
 
@@ -290,7 +291,7 @@ def _modulus(division: ir.Quotient, outer: int) -> int:
     64 bits be reduced before it is added to anything."""
     found = division.divisor * (1 if division.remainder else outer)
     largest = max(abs(multiple) for _, multiple in division.terms)
-    return found if found * largest * len(division.terms) < INDEX_MAGNITUDE >> 16 else 0
+    return found if found * largest * len(division.terms) < _SMALL_TERM else 0
 
 
 def _index_element(view: View) -> Call:
@@ -298,19 +299,22 @@ def _index_element(view: View) -> Call:
 
 
 def _index_sum(terms: ir.IndexTerms, modulus: int = 0) -> Call:
-    wide = ((_index_term(term, modulus), multiple) for term, multiple in terms)
+    wide = ((_index_term(term, multiple, modulus), multiple) for term, multiple in terms)
     return total(x if multiple == 1 else bare("TIMES", multiple, x) for x, multiple in wide)
 
 
-def _index_term(term: View | ir.Quotient | ir.Paired, modulus: int) -> Call:
+def _index_term(term: View | ir.Quotient | ir.Paired, multiple: int, modulus: int) -> Call:
+    """Reduced by the modulus, if there is one and a sum of such multiples could overflow."""
     if isinstance(term, ir.Paired):
         first = _index_element(term.first)
         return bare("WIDE_INDEX", bare("V_ONE_OF_TWO", str(term.first.dtype), first, term.place))
     if isinstance(term, View):
-        element, reduces = _index_element(term), modulus and term.dtype.size == 8
-        return bare("WIDE_INDEX", bare("REDUCED_INDEX", element, modulus) if reduces else element)
+        element, is_large = _index_element(term), abs(multiple) << 8 * term.dtype.size > _SMALL_TERM
+        reduced = bare("REDUCED_INDEX", element, modulus) if modulus and is_large else element
+        return bare("WIDE_INDEX", reduced)
     dividend = _index_sum(term.terms, _modulus(term, modulus))
     dividend = total([dividend, number(term.bias)]) if term.bias != 0 else dividend
     periods = (2 * INDEX_MAGNITUDE - 1) // term.divisor
     word = "INDEX_REMAINDER" if term.remainder else "INDEX_QUOTIENT"
-    return bare(word, dividend, term.divisor, periods * term.divisor, periods)
+    result = bare(word, dividend, term.divisor, periods * term.divisor, periods)
+    return bare("REDUCED_INDEX", result, modulus) if modulus and abs(multiple) > 1 else result

@@ -25,7 +25,8 @@ def succeed(command, rows, folder, *options):
     ("seed", "count", "options"),
     [
         (1, 6, ONE_TARGET),
-        pytest.param(2, 40, ONE_TARGET, marks=pytest.mark.ci),
+        pytest.param(2, 16, ONE_TARGET, marks=pytest.mark.ci),
+        pytest.param(2, 40, ONE_TARGET, marks=pytest.mark.full),
         pytest.param(3, 12, ("--target", "portable"), marks=pytest.mark.ci),
         pytest.param(4, 20, (), marks=pytest.mark.full),
     ],

@@ -112,7 +112,7 @@ EVERY_TARGET = ["portable", "sse2", "avx2", "avx512bf16", "neon", "sve256", "rvv
 @pytest.mark.parametrize(
     ("target", "compiler", "blocks", "count"),
     [
-        (native_target(), "gcc", False, 4),
+        pytest.param(native_target(), "gcc", False, 4, marks=pytest.mark.ci),
         pytest.param("avx512bf16", "clang", False, 10, marks=pytest.mark.ci),
         pytest.param("neon", "gcc", False, 8, marks=pytest.mark.ci),
         *(pytest.param(x, "gcc", False, 60, marks=pytest.mark.full) for x in EVERY_TARGET),

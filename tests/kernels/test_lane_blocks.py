@@ -9,7 +9,6 @@ import pytest
 from einsmith.plan import search
 from einsmith.plan.microkernel import lane_block
 from einsmith.plan.transform import blocking
-from helpers import native_target
 from kernels.strategy_rows import formula
 from kernels.tables import row
 
@@ -44,7 +43,6 @@ def drawn_row(rng, name):
 @pytest.mark.parametrize(
     ("target", "count"),
     [
-        (native_target(), 12),
         *(pytest.param(x, 12, marks=pytest.mark.ci) for x in ("avx512", "avx2", "neon")),
         *(pytest.param(x, 150, marks=pytest.mark.full) for x in ("avx512", "avx2", "sse2", "neon")),
         *(pytest.param(x, 20, marks=pytest.mark.full) for x in ("sve512", "rvv", "simd128")),

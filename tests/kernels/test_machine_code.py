@@ -64,7 +64,9 @@ def test_no_store_is_a_masked_extract(einsmith, run, need):
 
 @pytest.mark.ci
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("kind", ["floats", "mixed", "chains"])
+@pytest.mark.parametrize(
+    "kind", ["floats", pytest.param("mixed", marks=pytest.mark.full), "chains"]
+)
 def test_frames_stay_within_the_stated_stack(einsmith, need, tmp_path, compiler, kind):
     need(compiler)
     einsmith("build", table(kind, "stack", 8), "-o", "out", CC=compiler, CFLAGS="-fstack-usage")

@@ -14,11 +14,10 @@ SETTINGS = {
     "neon": ("gcc", ["aarch64-linux-gnu-gcc", "qemu-aarch64"], ["--target", "neon"]),
     "sanitized": ("gcc", [], ["--sanitize", "--target", "avx2"]),
 }
-EVERY_RUN = [("neon", "floats", 4), ("sanitized", "floats", 5)]
+EVERY_RUN = [("sanitized", "floats", 5)]
 IN_CI = [
-    *(("gcc", "floats", 6), ("gcc", "mixed", 4), ("gcc", "anything", 4), ("gcc", "chains", 4)),
-    *(("clang", "floats", 8), ("clang", "anything", 6), ("neon", "mixed", 4)),
-    *(("neon", "anything", 4), ("sanitized", "anything", 6), ("portable", "floats", 6)),
+    *(("gcc", "mixed", 4), ("gcc", "anything", 4), ("gcc", "chains", 4), ("clang", "floats", 8)),
+    *(("neon", "mixed", 4), ("neon", "anything", 4), ("sanitized", "anything", 6)),
 ]
 WHOLE = [(s, kind, 6 if kind == "chains" else 14) for s in SETTINGS for kind in tables.KINDS]
 

@@ -167,6 +167,7 @@ def test_a_chain_computes_its_intermediate_first(folder, target):
     assert [x.parameters["target"] for x in function.schedule.children] == ["part1", "out"]
 
 
+@pytest.mark.ci
 def test_small_strategies_are_right(einsmith):
     assert " 0 failed" in einsmith("test", "".join(SMALL.values()))
 

@@ -6,7 +6,7 @@ from einsmith.paths import ROOT
 from helpers import EINSMITH
 
 WORKLOADS = ROOT.parent / "shared" / "workloads"
-CHEAP = ("ekf24", "tinyml_int8", "formulas/ekf24", "formulas/mpc", "formulas/llm_decode")
+CHEAP = ("tinyml_int8", "formulas/ekf24", "formulas/llm_decode")
 
 
 def tables():

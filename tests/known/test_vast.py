@@ -93,7 +93,7 @@ def test_sparse_operands_cost_by_their_entries(tmp_path, key):
     [
         pytest.param("constants", 300_000, marks=pytest.mark.full),
         pytest.param("structure", 3000, marks=pytest.mark.full),
-        pytest.param("constants", 20_000, marks=pytest.mark.ci),
+        pytest.param("constants", 20_000, marks=pytest.mark.full),
     ],
 )
 def test_vast_sparse_operands_give_right_results(tmp_path, key, long):

@@ -57,6 +57,7 @@ def test_threads_do_not_race(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("target", ["portable", pytest.param("x86-64", marks=pytest.mark.full)])
 def test_the_stack_stays_within_the_bound_in_the_header(tmp_path, target):
     if target not in ("portable", TOOLCHAIN.architecture):

@@ -102,8 +102,7 @@ def test_a_kernel_of_narrow_vectors_pays_nothing(einsmith, table, run):
 @pytest.mark.parametrize(
     ("compiler", "level"),
     [
-        pytest.param("gcc", "-O1", marks=ci),
-        *(pytest.param("gcc", level, marks=full) for level in ("-O0", "-Og", "-O2", "-Os")),
+        *(pytest.param("gcc", level, marks=full) for level in ("-O0", "-Og", "-O1", "-O2", "-Os")),
         *(pytest.param("clang", level, marks=full) for level in ("-O0", "-O1", "-Oz")),
     ],
 )

@@ -32,7 +32,7 @@ EXCUSED = {
     r".*build/(libmodel|layer)|einsmith build model": "tests/threads/test_pool.py builds and runs "
     "this example",
     r"make WORKLOAD=": "tests/blas/test_example.py runs it on one target and a smaller matrix",
-    r"(python3 |\./)?bench/|einsmith bench \.\./shared/": "a benchmark needs minutes, a quiet "
+    r"(python3 |\./)?bench/|(einsmith bench )?\.\./shared/": "a benchmark needs minutes, a quiet "
     "machine and the peers",
     r"einsmith calibrate ": "it takes 15 s; tests/cpus/test_calibrate.py runs it for less",
     r"gdb ": "it is interactive",
